@@ -1,0 +1,40 @@
+version: "2"
+run:
+  allow-serial-runners: true
+linters:
+  default: standard
+  enable:
+    - bodyclose
+    - copyloopvar
+    - depguard
+    - errorlint
+    - gocritic
+    - misspell
+    - nilnesserr
+    - nolintlint
+    - revive
+    - unconvert
+    - usestdlibvars
+    - wastedassign
+  settings:
+    depguard:
+      # Imports run one way: cmd, controlplane, dataplane, then raftlog, sched and proto.
+      rules:
+        dataplane:
+          files: ["**/dataplane/**"]
+          deny:
+            - pkg: github.com/hookwheel/hookwheel/controlplane
+        foundations:
+          files: ["**/raftlog/**", "**/sched/**"]
+          deny:
+            - pkg: github.com/hookwheel/hookwheel/controlplane
+            - pkg: github.com/hookwheel/hookwheel/dataplane
+  exclusions:
+    presets:
+      - std-error-handling
+formatters:
+  enable:
+    - gofmt
+issues:
+  max-issues-per-linter: 0
+  max-same-issues: 0

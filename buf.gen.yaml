@@ -1,0 +1,9 @@
+# Every message, and the Connect client and handlers of the public API.
+version: v2
+plugins:
+  - local: protoc-gen-go
+    out: .
+    opt: module=github.com/hookwheel/hookwheel
+  - local: protoc-gen-connect-go
+    out: .
+    opt: module=github.com/hookwheel/hookwheel
