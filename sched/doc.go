@@ -1,0 +1,7 @@
+// Package sched decides when work may start: a hierarchical timing wheel,
+// retry policies, rate and concurrency limits, and fair turns.
+//
+// It has no I/O, goroutine or clock; callers pass the time in. Only
+// [RetryPolicy], which is immutable, is safe for concurrent use. The package
+// is not for use outside Hookwheel.
+package sched
