@@ -1,0 +1,74 @@
+package send
+
+import (
+	"errors"
+	"net"
+	"net/netip"
+	"os"
+	"time"
+)
+
+// conn is one connection to a recipient. Only the call that has taken it may use it, though
+// anyone may close it.
+type conn struct {
+	socket socket
+	// stream is the socket, or TLS over it.
+	stream net.Conn
+	// addr is the recipient's, also behind a proxy.
+	addr  netip.Addr
+	probe [1]byte
+
+	// The pool's lock guards the rest.
+	host      *host
+	watch     *watch
+	idleSince time.Time
+	links     [linkCount]link
+}
+
+func newConn(raw net.Conn, addr netip.Addr) *conn {
+	c := &conn{socket: socket{Conn: raw, readNow: newPoller(raw)}, addr: addr}
+	c.stream = &c.socket
+	return c
+}
+
+// close skips TLS's farewell, whose write could block.
+func (c *conn) close() { _ = c.socket.Close() }
+
+// isQuiet reports whether an idle connection is still open with nothing to read. Data is as bad
+// as an end: a 408 sent while idle would pass for the next request's answer. Reading through TLS
+// finds what it has buffered, and lets it take a late session ticket.
+func (c *conn) isQuiet() bool {
+	c.socket.polling = true
+	n, err := c.stream.Read(c.probe[:])
+	c.socket.polling = false
+	return n == 0 && errors.Is(err, os.ErrDeadlineExceeded)
+}
+
+// socket is a network connection that can also be read without waiting.
+type socket struct {
+	net.Conn
+	// While polling, a Read with nothing to return fails at once with os.ErrDeadlineExceeded,
+	// which TLS survives.
+	polling  bool
+	readNow  func([]byte) (int, error) // Nil if the connection gives no access to a descriptor.
+	deadline time.Time
+}
+
+func (s *socket) SetDeadline(deadline time.Time) error {
+	s.deadline = deadline
+	return s.Conn.SetDeadline(deadline)
+}
+
+func (s *socket) Read(p []byte) (int, error) {
+	if !s.polling {
+		return s.Conn.Read(p)
+	}
+	if s.readNow != nil {
+		return s.readNow(p)
+	}
+	if err := s.SetReadDeadline(time.Now().Add(time.Millisecond)); err != nil {
+		return 0, err
+	}
+	defer func() { _ = s.SetReadDeadline(s.deadline) }() // If this fails, so does the next read.
+	return s.Conn.Read(p)
+}

@@ -1,0 +1,110 @@
+package send
+
+import (
+	"net/http"
+	"strconv"
+	"time"
+
+	"github.com/valyala/fasthttp"
+
+	"github.com/hookwheel/hookwheel/dataplane/internal/header"
+)
+
+const crlf = "\r\n"
+
+// hop is one request of an attempt: the first, or one that follows a redirect.
+type hop struct {
+	route route
+	// bearer is the OAuth2 token to present, if any.
+	bearer *token
+	// foreign is set for good once a redirect has left the target's origin.
+	foreign bool
+}
+
+func checkRequest(request *Request) *failure {
+	switch {
+	case len(request.Method) > 0 && !header.ValidName(request.Method):
+		return fail(classRequest, "%.32q is not an HTTP method", request.Method)
+	case header.Is(request.Method, fasthttp.MethodConnect):
+		return fail(classRequest, "CONNECT asks for a tunnel, and cannot be delivered")
+	}
+	if err := CheckSubPath(request.Path); err != nil {
+		return fail(classRequest, "%v", err)
+	}
+	return nil
+}
+
+// buildHead puts the request line and headers in c.head, and returns the headers as a block.
+func (c *call) buildHead(a *Attempt, h *hop, now time.Time) ([]byte, *failure) {
+	head := append(c.head[:0], a.Request.Method...)
+	if len(head) == 0 {
+		head = append(head, fasthttp.MethodPost...)
+	}
+	needsLength := len(a.Request.Body) > 0 || expectsBody(head)
+	head = append(append(append(head, ' '), c.requestTarget...), " HTTP/1.1"+crlf...)
+
+	start := len(head)
+	head = header.Append(head, "Host", h.route.url.authority())
+	head, failed := appendLayers(head, a, h.foreign)
+	if failed != nil {
+		return nil, failed
+	}
+	if h.bearer != nil {
+		head = header.Append(head, authorization, h.bearer.authorization)
+	}
+	head = c.appendReserved(head, a, now)
+	if needsLength {
+		head = appendNumber(head, fasthttp.HeaderContentLength, "", int64(len(a.Request.Body)))
+	}
+	c.head = append(head, crlf...)
+	return c.head[start:len(head)], nil
+}
+
+// appendLayers adds the original and custom headers; a later layer replaces an earlier one's
+// headers of the same name. It trusts none of them, as some come from scripts.
+func appendLayers(dst []byte, a *Attempt, foreign bool) ([]byte, *failure) {
+	layers := [...][]byte{a.Request.Headers, a.ChannelHeaders, a.Target.headers, a.TransformHeaders}
+	for i, layer := range layers {
+		if len(layer) == 0 {
+			continue
+		}
+		var replaced header.Names
+		for _, later := range layers[i+1:] {
+			replaced.AddAll(later)
+		}
+		custom := i > 0
+		for name, value := range header.All(layer) {
+			switch {
+			case !header.ValidName(name) || !header.ValidValue(value):
+				return nil, fail(classRequest, "header %.64q holds a character that HTTP does not allow", name)
+			case replaced.Has(name), a.Target.reserved.has(name), header.IsHopByHop(name):
+			case foreign && (custom && !describesBody(name) || header.IsCredential(name)):
+			default:
+				dst = header.AppendField(dst, name, value)
+			}
+		}
+	}
+	return dst, nil
+}
+
+// describesBody reports whether the body cannot be read without this header.
+func describesBody(name []byte) bool {
+	return header.Is(name, fasthttp.HeaderContentType) || header.Is(name, fasthttp.HeaderContentEncoding)
+}
+
+// expectsBody reports whether servers want a Content-Length with this method even if it is 0.
+func expectsBody(method []byte) bool {
+	switch string(method) {
+	case fasthttp.MethodGet, fasthttp.MethodHead, fasthttp.MethodDelete, fasthttp.MethodOptions, fasthttp.MethodTrace:
+		return false
+	}
+	return true
+}
+
+// describeStatus gives the standard wording, not the recipient's.
+func describeStatus(status int) string {
+	if text := http.StatusText(status); text != "" {
+		return strconv.Itoa(status) + " " + text
+	}
+	return strconv.Itoa(status)
+}
