@@ -1,0 +1,162 @@
+package routing
+
+import (
+	"cmp"
+	"mime"
+	"net/http"
+	"slices"
+	"strings"
+
+	"github.com/hookwheel/hookwheel/dataplane/ids"
+	"github.com/hookwheel/hookwheel/dataplane/internal/header"
+	hookwheelv1 "github.com/hookwheel/hookwheel/proto/hookwheel/v1"
+	"github.com/hookwheel/hookwheel/sched"
+)
+
+// MaxBodyBytes is the largest body of an event.
+const MaxBodyBytes = 32 << 20
+
+const (
+	maxMethods           = 32
+	maxMethodBytes       = 32
+	maxResponseBodyBytes = 16 << 10
+	maxContentTypeBytes  = 256
+)
+
+// ChannelSource is a saved channel: its API message and what the API hides.
+type ChannelSource struct {
+	ID, Project ids.ID
+	Message     *hookwheelv1.Channel
+	Token       string // the secret part of its ingest URL
+}
+
+// Channel is where events come in.
+type Channel struct {
+	ID, Project         ids.ID
+	Name                string
+	Partition           uint16
+	System, PublishOnly bool
+	// Headers is the block of custom headers for every delivery.
+	Headers []byte
+	// ForwardHeaders are those of a publish call that travel on, besides
+	// Content-Type and Content-Encoding.
+	ForwardHeaders []string
+	// Methods are those that the ingest URL takes, in upper case. Empty means all.
+	Methods      []string
+	MaxBodyBytes int
+	Response     Response
+	// Dedupe finds the idempotency key of an inbound request.
+	Dedupe Extractor
+
+	token string
+	retry *sched.RetryPolicy // nil if it has none
+}
+
+// Response is the answer to an accepted inbound request.
+type Response struct {
+	Status      int
+	ContentType string
+	// Body is nil if the answer is the event's id as JSON.
+	Body []byte
+}
+
+// CheckChannel returns a [*FieldError] if the channel cannot be saved in the project.
+func CheckChannel(source ChannelSource, project ProjectSource) error {
+	owner, _ := compileProject(project) // The project's faults are not the channel's.
+	_, err := compileChannel(source)
+	message, target := source.Message, owner.plainTarget()
+	var c checker
+	c.note(cmp.Or(CheckName(ids.Channel, message.GetName()), CheckLabels(message.GetLabels()), err))
+	c.note(checkUnreserved(message.GetHeaders(), target))
+	for i, name := range message.GetForwardHeaders() {
+		if target.Reserved(name) {
+			c.note(reservedError(item("forward_headers", i), name))
+		}
+	}
+	return c.err
+}
+
+// compileChannel returns a usable channel even with an error, since some
+// providers never send a refused event again.
+func compileChannel(source ChannelSource) (*Channel, error) {
+	message := source.Message
+	var c checker
+	channel := &Channel{
+		ID:             source.ID,
+		Project:        source.Project,
+		Name:           message.GetName(),
+		Partition:      c.partition(message.GetPartition()),
+		System:         message.GetSystem(),
+		PublishOnly:    message.GetPublishOnly(),
+		Headers:        c.customHeaders(message.GetHeaders()),
+		ForwardHeaders: c.forwardHeaders(message.GetForwardHeaders()),
+		Methods:        c.methods(message.GetMethods()),
+		MaxBodyBytes:   c.integer("max_body_bytes", message.MaxBodyBytes, MaxBodyBytes, 1, MaxBodyBytes),
+		Response:       c.response(message.GetResponse()),
+		Dedupe:         c.dedupe(message.GetDedupe()),
+		token:          source.Token,
+		retry:          c.retry(message.GetRetry(), directPreset),
+	}
+	return channel, c.err
+}
+
+func (c *checker) methods(listed []string) []string {
+	c.count("methods", len(listed), maxMethods)
+	var methods []string
+	for i, method := range listed {
+		// Methods and header names are both HTTP tokens.
+		if len(method) > maxMethodBytes || !header.ValidName(method) {
+			c.refuse(item("methods", i), "must be one HTTP method, such as POST")
+			return nil
+		}
+		methods = append(methods, strings.ToUpper(method))
+	}
+	slices.Sort(methods)
+	return slices.Compact(methods)
+}
+
+func (c *checker) response(message *hookwheelv1.ChannelResponse) Response {
+	response := Response{Status: http.StatusOK, ContentType: "application/json"}
+	if message == nil {
+		return response
+	}
+	response.Status = c.integer("response.status_code", message.StatusCode, http.StatusOK, 200, 299)
+	if message.Body != nil {
+		c.size("response.body", message.GetBody(), maxResponseBodyBytes)
+		response.ContentType, response.Body = "text/plain; charset=utf-8", append([]byte{}, message.GetBody()...)
+	}
+	if response.Status == http.StatusNoContent || response.Status == http.StatusResetContent {
+		if len(response.Body) > 0 {
+			c.refuse("response.body", "must be empty with status %d", response.Status)
+		}
+		response.Body = []byte{}
+	}
+	if contentType := message.GetContentType(); isMediaType(contentType) {
+		response.ContentType = contentType
+	} else if contentType != "" {
+		c.refuse("response.content_type", "must be a media type such as text/xml, of at most %d bytes", maxContentTypeBytes)
+	}
+	return response
+}
+
+func isMediaType(text string) bool {
+	if len(text) > maxContentTypeBytes || !header.ValidValue(text) {
+		return false
+	}
+	mediaType, _, err := mime.ParseMediaType(text)
+	return err == nil && strings.Contains(mediaType, "/")
+}
+
+func (c *checker) dedupe(message *hookwheelv1.Dedupe) Extractor {
+	var extractor Extractor
+	switch source := message.GetSource().(type) {
+	case *hookwheelv1.Dedupe_Header:
+		extractor = c.headerExtractor("dedupe.header", source.Header)
+	case *hookwheelv1.Dedupe_Field:
+		extractor = c.fieldExtractor("dedupe.field", source.Field)
+	}
+	if message.GetDisabled() {
+		return Extractor{}
+	}
+	return extractor
+}

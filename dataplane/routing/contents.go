@@ -1,0 +1,141 @@
+package routing
+
+import (
+	"crypto/sha256"
+
+	"github.com/hookwheel/hookwheel/dataplane/ids"
+)
+
+// scopedName is a name within a project.
+type scopedName struct {
+	project ids.ID
+	name    string
+}
+
+// contents is a table's objects and their indexes.
+type contents struct {
+	projects  map[ids.ID]*Project
+	channels  map[ids.ID]*Channel
+	endpoints map[ids.ID]*Endpoint
+	keys      map[ids.ID]*Key
+
+	projectsByName  map[string]*Project
+	channelsByName  map[scopedName]*Channel
+	channelsByToken map[string]*Channel
+	endpointsByName map[scopedName]*Endpoint
+	keysByHash      map[[sha256.Size]byte]*Key
+	subscriptions   subscriptions
+
+	// saved holds each project's endpoints as they were given, to compile them
+	// again when the project changes.
+	saved map[ids.ID]map[ids.ID]savedEndpoint
+}
+
+func newContents() *contents {
+	return &contents{
+		projects:        map[ids.ID]*Project{},
+		channels:        map[ids.ID]*Channel{},
+		endpoints:       map[ids.ID]*Endpoint{},
+		keys:            map[ids.ID]*Key{},
+		projectsByName:  map[string]*Project{},
+		channelsByName:  map[scopedName]*Channel{},
+		channelsByToken: map[string]*Channel{},
+		endpointsByName: map[scopedName]*Endpoint{},
+		keysByHash:      map[[sha256.Size]byte]*Key{},
+		subscriptions:   subscriptions{lists: map[ids.ID]*subscriberList{}, places: map[subscription]int32{}},
+		saved:           map[ids.ID]map[ids.ID]savedEndpoint{},
+	}
+}
+
+// unindex removes an entry unless another object has taken it over, as happens
+// when two objects swap names in one update.
+func unindex[K comparable, V any](index map[K]*V, key K, object *V) {
+	if index[key] == object {
+		delete(index, key)
+	}
+}
+
+func (c *contents) putProject(p *Project) {
+	c.removeProject(p.ID)
+	c.projects[p.ID], c.projectsByName[p.Name] = p, p
+}
+
+func (c *contents) removeProject(id ids.ID) {
+	if p := c.projects[id]; p != nil {
+		delete(c.projects, id)
+		unindex(c.projectsByName, p.Name, p)
+	}
+}
+
+func (c *contents) putChannel(channel *Channel) {
+	c.removeChannel(channel.ID)
+	c.channels[channel.ID] = channel
+	c.channelsByName[scopedName{channel.Project, channel.Name}] = channel
+	if channel.token != "" {
+		c.channelsByToken[channel.token] = channel
+	}
+}
+
+// removeChannel leaves the subscribers, for an event that is already being
+// accepted. They go as their endpoints change.
+func (c *contents) removeChannel(id ids.ID) {
+	if channel := c.channels[id]; channel != nil {
+		delete(c.channels, id)
+		unindex(c.channelsByName, scopedName{channel.Project, channel.Name}, channel)
+		unindex(c.channelsByToken, channel.token, channel)
+	}
+}
+
+func (c *contents) putKey(k *Key) {
+	c.removeKey(k.ID)
+	c.keys[k.ID], c.keysByHash[k.hash] = k, k
+}
+
+func (c *contents) removeKey(id ids.ID) {
+	if k := c.keys[id]; k != nil {
+		delete(c.keys, id)
+		unindex(c.keysByHash, k.hash, k)
+	}
+}
+
+func (c *contents) putEndpoint(e *Endpoint, saved savedEndpoint) {
+	if old := c.endpoints[e.ID]; old != nil {
+		unindex(c.endpointsByName, scopedName{old.Project, old.Name}, old)
+		for _, channel := range old.Channels {
+			if !e.subscribesTo(channel) {
+				c.subscriptions.remove(channel, e.ID)
+			}
+		}
+	}
+	c.endpoints[e.ID], c.endpointsByName[scopedName{e.Project, e.Name}] = e, e
+	for _, channel := range e.Channels {
+		c.subscriptions.put(channel, e)
+	}
+	if c.saved[e.Project] == nil {
+		c.saved[e.Project] = map[ids.ID]savedEndpoint{}
+	}
+	c.saved[e.Project][e.ID] = saved
+}
+
+func (c *contents) removeEndpoint(id ids.ID) {
+	e := c.endpoints[id]
+	if e == nil {
+		return
+	}
+	delete(c.endpoints, id)
+	unindex(c.endpointsByName, scopedName{e.Project, e.Name}, e)
+	for _, channel := range e.Channels {
+		c.subscriptions.remove(channel, id)
+	}
+	if delete(c.saved[e.Project], id); len(c.saved[e.Project]) == 0 {
+		delete(c.saved, e.Project)
+	}
+}
+
+// remove removes the object with this id, of whatever kind.
+func (c *contents) remove(id ids.ID) {
+	c.removeProject(id)
+	c.removeChannel(id)
+	c.removeEndpoint(id)
+	c.removeKey(id)
+}

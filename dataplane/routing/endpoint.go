@@ -1,0 +1,168 @@
+package routing
+
+import (
+	"cmp"
+	"crypto/sha256"
+	"slices"
+	"time"
+
+	"github.com/hookwheel/hookwheel/dataplane/ids"
+	"github.com/hookwheel/hookwheel/dataplane/internal/send"
+	hookwheelv1 "github.com/hookwheel/hookwheel/proto/hookwheel/v1"
+	"github.com/hookwheel/hookwheel/sched"
+)
+
+const (
+	maxConcurrency = 10_000
+	minRate        = 0.00001 // about one a day
+	maxRate        = 1_000_000
+	maxIntervalMs  = int(day / time.Millisecond)
+
+	laneBytes = 16
+)
+
+// EndpointSource is a saved endpoint: its API message and what the API hides.
+type EndpointSource struct {
+	ID, Project ids.ID
+	Message     *hookwheelv1.Endpoint
+	Secrets     []Secret
+}
+
+// Endpoint is a recipient of events.
+type Endpoint struct {
+	ID, Project ids.ID
+	Name        string
+	// Target is nil only if there is a Fault.
+	Target *send.Target
+	// Fault is set if what was saved no longer compiles. The endpoint then stays
+	// subscribed but is Paused, so that its deliveries wait for the correction.
+	Fault error
+	// Channels are those that it subscribes to, in order of id.
+	Channels []ids.ID
+	// Failover is zero if it has none.
+	Failover ids.ID
+	Health   HealthPolicy
+
+	// A limit is zero if it is not set.
+	MaxConcurrency int
+	RatePerSecond  float64
+	Interval       time.Duration
+
+	Partition                        uint16
+	Paused, Disabled, CircuitBreaker bool
+
+	ordering    hookwheelv1.Ordering
+	orderingKey Extractor
+	types       *typeSet           // nil if it wants all
+	retry       *sched.RetryPolicy // nil if it has none
+	timeout     time.Duration      // zero if it is the preset's
+}
+
+// WantsType reports whether the endpoint takes events of this type.
+func (e *Endpoint) WantsType(eventType string) bool { return e.types == nil || e.types.has(eventType) }
+
+// Ordered reports whether the endpoint's deliveries wait in lanes.
+func (e *Endpoint) Ordered() bool {
+	return e.ordering == hookwheelv1.Ordering_ORDERING_FIFO || e.ordering == hookwheelv1.Ordering_ORDERING_FIFO_PER_KEY
+}
+
+// Lane returns 16 bytes that name the lane of an event's delivery, or nil if
+// the endpoint is not ordered. The endpoint's own ordering key comes before the
+// publisher's. A channel's events that have no key share one lane.
+func (e *Endpoint) Lane(channel ids.ID, orderingKey string, headers, body []byte) []byte {
+	if !e.Ordered() {
+		return nil
+	}
+	name := append(make([]byte, 0, ids.Size+MaxKeyBytes), channel[:]...)
+	if e.ordering == hookwheelv1.Ordering_ORDERING_FIFO_PER_KEY {
+		name = append(name, cmp.Or(e.orderingKey.Extract(headers, body), orderingKey)...)
+	}
+	sum := sha256.Sum256(name)
+	return slices.Clone(sum[:laneBytes])
+}
+
+func (e *Endpoint) subscribesTo(channel ids.ID) bool {
+	_, found := slices.BinarySearchFunc(e.Channels, channel, ids.ID.Compare)
+	return found
+}
+
+// CheckEndpoint returns a [*FieldError] if the endpoint cannot be saved in the
+// project. It does not resolve URLs or look up the objects that it names.
+func CheckEndpoint(source EndpointSource, project ProjectSource) error {
+	owner, _ := compileProject(project) // The project's faults are not the endpoint's.
+	_, err := compileEndpoint(source, owner)
+	message := source.Message
+	var c checker
+	c.note(cmp.Or(CheckName(ids.Endpoint, message.GetName()), CheckLabels(message.GetLabels()), err))
+	if message.Secret != nil {
+		c.note(CheckSecret(message.GetSecret()))
+	}
+	c.note(checkUnreserved(message.GetHeaders(), c.targetConfig(source, owner)))
+	return c.err
+}
+
+// compileEndpoint returns an endpoint even with an error.
+func compileEndpoint(source EndpointSource, project *Project) (*Endpoint, error) {
+	message := source.Message
+	var c checker
+	c.count("channels", len(message.GetChannels()), maxChannels)
+	e := &Endpoint{
+		ID:             source.ID,
+		Project:        source.Project,
+		Name:           message.GetName(),
+		Target:         c.target(source, project),
+		Channels:       c.channels(message.GetChannels()),
+		Failover:       c.failover(message.GetFailover(), source.ID),
+		Health:         c.health(message.GetHealth()),
+		MaxConcurrency: c.integer("max_concurrency", message.MaxConcurrency, 0, 0, maxConcurrency),
+		RatePerSecond:  c.rate(message.GetRateLimitPerSecond()),
+		Interval:       time.Duration(c.integer("delivery_interval_ms", message.DeliveryIntervalMs, 0, 0, maxIntervalMs)) * time.Millisecond,
+		Partition:      c.partition(message.GetPartition()),
+		Disabled:       message.GetDisabled(),
+		CircuitBreaker: message.GetCircuitBreaker(),
+		ordering:       message.GetOrdering(),
+		orderingKey:    c.orderingKey(message.GetOrdering(), message.GetOrderingKey()),
+		types:          c.eventTypes(message.GetEventTypes()),
+		retry:          c.retry(message.GetRetry(), directPreset),
+		timeout:        c.duration("timeout", message.GetTimeout(), 0, MinTimeout, MaxTimeout),
+	}
+	e.Fault = cmp.Or(c.err, project.hold())
+	e.Paused = message.GetPaused() || e.Fault != nil
+	return e, c.err
+}
+
+func (c *checker) failover(reference string, self ids.ID) ids.ID {
+	if reference == "" {
+		return ids.ID{}
+	}
+	failover := c.reference("failover", ids.Endpoint, reference)
+	if failover == self {
+		c.refuse("failover", "must be another endpoint: failing over to itself is a cycle")
+		return ids.ID{}
+	}
+	return failover
+}
+
+func (c *checker) rate(perSecond float64) float64 {
+	if perSecond == 0 || perSecond >= minRate && perSecond <= maxRate {
+		return perSecond
+	}
+	c.refuse("rate_limit_per_second", "must be from %.5f to %d, or 0 for no limit, not %v", minRate, maxRate, perSecond)
+	return 0
+}
+
+func (c *checker) orderingKey(ordering hookwheelv1.Ordering, message *hookwheelv1.OrderingKey) Extractor {
+	if _, known := hookwheelv1.Ordering_name[int32(ordering)]; !known {
+		c.refuse("ordering", "must be ORDERING_NONE, ORDERING_FIFO or ORDERING_FIFO_PER_KEY")
+	}
+	if message.GetSource() != nil && ordering != hookwheelv1.Ordering_ORDERING_FIFO_PER_KEY {
+		c.refuse("ordering_key", "needs ordering to be ORDERING_FIFO_PER_KEY; set that, or clear ordering_key")
+	}
+	switch source := message.GetSource().(type) {
+	case *hookwheelv1.OrderingKey_Header:
+		return c.headerExtractor("ordering_key.header", source.Header)
+	case *hookwheelv1.OrderingKey_Field:
+		return c.fieldExtractor("ordering_key.field", source.Field)
+	}
+	return Extractor{}
+}

@@ -1,0 +1,165 @@
+package routing
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"google.golang.org/protobuf/types/known/durationpb"
+
+	"github.com/hookwheel/hookwheel/dataplane/egress"
+	"github.com/hookwheel/hookwheel/dataplane/ids"
+	"github.com/hookwheel/hookwheel/dataplane/internal/send"
+	hookwheelv1 "github.com/hookwheel/hookwheel/proto/hookwheel/v1"
+	"github.com/hookwheel/hookwheel/sched"
+)
+
+// A project's defaults.
+const (
+	DefaultPayloadRetention = 7 * day
+	DefaultHistoryRetention = 30 * day
+	DefaultHeaderPrefix     = send.DefaultHeaderPrefix
+)
+
+const (
+	minRetention         = time.Second
+	maxRetention         = 3650 * day
+	maxHeaderPrefixBytes = 64
+	maxEgressRules       = 1000
+)
+
+// ProjectSource is a saved project: its API message and what the API hides.
+type ProjectSource struct {
+	ID            ids.ID
+	Message       *hookwheelv1.Project
+	Secrets       []Secret // sign its jobs
+	JobPartitions []uint16
+	SystemChannel ids.ID
+}
+
+// Project is a tenant.
+type Project struct {
+	ID               ids.ID
+	Name             string
+	PayloadRetention time.Duration
+	HistoryRetention time.Duration
+	Egress           *egress.Policy
+	HeaderPrefix     string
+	// JobPartitions are those that keyed jobs hash over.
+	JobPartitions []uint16
+	SystemChannel ids.ID
+	// Fault is set if the saved egress policy or header prefix no longer
+	// compiles. No default can stand in for those, so nothing may be sent.
+	Fault error
+
+	secrets               []Secret
+	directRetry, jobRetry *sched.RetryPolicy
+}
+
+// CheckProject returns a [*FieldError] if the project cannot be saved.
+func CheckProject(source ProjectSource) error {
+	_, err := compileProject(source)
+	message := source.Message
+	return cmp.Or(CheckName(ids.Project, message.GetName()), CheckLabels(message.GetLabels()), err)
+}
+
+// compileProject returns a usable project even with an error.
+func compileProject(source ProjectSource) (*Project, error) {
+	message := source.Message
+	p := &Project{
+		ID:            source.ID,
+		Name:          message.GetName(),
+		JobPartitions: slices.Clone(source.JobPartitions),
+		SystemChannel: source.SystemChannel,
+		secrets:       slices.Clone(source.Secrets),
+	}
+	var c checker
+	p.Egress = c.egress(message.GetEgress())
+	p.HeaderPrefix = c.headerPrefix(message.GetHeaderPrefix())
+	p.Fault = c.err
+
+	c.secrets(p.secrets)
+	p.directRetry = c.retryOrPreset(message.GetRetry(), directPreset)
+	p.jobRetry = c.retryOrPreset(message.GetRetry(), jobPreset)
+	p.PayloadRetention, p.HistoryRetention = c.retention(message)
+	return p, c.err
+}
+
+// CompileEgress compiles an egress policy, so that a URL can be checked
+// against it on saving. Nil is the default policy.
+func CompileEgress(message *hookwheelv1.EgressPolicy) (*egress.Policy, error) {
+	var c checker
+	policy := c.egress(message)
+	return policy, c.err
+}
+
+func (c *checker) egress(message *hookwheelv1.EgressPolicy) *egress.Policy {
+	c.count("egress.allow_networks", len(message.GetAllowNetworks()), maxEgressRules)
+	c.count("egress.allow_hosts", len(message.GetAllowHosts()), maxEgressRules)
+	policy, err := egress.NewPolicy(message.GetAllowHttp(), message.GetAllowNetworks(), message.GetAllowHosts(), message.GetProxyUrl())
+	if err != nil {
+		setting, problem, _ := strings.Cut(err.Error(), ": ")
+		c.refuse("egress."+setting, "%s", problem)
+	}
+	return policy
+}
+
+func (c *checker) headerPrefix(prefix string) string {
+	switch {
+	case prefix == "":
+	case len(prefix) > maxHeaderPrefixBytes || !madeOf(prefix, "-") || strings.Trim(prefix, "-") != prefix:
+		c.refuse("header_prefix", "must be up to %d ASCII letters, digits and inner hyphens, such as X-Acme", maxHeaderPrefixBytes)
+	default:
+		return prefix
+	}
+	return DefaultHeaderPrefix
+}
+
+func (c *checker) retention(message *hookwheelv1.Project) (payload, history time.Duration) {
+	payload = c.duration("payload_retention", message.GetPayloadRetention(), DefaultPayloadRetention, minRetention, maxRetention)
+	history = c.duration("history_retention", message.GetHistoryRetention(), max(DefaultHistoryRetention, payload), minRetention, maxRetention)
+	if history < payload {
+		c.refuse("history_retention", "must be at least payload_retention (%s), not %s", showDuration(payload), showDuration(history))
+	}
+	return payload, max(history, payload)
+}
+
+// sendsAs reports whether an endpoint compiles to the same under both projects.
+func (p *Project) sendsAs(other *Project) bool {
+	return p.HeaderPrefix == other.HeaderPrefix && (p.Fault == nil) == (other.Fault == nil) && p.Egress.Key() == other.Egress.Key()
+}
+
+// hold returns why the project's requests must wait, or nil.
+func (p *Project) hold() error {
+	if p.Fault == nil {
+		return nil
+	}
+	return fmt.Errorf("the project must be corrected: %w", p.Fault)
+}
+
+// JobTarget returns where and how a job's request is sent.
+func (p *Project) JobTarget(url string, storeResponse bool) (*send.Target, error) {
+	if err := p.hold(); err != nil {
+		return nil, err
+	}
+	config := p.plainTarget()
+	config.URL, config.Secrets = url, p.secrets
+	config.IdempotencyKey = hookwheelv1.IdempotencyKeyMode_IDEMPOTENCY_KEY_MODE_OFF
+	if storeResponse {
+		config.ResponseLimit = send.DefaultResponseLimit
+	}
+	return newTarget(config)
+}
+
+// JobRetry returns the policy and timeout of a job, given its own. Either may
+// be unset: nil and 0.
+func (p *Project) JobRetry(own *hookwheelv1.RetryPolicy, timeout time.Duration) (*sched.RetryPolicy, time.Duration, error) {
+	var c checker
+	policy := cmp.Or(c.retry(own, jobPreset), p.jobRetry)
+	if timeout != 0 {
+		timeout = c.duration("timeout", durationpb.New(timeout), 0, MinTimeout, MaxTimeout)
+	}
+	return policy, cmp.Or(timeout, policy.Timeout()), c.err
+}

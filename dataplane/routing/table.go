@@ -1,0 +1,153 @@
+package routing
+
+import (
+	"cmp"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/hookwheel/hookwheel/dataplane/ids"
+	"github.com/hookwheel/hookwheel/sched"
+)
+
+// Table is a node's current configuration. It is safe for concurrent use.
+// Look-ups return nil for what it does not have. What they return is shared,
+// never changes, and must not be changed.
+type Table struct {
+	index      atomic.Uint64
+	partitions atomic.Int64
+
+	// mutex is held for writing only to link in objects that are already compiled.
+	mutex    sync.RWMutex
+	contents *contents
+
+	// applying orders updates. Its holder may read contents without mutex.
+	applying sync.Mutex
+	watchers []func(Change)
+
+	defaultRetry *sched.RetryPolicy
+}
+
+// NewTable returns an empty table.
+func NewTable() *Table {
+	return &Table{contents: newContents(), defaultRetry: directPreset.Policy()}
+}
+
+// Index returns the catalog index of the last update. Look-ups that follow see
+// at least that update.
+func (t *Table) Index() uint64 { return t.index.Load() }
+
+// Partitions returns how many partitions the cluster has.
+func (t *Table) Partitions() int { return int(t.partitions.Load()) }
+
+// Project returns a project by its id.
+func (t *Table) Project(id ids.ID) *Project {
+	t.mutex.RLock()
+	defer t.mutex.RUnlock()
+	return t.contents.projects[id]
+}
+
+// FindProject returns a project by its name or the text of its id.
+func (t *Table) FindProject(reference string) *Project {
+	id, isID := ids.Project.Parse(reference)
+	t.mutex.RLock()
+	defer t.mutex.RUnlock()
+	if isID {
+		return t.contents.projects[id]
+	}
+	return t.contents.projectsByName[reference]
+}
+
+// Channel returns a channel by its id.
+func (t *Table) Channel(id ids.ID) *Channel {
+	t.mutex.RLock()
+	defer t.mutex.RUnlock()
+	return t.contents.channels[id]
+}
+
+// FindChannel returns one of a project's channels by its name or the text of its id.
+func (t *Table) FindChannel(project ids.ID, reference string) *Channel {
+	if id, isID := ids.Channel.Parse(reference); isID {
+		if channel := t.Channel(id); channel != nil && channel.Project == project {
+			return channel
+		}
+		return nil
+	}
+	t.mutex.RLock()
+	defer t.mutex.RUnlock()
+	return t.contents.channelsByName[scopedName{project, reference}]
+}
+
+// ChannelByToken returns the channel whose ingest URL has this token, even if
+// it takes no inbound requests.
+func (t *Table) ChannelByToken(token []byte) *Channel {
+	t.mutex.RLock()
+	defer t.mutex.RUnlock()
+	return t.contents.channelsByToken[string(token)]
+}
+
+// Endpoint returns an endpoint by its id.
+func (t *Table) Endpoint(id ids.ID) *Endpoint {
+	t.mutex.RLock()
+	defer t.mutex.RUnlock()
+	return t.contents.endpoints[id]
+}
+
+// FindEndpoint returns one of a project's endpoints by its name or the text of its id.
+func (t *Table) FindEndpoint(project ids.ID, reference string) *Endpoint {
+	if id, isID := ids.Endpoint.Parse(reference); isID {
+		if e := t.Endpoint(id); e != nil && e.Project == project {
+			return e
+		}
+		return nil
+	}
+	t.mutex.RLock()
+	defer t.mutex.RUnlock()
+	return t.contents.endpointsByName[scopedName{project, reference}]
+}
+
+// Subscribers returns a channel's endpoints as of one update, in no fixed order.
+func (t *Table) Subscribers(channel ids.ID) []*Endpoint {
+	t.mutex.RLock()
+	defer t.mutex.RUnlock()
+	if list := t.contents.subscriptions.lists[channel]; list != nil {
+		return list.lend()
+	}
+	return nil
+}
+
+// Authenticate returns the key with this token, or [ErrUnknownKey] or [ErrExpiredKey].
+func (t *Table) Authenticate(token string, now time.Time) (*Key, error) {
+	hash := HashToken(token)
+	t.mutex.RLock()
+	defer t.mutex.RUnlock()
+	key := t.contents.keysByHash[hash]
+	switch {
+	case key == nil:
+		return nil, ErrUnknownKey
+	case !key.Expires.IsZero() && !now.Before(key.Expires):
+		return nil, ErrExpiredKey
+	}
+	return key, nil
+}
+
+// Retry returns the policy for an endpoint's deliveries from a channel, and the
+// timeout of an attempt. The most specific policy applies, whole.
+func (t *Table) Retry(e *Endpoint, channel ids.ID) (policy *sched.RetryPolicy, timeout time.Duration) {
+	if policy = e.retry; policy == nil {
+		policy = t.inheritedRetry(e.Project, channel)
+	}
+	return policy, cmp.Or(e.timeout, policy.Timeout())
+}
+
+func (t *Table) inheritedRetry(projectID, channelID ids.ID) *sched.RetryPolicy {
+	t.mutex.RLock()
+	defer t.mutex.RUnlock()
+	if channel := t.contents.channels[channelID]; channel != nil && channel.retry != nil {
+		return channel.retry
+	}
+	if project := t.contents.projects[projectID]; project != nil {
+		return project.directRetry
+	}
+	return t.defaultRetry
+}
