@@ -1,0 +1,120 @@
+package ingest
+
+import (
+	"errors"
+	"io"
+	"net"
+	"os"
+	"sync"
+	"time"
+
+	"github.com/valyala/fasthttp"
+)
+
+// How long a closing connection may stay silent before it is let go: after an
+// ordinary answer, and after one that interrupted an upload.
+const (
+	lingerAfterAnswer = 250 * time.Millisecond
+	lingerAfterUpload = 5 * time.Second
+)
+
+// conn is a client's connection. It ends without losing a request or an answer.
+type conn struct {
+	net.Conn
+	config *Config
+	// uploading says that the client may still be sending a refused request.
+	uploading bool
+
+	mu       sync.Mutex
+	idle     bool // between requests
+	draining bool
+}
+
+func noteState(socket net.Conn, state fasthttp.ConnState) {
+	if state == fasthttp.StateActive || state == fasthttp.StateIdle {
+		socket.(*conn).setIdle(state == fasthttp.StateIdle)
+	}
+}
+
+// closeAfterUpload ends the connection of a request that was not read to its end.
+func closeAfterUpload(ctx *fasthttp.RequestCtx) {
+	ctx.SetConnectionClose()
+	ctx.Conn().(*conn).uploading = true
+}
+
+func (c *conn) setIdle(idle bool) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	c.idle = idle
+	if c.draining && !idle {
+		// A request that began within the grace gets its usual time.
+		_ = c.Conn.SetReadDeadline(time.Now().Add(c.config.ReadTimeout))
+	}
+}
+
+func (c *conn) drain() {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	c.draining = true
+	if c.idle {
+		_ = c.Conn.SetReadDeadline(time.Now().Add(c.config.DrainGrace))
+	}
+}
+
+// state reports whether the connection is between requests, and draining.
+func (c *conn) state() (idle, draining bool) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	return c.idle, c.draining
+}
+
+// SetReadDeadline gives a draining connection only the grace to start a request.
+func (c *conn) SetReadDeadline(deadline time.Time) error {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if c.draining && c.idle {
+		deadline = time.Now().Add(c.config.DrainGrace)
+	}
+	return c.Conn.SetReadDeadline(deadline)
+}
+
+// Read reports the end of the grace as the end of the stream. As a timeout it
+// would draw a 408, which a client could take for the answer to a request.
+func (c *conn) Read(p []byte) (int, error) {
+	n, err := c.Conn.Read(p)
+	if err != nil && errors.Is(err, os.ErrDeadlineExceeded) {
+		if idle, draining := c.state(); idle && draining {
+			return n, io.EOF
+		}
+	}
+	return n, err
+}
+
+// Close lets the client read the last answer first.
+func (c *conn) Close() error {
+	if idle, _ := c.state(); !idle {
+		c.linger()
+	}
+	return c.Conn.Close()
+}
+
+// linger discards what the client still sends, within bounds. Closing a socket
+// that has unread bytes resets it, and many clients read nothing until they
+// have written their whole request, so they would never see the answer.
+func (c *conn) linger() {
+	if socket, ok := c.Conn.(interface{ CloseWrite() error }); !ok || socket.CloseWrite() != nil {
+		return
+	}
+	silence := lingerAfterAnswer
+	if c.uploading {
+		silence = lingerAfterUpload
+	}
+	const step = 64 << 10
+	end := time.Now().Add(c.config.ReadTimeout)
+	for discarded := 0; discarded < 4*maxBodyBytes && time.Now().Before(end); discarded += step {
+		_ = c.Conn.SetReadDeadline(time.Now().Add(silence))
+		if _, err := io.CopyN(io.Discard, c.Conn, step); err != nil {
+			return
+		}
+	}
+}
