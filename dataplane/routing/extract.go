@@ -43,6 +43,10 @@ func (c *checker) headerExtractor(field, name string) Extractor {
 		c.refuse(field, "%v", err)
 		return Extractor{}
 	}
+	if holdsLogin(name) {
+		c.refuse(field, "cannot be %s, which holds a credential and is the same for many events", name)
+		return Extractor{}
+	}
 	return Extractor{name: name}
 }
 
@@ -119,21 +123,19 @@ func inflate(body []byte) (inflated []byte, whole bool) {
 
 func jsonField(text []byte, path string) string {
 	value := gjson.GetBytes(text, path)
-	// A whole value is followed by at least a closing bracket.
-	if value.Index+len(value.Raw) >= len(text) || !gjson.Valid(value.Raw) {
+	// Validating an object or array would recurse as deep as the sender nests it.
+	if value.Type == gjson.JSON || value.Type == gjson.Null || !gjson.Valid(value.Raw) {
 		return ""
 	}
-	switch value.Type {
-	case gjson.Number, gjson.True, gjson.False:
-		return value.Raw
-	case gjson.String:
-		// Unpaired surrogates all decode to the same replacement character.
-		if strings.Contains(value.Str, "\uFFFD") {
-			return value.Raw
-		}
+	// A whole value is followed by at least a closing bracket.
+	if value.Index+len(value.Raw) >= len(text) {
+		return ""
+	}
+	// Unpaired surrogates all decode to the same replacement character.
+	if value.Type == gjson.String && !strings.Contains(value.Str, "\uFFFD") {
 		return value.Str
 	}
-	return ""
+	return value.Raw
 }
 
 func formField(body []byte, name string) string {

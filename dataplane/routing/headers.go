@@ -71,6 +71,10 @@ func reservedError(field, name string) error {
 	return refusal(field, "%s is reserved: Hookwheel sets it on each attempt", name)
 }
 
+func holdsLogin(name string) bool {
+	return header.Is(name, "Authorization") || header.Is(name, "Cookie")
+}
+
 func (c *checker) forwardHeaders(names []string) []string {
 	c.count("forward_headers", len(names), maxHeaders)
 	var kept []string
@@ -80,7 +84,7 @@ func (c *checker) forwardHeaders(names []string) []string {
 		if !c.headerName(field, name) || seen[lower] {
 			continue
 		}
-		if lower == "authorization" || lower == "cookie" {
+		if holdsLogin(name) {
 			c.refuse(field, "%s cannot be forwarded: a publisher's credentials never travel on", name)
 		} else if err := header.Check(name, ""); err != nil {
 			c.refuse(field, "%v", err)

@@ -118,8 +118,13 @@ func (c *checker) headerPrefix(prefix string) string {
 }
 
 func (c *checker) retention(message *hookwheelv1.Project) (payload, history time.Duration) {
-	payload = c.duration("payload_retention", message.GetPayloadRetention(), DefaultPayloadRetention, minRetention, maxRetention)
-	history = c.duration("history_retention", message.GetHistoryRetention(), max(DefaultHistoryRetention, payload), minRetention, maxRetention)
+	read := func(field string, value *durationpb.Duration, fallback time.Duration) time.Duration {
+		// In place of a saved value that is too long, the default would delete data early.
+		fallback = max(fallback, min(value.AsDuration(), maxRetention))
+		return c.duration(field, value, fallback, minRetention, maxRetention)
+	}
+	payload = read("payload_retention", message.GetPayloadRetention(), DefaultPayloadRetention)
+	history = read("history_retention", message.GetHistoryRetention(), max(DefaultHistoryRetention, payload))
 	if history < payload {
 		c.refuse("history_retention", "must be at least payload_retention (%s), not %s", showDuration(payload), showDuration(history))
 	}
