@@ -127,7 +127,7 @@ func (b *batch) readItems(d *document) (problem *refusal, err error) {
 
 func (b *batch) readItem(submission *Submission, m *itemMembers) (r *refusal) {
 	if submission.Channel, r = b.readChannel(m.channel); r != nil {
-		return r.in("channel")
+		return r
 	}
 	if submission.Type, r = m.eventType.label(maxTypeBytes); r != nil {
 		return r.in("type")
@@ -147,10 +147,10 @@ func (b *batch) readItem(submission *Submission, m *itemMembers) (r *refusal) {
 func (b *batch) readChannel(v value) (*routing.Channel, *refusal) {
 	ref, r := v.label(maxTypeBytes)
 	if r != nil {
-		return nil, r
+		return nil, r.in("channel")
 	}
 	if ref == "" {
-		return nil, invalid("is required")
+		return nil, invalid("channel: is required")
 	}
 	return b.server.publishChannel(&b.exchange.admission, ref)
 }
@@ -162,7 +162,7 @@ func (b *batch) readRequest(request *send.Request, channel *routing.Channel, p *
 	if request.Body, r = p.readBody(); r != nil {
 		return r
 	}
-	if limit := bodyLimit(channel); len(request.Body) > limit {
+	if limit := channel.MaxBodyBytes; len(request.Body) > limit {
 		return tooLarge(limit, channel)
 	}
 	request.Method = b.exchange.http.Method()

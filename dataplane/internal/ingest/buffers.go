@@ -2,18 +2,9 @@ package ingest
 
 import (
 	"context"
-	"math/bits"
-	"sync"
 	"time"
 
 	"golang.org/x/sync/semaphore"
-)
-
-// Buffers between these powers of two are pooled; larger ones are made to
-// measure and left to the collector.
-const (
-	smallestPooledBits = 10
-	largestPooledBits  = 21
 )
 
 // buffers hands out the memory for request bodies, within a budget.
@@ -25,7 +16,7 @@ const (
 type buffers struct {
 	tiers []tier
 	wait  time.Duration
-	pools [largestPooledBits + 1]sync.Pool // of *[]byte, by power of two
+	pool  pool
 }
 
 type tier struct {
@@ -67,22 +58,15 @@ func (bs *buffers) tierFor(size int) *tier {
 // grow gives b room for size bytes and keeps its contents. It reserves the
 // given number of copies, and reports false if there is no room in time.
 func (bs *buffers) grow(ctx context.Context, b *buffer, size, copies int) bool {
-	sizeBits := max(bits.Len(uint(size-1)), smallestPooledBits)
-	if sizeBits <= largestPooledBits {
-		size = 1 << sizeBits
-	}
+	size = capacityFor(size)
 	grown := buffer{tier: bs.tierFor(size)}
 	// Under a very small budget a body takes its whole tier.
 	grown.reserved = min(size*copies, grown.tier.capacity)
 	if !bs.reserve(ctx, grown.tier, grown.reserved) {
 		return false
 	}
-	if sizeBits <= largestPooledBits {
-		grown.pooled = bs.fromPool(sizeBits)
-		grown.bytes = *grown.pooled
-	} else {
-		grown.bytes = make([]byte, 0, size)
-	}
+	grown.pooled = bs.pool.get(size)
+	grown.bytes = *grown.pooled
 	grown.bytes = append(grown.bytes, b.bytes...)
 	bs.release(b)
 	*b = grown
@@ -98,19 +82,9 @@ func (bs *buffers) reserve(ctx context.Context, t *tier, size int) bool {
 	return t.room.Acquire(ctx, int64(size)) == nil
 }
 
-func (bs *buffers) fromPool(sizeBits int) *[]byte {
-	if pooled, ok := bs.pools[sizeBits].Get().(*[]byte); ok {
-		return pooled
-	}
-	fresh := make([]byte, 0, 1<<sizeBits)
-	return &fresh
-}
-
 func (bs *buffers) release(b *buffer) {
 	if b.pooled != nil {
-		bs.pools[bits.TrailingZeros(uint(cap(*b.pooled)))].Put(b.pooled)
-	}
-	if b.tier != nil {
+		bs.pool.put(b.pooled)
 		b.tier.room.Release(int64(b.reserved))
 	}
 	*b = buffer{}

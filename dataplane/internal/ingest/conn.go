@@ -90,6 +90,15 @@ func (c *conn) Read(p []byte) (int, error) {
 	return n, err
 }
 
+// Write sets its own deadline. fasthttp renews one only after the handler, so
+// on an old connection a 100 Continue or a 408 would find it expired.
+func (c *conn) Write(p []byte) (int, error) {
+	if err := c.SetWriteDeadline(time.Now().Add(c.config.WriteTimeout)); err != nil {
+		return 0, err
+	}
+	return c.Conn.Write(p)
+}
+
 // Close lets the client read the last answer first.
 func (c *conn) Close() error {
 	if idle, _ := c.state(); !idle {

@@ -2,7 +2,6 @@ package ingest
 
 import (
 	"bytes"
-	"cmp"
 	"errors"
 	"strings"
 
@@ -35,7 +34,7 @@ func (s *Server) admitInbound(a *admission, h *fasthttp.RequestHeader) *refusal 
 	if err := send.CheckSubPath(a.subPath); err != nil {
 		return invalid("%v", err)
 	}
-	a.channel, a.limit = channel, bodyLimit(channel)
+	a.channel, a.limit = channel, channel.MaxBodyBytes
 	return nil
 }
 
@@ -52,13 +51,11 @@ func (s *Server) inbound(x *exchange) *refusal {
 		return s.notStored(err)
 	}
 	reply := &x.channel.Response
-	x.writeReceipt(cmp.Or(reply.Status, fasthttp.StatusOK), ids.Event, receipt)
+	x.writeReceipt(reply.Status, ids.Event, receipt)
 	if reply.Body != nil {
 		x.http.Response.SetBodyRaw(reply.Body)
 	}
-	if reply.ContentType != "" {
-		x.http.SetContentType(reply.ContentType)
-	}
+	x.http.SetContentType(reply.ContentType)
 	return nil
 }
 

@@ -161,20 +161,18 @@ func readTimeout(v value) (time.Duration, *refusal) {
 	timeout, r := v.duration()
 	if r == nil && timeout <= 0 {
 		// From here on, zero means that there is none.
-		return 0, invalid("must be from 1s to 30s, not %v", timeout)
+		return 0, invalid("must be from %v to %v, not %v", routing.MinTimeout, routing.MaxTimeout, timeout)
 	}
 	return timeout, r
 }
 
 // adoptKeyHeader takes the key from where a publish has it. Ignoring it there
 // would let a retry make a second job.
-func adoptKeyHeader(job *Job, h *fasthttp.RequestHeader) *refusal {
-	key := string(h.Peek("Idempotency-Key"))
-	if job.IdempotencyKey != "" || key == "" {
-		return nil
+func adoptKeyHeader(job *Job, h *fasthttp.RequestHeader) (r *refusal) {
+	if job.IdempotencyKey == "" {
+		job.IdempotencyKey, r = toLabel(h.Peek("Idempotency-Key"), maxKeyBytes)
 	}
-	job.IdempotencyKey = key
-	return checkLabel(key, maxKeyBytes).in("Idempotency-Key")
+	return r.in("Idempotency-Key")
 }
 
 func (s *Server) readJobURL(v value, project *routing.Project) (string, *refusal) {

@@ -62,8 +62,8 @@ func isShortage(err error) bool {
 
 func (s *Server) serveConn(c *conn, openCount int) {
 	defer s.conns.remove(c)
-	// A TLS handshake also writes, before fasthttp sets a deadline for that.
-	_ = c.Conn.SetWriteDeadline(time.Now().Add(s.config.ReadTimeout))
+	// A TLS handshake writes from within Read.
+	_ = c.SetWriteDeadline(time.Now().Add(s.config.ReadTimeout))
 	if openCount > s.config.MaxConnections {
 		s.turnAway(c)
 		return

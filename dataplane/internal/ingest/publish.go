@@ -26,7 +26,7 @@ func (s *Server) admitPublish(a *admission, h *fasthttp.RequestHeader) (r *refus
 	if a.channel, r = s.publishChannel(a, ref); r != nil {
 		return r
 	}
-	a.limit = bodyLimit(a.channel)
+	a.limit = a.channel.MaxBodyBytes
 	return nil
 }
 
@@ -52,7 +52,7 @@ func (s *Server) publish(x *exchange) *refusal {
 	return nil
 }
 
-func (s *Server) readPublishHeaders(submission *Submission, block []byte, project *routing.Project) *refusal {
+func (s *Server) readPublishHeaders(submission *Submission, block []byte, project *routing.Project) (r *refusal) {
 	var deliverAt string
 	for name, value := range header.All(block) {
 		var field *string
@@ -72,28 +72,26 @@ func (s *Server) readPublishHeaders(submission *Submission, block []byte, projec
 		if *field != "" && *field != string(value) {
 			return invalid("%s: is given twice, with different values", name)
 		}
-		*field = string(value)
-		if r := checkLabel(*field, limit); r != nil {
+		if *field, r = toLabel(value, limit); r != nil {
 			return r.in(string(name))
 		}
 	}
-	var r *refusal
 	submission.DeliverAt, r = s.schedule(deliverAt, project)
 	return r.in("Deliver-At")
 }
 
-// checkLabel checks an event type or a key. Both are shown, and a type is sent
-// as a header.
-func checkLabel(text string, limit int) *refusal {
+// toLabel checks an event type or a key. Both are shown, and a type is sent as
+// a header.
+func toLabel(text []byte, limit int) (string, *refusal) {
 	switch {
 	case len(text) > limit:
-		return invalid("is %d bytes long; the limit is %d", len(text), limit)
-	case !utf8.ValidString(text):
-		return invalid("is not valid UTF-8")
-	case strings.ContainsFunc(text, unicode.IsControl):
-		return invalid("%s holds a control character", quote(text))
+		return "", invalid("is %d bytes long; the limit is %d", len(text), limit)
+	case !utf8.Valid(text):
+		return "", invalid("is not valid UTF-8")
+	case bytes.ContainsFunc(text, unicode.IsControl):
+		return "", invalid("%s holds a control character", quote(text))
 	}
-	return nil
+	return string(text), nil
 }
 
 // schedule reads the time of a first attempt. It is zero if text is empty or

@@ -132,14 +132,6 @@ func isAmong(method []byte, methods []string) bool {
 	return slices.ContainsFunc(methods, func(m string) bool { return m == string(method) })
 }
 
-// bodyLimit returns the largest body that a channel takes.
-func bodyLimit(channel *routing.Channel) int {
-	if channel.MaxBodyBytes > 0 {
-		return min(channel.MaxBodyBytes, maxBodyBytes)
-	}
-	return maxBodyBytes
-}
-
 func (a *admission) tooLarge() *refusal { return tooLarge(a.limit, a.channel) }
 
 func tooLarge(limit int, channel *routing.Channel) *refusal {

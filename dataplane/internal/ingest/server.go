@@ -27,7 +27,7 @@ import (
 
 // The limits that senders are told about.
 const (
-	maxBodyBytes   = 32 << 20
+	maxBodyBytes   = routing.MaxBodyBytes
 	maxHeaderBytes = 32 << 10
 	maxBatchItems  = 1000
 	maxTypeBytes   = 128
@@ -121,7 +121,6 @@ func New(config Config) *Server {
 
 		ReadBufferSize:        maxHeaderBytes,
 		ReadTimeout:           config.ReadTimeout,
-		WriteTimeout:          config.WriteTimeout,
 		IdleTimeout:           config.IdleTimeout,
 		NoDefaultContentType:  true,
 		NoDefaultServerHeader: true,
@@ -137,7 +136,7 @@ type silence struct{}
 func (silence) Printf(string, ...any) {}
 
 // exchange is one request on its way to an answer. It is pooled, so that a
-// webhook allocates nothing.
+// webhook costs no allocation of ours.
 type exchange struct {
 	http *fasthttp.RequestCtx
 	admission

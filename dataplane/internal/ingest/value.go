@@ -61,8 +61,7 @@ func (v value) label(limit int) (string, *refusal) {
 	if r != nil {
 		return "", r
 	}
-	label := string(text)
-	return label, checkLabel(label, limit)
+	return toLabel(text, limit)
 }
 
 func (v value) boolean(unset bool) (bool, *refusal) {
