@@ -1,7 +1,6 @@
 package egress
 
 import (
-	"bytes"
 	"errors"
 	"fmt"
 	"net/netip"
@@ -102,62 +101,4 @@ func checkName(name string) error {
 		return errors.New("the host looks like an IPv4 address; write it as four decimal numbers without leading zeros")
 	}
 	return nil
-}
-
-// MaskURL hides a URL's user and password, its fragment, and the values of query parameters whose
-// names suggest a credential. It takes any text, valid or not.
-func MaskURL(rawURL string) string {
-	return string(AppendMaskedURL(make([]byte, 0, len(rawURL)), []byte(rawURL)))
-}
-
-// AppendMaskedURL adds what MaskURL would return to dst.
-func AppendMaskedURL(dst, rawURL []byte) []byte {
-	if start, end := findUserinfo(rawURL); end > start {
-		dst = append(append(dst, rawURL[:start]...), header.Masked...)
-		rawURL = rawURL[end:]
-	}
-	rawURL, _, hasFragment := bytes.Cut(rawURL, []byte("#"))
-	path, query, more := bytes.Cut(rawURL, []byte("?"))
-	dst = append(dst, path...)
-	for separator := byte('?'); more; separator = '&' {
-		var parameter []byte
-		parameter, query, more = bytes.Cut(query, []byte("&"))
-		dst = append(dst, separator)
-		if name, value, _ := bytes.Cut(parameter, []byte("=")); len(value) > 0 && isCredentialParameter(name) {
-			dst = append(append(dst, name...), "="+header.Masked...)
-		} else {
-			dst = append(dst, parameter...)
-		}
-	}
-	if hasFragment {
-		dst = append(dst, "#"+header.Masked...)
-	}
-	return dst
-}
-
-// findUserinfo returns the bounds of what precedes the host's "@", or an empty range.
-func findUserinfo(rawURL []byte) (start, end int) {
-	if slash := bytes.IndexByte(rawURL, '/'); slash >= 0 && bytes.HasPrefix(rawURL[slash:], []byte("//")) &&
-		!bytes.ContainsAny(rawURL[:slash], "@?#") {
-		start = slash + len("//")
-	}
-	authority := rawURL[start:]
-	if length := bytes.IndexAny(authority, "/?#"); length >= 0 && !endsInPassword(authority[:length]) {
-		authority = authority[:length]
-	}
-	return start, start + bytes.LastIndexByte(authority, '@')
-}
-
-// endsInPassword recognises the "user:pa" of "user:pa/ss@host", whose slash was not escaped.
-func endsInPassword(authority []byte) bool {
-	host := authority[bytes.LastIndexAny(authority, "@]")+1:]
-	_, port, _ := bytes.Cut(host, []byte(":"))
-	return bytes.ContainsFunc(port, func(r rune) bool { return r < '0' || r > '9' })
-}
-
-// In a URL, unlike in a header, a signature is what grants access.
-func isCredentialParameter(name []byte) bool {
-	const signature = "signature"
-	return header.IsCredential(name) || header.Is(name, "sig") || header.Is(name, "code") ||
-		header.Is(name[max(len(name)-len(signature), 0):], signature)
 }

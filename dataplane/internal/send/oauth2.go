@@ -100,7 +100,7 @@ func (c *call) fetchToken(client *oauth2Client, inForm bool) (*token, bool, *fai
 	var fetched *token
 	if failed == nil {
 		fetched, failed = parseToken(answer.ResponseBody, asked)
-	} else if failed.class != classEgressDenied {
+	} else if failed.class != classEgressDenied && !c.aborted() {
 		failed = &failure{classAuth, failed.message + describeTokenError(answer.ResponseBody)}
 	}
 	if failed != nil {
