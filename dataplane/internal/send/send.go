@@ -153,12 +153,12 @@ func (s *Sender) Close() {
 // Ending ctx aborts the attempt, which then fails with class CONNECTION. A context costs a little
 // the first time that it is seen, so share a long-lived one between attempts.
 func (s *Sender) Send(ctx context.Context, attempt *Attempt, result *Result) {
+	result.Start = s.config.Now()
 	c := s.calls.Get().(*call)
 	c.ctx, c.timeout = ctx, cmp.Or(attempt.Timeout, defaultTimeout)
 	c.began = time.Now()
 	c.deadline = c.began.Add(c.timeout)
 
-	result.Start = s.config.Now()
 	result.Class, result.Message, result.SentHeaders = hookwheelv1.ErrorClass_ERROR_CLASS_UNSPECIFIED, "", result.SentHeaders[:0]
 	result.clearResponse()
 	if failed := c.deliver(attempt, result); failed != nil {
