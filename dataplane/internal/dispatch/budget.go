@@ -1,0 +1,70 @@
+package dispatch
+
+import "github.com/hookwheel/hookwheel/sched"
+
+const bytesPerSlot = 32 << 10
+
+// standing is what a queue's recipient has shown of itself lately.
+type standing uint8
+
+const (
+	// resting has nothing under way, and its last attempt did not time out.
+	resting standing = iota
+	// answering has just finished an attempt without timing out.
+	answering
+	// doubtful may be hanging.
+	doubtful
+	standings
+)
+
+// budget shares out the node's in-flight slots. Queues of one standing take
+// turns, and so do the standings. Doubtful queues together get three eighths of
+// the slots, so recipients that hang cannot fill the node; and the last eighth
+// is kept for resting queues, so a few busy recipients cannot either.
+type budget struct {
+	total, used, usedByDoubtful int
+
+	turns [standings]sched.Turns[*queue]
+	last  standing
+}
+
+func (b *budget) admits(s standing) bool {
+	switch s {
+	case resting:
+		return b.used < b.total
+	case answering:
+		return b.used < b.total*7/8
+	default:
+		return b.used < b.total*7/8 && b.usedByDoubtful < b.total*3/8
+	}
+}
+
+// nextTurn returns the next queue that there is room for, or nil.
+func (b *budget) nextTurn() *queue {
+	for range standings {
+		b.last = (b.last + 1) % standings
+		if b.turns[b.last].Len() > 0 && b.admits(b.last) {
+			q, _ := b.turns[b.last].Pop()
+			return q
+		}
+	}
+	return nil
+}
+
+// take may overdraw by one payload, so that the largest still gets its turn.
+func (b *budget) take(c *claim, s standing) {
+	c.slots, c.doubtful = 1+int(c.delivery.PayloadBytes)/bytesPerSlot, s == doubtful
+	b.used += c.slots
+	if c.doubtful {
+		b.usedByDoubtful += c.slots
+	}
+}
+
+// shrink gives back all but keep of a claim's slots.
+func (b *budget) shrink(c *claim, keep int) {
+	b.used -= c.slots - keep
+	if c.doubtful {
+		b.usedByDoubtful -= c.slots
+	}
+	c.slots, c.doubtful = keep, false
+}

@@ -1,0 +1,64 @@
+package dispatch
+
+import (
+	"github.com/hookwheel/hookwheel/dataplane/ids"
+	"github.com/hookwheel/hookwheel/dataplane/internal/record"
+	"github.com/hookwheel/hookwheel/dataplane/routing"
+)
+
+type stage uint8
+
+const (
+	buffered stage = iota
+	underWay
+	recording // Its outcome has yet to commit.
+	released
+)
+
+// claim is a delivery that is held in memory. While it exists, nothing else
+// picks that delivery up.
+type claim struct {
+	queue    *queue
+	id       ids.ID
+	delivery *record.Delivery
+	payload  []byte            // Nil if it must be read from the store.
+	endpoint *routing.Endpoint // As of the attempt's start; nil for a job.
+	stage    stage
+	slots    int
+	doubtful bool
+	next     *claim
+}
+
+// bufferedBytes estimates what the claim holds while it waits.
+func (c *claim) bufferedBytes() int {
+	const recordBytes, attemptBytes = 512, 256
+	return recordBytes + attemptBytes*len(c.delivery.Attempts) + len(c.payload)
+}
+
+// claimList is first in, first out.
+type claimList struct {
+	first, last *claim
+	length      int
+}
+
+func (l *claimList) push(c *claim) {
+	if l.first == nil {
+		l.first = c
+	} else {
+		l.last.next = c
+	}
+	l.last = c
+	l.length++
+}
+
+func (l *claimList) pop() *claim {
+	c := l.first
+	if c == nil {
+		return nil
+	}
+	if l.first, c.next = c.next, nil; l.first == nil {
+		l.last = nil
+	}
+	l.length--
+	return c
+}

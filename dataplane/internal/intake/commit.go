@@ -1,0 +1,162 @@
+package intake
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"sync"
+	"time"
+
+	"golang.org/x/sync/errgroup"
+
+	"github.com/hookwheel/hookwheel/dataplane/ids"
+	"github.com/hookwheel/hookwheel/dataplane/internal/ingest"
+	"github.com/hookwheel/hookwheel/dataplane/internal/partition"
+	"github.com/hookwheel/hookwheel/dataplane/internal/record"
+)
+
+const (
+	// holdLimit is how long a submission waits out an election.
+	holdLimit = 5 * time.Second
+	// chunksInFlight keeps one large payload from filling a partition's buffer.
+	chunksInFlight = 2
+)
+
+// ErrDiskLow refuses new events while accepted ones can still be worked off.
+var ErrDiskLow = errors.New("this node's disk is nearly full")
+
+// Accept returns once the event is on a majority of its partition's replicas.
+func (in *Intake) Accept(submission *ingest.Submission) (ingest.Receipt, error) {
+	d, err := in.draftEvent(submission, nil)
+	if err != nil {
+		return ingest.Receipt{}, err
+	}
+	return in.commit(d)
+}
+
+// AcceptJob is Accept for a job.
+func (in *Intake) AcceptJob(job *ingest.Job) (ingest.Receipt, error) {
+	d, err := in.draftJob(job)
+	if err != nil {
+		return ingest.Receipt{}, err
+	}
+	return in.commit(d)
+}
+
+func (d *draft) command() *record.Command {
+	return &record.Command{Kind: &record.Command_Accept{Accept: &d.accept}}
+}
+
+func (d *draft) receipt(stored *record.Receipt) ingest.Receipt {
+	if len(stored.DuplicateOf) == 0 {
+		return ingest.Receipt{ID: d.id}
+	}
+	return ingest.Receipt{ID: ids.FromBytes(stored.DuplicateOf), Duplicate: true, ContentDiffers: stored.ContentDiffers}
+}
+
+func (in *Intake) commit(d *draft) (ingest.Receipt, error) {
+	if err := in.commitLeadingChunks(d); err != nil {
+		return ingest.Receipt{}, err
+	}
+	var stored record.Receipt
+	if err := in.propose(d.id.Partition(), d.command(), &stored); err != nil {
+		return ingest.Receipt{}, err
+	}
+	return d.receipt(&stored), nil
+}
+
+// commitLeadingChunks stores all of a payload but the chunk that its event
+// carries. If the event never follows, retention removes them like any others.
+func (in *Intake) commitLeadingChunks(d *draft) error {
+	last := record.LastChunk(d.event.PayloadBytes)
+	if last == 0 {
+		return nil
+	}
+	group, ctx := errgroup.WithContext(context.Background())
+	group.SetLimit(chunksInFlight)
+	for number := 0; number < last && ctx.Err() == nil; number++ {
+		group.Go(func() error {
+			return in.propose(d.id.Partition(), &record.Command{Kind: &record.Command_Chunk{Chunk: &record.Chunk{
+				Event:             d.id[:],
+				PayloadDeadlineMs: d.event.PayloadDeadlineMs,
+				Number:            uint32(number),
+				Data:              d.payload.chunk(number),
+			}}}, new(record.Receipt))
+		})
+	}
+	return group.Wait()
+}
+
+func (in *Intake) propose(number uint16, command *record.Command, answer partition.Message) error {
+	if in.Host.DiskLow() {
+		return ErrDiskLow
+	}
+	ctx, cancel := context.WithTimeout(context.Background(), holdLimit)
+	defer cancel()
+	result, err := in.Host.Propose(ctx, partition.GroupOf(number), command.Encode())
+	if err != nil {
+		return fmt.Errorf("partition %d: %w", number, err)
+	}
+	return answer.UnmarshalVT(result)
+}
+
+// batchItem is a draft, and where its outcome goes.
+type batchItem struct {
+	*draft
+	outcome *ingest.Outcome
+}
+
+// AcceptBatch commits the submissions of each partition in their order.
+func (in *Intake) AcceptBatch(submissions []*ingest.Submission) []ingest.Outcome {
+	outcomes := make([]ingest.Outcome, len(submissions))
+	byPartition := map[uint16][]batchItem{}
+	for i, submission := range submissions {
+		d, err := in.draftEvent(submission, nil)
+		if outcomes[i].Err = err; err == nil {
+			byPartition[d.id.Partition()] = append(byPartition[d.id.Partition()], batchItem{d, &outcomes[i]})
+		}
+	}
+	var partitions sync.WaitGroup
+	for number, items := range byPartition {
+		partitions.Go(func() { in.commitItems(number, items) })
+	}
+	partitions.Wait()
+	return outcomes
+}
+
+func (in *Intake) commitItems(number uint16, items []batchItem) {
+	for len(items) > 0 {
+		stored, err := in.commitSome(number, items)
+		if err != nil {
+			// Going on would make the caller wait as long again, and put later events first.
+			for _, item := range items {
+				item.outcome.Err = err
+			}
+			return
+		}
+		items = items[stored:]
+	}
+}
+
+// commitSome stores as many of the first items as make one command.
+func (in *Intake) commitSome(number uint16, items []batchItem) (int, error) {
+	var batch record.AcceptBatch
+	size := 0
+	for _, item := range items {
+		if size += item.accept.SizeVT(); size > record.ChunkBytes && len(batch.Accepts) > 0 {
+			break
+		}
+		if err := in.commitLeadingChunks(item.draft); err != nil {
+			return 0, err
+		}
+		batch.Accepts = append(batch.Accepts, &item.accept)
+	}
+	var stored record.Receipts
+	if err := in.propose(number, &record.Command{Kind: &record.Command_AcceptBatch{AcceptBatch: &batch}}, &stored); err != nil {
+		return 0, err
+	}
+	for i, receipt := range stored.Receipts {
+		items[i].outcome.Receipt = items[i].receipt(receipt)
+	}
+	return len(batch.Accepts), nil
+}

@@ -1,0 +1,147 @@
+// Package intake turns submissions into commands, routes them by the table,
+// and commits them. Ids, times and recipients are all fixed here, before
+// proposing, so a command can safely be repeated.
+package intake
+
+import (
+	"crypto/sha256"
+	"encoding/binary"
+	"errors"
+	"sync/atomic"
+	"time"
+
+	"github.com/hookwheel/hookwheel/dataplane/clock"
+	"github.com/hookwheel/hookwheel/dataplane/ids"
+	"github.com/hookwheel/hookwheel/dataplane/internal/ingest"
+	"github.com/hookwheel/hookwheel/dataplane/internal/record"
+	"github.com/hookwheel/hookwheel/dataplane/internal/send"
+	"github.com/hookwheel/hookwheel/dataplane/routing"
+	hookwheelv1 "github.com/hookwheel/hookwheel/proto/hookwheel/v1"
+	"github.com/hookwheel/hookwheel/raftlog"
+)
+
+var errProjectDeleted = errors.New("the project has just been deleted")
+
+// Intake accepts events and jobs on any node.
+type Intake struct {
+	Host  *raftlog.Host
+	Table *routing.Table
+	Clock clock.Clock
+	IDs   *ids.Generator
+
+	unkeyedJobs atomic.Uint32
+}
+
+// draft is an event or job that is ready to be proposed.
+type draft struct {
+	id      ids.ID
+	accept  record.Accept
+	event   record.Event
+	payload encodedPayload
+}
+
+func payloadOf(request *send.Request) *record.Payload {
+	return &record.Payload{Method: request.Method, Path: request.Path, Query: request.Query, Headers: request.Headers, Body: request.Body}
+}
+
+func (in *Intake) newDraft(project *routing.Project, partition uint16, payload *record.Payload, deliverAt time.Time) *draft {
+	now := in.Clock.Now()
+	d := &draft{id: in.IDs.New(now, partition), payload: encodePayload(payload)}
+	d.event.PayloadDeadlineMs = d.id.Time().Add(project.PayloadRetention).UnixMilli()
+	d.event.HistoryDeadlineMs = d.id.Time().Add(project.HistoryRetention).UnixMilli()
+	d.event.Method = string(payload.Method)
+	d.event.BodyBytes, d.event.PayloadBytes = uint32(len(payload.Body)), uint32(d.payload.size())
+	if deliverAt.After(now) {
+		d.event.DueMs = record.CeilMillis(deliverAt)
+	}
+	d.accept.Project, d.accept.Id, d.accept.Event = project.ID[:], d.id[:], &d.event
+	d.accept.LastChunk = d.payload.chunk(record.LastChunk(d.event.PayloadBytes))
+	return d
+}
+
+// draftEvent routes a submission to its channel's subscribers, or if only is
+// not nil to that endpoint alone.
+func (in *Intake) draftEvent(submission *ingest.Submission, only *routing.Endpoint) (*draft, error) {
+	channel := submission.Channel
+	project := in.Table.Project(channel.Project)
+	if project == nil {
+		return nil, errProjectDeleted
+	}
+	payload := payloadOf(&submission.Request)
+	payload.OrderingKey = submission.OrderingKey
+	d := in.newDraft(project, channel.Partition, payload, submission.DeliverAt)
+	d.event.Channel, d.event.Type = channel.ID[:], submission.Type
+	if d.event.IdempotencyKey = submission.IdempotencyKey; submission.IdempotencyKey != "" {
+		d.accept.ContentHash = digest([]byte(submission.Type), payload.Method, payload.Path, payload.Query, payload.Body)
+	}
+
+	if only != nil {
+		d.accept.Recipients = append(d.accept.Recipients, Recipient(only, channel.ID, payload))
+	} else {
+		for _, endpoint := range in.Table.Subscribers(channel.ID) {
+			if endpoint.WantsType(submission.Type) {
+				d.accept.Recipients = append(d.accept.Recipients, Recipient(endpoint, channel.ID, payload))
+			}
+		}
+	}
+	// Read last, so that it covers every endpoint that was seen above.
+	d.accept.CatalogIndex = in.Table.Index()
+	return d, nil
+}
+
+// Recipient says how an event's delivery to an endpoint is to be made.
+func Recipient(endpoint *routing.Endpoint, channel ids.ID, payload *record.Payload) *record.Recipient {
+	recipient := &record.Recipient{Queue: endpoint.ID[:], Partition: uint32(endpoint.Partition)}
+	if endpoint.Disabled {
+		recipient.Skip = hookwheelv1.StatusReason_STATUS_REASON_ENDPOINT_DISABLED
+	} else {
+		recipient.Lane = endpoint.Lane(channel, payload.OrderingKey, payload.Headers, payload.Body)
+	}
+	return recipient
+}
+
+func (in *Intake) draftJob(job *ingest.Job) (*draft, error) {
+	url, err := send.ParseURL(job.URL)
+	if err != nil {
+		return nil, err
+	}
+	settings := func(url string) *record.JobSettings {
+		return &record.JobSettings{Url: url, TimeoutMs: job.Timeout.Milliseconds(), Retry: job.Retry, StoreResponse: job.StoreResponse}
+	}
+	payload := payloadOf(&job.Request)
+	payload.Job = settings(job.URL)
+	partition := in.placeJob(job)
+	d := in.newDraft(job.Project, partition, payload, job.DeliverAt)
+	d.event.Job = settings(url.Masked())
+	if d.event.IdempotencyKey = job.IdempotencyKey; job.IdempotencyKey != "" {
+		d.accept.ContentHash = digest([]byte(job.URL), payload.Method, payload.Body)
+	}
+	hostQueue := digest(job.Project.ID[:], []byte(url.Origin()))
+	d.accept.Recipients = []*record.Recipient{{Queue: hostQueue, Partition: uint32(partition)}}
+	d.accept.CatalogIndex = in.Table.Index()
+	return d, nil
+}
+
+func (in *Intake) placeJob(job *ingest.Job) uint16 {
+	if job.IdempotencyKey == "" {
+		return uint16(in.unkeyedJobs.Add(1) % uint32(in.Table.Partitions()))
+	}
+	return KeyedJobPartition(job.Project, job.IdempotencyKey)
+}
+
+// KeyedJobPartition returns the partition that checks a job's idempotency key.
+// It stays the same when partitions are added, and is part of the stored format.
+func KeyedJobPartition(project *routing.Project, key string) uint16 {
+	hash := binary.BigEndian.Uint32(digest([]byte(key)))
+	return project.JobPartitions[hash%uint32(len(project.JobPartitions))]
+}
+
+// digest hashes its parts to the size of an id.
+func digest(parts ...[]byte) []byte {
+	hash := sha256.New()
+	for _, part := range parts {
+		hash.Write(binary.BigEndian.AppendUint32(nil, uint32(len(part))))
+		hash.Write(part)
+	}
+	return hash.Sum(nil)[:ids.Size]
+}

@@ -1,0 +1,85 @@
+package intake
+
+import (
+	"encoding/json"
+	"net/http"
+	"time"
+
+	"github.com/hookwheel/hookwheel/dataplane/ids"
+	"github.com/hookwheel/hookwheel/dataplane/internal/header"
+	"github.com/hookwheel/hookwheel/dataplane/internal/ingest"
+	"github.com/hookwheel/hookwheel/dataplane/internal/record"
+	"github.com/hookwheel/hookwheel/dataplane/internal/send"
+	"github.com/hookwheel/hookwheel/dataplane/routing"
+)
+
+// Notification is the body of an event on a project's system channel.
+type Notification struct {
+	Type      string    `json:"type"`
+	Timestamp time.Time `json:"timestamp"`
+	// Text says it in one line, for a chat message.
+	Text string           `json:"text"`
+	Data NotificationData `json:"data"`
+}
+
+// NotificationData holds those facts that a notification's type has.
+type NotificationData struct {
+	Project      string    `json:"project"`
+	ProjectName  string    `json:"project_name"`
+	Endpoint     string    `json:"endpoint,omitzero"`
+	EndpointName string    `json:"endpoint_name,omitzero"`
+	Jobs         bool      `json:"jobs,omitzero"`
+	Failures     uint32    `json:"consecutive_failures,omitzero"`
+	FailingSince time.Time `json:"failing_since,omitzero"`
+	LastError    string    `json:"last_error,omitzero"`
+	Pending      uint64    `json:"pending,omitzero"`
+	Count        uint64    `json:"count,omitzero"`
+}
+
+func (in *Intake) draftSystemEvent(projectID ids.ID, notification Notification, only *routing.Endpoint) (*draft, error) {
+	project := in.Table.Project(projectID)
+	if project == nil {
+		return nil, errProjectDeleted
+	}
+	channel := in.Table.Channel(project.SystemChannel)
+	if channel == nil {
+		return nil, errProjectDeleted
+	}
+	notification.Timestamp = in.Clock.Now().UTC().Truncate(time.Millisecond)
+	notification.Data.Project, notification.Data.ProjectName = ids.Project.Format(project.ID), project.Name
+	body, err := json.Marshal(notification)
+	if err != nil {
+		return nil, err
+	}
+	return in.draftEvent(&ingest.Submission{
+		Channel: channel,
+		Type:    notification.Type,
+		Request: send.Request{Method: []byte(http.MethodPost), Headers: header.Append(nil, "Content-Type", "application/json"), Body: body},
+	}, only)
+}
+
+// DraftNotification returns the command that accepts a notification, for the
+// partition of the project's system channel.
+func (in *Intake) DraftNotification(project ids.ID, notification Notification) (*record.Command, error) {
+	d, err := in.draftSystemEvent(project, notification, nil)
+	if err != nil {
+		return nil, err
+	}
+	return d.command(), nil
+}
+
+// AcceptTest stores a system event that goes to one endpoint, whatever it subscribes to.
+func (in *Intake) AcceptTest(endpoint *routing.Endpoint) (event, delivery ids.ID, err error) {
+	d, err := in.draftSystemEvent(endpoint.Project, Notification{
+		Type: "endpoint.test",
+		Text: "A test event for endpoint " + endpoint.Name + ".",
+		Data: NotificationData{Endpoint: ids.Endpoint.Format(endpoint.ID), EndpointName: endpoint.Name},
+	}, endpoint)
+	if err == nil {
+		_, err = in.commit(d)
+	}
+	if err != nil {
+		return ids.ID{}, ids.ID{}, err
+	}
+	return d.id, d.id.Derive(0, endpoint.Partition), nil
+}

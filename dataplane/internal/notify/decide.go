@@ -1,0 +1,77 @@
+package notify
+
+import (
+	"time"
+
+	"github.com/hookwheel/hookwheel/dataplane/internal/record"
+	"github.com/hookwheel/hookwheel/dataplane/routing"
+	hookwheelv1 "github.com/hookwheel/hookwheel/proto/hookwheel/v1"
+)
+
+// kind is a notification's event type.
+type kind string
+
+const (
+	endpointDown      kind = "endpoint.down"
+	endpointRecovered kind = "endpoint.recovered"
+	endpointFailing   kind = "endpoint.failing"
+	deliveriesDead    kind = "deliveries.dead"
+)
+
+const (
+	// flapGap is the least time between two endpoint.down, unless reminders come more often.
+	flapGap = 10 * time.Minute
+	deadGap = time.Minute
+	// tallyGap batches the counts of dead jobs that go to the partition which reports them.
+	tallyGap = time.Second
+)
+
+// owed is a notification that is due at some time. The zero value is none.
+type owed struct {
+	kind kind
+	at   time.Time
+}
+
+func earlier(a, b owed) owed {
+	if a.kind == "" || (b.kind != "" && b.at.Before(a.at)) {
+		return b
+	}
+	return a
+}
+
+func owedForHealth(state *record.Queue, endpoint *routing.Endpoint) owed {
+	policy, streak := endpoint.Health, state.Streak
+	down := policy.Of(int(streak.GetFailures()), streak.Span()) == hookwheelv1.Health_HEALTH_DOWN
+	lastSaid := time.UnixMilli(state.Reported.GetDownMs())
+	switch saidDown := state.Reported.GetDown(); {
+	case down && saidDown:
+		return owed{endpointFailing, lastSaid.Add(policy.ReminderInterval)}
+	case saidDown:
+		return owed{endpointRecovered, time.UnixMilli(0)}
+	case down && streak.GetReportable():
+		return owed{endpointDown, lastSaid.Add(min(flapGap, policy.ReminderInterval))}
+	default:
+		return owed{}
+	}
+}
+
+func owedForDeaths(state *record.Queue, gap time.Duration) owed {
+	if state.UnreportedDead == 0 {
+		return owed{}
+	}
+	return owed{deliveriesDead, time.UnixMilli(state.Reported.GetDeadMs()).Add(gap)}
+}
+
+// said returns what has been reported once a notification is made.
+func said(before *record.Reported, what kind, now time.Time) *record.Reported {
+	after := &record.Reported{Sequence: before.GetSequence() + 1, Down: before.GetDown(), DownMs: before.GetDownMs(), DeadMs: before.GetDeadMs()}
+	switch what {
+	case endpointDown, endpointFailing:
+		after.Down, after.DownMs = true, now.UnixMilli()
+	case endpointRecovered:
+		after.Down = false
+	case deliveriesDead:
+		after.DeadMs = now.UnixMilli()
+	}
+	return after
+}

@@ -1,0 +1,39 @@
+package notify
+
+import (
+	"fmt"
+	"time"
+
+	"github.com/hookwheel/hookwheel/dataplane/ids"
+	"github.com/hookwheel/hookwheel/dataplane/internal/intake"
+	"github.com/hookwheel/hookwheel/dataplane/internal/record"
+	"github.com/hookwheel/hookwheel/dataplane/routing"
+)
+
+// message words a notification. The endpoint is nil if it is about jobs.
+func message(what kind, state *record.Queue, endpoint *routing.Endpoint) intake.Notification {
+	n := intake.Notification{Type: string(what)}
+	if endpoint == nil {
+		n.Data.Jobs, n.Data.Count = true, state.UnreportedDead
+		n.Text = fmt.Sprintf("Jobs that died since the last count: %d.", n.Data.Count)
+		return n
+	}
+
+	n.Data.Endpoint, n.Data.EndpointName, n.Data.Pending = ids.Endpoint.Format(endpoint.ID), endpoint.Name, state.Pending
+	if streak := state.Streak; streak != nil {
+		n.Data.Failures, n.Data.LastError = streak.Failures, streak.LastError
+		n.Data.FailingSince = time.UnixMilli(streak.FirstMs).UTC()
+	}
+	switch what {
+	case endpointDown:
+		n.Text = fmt.Sprintf("Endpoint %s is down: %d attempts in a row have failed.", endpoint.Name, n.Data.Failures)
+	case endpointFailing:
+		n.Text = fmt.Sprintf("Endpoint %s is still down: %d attempts in a row have failed.", endpoint.Name, n.Data.Failures)
+	case endpointRecovered:
+		n.Text = fmt.Sprintf("Endpoint %s has recovered.", endpoint.Name)
+	case deliveriesDead:
+		n.Data.Count = state.UnreportedDead
+		n.Text = fmt.Sprintf("Deliveries to endpoint %s that died since the last count: %d.", endpoint.Name, n.Data.Count)
+	}
+	return n
+}

@@ -1,0 +1,159 @@
+// Package notify makes the events of each project's system channel. What is
+// owed follows from a queue's stored state alone, so a new leader carries on
+// where the last one stopped.
+package notify
+
+import (
+	"context"
+	"log/slog"
+	"sync"
+	"time"
+
+	"github.com/hookwheel/hookwheel/dataplane/internal/intake"
+	"github.com/hookwheel/hookwheel/dataplane/internal/keys"
+	"github.com/hookwheel/hookwheel/dataplane/internal/partition"
+	"github.com/hookwheel/hookwheel/dataplane/internal/record"
+	"github.com/hookwheel/hookwheel/sched"
+)
+
+// retryDelay follows a failed read, or a catalog that is behind.
+const retryDelay = time.Second
+
+// Notifier watches one partition's queues during one leadership.
+type Notifier struct {
+	intake  *intake.Intake
+	replica partition.Replica
+	logger  *slog.Logger
+	wake    chan struct{}
+
+	mu      sync.Mutex
+	changed map[partition.QueueID]struct{}
+
+	// Only Run uses these.
+	wheel  *sched.Wheel[partition.QueueID]
+	timers map[partition.QueueID]*sched.Timer[partition.QueueID]
+}
+
+// New returns a notifier that has seen no queue yet.
+func New(in *intake.Intake, replica partition.Replica, logger *slog.Logger) *Notifier {
+	return &Notifier{
+		intake:  in,
+		replica: replica,
+		logger:  logger,
+		wake:    make(chan struct{}, 1),
+		changed: map[partition.QueueID]struct{}{},
+		wheel:   sched.NewWheel[partition.QueueID](in.Clock.Now()),
+		timers:  map[partition.QueueID]*sched.Timer[partition.QueueID]{},
+	}
+}
+
+// Observe takes note of a queue's state. A healthy queue costs next to nothing.
+func (n *Notifier) Observe(id partition.QueueID, state *record.Queue) {
+	if state.Streak == nil && state.UnreportedDead == 0 && !state.Reported.GetDown() {
+		return
+	}
+	n.mu.Lock()
+	n.changed[id] = struct{}{}
+	n.mu.Unlock()
+	n.rouse()
+}
+
+func (n *Notifier) rouse() {
+	select {
+	case n.wake <- struct{}{}:
+	default:
+	}
+}
+
+// Run makes notifications as they fall due, until ctx ends.
+func (n *Notifier) Run(ctx context.Context) {
+	for ctx.Err() == nil {
+		n.mu.Lock()
+		queues := n.changed
+		n.changed = map[partition.QueueID]struct{}{}
+		n.mu.Unlock()
+
+		now := n.intake.Clock.Now()
+		n.wheel.Advance(now, func(id partition.QueueID) { queues[id] = struct{}{} })
+		for id := range queues {
+			again, err := n.settle(ctx, id, now)
+			if err != nil && ctx.Err() == nil {
+				n.logger.Error("cannot make a notification; trying again", "partition", n.replica.Number, "error", err)
+				again = now.Add(retryDelay)
+			}
+			n.setTimer(id, again)
+		}
+
+		stop := func() {}
+		if at, armed := n.wheel.Next(); armed {
+			stop = n.intake.Clock.Alarm(at, n.rouse)
+		}
+		select {
+		case <-n.wake:
+		case <-ctx.Done():
+		}
+		stop()
+	}
+}
+
+func (n *Notifier) setTimer(id partition.QueueID, at time.Time) {
+	if old := n.timers[id]; old != nil {
+		n.wheel.Cancel(old)
+		delete(n.timers, id)
+	}
+	if !at.IsZero() {
+		n.timers[id] = &sched.Timer[partition.QueueID]{Value: id}
+		n.wheel.Set(n.timers[id], at)
+	}
+}
+
+// settle submits the notification that a queue is owed now, whose commit brings
+// the queue back here. Otherwise it returns when one will be, if ever.
+func (n *Notifier) settle(ctx context.Context, id partition.QueueID, now time.Time) (again time.Time, err error) {
+	state := new(record.Queue)
+	err = n.replica.Read(func(store partition.Reader) error {
+		_, err := store.Message(keys.With(keys.Queues(nil, id.Project), id.Queue), state)
+		return err
+	})
+	table := n.intake.Table
+	if err != nil || table.Index() < state.CatalogIndex {
+		return now.Add(retryDelay), err
+	}
+	project, endpoint := table.Project(id.Project), table.Endpoint(id.Queue)
+	if project == nil || (endpoint == nil && id.Queue != id.Project) {
+		return time.Time{}, nil // It was deleted.
+	}
+	system := table.Channel(project.SystemChannel)
+	if system == nil {
+		return time.Time{}, nil
+	}
+
+	// Jobs die in every partition, and one counts them for all.
+	tally := endpoint == nil && system.Partition != n.replica.Number
+	next := owedForDeaths(state, deadGap)
+	if tally {
+		next = owedForDeaths(state, tallyGap)
+	} else if endpoint != nil {
+		next = earlier(owedForHealth(state, endpoint), next)
+	}
+	if next.kind == "" || now.Before(next.at) {
+		return next.at, nil
+	}
+
+	report := &record.Report{
+		Project:  id.Project.Bytes(),
+		Queue:    id.Queue.Bytes(),
+		Reported: said(state.Reported, next.kind, now),
+		Target:   uint32(system.Partition),
+	}
+	if next.kind == deliveriesDead {
+		report.Dead = state.UnreportedDead
+	}
+	if tally {
+		report.Command = &record.Command{Kind: &record.Command_Tally{Tally: &record.Tally{Project: report.Project, Dead: report.Dead}}}
+	} else if report.Command, err = n.intake.DraftNotification(id.Project, message(next.kind, state, endpoint)); err != nil {
+		return time.Time{}, err
+	}
+	n.replica.Submit(ctx, &record.Command{Kind: &record.Command_Report{Report: report}})
+	return time.Time{}, nil
+}

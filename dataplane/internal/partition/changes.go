@@ -1,0 +1,45 @@
+package partition
+
+import (
+	"github.com/hookwheel/hookwheel/dataplane/ids"
+	"github.com/hookwheel/hookwheel/dataplane/internal/record"
+)
+
+// QueueID names a queue: an endpoint's, or a job host's.
+type QueueID struct{ Project, Queue ids.ID }
+
+// Changes tells the leader what a commit did, so that it need not poll the
+// store. The records are never changed again, and may be kept.
+type Changes struct {
+	// Deliveries were made, moved in their queue, ended, or named by an Outcome.
+	Deliveries []DeliveryChange
+	// Queues had their state changed.
+	Queues []QueueChange
+	// Outboxes are the partitions for which there are new hand-offs.
+	Outboxes []uint16
+}
+
+// DeliveryChange is a delivery as a commit left it.
+type DeliveryChange struct {
+	Project, ID ids.ID
+	// Delivery is nil if an Outcome named one that no longer exists.
+	Delivery *record.Delivery
+	// Payload is the encoded payload, if the commit happened to hold all of it.
+	Payload []byte
+	// Answered says that an Outcome named the delivery, whether or not it applied.
+	Answered bool
+	// Queue is the state of the delivery's queue, if the delivery is queued.
+	Queue *record.Queue
+}
+
+// QueueChange is a queue's state as a commit left it.
+type QueueChange struct {
+	ID    QueueID
+	State *record.Queue
+}
+
+func (c *Changes) reset() {
+	clear(c.Deliveries)
+	clear(c.Queues)
+	c.Deliveries, c.Queues, c.Outboxes = c.Deliveries[:0], c.Queues[:0], c.Outboxes[:0]
+}

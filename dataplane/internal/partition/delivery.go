@@ -1,0 +1,121 @@
+package partition
+
+import (
+	"github.com/hookwheel/hookwheel/dataplane/ids"
+	"github.com/hookwheel/hookwheel/dataplane/internal/keys"
+	"github.com/hookwheel/hookwheel/dataplane/internal/record"
+	hookwheelv1 "github.com/hookwheel/hookwheel/proto/hookwheel/v1"
+)
+
+// openDelivery is a delivery that the transaction has read or made. Commands
+// change only the record; its index keys follow from it when it is written.
+type openDelivery struct {
+	*record.Delivery
+	project, id ids.ID
+	stored      place  // Where the store lists it.
+	payload     []byte // The whole encoded payload, if at hand.
+	answered    bool
+}
+
+// place says which lists a delivery is in. The zero value is none.
+type place struct {
+	fresh   bool
+	waiting bool
+	dueMS   int64 // Not 0 if it is in the due list.
+	ended   hookwheelv1.DeliveryStatus
+}
+
+func placeOf(d *record.Delivery) place {
+	switch {
+	case !d.IsPending():
+		return place{ended: d.Status}
+	case !d.IsQueued():
+		return place{waiting: true}
+	case d.DueMs == 0:
+		return place{fresh: true}
+	default:
+		return place{waiting: true, dueMS: d.DueMs}
+	}
+}
+
+func (d *openDelivery) queueID() QueueID { return QueueID{d.project, ids.FromBytes(d.Queue)} }
+
+// owner is the endpoint, or for a job its project: what its history is listed under.
+func (d *openDelivery) owner() QueueID {
+	if d.IsJob() {
+		return QueueID{d.project, d.project}
+	}
+	return d.queueID()
+}
+
+func (tx *transaction) addDelivery(project, id ids.ID, delivery *record.Delivery) *openDelivery {
+	open := &openDelivery{Delivery: delivery, project: project, id: id}
+	tx.deliveries[id] = open
+	tx.deliveriesInUse = append(tx.deliveriesInUse, open)
+	return open
+}
+
+// delivery opens a delivery for change. It is nil if the project has no such one.
+func (tx *transaction) delivery(project, id ids.ID) *openDelivery {
+	if open, found := tx.deliveries[id]; found && open.project == project {
+		return open
+	}
+	delivery := new(record.Delivery)
+	found, err := tx.state.Message(keys.With(keys.Deliveries(tx.scratch(), project), id), delivery)
+	if tx.fail(err); !found {
+		return nil
+	}
+	open := tx.addDelivery(project, id, delivery)
+	open.stored = placeOf(delivery)
+	return open
+}
+
+func (tx *transaction) writeDelivery(d *openDelivery) {
+	tx.setMessage(keys.With(keys.Deliveries(tx.scratch(), d.project), d.id), d.Delivery)
+	now := placeOf(d.Delivery)
+	if now != d.stored {
+		tx.relist(d, d.stored, now)
+	} else if !d.answered {
+		return
+	}
+	change := DeliveryChange{Project: d.project, ID: d.id, Delivery: d.Delivery, Payload: d.payload, Answered: d.answered}
+	if d.IsQueued() {
+		change.Queue = tx.queue(d.queueID())
+	}
+	tx.changes.Deliveries = append(tx.changes.Deliveries, change)
+}
+
+func (tx *transaction) relist(d *openDelivery, from, to place) {
+	queue := ids.FromBytes(d.Queue)
+	var buffer [8]byte
+	deadline := keys.WithTime(buffer[:0], d.PayloadDeadlineMs)
+
+	if from.fresh != to.fresh {
+		if key := keys.With(keys.Fresh(tx.scratch(), d.project, queue), d.id); to.fresh {
+			tx.set(key, deadline)
+		} else {
+			tx.unsetOnce(key) // A delivery is never fresh twice.
+		}
+	}
+	if from.waiting != to.waiting {
+		if key := keys.With(keys.Waiting(tx.scratch(), d.project, queue), d.id); to.waiting {
+			tx.set(key, deadline)
+		} else {
+			tx.unset(key)
+		}
+	}
+	if from.dueMS != to.dueMS {
+		if from.dueMS != 0 {
+			tx.unset(keys.With(keys.WithTime(keys.Due(tx.scratch(), d.project, queue), from.dueMS), d.id))
+		}
+		if to.dueMS != 0 {
+			tx.set(keys.With(keys.WithTime(keys.Due(tx.scratch(), d.project, queue), to.dueMS), d.id), nil)
+		}
+	}
+	if from.ended != to.ended { // A delivery ends only once.
+		tx.set(keys.With(keys.Ended(tx.scratch(), d.project, d.owner().Queue, to.ended), d.id), nil)
+		if to.ended != hookwheelv1.DeliveryStatus_DELIVERY_STATUS_SUCCEEDED {
+			tx.set(keys.With(keys.Unsuccessful(tx.scratch(), d.project, to.ended), d.id), nil)
+		}
+	}
+}

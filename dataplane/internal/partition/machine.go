@@ -1,0 +1,103 @@
+// Package partition is a partition's state machine: it turns committed
+// commands into keys, and reads them back.
+//
+// Replicas must end with the same keys however Raft groups the log into calls
+// of Apply. So the machine has no clock, randomness or catalog, and it never
+// iterates: an iterator would miss the writes of earlier commands in the same
+// call. Work that needs a scan is found by the leader, which names each
+// delivery in a command.
+package partition
+
+import (
+	"errors"
+	"fmt"
+
+	"github.com/cockroachdb/pebble/v2"
+
+	"github.com/hookwheel/hookwheel/dataplane/ids"
+	"github.com/hookwheel/hookwheel/dataplane/internal/keys"
+	"github.com/hookwheel/hookwheel/dataplane/internal/record"
+	"github.com/hookwheel/hookwheel/raftlog"
+)
+
+// Machine applies one replica's log. It is not safe for concurrent use.
+type Machine struct {
+	tx transaction
+}
+
+// NewMachine returns the state machine of a partition.
+func NewMachine(number uint16) *Machine {
+	return &Machine{tx: transaction{
+		partition:  number,
+		raw:        map[string][]byte{},
+		newEvents:  map[ids.ID]struct{}{},
+		deliveries: map[ids.ID]*openDelivery{},
+		queues:     map[QueueID]*record.Queue{},
+		minutes:    map[queueMinute]*record.Minute{},
+	}}
+}
+
+// Load reads the little that the machine keeps in memory.
+func (m *Machine) Load(state pebble.Reader, _ uint64) error {
+	m.tx.highestEvent = ids.ID{}
+	_, err := Reader{state}.Value(keys.HighestEvent(nil), func(value []byte) error {
+		m.tx.highestEvent = ids.FromBytes(value)
+		return nil
+	})
+	return err
+}
+
+// Apply writes the effects of commands to batch and sets their results.
+func (m *Machine) Apply(state pebble.Reader, batch *pebble.Batch, commands []raftlog.Command) error {
+	tx := &m.tx
+	tx.begin(state, batch)
+	for i := range commands {
+		// Decoding copies, so a delivery that hangs does not pin a whole log entry.
+		var command record.Command
+		tx.fail(command.UnmarshalVT(commands[i].Data))
+		commands[i].Result = tx.apply(&command)
+		if tx.err != nil {
+			return fmt.Errorf("partition %d, log entry %d: %w", tx.partition, commands[i].Index, tx.err)
+		}
+	}
+	tx.finish()
+	return tx.err
+}
+
+// Changes returns what the last Apply did. It is valid until the next one.
+func (m *Machine) Changes() *Changes { return &m.tx.changes }
+
+// Skipping a command would make this replica differ from the others for good.
+var errUnknownCommand = errors.New("the command is from a newer version of Hookwheel; upgrade this node")
+
+func (tx *transaction) apply(command *record.Command) (result []byte) {
+	switch kind := command.Kind.(type) {
+	case *record.Command_Accept:
+		if receipt := tx.accept(kind.Accept); receipt != nil {
+			return tx.encode(receipt)
+		}
+	case *record.Command_AcceptBatch:
+		return tx.encode(tx.acceptBatch(kind.AcceptBatch))
+	case *record.Command_Chunk:
+		chunk := kind.Chunk
+		tx.putChunk(chunk.PayloadDeadlineMs, ids.FromBytes(chunk.Event), int(chunk.Number), chunk.Data)
+	case *record.Command_Enqueue:
+		tx.enqueueHandedOff(kind.Enqueue)
+	case *record.Command_Outcome:
+		tx.recordOutcome(kind.Outcome)
+	case *record.Command_End:
+		tx.endAll(kind.End)
+	case *record.Command_Handoffs:
+		return tx.encode(tx.receive(kind.Handoffs))
+	case *record.Command_Confirm:
+		tx.confirm(kind.Confirm)
+	case *record.Command_Report:
+		tx.report(kind.Report)
+	case *record.Command_Tally:
+		project := ids.FromBytes(kind.Tally.Project)
+		tx.queue(QueueID{project, project}).UnreportedDead += kind.Tally.Dead
+	default:
+		tx.fail(errUnknownCommand)
+	}
+	return nil
+}

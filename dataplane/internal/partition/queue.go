@@ -1,0 +1,86 @@
+package partition
+
+import (
+	"time"
+
+	"github.com/hookwheel/hookwheel/dataplane/ids"
+	"github.com/hookwheel/hookwheel/dataplane/internal/keys"
+	"github.com/hookwheel/hookwheel/dataplane/internal/record"
+)
+
+type queueMinute struct {
+	QueueID
+	unixMinute int64
+}
+
+// queue opens a queue's state for change.
+func (tx *transaction) queue(id QueueID) *record.Queue {
+	queue := tx.queues[id]
+	if queue == nil {
+		queue = new(record.Queue)
+		_, err := tx.state.Message(keys.With(keys.Queues(tx.scratch(), id.Project), id.Queue), queue)
+		tx.fail(err)
+		tx.queues[id] = queue
+	}
+	return queue
+}
+
+func (tx *transaction) writeQueues() {
+	for id, queue := range tx.queues {
+		if key := keys.With(keys.Queues(tx.scratch(), id.Project), id.Queue); queue.SizeVT() == 0 {
+			tx.unset(key)
+		} else {
+			tx.setMessage(key, queue)
+		}
+		tx.changes.Queues = append(tx.changes.Queues, QueueChange{ID: id, State: queue})
+	}
+}
+
+// countAttempt keeps an endpoint's health and statistics.
+func (tx *transaction) countAttempt(id QueueID, attempt *record.Attempt, reportable bool) {
+	queue := tx.queue(id)
+	queue.Streak = queue.Streak.After(attempt, reportable)
+	queue.LastStartUs = max(queue.LastStartUs, attempt.StartUs)
+
+	minute := tx.minute(queueMinute{id, attempt.StartUs / time.Minute.Microseconds()})
+	minute.DurationUs += attempt.DurationUs
+	if attempt.Succeeded() {
+		minute.Succeeded++
+		queue.LastSuccessMs = max(queue.LastSuccessMs, attempt.End().UnixMilli())
+	} else {
+		minute.Failed++
+	}
+}
+
+func (tx *transaction) minute(id queueMinute) *record.Minute {
+	minute := tx.minutes[id]
+	if minute == nil {
+		minute = new(record.Minute)
+		_, err := tx.state.Message(keys.Minute(tx.scratch(), id.Project, id.Queue, id.unixMinute), minute)
+		tx.fail(err)
+		tx.minutes[id] = minute
+	}
+	return minute
+}
+
+func (tx *transaction) writeMinutes() {
+	for id, minute := range tx.minutes {
+		tx.setMessage(keys.Minute(tx.scratch(), id.Project, id.Queue, id.unixMinute), minute)
+	}
+}
+
+// report notes that a notification is made and hands it off in one commit, so
+// a change of leader neither loses nor repeats it.
+func (tx *transaction) report(command *record.Report) {
+	queue := tx.queue(QueueID{ids.FromBytes(command.Project), ids.FromBytes(command.Queue)})
+	if command.Reported.Sequence != queue.Reported.GetSequence()+1 {
+		return
+	}
+	queue.Reported = command.Reported
+	queue.UnreportedDead -= command.Dead
+	if target := uint16(command.Target); target != tx.partition {
+		tx.handOff(target, command.Command)
+	} else {
+		tx.apply(command.Command)
+	}
+}

@@ -1,0 +1,98 @@
+package partition
+
+import (
+	"errors"
+
+	"github.com/cockroachdb/pebble/v2"
+
+	"github.com/hookwheel/hookwheel/dataplane/ids"
+	"github.com/hookwheel/hookwheel/dataplane/internal/keys"
+	"github.com/hookwheel/hookwheel/dataplane/internal/record"
+)
+
+// Reader reads a partition's records. What it returns is the caller's to keep,
+// and a record that does not exist is nil.
+type Reader struct{ Store pebble.Reader }
+
+// Value calls use with a key's value, which is valid only during the call.
+func (r Reader) Value(key []byte, use func(value []byte) error) (found bool, err error) {
+	value, closer, err := r.Store.Get(key)
+	if errors.Is(err, pebble.ErrNotFound) {
+		return false, nil
+	} else if err != nil {
+		return false, err
+	}
+	defer closer.Close()
+	if value == nil {
+		value = []byte{}
+	}
+	return true, use(value)
+}
+
+// Message decodes a key's value into message.
+func (r Reader) Message(key []byte, message Message) (found bool, err error) {
+	return r.Value(key, func(value []byte) error { return message.UnmarshalVT(value) })
+}
+
+// Scan visits the keys from start up to but not including end, in order, until
+// visit returns false. Its arguments are valid only during the call.
+func (r Reader) Scan(start, end []byte, visit func(key, value []byte) (more bool, err error)) (err error) {
+	iterator, err := r.Store.NewIter(&pebble.IterOptions{LowerBound: start, UpperBound: end})
+	if err != nil {
+		return err
+	}
+	defer func() { err = errors.Join(err, iterator.Close()) }()
+	for valid := iterator.First(); valid; valid = iterator.Next() {
+		value, err := iterator.ValueAndErr()
+		if err != nil {
+			return err
+		}
+		if more, err := visit(iterator.Key(), value); !more || err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// Delivery reads a delivery.
+func (r Reader) Delivery(project, id ids.ID) (*record.Delivery, error) {
+	delivery := new(record.Delivery)
+	if found, err := r.Message(keys.With(keys.Deliveries(nil, project), id), delivery); !found || err != nil {
+		return nil, err
+	}
+	return delivery, nil
+}
+
+// Chunk appends one part of a delivery's payload to dst.
+func (r Reader) Chunk(dst []byte, of *record.Delivery, number int) (_ []byte, found bool, err error) {
+	found, err = r.Value(keys.Chunk(nil, of.PayloadDeadlineMs, ids.FromBytes(of.Event), number), func(chunk []byte) error {
+		dst = append(dst, chunk...)
+		return nil
+	})
+	return dst, found, err
+}
+
+// Payload reads the encoded payload of a delivery. Only the delivery's event,
+// payload deadline and payload size need be set.
+func (r Reader) Payload(of *record.Delivery) (payload []byte, err error) {
+	payload = make([]byte, 0, of.PayloadBytes)
+	for number := range record.LastChunk(of.PayloadBytes) + 1 {
+		var found bool
+		if payload, found, err = r.Chunk(payload, of, number); !found || err != nil {
+			return nil, err
+		}
+	}
+	return payload, nil
+}
+
+// Queues visits the state of every queue whose key starts with prefix.
+func (r Reader) Queues(prefix []byte, visit func(QueueID, *record.Queue)) error {
+	return r.Scan(prefix, keys.End(prefix), func(key, value []byte) (bool, error) {
+		state := new(record.Queue)
+		if err := state.UnmarshalVT(value); err != nil {
+			return false, err
+		}
+		visit(QueueID{Project: keys.Project(key), Queue: keys.LastID(key)}, state)
+		return true, nil
+	})
+}

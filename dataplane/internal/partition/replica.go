@@ -1,0 +1,55 @@
+package partition
+
+import (
+	"context"
+	"time"
+
+	"github.com/cockroachdb/pebble/v2"
+
+	"github.com/hookwheel/hookwheel/dataplane/internal/record"
+	"github.com/hookwheel/hookwheel/raftlog"
+)
+
+// GroupOf returns the Raft group of a partition. Group 0 is the catalog's.
+func GroupOf(number uint16) raftlog.GroupID { return raftlog.GroupID(number) + 1 }
+
+// Replica is this node's copy of a partition.
+type Replica struct {
+	Number uint16
+	Group  *raftlog.Group
+}
+
+// Read calls read with the replica's current state.
+func (r Replica) Read(read func(Reader) error) error {
+	return r.Group.View(func(state pebble.Reader) error { return read(Reader{state}) })
+}
+
+// Submit has a leader's command ride a later commit. It does not wait, and
+// keeps trying for as long as the leadership, which is ctx, lasts.
+func (r Replica) Submit(ctx context.Context, command *record.Command) {
+	r.submit(ctx, command.Encode(), nil)
+}
+
+// Commit is Submit that waits. It fails only when ctx ends.
+func (r Replica) Commit(ctx context.Context, command *record.Command) error {
+	committed := make(chan struct{})
+	r.submit(ctx, command.Encode(), committed)
+	select {
+	case <-committed:
+		return nil
+	case <-ctx.Done():
+		return ctx.Err()
+	}
+}
+
+func (r Replica) submit(ctx context.Context, command []byte, committed chan<- struct{}) {
+	const retryDelay = 50 * time.Millisecond
+	r.Group.Submit(command, func(_ []byte, err error) {
+		switch {
+		case err == nil && committed != nil:
+			close(committed)
+		case err != nil && ctx.Err() == nil:
+			time.AfterFunc(retryDelay, func() { r.submit(ctx, command, committed) })
+		}
+	})
+}

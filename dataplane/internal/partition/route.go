@@ -1,0 +1,109 @@
+package partition
+
+import (
+	"maps"
+	"slices"
+
+	"github.com/hookwheel/hookwheel/dataplane/ids"
+	"github.com/hookwheel/hookwheel/dataplane/internal/keys"
+	"github.com/hookwheel/hookwheel/dataplane/internal/record"
+	hookwheelv1 "github.com/hookwheel/hookwheel/proto/hookwheel/v1"
+)
+
+// FanOutBatch is the most deliveries that one command or outbox record makes.
+// A wider fan-out goes through the outbox, even to its own partition, so that
+// other events commit between its batches.
+const FanOutBatch = 256
+
+// route gets a delivery made for each recipient, here or by hand-off. The
+// payload is already stored in this partition.
+func (tx *transaction) route(work *record.Enqueue) {
+	var handedOff map[uint16][]*record.Recipient
+	madeHere := 0
+	for _, recipient := range work.Recipients {
+		target := uint16(recipient.Partition)
+		if target == tx.partition && madeHere < FanOutBatch && !tx.wouldOvertake(recipient) {
+			tx.makeDelivery(work, recipient)
+			madeHere++
+			continue
+		}
+		if handedOff == nil {
+			handedOff = map[uint16][]*record.Recipient{}
+		}
+		handedOff[target] = append(handedOff[target], recipient)
+	}
+	if handedOff == nil {
+		return
+	}
+	for _, target := range slices.Sorted(maps.Keys(handedOff)) {
+		needsPayload := target != tx.partition
+		for recipients := range slices.Chunk(handedOff[target], FanOutBatch) {
+			tx.handOff(target, &record.Command{Kind: &record.Command_Enqueue{Enqueue: &record.Enqueue{
+				Project:      work.Project,
+				Template:     work.Template,
+				Recipients:   recipients,
+				CatalogIndex: work.CatalogIndex,
+				NeedsPayload: needsPayload,
+			}}})
+			needsPayload = false
+		}
+	}
+}
+
+// wouldOvertake reports whether a recipient that keeps order may have an
+// earlier delivery in this partition's outbox to itself.
+func (tx *transaction) wouldOvertake(recipient *record.Recipient) bool {
+	if len(recipient.Lane) == 0 {
+		return false
+	}
+	var outbox record.Outbox
+	tx.getMessage(keys.Outbox(tx.scratch(), tx.partition), &outbox)
+	return outbox.Written > outbox.Confirmed
+}
+
+func (tx *transaction) enqueueHandedOff(work *record.Enqueue) {
+	if template := work.Template; len(work.LastChunk) > 0 {
+		tx.putChunk(template.PayloadDeadlineMs, ids.FromBytes(template.Event), record.LastChunk(template.PayloadBytes), work.LastChunk)
+	}
+	for _, recipient := range work.Recipients {
+		tx.makeDelivery(work, recipient)
+	}
+}
+
+// copyOfEvent returns a new delivery with what d says about its event.
+func copyOfEvent(d *record.Delivery) *record.Delivery {
+	return &record.Delivery{
+		Event:             d.Event,
+		Channel:           d.Channel,
+		EventType:         d.EventType,
+		PayloadDeadlineMs: d.PayloadDeadlineMs,
+		HistoryDeadlineMs: d.HistoryDeadlineMs,
+		PayloadBytes:      d.PayloadBytes,
+	}
+}
+
+func (tx *transaction) makeDelivery(work *record.Enqueue, recipient *record.Recipient) {
+	delivery := tx.addDelivery(ids.FromBytes(work.Project), ids.FromBytes(recipient.Delivery), copyOfEvent(work.Template))
+	delivery.Queue = recipient.Queue
+	delivery.FailoverOf = work.Template.FailoverOf
+	if len(delivery.FailoverOf) > 0 {
+		tx.set(keys.With(keys.LaterDeliveries(tx.scratch(), delivery.project, ids.FromBytes(delivery.Event)), delivery.id), nil)
+	}
+	if recipient.Skip != hookwheelv1.StatusReason_STATUS_REASON_UNSPECIFIED {
+		delivery.Status, delivery.Reason = hookwheelv1.DeliveryStatus_DELIVERY_STATUS_SKIPPED, recipient.Skip
+		delivery.EndMs = delivery.id.UnixMilli()
+		return
+	}
+
+	delivery.Status, delivery.DueMs = hookwheelv1.DeliveryStatus_DELIVERY_STATUS_PENDING, work.Template.DueMs
+	if len(work.LastChunk) == int(delivery.PayloadBytes) {
+		delivery.payload = work.LastChunk
+	}
+	queue := tx.queue(delivery.queueID())
+	queue.Jobs = delivery.IsJob()
+	queue.Pending++
+	queue.CatalogIndex = max(queue.CatalogIndex, work.CatalogIndex)
+	if len(recipient.Lane) > 0 {
+		tx.joinLane(delivery, recipient.Lane)
+	}
+}

@@ -1,0 +1,135 @@
+package partition
+
+import (
+	"bytes"
+
+	"github.com/cockroachdb/pebble/v2"
+
+	"github.com/hookwheel/hookwheel/dataplane/ids"
+	"github.com/hookwheel/hookwheel/dataplane/internal/record"
+)
+
+// Message is a stored record.
+type Message interface {
+	SizeVT() int
+	MarshalToSizedBufferVT([]byte) (int, error)
+	UnmarshalVT([]byte) error
+}
+
+// transaction is one call of Apply. Its maps let a command see what earlier
+// ones wrote, and let a record that many commands touch be written once.
+//
+// Any error stops the replica, so the first is kept in err and the steps do not
+// pass errors around. Nothing is committed once it is set.
+type transaction struct {
+	partition uint16
+	state     Reader
+	batch     *pebble.Batch
+	err       error
+	key       []byte // Scratch space; the batch copies what it is given.
+
+	highestEvent    ids.ID // In the store, not counting newEvents.
+	newEvents       map[ids.ID]struct{}
+	raw             map[string][]byte // Values of rarely used keys; nil is a deletion.
+	deliveries      map[ids.ID]*openDelivery
+	deliveriesInUse []*openDelivery // In order, so that the leader hears of them in order.
+	queues          map[QueueID]*record.Queue
+	minutes         map[queueMinute]*record.Minute
+
+	changes Changes
+}
+
+func (tx *transaction) begin(state pebble.Reader, batch *pebble.Batch) {
+	tx.state, tx.batch, tx.err = Reader{state}, batch, nil
+	tx.changes.reset()
+}
+
+// finish writes the records that were changed in memory.
+func (tx *transaction) finish() {
+	for _, delivery := range tx.deliveriesInUse {
+		tx.writeDelivery(delivery)
+	}
+	tx.writeQueues()
+	tx.writeMinutes()
+	tx.writeHighestEvent()
+
+	clear(tx.deliveriesInUse)
+	tx.deliveriesInUse = tx.deliveriesInUse[:0]
+	clear(tx.deliveries)
+	clear(tx.newEvents)
+	clear(tx.raw)
+	clear(tx.queues)
+	clear(tx.minutes)
+}
+
+func (tx *transaction) fail(err error) {
+	if tx.err == nil {
+		tx.err = err
+	}
+}
+
+// scratch returns space for one key, which the next call reuses.
+func (tx *transaction) scratch() []byte {
+	const longestUsualKey = 96
+	if tx.key == nil {
+		tx.key = make([]byte, longestUsualKey)
+	}
+	return tx.key[:0]
+}
+
+func (tx *transaction) encode(message Message) []byte {
+	encoded := make([]byte, message.SizeVT())
+	_, err := message.MarshalToSizedBufferVT(encoded)
+	tx.fail(err)
+	return encoded
+}
+
+// set writes a key that no later command of this transaction reads.
+func (tx *transaction) set(key, value []byte) { tx.fail(tx.batch.Set(key, value, nil)) }
+
+// setMessage is set, encoding straight into the batch.
+func (tx *transaction) setMessage(key []byte, message Message) {
+	operation := tx.batch.SetDeferred(len(key), message.SizeVT())
+	copy(operation.Key, key)
+	_, err := message.MarshalToSizedBufferVT(operation.Value)
+	tx.fail(err)
+	tx.fail(operation.Finish())
+}
+
+// unset deletes a key that no later command of this transaction reads.
+func (tx *transaction) unset(key []byte) { tx.fail(tx.batch.Delete(key, nil)) }
+
+// unsetOnce deletes a key that is set only once in its life. The two cancel
+// out when they meet, and leave no tombstone for queue scans to walk over.
+func (tx *transaction) unsetOnce(key []byte) { tx.fail(tx.batch.SingleDelete(key, nil)) }
+
+// get reads a key that is written with put and remove. It is nil if absent.
+func (tx *transaction) get(key []byte) []byte {
+	value, written := tx.raw[string(key)]
+	if !written {
+		_, err := tx.state.Value(key, func(stored []byte) error {
+			value = bytes.Clone(stored)
+			return nil
+		})
+		tx.fail(err)
+	}
+	return value
+}
+
+func (tx *transaction) getMessage(key []byte, message Message) (found bool) {
+	value := tx.get(key)
+	tx.fail(message.UnmarshalVT(value))
+	return value != nil
+}
+
+func (tx *transaction) put(key, value []byte) {
+	tx.raw[string(key)] = value
+	tx.set(key, value)
+}
+
+func (tx *transaction) putMessage(key []byte, message Message) { tx.put(key, tx.encode(message)) }
+
+func (tx *transaction) remove(key []byte) {
+	tx.raw[string(key)] = nil
+	tx.unset(key)
+}

@@ -1,0 +1,100 @@
+// Package record holds what partitions store and replicate: the generated
+// messages, and the few facts about them that every reader must agree on.
+package record
+
+import (
+	"encoding/binary"
+	"iter"
+	"time"
+
+	"github.com/hookwheel/hookwheel/dataplane/ids"
+	hookwheelv1 "github.com/hookwheel/hookwheel/proto/hookwheel/v1"
+)
+
+// Format is the version of the records, commands and key layout.
+const Format = 1
+
+// ChunkBytes is the size of every part of a payload but the last. A large
+// payload is replicated in parts so that it never delays a heartbeat.
+const ChunkBytes = 512 << 10
+
+// LastChunk returns the number of the last chunk of an encoded payload.
+func LastChunk(payloadBytes uint32) int { return (int(payloadBytes) - 1) / ChunkBytes }
+
+const recipientBytes = ids.Size + 2
+
+// AddRecipient appends to the event's compact list of recipients.
+func (e *Event) AddRecipient(r *Recipient) {
+	e.Recipients = binary.BigEndian.AppendUint16(append(e.Recipients, r.Queue...), uint16(r.Partition))
+}
+
+// FirstDeliveries yields the queue and the delivery's id of each recipient
+// that the event with this id matched on acceptance.
+func (e *Event) FirstDeliveries(id ids.ID) iter.Seq2[ids.ID, ids.ID] {
+	return func(yield func(queue, delivery ids.ID) bool) {
+		for n := range len(e.Recipients) / recipientBytes {
+			entry := e.Recipients[n*recipientBytes:]
+			if !yield(ids.ID(entry), id.Derive(uint32(n), binary.BigEndian.Uint16(entry[ids.Size:]))) {
+				return
+			}
+		}
+	}
+}
+
+// IsJob reports whether the record is a job's.
+func (e *Event) IsJob() bool { return len(e.Channel) == 0 }
+
+// IsJob reports whether the delivery is a job's.
+func (d *Delivery) IsJob() bool { return len(d.Channel) == 0 }
+
+// IsPending reports whether the delivery has yet to end.
+func (d *Delivery) IsPending() bool {
+	return d.Status == hookwheelv1.DeliveryStatus_DELIVERY_STATUS_PENDING
+}
+
+// IsQueued reports whether the delivery is pending and not behind another in a lane.
+func (d *Delivery) IsQueued() bool { return d.IsPending() && len(d.LanePrevious) == 0 }
+
+// Succeeded reports whether the attempt was a success.
+func (a *Attempt) Succeeded() bool {
+	return a.ErrorClass == hookwheelv1.ErrorClass_ERROR_CLASS_UNSPECIFIED
+}
+
+// End returns when the attempt ended.
+func (a *Attempt) End() time.Time { return time.UnixMicro(a.StartUs + a.DurationUs) }
+
+// After returns the streak once a is counted: nil if a succeeded. It leaves s,
+// which may be nil, unchanged.
+func (s *Streak) After(a *Attempt, reportable bool) *Streak {
+	if a.Succeeded() {
+		return nil
+	}
+	next := &Streak{
+		Failures:   s.GetFailures() + 1,
+		FirstMs:    time.UnixMicro(a.StartUs).UnixMilli(),
+		LastMs:     max(s.GetLastMs(), a.End().UnixMilli()),
+		Reportable: s.GetReportable() || reportable,
+		LastError:  a.Error,
+	}
+	if s != nil {
+		next.FirstMs = s.FirstMs
+	}
+	return next
+}
+
+// Span returns how long the failures have gone on.
+func (s *Streak) Span() time.Duration {
+	return time.Duration(s.GetLastMs()-s.GetFirstMs()) * time.Millisecond
+}
+
+// CeilMillis rounds t up to a stored time, so that nothing starts early.
+func CeilMillis(t time.Time) int64 { return t.Add(time.Millisecond - 1).UnixMilli() }
+
+// Encode returns the command as the log holds it.
+func (c *Command) Encode() []byte {
+	encoded, err := c.MarshalVT()
+	if err != nil {
+		panic(err) // Only invalid text in a nested API message can fail, and RetryPolicy has no text.
+	}
+	return encoded
+}
