@@ -1,0 +1,26 @@
+package gateway
+
+import (
+	"context"
+	"fmt"
+	"os"
+	"os/exec"
+	"path/filepath"
+)
+
+const mainPackage = "github.com/hookwheel/hookwheel/cmd/hookwheel"
+
+// Build compiles hookwheel into dir and returns the binary's path. The working
+// directory must be inside the module.
+func Build(ctx context.Context, dir string) (string, error) {
+	binary, err := filepath.Abs(filepath.Join(dir, "hookwheel"))
+	if err != nil {
+		return "", err
+	}
+	command := exec.CommandContext(ctx, "go", "build", "-o", binary, mainPackage)
+	command.Env = append(os.Environ(), "CGO_ENABLED=0")
+	if output, err := command.CombinedOutput(); err != nil {
+		return "", fmt.Errorf("build hookwheel: %w\n%s", err, output)
+	}
+	return binary, nil
+}

@@ -1,0 +1,132 @@
+package gateway
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"net/http"
+	"net/url"
+	"time"
+
+	"connectrpc.com/connect/v2"
+	"connectrpc.com/connect/v2/connecthttp"
+
+	hookwheelv1 "github.com/hookwheel/hookwheel/proto/hookwheel/v1"
+	"github.com/hookwheel/hookwheel/proto/hookwheel/v1/hookwheelv1connect"
+)
+
+// Client holds the generated clients of one control plane, with one API key.
+type Client struct {
+	Projects   hookwheelv1connect.ProjectServiceClient
+	Keys       hookwheelv1connect.KeyServiceClient
+	Channels   hookwheelv1connect.ChannelServiceClient
+	Endpoints  hookwheelv1connect.EndpointServiceClient
+	Events     hookwheelv1connect.EventServiceClient
+	Deliveries hookwheelv1connect.DeliveryServiceClient
+	Jobs       hookwheelv1connect.JobServiceClient
+	Cluster    hookwheelv1connect.ClusterServiceClient
+
+	transport *http.Transport
+}
+
+// NewClient makes a client for the control plane at baseURL.
+func NewClient(baseURL, key string) *Client {
+	const idleConnections = 64
+	transport := &http.Transport{MaxIdleConnsPerHost: idleConnections}
+	client := connect.NewClient(connecthttp.NewTransport(&http.Client{Transport: bearer{key, transport}}, baseURL))
+	return &Client{
+		Projects:   hookwheelv1connect.NewProjectServiceClient(client),
+		Keys:       hookwheelv1connect.NewKeyServiceClient(client),
+		Channels:   hookwheelv1connect.NewChannelServiceClient(client),
+		Endpoints:  hookwheelv1connect.NewEndpointServiceClient(client),
+		Events:     hookwheelv1connect.NewEventServiceClient(client),
+		Deliveries: hookwheelv1connect.NewDeliveryServiceClient(client),
+		Jobs:       hookwheelv1connect.NewJobServiceClient(client),
+		Cluster:    hookwheelv1connect.NewClusterServiceClient(client),
+		transport:  transport,
+	}
+}
+
+type bearer struct {
+	key  string
+	next http.RoundTripper
+}
+
+func (b bearer) RoundTrip(request *http.Request) (*http.Response, error) {
+	request = request.Clone(request.Context())
+	request.Header.Set("Authorization", "Bearer "+b.key)
+	return b.next.RoundTrip(request)
+}
+
+// Close drops the client's idle connections.
+func (c *Client) Close() { c.transport.CloseIdleConnections() }
+
+// AllowLoopback lets project default deliver over plain HTTP to this machine.
+func (c *Client) AllowLoopback(ctx context.Context) error {
+	egress := &hookwheelv1.EgressPolicy{AllowHttp: new(true), AllowNetworks: []string{"127.0.0.0/8", "::1/128"}}
+	_, err := c.Projects.UpdateProject(ctx, &hookwheelv1.UpdateProjectRequest{Id: "default", Project: &hookwheelv1.Project{Egress: egress}})
+	if err != nil {
+		return fmt.Errorf("allow deliveries to loopback: %w", err)
+	}
+	return nil
+}
+
+// CreateChannel makes a channel in project default, and returns the path of its
+// ingest URL, which is good on every node.
+func (c *Client) CreateChannel(ctx context.Context, channel *hookwheelv1.Channel) (ingestPath string, err error) {
+	response, err := c.Channels.CreateChannel(ctx, &hookwheelv1.CreateChannelRequest{Channel: channel})
+	if err != nil {
+		return "", fmt.Errorf("create channel %s: %w", channel.GetName(), err)
+	}
+	ingestURL, err := url.Parse(response.GetChannel().GetIngestUrl())
+	if err != nil {
+		return "", err
+	}
+	return ingestURL.Path, nil
+}
+
+// CreateEndpoint makes an endpoint in project default.
+func (c *Client) CreateEndpoint(ctx context.Context, endpoint *hookwheelv1.Endpoint) (*hookwheelv1.Endpoint, error) {
+	response, err := c.Endpoints.CreateEndpoint(ctx, &hookwheelv1.CreateEndpointRequest{Endpoint: endpoint})
+	if err != nil {
+		return nil, fmt.Errorf("create endpoint %s: %w", endpoint.GetName(), err)
+	}
+	return response.GetEndpoint(), nil
+}
+
+// Status describes the cluster as this client's node sees it.
+func (c *Client) Status(ctx context.Context) (*hookwheelv1.Cluster, error) {
+	response, err := c.Cluster.GetCluster(ctx, &hookwheelv1.GetClusterRequest{})
+	return response.GetCluster(), err
+}
+
+// WaitSettled waits until the cluster has that many nodes, all in contact and
+// caught up, with no replica or leadership left to move.
+func (c *Client) WaitSettled(ctx context.Context, nodes int) (status *hookwheelv1.Cluster, err error) {
+	const pollInterval = 100 * time.Millisecond
+	err = Until(ctx, pollInterval, func() error {
+		if status, err = c.Status(ctx); err != nil {
+			return err
+		}
+		if !status.GetSettled() || len(status.GetNodes()) != nodes {
+			return errors.New("the cluster has not settled: " + status.String())
+		}
+		return nil
+	})
+	return status, err
+}
+
+// Groups lists a cluster's Raft groups: the catalog, then the partitions.
+func Groups(status *hookwheelv1.Cluster) []*hookwheelv1.ReplicaGroup {
+	return append([]*hookwheelv1.ReplicaGroup{status.GetCatalog()}, status.GetPartitions()...)
+}
+
+// Elections counts the Raft terms that began between two statuses, in the
+// groups that both have.
+func Elections(before, after *hookwheelv1.Cluster) (count int64) {
+	earlier, later := Groups(before), Groups(after)
+	for i := range min(len(earlier), len(later)) {
+		count += int64(later[i].GetTerm()) - int64(earlier[i].GetTerm())
+	}
+	return count
+}

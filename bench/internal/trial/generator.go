@@ -1,0 +1,195 @@
+package trial
+
+import (
+	"context"
+	"fmt"
+	"strconv"
+	"sync/atomic"
+	"time"
+
+	"github.com/tidwall/gjson"
+	"github.com/valyala/fasthttp"
+
+	"github.com/hookwheel/hookwheel/bench/gateway"
+)
+
+const (
+	requestTimeout = 60 * time.Second
+	// A closed loop that is refused waits this long, so that it does not spin.
+	refusalPause = 10 * time.Millisecond
+	// A sleeping sender wakes up to this late even on an idle machine. That much
+	// is not charged to the gateway.
+	timerSlack = 2 * time.Millisecond
+	// A sender does not hold on to the buffer of a large body.
+	keptBufferBytes = 4 << 20
+)
+
+// Target says where and how events are submitted.
+type Target struct {
+	// Addrs are loopback host:port pairs; the connections are spread over them.
+	Addrs []string
+	// Paths has the request target of each channel.
+	Paths   []string
+	Headers [][2]string
+	// Before and After wrap each body, for a gateway that wants an envelope.
+	Before, After string
+	// Batch, if positive, sends that many events in each request, as Hookwheel's
+	// batch publish takes them, to Paths[0].
+	Batch int
+}
+
+// ChannelName is the name of the channel with that number.
+func ChannelName(channel int) string { return string(appendChannelName(nil, channel)) }
+
+func appendChannelName(dst []byte, channel int) []byte {
+	return strconv.AppendInt(append(dst, "load-"...), int64(channel), 10)
+}
+
+type generator struct {
+	*Trial
+	target     Target
+	perRequest int
+	clients    []*fasthttp.HostClient
+	started    atomic.Int64
+}
+
+func newGenerator(trial *Trial, target Target) *generator {
+	g := &generator{Trial: trial, target: target, perRequest: max(1, target.Batch)}
+	for _, addr := range target.Addrs {
+		g.clients = append(g.clients, NewClient(addr, trial.config.Connections, requestTimeout))
+	}
+	return g
+}
+
+// NewClient makes an HTTP client that never repeats a request.
+func NewClient(addr string, connections int, timeout time.Duration) *fasthttp.HostClient {
+	return &fasthttp.HostClient{
+		Addr: addr, DialDualStack: true, Name: "hookwheel-bench", MaxConns: connections, MaxIdemponentCallAttempts: 1,
+		WriteBufferSize: bufferBytes, ReadTimeout: timeout, WriteTimeout: timeout, DisablePathNormalizing: true,
+	}
+}
+
+func (g *generator) close() {
+	for _, client := range g.clients {
+		client.CloseIdleConnections()
+	}
+}
+
+// send submits one request after another until ctx ends.
+func (g *generator) send(ctx context.Context, connection int) error {
+	client := g.clients[connection%len(g.clients)]
+	var request fasthttp.Request
+	var response fasthttp.Response
+	var body []byte
+	request.Header.SetMethod(fasthttp.MethodPost)
+	request.Header.SetContentType("application/json")
+	request.Header.SetHost(client.Addr)
+	for _, header := range g.target.Headers {
+		request.Header.Set(header[0], header[1])
+	}
+	for {
+		first, ok := g.ledger.issue(g.perRequest)
+		if !ok {
+			return fmt.Errorf("the limit of %d events was reached before the window ended; raise --max-events", g.config.MaxEvents)
+		}
+		due := g.awaitTurn(ctx, first)
+		if ctx.Err() != nil {
+			return nil
+		}
+		g.started.Add(int64(g.perRequest))
+		body = g.appendBody(body[:0], first, due)
+		request.Header.SetRequestURI(g.target.Paths[first%len(g.target.Paths)])
+		request.SetBodyRaw(body)
+		g.settle(first, due, &response, client.Do(&request, &response))
+		if cap(body) > keptBufferBytes {
+			body = nil
+		}
+	}
+}
+
+// awaitTurn returns the time that an event's latency counts from. In an open
+// loop that is its place in the schedule, however late it is sent, so that a
+// gateway which stalls the senders is charged for the whole stall.
+func (g *generator) awaitTurn(ctx context.Context, number int) time.Duration {
+	now := g.now()
+	if g.config.Rate == 0 {
+		return now
+	}
+	due := time.Duration(g.began.Load()) + time.Duration(float64(number)/g.config.Rate*float64(time.Second))
+	if now >= due || gateway.Sleep(ctx, due-now) != nil {
+		return due
+	}
+	return min(g.now(), due+timerSlack)
+}
+
+func (g *generator) unsent() int64 {
+	scheduled := int64(g.config.Rate * (g.config.Warmup + g.config.Duration).Seconds())
+	return max(0, scheduled-g.started.Load())
+}
+
+func (g *generator) appendBody(body []byte, first int, due time.Duration) []byte {
+	for number := first; number < first+g.perRequest; number++ {
+		g.ledger.entry(number).due.Store(int64(due))
+	}
+	if g.target.Batch == 0 {
+		return append(g.config.Bodies.Append(append(body, g.target.Before...), first), g.target.After...)
+	}
+	body = append(body, `{"events":[`...)
+	for number := first; number < first+g.perRequest; number++ {
+		body = appendChannelName(append(body, `{"channel":"`...), number%g.config.Channels)
+		body = append(g.config.Bodies.Append(append(body, `","json":`...), number), `},`...)
+	}
+	return append(body[:len(body)-1], `]}`...)
+}
+
+func (g *generator) settle(first int, due time.Duration, response *fasthttp.Response, err error) {
+	status := response.StatusCode()
+	switch {
+	case err != nil:
+		g.complain(&g.failed, g.perRequest, err.Error())
+	case status == fasthttp.StatusServiceUnavailable || status == fasthttp.StatusTooManyRequests:
+		g.complain(&g.refused, g.perRequest, describe(response))
+	case status/100 != 2:
+		g.complain(&g.failed, g.perRequest, describe(response))
+	default:
+		if g.inWindow(due) {
+			g.accept.record(g.now() - due)
+		}
+		g.acknowledge(first, response)
+	}
+}
+
+func (g *generator) acknowledge(first int, response *fasthttp.Response) {
+	if g.target.Batch == 0 {
+		g.ledger.acknowledge(first)
+		return
+	}
+	results := gjson.GetBytes(response.Body(), "results").Array()
+	if len(results) != g.perRequest {
+		g.complain(&g.failed, g.perRequest, describe(response))
+		return
+	}
+	for i, result := range results {
+		if result.Get("id").Str != "" {
+			g.ledger.acknowledge(first + i)
+		} else {
+			g.note(&g.refused, 1, fmt.Sprintf("%.200q", result.Raw))
+		}
+	}
+}
+
+func (g *generator) complain(counter *atomic.Int64, events int, problem string) {
+	g.note(counter, events, problem)
+	if g.config.Rate == 0 {
+		time.Sleep(refusalPause)
+	}
+}
+
+func (g *generator) note(counter *atomic.Int64, events int, problem string) {
+	counter.Add(int64(events))
+	g.firstProblem.CompareAndSwap(nil, &problem)
+}
+
+func describe(response *fasthttp.Response) string {
+	return fmt.Sprintf("status %d %.200q", response.StatusCode(), response.Body())
+}

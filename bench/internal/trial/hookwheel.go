@@ -1,0 +1,102 @@
+package trial
+
+import (
+	"context"
+	"fmt"
+	"os"
+	"time"
+
+	"golang.org/x/sync/errgroup"
+
+	"github.com/hookwheel/hookwheel/bench/gateway"
+	hookwheelv1 "github.com/hookwheel/hookwheel/proto/hookwheel/v1"
+)
+
+const (
+	startTimeout = time.Minute
+	callTimeout  = time.Minute
+	setupWorkers = 16
+)
+
+// WithHookwheel starts a fresh cluster with default settings that may deliver
+// to loopback, and calls use. The cluster's data is removed if all goes well.
+func WithHookwheel(ctx context.Context, config gateway.Config, use func(*gateway.Cluster) error) error {
+	startCtx, cancel := context.WithTimeout(ctx, startTimeout)
+	defer cancel()
+	cluster, err := gateway.Start(startCtx, config)
+	if err != nil {
+		return err
+	}
+	defer cluster.Close()
+	client := cluster.Nodes[0].Client
+	if _, err := client.WaitSettled(startCtx, len(cluster.Nodes)); err != nil {
+		return err
+	}
+	if err := client.AllowLoopback(startCtx); err != nil {
+		return err
+	}
+	if err := use(cluster); err != nil {
+		return err
+	}
+	cluster.Close()
+	return os.RemoveAll(config.Dir)
+}
+
+// ForEach makes count API calls, a few at a time, and stops at the first error.
+func ForEach(ctx context.Context, count int, call func(ctx context.Context, i int) error) error {
+	group, groupCtx := errgroup.WithContext(ctx)
+	group.SetLimit(setupWorkers)
+	for i := 0; i < count && groupCtx.Err() == nil; i++ {
+		group.Go(func() error {
+			callCtx, cancel := context.WithTimeout(groupCtx, callTimeout)
+			defer cancel()
+			return call(callCtx, i)
+		})
+	}
+	if err := group.Wait(); err != nil {
+		return err
+	}
+	return context.Cause(ctx)
+}
+
+// Subscribe makes the trial's channels and endpoints in a cluster, and returns a
+// target for inbound load on all its nodes. Each endpoint passes through adjust,
+// if that is not nil.
+func (t *Trial) Subscribe(ctx context.Context, cluster *gateway.Cluster, adjust func(*hookwheelv1.Endpoint)) (Target, error) {
+	client := cluster.Nodes[0].Client
+	target := Target{Paths: make([]string, t.config.Channels)}
+	for _, node := range cluster.Nodes {
+		target.Addrs = append(target.Addrs, node.DataAddr)
+	}
+	err := ForEach(ctx, t.config.Channels, func(ctx context.Context, i int) (err error) {
+		target.Paths[i], err = client.CreateChannel(ctx, &hookwheelv1.Channel{Name: new(ChannelName(i))})
+		return err
+	})
+	if err != nil {
+		return target, err
+	}
+	return target, ForEach(ctx, t.config.Channels*t.config.FanOut, func(ctx context.Context, i int) error {
+		endpoint := NewEndpoint(fmt.Sprintf("load-%d", i), ChannelName(i/t.config.FanOut), t.Receiver.URL(i))
+		if t.config.HTTPS {
+			endpoint.Tls = &hookwheelv1.Tls{CaCertificates: new(string(t.Receiver.Certificate))}
+		}
+		if adjust != nil {
+			adjust(endpoint)
+		}
+		_, err := client.CreateEndpoint(ctx, endpoint)
+		return err
+	})
+}
+
+// NewEndpoint describes an endpoint with default settings on one channel.
+func NewEndpoint(name, channel, url string) *hookwheelv1.Endpoint {
+	return &hookwheelv1.Endpoint{Name: &name, Channels: []string{channel}, Destination: &hookwheelv1.Endpoint_Url{Url: url}}
+}
+
+// PIDs lists the ids of a cluster's processes.
+func PIDs(cluster *gateway.Cluster) (pids []int) {
+	for _, node := range cluster.Nodes {
+		pids = append(pids, node.Process().PID())
+	}
+	return pids
+}

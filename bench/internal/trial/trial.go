@@ -1,0 +1,236 @@
+// Package trial takes one measurement: it sends load to a gateway, receives
+// what the gateway delivers, and compares the two.
+package trial
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/valyala/fasthttp"
+
+	"github.com/hookwheel/hookwheel/bench/gateway"
+	"github.com/hookwheel/hookwheel/bench/internal/payload"
+)
+
+// Config is the shape of a trial's load and receiver.
+type Config struct {
+	Bodies      *payload.Set
+	Connections int
+	// Rate is the events offered a second. At 0 the loop is closed: each
+	// connection sends again as soon as it is answered.
+	Rate      float64
+	Warmup    time.Duration
+	Duration  time.Duration
+	Drain     time.Duration
+	MaxEvents int
+
+	// Event n goes to channel n mod Channels, whose endpoints are numbered from
+	// channel × FanOut. Both default to 1.
+	Channels int
+	FanOut   int
+
+	ReceiverAddr  string
+	HTTPS         bool
+	ReceiverDelay time.Duration
+	// Rewritten skips the comparison of bodies, for a gateway that re-encodes them.
+	Rewritten bool
+	// OnArrival, if set, is told of each first arrival within the window.
+	OnArrival func(at time.Duration)
+}
+
+// Result is what a trial measured. Rates and latencies cover the window; counts
+// cover the whole trial.
+type Result struct {
+	AcceptedPerSecond  float64 `json:"accepted_per_second"`
+	DeliveredPerSecond float64 `json:"delivered_per_second"`
+	AcceptLatency      Latency `json:"accept_latency"`
+	EndToEndLatency    Latency `json:"end_to_end_latency"`
+	// CPUMicroseconds is the gateway's CPU time for each delivery, over all its
+	// processes; PeakRSSBytes is that of the largest.
+	CPUMicroseconds float64 `json:"cpu_microseconds_per_delivery"`
+	PeakRSSBytes    uint64  `json:"peak_rss_bytes"`
+	DrainSeconds    float64 `json:"drain_seconds"`
+
+	Acknowledged int64 `json:"acknowledged"`
+	// Refused counts 429 and 503 answers, Failed all other outcomes but success.
+	Refused      int64  `json:"refused"`
+	Failed       int64  `json:"failed"`
+	FirstProblem string `json:"first_problem,omitempty"`
+	// Unsent counts the events of an open loop whose turn never came.
+	Unsent     int64 `json:"unsent"`
+	Lost       int64 `json:"lost"`
+	Altered    int64 `json:"altered"`
+	Duplicated int64 `json:"duplicated"`
+}
+
+// fault says what a sound gateway would not have done, or is nil.
+func (r Result) fault() error {
+	switch {
+	case r.Lost+r.Altered+r.Duplicated > 0:
+		return fmt.Errorf("%d lost, %d altered, %d duplicated", r.Lost, r.Altered, r.Duplicated)
+	case r.Failed > 0:
+		return fmt.Errorf("%d submissions failed; the first problem was: %s", r.Failed, r.FirstProblem)
+	case r.DeliveredPerSecond == 0:
+		return errors.New("nothing was delivered within the measured window")
+	default:
+		return nil
+	}
+}
+
+// Trial is one measurement. Its receiver listens from New until Close.
+type Trial struct {
+	Receiver *Receiver
+
+	config   Config
+	epoch    time.Time
+	ledger   *ledger
+	accept   *histogram
+	endToEnd *histogram
+	// began is when the load started, since epoch.
+	began atomic.Int64
+
+	refused      atomic.Int64
+	failed       atomic.Int64
+	firstProblem atomic.Pointer[string]
+}
+
+// New starts a trial's receiver, so that a gateway can be pointed at it.
+func New(config Config) (*Trial, error) {
+	config.Channels, config.FanOut = max(1, config.Channels), max(1, config.FanOut)
+	t := &Trial{
+		config: config, epoch: time.Now(), ledger: newLedger(config.MaxEvents, config.FanOut),
+		accept: newHistogram(), endToEnd: newHistogram(),
+	}
+	var err error
+	t.Receiver, err = Listen(cmp.Or(config.ReceiverAddr, "127.0.0.1:0"), config.HTTPS, t.receive)
+	return t, err
+}
+
+// Close stops the receiver.
+func (t *Trial) Close() { t.Receiver.Close() }
+
+func (t *Trial) now() time.Duration { return time.Since(t.epoch) }
+
+func (t *Trial) inWindow(at time.Duration) bool {
+	at -= time.Duration(t.began.Load()) + t.config.Warmup
+	return at >= 0 && at < t.config.Duration
+}
+
+func (t *Trial) receive(endpoint int, ctx *fasthttp.RequestCtx) {
+	if t.config.ReceiverDelay > 0 {
+		time.Sleep(t.config.ReceiverDelay)
+	}
+	body := ctx.PostBody()
+	number, found := t.config.Bodies.Number(body)
+	if !found || number >= t.ledger.sent() || endpoint < 0 || endpoint/t.config.FanOut != number%t.config.Channels {
+		t.ledger.altered.Add(1)
+		return
+	}
+	if !t.config.Rewritten && !t.config.Bodies.Intact(body, number) {
+		t.ledger.altered.Add(1)
+	}
+	due, first := t.ledger.arrive(number, endpoint%t.config.FanOut)
+	if !first {
+		return
+	}
+	now := t.now()
+	if t.inWindow(due) {
+		t.endToEnd.record(now - due)
+	}
+	if t.config.OnArrival != nil && t.inWindow(now) {
+		t.config.OnArrival(now)
+	}
+}
+
+// Run sends the load, measures the window, waits for the backlog and checks the
+// ledger. The processes with the given ids are the gateway whose usage is read.
+// A loss, an altered body, a duplicate or a failed submission is an error, which
+// comes with the whole result.
+func (t *Trial) Run(ctx context.Context, target Target, pids []int) (Result, error) {
+	loadCtx, stop := context.WithCancelCause(ctx)
+	defer stop(nil)
+	t.began.Store(int64(t.now()))
+	generator := newGenerator(t, target)
+	defer generator.close()
+	var senders sync.WaitGroup
+	for connection := range t.config.Connections {
+		senders.Go(func() {
+			if err := generator.send(loadCtx, connection); err != nil {
+				stop(err)
+			}
+		})
+	}
+	result, err := t.measure(loadCtx, pids)
+	stop(nil)
+	senders.Wait()
+	if err != nil {
+		return result, err
+	}
+	result.Unsent = generator.unsent()
+	return t.conclude(ctx, result, pids)
+}
+
+type sample struct {
+	at                  time.Duration
+	accepted, delivered int64
+	usage               gateway.Usage
+}
+
+func (t *Trial) sampleAfter(ctx context.Context, wait time.Duration, pids []int) (sample, error) {
+	if err := gateway.Sleep(ctx, wait); err != nil {
+		return sample{}, err
+	}
+	s := sample{at: t.now(), accepted: t.ledger.accepted.Load(), delivered: t.ledger.delivered.Load()}
+	for _, pid := range pids {
+		usage, err := gateway.UsageOf(pid)
+		if err != nil {
+			return s, err
+		}
+		s.usage.CPU += usage.CPU
+		s.usage.PeakRSSBytes = max(s.usage.PeakRSSBytes, usage.PeakRSSBytes)
+	}
+	return s, nil
+}
+
+func (t *Trial) measure(ctx context.Context, pids []int) (Result, error) {
+	first, err := t.sampleAfter(ctx, t.config.Warmup, pids)
+	if err != nil {
+		return Result{}, err
+	}
+	last, err := t.sampleAfter(ctx, t.config.Duration, pids)
+	if err != nil {
+		return Result{}, err
+	}
+	seconds, delivered := (last.at - first.at).Seconds(), float64(last.delivered-first.delivered)
+	return Result{
+		AcceptedPerSecond:  float64(last.accepted-first.accepted) / seconds,
+		DeliveredPerSecond: delivered / seconds,
+		CPUMicroseconds:    float64((last.usage.CPU - first.usage.CPU).Microseconds()) / max(1, delivered),
+	}, nil
+}
+
+func (t *Trial) conclude(ctx context.Context, result Result, pids []int) (Result, error) {
+	// A duplicate comes after its original, so the receiver listens on a little.
+	const pollInterval, afterglow = 100 * time.Millisecond, 250 * time.Millisecond
+	start := t.now()
+	for t.ledger.missing() > 0 && t.now()-start < t.config.Drain {
+		if err := gateway.Sleep(ctx, pollInterval); err != nil {
+			return result, err
+		}
+	}
+	result.DrainSeconds = (t.now() - start).Seconds()
+	last, err := t.sampleAfter(ctx, afterglow, pids)
+	result.PeakRSSBytes = last.usage.PeakRSSBytes
+	result.AcceptLatency, result.EndToEndLatency = t.accept.latency(), t.endToEnd.latency()
+	result.Acknowledged, result.Refused, result.Failed = last.accepted, t.refused.Load(), t.failed.Load()
+	result.Lost, result.Altered, result.Duplicated = t.ledger.missing(), t.ledger.altered.Load(), t.ledger.duplicated.Load()
+	if problem := t.firstProblem.Load(); problem != nil {
+		result.FirstProblem = *problem
+	}
+	return result, errors.Join(err, result.fault())
+}

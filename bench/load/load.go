@@ -1,0 +1,115 @@
+// Package load measures a gateway's throughput, latency and cost against a
+// stateless relay, in interleaved rounds. It is not for use outside Hookwheel.
+package load
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+
+	"github.com/hookwheel/hookwheel/bench/internal/payload"
+	"github.com/hookwheel/hookwheel/bench/internal/trial"
+	"github.com/hookwheel/hookwheel/bench/session"
+)
+
+type comparison struct {
+	Config
+	session *session.Session
+}
+
+// Run compares the gateway with the relay at each size. If a round finds a
+// fault, Run returns both the report so far and an error.
+func Run(ctx context.Context, s *session.Session, config Config) (*Report, error) {
+	if err := config.check(); err != nil {
+		return nil, err
+	}
+	c := comparison{Config: config, session: s}
+	report := newReport(s.Seed, config)
+	if config.Target.URL == "" {
+		var err error
+		if report.Idle, err = c.measureIdle(ctx); err != nil {
+			return nil, err
+		}
+	}
+	for _, size := range config.Sizes {
+		rounds, err := c.runRounds(ctx, size)
+		report.add(size, rounds)
+		if err != nil {
+			return report, err
+		}
+	}
+	return report, nil
+}
+
+func (c comparison) runRounds(ctx context.Context, size int) (rounds []Round, err error) {
+	for number := 1; number <= c.Rounds; number++ {
+		var round Round
+		label := fmt.Sprintf("%d bytes, round %d of %d", size, number, c.Rounds)
+		shape := trial.Config{
+			Bodies:      payload.NewSet(c.session.Seed+uint64(number), size, c.LargeEvery),
+			Connections: c.Connections, Rate: c.Rate, Warmup: c.Warmup, Duration: c.Duration, Drain: c.Drain,
+			MaxEvents: c.MaxEvents, HTTPS: c.HTTPS,
+		}
+		sides := []side{{"relay", c.runRelay, &round.Relay}, {c.gatewayName(), c.runGateway, &round.Gateway}}
+		// Taking turns to go first cancels a steady drift in the machine's speed.
+		if number%2 == 0 {
+			slices.Reverse(sides)
+		}
+		var faults error
+		for _, side := range sides {
+			err := c.runSide(ctx, side, shape, label)
+			if side.outcome.Acknowledged == 0 && err != nil {
+				return rounds, err
+			}
+			faults = errors.Join(faults, err)
+		}
+		if rounds = append(rounds, round); faults != nil {
+			return rounds, faults
+		}
+	}
+	return rounds, nil
+}
+
+type side struct {
+	name    string
+	run     func(context.Context, trial.Config) (Outcome, error)
+	outcome *Outcome
+}
+
+func (c comparison) runSide(ctx context.Context, side side, shape trial.Config, label string) (err error) {
+	label += ", " + side.name
+	done := c.session.Step(label, c.Warmup+c.Duration)
+	*side.outcome, err = side.run(ctx, shape)
+	done()
+	if err != nil {
+		return fmt.Errorf("%s: %w", label, err)
+	}
+	c.session.Logf("%s: %.0f delivered a second", label, side.outcome.DeliveredPerSecond)
+	return nil
+}
+
+func (c Config) gatewayName() string {
+	if c.Target.URL != "" {
+		return "target"
+	}
+	return "hookwheel"
+}
+
+func (c comparison) runGateway(ctx context.Context, shape trial.Config) (Outcome, error) {
+	shape.Channels, shape.FanOut, shape.ReceiverAddr, shape.Rewritten = c.Channels, c.FanOut, c.ReceiverAddr, c.Target.Rewritten
+	t, err := trial.New(shape)
+	if err != nil {
+		return Outcome{}, err
+	}
+	defer t.Close()
+	if c.Target.URL == "" {
+		return c.runHookwheel(ctx, t)
+	}
+	target, err := c.Target.resolve()
+	if err != nil {
+		return Outcome{}, err
+	}
+	result, err := t.Run(ctx, target, c.Target.PIDs)
+	return Outcome{Result: result}, err
+}

@@ -1,0 +1,56 @@
+package main
+
+import (
+	"os"
+
+	"github.com/spf13/cobra"
+
+	"github.com/hookwheel/hookwheel/bench/load"
+	"github.com/hookwheel/hookwheel/bench/relay"
+)
+
+func runCommand() *cobra.Command {
+	config := load.DefaultConfig()
+	command := benchmark("run", "Measure throughput, latency and cost against a stateless relay", &config, load.Run)
+	command.PreRunE = func(*cobra.Command, []string) error {
+		self, err := os.Executable()
+		config.RelayCommand = []string{self, "relay"}
+		return err
+	}
+	flags := command.Flags()
+	flags.IntSliceVar(&config.Sizes, "sizes", config.Sizes, "body sizes in bytes")
+	flags.IntVar(&config.Rounds, "rounds", config.Rounds, "rounds at each size; a round measures both sides")
+	flags.IntVar(&config.Connections, "connections", config.Connections, "concurrent senders")
+	flags.Float64Var(&config.Rate, "rate", config.Rate, "events offered a second (default: a closed loop, as fast as they are taken)")
+	flags.DurationVar(&config.Warmup, "warmup", config.Warmup, "load before the measured window")
+	flags.DurationVar(&config.Duration, "duration", config.Duration, "length of the measured window")
+	flags.DurationVar(&config.Drain, "drain", config.Drain, "how long a backlog may take to arrive before it counts as lost")
+	flags.IntVar(&config.MaxEvents, "max-events", config.MaxEvents, "fail a trial that would send more events than this")
+	flags.IntVar(&config.LargeEvery, "large-every", 0, "make one body in this many 25 MB")
+	flags.BoolVar(&config.HTTPS, "https", false, "deliver over HTTPS")
+	flags.IntVar(&config.Nodes, "nodes", config.Nodes, "nodes, which all take load; 3 or more keep three replicas")
+	flags.IntVar(&config.Batch, "batch", 0, "use batch publish, with this many events a request")
+	flags.IntVar(&config.Channels, "channels", config.Channels, "channels that take turns, each with its own endpoints")
+	flags.IntVar(&config.FanOut, "fan-out", config.FanOut, "endpoints on each channel")
+	flags.IntVar(&config.IdleEndpoints, "idle-endpoints", 0, "further endpoints, each on its own channel, that get nothing")
+	flags.StringVar(&config.ReceiverAddr, "receiver-addr", "", "the receiver's loopback address (default: a free port)")
+	flags.StringVar(&config.Target.URL, "target", "", "measure the gateway that takes events at this loopback URL instead")
+	flags.StringArrayVar(&config.Target.Headers, "target-header", nil, "a 'Name: value' header for the target; may be repeated")
+	flags.StringVar(&config.Target.Template, "target-template", config.Target.Template, "the envelope that the target wants around a body")
+	flags.BoolVar(&config.Target.Rewritten, "target-rewrites", false, "the target re-encodes JSON, so do not compare bodies")
+	flags.IntSliceVar(&config.Target.PIDs, "target-pid", nil, "the target's processes, to read their CPU time and memory")
+	return command
+}
+
+func relayCommand() *cobra.Command {
+	var config relay.Config
+	command := &cobra.Command{
+		Use: "relay", Short: "Serve the stateless relay; `bench run` starts it", Args: cobra.NoArgs, Hidden: true,
+		RunE: func(command *cobra.Command, _ []string) error { return relay.Serve(command.Context(), config) },
+	}
+	flags := command.Flags()
+	flags.StringVar(&config.ListenAddr, "listen", "", "loopback address to listen on")
+	flags.StringVar(&config.ReceiverURL, "to", "", "loopback URL to forward to")
+	flags.StringVar(&config.CAFile, "ca-file", "", "PEM certificate to trust for an HTTPS receiver")
+	return command
+}
