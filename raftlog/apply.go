@@ -1,0 +1,134 @@
+package raftlog
+
+import (
+	"errors"
+	"fmt"
+	"io"
+
+	"github.com/cockroachdb/pebble/v2"
+	"github.com/hashicorp/raft"
+)
+
+// retainedBatchBytes lets the buffer of a full entry's batch be used again.
+const retainedBatchBytes = 2 << 20
+
+var errStateIsSnapshot = errors.New("snapshots are not Raft's to take or restore")
+
+// applier is the raft.FSM that feeds a Machine. Each entry gets a batch of its
+// own, so that every replica shows the machine the same commands together.
+type applier struct{ *consensus }
+
+func holdsCommands(entry *raft.Log) bool { return entry.Type == raft.LogCommand }
+
+// ApplyBatch is here because Raft shows configuration entries only to a BatchingFSM.
+func (a *applier) ApplyBatch(entries []*raft.Log) []any {
+	responses := make([]any, len(entries))
+	for i, entry := range entries {
+		responses[i] = a.Apply(entry)
+	}
+	return responses
+}
+
+// Apply returns the results of the entry's commands, or nil if it was not applied.
+func (a *applier) Apply(entry *raft.Log) any {
+	g := a.group
+	// Once stopping, skip the rest: the next run starts from the state's position.
+	if a.ctx.Err() != nil {
+		return nil
+	}
+	results, err := a.apply(entry)
+	if err != nil {
+		g.host.fail(fmt.Errorf("group %d cannot apply log entry %d: %w", g.config.ID, entry.Index, err))
+		return nil
+	}
+	g.config.Machine.Applied(entry.Index)
+	g.applied.set(entry.Index)
+	a.truncation.count(len(entry.Data))
+	return results
+}
+
+func (a *applier) apply(entry *raft.Log) (results [][]byte, err error) {
+	config := &a.group.config
+	batch := a.db.NewBatch(pebble.WithMaxRetainedSizeBytes(retainedBatchBytes))
+	defer batch.Close()
+	kind := entryCommands
+	if holdsCommands(entry) {
+		if kind, results, err = decodeEntry(entry.Data, config.Format); err != nil {
+			return nil, err
+		}
+		if err := a.runMachine(batch, entry.Index, results); err != nil {
+			return nil, err
+		}
+	}
+	if err := writePosition(batch, entry, config.Format); err != nil {
+		return nil, err
+	}
+	durability := pebble.NoSync
+	if config.Small {
+		durability = pebble.Sync
+	}
+	if err := batch.Commit(durability); err != nil {
+		return nil, err
+	}
+	if kind == entryHash {
+		return nil, a.startHash(entry.Index)
+	}
+	return results, nil
+}
+
+// runMachine replaces each of items, a command, with its result.
+func (a *applier) runMachine(batch *pebble.Batch, index uint64, items [][]byte) error {
+	if len(items) == 0 {
+		return nil
+	}
+	commands := make([]Command, len(items))
+	for i, data := range items {
+		commands[i] = Command{Index: index, Data: data}
+	}
+	if err := a.group.config.Machine.Apply(a.db, batch, commands); err != nil {
+		return err
+	}
+	for i := range commands {
+		items[i] = commands[i].Result
+	}
+	return nil
+}
+
+func (*applier) Snapshot() (raft.FSMSnapshot, error) { return nil, errStateIsSnapshot }
+func (*applier) Restore(io.ReadCloser) error         { return errStateIsSnapshot }
+
+// snapshots shows Raft the state, as it was when Raft started, as its only snapshot.
+type snapshots struct{ at position }
+
+func (s snapshots) meta() *raft.SnapshotMeta {
+	return &raft.SnapshotMeta{
+		Version:            raft.SnapshotVersionMax,
+		ID:                 stateDir,
+		Index:              s.at.index,
+		Term:               s.at.term,
+		Configuration:      s.at.members,
+		ConfigurationIndex: s.at.membersIndex,
+	}
+}
+
+// List has an entry even for an empty state, which will have grown by the time
+// that a follower needs it.
+func (s snapshots) List() ([]*raft.SnapshotMeta, error) { return []*raft.SnapshotMeta{s.meta()}, nil }
+
+// Open is only called to send a snapshot, which the transport does its own way.
+func (s snapshots) Open(string) (*raft.SnapshotMeta, io.ReadCloser, error) {
+	order := &checkpointOrder{meta: s.meta()}
+	return order.meta, order, nil
+}
+
+func (snapshots) Create(raft.SnapshotVersion, uint64, uint64, raft.Configuration, uint64, raft.Transport) (raft.SnapshotSink, error) {
+	return nil, errStateIsSnapshot
+}
+
+// checkpointOrder is what Raft passes from snapshots.Open to the transport. The
+// transport sends the state as it is by then, and corrects meta, from which Raft
+// learns where the follower's log continues.
+type checkpointOrder struct{ meta *raft.SnapshotMeta }
+
+func (*checkpointOrder) Read([]byte) (int, error) { return 0, io.EOF }
+func (*checkpointOrder) Close() error             { return nil }

@@ -1,0 +1,240 @@
+package raftlog
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"time"
+
+	"github.com/cockroachdb/pebble/v2"
+	"github.com/hashicorp/raft"
+
+	"github.com/hookwheel/hookwheel/raftlog/internal/wire"
+)
+
+// A follower that needs entries which the leader's log has dropped gets a
+// checkpoint: every key of the leader's state as of one moment, a chunk at a time
+// on a connection of its own. Keys travel rather than files, so that Pebble checks
+// all that it reads and a damaged leader stops instead of passing its damage on.
+//
+// The follower builds a new store beside its old one, and goes on answering
+// heartbeats. It then stops Raft, swaps the stores, and starts Raft again. Raft's
+// own installation is not used: it blocks heartbeats throughout, and leaves a
+// stale end of log behind that can have it ask for the same snapshot for ever.
+const (
+	checkpointChunkBytes = 1 << 20
+	// checkpointStall bounds each step, however long the whole takes.
+	checkpointStall      = time.Minute
+	checkpointRetryPause = 250 * time.Millisecond
+)
+
+// The first byte of a request to serviceCheckpoint.
+const (
+	checkpointOffer  = iota + 1 // term, and the state's index, term and format; answered with whether it is wanted
+	checkpointChunk             // a Pebble batch
+	checkpointFinish            // answered once the follower runs on the new state
+)
+
+// sendCheckpoint brings node up to the position that it returns.
+func (c *consensus) sendCheckpoint(node NodeID, term uint64) (position, error) {
+	g := c.group
+	if g.host.network == nil {
+		return position{}, errAlone
+	}
+	conn, err := g.host.network.Connect(c.ctx, node, wire.Service{Name: serviceCheckpoint, Group: uint32(g.config.ID)})
+	if err != nil {
+		return position{}, err
+	}
+	defer conn.Close()
+	send := func(kind byte, body []byte) ([]byte, error) {
+		if _, member := c.member(node); !member || !c.leadsIn(term) {
+			return nil, ErrNotLeader
+		}
+		ctx, cancel := context.WithTimeout(c.ctx, checkpointStall)
+		defer cancel()
+		return conn.Exchange(ctx, []byte{kind}, body)
+	}
+
+	// Hold the log before choosing the moment, so that it still continues from there.
+	c.transport.update(node, term, func(p *progress) { p.needs = g.applied.get() })
+	iter, err := c.db.NewIter(nil)
+	if err != nil {
+		return position{}, err
+	}
+	defer iter.Close()
+	at, err := readPosition(iter)
+	if err != nil {
+		return at, err
+	}
+	wanted, err := send(checkpointOffer, appendNumbers(nil, term, at.index, at.term, at.format))
+	if err != nil || len(wanted) == 0 {
+		return at, err
+	}
+	g.logger.Info("sending a checkpoint", "node", node, "index", at.index)
+	if err = sendChunks(iter, send); err == nil {
+		_, err = send(checkpointFinish, nil)
+	}
+	if err != nil {
+		g.logger.Warn("a checkpoint was cut short", "node", node, "error", err)
+	}
+	return at, err
+}
+
+func sendChunks(iter *pebble.Iterator, send func(kind byte, body []byte) ([]byte, error)) error {
+	var chunk pebble.Batch
+	for more := iter.First(); more; chunk.Reset() {
+		for ; more && chunk.Len() < checkpointChunkBytes; more = iter.Next() {
+			value, err := iter.ValueAndErr()
+			if err != nil {
+				return err
+			}
+			if err := chunk.Set(iter.Key(), value, nil); err != nil {
+				return err
+			}
+		}
+		if _, err := send(checkpointChunk, chunk.Repr()); err != nil {
+			return err
+		}
+	}
+	return iter.Error()
+}
+
+// reception is the receiving end of one checkpoint.
+type reception struct {
+	conn        *wire.Conn
+	group       *Group     // set while this reception holds its token
+	db          *pebble.DB // the store being built
+	index, term uint64
+	// watchdog hangs up on a leader that has gone quiet, to make way for the next.
+	watchdog *time.Timer
+	unwatch  func() bool
+}
+
+func (h *Host) serveCheckpoint(ctx context.Context, conn *wire.Conn) {
+	r := &reception{conn: conn, watchdog: time.AfterFunc(appendTimeout, conn.Close)}
+	defer r.end()
+	h.answer(ctx, conn, r.receive)
+}
+
+func (r *reception) receive(g *Group, ctx context.Context, message []byte) ([]byte, error) {
+	r.watchdog.Stop()
+	defer r.watchdog.Reset(appendTimeout)
+	switch {
+	case len(message) == 0:
+	case message[0] == checkpointOffer && r.group == nil:
+		return r.consider(ctx, g, message[1:])
+	case message[0] == checkpointChunk && r.db != nil:
+		return nil, r.store(message[1:])
+	case message[0] == checkpointFinish && r.db != nil:
+		return nil, r.finish(ctx)
+	}
+	return nil, errMalformed
+}
+
+func (r *reception) consider(ctx context.Context, g *Group, offer []byte) (wanted []byte, err error) {
+	d := decoder{data: offer}
+	leaderTerm := d.number()
+	r.index, r.term = d.number(), d.number()
+	if format := d.number(); d.err != nil {
+		return nil, d.err
+	} else if format > uint64(g.config.Format) {
+		err := newerFormat(fmt.Sprintf("the state of group %d on its leader", g.config.ID), format, uint64(g.config.Format))
+		g.host.fail(err)
+		return nil, err
+	}
+	select {
+	case g.receiving <- struct{}{}:
+		r.group, r.unwatch = g, context.AfterFunc(g.ctx, r.conn.Close)
+	case <-g.ctx.Done():
+		return nil, ErrClosed
+	case <-ctx.Done():
+		return nil, ctx.Err()
+	}
+	c := g.consensus.Load()
+	if term := c.raft.CurrentTerm(); term != leaderTerm {
+		return nil, fmt.Errorf("the checkpoint is from term %d, and this replica is in term %d", leaderTerm, term)
+	}
+	if !c.users.enter() {
+		return nil, ErrClosed
+	}
+	defer c.users.leave()
+	if r.redundant(c) {
+		return nil, nil
+	}
+	if g.host.DiskLow() {
+		return nil, errors.New("the disk is too low for a checkpoint")
+	}
+	if err := g.host.disk.FS.RemoveAll(g.stores.path(incomingDir)); err != nil {
+		return nil, err
+	}
+	r.db, err = g.stores.openPebble(incomingDir)
+	return []byte{1}, err
+}
+
+// redundant reports whether the replica has all that the checkpoint holds. If
+// not, whatever its log has beyond that point can never be committed.
+func (r *reception) redundant(c *consensus) bool {
+	var entry raft.Log
+	return c.group.applied.get() >= r.index || c.log.GetLog(r.index, &entry) == nil && entry.Term == r.term
+}
+
+func (r *reception) store(chunk []byte) error {
+	batch := r.db.NewBatch()
+	defer batch.Close()
+	if err := batch.SetRepr(chunk); err != nil {
+		return err
+	}
+	return batch.Commit(pebble.NoSync)
+}
+
+func (r *reception) finish(ctx context.Context) error {
+	g, db := r.group, r.db
+	r.db = nil
+	if err := errors.Join(flush(ctx, db), db.Close()); err != nil {
+		return err
+	}
+	g.lifecycle.Lock()
+	defer g.lifecycle.Unlock()
+	if g.ctx.Err() != nil {
+		return ErrClosed
+	}
+	c := g.consensus.Load()
+	c.stop()
+	var err error
+	if r.redundant(c) { // Another leader's log got here first.
+		err = g.run(false)
+	} else if err = r.install(); err == nil {
+		g.logger.Info("installed a checkpoint", "index", r.index)
+		err = g.run(true)
+	}
+	if err != nil && g.ctx.Err() == nil {
+		g.host.fail(fmt.Errorf("group %d cannot install a checkpoint: %w", g.config.ID, err))
+	}
+	return err
+}
+
+func (r *reception) install() error {
+	g := r.group
+	if err := g.host.disk.Rename(g.stores.path(incomingDir), g.stores.path(restoredDir)); err != nil {
+		return err
+	}
+	if g.ctx.Err() != nil {
+		return ErrClosed // The next start does the rest.
+	}
+	return g.state.replace(g.stores.openState)
+}
+
+func (r *reception) end() {
+	r.watchdog.Stop()
+	g := r.group
+	if g == nil {
+		return
+	}
+	r.unwatch()
+	// What a failure here leaves behind goes with the next checkpoint or start.
+	if r.db != nil {
+		_ = r.db.Close()
+	}
+	_ = g.host.disk.FS.RemoveAll(g.stores.path(incomingDir))
+	<-g.receiving
+}

@@ -1,0 +1,171 @@
+package raftlog
+
+import (
+	"context"
+	"io"
+	"log/slog"
+	"math"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/cockroachdb/pebble/v2"
+	"github.com/hashicorp/go-hclog"
+	"github.com/hashicorp/raft"
+
+	"github.com/hookwheel/hookwheel/raftlog/internal/logstore"
+	"github.com/hookwheel/hookwheel/raftlog/internal/wire"
+)
+
+const (
+	// raftTimeout is Raft's heartbeat, election and lease timeout. It is long,
+	// because heartbeats queue behind a follower's disk writes. Failover does
+	// not wait for it: see election.go.
+	raftTimeout = 1500 * time.Millisecond
+	// commitTimeout is how soon idle followers hear of a commit.
+	commitTimeout = 100 * time.Millisecond
+	// Entries are up to 1 MiB, except in a small group.
+	maxAppendEntries      = 8
+	maxSmallAppendEntries = 64
+	// drainTimeout is how long stopping waits for futures. Within it, a leader
+	// that cannot commit has lost its lease and failed them.
+	drainTimeout = 2 * raftTimeout
+	// slowWrite is how long a log write may take before the node counts as stalled.
+	slowWrite = 5 * time.Second
+)
+
+// consensus is one run of Raft over a replica's stores. A replica gets a new
+// one when a checkpoint replaces its state, or when the old one is stuck.
+type consensus struct {
+	group *Group
+	db    *pebble.DB // open until stop has returned
+	log   *logstore.Log
+	raft  *raft.Raft
+
+	ctx     context.Context
+	cancel  context.CancelFunc
+	tasks   sync.WaitGroup
+	futures gate
+	users   gate // of log and db, from outside Raft and tasks
+	stop    func()
+
+	transport  *transport
+	leadership atomic.Pointer[leadership]
+	hearing    hearing
+	hasher     hasher
+	truncation truncation
+}
+
+func startConsensus(g *Group, db *pebble.DB, log *logstore.Log, at position) (err error) {
+	c := &consensus{group: g, db: db, log: log}
+	c.ctx, c.cancel = context.WithCancel(g.ctx)
+	c.stop = sync.OnceFunc(c.shutDown)
+	c.transport = newTransport(c)
+	c.truncation.init(g)
+	if c.raft, err = raft.NewRaft(g.raftConfig(), &applier{c}, log, g.stores.bolt, snapshots{at}, c.transport); err != nil {
+		c.cancel()
+		return err
+	}
+	close(c.transport.ready)
+	// The observer only wakes the watcher, so it needs no channel.
+	c.raft.RegisterObserver(raft.NewObserver(nil, false, func(o *raft.Observation) bool {
+		switch o.Data.(type) {
+		case raft.LeaderObservation, raft.RaftState:
+			nudge(g.route.wake)
+		}
+		return false
+	}))
+	g.consensus.Store(c)
+	c.tasks.Go(c.followLeadership)
+	c.tasks.Go(c.truncateAsNeeded)
+	nudge(g.route.wake)
+	return nil
+}
+
+func (g *Group) raftConfig() *raft.Config {
+	config := raft.DefaultConfig()
+	config.LocalID = raft.ServerID(g.host.id)
+	config.HeartbeatTimeout = raftTimeout
+	config.ElectionTimeout = raftTimeout
+	config.LeaderLeaseTimeout = raftTimeout
+	config.CommitTimeout = commitTimeout
+	config.MaxAppendEntries = maxAppendEntries
+	if g.config.Small {
+		config.MaxAppendEntries = maxSmallAppendEntries
+	}
+	config.ShutdownOnRemove = false
+	config.NoLegacyTelemetry = true
+	// Raft never takes or restores a snapshot: the state is one.
+	config.NoSnapshotRestoreOnStart = true
+	config.SnapshotThreshold = math.MaxUint64
+	config.SnapshotInterval = 24 * time.Hour
+
+	logger := hclog.NewInterceptLogger(&hclog.LoggerOptions{Level: hclog.Off, Output: io.Discard})
+	if g.logger.Enabled(g.ctx, slog.LevelDebug) {
+		logger.RegisterSink(debugSink{g.logger})
+	}
+	config.Logger = logger
+	return config
+}
+
+// debugSink logs Raft's messages at the debug level. Raft calls routine things
+// errors, many times a second; what an operator needs is logged by this package.
+type debugSink struct{ logger *slog.Logger }
+
+func (s debugSink) Accept(_ string, _ hclog.Level, message string, args ...any) {
+	s.logger.Debug("raft: "+message, args...)
+}
+
+func (c *consensus) shutDown() {
+	c.cancel()
+	select {
+	case <-c.futures.close():
+	case <-time.After(drainTimeout):
+	}
+	_ = c.raft.Shutdown().Error() // It is always nil.
+	c.tasks.Wait()
+	<-c.users.close()
+	if network := c.group.host.network; network != nil {
+		// This tells followers at once that their leader is gone.
+		network.HangUp(wire.Service{Name: serviceRaft, Group: uint32(c.group.config.ID)})
+	}
+}
+
+// members returns the latest configuration, committed or not.
+func (c *consensus) members() []raft.Server {
+	return c.raft.GetConfiguration().Configuration().Servers
+}
+
+func (c *consensus) member(id NodeID) (raft.Server, bool) {
+	for _, server := range c.members() {
+		if NodeID(server.ID) == id {
+			return server, true
+		}
+	}
+	return raft.Server{}, false
+}
+
+func (c *consensus) voters() (voters []NodeID) {
+	for _, server := range c.members() {
+		if server.Suffrage == raft.Voter {
+			voters = append(voters, NodeID(server.ID))
+		}
+	}
+	return voters
+}
+
+func (c *consensus) leader() NodeID {
+	_, id := c.raft.LeaderWithID()
+	return NodeID(id)
+}
+
+// leadsIn reports whether this node is still Raft's leader in term.
+func (c *consensus) leadsIn(term uint64) bool {
+	return c.raft.State() == raft.Leader && c.raft.CurrentTerm() == term && c.ctx.Err() == nil
+}
+
+// stalled reports whether this node cannot write. It then falls silent, so that
+// the others choose a leader that can: Raft's heartbeats alone would go on.
+func (c *consensus) stalled() bool {
+	return c.group.host.disk.Failing() || c.log.WritingFor() > slowWrite
+}

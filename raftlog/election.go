@@ -1,0 +1,249 @@
+package raftlog
+
+import (
+	"cmp"
+	"context"
+	"slices"
+	"sync"
+	"time"
+
+	"github.com/hashicorp/raft"
+)
+
+// Raft has one timeout for two jobs: it must outlast the slowest disk write, or
+// leaders are lost for nothing, and failover takes up to five times as long. So
+// Raft gets a long one, as a fallback, and a watcher on each node starts elections
+// sooner, on better evidence.
+//
+// A replica misses its leader once that has hung up, as a killed process does at
+// once, or has sent nothing for a second, not counting time that its messages
+// spent waiting here. It then surveys the others. If no one claims to lead, a
+// majority misses the leader, and this replica has the best log among them, it
+// sends itself the message by which a leader hands over. That is Raft's pre-vote
+// without the random waits, and safety does not depend on it: the election is an
+// ordinary one. A lone voter is its own majority, and so leads as soon as it starts.
+//
+// The same survey finds the leader for a node that is not a member of the group.
+const (
+	leaderSilence = time.Second
+	surveyTimeout = 300 * time.Millisecond
+	// Surveys follow each other quickly at first, and then at this interval.
+	surveyInterval    = 250 * time.Millisecond
+	minSurveyInterval = 10 * time.Millisecond
+)
+
+// hearing tracks when a replica last had reason to think that it has a leader,
+// or is about to.
+type hearing struct {
+	mu       sync.Mutex
+	handling int // messages that have arrived and are not yet answered
+	until    time.Time
+}
+
+// hear notes a message, whose handling ends with the call of done.
+func (h *hearing) hear() (done func()) {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	h.handling++
+	return func() {
+		h.mu.Lock()
+		defer h.mu.Unlock()
+		h.handling--
+		h.until = time.Now().Add(leaderSilence)
+	}
+}
+
+func (h *hearing) hungUp() {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	h.until = time.Time{}
+}
+
+// patience returns for how much longer silence is no cause for concern.
+func (h *hearing) patience() time.Duration {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	if h.handling > 0 {
+		return leaderSilence
+	}
+	return max(time.Until(h.until), 0)
+}
+
+// standing is a replica's answer to a survey.
+type standing struct {
+	node                NodeID
+	leads, missesLeader bool
+	term                uint64
+	lastTerm, lastIndex uint64
+}
+
+func (c *consensus) standing() (standing, bool) {
+	if !c.users.enter() {
+		return standing{}, false
+	}
+	defer c.users.leave()
+	last := lastEntry(c.log)
+	s := standing{node: c.group.host.id, term: c.raft.CurrentTerm(), lastTerm: last.Term, lastIndex: last.Index}
+	s.leads = c.leadsIn(s.term)
+	s.missesLeader = !s.leads && last.Index > 0 && c.hearing.patience() == 0
+	return s, true
+}
+
+func (g *Group) answerSurvey(context.Context, []byte) ([]byte, error) {
+	c := g.consensus.Load()
+	s, running := c.standing()
+	if !running || c.stalled() {
+		return nil, ErrNotLeader
+	}
+	return appendNumbers(nil, flag(s.leads), flag(s.missesLeader), s.term, s.lastTerm, s.lastIndex), nil
+}
+
+// survey asks nodes for their standing. It stops at the first that leads in
+// minTerm or later, and returns it apart.
+func (r *route) survey(nodes []NodeID, minTerm uint64) (leader standing, others []standing) {
+	answers := make(chan standing, len(nodes))
+	for _, node := range nodes {
+		r.host.watchers.Go(func() {
+			// Longer than the survey waits, so that a slow handshake serves the next one.
+			ctx, cancel := context.WithTimeout(r.host.ctx, 3*surveyTimeout)
+			defer cancel()
+			answer, _ := r.host.call(ctx, node, serviceSurvey, r.id) // No answer reads as all false.
+			d := decoder{data: answer}
+			answers <- standing{node, d.number() == 1, d.number() == 1, d.number(), d.number(), d.number()}
+		})
+	}
+	timeout := time.After(surveyTimeout)
+	for range nodes {
+		select {
+		case s := <-answers:
+			if s.leads && s.term >= minTerm {
+				return s, nil
+			}
+			others = append(others, s)
+		case <-timeout:
+			return standing{}, others
+		}
+	}
+	return standing{}, others
+}
+
+// shouldCampaign decides from a survey that found no leader.
+func shouldCampaign(own standing, others []standing, voters []NodeID) bool {
+	if !own.missesLeader || !slices.Contains(voters, own.node) {
+		return false
+	}
+	supporters := 1
+	for _, s := range others {
+		if !s.missesLeader || !slices.Contains(voters, s.node) {
+			continue
+		}
+		if cmp.Or(cmp.Compare(s.lastTerm, own.lastTerm), cmp.Compare(s.lastIndex, own.lastIndex), cmp.Compare(own.node, s.node)) > 0 {
+			return false // It runs the same survey, and will stand itself.
+		}
+		supporters++
+	}
+	return supporters > len(voters)/2
+}
+
+// campaign starts an election at once.
+func (c *consensus) campaign(ctx context.Context) {
+	defer c.hearing.hear()()
+	header := raft.RPCHeader{ProtocolVersion: raft.ProtocolVersionMax}
+	if term := c.raft.CurrentTerm(); c.raft.State() == raft.Candidate {
+		// A candidate ignores the signal. A heartbeat from nobody makes it a follower.
+		_, _ = c.transport.deliver(ctx, &raft.AppendEntriesRequest{RPCHeader: header, Term: term})
+	}
+	if c.raft.State() == raft.Follower {
+		_, _ = c.transport.deliver(ctx, &raft.TimeoutNowRequest{RPCHeader: header})
+	}
+}
+
+// watcher keeps a route pointed at the leader, and sees to it that there is one.
+type watcher struct {
+	*route
+	interval time.Duration // until the next survey
+	seenAt   time.Time     // when a leader was last known
+	seenTerm uint64
+	logged   NodeID
+}
+
+func (r *route) watch() {
+	w := watcher{route: r, interval: minSurveyInterval}
+	for r.host.ctx.Err() == nil {
+		var due <-chan time.Time
+		if wait := w.look(); wait > 0 {
+			due = time.After(wait)
+		}
+		select {
+		case <-due:
+		case <-r.wake:
+		case <-r.host.ctx.Done():
+		}
+	}
+}
+
+// look updates the route, and returns when to look again: 0 for only when woken.
+func (w *watcher) look() time.Duration {
+	g := w.group.Load()
+	if g == nil {
+		return w.search(nil)
+	}
+	c := g.consensus.Load()
+	leader := c.leader()
+	if leader == w.host.id {
+		w.found(leader, c.raft.CurrentTerm())
+		return 0
+	}
+	if patience := c.hearing.patience(); patience > 0 && leader != "" {
+		w.found(leader, c.raft.CurrentTerm())
+		return patience
+	}
+	return w.search(c)
+}
+
+func (w *watcher) found(leader NodeID, term uint64) {
+	w.seenAt, w.seenTerm, w.interval = time.Now(), term, minSurveyInterval
+	if leader != w.logged && w.host.network != nil {
+		w.host.logger.Info("new leader", "group", w.id, "node", leader, "term", term)
+	}
+	if w.logged = leader; leader == w.host.id {
+		leader = ""
+	}
+	w.setRemoteLeader(leader)
+}
+
+// search surveys the group. c is nil on a node without a replica.
+func (w *watcher) search(c *consensus) time.Duration {
+	w.mu.Lock()
+	nodes := slices.Clone(w.replicas)
+	w.mu.Unlock()
+	var voters []NodeID
+	if c != nil {
+		voters = c.voters()
+	}
+	if len(voters) == 1 && voters[0] == w.host.id {
+		nodes = nil
+	}
+	nodes = slices.Compact(slices.Sorted(slices.Values(append(nodes, voters...))))
+	nodes = slices.DeleteFunc(nodes, func(node NodeID) bool { return node == w.host.id })
+
+	leader, others := w.survey(nodes, w.seenTerm)
+	if leader.leads {
+		w.found(leader.node, leader.term)
+		return surveyInterval
+	}
+	if c != nil && !c.stalled() {
+		if own, running := c.standing(); running && shouldCampaign(own, others, voters) {
+			c.campaign(c.ctx)
+		}
+	}
+	if time.Since(w.seenAt) > leaderSilence || len(nodes) == 0 {
+		w.setRemoteLeader("")
+		w.seenTerm = 0 // The group may have been founded anew.
+	}
+	if len(nodes) == 0 && len(voters) == 0 {
+		return 0
+	}
+	w.interval = min(2*w.interval, surveyInterval)
+	return w.interval
+}

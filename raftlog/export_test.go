@@ -1,0 +1,20 @@
+package raftlog
+
+import (
+	"github.com/hashicorp/raft"
+
+	"github.com/hookwheel/hookwheel/raftlog/internal/logstore"
+)
+
+// AppendUncommitted gives a stopped replica the tail of a leader that was cut off.
+func AppendUncommitted(h *Host, id GroupID, count int) error {
+	_, err := h.withStopped(id, func(_ *stores, log *logstore.Log) error {
+		last := lastEntry(log)
+		entries := make([]*raft.Log, count)
+		for i := range entries {
+			entries[i] = &raft.Log{Index: last.Index + 1 + uint64(i), Term: last.Term, Type: raft.LogNoop}
+		}
+		return log.StoreLogs(entries)
+	})
+	return err
+}

@@ -1,0 +1,162 @@
+package raftlog
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+	"slices"
+	"sync"
+	"sync/atomic"
+
+	"github.com/cockroachdb/pebble/v2"
+
+	"github.com/hookwheel/hookwheel/raftlog/internal/disk"
+	"github.com/hookwheel/hookwheel/raftlog/internal/logstore"
+)
+
+// Group is this node's replica of a group.
+type Group struct {
+	host   *Host
+	config GroupConfig
+	logger *slog.Logger
+	route  *route
+	ctx    context.Context
+	cancel context.CancelFunc
+
+	stores      *stores
+	state       *stateStore
+	shrinkCache func()
+	applied     watermark
+
+	// lifecycle is held to stop, start or replace consensus.
+	lifecycle sync.Mutex
+	consensus atomic.Pointer[consensus]
+	// receiving holds a token while a checkpoint is on its way in.
+	receiving chan struct{}
+}
+
+func startGroup(h *Host, config GroupConfig) (_ *Group, err error) {
+	if config.Machine == nil {
+		return nil, errors.New("it has no machine")
+	}
+	if len(config.Bootstrap) > 0 && !slices.Contains(config.Bootstrap, h.id) {
+		config.Bootstrap = nil // The others found it, and may add this node.
+	}
+	g := &Group{
+		host:        h,
+		config:      config,
+		logger:      h.logger.With("group", config.ID),
+		route:       h.route(config.ID),
+		receiving:   make(chan struct{}, 1),
+		shrinkCache: func() {},
+	}
+	if g.stores, err = openStores(h, config.ID, config.Small); err != nil {
+		return nil, err
+	}
+	db, err := g.stores.openState()
+	if err != nil {
+		return nil, errors.Join(err, g.stores.close())
+	}
+	g.state = newStateStore(db)
+	g.ctx, g.cancel = context.WithCancel(h.ctx)
+	if err := g.run(true); err != nil {
+		g.cancel()
+		return nil, errors.Join(err, g.state.close(), g.stores.close())
+	}
+	if !config.Small {
+		g.shrinkCache = h.cache.grow()
+	}
+	g.route.setGroup(g)
+	return g, nil
+}
+
+// run starts Raft on the stores as they are; load says that the machine has yet
+// to see this state.
+func (g *Group) run(load bool) error {
+	return g.state.use(func(db *pebble.DB) error {
+		at, err := positionOf(db, false)
+		if err != nil {
+			return disk.Damaged(g.stores.path(stateDir), err)
+		}
+		if at.format > uint64(g.config.Format) {
+			return newerFormat(g.stores.path(stateDir), at.format, uint64(g.config.Format))
+		}
+		log, err := g.stores.openLog(at)
+		if err != nil {
+			return err
+		}
+		if err := g.prepareLog(log, at); err != nil {
+			return err
+		}
+		if load {
+			if err := g.config.Machine.Load(db, at.index); err != nil {
+				return fmt.Errorf("loading the state: %w", err)
+			}
+			g.applied.set(at.index)
+		}
+		return startConsensus(g, db, log, at)
+	})
+}
+
+// prepareLog founds the group if that is due, and refuses a log that is too new.
+func (g *Group) prepareLog(log *logstore.Log, at position) error {
+	last := lastEntry(log)
+	if last.Index == 0 && len(g.config.Bootstrap) > 0 {
+		return g.stores.appointVoters(log, g.config.Bootstrap, 1)
+	}
+	if last.Index > at.index && holdsCommands(&last) {
+		if _, _, err := decodeEntry(last.Data, g.config.Format); err != nil {
+			return fmt.Errorf("log entry %d: %w", last.Index, err)
+		}
+	}
+	return nil
+}
+
+// restart replaces an instance of Raft that can no longer be relied on.
+func (g *Group) restart(stuck *consensus) {
+	g.lifecycle.Lock()
+	defer g.lifecycle.Unlock()
+	if g.ctx.Err() != nil || g.consensus.Load() != stuck {
+		return
+	}
+	stuck.stop()
+	if err := g.run(false); err != nil {
+		g.host.fail(fmt.Errorf("restarting group %d: %w", g.config.ID, err))
+	}
+}
+
+func (g *Group) close() error {
+	g.cancel()
+	g.receiving <- struct{}{}
+	g.lifecycle.Lock()
+	defer g.lifecycle.Unlock()
+	g.consensus.Load().stop()
+	g.route.setGroup(nil)
+	defer g.shrinkCache()
+	// Closing drops what is not flushed. The log has it, but replay takes time.
+	_ = g.state.use(func(db *pebble.DB) error { return flush(g.host.failed, db) })
+	return errors.Join(g.state.close(), g.stores.close())
+}
+
+// ID returns the group's id.
+func (g *Group) ID() GroupID { return g.config.ID }
+
+// View runs read on the live local state, which is a *pebble.DB and stays open
+// until read returns. Views may nest. After the replica has stopped, it returns
+// ErrClosed.
+func (g *Group) View(read func(state pebble.Reader) error) error {
+	return g.state.use(func(db *pebble.DB) error { return read(db) })
+}
+
+// Checkpoint writes a copy of the local state to dir, which must not exist. On
+// the same file system it is made of hard links.
+func (g *Group) Checkpoint(ctx context.Context, dir string) error {
+	return g.state.use(func(db *pebble.DB) error {
+		// Without a write-ahead log, Pebble would leave out what is not flushed.
+		if err := flush(ctx, db); err != nil {
+			return err
+		}
+		return db.Checkpoint(dir, pebble.WithFlushedWAL())
+	})
+}

@@ -1,0 +1,220 @@
+// Package disk is a node's data directory: it watches free space, waits out
+// failed writes, opens Pebble stores, and reports damage.
+package disk
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io/fs"
+	"log/slog"
+	"sync"
+	"sync/atomic"
+	"syscall"
+	"time"
+
+	"github.com/cockroachdb/pebble/v2/vfs"
+)
+
+const (
+	spaceCheckInterval = 250 * time.Millisecond
+	retryInterval      = 100 * time.Millisecond
+	maxBallastBytes    = 64 << 20
+)
+
+// ErrDamaged is wrapped by every report of a damaged file.
+var ErrDamaged = errors.New("damaged data")
+
+// Damaged describes damage to the file or directory at path, and the remedy.
+func Damaged(path string, cause error) error {
+	if errors.Is(cause, ErrDamaged) {
+		return cause
+	}
+	return fmt.Errorf("%w in %s: %w. If other nodes hold replicas, empty this node's data directory and start it again to refill it from them; otherwise restore a backup",
+		ErrDamaged, path, cause)
+}
+
+// Config describes a Disk.
+type Config struct {
+	FS  vfs.FS
+	Dir string
+	// MinFreeBytes is the free space under which the disk is low. Zero means
+	// a twentieth of the disk, within 64 MiB and 1 GiB.
+	MinFreeBytes uint64
+	Logger       *slog.Logger
+	// Fail is told why the node cannot go on.
+	Fail func(error)
+}
+
+// Disk decides what a failing disk means.
+//
+// A write that fails has changed nothing, so it is repeated until it works; the
+// store above sees only a slow disk, and meanwhile Low is true. The first
+// failure also deletes a ballast file, which leaves room to finish the work in
+// hand and to delete data.
+//
+// A failed sync is different. The kernel may have dropped the pages and will
+// call the next sync a success, so the error goes to the store, which either
+// writes a whole new file or calls Halt.
+type Disk struct {
+	// FS repeats failed writes.
+	FS vfs.FS
+
+	config  Config
+	closing context.Context
+	opened  time.Time
+
+	nextCheck atomic.Int64 // time since opened
+	short     atomic.Bool
+	failing   atomic.Int32 // writes that are being repeated
+
+	ballastMu  sync.Mutex
+	hasBallast bool
+}
+
+// New returns the disk that holds config.Dir. Once closing ends, a failed write
+// is no longer waited out.
+func New(closing context.Context, config Config) *Disk {
+	d := &Disk{config: config, closing: closing, opened: time.Now()}
+	d.FS = patientFS{FS: config.FS, disk: d}
+	return d
+}
+
+// Low reports whether space is short or writes are failing. It asks the file
+// system only a few times a second, and only when called.
+func (d *Disk) Low() bool {
+	now := int64(time.Since(d.opened))
+	if next := d.nextCheck.Load(); now >= next && d.nextCheck.CompareAndSwap(next, now+int64(spaceCheckInterval)) {
+		d.checkSpace()
+	}
+	return d.short.Load() || d.Failing()
+}
+
+// Failing reports whether a write has failed and has yet to succeed.
+func (d *Disk) Failing() bool { return d.failing.Load() > 0 }
+
+func (d *Disk) checkSpace() {
+	usage, err := d.config.FS.GetDiskUsage(d.config.Dir)
+	if err != nil {
+		return // Some file systems cannot tell; a failed write still will.
+	}
+	threshold := d.config.MinFreeBytes
+	if threshold == 0 {
+		threshold = min(max(usage.TotalBytes/20, 64<<20), 1<<30)
+	}
+	short := usage.AvailBytes < threshold
+	if was := d.short.Swap(short); short && !was {
+		d.config.Logger.Error("disk space is low", "dir", d.config.Dir, "free_bytes", usage.AvailBytes, "needed_bytes", threshold)
+	} else if was && !short {
+		d.config.Logger.Info("disk space is back", "dir", d.config.Dir, "free_bytes", usage.AvailBytes)
+	}
+	if size := min(threshold/2, maxBallastBytes); usage.AvailBytes >= threshold+size && !d.Failing() {
+		d.layBallast(int64(size))
+	}
+}
+
+func (d *Disk) ballastPath() string { return d.config.FS.PathJoin(d.config.Dir, "BALLAST") }
+
+func (d *Disk) layBallast(size int64) {
+	d.ballastMu.Lock()
+	defer d.ballastMu.Unlock()
+	if d.hasBallast || d.closing.Err() != nil {
+		return
+	}
+	file, err := d.config.FS.OpenReadWrite(d.ballastPath(), vfs.WriteCategoryUnspecified)
+	if err != nil {
+		return // The next check tries again.
+	}
+	d.hasBallast = true
+	if err := errors.Join(file.Preallocate(0, size), file.Close()); err != nil {
+		d.config.Logger.Debug("cannot reserve disk space", "error", err)
+	}
+}
+
+func (d *Disk) dropBallast() {
+	d.ballastMu.Lock()
+	defer d.ballastMu.Unlock()
+	d.hasBallast = false
+	_ = d.config.FS.Remove(d.ballastPath()) // It may be gone already.
+}
+
+// Persist repeats write until it succeeds, or fails in a way that no wait mends.
+func (d *Disk) Persist(write func() error) error {
+	err := write()
+	if !mayPass(err) {
+		return err
+	}
+	if d.failing.Add(1) == 1 {
+		d.config.Logger.Error("cannot write to disk; trying until it works", "dir", d.config.Dir, "error", err)
+	}
+	defer d.failing.Add(-1)
+	d.dropBallast()
+	for err = write(); mayPass(err); err = write() {
+		select {
+		case <-time.After(retryInterval):
+		case <-d.closing.Done():
+			d.Halt(fmt.Errorf("stopped while unable to write to %s: %w", d.config.Dir, err))
+		}
+	}
+	if err == nil {
+		d.config.Logger.Info("the disk takes writes again", "dir", d.config.Dir)
+	}
+	return err
+}
+
+func mayPass(err error) bool {
+	if err == nil {
+		return false
+	}
+	for _, lasting := range []error{fs.ErrPermission, fs.ErrNotExist, fs.ErrExist, fs.ErrClosed, syscall.EROFS, syscall.ENOTDIR, errors.ErrUnsupported} {
+		if errors.Is(err, lasting) {
+			return false
+		}
+	}
+	return true
+}
+
+// Halt stops the node and never returns. It is for callbacks of Pebble and Raft
+// from which any return would be taken for success, or would cause a panic.
+func (d *Disk) Halt(err error) {
+	d.config.Fail(err)
+	select {}
+}
+
+// SyncDir makes the creations, renames and removals in dir durable.
+func (d *Disk) SyncDir(dir string) error {
+	file, err := d.FS.OpenDir(dir)
+	if err != nil {
+		return err
+	}
+	return errors.Join(file.Sync(), file.Close())
+}
+
+// MakeDir durably creates dir and any missing parents, for the owner alone.
+func (d *Disk) MakeDir(dir string) error {
+	parent := d.FS.PathDir(dir)
+	if parent == dir || d.Exists(dir) {
+		return nil
+	}
+	if err := d.MakeDir(parent); err != nil {
+		return err
+	}
+	if err := d.FS.MkdirAll(dir, 0o700); err != nil {
+		return err
+	}
+	return d.SyncDir(parent)
+}
+
+// Rename durably renames a file or directory within its directory.
+func (d *Disk) Rename(from, to string) error {
+	if err := d.FS.Rename(from, to); err != nil {
+		return err
+	}
+	return d.SyncDir(d.FS.PathDir(to))
+}
+
+// Exists reports whether there is, or may be, something at path.
+func (d *Disk) Exists(path string) bool {
+	_, err := d.FS.Stat(path)
+	return !errors.Is(err, fs.ErrNotExist)
+}

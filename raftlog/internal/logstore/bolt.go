@@ -1,0 +1,206 @@
+package logstore
+
+import (
+	"bytes"
+	"encoding/binary"
+	"errors"
+	"fmt"
+	"hash/crc32"
+	"io/fs"
+	"math"
+	"os"
+	"path/filepath"
+	"runtime/debug"
+	"time"
+
+	"github.com/hashicorp/raft"
+	raftboltdb "github.com/hashicorp/raft-boltdb/v2"
+	"go.etcd.io/bbolt"
+
+	"github.com/hookwheel/hookwheel/raftlog/internal/disk"
+)
+
+// currentTermKey is where Raft keeps its term.
+const currentTermKey = "CurrentTerm"
+
+var errChecksum = errors.New("wrong checksum")
+
+// Bolt is a group's raft.StableStore, and the Backend of a group with a small
+// log. bbolt checks none of its data, so every value here carries a checksum.
+type Bolt struct {
+	disk  *disk.Disk
+	file  string
+	store *raftboltdb.BoltStore
+}
+
+// OpenBolt opens or creates file, which is always on the real file system.
+func OpenBolt(d *disk.Disk, file string) (*Bolt, error) {
+	if err := os.MkdirAll(filepath.Dir(file), 0o700); err != nil {
+		return nil, err
+	}
+	b := &Bolt{disk: d, file: file}
+	err := survive(func() (err error) {
+		b.store, err = raftboltdb.New(raftboltdb.Options{Path: file, BoltOptions: &bbolt.Options{
+			Timeout:        time.Second,
+			NoFreelistSync: true,
+			FreelistType:   bbolt.FreelistMapType,
+		}})
+		return err
+	})
+	if _, system := errors.AsType[*fs.PathError](err); system {
+		return nil, err
+	} else if err != nil {
+		return nil, disk.Damaged(file, err)
+	}
+	dir, err := os.Open(filepath.Dir(file))
+	if err == nil {
+		err = errors.Join(dir.Sync(), dir.Close())
+	}
+	if err != nil {
+		return nil, errors.Join(err, b.Close())
+	}
+	return b, nil
+}
+
+// survive turns the panics and faults by which bbolt meets a damaged page into errors.
+func survive(use func() error) (err error) {
+	defer debug.SetPanicOnFault(debug.SetPanicOnFault(true))
+	defer func() {
+		if cause := recover(); cause != nil {
+			err = fmt.Errorf("%v", cause)
+		}
+	}()
+	return use()
+}
+
+// write repeats a transaction until it commits. That is safe even after a failed
+// sync, as each try writes all of its pages again.
+func (b *Bolt) write(transaction func() error) error {
+	var refused error
+	if err := survive(func() error { refused = b.disk.Persist(transaction); return nil }); err != nil {
+		return disk.Damaged(b.file, err)
+	}
+	return refused
+}
+
+// Close closes the file.
+func (b *Bolt) Close() error { return b.store.Close() }
+
+// Set implements raft.StableStore. It halts where Raft would panic.
+func (b *Bolt) Set(key, value []byte) error {
+	sealed := binary.BigEndian.AppendUint32(bytes.Clone(value), crc32.ChecksumIEEE(value))
+	if stored, err := b.get(key); err == nil && bytes.Equal(stored, value) {
+		return nil // Raft stores its term again at each start.
+	}
+	if err := b.write(func() error { return b.store.Set(key, sealed) }); err != nil {
+		b.disk.Halt(fmt.Errorf("cannot write %s: %w", b.file, err))
+	}
+	return nil
+}
+
+// Get implements raft.StableStore.
+func (b *Bolt) Get(key []byte) ([]byte, error) {
+	value, err := b.get(key)
+	if errors.Is(err, disk.ErrDamaged) {
+		b.disk.Halt(err)
+	}
+	return value, err
+}
+
+func (b *Bolt) get(key []byte) (value []byte, err error) {
+	err = survive(func() (err error) {
+		value, err = b.store.Get(key)
+		return err
+	})
+	if errors.Is(err, raftboltdb.ErrKeyNotFound) {
+		return nil, err // Unwrapped, since Raft compares its text.
+	}
+	end := len(value) - crc32.Size
+	if err == nil && (end < 0 || crc32.ChecksumIEEE(value[:end]) != binary.BigEndian.Uint32(value[end:])) {
+		err = errChecksum
+	}
+	if err != nil {
+		return nil, disk.Damaged(b.file, fmt.Errorf("%s: %w", key, err))
+	}
+	return value[:end], nil
+}
+
+// SetUint64 implements raft.StableStore.
+func (b *Bolt) SetUint64(key []byte, value uint64) error {
+	return b.Set(key, binary.BigEndian.AppendUint64(nil, value))
+}
+
+// GetUint64 implements raft.StableStore.
+func (b *Bolt) GetUint64(key []byte) (uint64, error) {
+	value, err := b.Get(key)
+	if err != nil {
+		return 0, err
+	}
+	return binary.BigEndian.Uint64(value), nil
+}
+
+// Term returns Raft's current term, for use while Raft is not running.
+func (b *Bolt) Term() (uint64, error) {
+	value, err := b.get([]byte(currentTermKey))
+	if errors.Is(err, raftboltdb.ErrKeyNotFound) {
+		return 0, nil
+	} else if err != nil {
+		return 0, err
+	}
+	return binary.BigEndian.Uint64(value), nil
+}
+
+// SetTerm sets Raft's current term, while Raft is not running.
+func (b *Bolt) SetTerm(term uint64) error { return b.SetUint64([]byte(currentTermKey), term) }
+
+func (b *Bolt) path() string { return b.file }
+
+func (b *Bolt) bounds() (first, last uint64, err error) {
+	err = survive(func() (err error) {
+		if first, err = b.store.FirstIndex(); err == nil {
+			last, err = b.store.LastIndex()
+		}
+		return err
+	})
+	return first, last, err
+}
+
+func (b *Bolt) size() int64 {
+	const typicalEntryBytes = 512
+	first, last, _ := b.bounds() // Open has just read them.
+	return int64(last-first) * typicalEntryBytes
+}
+
+func entryChecksum(entry *raft.Log) []byte {
+	header := binary.BigEndian.AppendUint64(binary.BigEndian.AppendUint64([]byte{byte(entry.Type)}, entry.Index), entry.Term)
+	return binary.BigEndian.AppendUint32(nil, crc32.Update(crc32.ChecksumIEEE(header), crc32.IEEETable, entry.Data))
+}
+
+func (b *Bolt) read(index uint64, entry *raft.Log) error {
+	*entry = raft.Log{} // The decoder would write into the slices that it finds.
+	if err := survive(func() error { return b.store.GetLog(index, entry) }); err != nil {
+		return err
+	}
+	if entry.Index != index || !bytes.Equal(entry.Extensions, entryChecksum(entry)) {
+		return errChecksum
+	}
+	entry.Extensions = nil
+	return nil
+}
+
+func (b *Bolt) append(entries []*raft.Log) error {
+	sealed := make([]*raft.Log, len(entries))
+	for i, entry := range entries {
+		sealed[i] = new(*entry)
+		sealed[i].Extensions = entryChecksum(entry)
+	}
+	return b.write(func() error { return b.store.StoreLogs(sealed) })
+}
+
+func (b *Bolt) dropBefore(index uint64) error {
+	return b.write(func() error { return b.store.DeleteRange(0, index-1) })
+}
+
+func (b *Bolt) dropFrom(index uint64) error {
+	return b.write(func() error { return b.store.DeleteRange(index, math.MaxUint64) })
+}

@@ -1,0 +1,121 @@
+package wire
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"net"
+)
+
+const maxIdlePerDestination = 8
+
+type destination struct {
+	node    NodeID
+	service Service
+}
+
+// Call runs a handler on a node of the address book. It may run it twice.
+func (n *Network) Call(ctx context.Context, node NodeID, name string, request []byte) ([]byte, error) {
+	return n.Exchange(ctx, node, Service{Name: name}, request)
+}
+
+// CallAddress runs a handler on whichever node listens at address.
+func (n *Network) CallAddress(ctx context.Context, address, name string, request []byte) (Peer, []byte, error) {
+	if err := CheckSize(len(request)); err != nil {
+		return Peer{}, nil, err
+	}
+	c, err := n.connect(ctx, address, "", Service{Name: name})
+	if err != nil {
+		return Peer{}, nil, err
+	}
+	defer c.Close()
+	answer, err := c.Exchange(ctx, request)
+	return c.Peer, answer, err
+}
+
+// Connect opens a connection that the caller keeps to itself.
+func (n *Network) Connect(ctx context.Context, node NodeID, service Service) (*Conn, error) {
+	if n.ctx.Err() != nil {
+		return nil, net.ErrClosed
+	}
+	address := n.Address(node)
+	if address == "" {
+		return nil, fmt.Errorf("no address is known for node %s", node)
+	}
+	return n.connect(ctx, address, node, service)
+}
+
+// Exchange makes one request on a pooled connection. If that connection turns
+// out to be dead, as after the peer's restart, it repeats it on a new one.
+func (n *Network) Exchange(ctx context.Context, node NodeID, service Service, parts ...[]byte) ([]byte, error) {
+	if err := errors.Join(ctx.Err(), CheckSize(totalSize(parts))); err != nil {
+		return nil, err
+	}
+	to := destination{node, service}
+	if c := n.takeIdle(to); c != nil {
+		answer, err := c.Exchange(ctx, parts...)
+		if survives(err) {
+			n.keepIdle(to, c)
+			return answer, err
+		}
+		if !errors.Is(err, context.Canceled) {
+			n.closeIdle(func(other destination) bool { return other == to }) // They share its fate.
+		}
+		if ctx.Err() != nil {
+			return nil, err
+		}
+	}
+	c, err := n.Connect(ctx, node, service)
+	if err != nil {
+		return nil, err
+	}
+	answer, err := c.Exchange(ctx, parts...)
+	if survives(err) {
+		n.keepIdle(to, c)
+	}
+	return answer, err
+}
+
+func survives(err error) bool {
+	_, remote := errors.AsType[*RemoteError](err)
+	return err == nil || remote
+}
+
+// HangUp closes the idle connections to a service, on every node.
+func (n *Network) HangUp(service Service) {
+	n.closeIdle(func(to destination) bool { return to.service == service })
+}
+
+func (n *Network) takeIdle(to destination) *Conn {
+	n.mu.Lock()
+	defer n.mu.Unlock()
+	idle := n.idle[to]
+	if len(idle) == 0 {
+		return nil
+	}
+	n.idle[to] = idle[:len(idle)-1]
+	return idle[len(idle)-1]
+}
+
+func (n *Network) keepIdle(to destination, c *Conn) {
+	n.mu.Lock()
+	defer n.mu.Unlock()
+	if len(n.idle[to]) >= maxIdlePerDestination || n.ctx.Err() != nil {
+		c.Close()
+		return
+	}
+	n.idle[to] = append(n.idle[to], c)
+}
+
+func (n *Network) closeIdle(matches func(destination) bool) {
+	n.mu.Lock()
+	defer n.mu.Unlock()
+	for to, idle := range n.idle {
+		if matches(to) {
+			for _, c := range idle {
+				c.Close()
+			}
+			delete(n.idle, to)
+		}
+	}
+}

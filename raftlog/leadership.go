@@ -1,0 +1,200 @@
+package raftlog
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"sync"
+	"time"
+
+	"github.com/hashicorp/raft"
+
+	"github.com/hookwheel/hookwheel/raftlog/internal/batch"
+)
+
+const (
+	transferPoll = 5 * time.Millisecond
+	// transferLimit is longer than Raft lets a transfer of leadership take.
+	transferLimit = 3 * raftTimeout
+)
+
+// leadership is one term in which this node leads and has applied all that
+// earlier leaders committed. It has one entry in flight at a time, which bounds
+// memory and any follower's uncommitted tail.
+type leadership struct {
+	*consensus
+	term  uint64
+	ctx   context.Context
+	end   context.CancelFunc
+	queue *batch.Queue
+}
+
+// followLeadership starts and ends leaderships, one after the other.
+func (c *consensus) followLeadership() {
+	var current sync.WaitGroup
+	end := func() {}
+	for {
+		// The channel drops news that was not read in time, so anything on it
+		// ends the present leadership, even if it says that this node leads.
+		var leads bool
+		select {
+		case leads = <-c.raft.LeaderCh():
+		case <-c.ctx.Done():
+		}
+		end()
+		current.Wait()
+		if c.ctx.Err() != nil {
+			return
+		}
+		if leads {
+			l := &leadership{consensus: c, term: c.raft.CurrentTerm(), queue: batch.NewQueue()}
+			l.ctx, l.end = context.WithCancel(c.ctx)
+			end = l.end
+			current.Go(l.run)
+		}
+	}
+}
+
+func (l *leadership) run() {
+	g := l.group
+	// Raft announces a leader before it has applied the old entries. An empty
+	// entry is the barrier, since unlike Raft's own it moves the applied index.
+	if _, err := l.commit(l.ctx, nil); err != nil {
+		return
+	}
+	g.logger.Debug("leading", "term", l.term)
+	l.leadership.Store(l)
+	g.route.setLeadership(l)
+
+	var machine sync.WaitGroup
+	machine.Go(func() { g.config.Machine.Lead(l.ctx, g) })
+	l.queue.Run(l.ctx, l.commit)
+
+	l.leadership.Store(nil)
+	g.route.setLeadership(nil)
+	machine.Wait()
+	g.logger.Debug("no longer leading", "term", l.term)
+}
+
+// commit replicates and applies commands as one entry.
+func (l *leadership) commit(_ context.Context, commands [][]byte) ([][]byte, error) {
+	future, err := l.append(encodeEntry(entryCommands, l.group.config.Format, commands))
+	if err != nil {
+		return nil, err
+	}
+	return future.Response().([][]byte), nil
+}
+
+// append returns the future of an applied entry. Any error ends the leadership,
+// so that nothing is ever committed after a command whose fate is unknown.
+func (l *leadership) append(entry []byte) (raft.ApplyFuture, error) {
+	future, err := awaitOutsideTransfer(l.ctx, l, func() raft.ApplyFuture {
+		if !l.leadsIn(l.term) {
+			return refusedFuture{}
+		}
+		return l.raft.Apply(entry, 0)
+	})
+	if err == nil && future.Response() != nil && l.consensus.ctx.Err() == nil {
+		return future, nil
+	}
+	l.end()
+	if errors.Is(err, raft.ErrNotLeader) {
+		return nil, ErrNotLeader
+	}
+	return nil, ErrUnknownOutcome
+}
+
+type refusedFuture struct{ raft.ApplyFuture }
+
+func (refusedFuture) Error() error { return raft.ErrNotLeader }
+
+// awaitOutsideTransfer is await for what Raft refuses during a transfer of
+// leadership: it waits for the transfer to succeed or fail. Raft can also forget
+// to clear that condition, and then only a restart helps.
+func awaitOutsideTransfer[F raft.Future](ctx context.Context, l *leadership, ask func() F) (F, error) {
+	for began := time.Now(); ; {
+		future, err := await(ctx, l.consensus, ask)
+		if !errors.Is(err, raft.ErrLeadershipTransferInProgress) {
+			return future, err
+		}
+		if time.Since(began) > transferLimit {
+			l.group.logger.Warn("a transfer of leadership is stuck; restarting the replica")
+			go l.group.restart(l.consensus)
+			return future, raft.ErrNotLeader
+		}
+		if !sleep(ctx, transferPoll) {
+			return future, raft.ErrNotLeader
+		}
+	}
+}
+
+// confirm returns once a majority has recognised this leadership since the call.
+// Raft's own check also counts non-voters, and answers to heartbeats that left
+// earlier, so here it only serves to send heartbeats and wait for them.
+func (l *leadership) confirm(ctx context.Context) error {
+	since := time.Now()
+	for round := 0; !l.transport.followedSince(l.term, since); round++ {
+		if _, err := await(ctx, l.consensus, l.raft.VerifyLeader); err != nil {
+			return ErrNotLeader
+		}
+		if round > 1 {
+			sleep(ctx, time.Millisecond)
+		}
+	}
+	if !l.leadsIn(l.term) {
+		return ErrNotLeader
+	}
+	return nil
+}
+
+// whileLeading runs work with a context that also ends with the leadership. It
+// returns ErrNotLeader if there is none, or if work fails after it has ended.
+func (g *Group) whileLeading(ctx context.Context, work func(context.Context, *leadership) error) error {
+	l := g.consensus.Load().leadership.Load()
+	if l == nil {
+		return ErrNotLeader
+	}
+	workCtx, cancel := joinContexts(ctx, l.ctx)
+	defer cancel()
+	err := work(workCtx, l)
+	switch {
+	case err == nil:
+		return nil
+	case ctx.Err() != nil:
+		return ctx.Err()
+	case l.ctx.Err() != nil || !l.leadsIn(l.term):
+		return ErrNotLeader
+	}
+	return err
+}
+
+// Leading reports whether this replica leads, and is ready to.
+func (g *Group) Leading() bool { return g.consensus.Load().leadership.Load() != nil }
+
+// Submit queues a command on this node's leadership, and owns it from then on. It
+// neither blocks nor refuses for lack of room, so callers must bound what they
+// have outstanding. The command rides in the next entry, or causes one within a
+// few milliseconds. Commands commit in the order of their submission.
+//
+// done may be nil. It runs on another goroutine and must not block. An error
+// other than for the command's size means that the leadership is over; the
+// command is not repeated.
+func (g *Group) Submit(command []byte, done func(result []byte, err error)) {
+	err := checkCommand(command)
+	if err == nil {
+		if l := g.consensus.Load().leadership.Load(); l != nil && l.queue.Submit(command, done) {
+			return
+		}
+		err = ErrNoLeader
+	}
+	if done != nil {
+		go done(nil, err)
+	}
+}
+
+func checkCommand(command []byte) error {
+	if len(command) > MaxCommandBytes {
+		return fmt.Errorf("a command of %d bytes is over the limit of %d", len(command), MaxCommandBytes)
+	}
+	return nil
+}

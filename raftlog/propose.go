@@ -1,0 +1,208 @@
+package raftlog
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"fmt"
+	"time"
+
+	"github.com/hookwheel/hookwheel/raftlog/internal/batch"
+	"github.com/hookwheel/hookwheel/raftlog/internal/wire"
+)
+
+const (
+	// retryPause is the wait before asking the same leader again.
+	retryPause = 25 * time.Millisecond
+	// forwardTimeout gives up on a connection to a leader that stays leader.
+	forwardTimeout = 10 * time.Second
+	// proposeAllBytes is how much of a ProposeAll is queued at a time.
+	proposeAllBytes    = 4 * batch.MaxBytes
+	proposeAllCommands = 4096
+)
+
+// Propose commits a command and returns its result. It finds the leader, on this
+// node or another, and waits out elections until ctx ends. It repeats a command
+// whose outcome is unknown, so commands must be idempotent. It owns command from
+// the call on, even after it has returned.
+//
+// An error wraps ErrUnknownOutcome if the command may yet take effect.
+func (h *Host) Propose(ctx context.Context, id GroupID, command []byte) ([]byte, error) {
+	if err := checkCommand(command); err != nil {
+		return nil, err
+	}
+	var result [1][]byte
+	err := h.route(id).propose(ctx, [][]byte{command}, result[:])
+	return result[0], err
+}
+
+// ProposeAll is Propose for commands that must first take effect in this order.
+// They share entries as far as they fit, but are not atomic: after an error, a
+// prefix of them may have been committed.
+func (h *Host) ProposeAll(ctx context.Context, id GroupID, commands [][]byte) ([][]byte, error) {
+	for _, command := range commands {
+		if err := checkCommand(command); err != nil {
+			return nil, err
+		}
+	}
+	results := make([][]byte, len(commands))
+	for start, end := 0, 0; start < len(commands); start = end {
+		for size := 0; end < len(commands) && size < proposeAllBytes && end-start < proposeAllCommands; end++ {
+			size += len(commands[end])
+		}
+		if err := h.route(id).propose(ctx, commands[start:end], results[start:end]); err != nil {
+			return nil, mayHaveHappened(err, start > 0)
+		}
+	}
+	return results, nil
+}
+
+func (r *route) propose(ctx context.Context, commands, results [][]byte) error {
+	sent := false
+	for {
+		p := r.path.Load()
+		if p.queue != nil && ctx.Err() == nil {
+			err := p.queue.Do(ctx, commands, results)
+			if err == nil {
+				return nil
+			}
+			if errors.Is(err, ErrBusy) {
+				return mayHaveHappened(err, sent)
+			}
+			sent = sent || !errors.Is(err, batch.ErrNotSent) && !errors.Is(err, ErrNotLeader)
+		}
+		if err := r.awaitRetry(ctx, p); err != nil {
+			return mayHaveHappened(err, sent)
+		}
+	}
+}
+
+func mayHaveHappened(err error, sent bool) error {
+	switch {
+	case !sent || errors.Is(err, ErrUnknownOutcome):
+		return err
+	case errors.Is(err, ErrClosed):
+		return fmt.Errorf("%w: %w", ErrUnknownOutcome, err)
+	}
+	if waited, ok := errors.AsType[noLeaderError](err); ok {
+		return fmt.Errorf("%w: %w", ErrUnknownOutcome, waited.cause)
+	}
+	// Not wrapped, since callers take ErrBusy to mean that nothing was stored.
+	return fmt.Errorf("%w: %s", ErrUnknownOutcome, err.Error())
+}
+
+// noLeaderError is ErrNoLeader and the error of the context that ended the wait.
+type noLeaderError struct {
+	group GroupID
+	cause error
+}
+
+func (e noLeaderError) Error() string {
+	return fmt.Sprintf("%v for group %d: %v", ErrNoLeader, e.group, e.cause)
+}
+
+func (e noLeaderError) Unwrap() []error { return []error{ErrNoLeader, e.cause} }
+
+// awaitRetry waits until it is worth trying again after tried gave no answer.
+func (r *route) awaitRetry(ctx context.Context, tried *path) error {
+	var pause <-chan time.Time
+	if tried.leader != "" {
+		nudge(r.wake)
+		pause = time.After(retryPause)
+	}
+	select {
+	case <-tried.ctx.Done():
+	case <-pause:
+	case <-ctx.Done():
+	}
+	if r.host.ctx.Err() != nil {
+		return ErrClosed
+	}
+	if err := ctx.Err(); err != nil {
+		return noLeaderError{r.id, err}
+	}
+	return nil
+}
+
+func (r *route) forward(ctx context.Context, leader NodeID, commands [][]byte) ([][]byte, error) {
+	ctx, cancel := context.WithTimeout(ctx, forwardTimeout)
+	defer cancel()
+	answer, err := r.host.call(ctx, leader, servicePropose, r.id, listParts(nil, commands)...)
+	if err != nil {
+		return nil, err
+	}
+	d := decoder{data: answer}
+	results := d.list()
+	if len(results) != len(commands) {
+		return nil, errMalformed
+	}
+	return results, nil
+}
+
+// answerProposals commits a forwarded batch. It never forwards it further.
+func (g *Group) answerProposals(ctx context.Context, request []byte) ([]byte, error) {
+	d := decoder{data: request}
+	commands := d.list()
+	if len(commands) == 0 {
+		return nil, errMalformed
+	}
+	l := g.consensus.Load().leadership.Load()
+	if l == nil {
+		return nil, ErrNotLeader
+	}
+	results := make([][]byte, len(commands))
+	switch err := l.queue.Do(ctx, commands, results); {
+	case errors.Is(err, batch.ErrNotSent):
+		return nil, ErrNotLeader
+	case err != nil:
+		return nil, err
+	}
+	return bytes.Join(listParts(nil, results), nil), nil
+}
+
+// Query has the machine of the group's leader answer request, from a state that
+// holds every command acknowledged before the call. It finds the leader and waits
+// as Propose does. An answer is at most 64 MiB. From another node, the machine's
+// error arrives as a *RemoteError.
+func (h *Host) Query(ctx context.Context, id GroupID, request []byte) ([]byte, error) {
+	if err := wire.CheckSize(len(request)); err != nil {
+		return nil, err
+	}
+	return h.route(id).ask(ctx, serviceQuery, (*Group).answerQuery, request)
+}
+
+func (g *Group) answerQuery(ctx context.Context, request []byte) (answer []byte, err error) {
+	err = g.whileLeading(ctx, func(ctx context.Context, l *leadership) (err error) {
+		if err := l.confirm(ctx); err != nil {
+			return err
+		}
+		if answer, err = g.config.Machine.Query(ctx, g, request); err != nil {
+			return err
+		}
+		return wire.CheckSize(len(answer))
+	})
+	return answer, err
+}
+
+// ask has the leader run handler, which is the one behind service.
+func (r *route) ask(ctx context.Context, service string, handler groupHandler, request []byte) ([]byte, error) {
+	for {
+		p := r.path.Load()
+		if g := r.group.Load(); p.leader == r.host.id && g != nil {
+			//nolint:errorlint // A machine's error may wrap ErrNotLeader, and is still its answer.
+			if answer, err := handler(g, ctx, request); err != ErrNotLeader {
+				return answer, err
+			}
+		} else if p.leader != "" {
+			callCtx, cancel := joinContexts(ctx, p.ctx)
+			answer, err := r.host.call(callCtx, p.leader, service, r.id, request)
+			cancel()
+			if _, answered := errors.AsType[*RemoteError](err); answered || err == nil {
+				return answer, err
+			}
+		}
+		if err := r.awaitRetry(ctx, p); err != nil {
+			return nil, err
+		}
+	}
+}

@@ -1,0 +1,118 @@
+package raftlog
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+
+	"github.com/hashicorp/raft"
+
+	"github.com/hookwheel/hookwheel/raftlog/internal/wire"
+)
+
+// maxUnappliedBytes bounds the committed entries that a follower holds in memory.
+// Raft would queue a thousand of them for a machine that cannot keep up.
+const maxUnappliedBytes = 8 << 20
+
+var errEmptyReplica = errors.New("a replica with no log does not vote")
+
+func (h *Host) serveRaft(ctx context.Context, conn *wire.Conn) {
+	h.answer(ctx, conn, func(g *Group, ctx context.Context, message []byte) ([]byte, error) {
+		return g.consensus.Load().receive(ctx, conn.Peer.Node, message)
+	})
+	if g := h.Group(GroupID(conn.Service.Group)); g != nil {
+		if c := g.consensus.Load(); c.leader() == conn.Peer.Node {
+			c.hearing.hungUp()
+			nudge(g.route.wake)
+		}
+	}
+}
+
+func (c *consensus) receive(ctx context.Context, from NodeID, message []byte) ([]byte, error) {
+	if len(message) == 0 {
+		return nil, errMalformed
+	}
+	kind, body := message[0], message[1:]
+	if kind == messageAppend {
+		return c.receiveAppend(ctx, from, body)
+	}
+	// It may have been a member before, and have forgotten what it acknowledged.
+	if _, last := c.log.Bounds(); last == 0 {
+		return nil, errEmptyReplica
+	}
+	switch kind {
+	case messagePreVote:
+		return receiveJSON[raft.RequestPreVoteRequest](ctx, c, body)
+	case messageVote:
+		defer c.hearing.hear()()
+		return receiveJSON[raft.RequestVoteRequest](ctx, c, body)
+	case messageTimeoutNow:
+		defer c.hearing.hear()()
+		return receiveJSON[raft.TimeoutNowRequest](ctx, c, body)
+	}
+	return nil, errMalformed
+}
+
+func receiveJSON[Request any](ctx context.Context, c *consensus, body []byte) ([]byte, error) {
+	request := new(Request)
+	if err := json.Unmarshal(body, request); err != nil {
+		return nil, err
+	}
+	response, err := c.transport.deliver(ctx, request)
+	if err != nil {
+		return nil, err
+	}
+	return json.Marshal(response)
+}
+
+func (c *consensus) receiveAppend(ctx context.Context, from NodeID, body []byte) ([]byte, error) {
+	request, err := decodeAppend(body, from)
+	if err != nil {
+		return nil, err
+	}
+	if request.Term >= c.raft.CurrentTerm() {
+		defer c.hearing.hear()()
+	}
+	if len(request.Entries) > 0 {
+		if err := c.awaitApplier(ctx); err != nil {
+			return nil, err
+		}
+	}
+	response, err := c.transport.deliver(ctx, request)
+	if err != nil {
+		return nil, err
+	}
+	return encodeAppendResponse(response.(*raft.AppendEntriesResponse)), nil
+}
+
+// awaitApplier waits until the machine is not far behind Raft, whose "applied"
+// means only that an entry is queued for it.
+func (c *consensus) awaitApplier(ctx context.Context) error {
+	for {
+		applied := c.group.applied.get()
+		if c.log.BytesBetween(applied, c.raft.AppliedIndex()) <= maxUnappliedBytes {
+			return nil
+		}
+		if err := c.group.applied.wait(ctx, applied+1); err != nil {
+			return err
+		}
+	}
+}
+
+// deliver hands a request to Raft's main loop, and returns its response.
+func (t *transport) deliver(ctx context.Context, request any) (any, error) {
+	responses := make(chan raft.RPCResponse, 1)
+	inbox := t.inbox
+	for {
+		select {
+		case inbox <- raft.RPC{Command: request, RespChan: responses}:
+			inbox = nil
+		case response := <-responses:
+			return response.Response, response.Error
+		case <-ctx.Done():
+			return nil, ctx.Err()
+		case <-t.c.ctx.Done():
+			return nil, ErrClosed
+		}
+	}
+}

@@ -1,0 +1,149 @@
+package raftlog
+
+import (
+	"errors"
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/cockroachdb/pebble/v2"
+	"github.com/hashicorp/raft"
+
+	"github.com/hookwheel/hookwheel/raftlog/internal/disk"
+	"github.com/hookwheel/hookwheel/raftlog/internal/logstore"
+)
+
+// The directories of a replica's state. A checkpoint is received in incoming,
+// renamed to restored once it is whole, and becomes state when the log is ready
+// for it.
+const (
+	stateDir    = "state"
+	incomingDir = "incoming"
+	restoredDir = "restored"
+)
+
+// stores is what a replica has on disk apart from its state.
+type stores struct {
+	host    *Host
+	id      GroupID
+	small   bool
+	bolt    *logstore.Bolt
+	shared  *logstore.SharedLog // nil for a small group
+	backend logstore.Backend
+}
+
+func openStores(h *Host, id GroupID, small bool) (_ *stores, err error) {
+	s := &stores{host: h, id: id, small: small}
+	if err := h.disk.MakeDir(s.path()); err != nil {
+		return nil, err
+	}
+	if s.bolt, err = logstore.OpenBolt(h.disk, h.boltPath(id)); err != nil {
+		return nil, err
+	}
+	if s.backend = s.bolt; small {
+		return s, nil
+	}
+	if s.shared, err = h.logs.Group(uint32(id), s.path("tail")); err != nil {
+		return nil, errors.Join(err, s.bolt.Close())
+	}
+	s.backend = s.shared
+	if err := h.disk.SyncDir(s.path()); err != nil {
+		return nil, errors.Join(err, s.close())
+	}
+	return s, nil
+}
+
+func (s *stores) close() error {
+	err := s.bolt.Close()
+	if s.shared != nil {
+		err = errors.Join(err, s.shared.Close())
+	}
+	return err
+}
+
+func (s *stores) path(names ...string) string { return s.host.groupPath(s.id, names...) }
+
+func (s *stores) openPebble(dir string) (*pebble.DB, error) {
+	return s.host.disk.OpenPebble(s.path(dir), stateOptions(s.host.cache.Cache, s.small))
+}
+
+// openState opens the state, after finishing a restore if one was decided.
+func (s *stores) openState() (*pebble.DB, error) {
+	if s.host.disk.Exists(s.path(restoredDir)) {
+		if err := s.finishRestore(); err != nil {
+			return nil, fmt.Errorf("installing a checkpoint: %w", err)
+		}
+	}
+	if err := s.host.disk.FS.RemoveAll(s.path(incomingDir)); err != nil {
+		return nil, err
+	}
+	return s.openPebble(stateDir)
+}
+
+// finishRestore can be cut short and repeated at any point.
+func (s *stores) finishRestore() error {
+	db, err := s.openPebble(restoredDir)
+	if err != nil {
+		return err
+	}
+	at, err := positionOf(db, false)
+	if err := errors.Join(err, db.Close()); err != nil {
+		return err
+	}
+	if err := logstore.Reset(s.backend, at.index, at.term); err != nil {
+		return err
+	}
+	if err := s.host.disk.FS.RemoveAll(s.path(stateDir)); err != nil {
+		return err
+	}
+	return s.host.disk.Rename(s.path(restoredDir), s.path(stateDir))
+}
+
+// openLog opens the log that continues a state, and checks that the replica has
+// not forgotten its term, and with it perhaps a vote.
+func (s *stores) openLog(at position) (*logstore.Log, error) {
+	log, err := logstore.Open(s.host.disk, s.backend, at.index, at.term)
+	if err != nil {
+		return nil, err
+	}
+	term, err := s.bolt.Term()
+	if err != nil {
+		return nil, err
+	}
+	if last := lastEntry(log); term < last.Term {
+		return nil, disk.Damaged(s.host.boltPath(s.id), fmt.Errorf("it is at term %d, and the log at term %d", term, last.Term))
+	}
+	return log, nil
+}
+
+// lastEntry returns the last entry of log, or a zero one.
+func lastEntry(log *logstore.Log) (entry raft.Log) {
+	for {
+		if _, last := log.Bounds(); last == 0 || log.GetLog(last, &entry) == nil {
+			return entry
+		}
+	}
+}
+
+// appointVoters appends an entry of the given term that makes voters the whole
+// group. Raft must not be running.
+func (s *stores) appointVoters(log *logstore.Log, voters []NodeID, term uint64) error {
+	var members raft.Configuration
+	for _, id := range slices.Compact(slices.Sorted(slices.Values(voters))) {
+		members.Servers = append(members.Servers, raft.Server{ID: raft.ServerID(id), Address: raft.ServerAddress(id)})
+	}
+	current, err := s.bolt.Term()
+	if err == nil {
+		err = s.bolt.SetTerm(max(current, term))
+	}
+	if err != nil {
+		return err
+	}
+	return log.StoreLog(&raft.Log{
+		Index:      lastEntry(log).Index + 1,
+		Term:       term,
+		Type:       raft.LogConfiguration,
+		Data:       raft.EncodeConfiguration(members),
+		AppendedAt: time.Now(),
+	})
+}
