@@ -1,0 +1,162 @@
+package catalog
+
+import (
+	"crypto/rand"
+	"fmt"
+	"strings"
+
+	"github.com/hookwheel/hookwheel/controlplane/internal/catalog/record"
+	"github.com/hookwheel/hookwheel/dataplane/ids"
+	"github.com/hookwheel/hookwheel/dataplane/routing"
+	hookwheelv1 "github.com/hookwheel/hookwheel/proto/hookwheel/v1"
+)
+
+// systemChannel is the name of every project's channel for notifications.
+const systemChannel = "system"
+
+func newIngestToken() string { return strings.ToLower(rand.Text()) }
+
+// Channel returns the channel with the given id or name.
+func (s *Scope) Channel(ref string) (*record.Channel, error) {
+	channel := load[record.Channel](s.tx, s.tx.lookUp(s.projectID(), ids.Channel, ref))
+	if channel == nil || channel.Settings.Project != s.projectID() || !s.reaches(channel.Settings.Id) {
+		return nil, NotFound("channel", ref)
+	}
+	return channel, nil
+}
+
+// channelIDs resolves a field `channels`, keeping its order and dropping repeats.
+func (s *Scope) channelIDs(refs []string) ([]string, error) {
+	var resolved []string
+	seen := make(map[string]bool, len(refs))
+	for _, ref := range refs {
+		channel, err := s.Channel(ref)
+		if err != nil {
+			return nil, fmt.Errorf("channels: %w", err)
+		}
+		if id := channel.Settings.Id; !seen[id] {
+			resolved, seen[id] = append(resolved, id), true
+		}
+	}
+	return resolved, nil
+}
+
+// Channels lists the project's channels.
+func (s *Scope) Channels(l Listing) Page[*record.Channel] {
+	candidates := s.tx.names(namePrefix(s.projectID(), ids.Channel), l)
+	if s.confined() {
+		own := make(map[string]string)
+		for _, id := range s.actor.Channels {
+			if channel, err := s.Channel(ids.Channel.Format(id)); err == nil {
+				own[channel.Settings.GetName()] = channel.Settings.Id
+			}
+		}
+		candidates = inOrder(own, l)
+	}
+	return gather(s.tx, candidates, l.Size, func(channel *record.Channel) bool { return l.Matches(channel.Settings) })
+}
+
+// CreateChannel makes a channel.
+func (s *Scope) CreateChannel(settings *hookwheelv1.Channel) (*record.Channel, error) {
+	channel := &record.Channel{
+		Settings: &hookwheelv1.Channel{Id: s.tx.newID(ids.Channel), Project: s.projectID(), CreateTime: s.tx.timestamp()},
+		Token:    newIngestToken(),
+	}
+	return channel, s.editChannel(channel, "channel.create", Edit[*hookwheelv1.Channel]{Set: settings})
+}
+
+func (s *Scope) createSystemChannel() error {
+	channel := &record.Channel{Settings: &hookwheelv1.Channel{
+		Id: s.project.SystemChannel, Project: s.projectID(), CreateTime: s.tx.timestamp(), System: true,
+	}}
+	settings := &hookwheelv1.Channel{Name: new(systemChannel), Partition: new(s.tx.anyPartition())}
+	return s.editChannel(channel, "channel.create", Edit[*hookwheelv1.Channel]{Set: settings})
+}
+
+// UpdateChannel changes a channel.
+func (s *Scope) UpdateChannel(ref string, edit Edit[*hookwheelv1.Channel]) (*record.Channel, error) {
+	channel, err := s.Channel(ref)
+	if err != nil {
+		return nil, err
+	}
+	if err := checkEtag(channel.Settings.Etag, edit.Etag, edit.Set.GetEtag()); err != nil {
+		return nil, err
+	}
+	return channel, s.editChannel(channel, "channel.update", edit)
+}
+
+func (s *Scope) editChannel(channel *record.Channel, action string, edit Edit[*hookwheelv1.Channel]) error {
+	old := channel.Settings
+	settings, err := edit.applyTo(old)
+	if err != nil {
+		return err
+	}
+	if err := unmaskChannel(settings, old); err != nil {
+		return err
+	}
+	orDefault(&settings.PublishOnly, false)
+	changed := changedFields(old, settings)
+	if len(changed) == 0 {
+		return nil
+	}
+	if settings.System && settings.GetName() != systemChannel {
+		return refuse(ErrInUse, "the channel %q cannot be renamed", systemChannel)
+	}
+	if err := s.tx.checkPartition(settings.Partition, old.Partition); err != nil {
+		return err
+	}
+	channel.Settings = settings
+	if err := routing.CheckChannel(channelSource(channel), projectSource(s.project)); err != nil {
+		return err
+	}
+	if err := s.tx.claimName(s.projectID(), ids.Channel, settings, old.GetName()); err != nil {
+		return err
+	}
+	if settings.Partition == nil {
+		settings.Partition = new(s.tx.nextPartition(&s.tx.catalog.channelTurn))
+	}
+	return s.saveChannel(channel, action, changed)
+}
+
+func (s *Scope) saveChannel(channel *record.Channel, action string, changed []string) error {
+	settings := channel.Settings
+	settings.UpdateTime, settings.Etag = s.tx.timestamp(), newEtag()
+	if err := s.tx.save(objectPrefix+settings.Id, channel); err != nil {
+		return err
+	}
+	return s.audit(action, settings, changed)
+}
+
+// RotateChannelToken gives a channel a new ingest URL.
+func (s *Scope) RotateChannelToken(ref string) (*record.Channel, error) {
+	channel, err := s.Channel(ref)
+	if err != nil {
+		return nil, err
+	}
+	if channel.Settings.System {
+		return nil, refuse(ErrInUse, "the channel %q has no ingest URL: only Hookwheel posts to it", systemChannel)
+	}
+	channel.Token = newIngestToken()
+	return channel, s.saveChannel(channel, "channel.rotate_token", []string{"ingest_url"})
+}
+
+// DeleteChannel deletes a channel that has no subscriber. A key that is confined
+// to it keeps its id, and so never comes to reach more than it did.
+func (s *Scope) DeleteChannel(ref, etag string) error {
+	channel, err := s.Channel(ref)
+	if err != nil {
+		return err
+	}
+	settings := channel.Settings
+	if err := checkEtag(settings.Etag, etag); err != nil {
+		return err
+	}
+	if settings.System {
+		return refuse(ErrInUse, "the channel %q cannot be deleted", systemChannel)
+	}
+	if name, found := s.tx.firstUnder(subscriberPrefix(settings.Id)); found {
+		return refuse(ErrInUse, "%s subscribes to channel %q; unsubscribe or delete its endpoints first", s.describeEndpoint(name), settings.GetName())
+	}
+	s.tx.remove(s.projectID(), ids.Channel, settings)
+	return s.audit("channel.delete", settings, nil)
+}

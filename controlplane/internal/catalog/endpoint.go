@@ -1,0 +1,255 @@
+package catalog
+
+import (
+	"fmt"
+	"slices"
+
+	"github.com/hookwheel/hookwheel/controlplane/internal/catalog/record"
+	"github.com/hookwheel/hookwheel/dataplane/ids"
+	"github.com/hookwheel/hookwheel/dataplane/routing"
+	"github.com/hookwheel/hookwheel/dataplane/signature"
+	hookwheelv1 "github.com/hookwheel/hookwheel/proto/hookwheel/v1"
+)
+
+// Endpoint returns the endpoint with the given id or name.
+func (s *Scope) Endpoint(ref string) (*record.Endpoint, error) {
+	endpoint := load[record.Endpoint](s.tx, s.tx.lookUp(s.projectID(), ids.Endpoint, ref))
+	if endpoint == nil || endpoint.Settings.Project != s.projectID() || !s.sees(endpoint.Settings) {
+		return nil, NotFound("endpoint", ref)
+	}
+	return endpoint, nil
+}
+
+func (s *Scope) sees(endpoint *hookwheelv1.Endpoint) bool {
+	if !s.confined() {
+		return true
+	}
+	channels := make([]ids.ID, len(endpoint.Channels))
+	for i, channel := range endpoint.Channels {
+		channels[i] = parseID(ids.Channel, channel)
+	}
+	return s.actor.Sees(channels)
+}
+
+// describeEndpoint names an endpoint in a message, if the actor may know of it.
+func (s *Scope) describeEndpoint(ref string) string {
+	endpoint, err := s.Endpoint(ref)
+	if err != nil {
+		return "an endpoint"
+	}
+	return fmt.Sprintf("endpoint %q", endpoint.Settings.GetName())
+}
+
+// Endpoints lists the project's endpoints, or those of the given channels.
+func (s *Scope) Endpoints(l Listing, channelRefs []string) (Page[*record.Endpoint], error) {
+	channels, err := s.channelIDs(channelRefs)
+	if err != nil {
+		return Page[*record.Endpoint]{}, err
+	}
+	if len(channels) == 0 {
+		for _, id := range s.actor.Channels {
+			channels = append(channels, ids.Channel.Format(id))
+		}
+	}
+	candidates := s.tx.names(namePrefix(s.projectID(), ids.Endpoint), l)
+	if len(channels) > 0 {
+		candidates = inOrder(s.tx.subscribers(channels, l), l)
+	}
+	return gather(s.tx, candidates, l.Size, func(endpoint *record.Endpoint) bool {
+		return s.sees(endpoint.Settings) && l.Matches(endpoint.Settings)
+	}), nil
+}
+
+// subscribers maps names to ids for as many of each channel's endpoints as one
+// page can examine, and one more, which shows that the list goes on.
+func (tx *Tx) subscribers(channels []string, l Listing) map[string]string {
+	byName := make(map[string]string)
+	for _, channel := range channels {
+		count := 0
+		for name, id := range tx.names(subscriberPrefix(channel), l) {
+			byName[name] = id
+			if count++; count > maxExamined {
+				break
+			}
+		}
+	}
+	return byName
+}
+
+// CreateEndpoint makes an endpoint. The caller checks its URLs against the
+// egress policy beforehand, because that waits for DNS.
+func (s *Scope) CreateEndpoint(settings *hookwheelv1.Endpoint) (*record.Endpoint, error) {
+	endpoint := &record.Endpoint{
+		Settings: &hookwheelv1.Endpoint{Id: s.tx.newID(ids.Endpoint), Project: s.projectID(), CreateTime: s.tx.timestamp()},
+		Secrets:  []*record.Secret{{Text: signature.GenerateSecret()}},
+	}
+	return endpoint, s.editEndpoint(endpoint, "endpoint.create", Edit[*hookwheelv1.Endpoint]{Set: settings})
+}
+
+// UpdateEndpoint changes an endpoint. As with CreateEndpoint, the egress policy
+// is left to the caller.
+func (s *Scope) UpdateEndpoint(ref string, edit Edit[*hookwheelv1.Endpoint]) (*record.Endpoint, error) {
+	endpoint, err := s.Endpoint(ref)
+	if err != nil {
+		return nil, err
+	}
+	if err := checkEtag(endpoint.Settings.Etag, edit.Etag, edit.Set.GetEtag()); err != nil {
+		return nil, err
+	}
+	return endpoint, s.editEndpoint(endpoint, "endpoint.update", edit)
+}
+
+// SetPaused pauses or resumes an endpoint.
+func (s *Scope) SetPaused(ref string, paused bool) (*record.Endpoint, error) {
+	endpoint, err := s.Endpoint(ref)
+	if err != nil || endpoint.Settings.GetPaused() == paused {
+		return endpoint, err
+	}
+	action := "endpoint.resume"
+	if paused {
+		action = "endpoint.pause"
+	}
+	endpoint.Settings.Paused = &paused
+	return endpoint, s.saveEndpoint(endpoint, action, []string{"paused"})
+}
+
+func (s *Scope) editEndpoint(endpoint *record.Endpoint, action string, edit Edit[*hookwheelv1.Endpoint]) error {
+	old := endpoint.Settings
+	settings, err := edit.applyTo(old)
+	if err != nil {
+		return err
+	}
+	if err := unmaskEndpoint(settings, old); err != nil {
+		return err
+	}
+	if err := s.resolveReferences(settings, old); err != nil {
+		return err
+	}
+	fillEndpointDefaults(settings)
+	if settings.GetSecret() == endpoint.Secrets[0].Text {
+		settings.Secret = nil
+	}
+	changed := changedFields(old, settings)
+	if len(changed) == 0 {
+		return nil
+	}
+	if settings.Secret != nil {
+		endpoint.Secrets, settings.Secret = []*record.Secret{{Text: *settings.Secret}}, nil
+	}
+	if err := s.tx.checkPartition(settings.Partition, old.Partition); err != nil {
+		return err
+	}
+	endpoint.Settings = settings
+	if err := routing.CheckEndpoint(endpointSource(endpoint), projectSource(s.project)); err != nil {
+		return err
+	}
+	if err := s.tx.claimName(s.projectID(), ids.Endpoint, settings, old.GetName()); err != nil {
+		return err
+	}
+	if settings.Partition == nil {
+		settings.Partition = new(s.tx.placeEndpoint(settings.Channels))
+	}
+	if slices.Contains(changed, "name") || slices.Contains(changed, "channels") || slices.Contains(changed, "failover") {
+		s.tx.unlink(old)
+		s.tx.link(settings)
+	}
+	return s.saveEndpoint(endpoint, action, changed)
+}
+
+func fillEndpointDefaults(endpoint *hookwheelv1.Endpoint) {
+	orDefault(&endpoint.Paused, false)
+	orDefault(&endpoint.Disabled, false)
+	orDefault(&endpoint.FollowRedirects, false)
+	orDefault(&endpoint.CircuitBreaker, false)
+	orDefault(&endpoint.StoreResponse, true)
+	orDefault(&endpoint.IdempotencyKeyMode, hookwheelv1.IdempotencyKeyMode_IDEMPOTENCY_KEY_MODE_DELIVERY_ID)
+	orDefault(&endpoint.Ordering, hookwheelv1.Ordering_ORDERING_NONE)
+}
+
+// resolveReferences turns the references that differ from old's into ids.
+func (s *Scope) resolveReferences(endpoint, old *hookwheelv1.Endpoint) (err error) {
+	if !slices.Equal(endpoint.Channels, old.Channels) {
+		if endpoint.Channels, err = s.channelIDs(endpoint.Channels); err != nil {
+			return err
+		}
+	}
+	if !s.sees(endpoint) {
+		return refuse(ErrForbidden, "channels: this key is confined to some channels, so its endpoints must subscribe to one of them")
+	}
+	if endpoint.GetFailover() == "" {
+		endpoint.Failover = nil
+	} else if endpoint.GetFailover() != old.GetFailover() {
+		return s.resolveFailover(endpoint)
+	}
+	return nil
+}
+
+// resolveFailover follows the whole chain, which also makes the transaction
+// conflict with one that would close a cycle from the other side.
+func (s *Scope) resolveFailover(endpoint *hookwheelv1.Endpoint) error {
+	if endpoint.GetFailover() == endpoint.GetName() {
+		return invalid("failover", "an endpoint cannot fail over to itself: that is a cycle")
+	}
+	target, err := s.Endpoint(endpoint.GetFailover())
+	if err != nil {
+		return fmt.Errorf("failover: %w", err)
+	}
+	for next := target; next != nil; next = load[record.Endpoint](s.tx, next.Settings.GetFailover()) {
+		if next.Settings.Id == endpoint.Id {
+			return invalid("failover", "%q leads back to this endpoint: that is a cycle", target.Settings.GetName())
+		}
+	}
+	endpoint.Failover = &target.Settings.Id
+	return nil
+}
+
+// link notes an endpoint beside the objects that it refers to.
+func (tx *Tx) link(endpoint *hookwheelv1.Endpoint) {
+	for _, key := range linkKeys(endpoint) {
+		tx.Put(key, []byte(endpoint.Id))
+	}
+}
+
+func (tx *Tx) unlink(endpoint *hookwheelv1.Endpoint) {
+	for _, key := range linkKeys(endpoint) {
+		tx.Delete(key)
+	}
+}
+
+func linkKeys(endpoint *hookwheelv1.Endpoint) []string {
+	var keys []string
+	for _, channel := range endpoint.Channels {
+		keys = append(keys, subscriberPrefix(channel)+endpoint.GetName())
+	}
+	if endpoint.Failover != nil {
+		keys = append(keys, failoverPrefix(*endpoint.Failover)+endpoint.Id)
+	}
+	return keys
+}
+
+func (s *Scope) saveEndpoint(endpoint *record.Endpoint, action string, changed []string) error {
+	settings := endpoint.Settings
+	settings.UpdateTime, settings.Etag = s.tx.timestamp(), newEtag()
+	if err := s.tx.save(objectPrefix+settings.Id, endpoint); err != nil {
+		return err
+	}
+	return s.audit(action, settings, changed)
+}
+
+// DeleteEndpoint deletes an endpoint that no other fails over to.
+func (s *Scope) DeleteEndpoint(ref, etag string) error {
+	endpoint, err := s.Endpoint(ref)
+	if err != nil {
+		return err
+	}
+	settings := endpoint.Settings
+	if err := checkEtag(settings.Etag, etag); err != nil {
+		return err
+	}
+	if other, found := s.tx.firstUnder(failoverPrefix(settings.Id)); found {
+		return refuse(ErrInUse, "%s fails over to endpoint %q; clear its failover first", s.describeEndpoint(other), settings.GetName())
+	}
+	s.tx.unlink(settings)
+	s.tx.remove(s.projectID(), ids.Endpoint, settings)
+	return s.audit("endpoint.delete", settings, nil)
+}

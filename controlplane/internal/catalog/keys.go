@@ -1,0 +1,43 @@
+package catalog
+
+import (
+	"encoding/binary"
+
+	"github.com/hookwheel/hookwheel/dataplane/ids"
+)
+
+// The layout of the keys. Ids are text, and so name their kind.
+//
+//	admin/<key>                        an admin key that never expires
+//	audit/<project>/<16-byte id>       record.AuditEntry
+//	cluster/...                        the cluster package's own
+//	failover/<target>/<endpoint>       endpoint fails over to target
+//	index                              the log index of the last command
+//	name/<project>/<kind><name>        the object's id; no <project> for projects
+//	object/<id>                        record.Project, Key, Channel or Endpoint
+//	partitions                         how many there are
+//	subscriber/<channel>/<name>        the id of the endpoint of that name
+//	tx/<base index><transaction>       record.Outcome
+//	tx/<base index><transaction><n>    a staged record.Part
+const (
+	adminPrefix   = "admin/"
+	indexKey      = "index"
+	objectPrefix  = "object/"
+	partitionsKey = "partitions"
+)
+
+func auditPrefix(project string) string { return "audit/" + project + "/" }
+
+func failoverPrefix(target string) string { return "failover/" + target + "/" }
+
+func namePrefix(project string, kind ids.Kind) string { return "name/" + project + "/" + string(kind) }
+
+func subscriberPrefix(channel string) string { return "subscriber/" + channel + "/" }
+
+func outcomeKey(baseIndex uint64, transaction []byte) string {
+	return string(append(binary.BigEndian.AppendUint64([]byte("tx/"), baseIndex), transaction...))
+}
+
+func stagedKey(outcomeKey string, number uint32) string {
+	return string(binary.BigEndian.AppendUint32([]byte(outcomeKey), number))
+}

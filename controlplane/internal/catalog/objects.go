@@ -1,0 +1,184 @@
+package catalog
+
+import (
+	"crypto/rand"
+	"fmt"
+	"slices"
+	"strings"
+
+	"google.golang.org/protobuf/types/known/timestamppb"
+
+	"github.com/hookwheel/hookwheel/controlplane/internal/catalog/record"
+	"github.com/hookwheel/hookwheel/dataplane/ids"
+)
+
+// maxObjectBytes keeps any one write within a log entry.
+const maxObjectBytes = 2 << 20
+
+// Actor is who reads or changes the catalog, and how far they may go.
+type Actor struct {
+	// Name and Key go into the audit log.
+	Name string
+	Key  ids.ID
+	// Channels, if any, are the only ones that exist for the actor, along with
+	// the endpoints that subscribe to no others. They are in order of id.
+	Channels []ids.ID
+	// Locked names the fields of a project that the actor may not change.
+	Locked []string
+}
+
+// Sees reports whether an endpoint with these channels exists for the actor. One
+// that also takes another channel's events does not, or a confined key could
+// redirect those.
+func (a Actor) Sees(endpointChannels []ids.ID) bool {
+	beyond := func(channel ids.ID) bool { return !a.lists(channel) }
+	return len(a.Channels) == 0 || len(endpointChannels) > 0 && !slices.ContainsFunc(endpointChannels, beyond)
+}
+
+func (a Actor) lists(channel ids.ID) bool {
+	_, found := slices.BinarySearchFunc(a.Channels, channel, ids.ID.Compare)
+	return found
+}
+
+// Scope is one actor's access to one project, within a transaction. It holds
+// the rules of keys, channels and endpoints, and writes the audit log. Any
+// number of calls may share a transaction; after a failed one, the transaction
+// must fail too.
+type Scope struct {
+	tx      *Tx
+	actor   Actor
+	project *record.Project
+}
+
+// Scope opens the project with the given id or name.
+func (tx *Tx) Scope(actor Actor, ref string) (*Scope, error) {
+	project := load[record.Project](tx, tx.lookUp("", ids.Project, ref))
+	if project == nil {
+		return nil, NotFound("project", ref)
+	}
+	return &Scope{tx: tx, actor: actor, project: project}, nil
+}
+
+// Project returns the scope's project.
+func (s *Scope) Project() *record.Project { return s.project }
+
+func (s *Scope) projectID() string { return s.project.Settings.Id }
+
+func (s *Scope) confined() bool { return len(s.actor.Channels) > 0 }
+
+func (s *Scope) reaches(channel string) bool {
+	return !s.confined() || s.actor.lists(parseID(ids.Channel, channel))
+}
+
+// named is what the settings of every kind of object have.
+type named interface {
+	GetId() string
+	GetName() string
+	GetLabels() map[string]string
+}
+
+// decodable is a pointer to a stored record.
+type decodable[R any] interface {
+	*R
+	UnmarshalVT([]byte) error
+}
+
+// load returns the object with the given id, or nil.
+func load[R any, P decodable[R]](tx *Tx, id string) P {
+	if id == "" {
+		return nil
+	}
+	value := tx.Get(objectPrefix + id)
+	if value == nil {
+		return nil
+	}
+	object := P(new(R))
+	if err := object.UnmarshalVT(value); err != nil {
+		tx.store.fail(fmt.Errorf("%s: %w", id, err))
+		return nil
+	}
+	return object
+}
+
+func (tx *Tx) save(key string, object interface{ MarshalVT() ([]byte, error) }) error {
+	value, err := object.MarshalVT()
+	if err != nil {
+		return err
+	}
+	if len(value) > maxObjectBytes {
+		return invalid("settings", "take %d bytes, over the limit of %d", len(value), maxObjectBytes)
+	}
+	tx.write(key, value)
+	return nil
+}
+
+// lookUp turns an id or a name into an id, or "" if no object has the name. An
+// id is taken on trust: the caller checks whose object it is.
+func (tx *Tx) lookUp(project string, kind ids.Kind, ref string) string {
+	if _, isID := kind.Parse(ref); isID {
+		return ref
+	}
+	return string(tx.Get(namePrefix(project, kind) + ref))
+}
+
+// claimName moves an object's entry in the index of names from previous, which
+// is empty for a new object.
+func (tx *Tx) claimName(project string, kind ids.Kind, object named, previous string) error {
+	if object.GetName() == previous {
+		return nil
+	}
+	prefix := namePrefix(project, kind)
+	if tx.Get(prefix+object.GetName()) != nil {
+		return refuse(ErrExists, "name: %q is already taken", object.GetName())
+	}
+	if previous != "" {
+		tx.Delete(prefix + previous)
+	}
+	tx.Put(prefix+object.GetName(), []byte(object.GetId()))
+	return nil
+}
+
+func (tx *Tx) remove(project string, kind ids.Kind, object named) {
+	tx.Delete(objectPrefix + object.GetId())
+	tx.Delete(namePrefix(project, kind) + object.GetName())
+}
+
+// firstUnder returns the rest of the first key with prefix, if there is one.
+func (tx *Tx) firstUnder(prefix string) (string, bool) {
+	for key := range tx.Scan(prefix) {
+		return strings.TrimPrefix(key, prefix), true
+	}
+	return "", false
+}
+
+func (tx *Tx) newID(kind ids.Kind) string { return kind.Format(tx.catalog.ids.New(tx.now, 0)) }
+
+func (tx *Tx) timestamp() *timestamppb.Timestamp { return timestamppb.New(tx.now) }
+
+// newEtag is random, so that it differs from that of a namesake deleted before.
+func newEtag() string { return strings.ToLower(rand.Text()[:12]) }
+
+// checkEtag refuses if any etag that the caller gave is not the current one.
+func checkEtag(current string, given ...string) error {
+	for _, etag := range given {
+		if etag != "" && etag != current {
+			return refuse(ErrStale, "etag: it has changed since it was read; read it again and repeat the change")
+		}
+	}
+	return nil
+}
+
+// audit appends to the project's audit log. Nothing edits or removes an entry,
+// not even deleting the project.
+func (s *Scope) audit(action string, object named, fields []string) error {
+	id := s.tx.catalog.ids.New(s.tx.now, 0)
+	return s.tx.save(auditPrefix(s.projectID())+string(id[:]), &record.AuditEntry{
+		Time:       s.tx.timestamp(),
+		Actor:      s.actor.Name,
+		ActorKey:   ids.Key.Format(s.actor.Key),
+		Action:     action,
+		Object:     object.GetId(),
+		ObjectName: object.GetName(),
+		Fields:     fields,
+	})
+}

@@ -1,0 +1,100 @@
+package catalog
+
+import (
+	"encoding/binary"
+	"iter"
+	"slices"
+	"time"
+)
+
+// Tx reads one snapshot of the catalog, and its own writes. A failure to read
+// is reported by the Update or View that made it, and nothing is then written.
+// It must not be used after that call's function has returned.
+type Tx struct {
+	catalog *Catalog
+	store   store
+	now     time.Time
+	reads   map[span]struct{} // nil if nothing will be committed
+	undo    []undo
+}
+
+// span is a range of keys, or one key if end is empty.
+type span struct{ start, end string }
+
+// undo is what a key held among the writes before it was written again.
+type undo struct {
+	key     string
+	value   []byte
+	written bool
+}
+
+// Now returns the time of the transaction.
+func (tx *Tx) Now() time.Time { return tx.now }
+
+// Get returns a key's value, which must not be changed, or nil if there is none.
+func (tx *Tx) Get(key string) []byte {
+	if _, own := tx.store.writes.Get(key); !own {
+		tx.rely(span{start: key})
+	}
+	return tx.store.get(key)
+}
+
+// Scan yields the keys that start with prefix, in order, and their values.
+func (tx *Tx) Scan(prefix string) iter.Seq2[string, []byte] {
+	return tx.scanFrom(prefix, prefix)
+}
+
+func (tx *Tx) scanFrom(prefix, start string) iter.Seq2[string, []byte] {
+	return func(yield func(string, []byte) bool) {
+		seen := span{max(prefix, start), prefixEnd(prefix)}
+		if seen.start >= seen.end {
+			return
+		}
+		for key, value := range tx.store.scan(seen.start, seen.end) {
+			if !yield(key, value) {
+				seen.end = after(key)
+				break
+			}
+		}
+		tx.rely(seen)
+	}
+}
+
+func (tx *Tx) rely(on span) {
+	if tx.reads != nil {
+		tx.reads[on] = struct{}{}
+	}
+}
+
+// Put sets a key. Outside this package, keys start with "cluster/".
+func (tx *Tx) Put(key string, value []byte) { tx.write(key, present(value)) }
+
+// Delete removes a key.
+func (tx *Tx) Delete(key string) { tx.write(key, nil) }
+
+func (tx *Tx) write(key string, value []byte) {
+	previous, written := tx.store.writes.Set(key, value)
+	tx.undo = append(tx.undo, undo{key, previous, written})
+}
+
+// rollBack takes back the writes since undo was last emptied.
+func (tx *Tx) rollBack() {
+	for _, u := range slices.Backward(tx.undo) {
+		if u.written {
+			tx.store.writes.Set(u.key, u.value)
+		} else {
+			tx.store.writes.Delete(u.key)
+		}
+	}
+}
+
+// Partitions returns the number of partitions, or 0 before Initialize.
+func (tx *Tx) Partitions() int { return decodeCount(tx.Get(partitionsKey)) }
+
+// SetPartitions sets the number of partitions that new objects are placed on.
+func (tx *Tx) SetPartitions(n int) { tx.Put(partitionsKey, binary.AppendUvarint(nil, uint64(n))) }
+
+func decodeCount(value []byte) int {
+	n, _ := binary.Uvarint(value)
+	return int(n)
+}
