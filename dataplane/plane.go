@@ -1,0 +1,146 @@
+// Package dataplane takes events in, stores them in partitions, and delivers
+// them. Every node has a Plane: one without partitions still answers queries, by
+// asking their leaders. The package is not for use outside Hookwheel.
+package dataplane
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+	"net"
+	"net/netip"
+	"sync/atomic"
+	"syscall"
+
+	"github.com/hookwheel/hookwheel/dataplane/clock"
+	"github.com/hookwheel/hookwheel/dataplane/egress"
+	"github.com/hookwheel/hookwheel/dataplane/ids"
+	"github.com/hookwheel/hookwheel/dataplane/internal/dispatch"
+	"github.com/hookwheel/hookwheel/dataplane/internal/history"
+	"github.com/hookwheel/hookwheel/dataplane/internal/ingest"
+	"github.com/hookwheel/hookwheel/dataplane/internal/intake"
+	"github.com/hookwheel/hookwheel/dataplane/internal/send"
+	"github.com/hookwheel/hookwheel/dataplane/routing"
+	"github.com/hookwheel/hookwheel/raftlog"
+)
+
+// Config is what a Plane needs. Host and Table are required; for the others the
+// zero value is the real thing.
+type Config struct {
+	Host     *raftlog.Host
+	Table    *routing.Table
+	Guard    *egress.Guard
+	Logger   *slog.Logger
+	Clock    clock.Clock
+	Resolver egress.Resolver
+	Dial     func(context.Context, netip.AddrPort) (net.Conn, error)
+	// InFlightSlots bounds the attempts that are under way on this node.
+	InFlightSlots int
+}
+
+// Plane is a node's data plane.
+type Plane struct {
+	host   *raftlog.Host
+	table  *routing.Table
+	logger *slog.Logger
+	ready  atomic.Bool
+
+	server     *ingest.Server
+	intake     *intake.Intake
+	sender     *send.Sender
+	dispatcher *dispatch.Dispatcher
+	history    *history.Client
+	answers    *history.Local
+}
+
+// New returns a plane with no partitions, which is not yet ready.
+func New(config Config) *Plane {
+	logger := cmp.Or(config.Logger, slog.Default())
+	now := cmp.Or[clock.Clock](config.Clock, clock.System{})
+	slots := cmp.Or(config.InFlightSlots, defaultSlots())
+	generator := new(ids.Generator)
+
+	p := &Plane{host: config.Host, table: config.Table, logger: logger}
+	p.intake = &intake.Intake{Host: config.Host, Table: config.Table, Clock: now, IDs: generator}
+	p.sender = send.New(send.Config{Now: now.Now, Guard: config.Guard, Resolver: config.Resolver, Dial: config.Dial, MaxIdleConns: slots / 2})
+	p.dispatcher = dispatch.New(dispatch.Config{Table: config.Table, Sender: p.sender, Clock: now, IDs: generator, Logger: logger, Slots: slots})
+	p.history = &history.Client{Host: config.Host, Table: config.Table, Clock: now}
+	p.answers = &history.Local{Table: config.Table, Clock: now, WhyWaiting: p.dispatcher.WhyWaiting}
+	p.server = ingest.New(ingest.Config{
+		Table:    config.Table,
+		Store:    store{Intake: p.intake, Client: p.history, plane: p},
+		Guard:    config.Guard,
+		Resolver: config.Resolver,
+		Clock:    now,
+		Logger:   logger,
+	})
+	return p
+}
+
+// defaultSlots leaves descriptors for idle connections, ingest and the stores.
+func defaultSlots() int {
+	const most = 8192
+	var files syscall.Rlimit
+	if syscall.Getrlimit(syscall.RLIMIT_NOFILE, &files) != nil {
+		return most
+	}
+	return int(min(files.Cur/3, most))
+}
+
+// store is what the HTTP server sees of the plane.
+type store struct {
+	*intake.Intake
+	*history.Client
+	plane *Plane
+}
+
+func (s store) Ready() error { return s.plane.Ready() }
+
+// Serve answers the data plane's routes until Shutdown.
+func (p *Plane) Serve(listener net.Listener) error { return p.server.Serve(listener) }
+
+// SetReady says whether the node has started and is not shutting down.
+func (p *Plane) SetReady(ready bool) { p.ready.Store(ready) }
+
+// StopKeepAlive ends each connection with its next answer, so that clients move
+// to other nodes while this one still serves.
+func (p *Plane) StopKeepAlive() { p.server.StopKeepAlive() }
+
+// Ready returns why a load balancer should not send events here, or nil.
+func (p *Plane) Ready() error {
+	if !p.ready.Load() {
+		return errors.New("this node is starting or shutting down")
+	}
+	if p.host.DiskLow() {
+		return intake.ErrDiskLow
+	}
+	for number := range p.table.Partitions() {
+		if !p.host.HasLeader(GroupOf(number)) {
+			return fmt.Errorf("partition %d has no leader", number)
+		}
+	}
+	return nil
+}
+
+// TestEndpoint sends an endpoint an event of type endpoint.test.
+func (p *Plane) TestEndpoint(_ context.Context, endpoint *routing.Endpoint) (event, delivery ids.ID, err error) {
+	return p.intake.AcceptTest(endpoint)
+}
+
+// Quiesce starts no more attempts in a partition until resume is called, and
+// waits until those under way are recorded or ctx ends. A leadership that is
+// then handed over, or a node that is then stopped, repeats no delivery.
+func (p *Plane) Quiesce(ctx context.Context, number int) (resume func()) {
+	return p.dispatcher.Quiesce(ctx, uint16(number))
+}
+
+// Shutdown stops serving, and waits for the requests under way.
+func (p *Plane) Shutdown(ctx context.Context) error { return p.server.Shutdown(ctx) }
+
+// Close frees what the plane holds. The host must be closed first.
+func (p *Plane) Close() {
+	p.dispatcher.Close()
+	p.sender.Close()
+}

@@ -1,0 +1,98 @@
+package dataplane
+
+import (
+	"context"
+	"errors"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/hookwheel/hookwheel/dataplane/clock"
+	"github.com/hookwheel/hookwheel/dataplane/internal/dispatch"
+	"github.com/hookwheel/hookwheel/dataplane/internal/handoff"
+	"github.com/hookwheel/hookwheel/dataplane/internal/keys"
+	"github.com/hookwheel/hookwheel/dataplane/internal/notify"
+	"github.com/hookwheel/hookwheel/dataplane/internal/partition"
+	"github.com/hookwheel/hookwheel/dataplane/internal/record"
+	"github.com/hookwheel/hookwheel/raftlog"
+)
+
+// GroupOf returns the Raft group of a partition.
+func GroupOf(number int) raftlog.GroupID { return partition.GroupOf(uint16(number)) }
+
+// PartitionConfig describes a new replica of a partition. The caller sets
+// Bootstrap and starts it on the plane's host.
+func (p *Plane) PartitionConfig(number int) raftlog.GroupConfig {
+	return raftlog.GroupConfig{
+		ID:      GroupOf(number),
+		Format:  record.Format,
+		Machine: &replica{Machine: partition.NewMachine(uint16(number)), plane: p, number: uint16(number)},
+	}
+}
+
+// replica joins a partition's state machine to the work that its leader does.
+type replica struct {
+	*partition.Machine
+	plane  *Plane
+	number uint16
+	leader atomic.Pointer[leader] // Nil on a follower.
+}
+
+// leader is what runs during one leadership.
+type leader struct {
+	term      *dispatch.Term
+	forwarder *handoff.Forwarder
+	notifier  *notify.Notifier
+}
+
+// Applied implements raftlog.Machine.
+func (r *replica) Applied(uint64) {
+	l := r.leader.Load()
+	if l == nil {
+		return
+	}
+	changes := r.Changes()
+	l.term.Observe(changes.Deliveries)
+	for _, target := range changes.Outboxes {
+		l.forwarder.Wake(target)
+	}
+	for _, queue := range changes.Queues {
+		l.notifier.Observe(queue.ID, queue.State)
+	}
+}
+
+// Lead implements raftlog.Machine.
+func (r *replica) Lead(ctx context.Context, group *raftlog.Group) {
+	p, local := r.plane, partition.Replica{Number: r.number, Group: group}
+	l := &leader{
+		term:      p.dispatcher.Begin(ctx, local),
+		forwarder: handoff.New(ctx, p.host, local, p.logger),
+		notifier:  notify.New(p.intake, local, p.logger),
+	}
+	// Commits are observed before the store is read, so nothing falls between the two.
+	r.leader.Store(l)
+	defer r.leader.Store(nil)
+	for err := local.Read(l.resume); err != nil && ctx.Err() == nil; err = local.Read(l.resume) {
+		p.logger.Error("cannot read a partition's queues; trying again", "partition", r.number, "error", err)
+		clock.SleepUntil(ctx, clock.System{}, time.Now().Add(time.Second))
+	}
+
+	var duties sync.WaitGroup
+	duties.Go(l.term.Run)
+	duties.Go(func() { l.notifier.Run(ctx) })
+	l.forwarder.Wait()
+	duties.Wait()
+}
+
+// resume reads one record per queue and outbox, and none of the backlog.
+func (l *leader) resume(store partition.Reader) error {
+	return errors.Join(l.forwarder.Resume(store), store.Queues(keys.AllQueues(nil), func(id partition.QueueID, state *record.Queue) {
+		l.term.Resume(id, state)
+		l.notifier.Observe(id, state)
+	}))
+}
+
+// Query implements raftlog.Machine.
+func (r *replica) Query(ctx context.Context, group *raftlog.Group, request []byte) ([]byte, error) {
+	return r.plane.answers.Answer(ctx, partition.Replica{Number: r.number, Group: group}, request)
+}
