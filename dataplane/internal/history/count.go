@@ -1,0 +1,135 @@
+package history
+
+import (
+	"slices"
+	"time"
+
+	"github.com/hookwheel/hookwheel/dataplane/ids"
+	"github.com/hookwheel/hookwheel/dataplane/internal/keys"
+	"github.com/hookwheel/hookwheel/dataplane/internal/record"
+	hookwheelv1 "github.com/hookwheel/hookwheel/proto/hookwheel/v1"
+)
+
+const (
+	// smallCount is how many deliveries are cheap enough to look at one by one.
+	smallCount    = 1000
+	seriesMinutes = 60
+)
+
+func (v View) count(query *record.DeliveryQuery) (*record.Count, error) {
+	stored, known, err := v.counters(query.Selection)
+	if err != nil {
+		return nil, err
+	}
+	if known && stored > smallCount {
+		end, err := v.oldEnd(query.Selection)
+		if err != nil || end.complete {
+			return &record.Count{Count: stored - end.expired, Exact: true}, err
+		}
+	}
+	count := new(record.Count)
+	last, err := v.deliveries(query, func(ids.ID, *record.Delivery) bool {
+		count.Count++
+		return true
+	})
+	count.Exact = last.IsZero()
+	return count, err
+}
+
+// counters returns how many stored deliveries match, if the queues count that.
+func (v View) counters(s *record.DeliverySelection) (stored uint64, known bool, err error) {
+	counted := &record.DeliverySelection{Project: s.Project, Endpoints: s.Endpoints, JobsOnly: s.JobsOnly, Statuses: s.Statuses}
+	statuses := possibleStatuses(s)
+	if counted.SizeVT() != s.SizeVT() || slices.ContainsFunc(statuses, func(status hookwheelv1.DeliveryStatus) bool { return status != pending && status != dead }) {
+		return 0, false, nil
+	}
+	project := ids.FromBytes(s.Project)
+	add := func(id ids.ID, queue *record.Queue) bool {
+		if s.JobsOnly && !queue.Jobs && id != project {
+			return true
+		}
+		if slices.Contains(statuses, pending) {
+			stored += queue.Pending
+		}
+		if slices.Contains(statuses, dead) {
+			stored += queue.Dead
+		}
+		return true
+	}
+	if len(s.Endpoints) == 0 {
+		known, err = v.queues(project, add)
+		return stored, known, err
+	}
+	for endpoint := range idChoice(s.Endpoints) {
+		queue, err := v.endpointQueue(project, endpoint)
+		if err != nil {
+			return 0, false, err
+		}
+		add(endpoint, queue)
+	}
+	return stored, true, nil
+}
+
+// oldEnd describes the oldest of some deliveries. Counters go down only when
+// retention removes records, but a deadline holds at once.
+type oldEnd struct {
+	expired  uint64 // How many are past their history deadline, before oldest.
+	oldest   ids.ID // The first that is not, if any.
+	complete bool   // False if the scan gave up first.
+}
+
+func (v View) oldEnd(selection *record.DeliverySelection) (end oldEnd, err error) {
+	m, err := v.newDeliveryMatcher(selection)
+	if err != nil {
+		return end, err
+	}
+	scan := &record.Scan{OldestFirst: true, Records: scanRecords, Bytes: scanBytes}
+	last, err := v.walkDeliveries(m, scan, nil, func(id ids.ID, d *record.Delivery) bool {
+		switch {
+		case !m.matches(id, d):
+		case v.NowMS >= d.HistoryDeadlineMs:
+			end.expired++
+		default:
+			end.oldest = id
+		}
+		return end.oldest.IsZero()
+	})
+	end.complete = last.IsZero() || !end.oldest.IsZero()
+	return end, err
+}
+
+func (v View) stats(project, endpoint ids.ID) (*record.QueueStats, error) {
+	queue, err := v.endpointQueue(project, endpoint)
+	if err != nil {
+		return nil, err
+	}
+	stats := &record.QueueStats{Streak: queue.Streak}
+	var oldest ids.ID
+	if stats.Pending, oldest, err = v.unexpired(project, endpoint, pending, queue.Pending); err != nil {
+		return nil, err
+	}
+	if !oldest.IsZero() {
+		stats.OldestPendingAgeMs = max(v.NowMS-oldest.UnixMilli(), 0)
+	}
+	if stats.Dead, _, err = v.unexpired(project, endpoint, dead, queue.Dead); err != nil {
+		return nil, err
+	}
+	stats.FirstMinute = v.NowMS/time.Minute.Milliseconds() - seriesMinutes + 1
+	for n := range int64(seriesMinutes) {
+		minute := new(record.Minute)
+		if _, err := v.Store.Message(keys.Minute(nil, project, endpoint, stats.FirstMinute+n), minute); err != nil {
+			return nil, err
+		}
+		stats.Minutes = append(stats.Minutes, minute)
+	}
+	return stats, nil
+}
+
+// unexpired corrects one of an endpoint's counters, and finds the oldest that it counts.
+func (v View) unexpired(project, endpoint ids.ID, status hookwheelv1.DeliveryStatus, stored uint64) (count uint64, oldest ids.ID, err error) {
+	if stored == 0 {
+		return 0, ids.ID{}, nil
+	}
+	end, err := v.oldEnd(&record.DeliverySelection{Project: project[:], Endpoints: [][]byte{endpoint[:]}, Statuses: []hookwheelv1.DeliveryStatus{status}})
+	return stored - end.expired, end.oldest, err
+}

@@ -1,0 +1,165 @@
+package history
+
+import (
+	"slices"
+
+	"github.com/hookwheel/hookwheel/dataplane/ids"
+	"github.com/hookwheel/hookwheel/dataplane/internal/keys"
+	"github.com/hookwheel/hookwheel/dataplane/internal/record"
+	hookwheelv1 "github.com/hookwheel/hookwheel/proto/hookwheel/v1"
+)
+
+const (
+	pending   = hookwheelv1.DeliveryStatus_DELIVERY_STATUS_PENDING
+	succeeded = hookwheelv1.DeliveryStatus_DELIVERY_STATUS_SUCCEEDED
+	dead      = hookwheelv1.DeliveryStatus_DELIVERY_STATUS_DEAD
+	canceled  = hookwheelv1.DeliveryStatus_DELIVERY_STATUS_CANCELED
+	skipped   = hookwheelv1.DeliveryStatus_DELIVERY_STATUS_SKIPPED
+
+	noReason = hookwheelv1.StatusReason_STATUS_REASON_UNSPECIFIED
+	// Reasons from this one on are never why a delivery ended.
+	firstWaitingReason = hookwheelv1.StatusReason_STATUS_REASON_PAUSED
+)
+
+// deliveryMatcher holds deliveries against a selection.
+type deliveryMatcher struct {
+	project                          ids.ID
+	span                             span
+	ids, events, channels, endpoints choice[ids.ID]
+	jobsOnly, unresolved             bool
+	statuses                         []hookwheelv1.DeliveryStatus // All that a match can have, which may be none.
+	reasons                          choice[hookwheelv1.StatusReason]
+	statusCodes                      choice[uint32]
+	eventTypes                       choice[string]
+}
+
+func (v View) newDeliveryMatcher(s *record.DeliverySelection) (*deliveryMatcher, error) {
+	m := &deliveryMatcher{
+		project:     ids.FromBytes(s.Project),
+		span:        spanOf(s.Range),
+		ids:         idChoice(s.Ids),
+		events:      idChoice(s.Events),
+		channels:    idChoice(s.Channels),
+		endpoints:   idChoice(s.Endpoints),
+		jobsOnly:    s.JobsOnly,
+		unresolved:  s.Unresolved,
+		statuses:    possibleStatuses(s),
+		reasons:     choiceOf(s.Reasons),
+		statusCodes: choiceOf(s.StatusCodes),
+		eventTypes:  choiceOf(s.EventTypes),
+	}
+	if len(s.JobKeys) == 0 {
+		return m, nil
+	}
+	// A delivery does not record its job's key, so the keys become job ids.
+	jobs, _, err := v.keyHolders(m.project, choiceOf(s.JobKeys), choice[ids.ID]{m.project: {}})
+	for job := range jobs {
+		if !m.events.allows(job) {
+			delete(jobs, job)
+		}
+	}
+	if m.events = jobs; len(jobs) == 0 {
+		m.statuses = nil
+	}
+	return m, err
+}
+
+// possibleStatuses lets reasons and unresolved use the indexes by status.
+func possibleStatuses(s *record.DeliverySelection) []hookwheelv1.DeliveryStatus {
+	wanted := choiceOf(s.Statuses)
+	onlyWaiting := len(s.Reasons) > 0 && slices.Min(s.Reasons) >= firstWaitingReason
+	return slices.DeleteFunc([]hookwheelv1.DeliveryStatus{pending, succeeded, dead, canceled, skipped}, func(status hookwheelv1.DeliveryStatus) bool {
+		return !wanted.allows(status) ||
+			s.Unresolved && status != dead ||
+			len(s.Reasons) > 0 && status == succeeded ||
+			onlyWaiting && status != pending
+	})
+}
+
+// matches judges all but the reason, which for a pending delivery is not stored.
+func (m *deliveryMatcher) matches(id ids.ID, d *record.Delivery) bool {
+	switch {
+	case d.IsJob() && len(m.endpoints) > 0, !d.IsJob() && m.jobsOnly, m.unresolved && len(d.Failover) > 0:
+		return false
+	case len(m.statusCodes) > 0 && (len(d.Attempts) == 0 || !m.statusCodes.has(d.Attempts[len(d.Attempts)-1].StatusCode)):
+		return false
+	}
+	return slices.Contains(m.statuses, d.Status) && m.ids.allows(id) &&
+		m.events.allows(ids.FromBytes(d.Event)) && m.channels.allows(ids.FromBytes(d.Channel)) &&
+		m.endpoints.allows(ids.FromBytes(d.Queue)) && m.eventTypes.allows(d.EventType)
+}
+
+// VisitDelivery is given a delivery that it may keep.
+type VisitDelivery func(ids.ID, *record.Delivery) (more bool)
+
+// Deliveries visits the selected deliveries until visit returns false or the
+// scan's budget is spent. It returns the last id examined, or zero if none is
+// left. The reason of a pending delivery is filled in.
+func (v View) Deliveries(selection *record.DeliverySelection, scan *record.Scan, visit VisitDelivery) (last ids.ID, err error) {
+	return v.deliveries(&record.DeliveryQuery{Selection: selection, Scan: scan}, visit)
+}
+
+func (v View) deliveries(query *record.DeliveryQuery, visit VisitDelivery) (last ids.ID, err error) {
+	m, err := v.newDeliveryMatcher(query.Selection)
+	if err != nil {
+		return ids.ID{}, err
+	}
+	return v.walkDeliveries(m, query.Scan, v.expected(query.Sources), func(id ids.ID, d *record.Delivery) bool {
+		if v.NowMS >= d.HistoryDeadlineMs || !m.matches(id, d) {
+			return true
+		}
+		if d.IsPending() && d.Reason == noReason {
+			d.Reason = v.WhyWaiting(m.project, id, d)
+		}
+		return !m.reasons.allows(d.Reason) || visit(id, d)
+	})
+}
+
+// walkDeliveries visits all that the plan lists, matching or not. Each of
+// expected stands in for its delivery if that is not stored.
+func (v View) walkDeliveries(m *deliveryMatcher, scan *record.Scan, expected map[ids.ID]*record.Delivery, visit VisitDelivery) (last ids.ID, err error) {
+	lists, err := v.planDeliveries(m)
+	if err != nil {
+		return ids.ID{}, err
+	}
+	onTheirWay := fixedList(nil)
+	for id := range expected {
+		onTheirWay.ahead = append(onTheirWay.ahead, entry{id: id})
+	}
+	w := walk{store: v.Store, records: keys.Deliveries(nil, m.project), span: m.span, scan: scan}
+	return w.run(append(lists, onTheirWay), func(id ids.ID, encoded []byte) (bool, error) {
+		if encoded == nil {
+			return expected[id] == nil || visit(id, expected[id]), nil
+		}
+		delivery := new(record.Delivery)
+		if err := delivery.UnmarshalVT(encoded); err != nil {
+			return false, err
+		}
+		return visit(id, delivery), nil
+	})
+}
+
+// expected returns the events' first deliveries in this partition, as they are
+// until their hand-off arrives.
+func (v View) expected(events []*record.Item) map[ids.ID]*record.Delivery {
+	expected := map[ids.ID]*record.Delivery{}
+	for _, item := range events {
+		for queue, id := range item.Event.FirstDeliveries(ids.FromBytes(item.Id)) {
+			if id.Partition() != v.Partition {
+				continue
+			}
+			expected[id] = &record.Delivery{
+				Event:             item.Id,
+				Channel:           item.Event.Channel,
+				Queue:             queue.Bytes(),
+				EventType:         item.Event.Type,
+				PayloadDeadlineMs: item.Event.PayloadDeadlineMs,
+				HistoryDeadlineMs: item.Event.HistoryDeadlineMs,
+				DueMs:             item.Event.DueMs,
+				Status:            pending,
+				Reason:            hookwheelv1.StatusReason_STATUS_REASON_HANDOFF,
+			}
+		}
+	}
+	return expected
+}

@@ -1,0 +1,172 @@
+package history
+
+import (
+	"fmt"
+	"time"
+
+	"google.golang.org/protobuf/reflect/protoreflect"
+	"google.golang.org/protobuf/types/known/timestamppb"
+
+	"github.com/hookwheel/hookwheel/dataplane/ids"
+	"github.com/hookwheel/hookwheel/dataplane/internal/record"
+	"github.com/hookwheel/hookwheel/dataplane/routing"
+	hookwheelv1 "github.com/hookwheel/hookwheel/proto/hookwheel/v1"
+)
+
+// MaxFilterItems is the longest that each list of a filter may be.
+const MaxFilterItems = 1000
+
+const (
+	maxKeyBytes   = 256
+	maxStatusCode = 999
+)
+
+// Scope is the part of history that a call is about. Resolving names depends on
+// who asks, so its lists take the place of a filter's channels and endpoints.
+type Scope struct {
+	Project ids.ID
+	// Channels, if any, are the only ones whose history is seen. Jobs have none.
+	Channels []ids.ID
+	// Endpoints, if any, are the only ones whose deliveries are seen.
+	Endpoints []ids.ID
+}
+
+// CompileEvents checks a filter, which may be nil, and returns its selection.
+// Statuses are checked but left out, since no one partition can tell them.
+// Errors are *routing.FieldError.
+func CompileEvents(scope Scope, filter *hookwheelv1.EventFilter) (*record.EventSelection, error) {
+	var c compiler
+	checkEnums(&c, "statuses", filter.GetStatuses())
+	selection := &record.EventSelection{
+		Project:         scope.Project[:],
+		Range:           c.times(filter.GetSince(), filter.GetUntil()),
+		Ids:             c.ids("ids", ids.Event, filter.GetIds()),
+		Channels:        encodeIDs(scope.Channels),
+		Types:           c.texts("types", filter.GetTypes()),
+		IdempotencyKeys: c.texts("idempotency_keys", filter.GetIdempotencyKeys()),
+	}
+	return selection, c.err
+}
+
+// CompileDeliveries is CompileEvents for deliveries.
+func CompileDeliveries(scope Scope, filter *hookwheelv1.DeliveryFilter) (*record.DeliverySelection, error) {
+	var c compiler
+	c.length("endpoints", len(scope.Endpoints))
+	selection := &record.DeliverySelection{
+		Project:     scope.Project[:],
+		Range:       c.times(filter.GetSince(), filter.GetUntil()),
+		Ids:         c.ids("ids", ids.Delivery, filter.GetIds()),
+		Events:      c.ids("events", ids.Event, filter.GetEvents()),
+		Channels:    encodeIDs(scope.Channels),
+		Endpoints:   encodeIDs(scope.Endpoints),
+		JobsOnly:    filter.GetJobsOnly(),
+		Statuses:    checkEnums(&c, "statuses", filter.GetStatuses()),
+		Reasons:     checkEnums(&c, "status_reasons", filter.GetStatusReasons()),
+		StatusCodes: c.statusCodes(filter.GetStatusCodes()),
+		EventTypes:  c.texts("event_types", filter.GetEventTypes()),
+		Unresolved:  filter.GetUnresolved(),
+	}
+	return selection, c.err
+}
+
+// CompileJobs is CompileEvents for jobs, which are selected by their one delivery.
+func CompileJobs(project ids.ID, filter *hookwheelv1.JobFilter) (*record.DeliverySelection, error) {
+	var c compiler
+	selection := &record.DeliverySelection{
+		Project:  project[:],
+		JobsOnly: true,
+		Range:    c.times(filter.GetSince(), filter.GetUntil()),
+		Events:   c.ids("ids", ids.Job, filter.GetIds()),
+		JobKeys:  c.texts("idempotency_keys", filter.GetIdempotencyKeys()),
+		Statuses: checkEnums(&c, "statuses", filter.GetStatuses()),
+	}
+	return selection, c.err
+}
+
+// compiler keeps the first fault that it finds in a filter.
+type compiler struct{ err error }
+
+func (c *compiler) refuse(field, format string, args ...any) {
+	if c.err == nil {
+		c.err = &routing.FieldError{Field: "filter." + field, Problem: fmt.Sprintf(format, args...)}
+	}
+}
+
+func (c *compiler) length(field string, items int) {
+	if items > MaxFilterItems {
+		c.refuse(field, "may have at most %d items, not %d", MaxFilterItems, items)
+	}
+}
+
+func (c *compiler) ids(field string, kind ids.Kind, texts []string) (encoded [][]byte) {
+	c.length(field, len(texts))
+	for _, text := range texts {
+		id, ok := kind.Parse(text)
+		if !ok {
+			c.refuse(field, "%.64q is not an id that starts with %s", text, kind)
+			return nil
+		}
+		encoded = append(encoded, id[:])
+	}
+	return encoded
+}
+
+func (c *compiler) texts(field string, texts []string) []string {
+	c.length(field, len(texts))
+	for _, text := range texts {
+		if len(text) > maxKeyBytes {
+			c.refuse(field, "an item may have at most %d bytes, not %d", maxKeyBytes, len(text))
+		}
+	}
+	return texts
+}
+
+func (c *compiler) statusCodes(codes []int32) (checked []uint32) {
+	c.length("status_codes", len(codes))
+	for _, code := range codes {
+		if code < 0 || code > maxStatusCode {
+			c.refuse("status_codes", "%d is neither an HTTP status nor 0, for no answer", code)
+		}
+		checked = append(checked, uint32(code))
+	}
+	return checked
+}
+
+func checkEnums[E protoreflect.Enum](c *compiler, field string, values []E) []E {
+	c.length(field, len(values))
+	for _, value := range values {
+		if value.Number() == 0 || value.Descriptor().Values().ByNumber(value.Number()) == nil {
+			c.refuse(field, "nothing has the value %v", value)
+		}
+	}
+	return values
+}
+
+func (c *compiler) times(since, until *timestamppb.Timestamp) *record.IdRange {
+	if since == nil && until == nil {
+		return nil
+	}
+	if since != nil && until != nil && until.AsTime().Before(since.AsTime()) {
+		c.refuse("until", "must not be before since")
+	}
+	return &record.IdRange{From: c.bound("since", since), Before: c.bound("until", until)}
+}
+
+// bound returns the lowest id whose creation time, in whole milliseconds, is not before t.
+func (c *compiler) bound(field string, t *timestamppb.Timestamp) []byte {
+	if t == nil {
+		return nil
+	}
+	if !t.IsValid() {
+		c.refuse(field, "must be a time in the years 1 to 9999")
+	}
+	id := ids.Floor(t.AsTime().Add(time.Millisecond - 1))
+	return id[:]
+}
+
+func encodeIDs(list []ids.ID) (encoded [][]byte) {
+	for _, id := range list {
+		encoded = append(encoded, id[:])
+	}
+	return encoded
+}

@@ -1,0 +1,203 @@
+package history
+
+import (
+	"bytes"
+	"strings"
+	"time"
+
+	"google.golang.org/protobuf/types/known/durationpb"
+	"google.golang.org/protobuf/types/known/timestamppb"
+
+	"github.com/hookwheel/hookwheel/dataplane/egress"
+	"github.com/hookwheel/hookwheel/dataplane/ids"
+	"github.com/hookwheel/hookwheel/dataplane/internal/header"
+	"github.com/hookwheel/hookwheel/dataplane/internal/record"
+	"github.com/hookwheel/hookwheel/dataplane/routing"
+	hookwheelv1 "github.com/hookwheel/hookwheel/proto/hookwheel/v1"
+)
+
+// presenter turns one project's records into the API's messages.
+type presenter struct {
+	table   *routing.Table
+	project ids.ID
+	nowMS   int64
+}
+
+func (c *Client) presenter(project ids.ID) presenter {
+	return presenter{table: c.Table, project: project, nowMS: c.Clock.Now().UnixMilli()}
+}
+
+// text makes a sender's bytes fit for a message, which would not encode otherwise.
+func text[T header.Text](stored T) string { return strings.ToValidUTF8(string(stored), "\uFFFD") }
+
+// timestamp is nil for 0, which records use for no time.
+func timestamp(ms int64) *timestamppb.Timestamp {
+	if ms == 0 {
+		return nil
+	}
+	return timestamppb.New(time.UnixMilli(ms))
+}
+
+func (p presenter) idempotencyKey(e *record.Event) string {
+	if p.nowMS >= e.PayloadDeadlineMs {
+		return ""
+	}
+	return text(e.IdempotencyKey)
+}
+
+func (p presenter) event(item *record.Item, status hookwheelv1.EventStatus) *hookwheelv1.Event {
+	id, e := ids.FromBytes(item.Id), item.Event
+	return &hookwheelv1.Event{
+		Id:                ids.Event.Format(id),
+		Project:           ids.Project.Format(p.project),
+		Channel:           ids.Channel.Format(ids.FromBytes(e.Channel)),
+		Type:              text(e.Type),
+		IdempotencyKey:    p.idempotencyKey(e),
+		CreateTime:        timestamppb.New(id.Time()),
+		Status:            status,
+		Recipients:        int32(recipients(item)),
+		Duplicates:        int64(e.Duplicates),
+		SizeBytes:         int64(e.BodyBytes),
+		DeliverAt:         timestamp(e.DueMs),
+		PayloadExpired:    p.nowMS >= e.PayloadDeadlineMs,
+		PayloadExpireTime: timestamp(e.PayloadDeadlineMs),
+		HistoryExpireTime: timestamp(e.HistoryDeadlineMs),
+	}
+}
+
+func (p presenter) delivery(item *record.Item) *hookwheelv1.Delivery {
+	id, d := ids.FromBytes(item.Id), item.Delivery
+	shown := &hookwheelv1.Delivery{
+		Id:             ids.Delivery.Format(id),
+		Project:        ids.Project.Format(p.project),
+		Channel:        ids.Channel.Format(ids.FromBytes(d.Channel)),
+		EventType:      text(d.EventType),
+		CreateTime:     timestamppb.New(id.Time()),
+		Status:         d.Status,
+		StatusReason:   d.Reason,
+		FailoverOf:     ids.Delivery.Format(ids.FromBytes(d.FailoverOf)),
+		PayloadExpired: p.nowMS >= d.PayloadDeadlineMs,
+	}
+	if d.IsJob() {
+		shown.Job = ids.Job.Format(ids.FromBytes(d.Event))
+	} else {
+		shown.Event, shown.Endpoint = ids.Event.Format(ids.FromBytes(d.Event)), ids.Endpoint.Format(ids.FromBytes(d.Queue))
+	}
+	if d.IsPending() {
+		shown.NextAttemptTime = timestamp(max(d.DueMs, id.UnixMilli()))
+	}
+	for i, attempt := range d.Attempts {
+		shown.Attempts = append(shown.Attempts, showAttempt(attempt, i+1))
+	}
+	return shown
+}
+
+func showAttempt(a *record.Attempt, number int) *hookwheelv1.Attempt {
+	return &hookwheelv1.Attempt{
+		Number:     int32(number),
+		StartTime:  timestamppb.New(time.UnixMicro(a.StartUs)),
+		Duration:   durationpb.New(time.Duration(a.DurationUs) * time.Microsecond),
+		StatusCode: int32(a.StatusCode),
+		Error:      text(a.Error),
+		ErrorClass: a.ErrorClass,
+		Url:        text(a.Url),
+	}
+}
+
+func (p presenter) job(item *record.Item) *hookwheelv1.Job {
+	id, e := ids.FromBytes(item.Delivery.Event), item.Event
+	shown := &hookwheelv1.Job{
+		Id:                ids.Job.Format(id),
+		Project:           ids.Project.Format(p.project),
+		Url:               text(e.Job.GetUrl()),
+		Method:            text(e.Method),
+		Delivery:          p.delivery(item),
+		IdempotencyKey:    p.idempotencyKey(e),
+		CreateTime:        timestamppb.New(id.Time()),
+		StoreResponse:     e.Job.GetStoreResponse(),
+		Duplicates:        int64(e.Duplicates),
+		SizeBytes:         int64(e.BodyBytes),
+		DeliverAt:         timestamp(e.DueMs),
+		PayloadExpired:    p.nowMS >= e.PayloadDeadlineMs,
+		PayloadExpireTime: timestamp(e.PayloadDeadlineMs),
+		HistoryExpireTime: timestamp(e.HistoryDeadlineMs),
+	}
+	if project := p.table.Project(p.project); project != nil {
+		if policy, timeout, err := project.JobRetry(e.Job.GetRetry(), time.Duration(e.Job.GetTimeoutMs())*time.Millisecond); err == nil {
+			shown.Retry, shown.Timeout = routing.ShowRetry(policy), durationpb.New(timeout)
+		}
+	}
+	return shown
+}
+
+func (p presenter) payload(stored *record.Payload) *hookwheelv1.Payload {
+	query := egress.AppendMaskedURL(nil, append([]byte("/?"), stored.Query...))
+	return &hookwheelv1.Payload{
+		Method:  text(stored.Method),
+		Path:    text(stored.Path),
+		Query:   text(query[len("/?"):]),
+		Headers: p.headers(stored.Headers),
+		Body:    stored.Body,
+	}
+}
+
+func (p presenter) details(stored *record.AttemptDetails) *hookwheelv1.AttemptDetails {
+	return &hookwheelv1.AttemptDetails{
+		RequestHeaders:    p.headers(stored.SentHeaders),
+		ResponseHeaders:   p.headers(stored.ResponseHeaders),
+		ResponseBody:      stored.ResponseBody,
+		ResponseTruncated: stored.Truncated,
+	}
+}
+
+func (p presenter) headers(block []byte) (shown []*hookwheelv1.Header) {
+	for name, value := range header.All(header.Mask(block)) {
+		if isURL(value) {
+			value = p.maskIngestToken(egress.AppendMaskedURL(nil, value))
+		}
+		shown = append(shown, &hookwheelv1.Header{Name: text(name), Value: value})
+	}
+	return shown
+}
+
+// isURL picks out values like those of Location and Referer.
+func isURL(value []byte) bool {
+	scheme, _, found := bytes.Cut(value, []byte("://"))
+	return found && (header.Is(scheme, "http") || header.Is(scheme, "https")) || bytes.HasPrefix(value, []byte("/"))
+}
+
+// maskIngestToken hides a channel's secret URL, which proxies copy into headers
+// such as X-Original-URI.
+func (p presenter) maskIngestToken(url []byte) []byte {
+	const route = "/in/"
+	_, token, _ := bytes.Cut(url, []byte(route))
+	if end := bytes.IndexAny(token, "/?#"); end >= 0 {
+		token = token[:end]
+	}
+	if len(token) == 0 || p.table.ChannelByToken(token) == nil {
+		return url
+	}
+	return bytes.ReplaceAll(url, token, []byte(header.Masked))
+}
+
+func showStats(stats *record.QueueStats, health routing.HealthPolicy) *hookwheelv1.EndpointStats {
+	failures := stats.Streak.GetFailures()
+	shown := &hookwheelv1.EndpointStats{
+		Health:              health.Of(int(failures), stats.Streak.Span()),
+		Pending:             int64(stats.Pending),
+		Dead:                int64(stats.Dead),
+		OldestPendingAge:    durationpb.New(time.Duration(stats.OldestPendingAgeMs) * time.Millisecond),
+		InFlight:            int32(stats.InFlight),
+		ConsecutiveFailures: int32(failures),
+	}
+	for n, minute := range stats.Minutes {
+		meanUS := minute.DurationUs / int64(max(minute.Succeeded+minute.Failed, 1))
+		shown.Series = append(shown.Series, &hookwheelv1.StatsMinute{
+			StartTime:    timestamp((stats.FirstMinute + int64(n)) * time.Minute.Milliseconds()),
+			Succeeded:    int64(minute.Succeeded),
+			Failed:       int64(minute.Failed),
+			MeanDuration: durationpb.New(time.Duration(meanUS) * time.Microsecond),
+		})
+	}
+	return shown
+}
