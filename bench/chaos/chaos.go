@@ -1,0 +1,218 @@
+// Package chaos injects seeded faults into a real cluster under load, then heals
+// it, drains it and checks every promise. It is not for use outside Hookwheel.
+package chaos
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+	"time"
+
+	"github.com/hookwheel/hookwheel/bench/gateway"
+	"github.com/hookwheel/hookwheel/bench/internal/history"
+	"github.com/hookwheel/hookwheel/bench/internal/netcut"
+	"github.com/hookwheel/hookwheel/bench/internal/smalldisk"
+	"github.com/hookwheel/hookwheel/bench/session"
+	hookwheelv1 "github.com/hookwheel/hookwheel/proto/hookwheel/v1"
+)
+
+const (
+	// A node that is told to stop serves on for this long, so that the balancer
+	// sees it become unready first.
+	shutdownDelay = time.Second
+	// A fault, and the cluster's recovery from it, may take this long.
+	faultTimeout = 2 * time.Minute
+	// Healthy clusters can lose data too, so a run starts without faults.
+	openingCalm  = 2 * time.Second
+	pollInterval = 100 * time.Millisecond
+)
+
+// run is the state of one run. Only the traffic is concurrent.
+type run struct {
+	Config
+	session  *session.Session
+	recorder *history.Recorder
+	cluster  *gateway.Cluster
+	network  netcut.Network
+	balancer balancer
+	traffic  *traffic
+	report   *Report
+
+	// smallDisk holds the data of smallNode, if a disk is to be filled.
+	smallDisk *smalldisk.Disk
+	smallNode *gateway.Node
+
+	// status is the cluster as it was when it last settled, at observed.
+	status   *hookwheelv1.Cluster
+	observed time.Duration
+
+	clearStops, unharmed history.Invariant
+}
+
+// Run makes one run. If an invariant was broken it returns both the report and
+// an error.
+func Run(ctx context.Context, s *session.Session, config Config) (report *Report, err error) {
+	if err := config.check(); err != nil {
+		return nil, err
+	}
+	layout, err := s.Gateway(ctx, "cluster", config.Nodes)
+	if err != nil {
+		return nil, err
+	}
+	if config.Nodes > 1 {
+		layout.Args = []string{"--shutdown-delay", shutdownDelay.String()}
+	}
+	r := &run{
+		Config: config, session: s, recorder: history.NewRecorder(config.Events), report: &Report{Seed: s.Seed, Nodes: config.Nodes},
+		clearStops: history.Invariant{Name: "a node with a bad disk stops with a clear message"},
+		unharmed:   history.Invariant{Name: "a damaged node that runs on has its peers' data"},
+	}
+	if r.cluster, err = gateway.New(layout); err != nil {
+		return nil, err
+	}
+	defer func() { err = errors.Join(err, r.close(layout.Dir, err != nil && ctx.Err() == nil)) }()
+	limited, cancel := context.WithTimeoutCause(ctx, config.TimeLimit, fmt.Errorf("--time-limit of %s has passed", config.TimeLimit))
+	defer cancel()
+	if err := r.perform(limited, layout.Dir); err != nil {
+		return nil, err
+	}
+	return r.report, r.report.failure()
+}
+
+func (r *run) perform(ctx context.Context, dir string) error {
+	plan, err := r.plan(dir)
+	if err != nil {
+		return err
+	}
+	r.session.Logf("seed %d: %d faults on %d nodes", r.session.Seed, len(plan), r.Nodes)
+	if r.traffic, err = newTraffic(r); err != nil {
+		return err
+	}
+	if err := r.start(ctx); err != nil {
+		return fmt.Errorf("start the cluster: %w", err)
+	}
+	r.traffic.start(ctx)
+	if err := gateway.Sleep(ctx, openingCalm); err != nil {
+		return err
+	}
+	for i, kind := range plan {
+		if err := r.inject(ctx, i, kind); err != nil {
+			return fmt.Errorf("fault %d, %s: %w", i+1, kind.name, err)
+		}
+	}
+	if err := r.awaitEvents(ctx); err != nil {
+		return err
+	}
+	r.traffic.stop()
+	return r.judge(ctx)
+}
+
+func (r *run) start(ctx context.Context) error {
+	ctx, cancel := context.WithTimeout(ctx, faultTimeout)
+	defer cancel()
+	for _, node := range r.cluster.Nodes {
+		if err := r.attach(node); err != nil {
+			return err
+		}
+	}
+	if err := r.cluster.StartAll(ctx); err != nil {
+		return err
+	}
+	if err := r.settle(ctx); err != nil {
+		return err
+	}
+	return r.traffic.configure(ctx, r.client())
+}
+
+// attach puts a new node behind its proxy and behind the balancer.
+func (r *run) attach(node *gateway.Node) (err error) {
+	r.balancer.add(node)
+	node.AdvertiseAddr, err = r.network.Add(node.Name, node.ClusterAddr, func() int {
+		if !node.Running() {
+			return -1
+		}
+		return node.Process().PID()
+	})
+	return err
+}
+
+func (r *run) client() *gateway.Client { return r.cluster.Nodes[0].Client }
+
+// watch derives a context that ends as soon as one of the nodes is found dead.
+func watch(ctx context.Context, nodes []*gateway.Node) (context.Context, func()) {
+	ctx, cancel := context.WithCancelCause(ctx)
+	for _, node := range nodes {
+		process := node.Process()
+		go func() {
+			select {
+			case <-process.Exited():
+				cancel(crashed(node.Name, process))
+			case <-ctx.Done():
+			}
+		}()
+	}
+	return ctx, func() { cancel(nil) }
+}
+
+func crashed(name string, process *gateway.Process) error {
+	return fmt.Errorf("%s ended of its own accord:\n%s\n", name, process.LogTail()) //nolint:revive,staticcheck // More text follows the log.
+}
+
+// settle waits until the cluster is whole. If the partition with the limited
+// endpoints changed leader since it last did, their limits had leave to lapse.
+func (r *run) settle(ctx context.Context) error {
+	ctx, cancel := watch(ctx, r.cluster.Nodes)
+	defer cancel()
+	asked := r.recorder.Now()
+	status, err := r.client().WaitSettled(ctx, len(r.cluster.Nodes))
+	if err != nil {
+		return err
+	}
+	if len(status.GetPartitions()) <= limitedPartition {
+		return fmt.Errorf("the cluster has only %d partitions", len(status.GetPartitions()))
+	}
+	if r.status != nil && r.status.GetPartitions()[limitedPartition].GetTerm() != status.GetPartitions()[limitedPartition].GetTerm() {
+		lapse := history.Span{Start: r.observed, End: r.recorder.Now() + attemptTimeout}
+		r.recorder.Update(func(h *history.History) { h.Lapses = append(h.Lapses, lapse) })
+	}
+	r.status, r.observed = status, asked
+	return nil
+}
+
+// awaitEvents lets the load run on until enough has been acknowledged, for at
+// most four times as long as that should take.
+func (r *run) awaitEvents(ctx context.Context) error {
+	ctx, cancel := watch(ctx, r.cluster.Nodes)
+	defer cancel()
+	if remaining := r.Events - r.recorder.BulkAcknowledged(); remaining > 0 {
+		expected := time.Duration(remaining/r.Rate+1) * time.Second
+		defer r.session.Step(fmt.Sprintf("%d more events", remaining), expected)()
+		for deadline := time.Now().Add(r.Drain + 4*expected); time.Now().Before(deadline) && r.recorder.BulkAcknowledged() < r.Events; {
+			if err := gateway.Sleep(ctx, pollInterval); err != nil {
+				return err
+			}
+		}
+	}
+	return nil
+}
+
+func (r *run) close(dir string, keepData bool) error {
+	// The nodes go first, so that no request is left waiting for them.
+	r.cluster.Close()
+	r.balancer.close()
+	r.network.Close()
+	if r.traffic != nil {
+		r.traffic.stop()
+		r.traffic.receiver.Close()
+	}
+	if r.smallDisk == nil {
+		return nil
+	}
+	var err error
+	if keepData {
+		err = os.CopyFS(filepath.Join(dir, r.smallNode.Name), os.DirFS(r.smallDisk.Dir))
+	}
+	return errors.Join(err, r.smallDisk.Close())
+}

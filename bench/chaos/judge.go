@@ -1,0 +1,203 @@
+package chaos
+
+import (
+	"context"
+	"fmt"
+	"math"
+	"time"
+
+	"connectrpc.com/connect/v2"
+
+	"github.com/hookwheel/hookwheel/bench/gateway"
+	"github.com/hookwheel/hookwheel/bench/internal/history"
+	hookwheelv1 "github.com/hookwheel/hookwheel/proto/hookwheel/v1"
+)
+
+const pageSize = 1000
+
+// judge releases the held backlogs, drains the cluster and fills in the report.
+func (r *run) judge(ctx context.Context) error {
+	ctx, cancel := watch(ctx, r.cluster.Nodes)
+	defer cancel()
+	if err := r.settle(ctx); err != nil {
+		return err
+	}
+	r.session.Logf("draining")
+	now := r.recorder.Now()
+	r.recorder.Update(func(h *history.History) { h.Released = now })
+	if err := retry(ctx, func(ctx context.Context) error { return release(ctx, r.client()) }); err != nil {
+		return fmt.Errorf("release the paused and limited endpoints: %w", err)
+	}
+	records, err := r.drain(ctx)
+	if err != nil {
+		return fmt.Errorf("read the cluster's records: %w", err)
+	}
+	r.session.Logf("comparing replicas")
+	if records.Groups, err = hashReplicas(ctx, r.client(), r.Nodes); err != nil {
+		return fmt.Errorf("hash the replicas: %w", err)
+	}
+	h := r.recorder.History()
+	r.report.Verdict = history.Check(h, records, history.Rules{
+		MinEvents: r.Events, Replicas: min(r.Nodes, 3), MaxConcurrency: maxConcurrency, RatePerSecond: ratePerSecond, Timeout: attemptTimeout,
+	})
+	r.report.Invariants = append(r.report.Invariants, r.clearStops, r.unharmed)
+	r.report.addRecoveries(history.Recoveries(h), r.MaxRecovery)
+	r.report.Seconds = r.recorder.Now().Seconds()
+	return nil
+}
+
+// retry repeats API calls for as long as they fail for want of a leader.
+func retry(ctx context.Context, calls func(context.Context) error) error {
+	ctx, cancel := context.WithTimeout(ctx, faultTimeout)
+	defer cancel()
+	var last error
+	err := gateway.Until(ctx, pollInterval, func() error {
+		if last = calls(ctx); last != nil && connect.CodeOf(last) == connect.CodeUnavailable {
+			return last
+		}
+		return nil
+	})
+	if err != nil {
+		return err
+	}
+	return last
+}
+
+// drain waits until nothing is owed and nothing is pending, or until what is
+// owed has stopped shrinking for the drain time. It then returns the records.
+func (r *run) drain(ctx context.Context) (records history.Records, err error) {
+	const interval = 500 * time.Millisecond
+	least, progressed := math.MaxInt, time.Now()
+	for {
+		missing := history.Missing(r.recorder.History())
+		if len(missing) < least {
+			least, progressed = len(missing), time.Now()
+		}
+		expired := time.Since(progressed) > r.Drain
+		if len(missing) == 0 || expired {
+			err := retry(ctx, func(ctx context.Context) (err error) {
+				records, err = readRecords(ctx, r.client(), missing)
+				return err
+			})
+			if err != nil || expired || quiet(records) {
+				return records, err
+			}
+		}
+		if err := gateway.Sleep(ctx, interval); err != nil {
+			return records, err
+		}
+	}
+}
+
+// quiet reports whether all work is done. An event that was never acknowledged
+// may be the last, and its failover may still be between two partitions.
+func quiet(records history.Records) bool {
+	return len(records.Pending) == 0 && len(records.Backups) == len(records.Primaries)
+}
+
+func readRecords(ctx context.Context, client *gateway.Client, missing []history.ID) (records history.Records, err error) {
+	if records.Pending, err = readPending(ctx, client, missing); err != nil {
+		return records, err
+	}
+	err = eachEvent(ctx, client, &hookwheelv1.EventFilter{Channels: []string{history.Racing.String()}}, func(event *hookwheelv1.Event) {
+		records.RacingKeys = append(records.RacingKeys, event.GetIdempotencyKey())
+	})
+	if err != nil {
+		return records, err
+	}
+	if records.Primaries, err = readDeliveries(ctx, client, &hookwheelv1.DeliveryFilter{Endpoints: []string{history.Primary.String()}}); err != nil {
+		return records, err
+	}
+	records.Backups, err = readDeliveries(ctx, client, &hookwheelv1.DeliveryFilter{Endpoints: []string{history.Backup.String()}})
+	return records, err
+}
+
+// readPending also asks after each missing event, since one that is on its way to
+// another partition has no delivery there yet.
+func readPending(ctx context.Context, client *gateway.Client, missing []history.ID) (map[history.ID]bool, error) {
+	const mostAskedAfter = 2000
+	deliveries, err := readDeliveries(ctx, client, &hookwheelv1.DeliveryFilter{
+		Statuses: []hookwheelv1.DeliveryStatus{hookwheelv1.DeliveryStatus_DELIVERY_STATUS_PENDING},
+	})
+	if err != nil {
+		return nil, err
+	}
+	pending := map[history.ID]bool{}
+	for _, delivery := range deliveries {
+		pending[delivery.Event] = true
+	}
+	for _, id := range missing[:min(len(missing), mostAskedAfter)] {
+		response, err := client.Events.GetEvent(ctx, &hookwheelv1.GetEventRequest{Id: id.String()})
+		if err != nil && connect.CodeOf(err) != connect.CodeNotFound {
+			return nil, err
+		}
+		if response.GetEvent().GetStatus() == hookwheelv1.EventStatus_EVENT_STATUS_PENDING {
+			pending[id] = true
+		}
+	}
+	return pending, nil
+}
+
+func eachEvent(ctx context.Context, client *gateway.Client, filter *hookwheelv1.EventFilter, visit func(*hookwheelv1.Event)) error {
+	request := &hookwheelv1.ListEventsRequest{Filter: filter, PageSize: pageSize}
+	for {
+		page, err := client.Events.ListEvents(ctx, request)
+		for _, event := range page.GetEvents() {
+			visit(event)
+		}
+		if request.PageToken = page.GetNextPageToken(); request.PageToken == "" {
+			return err
+		}
+	}
+}
+
+func readDeliveries(ctx context.Context, client *gateway.Client, filter *hookwheelv1.DeliveryFilter) (deliveries []history.Delivery, err error) {
+	request := &hookwheelv1.ListDeliveriesRequest{Filter: filter, PageSize: pageSize}
+	for {
+		page, err := client.Deliveries.ListDeliveries(ctx, request)
+		for _, d := range page.GetDeliveries() {
+			deliveries = append(deliveries, history.Delivery{
+				ID: history.NewID(d.GetId()), Event: history.NewID(d.GetEvent()), FailoverOf: history.NewID(d.GetFailoverOf()),
+				Dead: d.GetStatus() == hookwheelv1.DeliveryStatus_DELIVERY_STATUS_DEAD,
+			})
+		}
+		if request.PageToken = page.GetNextPageToken(); request.PageToken == "" {
+			return deliveries, err
+		}
+	}
+}
+
+// hashReplicas has the cluster hash every replica, and asks again while some
+// replica gives no hash.
+func hashReplicas(ctx context.Context, client *gateway.Client, nodes int) (groups []history.Group, err error) {
+	ctx, cancel := context.WithTimeout(ctx, faultTimeout)
+	defer cancel()
+	err = gateway.Until(ctx, pollInterval, func() error {
+		if _, err := client.WaitSettled(ctx, nodes); err != nil {
+			return err
+		}
+		response, err := client.Cluster.GetCluster(ctx, &hookwheelv1.GetClusterRequest{Verify: true})
+		if err == nil {
+			groups, err = hashesOf(response.GetCluster())
+		}
+		return err
+	})
+	return groups, err
+}
+
+func hashesOf(status *hookwheelv1.Cluster) (groups []history.Group, err error) {
+	for _, source := range gateway.Groups(status) {
+		group := history.Group{Name: "the catalog", Hashes: map[string]string{}}
+		if source.Partition != nil {
+			group.Name = fmt.Sprint("partition ", source.GetPartition())
+		}
+		for _, replica := range source.GetReplicas() {
+			if replica.GetHash() == "" {
+				return nil, fmt.Errorf("%s has no hash on %s: %s", group.Name, replica.GetNode(), replica.GetHashError())
+			}
+			group.Hashes[replica.GetNode()] = replica.GetHash()
+		}
+		groups = append(groups, group)
+	}
+	return groups, nil
+}

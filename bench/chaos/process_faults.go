@@ -1,0 +1,129 @@
+package chaos
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/hookwheel/hookwheel/bench/gateway"
+	"github.com/hookwheel/hookwheel/bench/internal/history"
+)
+
+// An outage that is to cause an election lasts this long.
+const shortOutage, longOutage = 1500 * time.Millisecond, 2500 * time.Millisecond
+
+// kill is kill -9. Finding a node already dead is an error, not a head start.
+func kill(nodes ...*gateway.Node) error {
+	for _, node := range nodes {
+		if !node.Running() {
+			return crashed(node.Name, node.Process())
+		}
+	}
+	for _, node := range nodes {
+		node.Kill()
+	}
+	return nil
+}
+
+// crash kills the nodes, waits, and starts them again.
+func (f fault) crash(ctx context.Context, nodes []*gateway.Node, wait func() error) error {
+	if err := kill(nodes...); err != nil {
+		return err
+	}
+	if err := wait(); err != nil {
+		return err
+	}
+	return revive(ctx, nodes...)
+}
+
+func revive(ctx context.Context, nodes ...*gateway.Node) error {
+	for _, node := range nodes {
+		if err := node.Start(); err != nil {
+			return err
+		}
+	}
+	for _, node := range nodes {
+		if err := node.WaitReady(ctx); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// killNode may bring the node back before the others have missed it.
+func (f fault) killNode(ctx context.Context) (string, error) {
+	node := f.anyNode()
+	return node.Name, f.crash(ctx, []*gateway.Node{node}, func() error { return f.hold(ctx, 0, shortOutage) })
+}
+
+// killLeader keeps the node down for long enough that recovery is the others' work.
+func (f fault) killLeader(ctx context.Context) (string, error) {
+	node, at := f.leaderOf(bulkPartition), f.recorder.Now()
+	return node.Name, f.crash(ctx, []*gateway.Node{node}, func() error {
+		f.recorder.Update(func(h *history.History) { h.Kills = append(h.Kills, history.Kill{At: at, FirstEvent: len(h.Events)}) })
+		return f.hold(ctx, 2*time.Second, longOutage)
+	})
+}
+
+func (f fault) killMajority(ctx context.Context) (string, error) {
+	survivor := f.leaderOf(bulkPartition)
+	others := slices.DeleteFunc(slices.Clone(f.cluster.Nodes), func(node *gateway.Node) bool { return node == survivor })
+	return "all but " + survivor.Name, f.crash(ctx, others, func() error { return f.probeMinority(ctx, survivor, time.Second) })
+}
+
+func (f fault) killAll(ctx context.Context) (string, error) {
+	// The load runs for a varying time, so that kills fall at all stages of a flush.
+	if err := f.hold(ctx, 0, time.Second); err != nil {
+		return "", err
+	}
+	return "every node", f.crash(ctx, f.cluster.Nodes, func() error { return nil })
+}
+
+func (f fault) pauseLeader(ctx context.Context) (string, error) {
+	node := f.anyLeader()
+	if err := node.Process().Pause(); err != nil {
+		return "", err
+	}
+	return node.Name, errors.Join(f.hold(ctx, shortOutage, longOutage), node.Process().Resume())
+}
+
+func (f fault) rollingRestart(ctx context.Context) (string, error) {
+	span := history.Span{Start: f.recorder.Now()}
+	for _, node := range f.cluster.Nodes {
+		if err := terminate(ctx, node); err != nil {
+			return "", err
+		}
+		if err := revive(ctx, node); err != nil {
+			return "", err
+		}
+	}
+	span.End = f.recorder.Now()
+	f.recorder.Update(func(h *history.History) { h.Graceful = append(h.Graceful, span) })
+	// The next fault must not catch a request of this one in flight.
+	return "every node", f.traffic.awaitAnswers(ctx)
+}
+
+func terminate(ctx context.Context, node *gateway.Node) error {
+	if err := node.Process().Terminate(ctx); err != nil {
+		return fmt.Errorf("%s did not stop cleanly on SIGTERM: %w\n%s", node.Name, err, node.Process().LogTail())
+	}
+	return nil
+}
+
+// probeMinority sends events straight to a node that has no majority, whatever
+// its /readyz says.
+func (f fault) probeMinority(ctx context.Context, node *gateway.Node, length time.Duration) error {
+	backend := f.balancer.backendOf(node)
+	minority := history.Minority{Span: history.Span{Start: f.recorder.Now()}, Node: backend.number}
+	for f.recorder.Now() < minority.Start+length {
+		f.traffic.probe(backend)
+		if err := gateway.Sleep(ctx, pollInterval/2); err != nil {
+			return err
+		}
+	}
+	minority.End = f.recorder.Now()
+	f.recorder.Update(func(h *history.History) { h.Minorities = append(h.Minorities, minority) })
+	return nil
+}

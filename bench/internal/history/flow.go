@@ -1,0 +1,80 @@
+package history
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"time"
+)
+
+// at lists an endpoint's arrivals in the order in which they began.
+func (x *index) at(endpoint Endpoint) (arrivals []Arrival) {
+	for _, arrival := range x.Arrivals {
+		if arrival.Endpoint == endpoint && x.belongs(arrival) {
+			arrivals = append(arrivals, arrival)
+		}
+	}
+	slices.SortStableFunc(arrivals, func(a, b Arrival) int { return cmp.Compare(a.Start, b.Start) })
+	return arrivals
+}
+
+// inOrder wants each event's predecessor taken before the event first arrives.
+// A repeat of an earlier event may come at any time, from a deposed leader.
+func (x *index) inOrder() Invariant {
+	result := Invariant{Name: InOrder}
+	predecessors, previous := map[int]int{}, -1
+	for number, stream := range x.Events {
+		if stream == Ordered {
+			predecessors[number], previous = previous, number
+		}
+	}
+	taken := map[int]bool{-1: true}
+	for _, arrival := range x.at(OrderedEndpoint) {
+		before := predecessors[arrival.Event]
+		result.Expect(taken[before], func() string { return fmt.Sprintf("%s, before number %d was taken", arrival, before) })
+		taken[arrival.Event] = taken[arrival.Event] || arrival.Taken
+	}
+	return result
+}
+
+func (x *index) pauseHolds() Invariant {
+	result := Invariant{Name: PauseHolds}
+	for _, arrival := range x.at(HeldEndpoint) {
+		result.Expect(arrival.Start >= x.Released, arrival.String)
+	}
+	return result
+}
+
+// limited lists the arrivals at an endpoint that came while its limit was binding.
+func (x *index) limited(endpoint Endpoint) []Arrival {
+	return slices.DeleteFunc(x.at(endpoint), func(a Arrival) bool { return a.Start >= x.Released || within(x.Lapses, a.Start) })
+}
+
+func within(spans []Span, at time.Duration) bool {
+	return slices.ContainsFunc(spans, func(span Span) bool { return span.holds(at) })
+}
+
+func (x *index) concurrency(rules Rules) Invariant {
+	result := Invariant{Name: ConcurrencyHeld}
+	var ends []time.Duration
+	for _, arrival := range x.limited(NarrowEndpoint) {
+		ends = append(slices.DeleteFunc(ends, func(end time.Duration) bool { return end <= arrival.Start }), arrival.End)
+		result.Expect(len(ends) <= rules.MaxConcurrency, func() string { return fmt.Sprintf("%s, making %d at once", arrival, len(ends)) })
+	}
+	return result
+}
+
+// rate runs the arrivals through a leaky bucket. Evenly spaced starts can bunch
+// up on the way, but by no more than a timeout's worth.
+func (x *index) rate(rules Rules) Invariant {
+	result := Invariant{Name: RateHeld}
+	capacity := rules.RatePerSecond*rules.Timeout.Seconds() + 1
+	var level float64
+	var previous time.Duration
+	for _, arrival := range x.limited(PacedEndpoint) {
+		level = max(0, level-rules.RatePerSecond*(arrival.Start-previous).Seconds()) + 1
+		previous = arrival.Start
+		result.Expect(level <= capacity, func() string { return fmt.Sprintf("%s, %.0f ahead of the limit", arrival, level) })
+	}
+	return result
+}

@@ -1,0 +1,198 @@
+// Package history records what a fault run sent and received, and checks that
+// record against Hookwheel's promises. The checks do no I/O.
+package history
+
+import (
+	"bytes"
+	"sync"
+	"time"
+)
+
+// Stream is one kind of traffic, with a channel of its own.
+type Stream uint8
+
+// The streams.
+const (
+	// Bulk events have no key, are submitted once, and fan out across partitions.
+	Bulk Stream = iota
+	// Racing events are submitted to several nodes at once, under one key.
+	Racing
+	// Failing events die at one endpoint and fail over to another.
+	Failing
+	// Ordered events are submitted one after another to a FIFO endpoint.
+	Ordered
+	// Held events go to an endpoint that is paused until the faults are over.
+	Held
+	// Narrow events go to an endpoint with a concurrency limit.
+	Narrow
+	// Paced events go to an endpoint with a rate limit.
+	Paced
+	// Streams is the number of streams.
+	Streams
+)
+
+func (s Stream) String() string {
+	return [...]string{"bulk", "racing", "failing", "ordered", "held", "narrow", "paced"}[s]
+}
+
+// Endpoint is one recipient.
+type Endpoint uint8
+
+// The endpoints.
+const (
+	BulkNear Endpoint = iota
+	BulkFar
+	RacingEndpoint
+	Primary
+	Backup
+	OrderedEndpoint
+	HeldEndpoint
+	NarrowEndpoint
+	PacedEndpoint
+	// Endpoints is the number of endpoints.
+	Endpoints
+)
+
+func (e Endpoint) String() string {
+	return [...]string{"bulk-near", "bulk-far", "racing", "primary", "backup", "ordered", "held", "narrow", "paced"}[e]
+}
+
+// Stream is the only stream whose events may reach the endpoint.
+func (e Endpoint) Stream() Stream {
+	return [...]Stream{Bulk, Bulk, Racing, Failing, Failing, Ordered, Held, Narrow, Paced}[e]
+}
+
+// ID is the text of one of Hookwheel's ids. Being an array, millions of them
+// cost the garbage collector nothing.
+type ID [32]byte
+
+// NewID copies an id's text.
+func NewID[Text string | []byte](text Text) (id ID) {
+	copy(id[:], text)
+	return id
+}
+
+func (id ID) String() string { return string(bytes.TrimRight(id[:], "\x00")) }
+
+// Span is a stretch of the run. All times count from the run's start.
+type Span struct{ Start, End time.Duration }
+
+func (s Span) holds(at time.Duration) bool { return at >= s.Start && at <= s.End }
+
+// Submission is one request that carried an event.
+type Submission struct {
+	Span
+	Event int
+	Node  int
+	// Status is 0 if there was no answer.
+	Status  int
+	EventID ID
+}
+
+// Acknowledged reports whether the answer was a 2xx.
+func (s Submission) Acknowledged() bool { return s.Status/100 == 2 }
+
+// Arrival is one request at the receiver.
+type Arrival struct {
+	Span
+	// Event is -1 for a request that names no known event or endpoint.
+	Event               int
+	Endpoint            Endpoint
+	EventID, DeliveryID ID
+	Intact              bool
+	// Taken is set if the receiver answered 200.
+	Taken bool
+}
+
+// Minority is a span in which one node could not reach a majority.
+type Minority struct {
+	Span
+	Node int
+}
+
+// Kill is a kill -9 of the bulk channel's leader.
+type Kill struct {
+	At time.Duration
+	// FirstEvent is the first event made after the leader was gone.
+	FirstEvent int
+}
+
+// History is everything that a run observed from outside.
+type History struct {
+	// Events has each event's stream, by the event's number.
+	Events      []Stream
+	Submissions []Submission
+	Arrivals    []Arrival
+
+	Minorities []Minority
+	Kills      []Kill
+	// Graceful spans are those in which no submission may fail.
+	Graceful []Span
+	// Lapses are the spans in which a change of leader excuses the limits.
+	Lapses []Span
+	// Released is when the pause and the limits began to be lifted.
+	Released time.Duration
+}
+
+// Recorder builds a History. It is safe for concurrent use.
+type Recorder struct {
+	epoch time.Time
+
+	mutex        sync.Mutex
+	history      History
+	acknowledged int
+}
+
+// NewRecorder starts the clock, with room for about that many events, so that
+// growing the record does not stall the traffic.
+func NewRecorder(events int) *Recorder {
+	return &Recorder{epoch: time.Now(), history: History{
+		Submissions: make([]Submission, 0, events*5/4), Arrivals: make([]Arrival, 0, events*5/2),
+	}}
+}
+
+// Now is the time since the run's start.
+func (r *Recorder) Now() time.Duration { return time.Since(r.epoch) }
+
+// Update lets change add to the history.
+func (r *Recorder) Update(change func(*History)) {
+	r.mutex.Lock()
+	defer r.mutex.Unlock()
+	change(&r.history)
+}
+
+// NewEvent numbers an event.
+func (r *Recorder) NewEvent(stream Stream) (number int) {
+	r.Update(func(h *History) {
+		number = len(h.Events)
+		h.Events = append(h.Events, stream)
+	})
+	return number
+}
+
+// Submitted records a submission.
+func (r *Recorder) Submitted(submission Submission) {
+	r.Update(func(h *History) {
+		h.Submissions = append(h.Submissions, submission)
+		if submission.Acknowledged() && h.Events[submission.Event] == Bulk {
+			r.acknowledged++
+		}
+	})
+}
+
+// Arrived records an arrival.
+func (r *Recorder) Arrived(arrival Arrival) {
+	r.Update(func(h *History) { h.Arrivals = append(h.Arrivals, arrival) })
+}
+
+// BulkAcknowledged counts the bulk events acknowledged so far.
+func (r *Recorder) BulkAcknowledged() (count int) {
+	r.Update(func(*History) { count = r.acknowledged })
+	return count
+}
+
+// History is the record so far. Later additions do not show in it.
+func (r *Recorder) History() (snapshot History) {
+	r.Update(func(h *History) { snapshot = *h })
+	return snapshot
+}

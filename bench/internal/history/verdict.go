@@ -1,0 +1,167 @@
+package history
+
+import (
+	"fmt"
+	"time"
+)
+
+// Records is what Hookwheel's API says once the run has drained.
+type Records struct {
+	// Pending has the events with work still to do.
+	Pending map[ID]bool
+	// RacingKeys has the idempotency key of every stored Racing event.
+	RacingKeys []string
+	// Primaries and Backups are all the deliveries of those two endpoints.
+	Primaries, Backups []Delivery
+	Groups             []Group
+}
+
+// Delivery is a stored delivery.
+type Delivery struct {
+	ID, Event, FailoverOf ID
+	Dead                  bool
+}
+
+// Group has the hash of each replica of one Raft group, by node; empty where
+// there was none to be had.
+type Group struct {
+	Name   string
+	Hashes map[string]string
+}
+
+// Rules are the settings that a history is held to.
+type Rules struct {
+	MinEvents      int
+	Replicas       int
+	MaxConcurrency int
+	RatePerSecond  float64
+	// Timeout bounds how long after its start an attempt can arrive.
+	Timeout time.Duration
+}
+
+// The invariants that Check reports on.
+const (
+	NothingLost     = "acknowledged events arrive (lost)"
+	NothingAltered  = "bodies arrive unchanged, at their own endpoint (altered)"
+	NothingStuck    = "nothing stays pending (stuck)"
+	SameIDs         = "repeats carry the same event and delivery ids"
+	OneEventPerKey  = "racing submissions of one key store one event"
+	OneFailover     = "a failover is made exactly once"
+	InOrder         = "FIFO order holds"
+	PauseHolds      = "a paused endpoint gets nothing"
+	ConcurrencyHeld = "the concurrency limit holds"
+	RateHeld        = "the rate limit holds"
+	OnlyUnavailable = "a valid event is refused only with 503"
+	MinoritySilent  = "a minority never acknowledges"
+	GracefulRestart = "a rolling restart fails no request"
+	EqualReplicas   = "replicas end with equal hashes"
+	EnoughTraffic   = "there was enough traffic"
+)
+
+// Invariant is the outcome of one check.
+type Invariant struct {
+	Name string `json:"name"`
+	// Checked counts the cases that could have broken it.
+	Checked    int      `json:"checked"`
+	Violations int      `json:"violations"`
+	Examples   []string `json:"examples,omitempty"`
+}
+
+// Expect counts one case, and a violation if it does not hold.
+func (i *Invariant) Expect(holds bool, describe func() string) {
+	const maxExamples = 3
+	i.Checked++
+	if holds {
+		return
+	}
+	if i.Violations++; len(i.Examples) < maxExamples {
+		i.Examples = append(i.Examples, describe())
+	}
+}
+
+// Verdict is the ledger of a run.
+type Verdict struct {
+	// Acknowledged counts events; Lost, Altered and Duplicated count deliveries;
+	// Stuck counts events again.
+	Acknowledged int `json:"acknowledged"`
+	Lost         int `json:"lost"`
+	Altered      int `json:"altered"`
+	Stuck        int `json:"stuck"`
+	Duplicated   int `json:"duplicated"`
+	// Unacknowledged counts the submissions that got no 2xx.
+	Unacknowledged int         `json:"unacknowledged"`
+	Invariants     []Invariant `json:"invariants"`
+}
+
+// Check holds a history and the API's records to every invariant.
+func Check(h History, records Records, rules Rules) Verdict {
+	x := newIndex(h)
+	lost, altered, stuck := x.lost(records), x.altered(), x.stuck(records)
+	concurrency, rate := x.concurrency(rules), x.rate(rules)
+	verdict := Verdict{Lost: lost.Violations, Altered: altered.Violations, Stuck: stuck.Violations, Duplicated: x.duplicated}
+	for _, event := range x.events {
+		if event.acknowledged {
+			verdict.Acknowledged++
+		}
+	}
+	for _, submission := range h.Submissions {
+		if !submission.Acknowledged() {
+			verdict.Unacknowledged++
+		}
+	}
+	verdict.Invariants = []Invariant{
+		lost, altered, stuck, x.sameIDs(), x.oneEventPerKey(records), x.oneFailover(records),
+		x.inOrder(), x.pauseHolds(), concurrency, rate,
+		x.onlyUnavailable(), x.minoritySilent(), x.graceful(), equalReplicas(records, rules),
+		x.enoughTraffic(rules, concurrency, rate),
+	}
+	return verdict
+}
+
+func (x *index) stuck(records Records) Invariant {
+	result := Invariant{Name: NothingStuck}
+	for id := range records.Pending {
+		result.Expect(false, func() string { return fmt.Sprintf("%s is still pending", id) })
+	}
+	result.Checked = len(x.events)
+	return result
+}
+
+func equalReplicas(records Records, rules Rules) Invariant {
+	result := Invariant{Name: EqualReplicas}
+	if len(records.Groups) == 0 {
+		result.Expect(false, func() string { return "the cluster listed no groups" })
+	}
+	for _, group := range records.Groups {
+		distinct := map[string]bool{}
+		for _, hash := range group.Hashes {
+			distinct[hash] = true
+		}
+		result.Expect(len(group.Hashes) >= rules.Replicas && len(distinct) == 1 && !distinct[""],
+			func() string { return fmt.Sprintf("%s: %v", group.Name, group.Hashes) })
+	}
+	return result
+}
+
+func (x *index) enoughTraffic(rules Rules, limits ...Invariant) Invariant {
+	result := Invariant{Name: EnoughTraffic}
+	var acknowledged [Streams]int
+	for number, event := range x.events {
+		if event.acknowledged {
+			acknowledged[x.Events[number]]++
+		}
+	}
+	for stream := range Streams {
+		least := 1
+		if stream == Bulk {
+			least = rules.MinEvents
+		}
+		result.Expect(acknowledged[stream] >= least, func() string {
+			return fmt.Sprintf("%d %s events were acknowledged, and %d are needed", acknowledged[stream], stream, least)
+		})
+	}
+	for _, limit := range limits {
+		result.Expect(limit.Checked > 0, func() string { return "nothing arrived to show that " + limit.Name })
+	}
+	return result
+}

@@ -1,0 +1,82 @@
+// Package smalldisk mounts a tmpfs that can be made full in an instant. It needs
+// Linux and the right to mount.
+package smalldisk
+
+import (
+	"bytes"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"os/exec"
+	"syscall"
+)
+
+// The size is only a bound: a tmpfs takes memory for what it holds.
+const roomyBytes = 8 << 30
+
+// Disk is a mounted tmpfs.
+type Disk struct {
+	Dir string
+
+	janitor  *exec.Cmd
+	lifeline io.Closer
+}
+
+// Mount makes the directory and mounts a roomy disk on it.
+func Mount(dir string) (*Disk, error) {
+	if err := os.MkdirAll(dir, 0o700); err != nil {
+		return nil, err
+	}
+	if err := mount("-t", "tmpfs", "-o", fmt.Sprintf("size=%d,mode=0700", uint64(roomyBytes)), "tmpfs", dir); err != nil {
+		return nil, errors.Join(err, os.Remove(dir))
+	}
+	// The janitor unmounts when its input closes, which also happens if this
+	// process is killed.
+	d := &Disk{Dir: dir, janitor: exec.Command("sh", "-c", `read -r _; exec umount -l "$0"`, dir)}
+	d.janitor.SysProcAttr = &syscall.SysProcAttr{Setpgid: true}
+	var err error
+	if d.lifeline, err = d.janitor.StdinPipe(); err == nil {
+		err = d.janitor.Start()
+	}
+	if err != nil {
+		return nil, errors.Join(err, exec.Command("umount", dir).Run())
+	}
+	return d, nil
+}
+
+func mount(args ...string) error {
+	if output, err := exec.Command("mount", args...).CombinedOutput(); err != nil {
+		line, _, _ := bytes.Cut(output, []byte("\n"))
+		return fmt.Errorf("mounting a tmpfs failed (%w): %s", err, line)
+	}
+	return nil
+}
+
+// Fill shrinks the disk to what it holds, give or take a moment's writes.
+func (d *Disk) Fill() error {
+	var err error
+	// The kernel refuses a size that writers have outgrown since it was measured.
+	for slack := uint64(4 << 10); slack <= 64<<20; slack *= 4 {
+		var stat syscall.Statfs_t
+		if err := syscall.Statfs(d.Dir, &stat); err != nil {
+			return err
+		}
+		if err = d.resize((stat.Blocks-stat.Bfree)*uint64(stat.Bsize) + slack); err == nil {
+			return nil
+		}
+	}
+	return err
+}
+
+// Free gives the disk its room back.
+func (d *Disk) Free() error { return d.resize(roomyBytes) }
+
+func (d *Disk) resize(bytes uint64) error {
+	return mount("-o", fmt.Sprintf("remount,size=%d", bytes), d.Dir)
+}
+
+// Close unmounts the disk, discards what it holds and removes its directory.
+func (d *Disk) Close() error {
+	return errors.Join(d.lifeline.Close(), d.janitor.Wait(), os.Remove(d.Dir))
+}

@@ -1,0 +1,133 @@
+package trial
+
+import (
+	"bytes"
+	"strings"
+	"sync"
+	"testing"
+	"time"
+
+	"github.com/valyala/fasthttp"
+
+	"github.com/hookwheel/hookwheel/bench/internal/payload"
+)
+
+// fake is a gateway whose handling of each event is up to the test.
+type fake struct {
+	trial  *Trial
+	client fasthttp.Client
+}
+
+func (f *fake) deliver(endpoint int, body []byte) {
+	var request fasthttp.Request
+	request.Header.SetMethod(fasthttp.MethodPost)
+	request.SetRequestURI(f.trial.Receiver.URL(endpoint))
+	request.SetBody(body)
+	_ = f.client.Do(&request, nil) // A failure shows as a loss.
+}
+
+func runFake(t *testing.T, config Config, handle func(f *fake, number int, ctx *fasthttp.RequestCtx)) (Result, error) {
+	t.Helper()
+	config.Bodies, config.Connections, config.MaxEvents = payload.NewSet(1, 64<<10, 0), 1, 1_000_000
+	config.Duration = max(config.Duration, time.Second)
+	trial, err := New(config)
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer trial.Close()
+	f := &fake{trial: trial}
+	server, err := Listen("127.0.0.1:0", false, func(_ int, ctx *fasthttp.RequestCtx) {
+		number, _ := config.Bodies.Number(ctx.PostBody())
+		handle(f, number, ctx)
+	})
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer server.Close()
+	return trial.Run(t.Context(), Target{Addrs: []string{server.listener.Addr().String()}, Paths: []string{"/"}}, nil)
+}
+
+func TestTheLedgerCatchesPlantedFaults(t *testing.T) {
+	type counts struct{ lost, altered, duplicated, refused, failed int64 }
+	for name, test := range map[string]struct {
+		plant func(*fake, *fasthttp.RequestCtx)
+		want  counts
+	}{
+		"one arm is lost": {func(f *fake, ctx *fasthttp.RequestCtx) { f.deliver(0, ctx.PostBody()) }, counts{lost: 1}},
+		"one arm comes twice": {func(f *fake, ctx *fasthttp.RequestCtx) {
+			f.deliver(0, ctx.PostBody())
+			f.deliver(0, ctx.PostBody())
+		}, counts{lost: 1, duplicated: 1}},
+		"a byte is added": {func(f *fake, ctx *fasthttp.RequestCtx) {
+			f.deliver(0, ctx.PostBody())
+			f.deliver(1, append(bytes.Clone(ctx.PostBody()), '\n'))
+		}, counts{altered: 1}},
+		"another channel's endpoint": {func(f *fake, ctx *fasthttp.RequestCtx) { f.deliver(2, ctx.PostBody()) }, counts{lost: 2, altered: 1}},
+		"503 is no loss":             {func(_ *fake, ctx *fasthttp.RequestCtx) { ctx.SetStatusCode(503) }, counts{refused: 1}},
+		"500 is a failure":           {func(_ *fake, ctx *fasthttp.RequestCtx) { ctx.SetStatusCode(500) }, counts{failed: 1}},
+	} {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			r, err := runFake(t, Config{FanOut: 2, Rate: 50}, func(f *fake, number int, ctx *fasthttp.RequestCtx) {
+				if number == 0 {
+					test.plant(f, ctx)
+					return
+				}
+				f.deliver(0, ctx.PostBody())
+				f.deliver(1, ctx.PostBody())
+			})
+			if got := (counts{r.Lost, r.Altered, r.Duplicated, r.Refused, r.Failed}); got != test.want {
+				t.Errorf("got %+v; want %+v", got, test.want)
+			}
+			if err == nil && test.want.refused == 0 {
+				t.Error("the trial passed")
+			}
+		})
+	}
+}
+
+func TestABacklogIsNotCountedAsDelivered(t *testing.T) {
+	t.Parallel()
+	var late sync.WaitGroup
+	defer late.Wait()
+	r, err := runFake(t, Config{Rate: 20, Drain: time.Minute}, func(f *fake, _ int, ctx *fasthttp.RequestCtx) {
+		body := bytes.Clone(ctx.PostBody())
+		late.Go(func() {
+			time.Sleep(4 * time.Second)
+			f.deliver(0, body)
+		})
+	})
+	if r.Acknowledged == 0 || r.DeliveredPerSecond != 0 || r.Lost != 0 || err == nil || !strings.Contains(err.Error(), "nothing was delivered") {
+		t.Errorf("got %+v, %v; want events acknowledged, none delivered in the window, and none lost", r, err)
+	}
+}
+
+// With one connection, a stall delays one request but every event scheduled
+// behind it. Timing only the requests would put the 90th percentile near zero.
+func TestAnOpenLoopChargesAStallToEveryEventBehindIt(t *testing.T) {
+	t.Parallel()
+	r, err := runFake(t, Config{Rate: 20, Duration: 3 * time.Second, Drain: time.Minute}, func(f *fake, number int, ctx *fasthttp.RequestCtx) {
+		if number == 0 {
+			time.Sleep(time.Second)
+		}
+		f.deliver(0, ctx.PostBody())
+	})
+	if err != nil || r.AcceptLatency.P90 < 500 || r.EndToEndLatency.P90 < 500 {
+		t.Errorf("got %+v, %v; want 90th percentiles of 500 ms or more", r, err)
+	}
+}
+
+func TestBatchResultsAreJudgedOneByOne(t *testing.T) {
+	trial, err := New(Config{MaxEvents: 10})
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer trial.Close()
+	var response fasthttp.Response
+	response.SetBodyString(`{"results":[{"id":"evt_1"},{"error":{"code":"unavailable"}},{"id":"evt_2"}]}`)
+	first, _ := trial.ledger.issue(3)
+	newGenerator(trial, Target{Batch: 3}).settle(first, 0, &response, nil)
+	if trial.ledger.missing() != 2 || trial.refused.Load() != 1 || trial.ledger.entry(1).acknowledged.Load() {
+		t.Errorf("%d owed and %d refused; want the first and last owed, and 1 refused", trial.ledger.missing(), trial.refused.Load())
+	}
+}
