@@ -11,8 +11,7 @@ const (
 
 type link struct{ newer, older *conn }
 
-// connList is an intrusive list, so that moving a connection allocates nothing. The zero value is
-// an empty list that uses ownerLink.
+// connList is an intrusive list, so that moving a connection allocates nothing.
 type connList struct {
 	newest, oldest *conn
 	length         int

@@ -34,7 +34,7 @@ func newPoller(conn net.Conn) func([]byte) (int, error) {
 		switch {
 		case err != nil:
 			return 0, err
-		case readErr == syscall.EAGAIN: //nolint:errorlint // It comes straight from the system call.
+		case readErr == syscall.EAGAIN:
 			return 0, os.ErrDeadlineExceeded
 		case readErr != nil:
 			return 0, readErr

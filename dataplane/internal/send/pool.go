@@ -84,7 +84,7 @@ func (p *pool) adopt(ctx context.Context, key poolKey, c *conn) bool {
 		return false
 	}
 	if c.host = p.hosts[key]; c.host == nil {
-		c.host = &host{key: key}
+		c.host = &host{key: key, idle: connList{link: ownerLink}}
 		p.hosts[key] = c.host
 	}
 	c.host.open++
@@ -177,7 +177,7 @@ func (p *pool) armSweeper() {
 func (p *pool) lend(ctx context.Context, c *conn) {
 	done := ctx.Done()
 	if c.watch = p.watches[done]; c.watch == nil {
-		c.watch = &watch{stop: context.AfterFunc(ctx, func() { p.abort(done) })}
+		c.watch = &watch{inUse: connList{link: ownerLink}, stop: context.AfterFunc(ctx, func() { p.abort(done) })}
 		p.watches[done] = c.watch
 	}
 	c.watch.inUse.push(c)

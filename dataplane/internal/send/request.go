@@ -36,7 +36,8 @@ func checkRequest(request *Request) *failure {
 
 // buildHead puts the request line and headers in c.head, and returns the headers as a block.
 func (c *call) buildHead(a *Attempt, h *hop, now time.Time) ([]byte, *failure) {
-	head := append(c.head[:0], a.Request.Method...)
+	head := c.head[:0]
+	head = append(head, a.Request.Method...)
 	if len(head) == 0 {
 		head = append(head, fasthttp.MethodPost...)
 	}
@@ -56,8 +57,9 @@ func (c *call) buildHead(a *Attempt, h *hop, now time.Time) ([]byte, *failure) {
 	if needsLength {
 		head = appendNumber(head, fasthttp.HeaderContentLength, "", int64(len(a.Request.Body)))
 	}
-	c.head = append(head, crlf...)
-	return c.head[start:len(head)], nil
+	head = append(head, crlf...)
+	c.head = head
+	return head[start : len(head)-len(crlf)], nil
 }
 
 // appendLayers adds the original and custom headers; a later layer replaces an earlier one's

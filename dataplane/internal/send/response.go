@@ -197,7 +197,7 @@ func (p *parser) readBody(source *bufio.Reader, limit int, result *Result) error
 		total += n
 		result.ResponseBody = append(result.ResponseBody, p.chunk[:min(n, limit-len(result.ResponseBody))]...)
 		result.Truncated = limit > 0 && total > limit
-		if err == io.EOF { //nolint:errorlint // A wrapped EOF is a chunk that was cut off.
+		if err == io.EOF { // Not errors.Is: a wrapped EOF is a chunk that was cut off.
 			return nil
 		} else if err != nil {
 			return err
