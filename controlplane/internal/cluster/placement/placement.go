@@ -104,7 +104,7 @@ const (
 type Step struct {
 	Action    Action
 	Partition int
-	// Node is the node concerned; for Found, the first leader to aim for.
+	// Node is the node concerned; for Found, the first of the Founders.
 	Node string
 }
 
@@ -151,6 +151,19 @@ func Founders(cluster Cluster) []string {
 		return candidates[:min(len(candidates), 1)]
 	}
 	return candidates[:Copies]
+}
+
+// Heir returns the voter to which a group's leader should hand over before it
+// stops, or "" if none could take over.
+func Heir(cluster Cluster, group Group) string {
+	heirs := newPlanner(cluster).heirs(group)
+	if len(heirs) == 0 {
+		heirs = group.where(func(r Replica) bool { return r.Suffrage == Voter && r.Current && r.Node != group.Leader })
+	}
+	if len(heirs) == 0 {
+		return ""
+	}
+	return heirs[0].Node
 }
 
 // planner indexes a Cluster.

@@ -1,0 +1,75 @@
+package serve
+
+import (
+	"fmt"
+	"io"
+	"net/http"
+	"strconv"
+	"strings"
+	"sync"
+	"time"
+	"unicode/utf8"
+
+	"github.com/hookwheel/hookwheel/dataplane/signature"
+)
+
+const (
+	maxReceivedBytes = 32 << 20
+	maxPrintedBytes  = 2 << 10
+)
+
+// receiver is the recipient that --dev provides. It prints what it is sent.
+type receiver struct {
+	secret, headerPrefix string
+
+	mu  sync.Mutex
+	out io.Writer
+}
+
+func (r *receiver) ServeHTTP(w http.ResponseWriter, request *http.Request) {
+	body, err := io.ReadAll(http.MaxBytesReader(w, request.Body, maxReceivedBytes))
+	if err != nil {
+		http.Error(w, err.Error(), http.StatusBadRequest)
+		return
+	}
+	header := func(name string) string { return request.Header.Get(r.headerPrefix + "-" + name) }
+	status, verdict := http.StatusNoContent, "signature verified"
+	if err := signature.Verify(header("Signature"), body, r.secret, time.Now(), signature.DefaultTolerance); err != nil {
+		status, verdict = http.StatusUnauthorized, "signature NOT verified: "+err.Error()
+	}
+
+	var text strings.Builder
+	fmt.Fprintf(&text, "\n%s %s %s: %s\n", time.Now().Format(time.TimeOnly), request.Method, harmless(request.RequestURI), harmless(verdict))
+	for _, name := range []string{"Event-Id", "Event-Type", "Delivery-Id", "Attempt", "Signature"} {
+		if value := header(name); value != "" {
+			fmt.Fprintf(&text, "  %s-%s: %s\n", r.headerPrefix, name, harmless(value))
+		}
+	}
+	// Every line of the body is marked, so that none can pose as a verdict.
+	for line := range strings.Lines(string(body[:min(len(body), maxPrintedBytes)])) {
+		fmt.Fprintf(&text, "  | %s\n", harmless(strings.TrimSuffix(line, "\n")))
+	}
+	if len(body) > maxPrintedBytes {
+		fmt.Fprintf(&text, "  (the first %d of %d bytes)\n", maxPrintedBytes, len(body))
+	}
+
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	_, _ = io.WriteString(r.out, text.String())
+	w.WriteHeader(status)
+}
+
+// harmless escapes whatever a terminal would obey rather than show.
+func harmless(text string) string {
+	var out strings.Builder
+	for text != "" {
+		r, size := utf8.DecodeRuneInString(text)
+		if strconv.IsPrint(r) && r != utf8.RuneError {
+			out.WriteRune(r)
+		} else {
+			out.WriteString(strings.Trim(strconv.Quote(text[:size]), `"`))
+		}
+		text = text[size:]
+	}
+	return out.String()
+}

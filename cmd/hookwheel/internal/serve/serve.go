@@ -1,0 +1,145 @@
+// Package serve holds the commands that work on a data directory: serve, which
+// runs a node, and cluster recover.
+package serve
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"os/signal"
+	"syscall"
+
+	"github.com/spf13/cobra"
+
+	"github.com/hookwheel/hookwheel/controlplane"
+)
+
+const defaultDataDir = "./hookwheel-data"
+
+type options struct {
+	node    controlplane.Config
+	log     logOptions
+	dev     bool
+	forward string
+}
+
+// Command returns `hookwheel serve`.
+func Command() *cobra.Command {
+	var o options
+	command := &cobra.Command{
+		Use:   "serve",
+		Short: "Run a node",
+		Long: `Run a node. With no flags it is a cluster of one, with both planes on loopback.
+
+Two settings are secret, and so are variables only:
+  HOOKWHEEL_ADMIN_KEY       the first admin key, 24 characters or more; if unset,
+                            one is written to admin.key in the data directory
+  HOOKWHEEL_CLUSTER_SECRET  shared by a cluster's nodes, 32 characters or more;
+                            setting it opens the cluster port`,
+		Example: `  hookwheel serve --dev
+  hookwheel serve --data-dir /var/lib/hookwheel --data-addr :7870 --public-url https://hooks.example.com
+  hookwheel serve --cluster-addr 10.0.0.1:7872 --bootstrap-expect 3 --join 10.0.0.1:7872,10.0.0.2:7872,10.0.0.3:7872`,
+		Args:         cobra.NoArgs,
+		SilenceUsage: true,
+		RunE: func(command *cobra.Command, _ []string) error {
+			o.node.AdminKey = os.Getenv("HOOKWHEEL_ADMIN_KEY")
+			o.node.ClusterSecret = os.Getenv("HOOKWHEEL_CLUSTER_SECRET")
+			o.node.Version = command.Root().Version
+			ctx, stop := signal.NotifyContext(command.Context(), syscall.SIGTERM, os.Interrupt)
+			defer stop()
+			// A second signal then ends the process at once, which loses nothing.
+			context.AfterFunc(ctx, stop)
+			return o.run(ctx, command.OutOrStdout(), command.ErrOrStderr())
+		},
+	}
+	o.addFlags(command)
+	return command
+}
+
+func (o *options) addFlags(command *cobra.Command) {
+	flags, node := command.Flags(), &o.node
+	flags.SortFlags = false
+	flags.BoolVar(&o.dev, "dev", false, "allow plain HTTP to loopback, make channel demo, and print a curl line to try")
+	flags.StringVar(&o.forward, "forward", "", "with --dev, deliver to this `URL` instead of the built-in receiver")
+	flags.StringVar(&node.DataDir, "data-dir", defaultDataDir, "`directory` for everything that the node stores")
+	flags.StringVar(&node.DataAddr, "data-addr", "127.0.0.1:7870", "`address` of the data plane, which takes events in")
+	flags.StringVar(&node.ControlAddr, "control-addr", "127.0.0.1:7871", "`address` of the control plane, which serves the API")
+	flags.StringVar(&node.PublicURL, "public-url", "", "`URL` at which senders reach the data plane (default: its address)")
+	flags.StringVar(&node.DataTLS.CertFile, "data-tls-cert", "", "PEM certificate `file`: serve the data plane over TLS")
+	flags.StringVar(&node.DataTLS.KeyFile, "data-tls-key", "", "PEM key `file` for --data-tls-cert")
+	flags.StringVar(&node.ControlTLS.CertFile, "control-tls-cert", "", "PEM certificate `file`: serve the control plane over TLS")
+	flags.StringVar(&node.ControlTLS.KeyFile, "control-tls-key", "", "PEM key `file` for --control-tls-cert")
+	flags.IntVar(&node.Partitions, "partitions", controlplane.DefaultPartitions, "how many partitions a new cluster starts with")
+	flags.StringVar((*string)(&node.Role), "role", string(controlplane.RoleAll), "`planes` to run: all, data or control")
+	flags.StringVar(&node.NodeName, "node-name", "", "the node's `name` in its cluster (default: the last one, or the host's)")
+	flags.StringVar(&node.ClusterAddr, "cluster-addr", "127.0.0.1:7872", "`address` for other nodes; opened only with HOOKWHEEL_CLUSTER_SECRET")
+	flags.StringVar(&node.AdvertiseAddr, "advertise-addr", "", "`address` that other nodes dial (default: --cluster-addr)")
+	flags.StringSliceVar(&node.Join, "join", nil, "cluster `addresses` of other nodes; without them an empty node founds a cluster")
+	flags.IntVar(&node.BootstrapExpect, "bootstrap-expect", 0, "found a cluster once the first `N` nodes in --join all say that they are empty")
+	flags.DurationVar(&node.ShutdownDelay, "shutdown-delay", 0, "on SIGTERM, fail readiness but serve on for this long")
+	flags.DurationVar(&node.ShutdownTimeout, "shutdown-timeout", controlplane.DefaultShutdownTimeout, "after that, wait at most this long for attempts and requests")
+	o.log.addFlags(command)
+	complete(command, "role", "all", "data", "control")
+	cobra.CheckErr(command.MarkFlagDirname("data-dir"))
+}
+
+func complete(command *cobra.Command, flag string, values ...string) {
+	cobra.CheckErr(command.RegisterFlagCompletionFunc(flag, cobra.FixedCompletions(values, cobra.ShellCompDirectiveNoFileComp)))
+}
+
+// check covers the flags that a node's Config lacks, or would take as unset.
+func (o *options) check() error {
+	switch {
+	case o.node.Partitions == 0:
+		return errors.New("--partitions is 0: it must be at least 1")
+	case o.node.ShutdownTimeout == 0:
+		return errors.New("--shutdown-timeout is 0: it must be positive")
+	case o.forward != "" && !o.dev:
+		return errors.New("--forward needs --dev")
+	case o.dev && o.node.Role != controlplane.RoleAll:
+		return fmt.Errorf("--dev needs both planes, but --role is %q", o.node.Role)
+	}
+	return nil
+}
+
+// run serves until ctx ends or the node fails.
+func (o *options) run(ctx context.Context, stdout, stderr io.Writer) (err error) {
+	if err := o.check(); err != nil {
+		return err
+	}
+	if o.node.Logger, err = o.log.logger(stderr); err != nil {
+		return err
+	}
+	node, err := controlplane.Start(ctx, o.node)
+	if err != nil {
+		if errors.Is(err, context.Canceled) && ctx.Err() != nil {
+			return nil
+		}
+		return o.failure(err)
+	}
+	if o.dev {
+		stopDemo, err := startDemo(context.WithoutCancel(ctx), node, o.forward, stdout)
+		if err != nil {
+			return errors.Join(err, node.Shutdown(context.WithoutCancel(ctx)))
+		}
+		defer stopDemo()
+	}
+	select {
+	case <-ctx.Done():
+	case <-node.Failed():
+		if !errors.Is(node.Err(), controlplane.ErrRemoved) {
+			// Nothing is drained or flushed: a restart recovers from the log.
+			return o.failure(node.Err())
+		}
+		o.node.Logger.Warn("stopping", "reason", node.Err())
+	}
+	return node.Shutdown(context.WithoutCancel(ctx))
+}
+
+// failure also logs err, for those who read only the structured log.
+func (o *options) failure(err error) error {
+	o.node.Logger.Error("the node cannot go on", "error", err)
+	return err
+}

@@ -1,0 +1,200 @@
+package controlplane
+
+import (
+	"crypto/tls"
+	"errors"
+	"fmt"
+	"log/slog"
+	"net"
+	"net/netip"
+	"net/url"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+	"unicode"
+
+	"github.com/hookwheel/hookwheel/controlplane/internal/cluster"
+	hookwheelv1 "github.com/hookwheel/hookwheel/proto/hookwheel/v1"
+)
+
+// Role says which planes a node runs.
+type Role string
+
+// The roles. The zero value means RoleAll.
+const (
+	RoleAll     Role = "all"
+	RoleData    Role = "data"
+	RoleControl Role = "control"
+)
+
+// Defaults for what a Config leaves unset.
+const (
+	DefaultPartitions      = 4
+	DefaultShutdownTimeout = 20 * time.Second
+)
+
+const (
+	minAdminKeyLength      = 24
+	minClusterSecretLength = 32
+)
+
+// Config describes a node. Its errors name the flags of `hookwheel serve`.
+type Config struct {
+	DataDir string
+	// Addresses to listen on; port 0 picks a free one. A node opens only the
+	// ports of its role, and the cluster port only if it has a ClusterSecret.
+	DataAddr, ControlAddr, ClusterAddr string
+	// AdvertiseAddr is where other nodes dial this one; by default, its cluster port.
+	AdvertiseAddr string
+	// PublicURL is where senders reach the data plane; by default, its port.
+	PublicURL string
+	// With a certificate, the port speaks only TLS.
+	DataTLS, ControlTLS KeyPair
+
+	Role Role
+	// NodeName defaults to the name that the node last had, or the host's.
+	NodeName string
+	// Join lists cluster addresses. Without it, an empty node founds a cluster.
+	Join []string
+	// BootstrapExpect makes founders of the first so many addresses in Join.
+	BootstrapExpect int
+	// Partitions and AdminKey matter only when a cluster is founded.
+	Partitions    int
+	AdminKey      string
+	ClusterSecret string
+
+	// ShutdownDelay is how long a stopping node serves on while not ready.
+	ShutdownDelay time.Duration
+	// ShutdownTimeout bounds the wait, after that, for attempts and requests.
+	ShutdownTimeout time.Duration
+
+	Version string
+	// Logger may be nil.
+	Logger *slog.Logger
+
+	// timing is the default unless a test sets it.
+	timing cluster.Timing
+}
+
+// KeyPair names the PEM files of a certificate chain and its key.
+type KeyPair struct {
+	CertFile, KeyFile string
+}
+
+func (c *Config) setDefaults() {
+	if c.Role == "" {
+		c.Role = RoleAll
+	}
+	if c.Partitions == 0 {
+		c.Partitions = DefaultPartitions
+	}
+	if c.ShutdownTimeout == 0 {
+		c.ShutdownTimeout = DefaultShutdownTimeout
+	}
+	if c.Logger == nil {
+		c.Logger = slog.New(slog.DiscardHandler)
+	}
+	if c.timing == (cluster.Timing{}) {
+		c.timing = cluster.DefaultTiming()
+	}
+	c.PublicURL = strings.TrimRight(c.PublicURL, "/")
+}
+
+func (c *Config) check() error {
+	switch {
+	case c.DataDir == "":
+		return errors.New("--data-dir is empty")
+	case c.Role.message() == hookwheelv1.NodeRole_NODE_ROLE_UNSPECIFIED:
+		return fmt.Errorf("--role is %q: it must be all, data or control", c.Role)
+	case c.Partitions < 1 || c.Partitions > cluster.MaxPartitions:
+		return fmt.Errorf("--partitions is %d: it must be 1 to %d", c.Partitions, cluster.MaxPartitions)
+	case c.NodeName != "" && !cluster.ValidName(c.NodeName):
+		return fmt.Errorf("--node-name is %q: it must be 1 to 128 letters, digits, dots, dashes or underscores", c.NodeName)
+	case c.ShutdownDelay < 0 || c.ShutdownTimeout < 0:
+		return errors.New("--shutdown-delay and --shutdown-timeout cannot be negative")
+	case c.AdminKey != "" && len(c.AdminKey) < minAdminKeyLength:
+		return fmt.Errorf("HOOKWHEEL_ADMIN_KEY has %d characters: it needs at least %d", len(c.AdminKey), minAdminKeyLength)
+	case strings.TrimSpace(c.AdminKey) != c.AdminKey || strings.ContainsFunc(c.AdminKey, unicode.IsControl):
+		return errors.New("HOOKWHEEL_ADMIN_KEY has a control character, or a space at one end, which no Authorization header can carry: remove it")
+	}
+	if err := checkPublicURL(c.PublicURL); err != nil {
+		return err
+	}
+	return c.checkCluster()
+}
+
+func (c *Config) checkCluster() error {
+	switch {
+	case c.ClusterSecret != "" && len(c.ClusterSecret) < minClusterSecretLength:
+		return fmt.Errorf("HOOKWHEEL_CLUSTER_SECRET has %d characters: it needs at least %d", len(c.ClusterSecret), minClusterSecretLength)
+	case c.ClusterSecret == "" && (len(c.Join) > 0 || c.AdvertiseAddr != "" || c.Role != RoleAll):
+		return fmt.Errorf("--join, --advertise-addr and --role data or control need HOOKWHEEL_CLUSTER_SECRET: set it to the same %d or more characters on every node", minClusterSecretLength)
+	case c.BootstrapExpect < 0:
+		return fmt.Errorf("--bootstrap-expect is %d: it cannot be negative", c.BootstrapExpect)
+	case c.BootstrapExpect > max(len(c.Join), 1):
+		return fmt.Errorf("--bootstrap-expect is %d, but --join lists %d addresses: list every founder, this node too", c.BootstrapExpect, len(c.Join))
+	}
+	for i, addr := range c.Join {
+		if err := checkDialable("--join", addr); err != nil {
+			return err
+		}
+		if slices.Contains(c.Join[:i], addr) {
+			return fmt.Errorf("--join lists %s twice", addr)
+		}
+	}
+	if c.AdvertiseAddr != "" {
+		return checkDialable("--advertise-addr", c.AdvertiseAddr)
+	}
+	return nil
+}
+
+func checkDialable(flag, addr string) error {
+	host, port, err := net.SplitHostPort(addr)
+	number, portErr := strconv.ParseUint(port, 10, 16)
+	if err != nil || portErr != nil || number == 0 || host == "" || strings.ContainsAny(host, "/ ") {
+		return fmt.Errorf("%s has %q: it must be HOST:PORT of a cluster port, such as 10.0.0.1:7872", flag, addr)
+	}
+	if ip, err := netip.ParseAddr(host); err == nil && ip.IsUnspecified() {
+		return fmt.Errorf("%s has %q, which other nodes cannot dial: give a real address or name", flag, addr)
+	}
+	return nil
+}
+
+func checkPublicURL(raw string) error {
+	if raw == "" {
+		return nil
+	}
+	parsed, err := url.Parse(raw)
+	if err != nil || parsed.Scheme != "http" && parsed.Scheme != "https" || parsed.Host == "" || parsed.User != nil || strings.ContainsAny(raw, "?# ") {
+		return errors.New("--public-url must be an http or https URL with no credentials, query or fragment, such as https://hooks.example.com")
+	}
+	return nil
+}
+
+func (r Role) message() hookwheelv1.NodeRole {
+	switch r {
+	case RoleAll:
+		return hookwheelv1.NodeRole_NODE_ROLE_ALL
+	case RoleData:
+		return hookwheelv1.NodeRole_NODE_ROLE_DATA
+	case RoleControl:
+		return hookwheelv1.NodeRole_NODE_ROLE_CONTROL
+	}
+	return hookwheelv1.NodeRole_NODE_ROLE_UNSPECIFIED
+}
+
+// load returns nil for an empty pair. The flags start with --port-tls.
+func (k KeyPair) load(port string, protocols ...string) (*tls.Config, error) {
+	if k == (KeyPair{}) {
+		return nil, nil
+	}
+	if k.CertFile == "" || k.KeyFile == "" {
+		return nil, fmt.Errorf("--%[1]s-tls-cert and --%[1]s-tls-key must be set together", port)
+	}
+	certificate, err := tls.LoadX509KeyPair(k.CertFile, k.KeyFile)
+	if err != nil {
+		return nil, fmt.Errorf("cannot load --%[1]s-tls-cert and --%[1]s-tls-key: %[2]w", port, err)
+	}
+	return &tls.Config{Certificates: []tls.Certificate{certificate}, MinVersion: tls.VersionTLS12, NextProtos: protocols}, nil
+}

@@ -1,0 +1,237 @@
+// Package cluster makes a node a member of a cluster, of which it may be the
+// only one.
+//
+// The catalog holds one record, the topology: the members, and the nodes on
+// which each partition is placed. Every node runs the replicas that the topology
+// gives it (replicas.go), and trades reports with every other (peers.go). The
+// catalog's leader lays the reports beside the topology (view.go) and takes the
+// steps that package placement proposes (steer.go). Who votes in a group is
+// recorded by Raft alone, so a step that was cut short needs no undoing: the
+// next view shows how far it got.
+//
+// A node's id is made with its data directory. One that has lost its data is
+// therefore a stranger to every Raft group, and cannot vote on a forgotten log.
+package cluster
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"google.golang.org/protobuf/proto"
+
+	"github.com/hookwheel/hookwheel/controlplane/internal/catalog"
+	"github.com/hookwheel/hookwheel/controlplane/internal/cluster/clusterpb"
+	"github.com/hookwheel/hookwheel/controlplane/internal/cluster/identity"
+	"github.com/hookwheel/hookwheel/dataplane"
+	"github.com/hookwheel/hookwheel/dataplane/egress"
+	"github.com/hookwheel/hookwheel/dataplane/routing"
+	"github.com/hookwheel/hookwheel/raftlog"
+)
+
+// MaxPartitions bounds a cluster's partitions, since each is a Raft group with
+// its own connections, heartbeats and memtables.
+const MaxPartitions = 64
+
+// ErrRemoved means that the cluster goes on without this node.
+var ErrRemoved = errors.New("this node was removed from its cluster, or replaced by another of its name: empty its data directory to join again")
+
+// Timing holds the cluster's intervals.
+type Timing struct {
+	// Report is how often a node trades reports with each of the others.
+	Report time.Duration
+	// Patience is how long a node may take to answer and still be in contact.
+	Patience time.Duration
+	// Steady is how long a node must be ready before balance moves work to it.
+	Steady time.Duration
+	// Lost is how long a node must be silent before others replace its replicas.
+	Lost time.Duration
+}
+
+// DefaultTiming suits nodes in one region.
+func DefaultTiming() Timing {
+	return Timing{Report: 500 * time.Millisecond, Patience: 2 * time.Second, Steady: 5 * time.Second, Lost: 10 * time.Minute}
+}
+
+// Config is what a Cluster works with.
+type Config struct {
+	Dir *identity.Dir
+	// Self describes this node as it runs now.
+	Self *clusterpb.Member
+	// Network is nil on a node with no cluster port.
+	Network *raftlog.Network
+	Host    *raftlog.Host
+	Catalog *catalog.Catalog
+	Table   *routing.Table
+	Plane   *dataplane.Plane
+	Guard   *egress.Guard
+
+	Join            []string
+	BootstrapExpect int
+	// Partitions, AdminKey and Secret serve to found a cluster.
+	Partitions       int
+	AdminKey, Secret string
+
+	Timing Timing
+	Logger *slog.Logger
+	// Fail is told why the node cannot go on.
+	Fail func(error)
+}
+
+// Cluster is one node's part in its cluster.
+type Cluster struct {
+	config Config
+	// Shorthands for parts of config.
+	id     string
+	host   *raftlog.Host
+	logger *slog.Logger
+
+	ctx    context.Context // ends on Close
+	cancel context.CancelFunc
+	tasks  sync.WaitGroup
+
+	cofounders atomic.Pointer[[]string]
+	topology   atomic.Pointer[clusterpb.Topology] // never nil, and never changed in place
+	peers      *peers
+	startup    *startup
+	stopping   atomic.Bool
+	reporting  sync.Mutex
+	sequence   uint64 // of the last report
+
+	replicasDue, stepDue chan struct{}
+}
+
+// New prepares a node's part in its cluster. Start sets it going.
+func New(config Config) *Cluster {
+	c := &Cluster{
+		config:      config,
+		id:          config.Self.Id,
+		host:        config.Host,
+		logger:      config.Logger,
+		peers:       newPeers(config),
+		startup:     newStartup(),
+		replicasDue: make(chan struct{}, 1),
+		stepDue:     make(chan struct{}, 1),
+	}
+	c.ctx, c.cancel = context.WithCancel(context.Background())
+	c.topology.Store(new(clusterpb.Topology))
+	c.cofounders.Store(new([]string))
+	return c
+}
+
+// Start founds, joins or rejoins the cluster in the background.
+func (c *Cluster) Start() {
+	c.guardAddresses()
+	c.config.Catalog.SetPublisher(c.publish)
+	c.config.Catalog.Watch(func(uint64) { wake(c.replicasDue) })
+	if network := c.config.Network; network != nil {
+		network.SetClusterID(c.config.Dir.Get().ClusterId)
+		network.HandleOpen(callGreet, c.answerGreeting)
+		network.HandleOpen(callJoin, c.answerJoin)
+		network.Handle(callReport, c.answerReport)
+		network.Handle(callConfirm, c.answerConfirm)
+		network.Handle(callChange, c.answerChange)
+	}
+	c.spawn(c.run)
+}
+
+func (c *Cluster) run() error {
+	if err := c.enter(); err != nil {
+		return err
+	}
+	if err := c.startCatalog(); err != nil {
+		return err
+	}
+	if err := c.keepReplicas(); err != nil {
+		return err
+	}
+	c.repeat(c.config.Timing.Report, c.replicasDue, c.keepReplicas)
+	c.repeat(c.config.Timing.Report, c.stepDue, newHelm(c).steer)
+	c.repeat(c.config.Timing.Report, nil, c.updateRecords)
+	c.repeat(addressRefresh, c.peers.moved, func() error { c.guardAddresses(); return nil })
+	if c.config.Network != nil {
+		c.repeat(c.config.Timing.Report, nil, c.pollInBackground)
+		c.repeat(c.config.Timing.Patience, nil, c.findMovedPeers)
+	}
+	c.spawn(c.initialize)
+	return c.becomeReady()
+}
+
+// spawn runs a task whose failure is the node's.
+func (c *Cluster) spawn(task func() error) {
+	c.tasks.Go(func() {
+		if err := task(); err != nil && c.ctx.Err() == nil {
+			c.config.Fail(err)
+		}
+	})
+}
+
+// repeat runs a task at once, at intervals, and whenever it is due.
+func (c *Cluster) repeat(interval time.Duration, due <-chan struct{}, task func() error) {
+	c.spawn(func() error {
+		for c.ctx.Err() == nil {
+			if err := task(); err != nil {
+				return err
+			}
+			select {
+			case <-time.After(interval):
+			case <-due:
+			case <-c.ctx.Done():
+			}
+		}
+		return nil
+	})
+}
+
+// Close ends the background work. It leaves the replicas to the host.
+func (c *Cluster) Close() {
+	c.cancel()
+	c.tasks.Wait()
+}
+
+// The calls that nodes make to each other.
+const (
+	callGreet   = "cluster.greet"
+	callJoin    = "cluster.join"
+	callReport  = "cluster.report"
+	callConfirm = "cluster.confirm"
+	callChange  = "cluster.change"
+)
+
+// call asks a member. A nil answer is not decoded.
+func (c *Cluster) call(ctx context.Context, node, name string, request, answer proto.Message) error {
+	if c.config.Network == nil {
+		return fmt.Errorf("node %s is out of reach without a cluster port", node)
+	}
+	data, err := proto.Marshal(request)
+	if err == nil {
+		data, err = c.config.Network.Call(ctx, raftlog.NodeID(node), name, data)
+	}
+	if err != nil || answer == nil {
+		return err
+	}
+	return proto.Unmarshal(data, answer)
+}
+
+// callAddress asks whichever node listens at addr.
+func (c *Cluster) callAddress(ctx context.Context, addr, name string, request, answer proto.Message) error {
+	data, err := proto.Marshal(request)
+	if err == nil {
+		_, data, err = c.config.Network.CallAddress(ctx, addr, name, data)
+	}
+	if err != nil {
+		return err
+	}
+	return proto.Unmarshal(data, answer)
+}
+
+func wake(due chan<- struct{}) {
+	select {
+	case due <- struct{}{}:
+	default:
+	}
+}

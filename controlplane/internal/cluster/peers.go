@@ -1,0 +1,158 @@
+package cluster
+
+import (
+	"log/slog"
+	"maps"
+	"slices"
+	"sync"
+	"time"
+
+	"google.golang.org/protobuf/proto"
+
+	"github.com/hookwheel/hookwheel/controlplane/internal/cluster/clusterpb"
+	"github.com/hookwheel/hookwheel/raftlog"
+)
+
+// peer is what this node knows of another.
+type peer struct {
+	member *clusterpb.Member // the newest record, from whatever source
+	report *clusterpb.Report // the newest; nil before the first
+	// reachable says that it answered when last asked, or has since started.
+	reachable bool
+	heardAt   time.Time
+	knownAt   time.Time
+	// fitSince is when it began to be reachable and fit without a break, or zero.
+	fitSince time.Time
+	// missed is a catalog index that it failed to confirm, and has yet to reach.
+	missed  uint64
+	polling bool
+}
+
+// peers is the other nodes, by id. It is safe for concurrent use.
+type peers struct {
+	self    string
+	network *raftlog.Network
+	logger  *slog.Logger
+	moved   chan struct{} // signals that some address has changed
+
+	mu      sync.Mutex
+	known   map[string]*peer
+	removed []string
+}
+
+func newPeers(config Config) *peers {
+	return &peers{self: config.Self.Id, network: config.Network, logger: config.Logger, moved: make(chan struct{}, 1), known: map[string]*peer{}}
+}
+
+// learn takes in records of nodes, unless it has newer ones.
+func (p *peers) learn(members ...*clusterpb.Member) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	for _, member := range members {
+		if member.GetId() == "" || member.Id == p.self || slices.Contains(p.removed, member.Id) {
+			continue
+		}
+		known := p.known[member.Id]
+		if known == nil {
+			known = &peer{knownAt: time.Now()}
+			p.known[member.Id] = known
+		}
+		if member.Incarnation < known.member.GetIncarnation() || proto.Equal(member, known.member) {
+			continue
+		}
+		known.member = member
+		if p.network != nil {
+			p.network.SetAddress(raftlog.NodeID(member.Id), member.AdvertiseAddr)
+		}
+		wake(p.moved)
+	}
+}
+
+// forget drops former members for good.
+func (p *peers) forget(removed []string) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	if len(removed) > len(p.removed) {
+		p.removed = removed
+		maps.DeleteFunc(p.known, func(id string, _ *peer) bool { return slices.Contains(removed, id) })
+		wake(p.moved)
+	}
+}
+
+func (p *peers) list() []peer {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	list := make([]peer, 0, len(p.known))
+	for _, known := range p.known {
+		list = append(list, *known)
+	}
+	return list
+}
+
+// update changes a peer, if it is known.
+func (p *peers) update(id string, change func(*peer)) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	if known := p.known[id]; known != nil {
+		change(known)
+	}
+}
+
+// hear takes in a report, and says whether it is the first since that node, or
+// this one, started. Hearing a node does not show that it can hear us, so only
+// an answer or a first report makes it reachable.
+func (p *peers) hear(report *clusterpb.Report, isAnswer bool) (first bool) {
+	p.learn(report.Self)
+	p.update(report.Self.GetId(), func(known *peer) {
+		incarnation := known.report.GetSelf().GetIncarnation()
+		first = report.Self.Incarnation > incarnation
+		if first {
+			known.missed, known.fitSince = 0, time.Time{}
+		}
+		if first || report.Self.Incarnation == incarnation && report.Sequence > known.report.GetSequence() {
+			known.report = report
+		}
+		if first || isAnswer {
+			if !known.reachable {
+				p.logger.Info("in contact with a node", "node", known.member.Name, "id", known.member.Id)
+			}
+			known.reachable, known.heardAt = true, time.Now()
+		}
+		if groupIn(known.report, catalogGroup).GetAppliedIndex() >= known.missed {
+			known.missed = 0
+		}
+		if !known.reachable || !fit(known.report) {
+			known.fitSince = time.Time{}
+		} else if known.fitSince.IsZero() {
+			known.fitSince = time.Now()
+		}
+	})
+	return first
+}
+
+// lose notes that a node did not answer what was asked of it at askedAt.
+func (p *peers) lose(id string, askedAt time.Time, cause error) {
+	p.update(id, func(known *peer) {
+		if known.heardAt.After(askedAt) {
+			return
+		}
+		if known.reachable && !known.report.GetStopping() {
+			p.logger.Warn("lost contact with a node", "node", known.member.Name, "error", cause)
+		}
+		known.reachable, known.fitSince = false, time.Time{}
+	})
+}
+
+// fit reports whether a node can be given more work.
+func fit(report *clusterpb.Report) bool {
+	return report.GetReady() && !report.GetStopping() && !report.GetDiskLow()
+}
+
+func groupIn(report *clusterpb.Report, id raftlog.GroupID) *clusterpb.GroupReport {
+	for _, group := range report.GetGroups() {
+		if group.Group == uint32(id) {
+			return group
+		}
+	}
+	return nil
+}

@@ -1,0 +1,135 @@
+package cluster
+
+import (
+	"fmt"
+	"slices"
+
+	"github.com/hookwheel/hookwheel/controlplane/internal/cluster/clusterpb"
+	"github.com/hookwheel/hookwheel/controlplane/internal/cluster/identity"
+	"github.com/hookwheel/hookwheel/controlplane/internal/cluster/placement"
+	"github.com/hookwheel/hookwheel/raftlog"
+)
+
+func (c *Cluster) startCatalog() error {
+	if err := c.checkNothingForgotten(); err != nil {
+		return err
+	}
+	config := c.config.Catalog.GroupConfig()
+	founding := c.config.Dir.Get().Founding
+	if voters := firstVoters(founding); slices.Contains(voters, c.id) {
+		config.Bootstrap = nodeIDs(voters)
+	}
+	c.peers.learn(founding.GetMembers()...)
+	group, err := c.startReplica(config)
+	if err != nil {
+		return err
+	}
+	c.config.Catalog.Attach(c.host, group)
+	return nil
+}
+
+// checkNothingForgotten stops a node that would otherwise come back, under its
+// old id, with an empty copy of a log that it once vouched for.
+func (c *Cluster) checkNothingForgotten() error {
+	stored, err := c.host.Stored()
+	if err != nil {
+		return err
+	}
+	for _, id := range c.config.Dir.Get().Groups {
+		if group := raftlog.GroupID(id); !slices.Contains(stored, group) {
+			return fmt.Errorf("data directory %s is damaged: its copy of %s is missing. Restore the directory, or empty it to replace this node from the others",
+				c.config.Dir.Path(), placement.GroupName(partitionOf(group)))
+		}
+	}
+	for _, group := range stored {
+		// Either it was being erased, or it was made just before a crash.
+		if !slices.Contains(c.config.Dir.Get().Groups, uint32(group)) {
+			if err := c.config.Dir.Update(func(own *clusterpb.Identity) { own.Groups = append(own.Groups, uint32(group)) }); err != nil {
+				return err
+			}
+		}
+	}
+	return nil
+}
+
+func (c *Cluster) startReplica(config raftlog.GroupConfig) (*raftlog.Group, error) {
+	group, err := c.host.Start(config)
+	if err != nil || slices.Contains(c.config.Dir.Get().Groups, uint32(config.ID)) {
+		return group, err
+	}
+	return group, c.config.Dir.Update(func(own *clusterpb.Identity) { own.Groups = append(own.Groups, uint32(config.ID)) })
+}
+
+// keepReplicas makes this node run what the topology places on it, and no more.
+func (c *Cluster) keepReplicas() error {
+	// Read before the topology, so that a node which is replaying the catalog
+	// acts on no placement from the past.
+	current := closed(c.startup.caughtUp)
+	topology, err := readTopology(c.config.Catalog)
+	if err != nil {
+		return err
+	}
+	if c.config.Network == nil && len(topology.Members) > 1 {
+		return fmt.Errorf("this node is one of %d in a cluster, so it needs HOOKWHEEL_CLUSTER_SECRET", len(topology.Members))
+	}
+	c.peers.forget(topology.Removed)
+	c.peers.learn(topology.Members...)
+	c.topology.Store(topology)
+	if len(topology.Members) == 0 {
+		c.host.SetReplicas(catalogGroup, nodeIDs(firstVoters(c.config.Dir.Get().Founding)))
+	} else {
+		c.host.SetReplicas(catalogGroup, nodeIDs(controlNodes(topology.Members)))
+	}
+	for partition, placed := range topology.Placements {
+		c.host.SetReplicas(groupOf(partition), nodeIDs(placed.Nodes))
+		if err := c.keepReplica(partition, placed, current); err != nil {
+			return fmt.Errorf("partition %d: %w", partition, err)
+		}
+	}
+	return nil
+}
+
+func (c *Cluster) keepReplica(partition int, placed *clusterpb.Placement, current bool) error {
+	id := groupOf(partition)
+	wanted := slices.Contains(placed.Nodes, c.id)
+	held := slices.Contains(c.config.Dir.Get().Groups, uint32(id))
+	switch {
+	case c.host.Group(id) == nil && (held || wanted && current):
+		config := c.config.Plane.PartitionConfig(partition)
+		if wanted && placed.Founding {
+			config.Bootstrap = nodeIDs(placed.Nodes)
+		}
+		defer wake(c.stepDue)
+		_, err := c.startReplica(config)
+		return err
+	case held && !wanted && current && c.dismissed(id):
+		c.logger.Info("erasing a replica that has moved", "partition", partition)
+		return erase(c.config.Dir, c.host, id)
+	}
+	return nil
+}
+
+// dismissed reports whether a group's leader, too, does without this node.
+func (c *Cluster) dismissed(id raftlog.GroupID) bool {
+	_, leader := c.observe(c.topology.Load()).leader(id)
+	return leader != nil && groupMember(leader, c.id) == nil
+}
+
+// erase deletes a replica. A crash in between leaves one to erase again,
+// rather than the record of one that is missing.
+func erase(dir *identity.Dir, host *raftlog.Host, id raftlog.GroupID) error {
+	err := dir.Update(func(own *clusterpb.Identity) {
+		own.Groups = slices.DeleteFunc(own.Groups, func(held uint32) bool { return held == uint32(id) })
+	})
+	if err != nil {
+		return err
+	}
+	return host.Remove(id)
+}
+
+func placedOn(topology *clusterpb.Topology, id raftlog.GroupID) []string {
+	if partition := partitionOf(id); partition >= 0 && partition < len(topology.Placements) {
+		return topology.Placements[partition].Nodes
+	}
+	return nil
+}

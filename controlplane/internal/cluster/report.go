@@ -1,0 +1,126 @@
+package cluster
+
+import (
+	"context"
+	"slices"
+	"sync"
+	"time"
+
+	"github.com/hookwheel/hookwheel/controlplane/internal/cluster/clusterpb"
+	"github.com/hookwheel/hookwheel/raftlog"
+)
+
+// currentWithin is how many log entries a member may trail by and still count
+// as keeping up. Under load, one that is well is always a few behind.
+const currentWithin = 256
+
+// report describes this node as it is now.
+func (c *Cluster) report() *clusterpb.Report {
+	c.reporting.Lock()
+	defer c.reporting.Unlock()
+	c.sequence++
+	report := &clusterpb.Report{
+		Self:     c.config.Self,
+		Sequence: c.sequence,
+		Ready:    closed(c.startup.ready),
+		Stopping: c.stopping.Load(),
+		DiskLow:  c.host.DiskLow(),
+	}
+	for _, group := range c.running() {
+		report.Groups = append(report.Groups, c.groupReport(group))
+	}
+	return report
+}
+
+// running returns this node's replicas, the catalog's first.
+func (c *Cluster) running() []*raftlog.Group {
+	var groups []*raftlog.Group
+	for _, id := range c.config.Dir.Get().Groups {
+		if group := c.host.Group(raftlog.GroupID(id)); group != nil {
+			groups = append(groups, group)
+		}
+	}
+	return groups
+}
+
+func (c *Cluster) groupReport(group *raftlog.Group) *clusterpb.GroupReport {
+	status := group.Status()
+	report := &clusterpb.GroupReport{
+		Group:        uint32(status.Group),
+		Leading:      status.Role == raftlog.Leader && group.Leading(),
+		Term:         status.Term,
+		AppliedIndex: status.Applied,
+		CommitIndex:  status.Commit,
+	}
+	for _, member := range status.Members {
+		current := member.Match > 0 && member.Match+currentWithin >= status.Commit && time.Since(member.LastContact) < c.config.Timing.Patience
+		report.Members = append(report.Members, &clusterpb.GroupMember{Node: string(member.ID), Voter: member.Voter, MatchIndex: member.Match, Current: current})
+	}
+	return report
+}
+
+func (c *Cluster) answerReport(_ context.Context, from raftlog.Peer, request []byte) ([]byte, error) {
+	theirs := new(clusterpb.Report)
+	if err := theirs.UnmarshalVT(request); err != nil {
+		return nil, err
+	}
+	c.hear(theirs, false)
+	ours := c.report()
+	ours.CallerRemoved = slices.Contains(c.topology.Load().Removed, string(from.Node))
+	return ours.MarshalVT()
+}
+
+func (c *Cluster) hear(report *clusterpb.Report, isAnswer bool) {
+	if c.peers.hear(report, isAnswer) {
+		for _, group := range report.Groups {
+			c.startup.require(raftlog.GroupID(group.Group), group.AppliedIndex)
+		}
+		wake(c.stepDue)
+	}
+}
+
+// poll trades reports with one node.
+func (c *Cluster) poll(ctx context.Context, id string) {
+	limited, cancel := context.WithTimeout(ctx, c.config.Timing.Patience)
+	defer cancel()
+	askedAt := time.Now()
+	theirs := new(clusterpb.Report)
+	switch err := c.call(limited, id, callReport, c.report(), theirs); {
+	case err == nil && theirs.CallerRemoved:
+		c.config.Fail(ErrRemoved)
+	case err == nil:
+		c.hear(theirs, true)
+	case ctx.Err() == nil:
+		c.peers.lose(id, askedAt, err)
+	}
+}
+
+// pollInBackground lets no slow node delay the news of the others.
+func (c *Cluster) pollInBackground() error {
+	for _, known := range c.peers.list() {
+		if id := known.member.Id; !known.polling {
+			c.peers.update(id, func(p *peer) { p.polling = true })
+			c.tasks.Go(func() {
+				c.poll(c.ctx, id)
+				c.peers.update(id, func(p *peer) { p.polling = false })
+			})
+		}
+	}
+	return nil
+}
+
+// refresh gets a new report from every node in contact.
+func (c *Cluster) refresh(ctx context.Context) {
+	c.askEach(func(p peer) bool { return p.reachable }, func(id string) { c.poll(ctx, id) })
+}
+
+// askEach runs ask for the chosen nodes, all at once, and waits.
+func (c *Cluster) askEach(chosen func(peer) bool, ask func(id string)) {
+	var calls sync.WaitGroup
+	for _, known := range c.peers.list() {
+		if chosen(known) {
+			calls.Go(func() { ask(known.member.Id) })
+		}
+	}
+	calls.Wait()
+}

@@ -1,0 +1,173 @@
+package cluster
+
+import (
+	"context"
+	"errors"
+	"slices"
+	"sync"
+	"time"
+
+	"github.com/hookwheel/hookwheel/controlplane/internal/cluster/placement"
+	"github.com/hookwheel/hookwheel/raftlog"
+)
+
+const (
+	firstRetry      = 2 * time.Millisecond
+	slowestRetry    = 250 * time.Millisecond
+	waitingLogEvery = 5 * time.Second
+)
+
+// startup is how far a node has come since it started.
+type startup struct {
+	// caughtUp closes once the catalog is current, and ready once the partitions
+	// in which the node votes are too.
+	caughtUp, ready chan struct{}
+	readyAt         time.Time // set before ready closes
+
+	mu sync.Mutex
+	// goals holds, for each group, the furthest index that another node had
+	// applied when this one first heard from it.
+	goals   map[raftlog.GroupID]uint64
+	lacking string
+}
+
+func newStartup() *startup {
+	return &startup{caughtUp: make(chan struct{}), ready: make(chan struct{}), goals: map[raftlog.GroupID]uint64{}, lacking: "it is opening its stores"}
+}
+
+// require raises a group's goal, and says whether the node is yet to catch up
+// with the catalog, and so will heed a goal for it.
+func (s *startup) require(group raftlog.GroupID, index uint64) (inTime bool) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.goals[group] = max(s.goals[group], index)
+	return !closed(s.caughtUp)
+}
+
+func closed(signal <-chan struct{}) bool {
+	select {
+	case <-signal:
+		return true
+	default:
+		return false
+	}
+}
+
+// await repeats attempt until nothing is lacking, and says meanwhile what is.
+func (c *Cluster) await(attempt func() (lacking string, err error)) error {
+	loggedAt := time.Now().Add(time.Second - waitingLogEvery)
+	for delay := firstRetry; ; delay = min(delay+delay/4, slowestRetry) {
+		lacking, err := attempt()
+		if err != nil || lacking == "" {
+			return err
+		}
+		c.startup.mu.Lock()
+		c.startup.lacking = lacking
+		c.startup.mu.Unlock()
+		if time.Since(loggedAt) >= waitingLogEvery {
+			c.logger.Warn("not ready yet", "reason", lacking)
+			loggedAt = time.Now()
+		}
+		select {
+		case <-time.After(delay):
+		case <-c.ctx.Done():
+			return c.ctx.Err()
+		}
+	}
+}
+
+func (c *Cluster) becomeReady() error {
+	// Others now wait for this node to confirm changes, and it has their goals.
+	c.askEach(func(peer) bool { return true }, func(id string) { c.poll(c.ctx, id) })
+
+	leaderSeenAt := time.Now()
+	err := c.await(func() (string, error) {
+		if c.host.HasLeader(catalogGroup) {
+			leaderSeenAt = time.Now()
+		}
+		return c.catchUp(time.Since(leaderSeenAt) > c.config.Timing.Patience), nil
+	})
+	if err != nil {
+		return err
+	}
+	wake(c.replicasDue)
+	if err := c.await(func() (string, error) { return c.laggingReplica(), nil }); err != nil {
+		return err
+	}
+	c.reporting.Lock()
+	c.config.Plane.SetReady(!c.stopping.Load())
+	c.startup.readyAt = time.Now()
+	close(c.startup.ready)
+	c.reporting.Unlock()
+	c.refresh(c.ctx)
+	return nil
+}
+
+// catchUp closes caughtUp, or says why not. With the catalog's leader out of
+// reach, the configuration on disk is the best there is.
+func (c *Cluster) catchUp(leaderless bool) (lacking string) {
+	if !c.config.Catalog.Initialized() || memberByID(c.topology.Load(), c.id) == nil {
+		return "the catalog has not reached it"
+	}
+	c.startup.mu.Lock()
+	defer c.startup.mu.Unlock()
+	if !leaderless && c.host.Group(catalogGroup).Status().Applied < c.startup.goals[catalogGroup] {
+		return "it is catching up with the catalog"
+	}
+	close(c.startup.caughtUp)
+	return ""
+}
+
+// laggingReplica holds a rolling restart back: until this node's votes count
+// again, stopping the next node would stall their partitions.
+func (c *Cluster) laggingReplica() (lacking string) {
+	c.startup.mu.Lock()
+	defer c.startup.mu.Unlock()
+	for _, group := range c.running() {
+		status := group.Status()
+		votes := slices.ContainsFunc(status.Members, func(m raftlog.Member) bool { return string(m.ID) == c.id && m.Voter })
+		placed := slices.Contains(placedOn(c.topology.Load(), status.Group), c.id)
+		if votes && placed && status.Applied < c.startup.goals[status.Group] {
+			return "it is catching up with " + placement.GroupName(partitionOf(status.Group))
+		}
+	}
+	return ""
+}
+
+// CaughtUp says why the node's configuration cannot be relied on, or returns nil.
+func (c *Cluster) CaughtUp() error { return c.startingUntil(c.startup.caughtUp) }
+
+// Ready says why the node should be sent no requests, or returns nil.
+func (c *Cluster) Ready() error {
+	if c.stopping.Load() {
+		return errors.New("this node is shutting down")
+	}
+	return c.startingUntil(c.startup.ready)
+}
+
+func (c *Cluster) startingUntil(stage <-chan struct{}) error {
+	if closed(stage) {
+		return nil
+	}
+	c.startup.mu.Lock()
+	defer c.startup.mu.Unlock()
+	return errors.New("this node is starting: " + c.startup.lacking)
+}
+
+// WaitReady waits until the node is ready and, if it has a data plane, knows a
+// leader for every partition.
+func (c *Cluster) WaitReady(ctx context.Context) error {
+	select {
+	case <-c.startup.ready:
+	case <-ctx.Done():
+		return ctx.Err()
+	}
+	return c.await(func() (string, error) {
+		for partition := range c.config.Table.Partitions() {
+			if runsData(c.config.Self) && !c.host.HasLeader(groupOf(partition)) {
+				return placement.GroupName(partition) + " has no leader", ctx.Err()
+			}
+		}
+		return "", nil
+	})
+}

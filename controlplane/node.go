@@ -1,0 +1,252 @@
+// Package controlplane assembles a whole node: the stores, the catalog, the data
+// plane, the API, and the node's part in its cluster. It is not for use outside
+// Hookwheel.
+package controlplane
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"net"
+	"net/http"
+	"os"
+	"strings"
+	"sync"
+	"time"
+
+	"github.com/hookwheel/hookwheel/controlplane/internal/api"
+	"github.com/hookwheel/hookwheel/controlplane/internal/catalog"
+	"github.com/hookwheel/hookwheel/controlplane/internal/cluster"
+	"github.com/hookwheel/hookwheel/controlplane/internal/cluster/clusterpb"
+	"github.com/hookwheel/hookwheel/controlplane/internal/cluster/identity"
+	"github.com/hookwheel/hookwheel/dataplane"
+	"github.com/hookwheel/hookwheel/dataplane/egress"
+	"github.com/hookwheel/hookwheel/dataplane/routing"
+	hookwheelv1 "github.com/hookwheel/hookwheel/proto/hookwheel/v1"
+	"github.com/hookwheel/hookwheel/raftlog"
+)
+
+// ErrRemoved is why a node fails once it is no longer a member of its cluster.
+// Its stores are sound, so it can still be shut down in good order.
+var ErrRemoved = cluster.ErrRemoved
+
+// Node is a running node.
+type Node struct {
+	config Config
+	ports  ports
+
+	dir     *identity.Dir
+	network *raftlog.Network
+	host    *raftlog.Host
+	table   *routing.Table
+	guard   *egress.Guard
+	catalog *catalog.Catalog
+	plane   *dataplane.Plane
+	cluster *cluster.Cluster
+	control *http.Server
+
+	// failed ends, with the reason as its cause, when the node cannot go on.
+	failed  context.Context
+	fail    context.CancelCauseFunc
+	serving sync.WaitGroup
+	stop    sync.Once
+	stopErr error
+}
+
+// Start runs a node, and returns once it is ready. In a cluster that waits for
+// other nodes; its ports answer health checks meanwhile. ctx bounds only the wait.
+func Start(ctx context.Context, config Config) (*Node, error) {
+	n, err := launch(config)
+	if err != nil {
+		return nil, err
+	}
+	if err := n.waitReady(ctx); err != nil {
+		return nil, errors.Join(err, n.close())
+	}
+	return n, nil
+}
+
+func launch(config Config) (*Node, error) {
+	config.setDefaults()
+	if err := config.check(); err != nil {
+		return nil, err
+	}
+	n := &Node{config: config}
+	n.failed, n.fail = context.WithCancelCause(context.Background())
+	if err := n.assemble(); err != nil {
+		return nil, errors.Join(err, n.close())
+	}
+	n.config.Logger.Info("listening", n.addresses()...)
+	n.cluster.Start()
+	if n.ports.data != nil {
+		n.serve("data", func() error { return n.plane.Serve(n.ports.data) })
+	}
+	if n.ports.control != nil {
+		n.serve("control", func() error { return n.control.Serve(n.ports.control) })
+	}
+	return n, nil
+}
+
+func (n *Node) assemble() (err error) {
+	config := &n.config
+	if n.ports, err = listen(config); err != nil {
+		return err
+	}
+	advertised, err := n.ports.advertised(config)
+	if err != nil {
+		return err
+	}
+	if n.dir, err = identity.Open(config.DataDir); err != nil {
+		return err
+	}
+	self, err := n.introduce(advertised)
+	if err != nil {
+		return err
+	}
+	if err := n.openStores(self); err != nil {
+		return err
+	}
+	n.table, n.guard = routing.NewTable(), egress.NewGuard()
+	n.catalog = catalog.New(n.table, nil, config.Logger)
+	n.plane = dataplane.New(dataplane.Config{Host: n.host, Table: n.table, Guard: n.guard, Logger: config.Logger})
+	n.cluster = cluster.New(cluster.Config{
+		Dir:             n.dir,
+		Self:            self,
+		Network:         n.network,
+		Host:            n.host,
+		Catalog:         n.catalog,
+		Table:           n.table,
+		Plane:           n.plane,
+		Guard:           n.guard,
+		Join:            config.Join,
+		BootstrapExpect: config.BootstrapExpect,
+		Partitions:      config.Partitions,
+		AdminKey:        config.AdminKey,
+		Secret:          config.ClusterSecret,
+		Timing:          config.timing,
+		Logger:          config.Logger,
+		Fail:            n.fail,
+	})
+	if n.ports.control != nil {
+		n.control = n.controlServer()
+	}
+	return nil
+}
+
+// introduce counts this start in the directory, and returns the node's record.
+func (n *Node) introduce(advertised string) (*clusterpb.Member, error) {
+	config, stored := &n.config, n.dir.Get()
+	if role := config.Role.message(); stored.ClusterId != "" && stored.Role != role {
+		return nil, fmt.Errorf("--role is %s, but %s belongs to a node with --role %s. A role cannot change: add a node with the new one, and remove this one",
+			config.Role, config.DataDir, roleOf(stored.Role))
+	}
+	hostname, _ := os.Hostname()
+	name := cmp.Or(config.NodeName, stored.Name, hostname)
+	if !cluster.ValidName(name) {
+		return nil, fmt.Errorf("the host's name %q cannot name a node: set --node-name", name)
+	}
+	err := n.dir.Update(func(own *clusterpb.Identity) {
+		own.Name, own.Role = name, config.Role.message()
+		own.Incarnation++
+	})
+	if err != nil {
+		return nil, fmt.Errorf("cannot write to the data directory: %w", err)
+	}
+	own := n.dir.Get()
+	return &clusterpb.Member{
+		Id:            own.NodeId,
+		Name:          own.Name,
+		Role:          own.Role,
+		State:         hookwheelv1.NodeState_NODE_STATE_ACTIVE,
+		Incarnation:   own.Incarnation,
+		AdvertiseAddr: advertised,
+		ClusterAddr:   n.ClusterAddr(),
+		ControlAddr:   n.ControlAddr(),
+		DataAddr:      n.DataAddr(),
+		PublicUrl:     n.ports.publicURL(config, advertised),
+		Version:       config.Version,
+	}, nil
+}
+
+func roleOf(role hookwheelv1.NodeRole) Role {
+	return Role(strings.ToLower(strings.TrimPrefix(role.String(), "NODE_ROLE_")))
+}
+
+func (n *Node) openStores(self *clusterpb.Member) (err error) {
+	id := raftlog.NodeID(self.Id)
+	if n.ports.cluster != nil {
+		n.network, err = raftlog.NewNetwork(raftlog.NetworkConfig{
+			NodeID: id, Secret: n.config.ClusterSecret, Listener: n.ports.cluster, Advertise: self.AdvertiseAddr, Logger: n.config.Logger,
+		})
+		if err != nil {
+			return err
+		}
+	}
+	n.host, err = raftlog.Open(raftlog.Config{Dir: n.dir.Store(), NodeID: id, Logger: n.config.Logger, Network: n.network, OnFatal: n.fail})
+	return err
+}
+
+func (n *Node) controlServer() *http.Server {
+	return api.New(api.Config{
+		Catalog:   n.catalog,
+		Table:     n.table,
+		Guard:     n.guard,
+		Plane:     n.plane,
+		PublicURL: n.cluster.PublicURL,
+		CaughtUp:  n.cluster.CaughtUp,
+		Ready:     n.cluster.Ready,
+		Cluster:   n.cluster.Service(),
+		Logger:    n.config.Logger,
+	}).HTTPServer()
+}
+
+func (n *Node) serve(plane string, serve func() error) {
+	n.serving.Go(func() {
+		if err := serve(); err != nil && !errors.Is(err, http.ErrServerClosed) && !errors.Is(err, net.ErrClosed) {
+			n.fail(fmt.Errorf("the %s plane stopped serving: %w", plane, err))
+		}
+	})
+}
+
+func (n *Node) waitReady(ctx context.Context) error {
+	ctx, cancel := context.WithCancel(ctx)
+	defer cancel()
+	defer context.AfterFunc(n.failed, cancel)()
+	if err := n.cluster.WaitReady(ctx); err != nil || n.Err() != nil {
+		return cmp.Or(n.Err(), err)
+	}
+	if key := n.config.AdminKey; key != "" {
+		if _, err := n.table.Authenticate(key, time.Now()); err != nil {
+			n.config.Logger.Warn("HOOKWHEEL_ADMIN_KEY is not a key of this cluster: it only sets the first key of a new one")
+		}
+	}
+	n.config.Logger.Info("ready", n.addresses()...)
+	return nil
+}
+
+// addresses returns log attributes for the ports that are open.
+func (n *Node) addresses() []any {
+	attributes := []any{"node", n.dir.Get().Name}
+	for _, port := range [][2]string{{"data_addr", n.DataAddr()}, {"control_addr", n.ControlAddr()}, {"cluster_addr", n.ClusterAddr()}} {
+		if port[1] != "" {
+			attributes = append(attributes, port[0], port[1])
+		}
+	}
+	return attributes
+}
+
+// DataAddr returns the data plane's address, or "" on a control node.
+func (n *Node) DataAddr() string { return addrOf(n.ports.data) }
+
+// ControlAddr returns the control plane's address, or "" on a data node.
+func (n *Node) ControlAddr() string { return addrOf(n.ports.control) }
+
+// ClusterAddr returns the cluster port's address, or "" if there is none.
+func (n *Node) ClusterAddr() string { return addrOf(n.ports.cluster) }
+
+// Failed is closed when the node cannot go on. Err then says why.
+func (n *Node) Failed() <-chan struct{} { return n.failed.Done() }
+
+// Err returns why the node has failed, or nil.
+func (n *Node) Err() error { return context.Cause(n.failed) }

@@ -1,0 +1,116 @@
+package controlplane
+
+import (
+	"crypto/tls"
+	"errors"
+	"fmt"
+	"net"
+	"net/netip"
+	"syscall"
+)
+
+// ports are a node's listeners. One that its role does not need is nil.
+type ports struct {
+	data, control, cluster net.Listener
+}
+
+// listen opens every port before anything is stored, so that a mistake in an
+// address costs nothing.
+func listen(config *Config) (p ports, err error) {
+	// The data plane's server speaks no HTTP/2.
+	dataTLS, err := config.DataTLS.load("data", "http/1.1")
+	if err != nil {
+		return p, err
+	}
+	controlTLS, err := config.ControlTLS.load("control", "h2", "http/1.1")
+	if err != nil {
+		return p, err
+	}
+	if config.Role != RoleControl {
+		p.data, err = listenOn("--data-addr", config.DataAddr, dataTLS)
+	}
+	if err == nil && config.Role != RoleData {
+		p.control, err = listenOn("--control-addr", config.ControlAddr, controlTLS)
+	}
+	if err == nil && config.ClusterSecret != "" {
+		p.cluster, err = listenOn("--cluster-addr", config.ClusterAddr, nil)
+	}
+	if err != nil {
+		p.close()
+	}
+	return p, err
+}
+
+func listenOn(flag, addr string, secure *tls.Config) (net.Listener, error) {
+	if _, _, err := net.SplitHostPort(addr); err != nil {
+		return nil, fmt.Errorf("%s is %q: it must be HOST:PORT, or :PORT for every interface", flag, addr)
+	}
+	listener, err := net.Listen("tcp", addr)
+	switch {
+	case errors.Is(err, syscall.EADDRINUSE):
+		return nil, fmt.Errorf("%s %s is already in use: stop what listens there, or choose another address", flag, addr)
+	case err != nil:
+		return nil, fmt.Errorf("%s: %w", flag, err)
+	case secure != nil:
+		return tls.NewListener(listener, secure), nil
+	}
+	return listener, nil
+}
+
+func (p ports) close() {
+	for _, listener := range []net.Listener{p.data, p.control, p.cluster} {
+		if listener != nil {
+			listener.Close()
+		}
+	}
+}
+
+func addrOf(listener net.Listener) string {
+	if listener == nil {
+		return ""
+	}
+	return listener.Addr().String()
+}
+
+// advertised returns the address that other nodes dial, or "" on a lone node.
+func (p ports) advertised(config *Config) (string, error) {
+	switch {
+	case p.cluster == nil || config.AdvertiseAddr != "":
+		return config.AdvertiseAddr, nil
+	case onEveryInterface(addrOf(p.cluster)):
+		return "", fmt.Errorf("--cluster-addr %s listens on every interface, so --advertise-addr must say where other nodes reach this one", config.ClusterAddr)
+	}
+	// A name is kept, since the address behind it may change.
+	host, _, _ := net.SplitHostPort(config.ClusterAddr)
+	return withHost(addrOf(p.cluster), host), nil
+}
+
+// publicURL returns where senders reach this node's data plane, or "" if it has
+// none and was told of none.
+func (p ports) publicURL(config *Config, advertised string) string {
+	if config.PublicURL != "" || p.data == nil {
+		return config.PublicURL
+	}
+	addr := addrOf(p.data)
+	if onEveryInterface(addr) {
+		host, _, err := net.SplitHostPort(advertised)
+		if err != nil {
+			host = "localhost"
+		}
+		addr = withHost(addr, host)
+	}
+	if config.DataTLS != (KeyPair{}) {
+		return "https://" + addr
+	}
+	return "http://" + addr
+}
+
+func onEveryInterface(addr string) bool {
+	parsed, err := netip.ParseAddrPort(addr)
+	return err == nil && parsed.Addr().IsUnspecified()
+}
+
+func withHost(addr, host string) string {
+	_, port, _ := net.SplitHostPort(addr)
+	return net.JoinHostPort(host, port)
+}
