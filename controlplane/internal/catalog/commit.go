@@ -4,6 +4,7 @@ import (
 	"context"
 	"crypto/rand"
 	"errors"
+	"time"
 
 	"github.com/hookwheel/hookwheel/controlplane/internal/catalog/record"
 	"github.com/hookwheel/hookwheel/raftlog"
@@ -62,12 +63,15 @@ func (t *transaction) commit(host *raftlog.Host) (index uint64, committed bool, 
 	if t.readOnly {
 		send = host.Query
 	}
+	// The last part does the work of all.
+	ctx, cancel := context.WithTimeout(context.Background(), patience+time.Duration(len(t.parts)-1)*time.Second)
+	defer cancel()
 	for _, part := range t.parts {
 		command, err := part.MarshalVT()
 		if err != nil {
 			return 0, false, err
 		}
-		outcome, err := ask(context.Background(), send, command)
+		outcome, err := ask(ctx, send, command)
 		switch {
 		case err != nil:
 			return 0, false, err
@@ -85,8 +89,6 @@ func (t *transaction) commit(host *raftlog.Host) (index uint64, committed bool, 
 type sender func(context.Context, raftlog.GroupID, []byte) ([]byte, error)
 
 func ask(ctx context.Context, send sender, command []byte) (*record.Outcome, error) {
-	ctx, cancel := context.WithTimeout(ctx, patience)
-	defer cancel()
 	answer, err := send(ctx, Group, command)
 	if err != nil {
 		return nil, err

@@ -1,0 +1,158 @@
+package api
+
+import (
+	"context"
+
+	"connectrpc.com/connect/v2"
+
+	"github.com/hookwheel/hookwheel/controlplane/internal/catalog"
+	"github.com/hookwheel/hookwheel/dataplane/ids"
+	hookwheelv1 "github.com/hookwheel/hookwheel/proto/hookwheel/v1"
+)
+
+type endpointService struct{ *Server }
+
+func (s endpointService) CreateEndpoint(ctx context.Context, request *hookwheelv1.CreateEndpointRequest) (*hookwheelv1.CreateEndpointResponse, error) {
+	project := ownerOf(request.Project, request.Endpoint)
+	if err := s.checkEgress(ctx, project, request.Endpoint, nil); err != nil {
+		return nil, err
+	}
+	response := new(hookwheelv1.CreateEndpointResponse)
+	return response, s.update(ctx, project, func(scope *catalog.Scope) error {
+		endpoint, err := scope.CreateEndpoint(request.Endpoint)
+		if err == nil {
+			response.Endpoint = showEndpoint(scope, endpoint)
+		}
+		return err
+	})
+}
+
+// checkEgress judges the URLs that an edit would change by the project's policy.
+// Those sent back as they were shown pass, so that a stricter policy does not
+// block other edits; every attempt checks its URL again. Names are resolved
+// here, outside any transaction.
+func (s *Server) checkEgress(ctx context.Context, projectRef string, set, shown *hookwheelv1.Endpoint) error {
+	project, err := s.project(ctx, projectRef)
+	if err != nil {
+		return err
+	}
+	for _, url := range []struct{ field, set, shown string }{
+		{"url", set.GetUrl(), shown.GetUrl()},
+		{"oauth2.token_url", set.GetOauth2().GetTokenUrl(), shown.GetOauth2().GetTokenUrl()},
+	} {
+		if url.set == "" || url.set == url.shown {
+			continue
+		}
+		if err := s.config.Guard.CheckURL(ctx, project.Egress, url.set, s.config.Resolver); err != nil {
+			return invalid(url.field, "%v", err)
+		}
+	}
+	return nil
+}
+
+func (s endpointService) GetEndpoint(ctx context.Context, request *hookwheelv1.GetEndpointRequest) (*hookwheelv1.GetEndpointResponse, error) {
+	response := new(hookwheelv1.GetEndpointResponse)
+	return response, s.view(ctx, request.Project, func(scope *catalog.Scope) error {
+		endpoint, err := scope.Endpoint(request.Id)
+		if err == nil {
+			response.Endpoint = showEndpoint(scope, endpoint)
+		}
+		return err
+	})
+}
+
+func (s endpointService) ListEndpoints(ctx context.Context, request *hookwheelv1.ListEndpointsRequest) (*hookwheelv1.ListEndpointsResponse, error) {
+	wanted, err := listing(ids.Endpoint, request, request.Filter)
+	if err != nil {
+		return nil, err
+	}
+	response := new(hookwheelv1.ListEndpointsResponse)
+	return response, s.view(ctx, request.Project, func(scope *catalog.Scope) error {
+		page, err := scope.Endpoints(wanted, request.Filter.GetChannels())
+		for _, endpoint := range page.Items {
+			response.Endpoints = append(response.Endpoints, showEndpoint(scope, endpoint))
+		}
+		response.NextPageToken = pageToken(ids.Endpoint, page.Next)
+		return err
+	})
+}
+
+func (s endpointService) UpdateEndpoint(ctx context.Context, request *hookwheelv1.UpdateEndpointRequest) (*hookwheelv1.UpdateEndpointResponse, error) {
+	before, err := s.GetEndpoint(ctx, &hookwheelv1.GetEndpointRequest{Project: request.Project, Id: request.Id})
+	if err != nil {
+		return nil, err
+	}
+	if err := s.checkEgress(ctx, request.Project, request.Endpoint, before.Endpoint); err != nil {
+		return nil, err
+	}
+	edit := catalog.Edit[*hookwheelv1.Endpoint]{Set: request.Endpoint, Clear: request.Clear, Etag: request.Etag}
+	response := new(hookwheelv1.UpdateEndpointResponse)
+	return response, s.update(ctx, request.Project, func(scope *catalog.Scope) error {
+		endpoint, err := scope.UpdateEndpoint(before.Endpoint.Id, edit)
+		if err == nil {
+			response.Endpoint = showEndpoint(scope, endpoint)
+		}
+		return err
+	})
+}
+
+func (s endpointService) DeleteEndpoint(ctx context.Context, request *hookwheelv1.DeleteEndpointRequest) (*hookwheelv1.DeleteEndpointResponse, error) {
+	return new(hookwheelv1.DeleteEndpointResponse), s.update(ctx, request.Project, func(scope *catalog.Scope) error {
+		return scope.DeleteEndpoint(request.Id, request.Etag)
+	})
+}
+
+func (s endpointService) PauseEndpoint(ctx context.Context, request *hookwheelv1.PauseEndpointRequest) (*hookwheelv1.PauseEndpointResponse, error) {
+	response := new(hookwheelv1.PauseEndpointResponse)
+	return response, s.update(ctx, request.Project, func(scope *catalog.Scope) error {
+		endpoint, err := scope.SetPaused(request.Id, true)
+		if err == nil {
+			response.Endpoint = showEndpoint(scope, endpoint)
+		}
+		return err
+	})
+}
+
+func (s endpointService) ResumeEndpoint(ctx context.Context, request *hookwheelv1.ResumeEndpointRequest) (*hookwheelv1.ResumeEndpointResponse, error) {
+	response := new(hookwheelv1.ResumeEndpointResponse)
+	return response, s.update(ctx, request.Project, func(scope *catalog.Scope) error {
+		endpoint, err := scope.SetPaused(request.Id, false)
+		if err == nil {
+			response.Endpoint = showEndpoint(scope, endpoint)
+		}
+		return err
+	})
+}
+
+func (s endpointService) GetEndpointSecret(ctx context.Context, request *hookwheelv1.GetEndpointSecretRequest) (*hookwheelv1.GetEndpointSecretResponse, error) {
+	response := new(hookwheelv1.GetEndpointSecretResponse)
+	return response, s.update(ctx, request.Project, func(scope *catalog.Scope) (err error) {
+		response.Secret, err = scope.EndpointSecret(request.Id)
+		return err
+	})
+}
+
+func (s endpointService) RotateEndpointSecret(ctx context.Context, request *hookwheelv1.RotateEndpointSecretRequest) (*hookwheelv1.RotateEndpointSecretResponse, error) {
+	response := new(hookwheelv1.RotateEndpointSecretResponse)
+	return response, s.update(ctx, request.Project, func(scope *catalog.Scope) error {
+		rotated, err := scope.RotateEndpointSecret(request.Id, catalog.Rotation{Secret: request.Secret, Grace: request.GracePeriod})
+		response.Secret, response.PreviousExpireTime = rotated.Secret, rotated.PreviousExpires
+		return err
+	})
+}
+
+func (s endpointService) TestEndpoint(ctx context.Context, request *hookwheelv1.TestEndpointRequest) (*hookwheelv1.TestEndpointResponse, error) {
+	project, err := s.project(ctx, request.Project)
+	if err != nil {
+		return nil, err
+	}
+	endpoint, err := s.endpoint(ctx, project, request.Id)
+	if err != nil {
+		return nil, err
+	}
+	event, delivery, err := s.config.Plane.TestEndpoint(ctx, endpoint)
+	if err != nil {
+		return nil, connect.Errorf(connect.CodeUnavailable, "the test event could not be stored: %v", err)
+	}
+	return &hookwheelv1.TestEndpointResponse{Event: ids.Event.Format(event), Delivery: ids.Delivery.Format(delivery)}, nil
+}

@@ -1,0 +1,70 @@
+package api
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"net/http"
+
+	"connectrpc.com/connect/v2"
+
+	"github.com/hookwheel/hookwheel/controlplane/internal/catalog"
+	"github.com/hookwheel/hookwheel/dataplane/routing"
+	"github.com/hookwheel/hookwheel/raftlog"
+)
+
+// publicError turns a handler's error into the caller's. One of no known kind
+// is logged and not shown.
+func (s *Server) publicError(procedure string, err error) error {
+	if err == nil {
+		return nil
+	}
+	if public, ok := errors.AsType[*connect.Error](err); ok {
+		return public
+	}
+	code := codeOf(err)
+	if code == connect.CodeInternal {
+		s.config.Logger.Error("call failed", "procedure", procedure, "error", err)
+		return connect.NewError(code, "the call failed inside Hookwheel; the node's log has the cause")
+	}
+	return connect.NewError(code, err.Error())
+}
+
+func codeOf(err error) connect.Code {
+	var wrongField *routing.FieldError
+	switch {
+	case errors.As(err, &wrongField):
+		return connect.CodeInvalidArgument
+	case errors.Is(err, catalog.ErrNotFound):
+		return connect.CodeNotFound
+	case errors.Is(err, catalog.ErrExists):
+		return connect.CodeAlreadyExists
+	case errors.Is(err, catalog.ErrStale):
+		return connect.CodeAborted
+	case errors.Is(err, catalog.ErrInUse):
+		return connect.CodeFailedPrecondition
+	case errors.Is(err, catalog.ErrForbidden):
+		return connect.CodePermissionDenied
+	case errors.Is(err, catalog.ErrUnavailable), errors.Is(err, raftlog.ErrClosed), errors.Is(err, raftlog.ErrBusy),
+		errors.Is(err, raftlog.ErrNoLeader), errors.Is(err, raftlog.ErrUnknownOutcome):
+		return connect.CodeUnavailable
+	case errors.Is(err, context.Canceled):
+		return connect.CodeCanceled
+	case errors.Is(err, context.DeadlineExceeded):
+		return connect.CodeDeadlineExceeded
+	}
+	return connect.CodeInternal
+}
+
+// invalid refuses a request for the value of one field.
+func invalid(field, format string, args ...any) error {
+	return connect.Errorf(connect.CodeInvalidArgument, "%s: "+format, append([]any{field}, args...)...)
+}
+
+// writeError answers a plain HTTP request in the form of a Connect error.
+func writeError(w http.ResponseWriter, status int, code connect.Code, message string) {
+	w.Header().Set("Content-Type", "application/json")
+	w.WriteHeader(status)
+	// This fails only if the client has gone.
+	_ = json.NewEncoder(w).Encode(map[string]string{"code": code.String(), "message": message})
+}

@@ -1,0 +1,117 @@
+package api
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"slices"
+
+	"github.com/hookwheel/hookwheel/controlplane/internal/catalog"
+	"github.com/hookwheel/hookwheel/dataplane/ids"
+	"github.com/hookwheel/hookwheel/dataplane/routing"
+)
+
+// project returns the project that a request names, by default the caller's
+// own. Another project is not found, whether or not it exists, but by an admin.
+func (s *Server) project(ctx context.Context, ref string) (*routing.Project, error) {
+	key := caller(ctx)
+	if ref == "" {
+		ref = ids.Project.Format(key.Project)
+	}
+	project := s.config.Table.FindProject(ref)
+	if project == nil || project.ID != key.Project && !seesAllProjects(key) {
+		return nil, catalog.NotFound("project", ref)
+	}
+	return project, nil
+}
+
+// view reads the named project's configuration as the caller.
+func (s *Server) view(ctx context.Context, projectRef string, read func(*catalog.Scope) error) error {
+	inTx, err := s.scoped(ctx, projectRef, read)
+	if err != nil {
+		return err
+	}
+	return s.config.Catalog.View(inTx)
+}
+
+// update changes the named project's configuration as the caller, by the rules
+// of Catalog.Update.
+func (s *Server) update(ctx context.Context, projectRef string, change func(*catalog.Scope) error) error {
+	inTx, err := s.scoped(ctx, projectRef, change)
+	if err != nil {
+		return err
+	}
+	return s.config.Catalog.Update(ctx, inTx)
+}
+
+func (s *Server) scoped(ctx context.Context, projectRef string, use func(*catalog.Scope) error) (func(*catalog.Tx) error, error) {
+	project, err := s.project(ctx, projectRef)
+	if err != nil {
+		return nil, err
+	}
+	return func(tx *catalog.Tx) error {
+		scope, err := tx.Scope(actorOf(caller(ctx)), ids.Project.Format(project.ID))
+		if err != nil {
+			return err
+		}
+		return use(scope)
+	}, nil
+}
+
+// endpoint returns an endpoint that exists and that the caller may see, as the
+// data plane has it.
+func (s *Server) endpoint(ctx context.Context, project *routing.Project, ref string) (*routing.Endpoint, error) {
+	endpoint := s.config.Table.FindEndpoint(project.ID, ref)
+	if endpoint == nil || !actorOf(caller(ctx)).Sees(endpoint.Channels) {
+		return nil, catalog.NotFound("endpoint", ref)
+	}
+	return endpoint, nil
+}
+
+// filterChannels resolves the channels of a history filter; none means all. For
+// a confined key the result is never empty, and holds only its own. An id is
+// taken as it is, since history outlives channels, so the query must also be
+// limited to the project.
+func (s *Server) filterChannels(ctx context.Context, project *routing.Project, refs []string) ([]ids.ID, error) {
+	key := caller(ctx)
+	if len(refs) == 0 {
+		return slices.Clone(key.Channels), nil
+	}
+	channels := make([]ids.ID, len(refs))
+	for i, ref := range refs {
+		id, found := ids.Channel.Parse(ref)
+		if channel := s.config.Table.FindChannel(project.ID, ref); channel != nil {
+			id, found = channel.ID, true
+		}
+		if !found || !key.Reaches(id) {
+			return nil, fmt.Errorf("filter.channels: %w", catalog.NotFound("channel", ref))
+		}
+		channels[i] = id
+	}
+	return channels, nil
+}
+
+// filterEndpoints resolves the endpoints of a history filter. An id is taken as
+// it is, so the query must also be limited to the project and to filterChannels.
+func (s *Server) filterEndpoints(ctx context.Context, project *routing.Project, refs []string) ([]ids.ID, error) {
+	var endpoints []ids.ID
+	for _, ref := range refs {
+		id, isID := ids.Endpoint.Parse(ref)
+		if !isID {
+			endpoint, err := s.endpoint(ctx, project, ref)
+			if err != nil {
+				return nil, fmt.Errorf("filter.endpoints: %w", err)
+			}
+			id = endpoint.ID
+		}
+		endpoints = append(endpoints, id)
+	}
+	return endpoints, nil
+}
+
+// ownerOf returns the project that a call to create an object names. If the
+// request names none but the object does, that one counts: ignoring it would
+// make, say, a key to the wrong project.
+func ownerOf(requested string, object interface{ GetProject() string }) string {
+	return cmp.Or(requested, object.GetProject())
+}

@@ -1,0 +1,146 @@
+// Package api serves the control plane: the hookwheel.v1 services over Connect,
+// gRPC and gRPC-Web, with reflection and health checks.
+//
+// Every call passes one interceptor, which authenticates it, applies the roles
+// in access.go, checks the request's shape and translates errors. Handlers only
+// choose the project, call the catalog or the data plane, and shape the answer.
+package api
+
+import (
+	"context"
+	"fmt"
+	"log/slog"
+	"net/http"
+	"slices"
+	"time"
+
+	"connectrpc.com/connect/v2"
+	"connectrpc.com/connect/v2/connecthttp"
+	"connectrpc.com/connect/v2/connectproto"
+	"connectrpc.com/grpchealth"
+	"connectrpc.com/grpcreflect/v2"
+
+	"github.com/hookwheel/hookwheel/controlplane/internal/catalog"
+	"github.com/hookwheel/hookwheel/dataplane"
+	"github.com/hookwheel/hookwheel/dataplane/clock"
+	"github.com/hookwheel/hookwheel/dataplane/egress"
+	"github.com/hookwheel/hookwheel/dataplane/routing"
+	"github.com/hookwheel/hookwheel/proto/hookwheel/v1/hookwheelv1connect"
+)
+
+const (
+	maxRequestBytes       = 4 << 20
+	maxHealthRequestBytes = 1 << 10
+	maxHeaderBytes        = 32 << 10
+	compressFromBytes     = 1 << 10
+)
+
+// Config is what a Server works with.
+type Config struct {
+	Catalog *catalog.Catalog
+	Table   *routing.Table
+	Guard   *egress.Guard
+	Plane   *dataplane.Plane
+	// PublicURL is where senders reach the data plane; ingest URLs start with it.
+	PublicURL func() string
+	// CaughtUp, if set, says why the node's keys and configuration may be out of
+	// date, or returns nil.
+	CaughtUp func() error
+	// Ready says why the node cannot serve, or returns nil.
+	Ready   func() error
+	Cluster hookwheelv1connect.ClusterServiceHandler
+
+	// These default to the system's.
+	Resolver egress.Resolver
+	Clock    clock.Clock
+	Logger   *slog.Logger
+}
+
+// Server is the control plane's http.Handler.
+type Server struct {
+	config Config
+	mux    *http.ServeMux
+}
+
+// New returns a server.
+func New(config Config) *Server {
+	if config.Clock == nil {
+		config.Clock = clock.System{}
+	}
+	if config.Logger == nil {
+		config.Logger = slog.Default()
+	}
+	s := &Server{config: config, mux: http.NewServeMux()}
+
+	rpc := connect.NewServer(s.intercept)
+	hookwheelv1connect.RegisterProjectServiceHandler(rpc, projectService{s})
+	hookwheelv1connect.RegisterKeyServiceHandler(rpc, keyService{s})
+	hookwheelv1connect.RegisterChannelServiceHandler(rpc, channelService{s})
+	hookwheelv1connect.RegisterEndpointServiceHandler(rpc, endpointService{s})
+	hookwheelv1connect.RegisterEventServiceHandler(rpc, eventService{s})
+	hookwheelv1connect.RegisterDeliveryServiceHandler(rpc, deliveryService{s})
+	hookwheelv1connect.RegisterJobServiceHandler(rpc, jobService{s})
+	if config.Cluster != nil {
+		hookwheelv1connect.RegisterClusterServiceHandler(rpc, config.Cluster)
+	}
+	grpcreflect.Register(rpc)
+	connecthttp.Mount(s.mux, rpc,
+		connecthttp.WithCodecs(connectproto.NewBinaryCodec(), newJSONCodec()),
+		connecthttp.WithReadMaxBytes(maxRequestBytes),
+		connecthttp.WithCompressMinBytes(compressFromBytes))
+	s.mountHealth(rpc)
+	return s
+}
+
+// ServeHTTP implements http.Handler.
+func (s *Server) ServeHTTP(w http.ResponseWriter, r *http.Request) { s.mux.ServeHTTP(w, r) }
+
+// HTTPServer returns a server for s that speaks HTTP/2 with or without TLS, as
+// gRPC needs, and drops slow and idle clients. Answers may stream without end.
+func (s *Server) HTTPServer() *http.Server {
+	protocols := new(http.Protocols)
+	protocols.SetHTTP1(true)
+	protocols.SetHTTP2(true)
+	protocols.SetUnencryptedHTTP2(true)
+	return &http.Server{
+		Handler:           s,
+		Protocols:         protocols,
+		ReadHeaderTimeout: 10 * time.Second,
+		ReadTimeout:       time.Minute,
+		IdleTimeout:       2 * time.Minute,
+		MaxHeaderBytes:    maxHeaderBytes,
+		ErrorLog:          slog.NewLogLogger(s.config.Logger.Handler(), slog.LevelWarn),
+	}
+}
+
+func (s *Server) mountHealth(rpc *connect.Server) {
+	var services []string
+	for spec := range rpc.Specs() {
+		services = append(services, serviceOf(spec.Procedure))
+	}
+	path, handler := grpchealth.NewHandler(healthChecker{grpchealth.NewStaticChecker(slices.Compact(services)...), s.config.Ready})
+	s.mux.Handle(path, http.MaxBytesHandler(handler, maxHealthRequestBytes))
+	s.mux.HandleFunc("GET /healthz", func(w http.ResponseWriter, _ *http.Request) { fmt.Fprintln(w, "ok") })
+	s.mux.HandleFunc("GET /readyz", func(w http.ResponseWriter, _ *http.Request) {
+		if err := s.config.Ready(); err != nil {
+			writeError(w, http.StatusServiceUnavailable, connect.CodeUnavailable, err.Error())
+			return
+		}
+		fmt.Fprintln(w, "ok")
+	})
+}
+
+// healthChecker reports the node's readiness for each service that it has.
+type healthChecker struct {
+	services grpchealth.Checker
+	ready    func() error
+}
+
+// Check implements grpchealth.Checker.
+func (h healthChecker) Check(ctx context.Context, request *grpchealth.CheckRequest) (*grpchealth.CheckResponse, error) {
+	response, err := h.services.Check(ctx, request)
+	if err == nil && h.ready() != nil {
+		return &grpchealth.CheckResponse{Status: grpchealth.StatusNotServing}, nil
+	}
+	return response, err
+}

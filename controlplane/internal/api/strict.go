@@ -1,0 +1,53 @@
+package api
+
+import (
+	"errors"
+	"fmt"
+	"strings"
+
+	"connectrpc.com/connect/v2"
+	"google.golang.org/protobuf/encoding/protowire"
+	"google.golang.org/protobuf/proto"
+	"google.golang.org/protobuf/reflect/protopath"
+	"google.golang.org/protobuf/reflect/protorange"
+	"google.golang.org/protobuf/reflect/protoreflect"
+)
+
+// strictStream refuses in every encoding what the JSON codec refuses by name.
+type strictStream struct{ connect.ServerStream }
+
+// Receive implements connect.ServerStream.
+func (s strictStream) Receive(message any) error {
+	if err := s.ServerStream.Receive(message); err != nil {
+		return err
+	}
+	return protorange.Range(message.(proto.Message).ProtoReflect(), func(values protopath.Values) error {
+		if err := checkValue(values); err != nil {
+			return invalid(strings.TrimPrefix(values.Path[1:].String(), "."), "%v", err)
+		}
+		return nil
+	})
+}
+
+func checkValue(values protopath.Values) error {
+	last := values.Index(-1)
+	if last.Step.Kind() == protopath.UnknownAccessStep {
+		number, _, _ := protowire.ConsumeTag(last.Value.Bytes())
+		return fmt.Errorf("unknown field number %d; the client may be newer than the server", number)
+	}
+	switch value := last.Value.Interface().(type) {
+	case protoreflect.EnumNumber:
+		field := last.Step.FieldDescriptor()
+		if field == nil { // an item of a list
+			field = values.Index(-2).Step.FieldDescriptor()
+		}
+		if enum := field.Enum(); enum != nil && enum.Values().ByNumber(value) == nil {
+			return fmt.Errorf("%d is not a value of %s", value, enum.Name())
+		}
+	case protoreflect.Message:
+		if time, ok := value.Interface().(interface{ IsValid() bool }); ok && !time.IsValid() {
+			return errors.New("the duration or time is out of range")
+		}
+	}
+	return nil
+}
