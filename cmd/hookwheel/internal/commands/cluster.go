@@ -1,0 +1,138 @@
+package commands
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"github.com/hookwheel/hookwheel/cmd/hookwheel/internal/fields"
+	"github.com/hookwheel/hookwheel/cmd/hookwheel/internal/show"
+	hookwheelv1 "github.com/hookwheel/hookwheel/proto/hookwheel/v1"
+	api "github.com/hookwheel/hookwheel/proto/hookwheel/v1/hookwheelv1connect"
+)
+
+// Cluster returns `hookwheel cluster`, with the given commands that need no server.
+func Cluster(offline ...*cobra.Command) *cobra.Command {
+	service := api.NewClusterServiceClient
+	return noun("cluster", "Show and change nodes and partitions", append(offline,
+		newCommand(verb{
+			use: "status", short: "Show nodes, partitions, leaders and lag",
+			flags: []fields.Flag{fields.New("verify", "also hash every replica, which reads all data, and fail unless they agree")},
+		}, clusterStatus),
+		bind(service, api.ClusterServiceClient.DrainNode).command(verb{
+			use: "drain NODE", args: []string{"node"}, short: "Start moving a node's leaderships and replicas to other nodes",
+			flags: []fields.Flag{fields.New("undo", "end the drain, so that the node takes its share again")},
+		}, object),
+		bind(service, api.ClusterServiceClient.RemoveNode).command(verb{
+			use: "remove NODE", args: []string{"node"}, short: "Start removing a node for good", confirm: "Remove node %s for good?",
+		}, object),
+		bind(service, api.ClusterServiceClient.AddPartitions).command(verb{
+			use: "add-partitions COUNT", args: []string{"count"}, short: "Add partitions; existing channels and endpoints stay where they are",
+			confirm: "Add %s partitions? They cannot be taken away.",
+		}, func(s *session, response *hookwheelv1.AddPartitionsResponse) error {
+			s.out.Line("The cluster has %d partitions.", response.GetPartitions())
+			return nil
+		}),
+	)...)
+}
+
+func clusterStatus(s *session, request *hookwheelv1.GetClusterRequest) error {
+	response, err := bind(api.NewClusterServiceClient, api.ClusterServiceClient.GetCluster)(s, request)
+	if err != nil {
+		return err
+	}
+	if err := view[*hookwheelv1.GetClusterResponse](showCluster).render(s, response); err != nil || !request.GetVerify() {
+		return err
+	}
+	var problems []error
+	for _, group := range groupsOf(response.GetCluster()) {
+		problems = append(problems, compareHashes(group))
+	}
+	if err := errors.Join(problems...); err != nil {
+		return err
+	}
+	s.note("The replicas of every group have equal hashes.")
+	return nil
+}
+
+func showCluster(s *session, response *hookwheelv1.GetClusterResponse) error {
+	cluster, state := response.GetCluster(), "settled"
+	if !cluster.GetSettled() {
+		state = "NOT settled"
+	}
+	s.out.Line("Cluster %s is %s.", cluster.GetId(), state)
+	section(s, cluster.GetNodes(), []show.Column[*hookwheelv1.Node]{
+		{Title: "NODE", Field: "name"},
+		{Title: "ROLE", Field: "role"},
+		{Title: "STATE", Field: "state"},
+		{Title: "REACHABLE", Field: "reachable"},
+		{Title: "READY", Field: "ready"},
+		{Title: "REPLICAS", Field: "replicas"},
+		{Title: "LEADS", Field: "leaders"},
+		{Title: "CLUSTER_ADDR", Field: "cluster_addr"},
+		{Title: "VERSION", Field: "version"},
+	})
+	section(s, groupsOf(cluster), []show.Column[*hookwheelv1.ReplicaGroup]{
+		{Title: "PARTITION", Cell: groupName},
+		{Title: "LEADER", Field: "leader"},
+		{Title: "TERM", Field: "term"},
+		{Title: "COMMITTED", Field: "commit_index"},
+		{Title: "REPLICAS", Cell: describeReplicas},
+	})
+	return nil
+}
+
+func groupsOf(cluster *hookwheelv1.Cluster) []*hookwheelv1.ReplicaGroup {
+	return append([]*hookwheelv1.ReplicaGroup{cluster.GetCatalog()}, cluster.GetPartitions()...)
+}
+
+func groupName(group *hookwheelv1.ReplicaGroup) string {
+	if group == nil || group.Partition == nil {
+		return "catalog"
+	}
+	return strconv.Itoa(int(group.GetPartition()))
+}
+
+func describeReplicas(group *hookwheelv1.ReplicaGroup) string {
+	var replicas []string
+	for _, replica := range group.GetReplicas() {
+		notes := []string{fmt.Sprintf("lag %d", replica.GetLag())}
+		if !replica.GetVoter() {
+			notes = append(notes, "no vote")
+		}
+		if !replica.GetReachable() {
+			notes = append(notes, "unreachable")
+		}
+		replicas = append(replicas, fmt.Sprintf("%s (%s)", replica.GetNode(), strings.Join(notes, ", ")))
+	}
+	return strings.Join(replicas, ", ")
+}
+
+func compareHashes(group *hookwheelv1.ReplicaGroup) error {
+	replicas := group.GetReplicas()
+	if len(replicas) > 0 && !slices.ContainsFunc(replicas, func(replica *hookwheelv1.Replica) bool {
+		return replica.GetHash() == "" || replica.GetHash() != replicas[0].GetHash()
+	}) {
+		return nil
+	}
+	var found []string
+	for _, replica := range replicas {
+		found = append(found, replica.GetNode()+": "+cmp.Or(replica.GetHash(), replica.GetHashError(), "no hash"))
+	}
+	return fmt.Errorf("partition %s is not verified (%s)", groupName(group), strings.Join(found, "; "))
+}
+
+func nodeNames(s *session, prefix string) (names []string, err error) {
+	response, err := bind(api.NewClusterServiceClient, api.ClusterServiceClient.GetCluster)(s, &hookwheelv1.GetClusterRequest{})
+	for _, node := range response.GetCluster().GetNodes() {
+		if strings.HasPrefix(node.GetName(), prefix) {
+			names = append(names, node.GetName())
+		}
+	}
+	return names, err
+}

@@ -1,0 +1,133 @@
+package commands
+
+import (
+	"strconv"
+
+	"github.com/spf13/cobra"
+
+	"github.com/hookwheel/hookwheel/cmd/hookwheel/internal/fields"
+	"github.com/hookwheel/hookwheel/cmd/hookwheel/internal/show"
+	hookwheelv1 "github.com/hookwheel/hookwheel/proto/hookwheel/v1"
+	api "github.com/hookwheel/hookwheel/proto/hookwheel/v1/hookwheelv1connect"
+)
+
+// Delivery returns `hookwheel delivery`.
+func Delivery() *cobra.Command {
+	service := api.NewDeliveryServiceClient
+	return noun("delivery", "Read deliveries and their attempts",
+		list(bind(service, api.DeliveryServiceClient.ListDeliveries), verb{
+			short: "List deliveries, newest first", flags: deliveryFilter(),
+			example: "  hookwheel delivery list --endpoint billing --status dead --since 7d",
+		}, deliveryColumns()),
+		bind(service, api.DeliveryServiceClient.GetDelivery).command(verb{use: "get DELIVERY", short: "Show a delivery and its attempts"},
+			func(s *session, response *hookwheelv1.GetDeliveryResponse) error {
+				showDelivery(s, response.GetDelivery())
+				return nil
+			}),
+		bind(service, api.DeliveryServiceClient.GetAttempt).command(verb{
+			use: "attempt DELIVERY [NUMBER]", args: []string{"delivery", "number"},
+			short: "Show what an attempt sent and got back; by default the latest",
+		}, showAttempt),
+		bind(service, api.DeliveryServiceClient.CountDeliveries).command(verb{
+			use: "count", short: "Count deliveries", flags: fields.Under("filter", deliveryFilter()...),
+		}, showCount),
+	)
+}
+
+func deliveryFilter() []fields.Flag {
+	return historyFilter(
+		fields.New("endpoints", "only to this `endpoint`").Named("endpoint"),
+		fields.New("channels", "only from this `channel`").Named("channel"),
+		fields.New("events", "only of the event with this `id`").Named("event"),
+		fields.New("event_types", "only of events of this `type`").Named("event-type"),
+		fields.New("jobs_only", "only those of jobs"),
+		fields.New("unresolved", "only dead ones that no other delivery has followed"),
+		fields.New("status_codes", "only those whose latest attempt got this HTTP `status`").Named("status-code"),
+		fields.New("status_reasons", "only those that wait or ended for this reason").Named("reason"),
+	)
+}
+
+func deliveryColumns() []show.Column[*hookwheelv1.Delivery] {
+	return []show.Column[*hookwheelv1.Delivery]{
+		{Title: "ID", Field: "id"},
+		{Title: "CREATED", Field: "create_time"},
+		{Title: "ENDPOINT", Field: "endpoint"},
+		{Title: "TYPE", Field: "event_type"},
+		{Title: "STATUS", Field: "status"},
+		{Title: "REASON", Field: "status_reason"},
+		{Title: "ATTEMPTS", Cell: attemptCount},
+		{Title: "LAST", Cell: lastResult},
+	}
+}
+
+func attemptCount(delivery *hookwheelv1.Delivery) string {
+	return strconv.Itoa(len(delivery.GetAttempts()))
+}
+
+func lastResult(delivery *hookwheelv1.Delivery) string {
+	if attempts := delivery.GetAttempts(); len(attempts) > 0 {
+		return attemptResult(attempts[len(attempts)-1])
+	}
+	return ""
+}
+
+// attemptResult is the HTTP status if that decided the attempt, else the kind of failure.
+func attemptResult(attempt *hookwheelv1.Attempt) string {
+	class := attempt.GetErrorClass()
+	if class == hookwheelv1.ErrorClass_ERROR_CLASS_UNSPECIFIED || class == hookwheelv1.ErrorClass_ERROR_CLASS_STATUS {
+		return strconv.Itoa(int(attempt.GetStatusCode()))
+	}
+	return show.Enum(class.Descriptor(), class.Number())
+}
+
+func showDelivery(s *session, delivery *hookwheelv1.Delivery) {
+	s.out.Fields(delivery)
+	showAttempts(s, delivery)
+}
+
+func showAttempts(s *session, delivery *hookwheelv1.Delivery) {
+	section(s, delivery.GetAttempts(), []show.Column[*hookwheelv1.Attempt]{
+		{Title: "ATTEMPT", Field: "number"},
+		{Title: "STARTED", Field: "start_time"},
+		{Title: "DURATION", Field: "duration"},
+		{Title: "RESULT", Cell: attemptResult},
+		{Title: "URL", Field: "url"},
+		{Title: "ERROR", Field: "error"},
+	})
+}
+
+func showAttempt(s *session, response *hookwheelv1.GetAttemptResponse) error {
+	s.out.Fields(response.GetAttempt())
+	details := response.GetDetails()
+	if response.GetDetailsExpired() {
+		s.out.Line("")
+		s.out.Line("Its headers and response have expired.")
+	}
+	showHeaders(s, "Request headers", details.GetRequestHeaders())
+	showHeaders(s, "Response headers", details.GetResponseHeaders())
+	if body := details.GetResponseBody(); len(body) > 0 {
+		s.out.Line("")
+		s.out.Line("Response body")
+		s.out.Quoted(body)
+		if details.GetResponseTruncated() {
+			s.out.Line("  (only the first %d bytes were kept)", len(body))
+		}
+	}
+	return nil
+}
+
+func showHeaders(s *session, title string, headers []*hookwheelv1.Header) {
+	if len(headers) > 0 {
+		s.out.Line("")
+		s.out.Line("%s", title)
+		s.out.Headers("  ", headers)
+	}
+}
+
+func showCount(s *session, response *hookwheelv1.CountDeliveriesResponse) error {
+	s.out.Line("%d", response.GetCount())
+	if !response.GetExact() {
+		s.note("Counting stopped early, so there may be more: narrow the filters.")
+	}
+	return nil
+}

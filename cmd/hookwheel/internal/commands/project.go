@@ -1,0 +1,57 @@
+package commands
+
+import (
+	"github.com/spf13/cobra"
+
+	"github.com/hookwheel/hookwheel/cmd/hookwheel/internal/fields"
+	"github.com/hookwheel/hookwheel/cmd/hookwheel/internal/show"
+	hookwheelv1 "github.com/hookwheel/hookwheel/proto/hookwheel/v1"
+	api "github.com/hookwheel/hookwheel/proto/hookwheel/v1/hookwheelv1connect"
+)
+
+// Project returns `hookwheel project`.
+func Project() *cobra.Command {
+	service := api.NewProjectServiceClient
+	get := bind(service, api.ProjectServiceClient.GetProject)
+	return noun("project", "Manage projects, which own everything else",
+		create(bind(service, api.ProjectServiceClient.CreateProject), "project", verb{
+			short: "Make a project", flags: projectFlags(),
+			example: "  hookwheel project create shop --payload-retention 3d --retry extended",
+		}, object),
+		get.command(verb{use: "get [PROJECT]", short: "Show a project"}, object),
+		list(bind(service, api.ProjectServiceClient.ListProjects), verb{short: "List projects", flags: nameFilter()},
+			[]show.Column[*hookwheelv1.Project]{
+				{Title: "NAME", Field: "name"},
+				{Title: "ID", Field: "id"},
+				{Title: "PAYLOADS", Field: "payload_retention"},
+				{Title: "HISTORY", Field: "history_retention"},
+				{Title: "CREATED", Field: "create_time"},
+			}),
+		update(get, bind(service, api.ProjectServiceClient.UpdateProject), "project", verb{
+			use: "update [PROJECT]", short: "Change a project", flags: projectFlags(),
+			example: "  hookwheel project update default --allow-http --allow-network 10.0.0.0/8",
+		}),
+		bind(service, api.ProjectServiceClient.DeleteProject).command(verb{
+			use: "delete PROJECT", short: "Delete an empty project", flags: []fields.Flag{etagFlag()},
+			confirm: "Delete project %s?",
+		}, done[*hookwheelv1.DeleteProjectResponse]("Deleted project %s.")),
+		bind(service, api.ProjectServiceClient.GetProjectSecret).command(verb{
+			use: "secret [PROJECT]", short: "Print the secret that signs a project's jobs",
+		}, showSecret),
+		bind(service, api.ProjectServiceClient.RotateProjectSecret).command(verb{
+			use: "rotate-secret [PROJECT]", short: "Replace the secret that signs a project's jobs, and print it", flags: rotationFlags(),
+		}, showRotation),
+	)
+}
+
+func projectFlags() []fields.Flag {
+	return append([]fields.Flag{
+		fields.New("egress.allow_http", "allow deliveries over plain HTTP").Named("allow-http"),
+		fields.New("egress.allow_networks", "allow deliveries to this private `network`, such as 10.0.0.0/8").Named("allow-network"),
+		fields.New("egress.allow_hosts", "allow this `host` at a private address, such as *.svc.cluster.local").Named("allow-host"),
+		fields.New("egress.proxy_url", "send through the HTTP CONNECT proxy at this `URL`").Named("proxy-url").Secret(),
+		fields.New("payload_retention", "how long bodies and headers are kept (default 7d)"),
+		fields.New("history_retention", "how long everything else is kept (default 30d)"),
+		fields.New("header_prefix", "start of the reserved headers' names (default Retryx)"),
+	}, retryFlags()...)
+}

@@ -1,0 +1,178 @@
+package fields
+
+import (
+	"fmt"
+	"strings"
+
+	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
+	"google.golang.org/protobuf/proto"
+	"google.golang.org/protobuf/reflect/protoreflect"
+
+	"github.com/hookwheel/hookwheel/cmd/hookwheel/internal/input"
+)
+
+// Set is the field flags of one command.
+type Set struct {
+	root     protoreflect.MessageDescriptor
+	bindings []*binding
+}
+
+// binding only collects what was typed. Reading it comes later, because shell
+// completion parses flags too, and must not wait for standard input.
+type binding struct {
+	Flag
+	steps        []protoreflect.FieldDescriptor
+	texts, files collected
+}
+
+func (b *binding) field() protoreflect.FieldDescriptor { return b.steps[len(b.steps)-1] }
+
+type collected struct {
+	values   []string
+	typeName string
+}
+
+func (c *collected) Set(text string) error { c.values = append(c.values, text); return nil }
+func (c *collected) String() string        { return strings.Join(c.values, ",") }
+func (c *collected) Type() string          { return c.typeName }
+
+// Bind adds flags to command. It panics if root lacks one of their fields.
+func Bind(command *cobra.Command, root protoreflect.MessageDescriptor, flags []Flag) *Set {
+	set, aliases := &Set{root: root}, map[string]string{}
+	for _, flag := range flags {
+		b := &binding{Flag: flag, steps: mustResolve(root, flag.path)}
+		b.register(command)
+		set.bindings = append(set.bindings, b)
+		aliases[flag.alias] = flag.name
+	}
+	command.Flags().SortFlags = false
+	command.Flags().SetNormalizeFunc(func(_ *pflag.FlagSet, name string) pflag.NormalizedName {
+		if better, ok := aliases[name]; ok {
+			name = better
+		}
+		return pflag.NormalizedName(name)
+	})
+	return set
+}
+
+func (b *binding) register(command *cobra.Command) {
+	flags, field, usage := command.Flags(), b.field(), b.usage
+	if b.fileOnly {
+		flags.Var(&b.files, b.name, usage)
+		return
+	}
+	if field.Enum() != nil {
+		names := enumNames(field.Enum())
+		usage += ": " + strings.Join(names, ", ")
+		cobra.CheckErr(command.RegisterFlagCompletionFunc(b.add(flags, usage), cobra.FixedCompletions(names, cobra.ShellCompDirectiveNoFileComp)))
+		return
+	}
+	b.add(flags, usage)
+	if b.fileTwin {
+		flags.Var(&b.files, b.name+input.FileSuffix, "read --"+b.name+" from this `file`; - is stdin")
+	}
+}
+
+func (b *binding) add(flags *pflag.FlagSet, usage string) (name string) {
+	if b.field().Cardinality() == protoreflect.Repeated {
+		usage += " (repeatable)"
+	}
+	b.texts.typeName = typeName(b.field())
+	if flag := flags.VarPF(&b.texts, b.name, "", usage); b.field().Kind() == protoreflect.BoolKind {
+		flag.NoOptDefVal = "true"
+	}
+	return b.name
+}
+
+// Read parses the flags that were given, and reads the files that they name.
+func (s *Set) Read(files *input.Files) (Edits, error) {
+	var edits Edits
+	chosen := map[protoreflect.OneofDescriptor]string{}
+	for _, b := range s.bindings {
+		texts, err := b.read(files)
+		if err != nil {
+			return nil, err
+		}
+		if len(texts) == 0 {
+			continue
+		}
+		if oneof := b.field().ContainingOneof(); oneof != nil && !oneof.IsSynthetic() {
+			if other, taken := chosen[oneof]; taken {
+				return nil, fmt.Errorf("give --%s or --%s, not both", other, b.name)
+			}
+			chosen[oneof] = b.name
+		}
+		edit, err := b.parse(texts)
+		if err != nil {
+			return nil, fmt.Errorf("--%s: %w", b.name, err)
+		}
+		edits = append(edits, edit)
+	}
+	return edits, nil
+}
+
+func (b *binding) read(files *input.Files) ([]string, error) {
+	texts, read := b.texts.values, files.Text
+	fileFlag := strings.TrimSuffix(b.name, input.FileSuffix) + input.FileSuffix
+	if !b.fileOnly && !b.field().IsMap() {
+		read = files.Line
+		if len(texts) > 0 && len(b.files.values) > 0 {
+			return nil, fmt.Errorf("give --%s or --%s, not both", b.name, fileFlag)
+		}
+	}
+	for _, path := range b.files.values {
+		text, err := read(path)
+		if err != nil {
+			return nil, fmt.Errorf("--%s: %w", fileFlag, err)
+		}
+		texts = append(texts, text)
+	}
+	return texts, nil
+}
+
+// Clearing returns the edit that resets something within the message at parent.
+// The name is a flag's or a field's, and for a map may end in ".key".
+func (s *Set) Clearing(parent, name string) (Edit, error) {
+	head, key, _ := strings.Cut(name, ".")
+	path := parent + "." + strings.ReplaceAll(name, "-", "_")
+	for _, b := range s.bindings {
+		if head != b.name && head != b.alias {
+			continue
+		}
+		if key != "" && b.field().IsMap() {
+			return Edit{steps: b.steps, change: removeEntry(key)}, nil
+		}
+		if key == "" {
+			path = b.path
+		}
+	}
+	for _, b := range s.bindings {
+		if b.path == path || strings.HasPrefix(b.path, path+".") {
+			return Edit{steps: mustResolve(s.root, path), change: clearField}, nil
+		}
+	}
+	return Edit{}, fmt.Errorf("%q is not a setting: name a flag such as label, one entry such as label.team, or a group such as retry", name)
+}
+
+// Assign sets the field at path from an argument's text.
+func Assign(message proto.Message, path, text string) error {
+	b := binding{Flag: New(path, ""), steps: mustResolve(message.ProtoReflect().Descriptor(), path)}
+	edit, err := b.parse([]string{text})
+	if err != nil {
+		return err
+	}
+	return Edits{edit}.Apply(message)
+}
+
+func mustResolve(root protoreflect.MessageDescriptor, path string) (steps []protoreflect.FieldDescriptor) {
+	message := root
+	for name := range strings.SplitSeq(path, ".") {
+		field := message.Fields().ByTextName(name)
+		if field == nil {
+			panic(fmt.Sprintf("%s has no field %s", root.Name(), path))
+		}
+		steps, message = append(steps, field), field.Message()
+	}
+	return steps
+}
