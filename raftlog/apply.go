@@ -38,7 +38,7 @@ func (a *applier) Apply(entry *raft.Log) any {
 	}
 	results, err := a.apply(entry)
 	if err != nil {
-		g.host.fail(fmt.Errorf("group %d cannot apply log entry %d: %w", g.config.ID, entry.Index, err))
+		g.host.fail(fmt.Errorf("group %d cannot apply log entry %d: %w", g.config.ID, entry.Index, g.noticeDamage(err)))
 		return nil
 	}
 	g.config.Machine.Applied(entry.Index)

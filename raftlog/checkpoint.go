@@ -71,11 +71,11 @@ func (c *consensus) sendCheckpoint(node NodeID, term uint64) (position, error) {
 		return at, err
 	}
 	g.logger.Info("sending a checkpoint", "node", node, "index", at.index)
-	if err = sendChunks(iter, send); err == nil {
+	if err = g.noticeDamage(sendChunks(iter, send)); err == nil {
 		_, err = send(checkpointFinish, nil)
 	}
 	if err != nil {
-		g.logger.Warn("a checkpoint was cut short", "node", node, "error", err)
+		g.logger.Warn("a checkpoint was cut short", "node", node, "error", err.Error())
 	}
 	return at, err
 }

@@ -5,9 +5,11 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"log/slog"
 	"math/rand/v2"
 	"slices"
 	"strings"
+	"sync/atomic"
 	"syscall"
 	"testing"
 	"time"
@@ -159,7 +161,7 @@ func TestLeaderWithOnlyANonvoterAnswersNoQuery(t *testing.T) {
 	c.Crash(1 - leader)
 	ctx, cancel := context.WithTimeout(c.ctx, 300*time.Millisecond)
 	defer cancel()
-	if _, err := c.Host(leader).Query(ctx, small, []byte("k")); !errors.Is(err, raftlog.ErrNoLeader) {
+	if _, err := c.Host(leader).Query(ctx, small, []byte("k")); !errors.Is(err, context.DeadlineExceeded) {
 		t.Errorf("Query: %v", err)
 	}
 }
@@ -313,6 +315,73 @@ func TestTransferOfLeadershipRefusesNothing(t *testing.T) {
 	if err := c.group(leader, large).TransferLeadership(c.ctx, raftlogtest.ID(dead)); err == nil {
 		t.Error("the leadership was handed to a dead node")
 	}
+}
+
+func TestReturningFollowerIsServedAtOnce(t *testing.T) {
+	t.Parallel()
+	var raftErrors logCounter
+	raftErrors.text = "failed to appendEntries"
+	c := startCluster(t, 3, only(large), func(_ int, config *raftlog.Config) {
+		config.Logger = slog.New(slog.NewTextHandler(&raftErrors, &slog.HandlerOptions{Level: slog.LevelDebug}))
+	})
+	leader := c.Leader(large)
+	c.put(leader, large, "first", 1)
+	term, follower := c.group(leader, large).Status().Term, (leader+1)%3
+	raftErrors.count.Store(0)
+	c.Crash(follower)
+	keys := c.fill(leader, large, "k", 20, 10)
+	c.Restart(follower)
+	c.expect(follower, large, keys, 10)
+	if count := raftErrors.count.Load(); count > 0 && c.group(leader, large).Status().Term == term {
+		t.Errorf("Raft saw %d errors, each of which doubles its back-off", count)
+	}
+}
+
+// logCounter counts the log lines that hold text.
+type logCounter struct {
+	text  string
+	count atomic.Int64
+}
+
+func (l *logCounter) Write(line []byte) (int, error) {
+	l.count.Add(int64(bytes.Count(line, []byte(l.text))))
+	return len(line), nil
+}
+
+func TestReplicaSurvivesARestartOfRaft(t *testing.T) {
+	t.Parallel()
+	c := startCluster(t, 3, only(large))
+	load := c.startLoad(large, "k", 200, 0, 1, 2)
+	for range 3 {
+		load.awaitMore(20)
+		raftlog.RestartRaft(c.group(c.Leader(large), large))
+	}
+	acked := load.stop()
+	must(t, errors.Join(load.failures...))
+	c.expect(0, large, acked, 200)
+	c.expectEqualHashes(0, large, 3)
+}
+
+// Raft would queue a thousand entries in memory for a machine that is behind.
+func TestSlowFollowerHoldsBackReplication(t *testing.T) {
+	t.Parallel()
+	c := startCluster(t, 1, only(large))
+	joiner := c.Add()
+	must(t, c.group(c.Leader(large), large).AddNonvoter(c.ctx, raftlogtest.ID(joiner)))
+	c.awaitApplied(joiner, large)
+	machine := c.machine(joiner, large)
+	machine.hold.Lock()
+	c.fill(0, large, "k", 30, 1<<20)
+	backlog := func() uint64 {
+		status := c.group(joiner, large).Status()
+		return status.LastIndex - status.Applied
+	}
+	raftlogtest.Eventually(t, "the follower has a backlog", func() bool { return backlog() >= 8 })
+	if entries := backlog(); entries > 25 { // The limit, and two requests.
+		t.Errorf("the follower took %d entries of 1 MiB that it cannot apply", entries)
+	}
+	machine.hold.Unlock()
+	c.awaitApplied(joiner, large)
 }
 
 func TestSmallGroupIsCurrentAfterARestartWithNoLeader(t *testing.T) {

@@ -233,7 +233,7 @@ func TestDamageIsFoundAtStart(t *testing.T) {
 			c.fill(0, large, "flushed", 2, 100)
 			must(t, c.group(0, large).Snapshot(c.ctx))
 			c.fill(0, large, "logged", 4, 100)
-			c.Crash(0)
+			c.Kill(0)
 			named := harm(t, c)
 			err := c.TryRestart(0)
 			if !errors.Is(err, raftlog.ErrDamaged) || !strings.Contains(err.Error(), named) || !strings.Contains(err.Error(), "restore a backup") {
@@ -254,7 +254,7 @@ func TestDamagedLeaderStopsRatherThanSendItsState(t *testing.T) {
 	c.Restart(0)
 	joiner := c.Add()
 	_ = c.group(c.Leader(large), large).AddNonvoter(c.ctx, raftlogtest.ID(joiner)) // The host may stop first.
-	if err := receive(c.ctx, t, fatal); !errors.Is(err, raftlog.ErrDamaged) || !strings.Contains(err.Error(), ".blob") {
+	if err := receive(c.ctx, t, fatal); !errors.Is(err, raftlog.ErrDamaged) || !strings.Contains(err.Error(), "group-1/state: pebble: file") {
 		t.Errorf("OnFatal got %v", err)
 	}
 	if status := c.group(joiner, large).Status(); status.Applied != 0 || c.Host(joiner).Err() != nil {

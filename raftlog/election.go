@@ -73,6 +73,7 @@ func (h *hearing) patience() time.Duration {
 type standing struct {
 	node                NodeID
 	leads, missesLeader bool
+	stands              bool // it has just started an election
 	term                uint64
 	lastTerm, lastIndex uint64
 }
@@ -85,7 +86,9 @@ func (c *consensus) standing() (standing, bool) {
 	last := lastEntry(c.log)
 	s := standing{node: c.group.host.id, term: c.raft.CurrentTerm(), lastTerm: last.Term, lastIndex: last.Index}
 	s.leads = c.leadsIn(s.term)
-	s.missesLeader = !s.leads && last.Index > 0 && c.hearing.patience() == 0
+	quiet := c.hearing.patience() == 0
+	s.missesLeader = quiet && !s.leads && last.Index > 0
+	s.stands = !quiet && c.raft.State() == raft.Candidate
 	return s, true
 }
 
@@ -95,7 +98,7 @@ func (g *Group) answerSurvey(context.Context, []byte) ([]byte, error) {
 	if !running || c.stalled() {
 		return nil, ErrNotLeader
 	}
-	return appendNumbers(nil, flag(s.leads), flag(s.missesLeader), s.term, s.lastTerm, s.lastIndex), nil
+	return appendNumbers(nil, flag(s.leads), flag(s.missesLeader), flag(s.stands), s.term, s.lastTerm, s.lastIndex), nil
 }
 
 // survey asks nodes for their standing. It stops at the first that leads in
@@ -109,7 +112,7 @@ func (r *route) survey(nodes []NodeID, minTerm uint64) (leader standing, others 
 			defer cancel()
 			answer, _ := r.host.call(ctx, node, serviceSurvey, r.id) // No answer reads as all false.
 			d := decoder{data: answer}
-			answers <- standing{node, d.number() == 1, d.number() == 1, d.number(), d.number(), d.number()}
+			answers <- standing{node, d.number() == 1, d.number() == 1, d.number() == 1, d.number(), d.number(), d.number()}
 		})
 	}
 	timeout := time.After(surveyTimeout)
@@ -134,6 +137,9 @@ func shouldCampaign(own standing, others []standing, voters []NodeID) bool {
 	}
 	supporters := 1
 	for _, s := range others {
+		if s.stands {
+			return false
+		}
 		if !s.missesLeader || !slices.Contains(voters, s.node) {
 			continue
 		}
@@ -150,8 +156,8 @@ func (c *consensus) campaign(ctx context.Context) {
 	defer c.hearing.hear()()
 	header := raft.RPCHeader{ProtocolVersion: raft.ProtocolVersionMax}
 	if term := c.raft.CurrentTerm(); c.raft.State() == raft.Candidate {
-		// A candidate ignores the signal. A heartbeat from nobody makes it a follower.
-		_, _ = c.transport.deliver(ctx, &raft.AppendEntriesRequest{RPCHeader: header, Term: term})
+		// A candidate ignores the signal. News of a later term makes it a follower.
+		_, _ = c.transport.deliver(ctx, &raft.AppendEntriesRequest{RPCHeader: header, Term: term + 1})
 	}
 	if c.raft.State() == raft.Follower {
 		_, _ = c.transport.deliver(ctx, &raft.TimeoutNowRequest{RPCHeader: header})
@@ -161,14 +167,13 @@ func (c *consensus) campaign(ctx context.Context) {
 // watcher keeps a route pointed at the leader, and sees to it that there is one.
 type watcher struct {
 	*route
-	interval time.Duration // until the next survey
-	seenAt   time.Time     // when a leader was last known
+	seenAt   time.Time // when a leader was last known
 	seenTerm uint64
 	logged   NodeID
 }
 
 func (r *route) watch() {
-	w := watcher{route: r, interval: minSurveyInterval}
+	w := watcher{route: r, seenAt: time.Now()}
 	for r.host.ctx.Err() == nil {
 		var due <-chan time.Time
 		if wait := w.look(); wait > 0 {
@@ -202,7 +207,7 @@ func (w *watcher) look() time.Duration {
 }
 
 func (w *watcher) found(leader NodeID, term uint64) {
-	w.seenAt, w.seenTerm, w.interval = time.Now(), term, minSurveyInterval
+	w.seenAt, w.seenTerm = time.Now(), term
 	if leader != w.logged && w.host.network != nil {
 		w.host.logger.Info("new leader", "group", w.id, "node", leader, "term", term)
 	}
@@ -244,6 +249,5 @@ func (w *watcher) search(c *consensus) time.Duration {
 	if len(nodes) == 0 && len(voters) == 0 {
 		return 0
 	}
-	w.interval = min(2*w.interval, surveyInterval)
-	return w.interval
+	return min(max(time.Since(w.seenAt)/32, minSurveyInterval), surveyInterval)
 }

@@ -18,3 +18,6 @@ func AppendUncommitted(h *Host, id GroupID, count int) error {
 	})
 	return err
 }
+
+// RestartRaft does what a leader does about a stuck transfer of leadership.
+func RestartRaft(g *Group) { g.restart(g.consensus.Load()) }

@@ -91,7 +91,7 @@ func (g *Group) run(load bool) error {
 		}
 		if load {
 			if err := g.config.Machine.Load(db, at.index); err != nil {
-				return fmt.Errorf("loading the state: %w", err)
+				return fmt.Errorf("loading the state: %w", g.noticeDamage(err))
 			}
 			g.applied.set(at.index)
 		}
@@ -146,7 +146,17 @@ func (g *Group) ID() GroupID { return g.config.ID }
 // until read returns. Views may nest. After the replica has stopped, it returns
 // ErrClosed.
 func (g *Group) View(read func(state pebble.Reader) error) error {
-	return g.state.use(func(db *pebble.DB) error { return read(db) })
+	return g.noticeDamage(g.state.use(func(db *pebble.DB) error { return read(db) }))
+}
+
+// noticeDamage stops the host if err, from reading the state, shows damage. Pebble
+// reports a damaged table by itself, but a damaged blob file only to its reader.
+func (g *Group) noticeDamage(err error) error {
+	if err != nil && pebble.IsCorruptionError(err) {
+		err = disk.Damaged(g.stores.path(stateDir), err)
+		g.host.fail(err)
+	}
+	return err
 }
 
 // Checkpoint writes a copy of the local state to dir, which must not exist. On

@@ -126,7 +126,8 @@ func (c *consensus) startHash(index uint64) error {
 	c.tasks.Go(func() {
 		defer close(next.done)
 		defer iter.Close()
-		next.sum, next.err = hashAll(ctx, iter)
+		sum, err := hashAll(ctx, iter)
+		next.sum, next.err = sum, c.group.noticeDamage(err)
 	})
 	return nil
 }

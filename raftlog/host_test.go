@@ -217,10 +217,10 @@ func TestPowerCutsLoseNothingAcknowledged(t *testing.T) {
 		c := startCluster(t, 1, only(id), truncatingEvery(64<<10))
 		random := rand.New(rand.NewPCG(1, uint64(id)))
 		var acked []string
-		for round := range 8 {
+		for round := range 9 {
 			load := c.startLoad(id, fmt.Sprint(round), 1500, 0)
 			load.awaitMore(1 + random.IntN(100))
-			c.Crash(0)
+			[]func(...int){c.Crash, c.Crash, c.Kill}[round%3](0)
 			acked = append(acked, load.stop()...)
 			c.Restart(0)
 			c.expect(0, id, acked, 1500)
@@ -265,7 +265,7 @@ func TestCheckpointHoldsUnflushedWrites(t *testing.T) {
 	c := startCluster(t, 1, only(large))
 	c.put(0, large, "k", 2000)
 	must(t, c.group(0, large).Checkpoint(c.ctx, "/copy"))
-	db, err := pebble.Open("/copy", &pebble.Options{FS: c.FS(0), ReadOnly: true})
+	db, err := pebble.Open("/copy", &pebble.Options{FS: c.FS(0), ReadOnly: true, Logger: quietPebble{t}})
 	must(t, err)
 	defer db.Close()
 	value, closer, err := db.Get([]byte("k"))
@@ -275,6 +275,10 @@ func TestCheckpointHoldsUnflushedWrites(t *testing.T) {
 		t.Error("the copy has another value")
 	}
 }
+
+type quietPebble struct{ *testing.T }
+
+func (quietPebble) Infof(string, ...any) {}
 
 func TestRemoveErasesOneReplica(t *testing.T) {
 	forBothLogs(t, func(t *testing.T, id raftlog.GroupID) {

@@ -7,6 +7,7 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
+	"math/rand/v2"
 	"net"
 	"sync"
 	"testing"
@@ -178,11 +179,22 @@ func (c *Cluster) Stop(i int) {
 // Crash cuts the power of nodes, all at once: they lose every write that was not synced.
 func (c *Cluster) Crash(nodes ...int) {
 	c.t.Helper()
+	c.crash(vfs.CrashCloneCfg{}, nodes)
+}
+
+// Kill ends nodes as kill -9 would: they keep every write that reached the file system.
+func (c *Cluster) Kill(nodes ...int) {
+	c.t.Helper()
+	c.crash(vfs.CrashCloneCfg{UnsyncedDataPercent: 100, RNG: rand.New(rand.NewPCG(0, 0))}, nodes)
+}
+
+func (c *Cluster) crash(survivors vfs.CrashCloneCfg, nodes []int) {
+	c.t.Helper()
 	for _, i := range nodes {
 		c.nodes[i].host.Abort()
 	}
 	for _, i := range nodes {
-		c.nodes[i].fs = c.nodes[i].fs.CrashClone(vfs.CrashCloneCfg{})
+		c.nodes[i].fs = c.nodes[i].fs.CrashClone(survivors)
 	}
 	for _, i := range nodes {
 		c.Stop(i)

@@ -175,7 +175,7 @@ func (q *Queue) Run(ctx context.Context, send Send) {
 			commands = append(commands, taken.command)
 		}
 		results, err := send(ctx, commands)
-		crowd, lastSent = max(q.release(items), crowd/2), time.Now()
+		crowd, lastSent = q.release(items), time.Now()
 		finish(items, results, err)
 		if err != nil {
 			q.failQueued(false)

@@ -67,6 +67,6 @@ func (r *pebbleReporter) backgroundError(err error) {
 		return
 	}
 	if now := time.Now().Unix(); r.loggedAt.Swap(now) != now {
-		r.disk.config.Logger.Error("store error", "dir", r.dir, "error", err)
+		r.disk.config.Logger.Error("store error", "dir", r.dir, "error", err.Error()) // As a value it prints a stack trace.
 	}
 }

@@ -40,11 +40,10 @@ func OpenBolt(d *disk.Disk, file string) (*Bolt, error) {
 	}
 	b := &Bolt{disk: d, file: file}
 	err := survive(func() (err error) {
-		b.store, err = raftboltdb.New(raftboltdb.Options{Path: file, BoltOptions: &bbolt.Options{
-			Timeout:        time.Second,
-			NoFreelistSync: true,
-			FreelistType:   bbolt.FreelistMapType,
-		}})
+		// The free list is synced. It is short, and without it bbolt walks the file
+		// on a goroutine of its own, where damage would crash the process.
+		options := &bbolt.Options{Timeout: time.Second, FreelistType: bbolt.FreelistMapType}
+		b.store, err = raftboltdb.New(raftboltdb.Options{Path: file, BoltOptions: options})
 		return err
 	})
 	if _, system := errors.AsType[*fs.PathError](err); system {

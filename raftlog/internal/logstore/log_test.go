@@ -1,0 +1,140 @@
+package logstore
+
+import (
+	"bytes"
+	"errors"
+	"log/slog"
+	"math/rand/v2"
+	"path/filepath"
+	"testing"
+
+	"github.com/cockroachdb/pebble/v2/vfs"
+	"github.com/hashicorp/raft"
+
+	"github.com/hookwheel/hookwheel/raftlog/internal/disk"
+)
+
+func must(t *testing.T, err error) {
+	t.Helper()
+	if err != nil {
+		t.Fatal(err)
+	}
+}
+
+func newDisk(t *testing.T) *disk.Disk {
+	return disk.New(t.Context(), disk.Config{FS: vfs.NewMem(), Logger: slog.New(slog.DiscardHandler), Fail: func(err error) { panic(err) }})
+}
+
+func openShared(t *testing.T, d *disk.Disk, groups int) (*Shared, []Backend) {
+	shared, err := OpenShared(d, "log")
+	must(t, err)
+	t.Cleanup(func() { must(t, shared.Close()) })
+	var backends []Backend
+	for group := range groups {
+		backend, err := shared.Group(uint32(group), string(rune('a'+group)))
+		must(t, err)
+		backends = append(backends, backend)
+	}
+	return shared, backends
+}
+
+func openBolt(t *testing.T, d *disk.Disk) *Bolt {
+	bolt, err := OpenBolt(d, filepath.Join(t.TempDir(), "bolt"))
+	must(t, err)
+	t.Cleanup(func() { must(t, bolt.Close()) })
+	return bolt
+}
+
+func TestLogAgreesWithASlice(t *testing.T) {
+	d := newDisk(t)
+	_, shared := openShared(t, d, 1)
+	for name, backend := range map[string]Backend{"shared": shared[0], "bolt": openBolt(t, d)} {
+		t.Run(name, func(t *testing.T) {
+			random := rand.New(rand.NewPCG(3, 4))
+			must(t, Reset(backend, 5, 1))
+			model := []*raft.Log{{Index: 5, Term: 1, Type: raft.LogNoop}}
+			log, err := Open(d, backend, 5, 1)
+			must(t, err)
+			for step := range uint64(150) {
+				cut := random.IntN(len(model))
+				switch last := model[len(model)-1].Index; random.IntN(12) {
+				case 0:
+					must(t, log.DropBefore(model[cut].Index))
+					model = model[cut:]
+				case 1:
+					must(t, log.DeleteRange(model[cut].Index+1, last))
+					model = model[:cut+1]
+				case 2:
+					log, err = Open(d, backend, model[cut].Index, model[cut].Term)
+					must(t, err)
+				default:
+					entry := &raft.Log{Index: last + 1, Term: step + 2, Data: bytes.Repeat([]byte{byte(step)}, random.IntN(1<<random.IntN(20)))}
+					must(t, log.StoreLog(entry))
+					model = append(model, entry)
+				}
+				compare(t, log, model)
+			}
+		})
+	}
+}
+
+func compare(t *testing.T, log *Log, model []*raft.Log) {
+	t.Helper()
+	var got raft.Log
+	for _, want := range model {
+		if err := log.GetLog(want.Index, &got); err != nil || got.Term != want.Term || got.Type != want.Type || !bytes.Equal(got.Data, want.Data) {
+			t.Fatalf("entry %d is of term %d, want %d: %v", want.Index, got.Term, want.Term, err)
+		}
+	}
+	for _, outside := range []uint64{model[0].Index - 1, model[len(model)-1].Index + 1} {
+		if err := log.GetLog(outside, &got); err != raft.ErrLogNotFound { //nolint:errorlint // Raft compares it so.
+			t.Fatalf("entry %d: %v", outside, err)
+		}
+	}
+}
+
+func TestSharedLogsAreBudgetedInBytesAndNeverCompacted(t *testing.T) {
+	const entryBytes, entries, kept = 256 << 10, 64, 8 << 20
+	d := newDisk(t)
+	shared, backends := openShared(t, d, 3)
+	var logs []*Log
+	for _, backend := range backends {
+		log, err := Open(d, backend, 0, 0)
+		must(t, err)
+		logs = append(logs, log)
+	}
+	data := make([]byte, entryBytes)
+	for index := range uint64(entries) {
+		for _, log := range logs {
+			must(t, log.StoreLog(&raft.Log{Index: index + 1, Term: 1, Data: data}))
+			if index%16 == 15 {
+				must(t, log.DropBefore(log.StartOfTail(kept)))
+			}
+		}
+	}
+	if first, last := logs[0].Bounds(); last-first != kept/entryBytes || logs[0].cached > cacheBytes {
+		t.Errorf("the log holds entries %d to %d, and caches %d bytes", first, last, logs[0].cached)
+	}
+	metrics := shared.db.Metrics()
+	if metrics.Flush.Count < 5 || metrics.Compact.Count > 0 || metrics.Levels[0].Sublevels != 1 {
+		t.Errorf("after %d flushes: %d compactions, %d sublevels", metrics.Flush.Count, metrics.Compact.Count, metrics.Levels[0].Sublevels)
+	}
+}
+
+func TestMissingKeyHasTheTextThatRaftExpects(t *testing.T) {
+	if _, err := openBolt(t, newDisk(t)).GetUint64([]byte("absent")); err == nil || err.Error() != "not found" {
+		t.Errorf("GetUint64: %v", err)
+	}
+}
+
+func TestAlteredTermIsDamage(t *testing.T) {
+	bolt := openBolt(t, newDisk(t))
+	must(t, bolt.SetTerm(7))
+	stored, err := bolt.store.Get([]byte(currentTermKey))
+	must(t, err)
+	stored[7] ^= 1
+	must(t, bolt.store.Set([]byte(currentTermKey), stored))
+	if term, err := bolt.Term(); !errors.Is(err, disk.ErrDamaged) {
+		t.Errorf("Term = %d, %v", term, err)
+	}
+}
