@@ -47,6 +47,7 @@ type Project struct {
 	HistoryRetention time.Duration
 	Egress           *egress.Policy
 	HeaderPrefix     string
+	Limits           Limits
 	// JobPartitions are those that keyed jobs hash over.
 	JobPartitions []uint16
 	SystemChannel ids.ID
@@ -84,6 +85,7 @@ func compileProject(source ProjectSource) (*Project, error) {
 	p.directRetry = c.retryOrPreset(message.GetRetry(), directPreset)
 	p.jobRetry = c.retryOrPreset(message.GetRetry(), jobPreset)
 	p.PayloadRetention, p.HistoryRetention = c.retention(message)
+	p.Limits = c.limits(message)
 	return p, c.err
 }
 

@@ -76,6 +76,8 @@ func (v View) answer(request []byte) ([]byte, error) {
 		return encode(v.payload(kind.Payload))
 	case *record.Query_Details:
 		return encode(v.details(kind.Details))
+	case *record.Query_Usage:
+		return encode(v.usage(kind.Usage))
 	case *record.Query_Stats:
 		endpoint := ids.FromBytes(kind.Stats.Endpoint)
 		stats, err := v.stats(ids.FromBytes(kind.Stats.Project), endpoint)

@@ -42,6 +42,7 @@ type Command struct {
 	//	*Command_Enqueue
 	//	*Command_Tally
 	//	*Command_AcceptBatch
+	//	*Command_Sweep
 	Kind          isCommand_Kind `protobuf_oneof:"kind"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -174,6 +175,15 @@ func (x *Command) GetAcceptBatch() *AcceptBatch {
 	return nil
 }
 
+func (x *Command) GetSweep() *Sweep {
+	if x != nil {
+		if x, ok := x.Kind.(*Command_Sweep); ok {
+			return x.Sweep
+		}
+	}
+	return nil
+}
+
 type isCommand_Kind interface {
 	isCommand_Kind()
 }
@@ -228,6 +238,11 @@ type Command_AcceptBatch struct {
 	AcceptBatch *AcceptBatch `protobuf:"bytes,10,opt,name=accept_batch,json=acceptBatch,proto3,oneof"`
 }
 
+type Command_Sweep struct {
+	// Remove what has expired; answered with the Horizon if it took effect.
+	Sweep *Sweep `protobuf:"bytes,30,opt,name=sweep,proto3,oneof"`
+}
+
 func (*Command_Accept) isCommand_Kind() {}
 
 func (*Command_Chunk) isCommand_Kind() {}
@@ -247,6 +262,8 @@ func (*Command_Enqueue) isCommand_Kind() {}
 func (*Command_Tally) isCommand_Kind() {}
 
 func (*Command_AcceptBatch) isCommand_Kind() {}
+
+func (*Command_Sweep) isCommand_Kind() {}
 
 // Stores an event or job. Its commit is the acceptance; the answer is a Receipt.
 type Accept struct {
@@ -401,8 +418,10 @@ type Receipt struct {
 	DuplicateOf []byte `protobuf:"bytes,1,opt,name=duplicate_of,json=duplicateOf,proto3" json:"duplicate_of,omitempty"`
 	// Whether that event's content is different.
 	ContentDiffers bool `protobuf:"varint,2,opt,name=content_differs,json=contentDiffers,proto3" json:"content_differs,omitempty"`
-	unknownFields  protoimpl.UnknownFields
-	sizeCache      protoimpl.SizeCache
+	// Whether it was refused because retention has passed its payload deadline.
+	Expired       bool `protobuf:"varint,30,opt,name=expired,proto3" json:"expired,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
 }
 
 func (x *Receipt) Reset() {
@@ -445,6 +464,13 @@ func (x *Receipt) GetDuplicateOf() []byte {
 func (x *Receipt) GetContentDiffers() bool {
 	if x != nil {
 		return x.ContentDiffers
+	}
+	return false
+}
+
+func (x *Receipt) GetExpired() bool {
+	if x != nil {
+		return x.Expired
 	}
 	return false
 }
@@ -767,7 +793,9 @@ type Outcome struct {
 	// The catalog index that the failover was routed by.
 	CatalogIndex uint64 `protobuf:"varint,11,opt,name=catalog_index,json=catalogIndex,proto3" json:"catalog_index,omitempty"`
 	// Whether the event is a notification, whose failure must not cause another.
-	Notification  bool `protobuf:"varint,12,opt,name=notification,proto3" json:"notification,omitempty"`
+	Notification bool `protobuf:"varint,12,opt,name=notification,proto3" json:"notification,omitempty"`
+	// What the attempt adds to its project's traffic.
+	TrafficBytes  uint64 `protobuf:"varint,30,opt,name=traffic_bytes,json=trafficBytes,proto3" json:"traffic_bytes,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -886,6 +914,13 @@ func (x *Outcome) GetNotification() bool {
 	return false
 }
 
+func (x *Outcome) GetTrafficBytes() uint64 {
+	if x != nil {
+		return x.TrafficBytes
+	}
+	return 0
+}
+
 // Ends those of the named deliveries that are pending.
 type End struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -898,7 +933,9 @@ type End struct {
 	// Why.
 	Reason v1.StatusReason `protobuf:"varint,4,opt,name=reason,proto3,enum=hookwheel.v1.StatusReason" json:"reason,omitempty"`
 	// When.
-	TimeMs        int64 `protobuf:"varint,5,opt,name=time_ms,json=timeMs,proto3" json:"time_ms,omitempty"`
+	TimeMs int64 `protobuf:"varint,5,opt,name=time_ms,json=timeMs,proto3" json:"time_ms,omitempty"`
+	// The project's system channel. A notification's death must not cause another.
+	SystemChannel []byte `protobuf:"bytes,30,opt,name=system_channel,json=systemChannel,proto3" json:"system_channel,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -966,6 +1003,13 @@ func (x *End) GetTimeMs() int64 {
 		return x.TimeMs
 	}
 	return 0
+}
+
+func (x *End) GetSystemChannel() []byte {
+	if x != nil {
+		return x.SystemChannel
+	}
+	return nil
 }
 
 // Consecutive outbox records of one partition; answered with its Inbox.
@@ -1237,7 +1281,7 @@ var File_hookwheel_store_v1_command_proto protoreflect.FileDescriptor
 
 const file_hookwheel_store_v1_command_proto_rawDesc = "" +
 	"\n" +
-	" hookwheel/store/v1/command.proto\x12\x12hookwheel.store.v1\x1a\x1fhookwheel/store/v1/record.proto\x1a\x1bhookwheel/v1/delivery.proto\"\xbd\x04\n" +
+	" hookwheel/store/v1/command.proto\x12\x12hookwheel.store.v1\x1a\x1fhookwheel/store/v1/record.proto\x1a\"hookwheel/store/v1/retention.proto\x1a\x1bhookwheel/v1/delivery.proto\"\xf0\x04\n" +
 	"\aCommand\x124\n" +
 	"\x06accept\x18\x01 \x01(\v2\x1a.hookwheel.store.v1.AcceptH\x00R\x06accept\x121\n" +
 	"\x05chunk\x18\x02 \x01(\v2\x19.hookwheel.store.v1.ChunkH\x00R\x05chunk\x127\n" +
@@ -1249,7 +1293,8 @@ const file_hookwheel_store_v1_command_proto_rawDesc = "" +
 	"\aenqueue\x18\b \x01(\v2\x1b.hookwheel.store.v1.EnqueueH\x00R\aenqueue\x121\n" +
 	"\x05tally\x18\t \x01(\v2\x19.hookwheel.store.v1.TallyH\x00R\x05tally\x12D\n" +
 	"\faccept_batch\x18\n" +
-	" \x01(\v2\x1f.hookwheel.store.v1.AcceptBatchH\x00R\vacceptBatchB\x06\n" +
+	" \x01(\v2\x1f.hookwheel.store.v1.AcceptBatchH\x00R\vacceptBatch\x121\n" +
+	"\x05sweep\x18\x1e \x01(\v2\x19.hookwheel.store.v1.SweepH\x00R\x05sweepB\x06\n" +
 	"\x04kind\"\x89\x02\n" +
 	"\x06Accept\x12\x18\n" +
 	"\aproject\x18\x01 \x01(\fR\aproject\x12\x0e\n" +
@@ -1263,10 +1308,11 @@ const file_hookwheel_store_v1_command_proto_rawDesc = "" +
 	"\rcatalog_index\x18\x06 \x01(\x04R\fcatalogIndex\x12!\n" +
 	"\fcontent_hash\x18\a \x01(\fR\vcontentHash\"C\n" +
 	"\vAcceptBatch\x124\n" +
-	"\aaccepts\x18\x01 \x03(\v2\x1a.hookwheel.store.v1.AcceptR\aaccepts\"U\n" +
+	"\aaccepts\x18\x01 \x03(\v2\x1a.hookwheel.store.v1.AcceptR\aaccepts\"o\n" +
 	"\aReceipt\x12!\n" +
 	"\fduplicate_of\x18\x01 \x01(\fR\vduplicateOf\x12'\n" +
-	"\x0fcontent_differs\x18\x02 \x01(\bR\x0econtentDiffers\"C\n" +
+	"\x0fcontent_differs\x18\x02 \x01(\bR\x0econtentDiffers\x12\x18\n" +
+	"\aexpired\x18\x1e \x01(\bR\aexpired\"C\n" +
 	"\bReceipts\x127\n" +
 	"\breceipts\x18\x01 \x03(\v2\x1b.hookwheel.store.v1.ReceiptR\breceipts\"\x9f\x01\n" +
 	"\tRecipient\x12\x14\n" +
@@ -1289,7 +1335,7 @@ const file_hookwheel_store_v1_command_proto_rawDesc = "" +
 	"\rcatalog_index\x18\x04 \x01(\x04R\fcatalogIndex\x12#\n" +
 	"\rneeds_payload\x18\x05 \x01(\bR\fneedsPayload\x12\x1d\n" +
 	"\n" +
-	"last_chunk\x18\x06 \x01(\fR\tlastChunk\"\xc7\x03\n" +
+	"last_chunk\x18\x06 \x01(\fR\tlastChunk\"\xec\x03\n" +
 	"\aOutcome\x12\x18\n" +
 	"\aproject\x18\x01 \x01(\fR\aproject\x12\x1a\n" +
 	"\bdelivery\x18\x02 \x01(\fR\bdelivery\x12\x16\n" +
@@ -1303,7 +1349,8 @@ const file_hookwheel_store_v1_command_proto_rawDesc = "" +
 	"\bfailover\x18\n" +
 	" \x01(\v2\x1d.hookwheel.store.v1.RecipientR\bfailover\x12#\n" +
 	"\rcatalog_index\x18\v \x01(\x04R\fcatalogIndex\x12\"\n" +
-	"\fnotification\x18\f \x01(\bR\fnotification\"\xc2\x01\n" +
+	"\fnotification\x18\f \x01(\bR\fnotification\x12#\n" +
+	"\rtraffic_bytes\x18\x1e \x01(\x04R\ftrafficBytes\"\xe9\x01\n" +
 	"\x03End\x12\x18\n" +
 	"\aproject\x18\x01 \x01(\fR\aproject\x12\x1e\n" +
 	"\n" +
@@ -1311,7 +1358,8 @@ const file_hookwheel_store_v1_command_proto_rawDesc = "" +
 	"deliveries\x124\n" +
 	"\x06status\x18\x03 \x01(\x0e2\x1c.hookwheel.v1.DeliveryStatusR\x06status\x122\n" +
 	"\x06reason\x18\x04 \x01(\x0e2\x1a.hookwheel.v1.StatusReasonR\x06reason\x12\x17\n" +
-	"\atime_ms\x18\x05 \x01(\x03R\x06timeMs\"q\n" +
+	"\atime_ms\x18\x05 \x01(\x03R\x06timeMs\x12%\n" +
+	"\x0esystem_channel\x18\x1e \x01(\fR\rsystemChannel\"q\n" +
 	"\bHandoffs\x12\x16\n" +
 	"\x06source\x18\x01 \x01(\rR\x06source\x12\x14\n" +
 	"\x05first\x18\x02 \x01(\x04R\x05first\x127\n" +
@@ -1358,12 +1406,13 @@ var file_hookwheel_store_v1_command_proto_goTypes = []any{
 	(*Confirm)(nil),        // 11: hookwheel.store.v1.Confirm
 	(*Report)(nil),         // 12: hookwheel.store.v1.Report
 	(*Tally)(nil),          // 13: hookwheel.store.v1.Tally
-	(*Event)(nil),          // 14: hookwheel.store.v1.Event
-	(v1.StatusReason)(0),   // 15: hookwheel.v1.StatusReason
-	(*Delivery)(nil),       // 16: hookwheel.store.v1.Delivery
-	(*Attempt)(nil),        // 17: hookwheel.store.v1.Attempt
-	(v1.DeliveryStatus)(0), // 18: hookwheel.v1.DeliveryStatus
-	(*Reported)(nil),       // 19: hookwheel.store.v1.Reported
+	(*Sweep)(nil),          // 14: hookwheel.store.v1.Sweep
+	(*Event)(nil),          // 15: hookwheel.store.v1.Event
+	(v1.StatusReason)(0),   // 16: hookwheel.v1.StatusReason
+	(*Delivery)(nil),       // 17: hookwheel.store.v1.Delivery
+	(*Attempt)(nil),        // 18: hookwheel.store.v1.Attempt
+	(v1.DeliveryStatus)(0), // 19: hookwheel.v1.DeliveryStatus
+	(*Reported)(nil),       // 20: hookwheel.store.v1.Reported
 }
 var file_hookwheel_store_v1_command_proto_depIdxs = []int32{
 	1,  // 0: hookwheel.store.v1.Command.accept:type_name -> hookwheel.store.v1.Accept
@@ -1376,27 +1425,28 @@ var file_hookwheel_store_v1_command_proto_depIdxs = []int32{
 	7,  // 7: hookwheel.store.v1.Command.enqueue:type_name -> hookwheel.store.v1.Enqueue
 	13, // 8: hookwheel.store.v1.Command.tally:type_name -> hookwheel.store.v1.Tally
 	2,  // 9: hookwheel.store.v1.Command.accept_batch:type_name -> hookwheel.store.v1.AcceptBatch
-	14, // 10: hookwheel.store.v1.Accept.event:type_name -> hookwheel.store.v1.Event
-	5,  // 11: hookwheel.store.v1.Accept.recipients:type_name -> hookwheel.store.v1.Recipient
-	1,  // 12: hookwheel.store.v1.AcceptBatch.accepts:type_name -> hookwheel.store.v1.Accept
-	3,  // 13: hookwheel.store.v1.Receipts.receipts:type_name -> hookwheel.store.v1.Receipt
-	15, // 14: hookwheel.store.v1.Recipient.skip:type_name -> hookwheel.v1.StatusReason
-	16, // 15: hookwheel.store.v1.Enqueue.template:type_name -> hookwheel.store.v1.Delivery
-	5,  // 16: hookwheel.store.v1.Enqueue.recipients:type_name -> hookwheel.store.v1.Recipient
-	17, // 17: hookwheel.store.v1.Outcome.attempt:type_name -> hookwheel.store.v1.Attempt
-	18, // 18: hookwheel.store.v1.Outcome.status:type_name -> hookwheel.v1.DeliveryStatus
-	15, // 19: hookwheel.store.v1.Outcome.reason:type_name -> hookwheel.v1.StatusReason
-	5,  // 20: hookwheel.store.v1.Outcome.failover:type_name -> hookwheel.store.v1.Recipient
-	18, // 21: hookwheel.store.v1.End.status:type_name -> hookwheel.v1.DeliveryStatus
-	15, // 22: hookwheel.store.v1.End.reason:type_name -> hookwheel.v1.StatusReason
-	0,  // 23: hookwheel.store.v1.Handoffs.commands:type_name -> hookwheel.store.v1.Command
-	19, // 24: hookwheel.store.v1.Report.reported:type_name -> hookwheel.store.v1.Reported
-	0,  // 25: hookwheel.store.v1.Report.command:type_name -> hookwheel.store.v1.Command
-	26, // [26:26] is the sub-list for method output_type
-	26, // [26:26] is the sub-list for method input_type
-	26, // [26:26] is the sub-list for extension type_name
-	26, // [26:26] is the sub-list for extension extendee
-	0,  // [0:26] is the sub-list for field type_name
+	14, // 10: hookwheel.store.v1.Command.sweep:type_name -> hookwheel.store.v1.Sweep
+	15, // 11: hookwheel.store.v1.Accept.event:type_name -> hookwheel.store.v1.Event
+	5,  // 12: hookwheel.store.v1.Accept.recipients:type_name -> hookwheel.store.v1.Recipient
+	1,  // 13: hookwheel.store.v1.AcceptBatch.accepts:type_name -> hookwheel.store.v1.Accept
+	3,  // 14: hookwheel.store.v1.Receipts.receipts:type_name -> hookwheel.store.v1.Receipt
+	16, // 15: hookwheel.store.v1.Recipient.skip:type_name -> hookwheel.v1.StatusReason
+	17, // 16: hookwheel.store.v1.Enqueue.template:type_name -> hookwheel.store.v1.Delivery
+	5,  // 17: hookwheel.store.v1.Enqueue.recipients:type_name -> hookwheel.store.v1.Recipient
+	18, // 18: hookwheel.store.v1.Outcome.attempt:type_name -> hookwheel.store.v1.Attempt
+	19, // 19: hookwheel.store.v1.Outcome.status:type_name -> hookwheel.v1.DeliveryStatus
+	16, // 20: hookwheel.store.v1.Outcome.reason:type_name -> hookwheel.v1.StatusReason
+	5,  // 21: hookwheel.store.v1.Outcome.failover:type_name -> hookwheel.store.v1.Recipient
+	19, // 22: hookwheel.store.v1.End.status:type_name -> hookwheel.v1.DeliveryStatus
+	16, // 23: hookwheel.store.v1.End.reason:type_name -> hookwheel.v1.StatusReason
+	0,  // 24: hookwheel.store.v1.Handoffs.commands:type_name -> hookwheel.store.v1.Command
+	20, // 25: hookwheel.store.v1.Report.reported:type_name -> hookwheel.store.v1.Reported
+	0,  // 26: hookwheel.store.v1.Report.command:type_name -> hookwheel.store.v1.Command
+	27, // [27:27] is the sub-list for method output_type
+	27, // [27:27] is the sub-list for method input_type
+	27, // [27:27] is the sub-list for extension type_name
+	27, // [27:27] is the sub-list for extension extendee
+	0,  // [0:27] is the sub-list for field type_name
 }
 
 func init() { file_hookwheel_store_v1_command_proto_init() }
@@ -1405,6 +1455,7 @@ func file_hookwheel_store_v1_command_proto_init() {
 		return
 	}
 	file_hookwheel_store_v1_record_proto_init()
+	file_hookwheel_store_v1_retention_proto_init()
 	file_hookwheel_store_v1_command_proto_msgTypes[0].OneofWrappers = []any{
 		(*Command_Accept)(nil),
 		(*Command_Chunk)(nil),
@@ -1416,6 +1467,7 @@ func file_hookwheel_store_v1_command_proto_init() {
 		(*Command_Enqueue)(nil),
 		(*Command_Tally)(nil),
 		(*Command_AcceptBatch)(nil),
+		(*Command_Sweep)(nil),
 	}
 	type x struct{}
 	out := protoimpl.TypeBuilder{

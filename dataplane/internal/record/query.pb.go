@@ -38,6 +38,7 @@ type Query struct {
 	//	*Query_Payload
 	//	*Query_Details
 	//	*Query_Stats
+	//	*Query_Usage
 	Kind          isQuery_Kind `protobuf_oneof:"kind"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -143,6 +144,15 @@ func (x *Query) GetStats() *StatsQuery {
 	return nil
 }
 
+func (x *Query) GetUsage() *UsageQuery {
+	if x != nil {
+		if x, ok := x.Kind.(*Query_Usage); ok {
+			return x.Usage
+		}
+	}
+	return nil
+}
+
 type isQuery_Kind interface {
 	isQuery_Kind()
 }
@@ -182,6 +192,11 @@ type Query_Stats struct {
 	Stats *StatsQuery `protobuf:"bytes,7,opt,name=stats,proto3,oneof"`
 }
 
+type Query_Usage struct {
+	// Answered with UsageDays.
+	Usage *UsageQuery `protobuf:"bytes,30,opt,name=usage,proto3,oneof"`
+}
+
 func (*Query_Events) isQuery_Kind() {}
 
 func (*Query_Deliveries) isQuery_Kind() {}
@@ -195,6 +210,8 @@ func (*Query_Payload) isQuery_Kind() {}
 func (*Query_Details) isQuery_Kind() {}
 
 func (*Query_Stats) isQuery_Kind() {}
+
+func (*Query_Usage) isQuery_Kind() {}
 
 // A half-open range of ids, and so of creation times. An empty end is open.
 type IdRange struct {
@@ -1369,7 +1386,7 @@ var File_hookwheel_store_v1_query_proto protoreflect.FileDescriptor
 
 const file_hookwheel_store_v1_query_proto_rawDesc = "" +
 	"\n" +
-	"\x1ehookwheel/store/v1/query.proto\x12\x12hookwheel.store.v1\x1a\x1fhookwheel/store/v1/record.proto\x1a\x1bhookwheel/v1/delivery.proto\"\xb9\x03\n" +
+	"\x1ehookwheel/store/v1/query.proto\x12\x12hookwheel.store.v1\x1a\x1fhookwheel/store/v1/record.proto\x1a\"hookwheel/store/v1/retention.proto\x1a\x1bhookwheel/v1/delivery.proto\"\xf1\x03\n" +
 	"\x05Query\x128\n" +
 	"\x06events\x18\x01 \x01(\v2\x1e.hookwheel.store.v1.EventQueryH\x00R\x06events\x12C\n" +
 	"\n" +
@@ -1379,7 +1396,8 @@ const file_hookwheel_store_v1_query_proto_rawDesc = "" +
 	"\tstandings\x18\x04 \x01(\v2\".hookwheel.store.v1.StandingsQueryH\x00R\tstandings\x124\n" +
 	"\apayload\x18\x05 \x01(\v2\x18.hookwheel.store.v1.ItemH\x00R\apayload\x12<\n" +
 	"\adetails\x18\x06 \x01(\v2 .hookwheel.store.v1.DetailsQueryH\x00R\adetails\x126\n" +
-	"\x05stats\x18\a \x01(\v2\x1e.hookwheel.store.v1.StatsQueryH\x00R\x05statsB\x06\n" +
+	"\x05stats\x18\a \x01(\v2\x1e.hookwheel.store.v1.StatsQueryH\x00R\x05stats\x126\n" +
+	"\x05usage\x18\x1e \x01(\v2\x1e.hookwheel.store.v1.UsageQueryH\x00R\x05usageB\x06\n" +
 	"\x04kind\"5\n" +
 	"\aIdRange\x12\x12\n" +
 	"\x04from\x18\x01 \x01(\fR\x04from\x12\x16\n" +
@@ -1500,12 +1518,13 @@ var file_hookwheel_store_v1_query_proto_goTypes = []any{
 	(*Expiring)(nil),          // 14: hookwheel.store.v1.Expiring
 	(*StatsQuery)(nil),        // 15: hookwheel.store.v1.StatsQuery
 	(*QueueStats)(nil),        // 16: hookwheel.store.v1.QueueStats
-	(v1.DeliveryStatus)(0),    // 17: hookwheel.v1.DeliveryStatus
-	(v1.StatusReason)(0),      // 18: hookwheel.v1.StatusReason
-	(*Event)(nil),             // 19: hookwheel.store.v1.Event
-	(*Delivery)(nil),          // 20: hookwheel.store.v1.Delivery
-	(*Streak)(nil),            // 21: hookwheel.store.v1.Streak
-	(*Minute)(nil),            // 22: hookwheel.store.v1.Minute
+	(*UsageQuery)(nil),        // 17: hookwheel.store.v1.UsageQuery
+	(v1.DeliveryStatus)(0),    // 18: hookwheel.v1.DeliveryStatus
+	(v1.StatusReason)(0),      // 19: hookwheel.v1.StatusReason
+	(*Event)(nil),             // 20: hookwheel.store.v1.Event
+	(*Delivery)(nil),          // 21: hookwheel.store.v1.Delivery
+	(*Streak)(nil),            // 22: hookwheel.store.v1.Streak
+	(*Minute)(nil),            // 23: hookwheel.store.v1.Minute
 }
 var file_hookwheel_store_v1_query_proto_depIdxs = []int32{
 	5,  // 0: hookwheel.store.v1.Query.events:type_name -> hookwheel.store.v1.EventQuery
@@ -1515,28 +1534,29 @@ var file_hookwheel_store_v1_query_proto_depIdxs = []int32{
 	7,  // 4: hookwheel.store.v1.Query.payload:type_name -> hookwheel.store.v1.Item
 	13, // 5: hookwheel.store.v1.Query.details:type_name -> hookwheel.store.v1.DetailsQuery
 	15, // 6: hookwheel.store.v1.Query.stats:type_name -> hookwheel.store.v1.StatsQuery
-	1,  // 7: hookwheel.store.v1.EventSelection.range:type_name -> hookwheel.store.v1.IdRange
-	1,  // 8: hookwheel.store.v1.DeliverySelection.range:type_name -> hookwheel.store.v1.IdRange
-	17, // 9: hookwheel.store.v1.DeliverySelection.statuses:type_name -> hookwheel.v1.DeliveryStatus
-	18, // 10: hookwheel.store.v1.DeliverySelection.reasons:type_name -> hookwheel.v1.StatusReason
-	2,  // 11: hookwheel.store.v1.EventQuery.selection:type_name -> hookwheel.store.v1.EventSelection
-	4,  // 12: hookwheel.store.v1.EventQuery.scan:type_name -> hookwheel.store.v1.Scan
-	3,  // 13: hookwheel.store.v1.DeliveryQuery.selection:type_name -> hookwheel.store.v1.DeliverySelection
-	4,  // 14: hookwheel.store.v1.DeliveryQuery.scan:type_name -> hookwheel.store.v1.Scan
-	7,  // 15: hookwheel.store.v1.DeliveryQuery.sources:type_name -> hookwheel.store.v1.Item
-	19, // 16: hookwheel.store.v1.Item.event:type_name -> hookwheel.store.v1.Event
-	20, // 17: hookwheel.store.v1.Item.delivery:type_name -> hookwheel.store.v1.Delivery
-	7,  // 18: hookwheel.store.v1.Page.items:type_name -> hookwheel.store.v1.Item
-	12, // 19: hookwheel.store.v1.Standings.first:type_name -> hookwheel.store.v1.Standing
-	12, // 20: hookwheel.store.v1.Standings.later:type_name -> hookwheel.store.v1.Standing
-	17, // 21: hookwheel.store.v1.Standing.status:type_name -> hookwheel.v1.DeliveryStatus
-	21, // 22: hookwheel.store.v1.QueueStats.streak:type_name -> hookwheel.store.v1.Streak
-	22, // 23: hookwheel.store.v1.QueueStats.minutes:type_name -> hookwheel.store.v1.Minute
-	24, // [24:24] is the sub-list for method output_type
-	24, // [24:24] is the sub-list for method input_type
-	24, // [24:24] is the sub-list for extension type_name
-	24, // [24:24] is the sub-list for extension extendee
-	0,  // [0:24] is the sub-list for field type_name
+	17, // 7: hookwheel.store.v1.Query.usage:type_name -> hookwheel.store.v1.UsageQuery
+	1,  // 8: hookwheel.store.v1.EventSelection.range:type_name -> hookwheel.store.v1.IdRange
+	1,  // 9: hookwheel.store.v1.DeliverySelection.range:type_name -> hookwheel.store.v1.IdRange
+	18, // 10: hookwheel.store.v1.DeliverySelection.statuses:type_name -> hookwheel.v1.DeliveryStatus
+	19, // 11: hookwheel.store.v1.DeliverySelection.reasons:type_name -> hookwheel.v1.StatusReason
+	2,  // 12: hookwheel.store.v1.EventQuery.selection:type_name -> hookwheel.store.v1.EventSelection
+	4,  // 13: hookwheel.store.v1.EventQuery.scan:type_name -> hookwheel.store.v1.Scan
+	3,  // 14: hookwheel.store.v1.DeliveryQuery.selection:type_name -> hookwheel.store.v1.DeliverySelection
+	4,  // 15: hookwheel.store.v1.DeliveryQuery.scan:type_name -> hookwheel.store.v1.Scan
+	7,  // 16: hookwheel.store.v1.DeliveryQuery.sources:type_name -> hookwheel.store.v1.Item
+	20, // 17: hookwheel.store.v1.Item.event:type_name -> hookwheel.store.v1.Event
+	21, // 18: hookwheel.store.v1.Item.delivery:type_name -> hookwheel.store.v1.Delivery
+	7,  // 19: hookwheel.store.v1.Page.items:type_name -> hookwheel.store.v1.Item
+	12, // 20: hookwheel.store.v1.Standings.first:type_name -> hookwheel.store.v1.Standing
+	12, // 21: hookwheel.store.v1.Standings.later:type_name -> hookwheel.store.v1.Standing
+	18, // 22: hookwheel.store.v1.Standing.status:type_name -> hookwheel.v1.DeliveryStatus
+	22, // 23: hookwheel.store.v1.QueueStats.streak:type_name -> hookwheel.store.v1.Streak
+	23, // 24: hookwheel.store.v1.QueueStats.minutes:type_name -> hookwheel.store.v1.Minute
+	25, // [25:25] is the sub-list for method output_type
+	25, // [25:25] is the sub-list for method input_type
+	25, // [25:25] is the sub-list for extension type_name
+	25, // [25:25] is the sub-list for extension extendee
+	0,  // [0:25] is the sub-list for field type_name
 }
 
 func init() { file_hookwheel_store_v1_query_proto_init() }
@@ -1545,6 +1565,7 @@ func file_hookwheel_store_v1_query_proto_init() {
 		return
 	}
 	file_hookwheel_store_v1_record_proto_init()
+	file_hookwheel_store_v1_retention_proto_init()
 	file_hookwheel_store_v1_query_proto_msgTypes[0].OneofWrappers = []any{
 		(*Query_Events)(nil),
 		(*Query_Deliveries)(nil),
@@ -1553,6 +1574,7 @@ func file_hookwheel_store_v1_query_proto_init() {
 		(*Query_Payload)(nil),
 		(*Query_Details)(nil),
 		(*Query_Stats)(nil),
+		(*Query_Usage)(nil),
 	}
 	type x struct{}
 	out := protoimpl.TypeBuilder{

@@ -50,9 +50,15 @@ type Project struct {
 	// Default: 30 days.
 	HistoryRetention *durationpb.Duration `protobuf:"bytes,13,opt,name=history_retention,json=historyRetention,proto3" json:"history_retention,omitempty"`
 	// The start of the reserved headers' names. Default: `Retryx`.
-	HeaderPrefix  *string `protobuf:"bytes,14,opt,name=header_prefix,json=headerPrefix,proto3,oneof" json:"header_prefix,omitempty"`
-	unknownFields protoimpl.UnknownFields
-	sizeCache     protoimpl.SizeCache
+	HeaderPrefix *string `protobuf:"bytes,14,opt,name=header_prefix,json=headerPrefix,proto3,oneof" json:"header_prefix,omitempty"`
+	// Once the traffic of a calendar month (UTC) reaches this, new events and jobs
+	// are refused with 429. Default: 0, no limit. Only an admin can change it.
+	MonthlyTrafficLimitBytes *int64 `protobuf:"varint,30,opt,name=monthly_traffic_limit_bytes,json=monthlyTrafficLimitBytes,proto3,oneof" json:"monthly_traffic_limit_bytes,omitempty"`
+	// The most events and jobs to accept in a second; more are refused with 429.
+	// Default: 0, no limit. Only an admin can change it.
+	IngestLimitPerSecond *float64 `protobuf:"fixed64,31,opt,name=ingest_limit_per_second,json=ingestLimitPerSecond,proto3,oneof" json:"ingest_limit_per_second,omitempty"`
+	unknownFields        protoimpl.UnknownFields
+	sizeCache            protoimpl.SizeCache
 }
 
 func (x *Project) Reset() {
@@ -160,6 +166,20 @@ func (x *Project) GetHeaderPrefix() string {
 		return *x.HeaderPrefix
 	}
 	return ""
+}
+
+func (x *Project) GetMonthlyTrafficLimitBytes() int64 {
+	if x != nil && x.MonthlyTrafficLimitBytes != nil {
+		return *x.MonthlyTrafficLimitBytes
+	}
+	return 0
+}
+
+func (x *Project) GetIngestLimitPerSecond() float64 {
+	if x != nil && x.IngestLimitPerSecond != nil {
+		return *x.IngestLimitPerSecond
+	}
+	return 0
 }
 
 // Exceptions to the rule that a URL must be HTTPS and lead to a public address.
@@ -1024,11 +1044,222 @@ func (x *RotateProjectSecretResponse) GetPreviousExpireTime() *timestamppb.Times
 	return nil
 }
 
+// The request of ProjectService.GetUsage. Days are UTC, and 400 are kept.
+type GetUsageRequest struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// The project's id or name. Default: the key's own.
+	Project string `protobuf:"bytes,1,opt,name=project,proto3" json:"project,omitempty"`
+	// A time in the first day. Default: the start of the last day's month.
+	Since *timestamppb.Timestamp `protobuf:"bytes,2,opt,name=since,proto3" json:"since,omitempty"`
+	// Days that start at or after this time are left out. Default: none are.
+	Until         *timestamppb.Timestamp `protobuf:"bytes,3,opt,name=until,proto3" json:"until,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *GetUsageRequest) Reset() {
+	*x = GetUsageRequest{}
+	mi := &file_hookwheel_v1_project_proto_msgTypes[17]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *GetUsageRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*GetUsageRequest) ProtoMessage() {}
+
+func (x *GetUsageRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_hookwheel_v1_project_proto_msgTypes[17]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use GetUsageRequest.ProtoReflect.Descriptor instead.
+func (*GetUsageRequest) Descriptor() ([]byte, []int) {
+	return file_hookwheel_v1_project_proto_rawDescGZIP(), []int{17}
+}
+
+func (x *GetUsageRequest) GetProject() string {
+	if x != nil {
+		return x.Project
+	}
+	return ""
+}
+
+func (x *GetUsageRequest) GetSince() *timestamppb.Timestamp {
+	if x != nil {
+		return x.Since
+	}
+	return nil
+}
+
+func (x *GetUsageRequest) GetUntil() *timestamppb.Timestamp {
+	if x != nil {
+		return x.Until
+	}
+	return nil
+}
+
+// The answer of ProjectService.GetUsage.
+type GetUsageResponse struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// The days on which the project did anything, oldest first.
+	Days []*Usage `protobuf:"bytes,1,rep,name=days,proto3" json:"days,omitempty"`
+	// The sum of the days.
+	Total *Usage `protobuf:"bytes,2,opt,name=total,proto3" json:"total,omitempty"`
+	// The project's monthly_traffic_limit_bytes.
+	MonthlyTrafficLimitBytes int64 `protobuf:"varint,3,opt,name=monthly_traffic_limit_bytes,json=monthlyTrafficLimitBytes,proto3" json:"monthly_traffic_limit_bytes,omitempty"`
+	unknownFields            protoimpl.UnknownFields
+	sizeCache                protoimpl.SizeCache
+}
+
+func (x *GetUsageResponse) Reset() {
+	*x = GetUsageResponse{}
+	mi := &file_hookwheel_v1_project_proto_msgTypes[18]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *GetUsageResponse) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*GetUsageResponse) ProtoMessage() {}
+
+func (x *GetUsageResponse) ProtoReflect() protoreflect.Message {
+	mi := &file_hookwheel_v1_project_proto_msgTypes[18]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use GetUsageResponse.ProtoReflect.Descriptor instead.
+func (*GetUsageResponse) Descriptor() ([]byte, []int) {
+	return file_hookwheel_v1_project_proto_rawDescGZIP(), []int{18}
+}
+
+func (x *GetUsageResponse) GetDays() []*Usage {
+	if x != nil {
+		return x.Days
+	}
+	return nil
+}
+
+func (x *GetUsageResponse) GetTotal() *Usage {
+	if x != nil {
+		return x.Total
+	}
+	return nil
+}
+
+func (x *GetUsageResponse) GetMonthlyTrafficLimitBytes() int64 {
+	if x != nil {
+		return x.MonthlyTrafficLimitBytes
+	}
+	return 0
+}
+
+// What a project did from some time on.
+type Usage struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// The start of the day, or of the first day.
+	StartTime *timestamppb.Timestamp `protobuf:"bytes,1,opt,name=start_time,json=startTime,proto3" json:"start_time,omitempty"`
+	// Accepted events, without duplicates.
+	Events int64 `protobuf:"varint,2,opt,name=events,proto3" json:"events,omitempty"`
+	// Accepted jobs, without duplicates.
+	Jobs int64 `protobuf:"varint,3,opt,name=jobs,proto3" json:"jobs,omitempty"`
+	// Recorded attempts, of events and jobs.
+	Attempts int64 `protobuf:"varint,4,opt,name=attempts,proto3" json:"attempts,omitempty"`
+	// Each event's body, the body of each job that started, and each stored
+	// response body.
+	TrafficBytes  int64 `protobuf:"varint,5,opt,name=traffic_bytes,json=trafficBytes,proto3" json:"traffic_bytes,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Usage) Reset() {
+	*x = Usage{}
+	mi := &file_hookwheel_v1_project_proto_msgTypes[19]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Usage) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Usage) ProtoMessage() {}
+
+func (x *Usage) ProtoReflect() protoreflect.Message {
+	mi := &file_hookwheel_v1_project_proto_msgTypes[19]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Usage.ProtoReflect.Descriptor instead.
+func (*Usage) Descriptor() ([]byte, []int) {
+	return file_hookwheel_v1_project_proto_rawDescGZIP(), []int{19}
+}
+
+func (x *Usage) GetStartTime() *timestamppb.Timestamp {
+	if x != nil {
+		return x.StartTime
+	}
+	return nil
+}
+
+func (x *Usage) GetEvents() int64 {
+	if x != nil {
+		return x.Events
+	}
+	return 0
+}
+
+func (x *Usage) GetJobs() int64 {
+	if x != nil {
+		return x.Jobs
+	}
+	return 0
+}
+
+func (x *Usage) GetAttempts() int64 {
+	if x != nil {
+		return x.Attempts
+	}
+	return 0
+}
+
+func (x *Usage) GetTrafficBytes() int64 {
+	if x != nil {
+		return x.TrafficBytes
+	}
+	return 0
+}
+
 var File_hookwheel_v1_project_proto protoreflect.FileDescriptor
 
 const file_hookwheel_v1_project_proto_rawDesc = "" +
 	"\n" +
-	"\x1ahookwheel/v1/project.proto\x12\fhookwheel.v1\x1a\x1egoogle/protobuf/duration.proto\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x18hookwheel/v1/retry.proto\"\xf0\x04\n" +
+	"\x1ahookwheel/v1/project.proto\x12\fhookwheel.v1\x1a\x1egoogle/protobuf/duration.proto\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x18hookwheel/v1/retry.proto\"\xac\x06\n" +
 	"\aProject\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\tR\x02id\x12\x17\n" +
 	"\x04name\x18\x02 \x01(\tH\x00R\x04name\x88\x01\x01\x129\n" +
@@ -1043,12 +1274,16 @@ const file_hookwheel_v1_project_proto_rawDesc = "" +
 	"\x05retry\x18\v \x01(\v2\x19.hookwheel.v1.RetryPolicyR\x05retry\x12F\n" +
 	"\x11payload_retention\x18\f \x01(\v2\x19.google.protobuf.DurationR\x10payloadRetention\x12F\n" +
 	"\x11history_retention\x18\r \x01(\v2\x19.google.protobuf.DurationR\x10historyRetention\x12(\n" +
-	"\rheader_prefix\x18\x0e \x01(\tH\x01R\fheaderPrefix\x88\x01\x01\x1a9\n" +
+	"\rheader_prefix\x18\x0e \x01(\tH\x01R\fheaderPrefix\x88\x01\x01\x12B\n" +
+	"\x1bmonthly_traffic_limit_bytes\x18\x1e \x01(\x03H\x02R\x18monthlyTrafficLimitBytes\x88\x01\x01\x12:\n" +
+	"\x17ingest_limit_per_second\x18\x1f \x01(\x01H\x03R\x14ingestLimitPerSecond\x88\x01\x01\x1a9\n" +
 	"\vLabelsEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
 	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01B\a\n" +
 	"\x05_nameB\x10\n" +
-	"\x0e_header_prefix\"\xb9\x01\n" +
+	"\x0e_header_prefixB\x1e\n" +
+	"\x1c_monthly_traffic_limit_bytesB\x1a\n" +
+	"\x18_ingest_limit_per_second\"\xb9\x01\n" +
 	"\fEgressPolicy\x12\"\n" +
 	"\n" +
 	"allow_http\x18\x01 \x01(\bH\x00R\tallowHttp\x88\x01\x01\x12%\n" +
@@ -1104,7 +1339,22 @@ const file_hookwheel_v1_project_proto_rawDesc = "" +
 	"\a_secret\"\x83\x01\n" +
 	"\x1bRotateProjectSecretResponse\x12\x16\n" +
 	"\x06secret\x18\x01 \x01(\tR\x06secret\x12L\n" +
-	"\x14previous_expire_time\x18\x02 \x01(\v2\x1a.google.protobuf.TimestampR\x12previousExpireTime2\x95\x05\n" +
+	"\x14previous_expire_time\x18\x02 \x01(\v2\x1a.google.protobuf.TimestampR\x12previousExpireTime\"\x8f\x01\n" +
+	"\x0fGetUsageRequest\x12\x18\n" +
+	"\aproject\x18\x01 \x01(\tR\aproject\x120\n" +
+	"\x05since\x18\x02 \x01(\v2\x1a.google.protobuf.TimestampR\x05since\x120\n" +
+	"\x05until\x18\x03 \x01(\v2\x1a.google.protobuf.TimestampR\x05until\"\xa5\x01\n" +
+	"\x10GetUsageResponse\x12'\n" +
+	"\x04days\x18\x01 \x03(\v2\x13.hookwheel.v1.UsageR\x04days\x12)\n" +
+	"\x05total\x18\x02 \x01(\v2\x13.hookwheel.v1.UsageR\x05total\x12=\n" +
+	"\x1bmonthly_traffic_limit_bytes\x18\x03 \x01(\x03R\x18monthlyTrafficLimitBytes\"\xaf\x01\n" +
+	"\x05Usage\x129\n" +
+	"\n" +
+	"start_time\x18\x01 \x01(\v2\x1a.google.protobuf.TimestampR\tstartTime\x12\x16\n" +
+	"\x06events\x18\x02 \x01(\x03R\x06events\x12\x12\n" +
+	"\x04jobs\x18\x03 \x01(\x03R\x04jobs\x12\x1a\n" +
+	"\battempts\x18\x04 \x01(\x03R\battempts\x12#\n" +
+	"\rtraffic_bytes\x18\x05 \x01(\x03R\ftrafficBytes2\xe0\x05\n" +
 	"\x0eProjectService\x12X\n" +
 	"\rCreateProject\x12\".hookwheel.v1.CreateProjectRequest\x1a#.hookwheel.v1.CreateProjectResponse\x12O\n" +
 	"\n" +
@@ -1113,7 +1363,8 @@ const file_hookwheel_v1_project_proto_rawDesc = "" +
 	"\rUpdateProject\x12\".hookwheel.v1.UpdateProjectRequest\x1a#.hookwheel.v1.UpdateProjectResponse\x12X\n" +
 	"\rDeleteProject\x12\".hookwheel.v1.DeleteProjectRequest\x1a#.hookwheel.v1.DeleteProjectResponse\x12a\n" +
 	"\x10GetProjectSecret\x12%.hookwheel.v1.GetProjectSecretRequest\x1a&.hookwheel.v1.GetProjectSecretResponse\x12j\n" +
-	"\x13RotateProjectSecret\x12(.hookwheel.v1.RotateProjectSecretRequest\x1a).hookwheel.v1.RotateProjectSecretResponseB?Z=github.com/hookwheel/hookwheel/proto/hookwheel/v1;hookwheelv1b\x06proto3"
+	"\x13RotateProjectSecret\x12(.hookwheel.v1.RotateProjectSecretRequest\x1a).hookwheel.v1.RotateProjectSecretResponse\x12I\n" +
+	"\bGetUsage\x12\x1d.hookwheel.v1.GetUsageRequest\x1a\x1e.hookwheel.v1.GetUsageResponseB?Z=github.com/hookwheel/hookwheel/proto/hookwheel/v1;hookwheelv1b\x06proto3"
 
 var (
 	file_hookwheel_v1_project_proto_rawDescOnce sync.Once
@@ -1127,7 +1378,7 @@ func file_hookwheel_v1_project_proto_rawDescGZIP() []byte {
 	return file_hookwheel_v1_project_proto_rawDescData
 }
 
-var file_hookwheel_v1_project_proto_msgTypes = make([]protoimpl.MessageInfo, 19)
+var file_hookwheel_v1_project_proto_msgTypes = make([]protoimpl.MessageInfo, 22)
 var file_hookwheel_v1_project_proto_goTypes = []any{
 	(*Project)(nil),                     // 0: hookwheel.v1.Project
 	(*EgressPolicy)(nil),                // 1: hookwheel.v1.EgressPolicy
@@ -1146,21 +1397,24 @@ var file_hookwheel_v1_project_proto_goTypes = []any{
 	(*GetProjectSecretResponse)(nil),    // 14: hookwheel.v1.GetProjectSecretResponse
 	(*RotateProjectSecretRequest)(nil),  // 15: hookwheel.v1.RotateProjectSecretRequest
 	(*RotateProjectSecretResponse)(nil), // 16: hookwheel.v1.RotateProjectSecretResponse
-	nil,                                 // 17: hookwheel.v1.Project.LabelsEntry
-	nil,                                 // 18: hookwheel.v1.ProjectFilter.LabelsEntry
-	(*timestamppb.Timestamp)(nil),       // 19: google.protobuf.Timestamp
-	(*RetryPolicy)(nil),                 // 20: hookwheel.v1.RetryPolicy
-	(*durationpb.Duration)(nil),         // 21: google.protobuf.Duration
+	(*GetUsageRequest)(nil),             // 17: hookwheel.v1.GetUsageRequest
+	(*GetUsageResponse)(nil),            // 18: hookwheel.v1.GetUsageResponse
+	(*Usage)(nil),                       // 19: hookwheel.v1.Usage
+	nil,                                 // 20: hookwheel.v1.Project.LabelsEntry
+	nil,                                 // 21: hookwheel.v1.ProjectFilter.LabelsEntry
+	(*timestamppb.Timestamp)(nil),       // 22: google.protobuf.Timestamp
+	(*RetryPolicy)(nil),                 // 23: hookwheel.v1.RetryPolicy
+	(*durationpb.Duration)(nil),         // 24: google.protobuf.Duration
 }
 var file_hookwheel_v1_project_proto_depIdxs = []int32{
-	17, // 0: hookwheel.v1.Project.labels:type_name -> hookwheel.v1.Project.LabelsEntry
-	19, // 1: hookwheel.v1.Project.create_time:type_name -> google.protobuf.Timestamp
-	19, // 2: hookwheel.v1.Project.update_time:type_name -> google.protobuf.Timestamp
+	20, // 0: hookwheel.v1.Project.labels:type_name -> hookwheel.v1.Project.LabelsEntry
+	22, // 1: hookwheel.v1.Project.create_time:type_name -> google.protobuf.Timestamp
+	22, // 2: hookwheel.v1.Project.update_time:type_name -> google.protobuf.Timestamp
 	1,  // 3: hookwheel.v1.Project.egress:type_name -> hookwheel.v1.EgressPolicy
-	20, // 4: hookwheel.v1.Project.retry:type_name -> hookwheel.v1.RetryPolicy
-	21, // 5: hookwheel.v1.Project.payload_retention:type_name -> google.protobuf.Duration
-	21, // 6: hookwheel.v1.Project.history_retention:type_name -> google.protobuf.Duration
-	18, // 7: hookwheel.v1.ProjectFilter.labels:type_name -> hookwheel.v1.ProjectFilter.LabelsEntry
+	23, // 4: hookwheel.v1.Project.retry:type_name -> hookwheel.v1.RetryPolicy
+	24, // 5: hookwheel.v1.Project.payload_retention:type_name -> google.protobuf.Duration
+	24, // 6: hookwheel.v1.Project.history_retention:type_name -> google.protobuf.Duration
+	21, // 7: hookwheel.v1.ProjectFilter.labels:type_name -> hookwheel.v1.ProjectFilter.LabelsEntry
 	0,  // 8: hookwheel.v1.CreateProjectRequest.project:type_name -> hookwheel.v1.Project
 	0,  // 9: hookwheel.v1.CreateProjectResponse.project:type_name -> hookwheel.v1.Project
 	0,  // 10: hookwheel.v1.GetProjectResponse.project:type_name -> hookwheel.v1.Project
@@ -1168,27 +1422,34 @@ var file_hookwheel_v1_project_proto_depIdxs = []int32{
 	0,  // 12: hookwheel.v1.ListProjectsResponse.projects:type_name -> hookwheel.v1.Project
 	0,  // 13: hookwheel.v1.UpdateProjectRequest.project:type_name -> hookwheel.v1.Project
 	0,  // 14: hookwheel.v1.UpdateProjectResponse.project:type_name -> hookwheel.v1.Project
-	21, // 15: hookwheel.v1.RotateProjectSecretRequest.grace_period:type_name -> google.protobuf.Duration
-	19, // 16: hookwheel.v1.RotateProjectSecretResponse.previous_expire_time:type_name -> google.protobuf.Timestamp
-	3,  // 17: hookwheel.v1.ProjectService.CreateProject:input_type -> hookwheel.v1.CreateProjectRequest
-	5,  // 18: hookwheel.v1.ProjectService.GetProject:input_type -> hookwheel.v1.GetProjectRequest
-	7,  // 19: hookwheel.v1.ProjectService.ListProjects:input_type -> hookwheel.v1.ListProjectsRequest
-	9,  // 20: hookwheel.v1.ProjectService.UpdateProject:input_type -> hookwheel.v1.UpdateProjectRequest
-	11, // 21: hookwheel.v1.ProjectService.DeleteProject:input_type -> hookwheel.v1.DeleteProjectRequest
-	13, // 22: hookwheel.v1.ProjectService.GetProjectSecret:input_type -> hookwheel.v1.GetProjectSecretRequest
-	15, // 23: hookwheel.v1.ProjectService.RotateProjectSecret:input_type -> hookwheel.v1.RotateProjectSecretRequest
-	4,  // 24: hookwheel.v1.ProjectService.CreateProject:output_type -> hookwheel.v1.CreateProjectResponse
-	6,  // 25: hookwheel.v1.ProjectService.GetProject:output_type -> hookwheel.v1.GetProjectResponse
-	8,  // 26: hookwheel.v1.ProjectService.ListProjects:output_type -> hookwheel.v1.ListProjectsResponse
-	10, // 27: hookwheel.v1.ProjectService.UpdateProject:output_type -> hookwheel.v1.UpdateProjectResponse
-	12, // 28: hookwheel.v1.ProjectService.DeleteProject:output_type -> hookwheel.v1.DeleteProjectResponse
-	14, // 29: hookwheel.v1.ProjectService.GetProjectSecret:output_type -> hookwheel.v1.GetProjectSecretResponse
-	16, // 30: hookwheel.v1.ProjectService.RotateProjectSecret:output_type -> hookwheel.v1.RotateProjectSecretResponse
-	24, // [24:31] is the sub-list for method output_type
-	17, // [17:24] is the sub-list for method input_type
-	17, // [17:17] is the sub-list for extension type_name
-	17, // [17:17] is the sub-list for extension extendee
-	0,  // [0:17] is the sub-list for field type_name
+	24, // 15: hookwheel.v1.RotateProjectSecretRequest.grace_period:type_name -> google.protobuf.Duration
+	22, // 16: hookwheel.v1.RotateProjectSecretResponse.previous_expire_time:type_name -> google.protobuf.Timestamp
+	22, // 17: hookwheel.v1.GetUsageRequest.since:type_name -> google.protobuf.Timestamp
+	22, // 18: hookwheel.v1.GetUsageRequest.until:type_name -> google.protobuf.Timestamp
+	19, // 19: hookwheel.v1.GetUsageResponse.days:type_name -> hookwheel.v1.Usage
+	19, // 20: hookwheel.v1.GetUsageResponse.total:type_name -> hookwheel.v1.Usage
+	22, // 21: hookwheel.v1.Usage.start_time:type_name -> google.protobuf.Timestamp
+	3,  // 22: hookwheel.v1.ProjectService.CreateProject:input_type -> hookwheel.v1.CreateProjectRequest
+	5,  // 23: hookwheel.v1.ProjectService.GetProject:input_type -> hookwheel.v1.GetProjectRequest
+	7,  // 24: hookwheel.v1.ProjectService.ListProjects:input_type -> hookwheel.v1.ListProjectsRequest
+	9,  // 25: hookwheel.v1.ProjectService.UpdateProject:input_type -> hookwheel.v1.UpdateProjectRequest
+	11, // 26: hookwheel.v1.ProjectService.DeleteProject:input_type -> hookwheel.v1.DeleteProjectRequest
+	13, // 27: hookwheel.v1.ProjectService.GetProjectSecret:input_type -> hookwheel.v1.GetProjectSecretRequest
+	15, // 28: hookwheel.v1.ProjectService.RotateProjectSecret:input_type -> hookwheel.v1.RotateProjectSecretRequest
+	17, // 29: hookwheel.v1.ProjectService.GetUsage:input_type -> hookwheel.v1.GetUsageRequest
+	4,  // 30: hookwheel.v1.ProjectService.CreateProject:output_type -> hookwheel.v1.CreateProjectResponse
+	6,  // 31: hookwheel.v1.ProjectService.GetProject:output_type -> hookwheel.v1.GetProjectResponse
+	8,  // 32: hookwheel.v1.ProjectService.ListProjects:output_type -> hookwheel.v1.ListProjectsResponse
+	10, // 33: hookwheel.v1.ProjectService.UpdateProject:output_type -> hookwheel.v1.UpdateProjectResponse
+	12, // 34: hookwheel.v1.ProjectService.DeleteProject:output_type -> hookwheel.v1.DeleteProjectResponse
+	14, // 35: hookwheel.v1.ProjectService.GetProjectSecret:output_type -> hookwheel.v1.GetProjectSecretResponse
+	16, // 36: hookwheel.v1.ProjectService.RotateProjectSecret:output_type -> hookwheel.v1.RotateProjectSecretResponse
+	18, // 37: hookwheel.v1.ProjectService.GetUsage:output_type -> hookwheel.v1.GetUsageResponse
+	30, // [30:38] is the sub-list for method output_type
+	22, // [22:30] is the sub-list for method input_type
+	22, // [22:22] is the sub-list for extension type_name
+	22, // [22:22] is the sub-list for extension extendee
+	0,  // [0:22] is the sub-list for field type_name
 }
 
 func init() { file_hookwheel_v1_project_proto_init() }
@@ -1206,7 +1467,7 @@ func file_hookwheel_v1_project_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_hookwheel_v1_project_proto_rawDesc), len(file_hookwheel_v1_project_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   19,
+			NumMessages:   22,
 			NumExtensions: 0,
 			NumServices:   1,
 		},

@@ -44,6 +44,8 @@ const (
 	// ProjectServiceRotateProjectSecretProcedure is the procedure name of the ProjectService's
 	// RotateProjectSecret RPC.
 	ProjectServiceRotateProjectSecretProcedure = "/hookwheel.v1.ProjectService/RotateProjectSecret"
+	// ProjectServiceGetUsageProcedure is the procedure name of the ProjectService's GetUsage RPC.
+	ProjectServiceGetUsageProcedure = "/hookwheel.v1.ProjectService/GetUsage"
 )
 
 var (
@@ -96,6 +98,13 @@ var (
 			Procedure:  ProjectServiceRotateProjectSecretProcedure,
 		}
 	})
+	projectServiceGetUsageSpec = sync.OnceValue(func() connect.Spec {
+		return connect.Spec{
+			StreamType: connect.StreamTypeUnary,
+			Schema:     v1.File_hookwheel_v1_project_proto.Services().ByName("ProjectService").Methods().ByName("GetUsage"),
+			Procedure:  ProjectServiceGetUsageProcedure,
+		}
+	})
 )
 
 // ProjectServiceClient is a client for the hookwheel.v1.ProjectService service.
@@ -115,6 +124,8 @@ type ProjectServiceClient interface {
 	GetProjectSecret(context.Context, *v1.GetProjectSecretRequest) (*v1.GetProjectSecretResponse, error)
 	// Replaces the secret that signs the project's jobs.
 	RotateProjectSecret(context.Context, *v1.RotateProjectSecretRequest) (*v1.RotateProjectSecretResponse, error)
+	// Returns the project's events, attempts and traffic, by day.
+	GetUsage(context.Context, *v1.GetUsageRequest) (*v1.GetUsageResponse, error)
 }
 
 // NewProjectServiceClient constructs a client for the hookwheel.v1.ProjectService service. Multiple
@@ -140,6 +151,8 @@ type ProjectServiceHandler interface {
 	GetProjectSecret(context.Context, *v1.GetProjectSecretRequest) (*v1.GetProjectSecretResponse, error)
 	// Replaces the secret that signs the project's jobs.
 	RotateProjectSecret(context.Context, *v1.RotateProjectSecretRequest) (*v1.RotateProjectSecretResponse, error)
+	// Returns the project's events, attempts and traffic, by day.
+	GetUsage(context.Context, *v1.GetUsageRequest) (*v1.GetUsageResponse, error)
 }
 
 // RegisterProjectServiceHandler registers svc as the hookwheel.v1.ProjectService implementation on
@@ -154,6 +167,7 @@ func RegisterProjectServiceHandler(server *connect.Server, svc ProjectServiceHan
 		connect.Method{Spec: projectServiceDeleteProjectSpec(), Handler: adapter.deleteProject},
 		connect.Method{Spec: projectServiceGetProjectSecretSpec(), Handler: adapter.getProjectSecret},
 		connect.Method{Spec: projectServiceRotateProjectSecretSpec(), Handler: adapter.rotateProjectSecret},
+		connect.Method{Spec: projectServiceGetUsageSpec(), Handler: adapter.getUsage},
 	)
 }
 
@@ -186,6 +200,10 @@ func (UnimplementedProjectServiceHandler) GetProjectSecret(context.Context, *v1.
 
 func (UnimplementedProjectServiceHandler) RotateProjectSecret(context.Context, *v1.RotateProjectSecretRequest) (*v1.RotateProjectSecretResponse, error) {
 	return nil, connect.NewError(connect.CodeUnimplemented, "hookwheel.v1.ProjectService.RotateProjectSecret is not implemented")
+}
+
+func (UnimplementedProjectServiceHandler) GetUsage(context.Context, *v1.GetUsageRequest) (*v1.GetUsageResponse, error) {
+	return nil, connect.NewError(connect.CodeUnimplemented, "hookwheel.v1.ProjectService.GetUsage is not implemented")
 }
 
 type projectServiceClient struct {
@@ -243,6 +261,14 @@ func (c *projectServiceClient) GetProjectSecret(ctx context.Context, req *v1.Get
 func (c *projectServiceClient) RotateProjectSecret(ctx context.Context, req *v1.RotateProjectSecretRequest) (*v1.RotateProjectSecretResponse, error) {
 	var res v1.RotateProjectSecretResponse
 	if err := c.client.CallUnary(ctx, projectServiceRotateProjectSecretSpec(), req, &res); err != nil {
+		return nil, err
+	}
+	return &res, nil
+}
+
+func (c *projectServiceClient) GetUsage(ctx context.Context, req *v1.GetUsageRequest) (*v1.GetUsageResponse, error) {
+	var res v1.GetUsageResponse
+	if err := c.client.CallUnary(ctx, projectServiceGetUsageSpec(), req, &res); err != nil {
 		return nil, err
 	}
 	return &res, nil
@@ -328,6 +354,18 @@ func (h projectServiceHandler) rotateProjectSecret(ctx context.Context, _ connec
 		return err
 	}
 	res, err := h.svc.RotateProjectSecret(ctx, &req)
+	if err != nil {
+		return err
+	}
+	return stream.Send(res)
+}
+
+func (h projectServiceHandler) getUsage(ctx context.Context, _ connect.Spec, stream connect.ServerStream) error {
+	var req v1.GetUsageRequest
+	if err := stream.Receive(&req); err != nil {
+		return err
+	}
+	res, err := h.svc.GetUsage(ctx, &req)
 	if err != nil {
 		return err
 	}
