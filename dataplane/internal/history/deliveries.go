@@ -66,6 +66,9 @@ func (v View) newDeliveryMatcher(s *record.DeliverySelection) (*deliveryMatcher,
 
 // possibleStatuses lets reasons and unresolved use the indexes by status.
 func possibleStatuses(s *record.DeliverySelection) []hookwheelv1.DeliveryStatus {
+	if s.JobsOnly && len(s.Endpoints)+len(s.Channels) > 0 {
+		return nil // A job has neither.
+	}
 	wanted := choiceOf(s.Statuses)
 	onlyWaiting := len(s.Reasons) > 0 && slices.Min(s.Reasons) >= firstWaitingReason
 	return slices.DeleteFunc([]hookwheelv1.DeliveryStatus{pending, succeeded, dead, canceled, skipped}, func(status hookwheelv1.DeliveryStatus) bool {
