@@ -67,7 +67,7 @@ func New(config Config) *Plane {
 	p.sender = send.New(send.Config{Now: now.Now, Guard: config.Guard, Resolver: config.Resolver, Dial: config.Dial, MaxIdleConns: slots / 2})
 	p.dispatcher = dispatch.New(dispatch.Config{Table: config.Table, Sender: p.sender, Clock: now, IDs: generator, Logger: logger, Slots: slots})
 	p.history = &history.Client{Host: config.Host, Table: config.Table, Clock: now}
-	p.answers = &history.Local{Table: config.Table, Clock: now, WhyWaiting: p.dispatcher.WhyWaiting}
+	p.answers = &history.Local{Table: config.Table, Clock: now, WhyWaiting: p.dispatcher.WhyWaiting, InFlight: p.dispatcher.InFlight}
 	p.server = ingest.New(ingest.Config{
 		Table:    config.Table,
 		Store:    store{Intake: p.intake, Client: p.history, plane: p},

@@ -139,3 +139,13 @@ func (d *Dispatcher) WhyWaiting(project, id ids.ID, delivery *record.Delivery) h
 	}
 	return hookwheelv1.StatusReason_STATUS_REASON_QUEUED
 }
+
+// InFlight returns how many attempts this node has under way to an endpoint.
+func (d *Dispatcher) InFlight(number uint16, endpoint ids.ID) int {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	if term := d.terms[number]; term != nil && term.queues[endpoint] != nil {
+		return term.queues[endpoint].running
+	}
+	return 0
+}

@@ -81,7 +81,7 @@ func (v View) answer(request []byte) ([]byte, error) {
 	case *record.Query_Stats:
 		endpoint := ids.FromBytes(kind.Stats.Endpoint)
 		stats, err := v.stats(ids.FromBytes(kind.Stats.Project), endpoint)
-		if err == nil && v.InFlight != nil {
+		if err == nil {
 			stats.InFlight = uint32(v.InFlight(v.Partition, endpoint))
 		}
 		return encode(stats, err)
