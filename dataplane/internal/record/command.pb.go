@@ -43,6 +43,10 @@ type Command struct {
 	//	*Command_Tally
 	//	*Command_AcceptBatch
 	//	*Command_Sweep
+	//	*Command_Step
+	//	*Command_Finish
+	//	*Command_Forget
+	//	*Command_Retry
 	Kind          isCommand_Kind `protobuf_oneof:"kind"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -184,6 +188,42 @@ func (x *Command) GetSweep() *Sweep {
 	return nil
 }
 
+func (x *Command) GetStep() *Step {
+	if x != nil {
+		if x, ok := x.Kind.(*Command_Step); ok {
+			return x.Step
+		}
+	}
+	return nil
+}
+
+func (x *Command) GetFinish() *Finish {
+	if x != nil {
+		if x, ok := x.Kind.(*Command_Finish); ok {
+			return x.Finish
+		}
+	}
+	return nil
+}
+
+func (x *Command) GetForget() *Forget {
+	if x != nil {
+		if x, ok := x.Kind.(*Command_Forget); ok {
+			return x.Forget
+		}
+	}
+	return nil
+}
+
+func (x *Command) GetRetry() *Retry {
+	if x != nil {
+		if x, ok := x.Kind.(*Command_Retry); ok {
+			return x.Retry
+		}
+	}
+	return nil
+}
+
 type isCommand_Kind interface {
 	isCommand_Kind()
 }
@@ -243,6 +283,26 @@ type Command_Sweep struct {
 	Sweep *Sweep `protobuf:"bytes,30,opt,name=sweep,proto3,oneof"`
 }
 
+type Command_Step struct {
+	// Take one step of a replay or bulk cancel.
+	Step *Step `protobuf:"bytes,50,opt,name=step,proto3,oneof"`
+}
+
+type Command_Finish struct {
+	// Note that an operation has ended everywhere.
+	Finish *Finish `protobuf:"bytes,51,opt,name=finish,proto3,oneof"`
+}
+
+type Command_Forget struct {
+	// Remove the progress of operations that are over.
+	Forget *Forget `protobuf:"bytes,52,opt,name=forget,proto3,oneof"`
+}
+
+type Command_Retry struct {
+	// Make a delivery due.
+	Retry *Retry `protobuf:"bytes,53,opt,name=retry,proto3,oneof"`
+}
+
 func (*Command_Accept) isCommand_Kind() {}
 
 func (*Command_Chunk) isCommand_Kind() {}
@@ -264,6 +324,14 @@ func (*Command_Tally) isCommand_Kind() {}
 func (*Command_AcceptBatch) isCommand_Kind() {}
 
 func (*Command_Sweep) isCommand_Kind() {}
+
+func (*Command_Step) isCommand_Kind() {}
+
+func (*Command_Finish) isCommand_Kind() {}
+
+func (*Command_Forget) isCommand_Kind() {}
+
+func (*Command_Retry) isCommand_Kind() {}
 
 // Stores an event or job. Its commit is the acceptance; the answer is a Receipt.
 type Accept struct {
@@ -1277,11 +1345,184 @@ func (x *Tally) GetDead() uint64 {
 	return 0
 }
 
+// One bounded batch of an operation, which commits with the cursor that follows it.
+type Step struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// The operation.
+	Operation []byte `protobuf:"bytes,1,opt,name=operation,proto3" json:"operation,omitempty"`
+	// Its number, from 1. Unless that is the next one, nothing changes.
+	Number uint64 `protobuf:"varint,2,opt,name=number,proto3" json:"number,omitempty"`
+	// Where the next step starts.
+	Cursor *Cursor `protobuf:"bytes,3,opt,name=cursor,proto3" json:"cursor,omitempty"`
+	// What to add to the counts.
+	Counts *Counts `protobuf:"bytes,4,opt,name=counts,proto3" json:"counts,omitempty"`
+	// A catalog index at which the operation exists.
+	CatalogIndex uint64 `protobuf:"varint,5,opt,name=catalog_index,json=catalogIndex,proto3" json:"catalog_index,omitempty"`
+	// Matches to keep for sending: an event's id and a delivery's, which may be zero.
+	Matches [][]byte `protobuf:"bytes,6,rep,name=matches,proto3" json:"matches,omitempty"`
+	// Deliveries to make, each with one recipient.
+	Resends []*Enqueue `protobuf:"bytes,7,rep,name=resends,proto3" json:"resends,omitempty"`
+	// Deliveries to cancel.
+	End           *End `protobuf:"bytes,8,opt,name=end,proto3" json:"end,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Step) Reset() {
+	*x = Step{}
+	mi := &file_hookwheel_store_v1_command_proto_msgTypes[14]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Step) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Step) ProtoMessage() {}
+
+func (x *Step) ProtoReflect() protoreflect.Message {
+	mi := &file_hookwheel_store_v1_command_proto_msgTypes[14]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Step.ProtoReflect.Descriptor instead.
+func (*Step) Descriptor() ([]byte, []int) {
+	return file_hookwheel_store_v1_command_proto_rawDescGZIP(), []int{14}
+}
+
+func (x *Step) GetOperation() []byte {
+	if x != nil {
+		return x.Operation
+	}
+	return nil
+}
+
+func (x *Step) GetNumber() uint64 {
+	if x != nil {
+		return x.Number
+	}
+	return 0
+}
+
+func (x *Step) GetCursor() *Cursor {
+	if x != nil {
+		return x.Cursor
+	}
+	return nil
+}
+
+func (x *Step) GetCounts() *Counts {
+	if x != nil {
+		return x.Counts
+	}
+	return nil
+}
+
+func (x *Step) GetCatalogIndex() uint64 {
+	if x != nil {
+		return x.CatalogIndex
+	}
+	return 0
+}
+
+func (x *Step) GetMatches() [][]byte {
+	if x != nil {
+		return x.Matches
+	}
+	return nil
+}
+
+func (x *Step) GetResends() []*Enqueue {
+	if x != nil {
+		return x.Resends
+	}
+	return nil
+}
+
+func (x *Step) GetEnd() *End {
+	if x != nil {
+		return x.End
+	}
+	return nil
+}
+
+// Stores how an operation ended, unless that is stored already.
+type Finish struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// The operation.
+	Operation []byte `protobuf:"bytes,1,opt,name=operation,proto3" json:"operation,omitempty"`
+	// How it ended.
+	Ending *Ending `protobuf:"bytes,2,opt,name=ending,proto3" json:"ending,omitempty"`
+	// The notification, if it has one.
+	Notification  *Accept `protobuf:"bytes,3,opt,name=notification,proto3" json:"notification,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Finish) Reset() {
+	*x = Finish{}
+	mi := &file_hookwheel_store_v1_command_proto_msgTypes[15]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Finish) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Finish) ProtoMessage() {}
+
+func (x *Finish) ProtoReflect() protoreflect.Message {
+	mi := &file_hookwheel_store_v1_command_proto_msgTypes[15]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Finish.ProtoReflect.Descriptor instead.
+func (*Finish) Descriptor() ([]byte, []int) {
+	return file_hookwheel_store_v1_command_proto_rawDescGZIP(), []int{15}
+}
+
+func (x *Finish) GetOperation() []byte {
+	if x != nil {
+		return x.Operation
+	}
+	return nil
+}
+
+func (x *Finish) GetEnding() *Ending {
+	if x != nil {
+		return x.Ending
+	}
+	return nil
+}
+
+func (x *Finish) GetNotification() *Accept {
+	if x != nil {
+		return x.Notification
+	}
+	return nil
+}
+
 var File_hookwheel_store_v1_command_proto protoreflect.FileDescriptor
 
 const file_hookwheel_store_v1_command_proto_rawDesc = "" +
 	"\n" +
-	" hookwheel/store/v1/command.proto\x12\x12hookwheel.store.v1\x1a\x1fhookwheel/store/v1/record.proto\x1a\"hookwheel/store/v1/retention.proto\x1a\x1bhookwheel/v1/delivery.proto\"\xf0\x04\n" +
+	" hookwheel/store/v1/command.proto\x12\x12hookwheel.store.v1\x1a\"hookwheel/store/v1/operation.proto\x1a\x1fhookwheel/store/v1/record.proto\x1a\"hookwheel/store/v1/retention.proto\x1a\x1bhookwheel/v1/delivery.proto\"\xbf\x06\n" +
 	"\aCommand\x124\n" +
 	"\x06accept\x18\x01 \x01(\v2\x1a.hookwheel.store.v1.AcceptH\x00R\x06accept\x121\n" +
 	"\x05chunk\x18\x02 \x01(\v2\x19.hookwheel.store.v1.ChunkH\x00R\x05chunk\x127\n" +
@@ -1294,7 +1535,11 @@ const file_hookwheel_store_v1_command_proto_rawDesc = "" +
 	"\x05tally\x18\t \x01(\v2\x19.hookwheel.store.v1.TallyH\x00R\x05tally\x12D\n" +
 	"\faccept_batch\x18\n" +
 	" \x01(\v2\x1f.hookwheel.store.v1.AcceptBatchH\x00R\vacceptBatch\x121\n" +
-	"\x05sweep\x18\x1e \x01(\v2\x19.hookwheel.store.v1.SweepH\x00R\x05sweepB\x06\n" +
+	"\x05sweep\x18\x1e \x01(\v2\x19.hookwheel.store.v1.SweepH\x00R\x05sweep\x12.\n" +
+	"\x04step\x182 \x01(\v2\x18.hookwheel.store.v1.StepH\x00R\x04step\x124\n" +
+	"\x06finish\x183 \x01(\v2\x1a.hookwheel.store.v1.FinishH\x00R\x06finish\x124\n" +
+	"\x06forget\x184 \x01(\v2\x1a.hookwheel.store.v1.ForgetH\x00R\x06forget\x121\n" +
+	"\x05retry\x185 \x01(\v2\x19.hookwheel.store.v1.RetryH\x00R\x05retryB\x06\n" +
 	"\x04kind\"\x89\x02\n" +
 	"\x06Accept\x12\x18\n" +
 	"\aproject\x18\x01 \x01(\fR\aproject\x12\x0e\n" +
@@ -1376,7 +1621,20 @@ const file_hookwheel_store_v1_command_proto_rawDesc = "" +
 	"\acommand\x18\x06 \x01(\v2\x1b.hookwheel.store.v1.CommandR\acommand\"5\n" +
 	"\x05Tally\x12\x18\n" +
 	"\aproject\x18\x01 \x01(\fR\aproject\x12\x12\n" +
-	"\x04dead\x18\x02 \x01(\x04R\x04deadB:Z8github.com/hookwheel/hookwheel/dataplane/internal/recordb\x06proto3"
+	"\x04dead\x18\x02 \x01(\x04R\x04dead\"\xc5\x02\n" +
+	"\x04Step\x12\x1c\n" +
+	"\toperation\x18\x01 \x01(\fR\toperation\x12\x16\n" +
+	"\x06number\x18\x02 \x01(\x04R\x06number\x122\n" +
+	"\x06cursor\x18\x03 \x01(\v2\x1a.hookwheel.store.v1.CursorR\x06cursor\x122\n" +
+	"\x06counts\x18\x04 \x01(\v2\x1a.hookwheel.store.v1.CountsR\x06counts\x12#\n" +
+	"\rcatalog_index\x18\x05 \x01(\x04R\fcatalogIndex\x12\x18\n" +
+	"\amatches\x18\x06 \x03(\fR\amatches\x125\n" +
+	"\aresends\x18\a \x03(\v2\x1b.hookwheel.store.v1.EnqueueR\aresends\x12)\n" +
+	"\x03end\x18\b \x01(\v2\x17.hookwheel.store.v1.EndR\x03end\"\x9a\x01\n" +
+	"\x06Finish\x12\x1c\n" +
+	"\toperation\x18\x01 \x01(\fR\toperation\x122\n" +
+	"\x06ending\x18\x02 \x01(\v2\x1a.hookwheel.store.v1.EndingR\x06ending\x12>\n" +
+	"\fnotification\x18\x03 \x01(\v2\x1a.hookwheel.store.v1.AcceptR\fnotificationB:Z8github.com/hookwheel/hookwheel/dataplane/internal/recordb\x06proto3"
 
 var (
 	file_hookwheel_store_v1_command_proto_rawDescOnce sync.Once
@@ -1390,7 +1648,7 @@ func file_hookwheel_store_v1_command_proto_rawDescGZIP() []byte {
 	return file_hookwheel_store_v1_command_proto_rawDescData
 }
 
-var file_hookwheel_store_v1_command_proto_msgTypes = make([]protoimpl.MessageInfo, 14)
+var file_hookwheel_store_v1_command_proto_msgTypes = make([]protoimpl.MessageInfo, 16)
 var file_hookwheel_store_v1_command_proto_goTypes = []any{
 	(*Command)(nil),        // 0: hookwheel.store.v1.Command
 	(*Accept)(nil),         // 1: hookwheel.store.v1.Accept
@@ -1406,13 +1664,20 @@ var file_hookwheel_store_v1_command_proto_goTypes = []any{
 	(*Confirm)(nil),        // 11: hookwheel.store.v1.Confirm
 	(*Report)(nil),         // 12: hookwheel.store.v1.Report
 	(*Tally)(nil),          // 13: hookwheel.store.v1.Tally
-	(*Sweep)(nil),          // 14: hookwheel.store.v1.Sweep
-	(*Event)(nil),          // 15: hookwheel.store.v1.Event
-	(v1.StatusReason)(0),   // 16: hookwheel.v1.StatusReason
-	(*Delivery)(nil),       // 17: hookwheel.store.v1.Delivery
-	(*Attempt)(nil),        // 18: hookwheel.store.v1.Attempt
-	(v1.DeliveryStatus)(0), // 19: hookwheel.v1.DeliveryStatus
-	(*Reported)(nil),       // 20: hookwheel.store.v1.Reported
+	(*Step)(nil),           // 14: hookwheel.store.v1.Step
+	(*Finish)(nil),         // 15: hookwheel.store.v1.Finish
+	(*Sweep)(nil),          // 16: hookwheel.store.v1.Sweep
+	(*Forget)(nil),         // 17: hookwheel.store.v1.Forget
+	(*Retry)(nil),          // 18: hookwheel.store.v1.Retry
+	(*Event)(nil),          // 19: hookwheel.store.v1.Event
+	(v1.StatusReason)(0),   // 20: hookwheel.v1.StatusReason
+	(*Delivery)(nil),       // 21: hookwheel.store.v1.Delivery
+	(*Attempt)(nil),        // 22: hookwheel.store.v1.Attempt
+	(v1.DeliveryStatus)(0), // 23: hookwheel.v1.DeliveryStatus
+	(*Reported)(nil),       // 24: hookwheel.store.v1.Reported
+	(*Cursor)(nil),         // 25: hookwheel.store.v1.Cursor
+	(*Counts)(nil),         // 26: hookwheel.store.v1.Counts
+	(*Ending)(nil),         // 27: hookwheel.store.v1.Ending
 }
 var file_hookwheel_store_v1_command_proto_depIdxs = []int32{
 	1,  // 0: hookwheel.store.v1.Command.accept:type_name -> hookwheel.store.v1.Accept
@@ -1425,28 +1690,38 @@ var file_hookwheel_store_v1_command_proto_depIdxs = []int32{
 	7,  // 7: hookwheel.store.v1.Command.enqueue:type_name -> hookwheel.store.v1.Enqueue
 	13, // 8: hookwheel.store.v1.Command.tally:type_name -> hookwheel.store.v1.Tally
 	2,  // 9: hookwheel.store.v1.Command.accept_batch:type_name -> hookwheel.store.v1.AcceptBatch
-	14, // 10: hookwheel.store.v1.Command.sweep:type_name -> hookwheel.store.v1.Sweep
-	15, // 11: hookwheel.store.v1.Accept.event:type_name -> hookwheel.store.v1.Event
-	5,  // 12: hookwheel.store.v1.Accept.recipients:type_name -> hookwheel.store.v1.Recipient
-	1,  // 13: hookwheel.store.v1.AcceptBatch.accepts:type_name -> hookwheel.store.v1.Accept
-	3,  // 14: hookwheel.store.v1.Receipts.receipts:type_name -> hookwheel.store.v1.Receipt
-	16, // 15: hookwheel.store.v1.Recipient.skip:type_name -> hookwheel.v1.StatusReason
-	17, // 16: hookwheel.store.v1.Enqueue.template:type_name -> hookwheel.store.v1.Delivery
-	5,  // 17: hookwheel.store.v1.Enqueue.recipients:type_name -> hookwheel.store.v1.Recipient
-	18, // 18: hookwheel.store.v1.Outcome.attempt:type_name -> hookwheel.store.v1.Attempt
-	19, // 19: hookwheel.store.v1.Outcome.status:type_name -> hookwheel.v1.DeliveryStatus
-	16, // 20: hookwheel.store.v1.Outcome.reason:type_name -> hookwheel.v1.StatusReason
-	5,  // 21: hookwheel.store.v1.Outcome.failover:type_name -> hookwheel.store.v1.Recipient
-	19, // 22: hookwheel.store.v1.End.status:type_name -> hookwheel.v1.DeliveryStatus
-	16, // 23: hookwheel.store.v1.End.reason:type_name -> hookwheel.v1.StatusReason
-	0,  // 24: hookwheel.store.v1.Handoffs.commands:type_name -> hookwheel.store.v1.Command
-	20, // 25: hookwheel.store.v1.Report.reported:type_name -> hookwheel.store.v1.Reported
-	0,  // 26: hookwheel.store.v1.Report.command:type_name -> hookwheel.store.v1.Command
-	27, // [27:27] is the sub-list for method output_type
-	27, // [27:27] is the sub-list for method input_type
-	27, // [27:27] is the sub-list for extension type_name
-	27, // [27:27] is the sub-list for extension extendee
-	0,  // [0:27] is the sub-list for field type_name
+	16, // 10: hookwheel.store.v1.Command.sweep:type_name -> hookwheel.store.v1.Sweep
+	14, // 11: hookwheel.store.v1.Command.step:type_name -> hookwheel.store.v1.Step
+	15, // 12: hookwheel.store.v1.Command.finish:type_name -> hookwheel.store.v1.Finish
+	17, // 13: hookwheel.store.v1.Command.forget:type_name -> hookwheel.store.v1.Forget
+	18, // 14: hookwheel.store.v1.Command.retry:type_name -> hookwheel.store.v1.Retry
+	19, // 15: hookwheel.store.v1.Accept.event:type_name -> hookwheel.store.v1.Event
+	5,  // 16: hookwheel.store.v1.Accept.recipients:type_name -> hookwheel.store.v1.Recipient
+	1,  // 17: hookwheel.store.v1.AcceptBatch.accepts:type_name -> hookwheel.store.v1.Accept
+	3,  // 18: hookwheel.store.v1.Receipts.receipts:type_name -> hookwheel.store.v1.Receipt
+	20, // 19: hookwheel.store.v1.Recipient.skip:type_name -> hookwheel.v1.StatusReason
+	21, // 20: hookwheel.store.v1.Enqueue.template:type_name -> hookwheel.store.v1.Delivery
+	5,  // 21: hookwheel.store.v1.Enqueue.recipients:type_name -> hookwheel.store.v1.Recipient
+	22, // 22: hookwheel.store.v1.Outcome.attempt:type_name -> hookwheel.store.v1.Attempt
+	23, // 23: hookwheel.store.v1.Outcome.status:type_name -> hookwheel.v1.DeliveryStatus
+	20, // 24: hookwheel.store.v1.Outcome.reason:type_name -> hookwheel.v1.StatusReason
+	5,  // 25: hookwheel.store.v1.Outcome.failover:type_name -> hookwheel.store.v1.Recipient
+	23, // 26: hookwheel.store.v1.End.status:type_name -> hookwheel.v1.DeliveryStatus
+	20, // 27: hookwheel.store.v1.End.reason:type_name -> hookwheel.v1.StatusReason
+	0,  // 28: hookwheel.store.v1.Handoffs.commands:type_name -> hookwheel.store.v1.Command
+	24, // 29: hookwheel.store.v1.Report.reported:type_name -> hookwheel.store.v1.Reported
+	0,  // 30: hookwheel.store.v1.Report.command:type_name -> hookwheel.store.v1.Command
+	25, // 31: hookwheel.store.v1.Step.cursor:type_name -> hookwheel.store.v1.Cursor
+	26, // 32: hookwheel.store.v1.Step.counts:type_name -> hookwheel.store.v1.Counts
+	7,  // 33: hookwheel.store.v1.Step.resends:type_name -> hookwheel.store.v1.Enqueue
+	9,  // 34: hookwheel.store.v1.Step.end:type_name -> hookwheel.store.v1.End
+	27, // 35: hookwheel.store.v1.Finish.ending:type_name -> hookwheel.store.v1.Ending
+	1,  // 36: hookwheel.store.v1.Finish.notification:type_name -> hookwheel.store.v1.Accept
+	37, // [37:37] is the sub-list for method output_type
+	37, // [37:37] is the sub-list for method input_type
+	37, // [37:37] is the sub-list for extension type_name
+	37, // [37:37] is the sub-list for extension extendee
+	0,  // [0:37] is the sub-list for field type_name
 }
 
 func init() { file_hookwheel_store_v1_command_proto_init() }
@@ -1454,6 +1729,7 @@ func file_hookwheel_store_v1_command_proto_init() {
 	if File_hookwheel_store_v1_command_proto != nil {
 		return
 	}
+	file_hookwheel_store_v1_operation_proto_init()
 	file_hookwheel_store_v1_record_proto_init()
 	file_hookwheel_store_v1_retention_proto_init()
 	file_hookwheel_store_v1_command_proto_msgTypes[0].OneofWrappers = []any{
@@ -1468,6 +1744,10 @@ func file_hookwheel_store_v1_command_proto_init() {
 		(*Command_Tally)(nil),
 		(*Command_AcceptBatch)(nil),
 		(*Command_Sweep)(nil),
+		(*Command_Step)(nil),
+		(*Command_Finish)(nil),
+		(*Command_Forget)(nil),
+		(*Command_Retry)(nil),
 	}
 	type x struct{}
 	out := protoimpl.TypeBuilder{
@@ -1475,7 +1755,7 @@ func file_hookwheel_store_v1_command_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_hookwheel_store_v1_command_proto_rawDesc), len(file_hookwheel_store_v1_command_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   14,
+			NumMessages:   16,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

@@ -39,6 +39,8 @@ type Query struct {
 	//	*Query_Details
 	//	*Query_Stats
 	//	*Query_Usage
+	//	*Query_Progress
+	//	*Query_Tail
 	Kind          isQuery_Kind `protobuf_oneof:"kind"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -153,6 +155,24 @@ func (x *Query) GetUsage() *UsageQuery {
 	return nil
 }
 
+func (x *Query) GetProgress() *ProgressQuery {
+	if x != nil {
+		if x, ok := x.Kind.(*Query_Progress); ok {
+			return x.Progress
+		}
+	}
+	return nil
+}
+
+func (x *Query) GetTail() *TailQuery {
+	if x != nil {
+		if x, ok := x.Kind.(*Query_Tail); ok {
+			return x.Tail
+		}
+	}
+	return nil
+}
+
 type isQuery_Kind interface {
 	isQuery_Kind()
 }
@@ -197,6 +217,16 @@ type Query_Usage struct {
 	Usage *UsageQuery `protobuf:"bytes,30,opt,name=usage,proto3,oneof"`
 }
 
+type Query_Progress struct {
+	// Answered with Progresses.
+	Progress *ProgressQuery `protobuf:"bytes,50,opt,name=progress,proto3,oneof"`
+}
+
+type Query_Tail struct {
+	// Answered with Tail.
+	Tail *TailQuery `protobuf:"bytes,51,opt,name=tail,proto3,oneof"`
+}
+
 func (*Query_Events) isQuery_Kind() {}
 
 func (*Query_Deliveries) isQuery_Kind() {}
@@ -212,6 +242,10 @@ func (*Query_Details) isQuery_Kind() {}
 func (*Query_Stats) isQuery_Kind() {}
 
 func (*Query_Usage) isQuery_Kind() {}
+
+func (*Query_Progress) isQuery_Kind() {}
+
+func (*Query_Tail) isQuery_Kind() {}
 
 // A half-open range of ids, and so of creation times. An empty end is open.
 type IdRange struct {
@@ -397,7 +431,11 @@ type DeliverySelection struct {
 	// Only dead ones that no other has followed.
 	Unresolved bool `protobuf:"varint,12,opt,name=unresolved,proto3" json:"unresolved,omitempty"`
 	// Their jobs' idempotency keys, until these expire.
-	JobKeys       []string `protobuf:"bytes,13,rep,name=job_keys,json=jobKeys,proto3" json:"job_keys,omitempty"`
+	JobKeys []string `protobuf:"bytes,13,rep,name=job_keys,json=jobKeys,proto3" json:"job_keys,omitempty"`
+	// The replays that made them.
+	Replays [][]byte `protobuf:"bytes,50,rep,name=replays,proto3" json:"replays,omitempty"`
+	// Selects jobs, by their first delivery's id and their newest delivery's state.
+	NewestOfJobs  bool `protobuf:"varint,51,opt,name=newest_of_jobs,json=newestOfJobs,proto3" json:"newest_of_jobs,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -521,6 +559,20 @@ func (x *DeliverySelection) GetJobKeys() []string {
 		return x.JobKeys
 	}
 	return nil
+}
+
+func (x *DeliverySelection) GetReplays() [][]byte {
+	if x != nil {
+		return x.Replays
+	}
+	return nil
+}
+
+func (x *DeliverySelection) GetNewestOfJobs() bool {
+	if x != nil {
+		return x.NewestOfJobs
+	}
+	return false
 }
 
 // The order of a scan, and where it gives up. It examines at least one record.
@@ -741,7 +793,9 @@ type Item struct {
 	// The event or job.
 	Event *Event `protobuf:"bytes,2,opt,name=event,proto3" json:"event,omitempty"`
 	// The delivery. If it is pending, its reason says why.
-	Delivery      *Delivery `protobuf:"bytes,3,opt,name=delivery,proto3" json:"delivery,omitempty"`
+	Delivery *Delivery `protobuf:"bytes,3,opt,name=delivery,proto3" json:"delivery,omitempty"`
+	// The id of the delivery, if it stands in for a replayed job's first.
+	Newest        []byte `protobuf:"bytes,50,opt,name=newest,proto3" json:"newest,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -793,6 +847,13 @@ func (x *Item) GetEvent() *Event {
 func (x *Item) GetDelivery() *Delivery {
 	if x != nil {
 		return x.Delivery
+	}
+	return nil
+}
+
+func (x *Item) GetNewest() []byte {
+	if x != nil {
+		return x.Newest
 	}
 	return nil
 }
@@ -1298,7 +1359,9 @@ type QueueStats struct {
 	// The first of minutes, counted from the Unix epoch.
 	FirstMinute int64 `protobuf:"varint,6,opt,name=first_minute,json=firstMinute,proto3" json:"first_minute,omitempty"`
 	// Consecutive minutes, up to the current one.
-	Minutes       []*Minute `protobuf:"bytes,7,rep,name=minutes,proto3" json:"minutes,omitempty"`
+	Minutes []*Minute `protobuf:"bytes,7,rep,name=minutes,proto3" json:"minutes,omitempty"`
+	// How many of the dead no other delivery has followed.
+	Unresolved    uint64 `protobuf:"varint,50,opt,name=unresolved,proto3" json:"unresolved,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1382,11 +1445,146 @@ func (x *QueueStats) GetMinutes() []*Minute {
 	return nil
 }
 
+func (x *QueueStats) GetUnresolved() uint64 {
+	if x != nil {
+		return x.Unresolved
+	}
+	return 0
+}
+
+// Asks for the events that were committed after a log entry.
+type TailQuery struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// Which.
+	Selection *EventSelection `protobuf:"bytes,1,opt,name=selection,proto3" json:"selection,omitempty"`
+	// The entry's index. Absent, only the current one is wanted.
+	After         *uint64 `protobuf:"varint,2,opt,name=after,proto3,oneof" json:"after,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *TailQuery) Reset() {
+	*x = TailQuery{}
+	mi := &file_hookwheel_store_v1_query_proto_msgTypes[17]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *TailQuery) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*TailQuery) ProtoMessage() {}
+
+func (x *TailQuery) ProtoReflect() protoreflect.Message {
+	mi := &file_hookwheel_store_v1_query_proto_msgTypes[17]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use TailQuery.ProtoReflect.Descriptor instead.
+func (*TailQuery) Descriptor() ([]byte, []int) {
+	return file_hookwheel_store_v1_query_proto_rawDescGZIP(), []int{17}
+}
+
+func (x *TailQuery) GetSelection() *EventSelection {
+	if x != nil {
+		return x.Selection
+	}
+	return nil
+}
+
+func (x *TailQuery) GetAfter() uint64 {
+	if x != nil && x.After != nil {
+		return *x.After
+	}
+	return 0
+}
+
+// The answer to TailQuery.
+type Tail struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// The events, in commit order.
+	Items []*Item `protobuf:"bytes,1,rep,name=items,proto3" json:"items,omitempty"`
+	// The last entry examined.
+	Index uint64 `protobuf:"varint,2,opt,name=index,proto3" json:"index,omitempty"`
+	// Whether there are later ones.
+	More bool `protobuf:"varint,3,opt,name=more,proto3" json:"more,omitempty"`
+	// Whether entries before these events were no longer at hand.
+	Gap           bool `protobuf:"varint,4,opt,name=gap,proto3" json:"gap,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Tail) Reset() {
+	*x = Tail{}
+	mi := &file_hookwheel_store_v1_query_proto_msgTypes[18]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Tail) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Tail) ProtoMessage() {}
+
+func (x *Tail) ProtoReflect() protoreflect.Message {
+	mi := &file_hookwheel_store_v1_query_proto_msgTypes[18]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Tail.ProtoReflect.Descriptor instead.
+func (*Tail) Descriptor() ([]byte, []int) {
+	return file_hookwheel_store_v1_query_proto_rawDescGZIP(), []int{18}
+}
+
+func (x *Tail) GetItems() []*Item {
+	if x != nil {
+		return x.Items
+	}
+	return nil
+}
+
+func (x *Tail) GetIndex() uint64 {
+	if x != nil {
+		return x.Index
+	}
+	return 0
+}
+
+func (x *Tail) GetMore() bool {
+	if x != nil {
+		return x.More
+	}
+	return false
+}
+
+func (x *Tail) GetGap() bool {
+	if x != nil {
+		return x.Gap
+	}
+	return false
+}
+
 var File_hookwheel_store_v1_query_proto protoreflect.FileDescriptor
 
 const file_hookwheel_store_v1_query_proto_rawDesc = "" +
 	"\n" +
-	"\x1ehookwheel/store/v1/query.proto\x12\x12hookwheel.store.v1\x1a\x1fhookwheel/store/v1/record.proto\x1a\"hookwheel/store/v1/retention.proto\x1a\x1bhookwheel/v1/delivery.proto\"\xf1\x03\n" +
+	"\x1ehookwheel/store/v1/query.proto\x12\x12hookwheel.store.v1\x1a\"hookwheel/store/v1/operation.proto\x1a\x1fhookwheel/store/v1/record.proto\x1a\"hookwheel/store/v1/retention.proto\x1a\x1bhookwheel/v1/delivery.proto\"\xe7\x04\n" +
 	"\x05Query\x128\n" +
 	"\x06events\x18\x01 \x01(\v2\x1e.hookwheel.store.v1.EventQueryH\x00R\x06events\x12C\n" +
 	"\n" +
@@ -1397,7 +1595,9 @@ const file_hookwheel_store_v1_query_proto_rawDesc = "" +
 	"\apayload\x18\x05 \x01(\v2\x18.hookwheel.store.v1.ItemH\x00R\apayload\x12<\n" +
 	"\adetails\x18\x06 \x01(\v2 .hookwheel.store.v1.DetailsQueryH\x00R\adetails\x126\n" +
 	"\x05stats\x18\a \x01(\v2\x1e.hookwheel.store.v1.StatsQueryH\x00R\x05stats\x126\n" +
-	"\x05usage\x18\x1e \x01(\v2\x1e.hookwheel.store.v1.UsageQueryH\x00R\x05usageB\x06\n" +
+	"\x05usage\x18\x1e \x01(\v2\x1e.hookwheel.store.v1.UsageQueryH\x00R\x05usage\x12?\n" +
+	"\bprogress\x182 \x01(\v2!.hookwheel.store.v1.ProgressQueryH\x00R\bprogress\x123\n" +
+	"\x04tail\x183 \x01(\v2\x1d.hookwheel.store.v1.TailQueryH\x00R\x04tailB\x06\n" +
 	"\x04kind\"5\n" +
 	"\aIdRange\x12\x12\n" +
 	"\x04from\x18\x01 \x01(\fR\x04from\x12\x16\n" +
@@ -1409,7 +1609,7 @@ const file_hookwheel_store_v1_query_proto_rawDesc = "" +
 	"\bchannels\x18\x04 \x03(\fR\bchannels\x12\x14\n" +
 	"\x05types\x18\x05 \x03(\tR\x05types\x12)\n" +
 	"\x10idempotency_keys\x18\x06 \x03(\tR\x0fidempotencyKeys\x12\x18\n" +
-	"\amoments\x18\a \x03(\fR\amoments\"\xd0\x03\n" +
+	"\amoments\x18\a \x03(\fR\amoments\"\x90\x04\n" +
 	"\x11DeliverySelection\x12\x18\n" +
 	"\aproject\x18\x01 \x01(\fR\aproject\x121\n" +
 	"\x05range\x18\x02 \x01(\v2\x1b.hookwheel.store.v1.IdRangeR\x05range\x12\x10\n" +
@@ -1427,7 +1627,9 @@ const file_hookwheel_store_v1_query_proto_rawDesc = "" +
 	"\n" +
 	"unresolved\x18\f \x01(\bR\n" +
 	"unresolved\x12\x19\n" +
-	"\bjob_keys\x18\r \x03(\tR\ajobKeys\"Y\n" +
+	"\bjob_keys\x18\r \x03(\tR\ajobKeys\x12\x18\n" +
+	"\areplays\x182 \x03(\fR\areplays\x12$\n" +
+	"\x0enewest_of_jobs\x183 \x01(\bR\fnewestOfJobs\"Y\n" +
 	"\x04Scan\x12!\n" +
 	"\foldest_first\x18\x01 \x01(\bR\voldestFirst\x12\x18\n" +
 	"\arecords\x18\x02 \x01(\rR\arecords\x12\x14\n" +
@@ -1442,11 +1644,12 @@ const file_hookwheel_store_v1_query_proto_rawDesc = "" +
 	"\x04scan\x18\x02 \x01(\v2\x18.hookwheel.store.v1.ScanR\x04scan\x12\x14\n" +
 	"\x05limit\x18\x03 \x01(\rR\x05limit\x122\n" +
 	"\asources\x18\x04 \x03(\v2\x18.hookwheel.store.v1.ItemR\asources\x12\x1b\n" +
-	"\twith_jobs\x18\x05 \x01(\bR\bwithJobs\"\x81\x01\n" +
+	"\twith_jobs\x18\x05 \x01(\bR\bwithJobs\"\x99\x01\n" +
 	"\x04Item\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\fR\x02id\x12/\n" +
 	"\x05event\x18\x02 \x01(\v2\x19.hookwheel.store.v1.EventR\x05event\x128\n" +
-	"\bdelivery\x18\x03 \x01(\v2\x1c.hookwheel.store.v1.DeliveryR\bdelivery\"J\n" +
+	"\bdelivery\x18\x03 \x01(\v2\x1c.hookwheel.store.v1.DeliveryR\bdelivery\x12\x16\n" +
+	"\x06newest\x182 \x01(\fR\x06newest\"J\n" +
 	"\x04Page\x12.\n" +
 	"\x05items\x18\x01 \x03(\v2\x18.hookwheel.store.v1.ItemR\x05items\x12\x12\n" +
 	"\x04last\x18\x02 \x01(\fR\x04last\"3\n" +
@@ -1476,7 +1679,7 @@ const file_hookwheel_store_v1_query_proto_rawDesc = "" +
 	"\n" +
 	"StatsQuery\x12\x18\n" +
 	"\aproject\x18\x01 \x01(\fR\aproject\x12\x1a\n" +
-	"\bendpoint\x18\x02 \x01(\fR\bendpoint\"\x97\x02\n" +
+	"\bendpoint\x18\x02 \x01(\fR\bendpoint\"\xb7\x02\n" +
 	"\n" +
 	"QueueStats\x12\x18\n" +
 	"\apending\x18\x01 \x01(\x04R\apending\x12\x12\n" +
@@ -1485,7 +1688,19 @@ const file_hookwheel_store_v1_query_proto_rawDesc = "" +
 	"\tin_flight\x18\x04 \x01(\rR\binFlight\x122\n" +
 	"\x06streak\x18\x05 \x01(\v2\x1a.hookwheel.store.v1.StreakR\x06streak\x12!\n" +
 	"\ffirst_minute\x18\x06 \x01(\x03R\vfirstMinute\x124\n" +
-	"\aminutes\x18\a \x03(\v2\x1a.hookwheel.store.v1.MinuteR\aminutesB:Z8github.com/hookwheel/hookwheel/dataplane/internal/recordb\x06proto3"
+	"\aminutes\x18\a \x03(\v2\x1a.hookwheel.store.v1.MinuteR\aminutes\x12\x1e\n" +
+	"\n" +
+	"unresolved\x182 \x01(\x04R\n" +
+	"unresolved\"r\n" +
+	"\tTailQuery\x12@\n" +
+	"\tselection\x18\x01 \x01(\v2\".hookwheel.store.v1.EventSelectionR\tselection\x12\x19\n" +
+	"\x05after\x18\x02 \x01(\x04H\x00R\x05after\x88\x01\x01B\b\n" +
+	"\x06_after\"r\n" +
+	"\x04Tail\x12.\n" +
+	"\x05items\x18\x01 \x03(\v2\x18.hookwheel.store.v1.ItemR\x05items\x12\x14\n" +
+	"\x05index\x18\x02 \x01(\x04R\x05index\x12\x12\n" +
+	"\x04more\x18\x03 \x01(\bR\x04more\x12\x10\n" +
+	"\x03gap\x18\x04 \x01(\bR\x03gapB:Z8github.com/hookwheel/hookwheel/dataplane/internal/recordb\x06proto3"
 
 var (
 	file_hookwheel_store_v1_query_proto_rawDescOnce sync.Once
@@ -1499,7 +1714,7 @@ func file_hookwheel_store_v1_query_proto_rawDescGZIP() []byte {
 	return file_hookwheel_store_v1_query_proto_rawDescData
 }
 
-var file_hookwheel_store_v1_query_proto_msgTypes = make([]protoimpl.MessageInfo, 17)
+var file_hookwheel_store_v1_query_proto_msgTypes = make([]protoimpl.MessageInfo, 19)
 var file_hookwheel_store_v1_query_proto_goTypes = []any{
 	(*Query)(nil),             // 0: hookwheel.store.v1.Query
 	(*IdRange)(nil),           // 1: hookwheel.store.v1.IdRange
@@ -1518,13 +1733,16 @@ var file_hookwheel_store_v1_query_proto_goTypes = []any{
 	(*Expiring)(nil),          // 14: hookwheel.store.v1.Expiring
 	(*StatsQuery)(nil),        // 15: hookwheel.store.v1.StatsQuery
 	(*QueueStats)(nil),        // 16: hookwheel.store.v1.QueueStats
-	(*UsageQuery)(nil),        // 17: hookwheel.store.v1.UsageQuery
-	(v1.DeliveryStatus)(0),    // 18: hookwheel.v1.DeliveryStatus
-	(v1.StatusReason)(0),      // 19: hookwheel.v1.StatusReason
-	(*Event)(nil),             // 20: hookwheel.store.v1.Event
-	(*Delivery)(nil),          // 21: hookwheel.store.v1.Delivery
-	(*Streak)(nil),            // 22: hookwheel.store.v1.Streak
-	(*Minute)(nil),            // 23: hookwheel.store.v1.Minute
+	(*TailQuery)(nil),         // 17: hookwheel.store.v1.TailQuery
+	(*Tail)(nil),              // 18: hookwheel.store.v1.Tail
+	(*UsageQuery)(nil),        // 19: hookwheel.store.v1.UsageQuery
+	(*ProgressQuery)(nil),     // 20: hookwheel.store.v1.ProgressQuery
+	(v1.DeliveryStatus)(0),    // 21: hookwheel.v1.DeliveryStatus
+	(v1.StatusReason)(0),      // 22: hookwheel.v1.StatusReason
+	(*Event)(nil),             // 23: hookwheel.store.v1.Event
+	(*Delivery)(nil),          // 24: hookwheel.store.v1.Delivery
+	(*Streak)(nil),            // 25: hookwheel.store.v1.Streak
+	(*Minute)(nil),            // 26: hookwheel.store.v1.Minute
 }
 var file_hookwheel_store_v1_query_proto_depIdxs = []int32{
 	5,  // 0: hookwheel.store.v1.Query.events:type_name -> hookwheel.store.v1.EventQuery
@@ -1534,29 +1752,33 @@ var file_hookwheel_store_v1_query_proto_depIdxs = []int32{
 	7,  // 4: hookwheel.store.v1.Query.payload:type_name -> hookwheel.store.v1.Item
 	13, // 5: hookwheel.store.v1.Query.details:type_name -> hookwheel.store.v1.DetailsQuery
 	15, // 6: hookwheel.store.v1.Query.stats:type_name -> hookwheel.store.v1.StatsQuery
-	17, // 7: hookwheel.store.v1.Query.usage:type_name -> hookwheel.store.v1.UsageQuery
-	1,  // 8: hookwheel.store.v1.EventSelection.range:type_name -> hookwheel.store.v1.IdRange
-	1,  // 9: hookwheel.store.v1.DeliverySelection.range:type_name -> hookwheel.store.v1.IdRange
-	18, // 10: hookwheel.store.v1.DeliverySelection.statuses:type_name -> hookwheel.v1.DeliveryStatus
-	19, // 11: hookwheel.store.v1.DeliverySelection.reasons:type_name -> hookwheel.v1.StatusReason
-	2,  // 12: hookwheel.store.v1.EventQuery.selection:type_name -> hookwheel.store.v1.EventSelection
-	4,  // 13: hookwheel.store.v1.EventQuery.scan:type_name -> hookwheel.store.v1.Scan
-	3,  // 14: hookwheel.store.v1.DeliveryQuery.selection:type_name -> hookwheel.store.v1.DeliverySelection
-	4,  // 15: hookwheel.store.v1.DeliveryQuery.scan:type_name -> hookwheel.store.v1.Scan
-	7,  // 16: hookwheel.store.v1.DeliveryQuery.sources:type_name -> hookwheel.store.v1.Item
-	20, // 17: hookwheel.store.v1.Item.event:type_name -> hookwheel.store.v1.Event
-	21, // 18: hookwheel.store.v1.Item.delivery:type_name -> hookwheel.store.v1.Delivery
-	7,  // 19: hookwheel.store.v1.Page.items:type_name -> hookwheel.store.v1.Item
-	12, // 20: hookwheel.store.v1.Standings.first:type_name -> hookwheel.store.v1.Standing
-	12, // 21: hookwheel.store.v1.Standings.later:type_name -> hookwheel.store.v1.Standing
-	18, // 22: hookwheel.store.v1.Standing.status:type_name -> hookwheel.v1.DeliveryStatus
-	22, // 23: hookwheel.store.v1.QueueStats.streak:type_name -> hookwheel.store.v1.Streak
-	23, // 24: hookwheel.store.v1.QueueStats.minutes:type_name -> hookwheel.store.v1.Minute
-	25, // [25:25] is the sub-list for method output_type
-	25, // [25:25] is the sub-list for method input_type
-	25, // [25:25] is the sub-list for extension type_name
-	25, // [25:25] is the sub-list for extension extendee
-	0,  // [0:25] is the sub-list for field type_name
+	19, // 7: hookwheel.store.v1.Query.usage:type_name -> hookwheel.store.v1.UsageQuery
+	20, // 8: hookwheel.store.v1.Query.progress:type_name -> hookwheel.store.v1.ProgressQuery
+	17, // 9: hookwheel.store.v1.Query.tail:type_name -> hookwheel.store.v1.TailQuery
+	1,  // 10: hookwheel.store.v1.EventSelection.range:type_name -> hookwheel.store.v1.IdRange
+	1,  // 11: hookwheel.store.v1.DeliverySelection.range:type_name -> hookwheel.store.v1.IdRange
+	21, // 12: hookwheel.store.v1.DeliverySelection.statuses:type_name -> hookwheel.v1.DeliveryStatus
+	22, // 13: hookwheel.store.v1.DeliverySelection.reasons:type_name -> hookwheel.v1.StatusReason
+	2,  // 14: hookwheel.store.v1.EventQuery.selection:type_name -> hookwheel.store.v1.EventSelection
+	4,  // 15: hookwheel.store.v1.EventQuery.scan:type_name -> hookwheel.store.v1.Scan
+	3,  // 16: hookwheel.store.v1.DeliveryQuery.selection:type_name -> hookwheel.store.v1.DeliverySelection
+	4,  // 17: hookwheel.store.v1.DeliveryQuery.scan:type_name -> hookwheel.store.v1.Scan
+	7,  // 18: hookwheel.store.v1.DeliveryQuery.sources:type_name -> hookwheel.store.v1.Item
+	23, // 19: hookwheel.store.v1.Item.event:type_name -> hookwheel.store.v1.Event
+	24, // 20: hookwheel.store.v1.Item.delivery:type_name -> hookwheel.store.v1.Delivery
+	7,  // 21: hookwheel.store.v1.Page.items:type_name -> hookwheel.store.v1.Item
+	12, // 22: hookwheel.store.v1.Standings.first:type_name -> hookwheel.store.v1.Standing
+	12, // 23: hookwheel.store.v1.Standings.later:type_name -> hookwheel.store.v1.Standing
+	21, // 24: hookwheel.store.v1.Standing.status:type_name -> hookwheel.v1.DeliveryStatus
+	25, // 25: hookwheel.store.v1.QueueStats.streak:type_name -> hookwheel.store.v1.Streak
+	26, // 26: hookwheel.store.v1.QueueStats.minutes:type_name -> hookwheel.store.v1.Minute
+	2,  // 27: hookwheel.store.v1.TailQuery.selection:type_name -> hookwheel.store.v1.EventSelection
+	7,  // 28: hookwheel.store.v1.Tail.items:type_name -> hookwheel.store.v1.Item
+	29, // [29:29] is the sub-list for method output_type
+	29, // [29:29] is the sub-list for method input_type
+	29, // [29:29] is the sub-list for extension type_name
+	29, // [29:29] is the sub-list for extension extendee
+	0,  // [0:29] is the sub-list for field type_name
 }
 
 func init() { file_hookwheel_store_v1_query_proto_init() }
@@ -1564,6 +1786,7 @@ func file_hookwheel_store_v1_query_proto_init() {
 	if File_hookwheel_store_v1_query_proto != nil {
 		return
 	}
+	file_hookwheel_store_v1_operation_proto_init()
 	file_hookwheel_store_v1_record_proto_init()
 	file_hookwheel_store_v1_retention_proto_init()
 	file_hookwheel_store_v1_query_proto_msgTypes[0].OneofWrappers = []any{
@@ -1575,14 +1798,17 @@ func file_hookwheel_store_v1_query_proto_init() {
 		(*Query_Details)(nil),
 		(*Query_Stats)(nil),
 		(*Query_Usage)(nil),
+		(*Query_Progress)(nil),
+		(*Query_Tail)(nil),
 	}
+	file_hookwheel_store_v1_query_proto_msgTypes[17].OneofWrappers = []any{}
 	type x struct{}
 	out := protoimpl.TypeBuilder{
 		File: protoimpl.DescBuilder{
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_hookwheel_store_v1_query_proto_rawDesc), len(file_hookwheel_store_v1_query_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   17,
+			NumMessages:   19,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

@@ -381,7 +381,13 @@ type Delivery struct {
 	// The delivery that was made when this one died.
 	Failover []byte `protobuf:"bytes,17,opt,name=failover,proto3" json:"failover,omitempty"`
 	// When it ended.
-	EndMs         int64 `protobuf:"varint,18,opt,name=end_ms,json=endMs,proto3" json:"end_ms,omitempty"`
+	EndMs int64 `protobuf:"varint,18,opt,name=end_ms,json=endMs,proto3" json:"end_ms,omitempty"`
+	// The replay that made it.
+	Replay []byte `protobuf:"bytes,50,opt,name=replay,proto3" json:"replay,omitempty"`
+	// The delivery that it was made from, unless the replay selected events.
+	ReplayOf []byte `protobuf:"bytes,51,opt,name=replay_of,json=replayOf,proto3" json:"replay_of,omitempty"`
+	// For a failover: the replay that made the first delivery of its chain.
+	AfterReplay   []byte `protobuf:"bytes,52,opt,name=after_replay,json=afterReplay,proto3" json:"after_replay,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -540,6 +546,27 @@ func (x *Delivery) GetEndMs() int64 {
 		return x.EndMs
 	}
 	return 0
+}
+
+func (x *Delivery) GetReplay() []byte {
+	if x != nil {
+		return x.Replay
+	}
+	return nil
+}
+
+func (x *Delivery) GetReplayOf() []byte {
+	if x != nil {
+		return x.ReplayOf
+	}
+	return nil
+}
+
+func (x *Delivery) GetAfterReplay() []byte {
+	if x != nil {
+		return x.AfterReplay
+	}
+	return nil
 }
 
 // The summary of one HTTP call. Its number is its place in the delivery's list.
@@ -791,7 +818,9 @@ type Queue struct {
 	// Deaths that no notification has counted yet.
 	UnreportedDead uint64 `protobuf:"varint,8,opt,name=unreported_dead,json=unreportedDead,proto3" json:"unreported_dead,omitempty"`
 	// What notifications have said so far.
-	Reported      *Reported `protobuf:"bytes,9,opt,name=reported,proto3" json:"reported,omitempty"`
+	Reported *Reported `protobuf:"bytes,9,opt,name=reported,proto3" json:"reported,omitempty"`
+	// How many of the dead no other delivery has followed.
+	Unresolved    uint64 `protobuf:"varint,50,opt,name=unresolved,proto3" json:"unresolved,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -887,6 +916,13 @@ func (x *Queue) GetReported() *Reported {
 		return x.Reported
 	}
 	return nil
+}
+
+func (x *Queue) GetUnresolved() uint64 {
+	if x != nil {
+		return x.Unresolved
+	}
+	return 0
 }
 
 // Failed attempts in a row.
@@ -1246,7 +1282,7 @@ const file_hookwheel_store_v1_record_proto_rawDesc = "" +
 	"\n" +
 	"timeout_ms\x18\x02 \x01(\x03R\ttimeoutMs\x12/\n" +
 	"\x05retry\x18\x03 \x01(\v2\x19.hookwheel.v1.RetryPolicyR\x05retry\x12%\n" +
-	"\x0estore_response\x18\x04 \x01(\bR\rstoreResponse\"\xf0\x04\n" +
+	"\x0estore_response\x18\x04 \x01(\bR\rstoreResponse\"\xc8\x05\n" +
 	"\bDelivery\x12\x14\n" +
 	"\x05event\x18\x01 \x01(\fR\x05event\x12\x18\n" +
 	"\achannel\x18\x02 \x01(\fR\achannel\x12\x14\n" +
@@ -1268,7 +1304,10 @@ const file_hookwheel_store_v1_record_proto_rawDesc = "" +
 	"\vfailover_of\x18\x10 \x01(\fR\n" +
 	"failoverOf\x12\x1a\n" +
 	"\bfailover\x18\x11 \x01(\fR\bfailover\x12\x15\n" +
-	"\x06end_ms\x18\x12 \x01(\x03R\x05endMs\"\xc9\x01\n" +
+	"\x06end_ms\x18\x12 \x01(\x03R\x05endMs\x12\x16\n" +
+	"\x06replay\x182 \x01(\fR\x06replay\x12\x1b\n" +
+	"\treplay_of\x183 \x01(\fR\breplayOf\x12!\n" +
+	"\fafter_replay\x184 \x01(\fR\vafterReplay\"\xc9\x01\n" +
 	"\aAttempt\x12\x19\n" +
 	"\bstart_us\x18\x01 \x01(\x03R\astartUs\x12\x1f\n" +
 	"\vduration_us\x18\x02 \x01(\x03R\n" +
@@ -1288,7 +1327,7 @@ const file_hookwheel_store_v1_record_proto_rawDesc = "" +
 	"\x05event\x18\x01 \x01(\fR\x05event\x12\x1f\n" +
 	"\vdeadline_ms\x18\x02 \x01(\x03R\n" +
 	"deadlineMs\x12!\n" +
-	"\fcontent_hash\x18\x03 \x01(\fR\vcontentHash\"\xd1\x02\n" +
+	"\fcontent_hash\x18\x03 \x01(\fR\vcontentHash\"\xf1\x02\n" +
 	"\x05Queue\x12\x12\n" +
 	"\x04jobs\x18\x01 \x01(\bR\x04jobs\x12\x18\n" +
 	"\apending\x18\x02 \x01(\x04R\apending\x12\x12\n" +
@@ -1298,7 +1337,10 @@ const file_hookwheel_store_v1_record_proto_rawDesc = "" +
 	"\rlast_start_us\x18\x06 \x01(\x03R\vlastStartUs\x12&\n" +
 	"\x0flast_success_ms\x18\a \x01(\x03R\rlastSuccessMs\x12'\n" +
 	"\x0funreported_dead\x18\b \x01(\x04R\x0eunreportedDead\x128\n" +
-	"\breported\x18\t \x01(\v2\x1c.hookwheel.store.v1.ReportedR\breported\"\x97\x01\n" +
+	"\breported\x18\t \x01(\v2\x1c.hookwheel.store.v1.ReportedR\breported\x12\x1e\n" +
+	"\n" +
+	"unresolved\x182 \x01(\x04R\n" +
+	"unresolved\"\x97\x01\n" +
 	"\x06Streak\x12\x1a\n" +
 	"\bfailures\x18\x01 \x01(\rR\bfailures\x12\x19\n" +
 	"\bfirst_ms\x18\x02 \x01(\x03R\afirstMs\x12\x17\n" +

@@ -26,11 +26,11 @@ const (
 // How far retention has come in a partition.
 type Horizon struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
-	// Counts sweeps, and the writes that put a planned sweep out of date.
+	// Counts sweeps, so that each takes effect once.
 	Sequence uint64 `protobuf:"varint,1,opt,name=sequence,proto3" json:"sequence,omitempty"`
 	// Whatever has a deadline up to this time is gone or going, and is not written again.
 	TimeMs int64 `protobuf:"varint,2,opt,name=time_ms,json=timeMs,proto3" json:"time_ms,omitempty"`
-	// The history that the leader is scanning.
+	// The history that the leader is scanning. A new record in it clears this.
 	Watched       *Slice `protobuf:"bytes,3,opt,name=watched,proto3" json:"watched,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -169,7 +169,11 @@ type Sweep struct {
 	// The dead deliveries among what is deleted.
 	Dead []*QueueCount `protobuf:"bytes,7,rep,name=dead,proto3" json:"dead,omitempty"`
 	// Queues of deleted endpoints and projects, to delete if they count no delivery.
-	Orphans       []*QueueCount `protobuf:"bytes,8,rep,name=orphans,proto3" json:"orphans,omitempty"`
+	Orphans []*QueueCount `protobuf:"bytes,8,rep,name=orphans,proto3" json:"orphans,omitempty"`
+	// Whether it rests on a scan of the watched slice. If that is cleared, nothing changes.
+	Planned bool `protobuf:"varint,9,opt,name=planned,proto3" json:"planned,omitempty"`
+	// The dead deliveries among what is deleted that no other had followed.
+	Unresolved    []*QueueCount `protobuf:"bytes,50,rep,name=unresolved,proto3" json:"unresolved,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -256,6 +260,20 @@ func (x *Sweep) GetDead() []*QueueCount {
 func (x *Sweep) GetOrphans() []*QueueCount {
 	if x != nil {
 		return x.Orphans
+	}
+	return nil
+}
+
+func (x *Sweep) GetPlanned() bool {
+	if x != nil {
+		return x.Planned
+	}
+	return false
+}
+
+func (x *Sweep) GetUnresolved() []*QueueCount {
+	if x != nil {
+		return x.Unresolved
 	}
 	return nil
 }
@@ -647,7 +665,7 @@ const file_hookwheel_store_v1_retention_proto_rawDesc = "" +
 	"\x05Slice\x12\x18\n" +
 	"\aproject\x18\x01 \x01(\fR\aproject\x12\x17\n" +
 	"\afrom_ms\x18\x02 \x01(\x03R\x06fromMs\x12\x1b\n" +
-	"\tbefore_ms\x18\x03 \x01(\x03R\bbeforeMs\"\xd0\x02\n" +
+	"\tbefore_ms\x18\x03 \x01(\x03R\bbeforeMs\"\xaa\x03\n" +
 	"\x05Sweep\x12\x1a\n" +
 	"\bsequence\x18\x01 \x01(\x04R\bsequence\x12\x17\n" +
 	"\atime_ms\x18\x02 \x01(\x03R\x06timeMs\x12/\n" +
@@ -656,7 +674,11 @@ const file_hookwheel_store_v1_retention_proto_rawDesc = "" +
 	"\x04keys\x18\x05 \x03(\fR\x04keys\x12)\n" +
 	"\x10idempotency_keys\x18\x06 \x03(\fR\x0fidempotencyKeys\x122\n" +
 	"\x04dead\x18\a \x03(\v2\x1e.hookwheel.store.v1.QueueCountR\x04dead\x128\n" +
-	"\aorphans\x18\b \x03(\v2\x1e.hookwheel.store.v1.QueueCountR\aorphans\"2\n" +
+	"\aorphans\x18\b \x03(\v2\x1e.hookwheel.store.v1.QueueCountR\aorphans\x12\x18\n" +
+	"\aplanned\x18\t \x01(\bR\aplanned\x12>\n" +
+	"\n" +
+	"unresolved\x182 \x03(\v2\x1e.hookwheel.store.v1.QueueCountR\n" +
+	"unresolved\"2\n" +
 	"\bKeyRange\x12\x14\n" +
 	"\x05start\x18\x01 \x01(\fR\x05start\x12\x10\n" +
 	"\x03end\x18\x02 \x01(\fR\x03end\"R\n" +
@@ -714,13 +736,14 @@ var file_hookwheel_store_v1_retention_proto_depIdxs = []int32{
 	3, // 2: hookwheel.store.v1.Sweep.ranges:type_name -> hookwheel.store.v1.KeyRange
 	4, // 3: hookwheel.store.v1.Sweep.dead:type_name -> hookwheel.store.v1.QueueCount
 	4, // 4: hookwheel.store.v1.Sweep.orphans:type_name -> hookwheel.store.v1.QueueCount
-	8, // 5: hookwheel.store.v1.UsageDays.days:type_name -> hookwheel.store.v1.UsageDay
-	5, // 6: hookwheel.store.v1.UsageDay.usage:type_name -> hookwheel.store.v1.Usage
-	7, // [7:7] is the sub-list for method output_type
-	7, // [7:7] is the sub-list for method input_type
-	7, // [7:7] is the sub-list for extension type_name
-	7, // [7:7] is the sub-list for extension extendee
-	0, // [0:7] is the sub-list for field type_name
+	4, // 5: hookwheel.store.v1.Sweep.unresolved:type_name -> hookwheel.store.v1.QueueCount
+	8, // 6: hookwheel.store.v1.UsageDays.days:type_name -> hookwheel.store.v1.UsageDay
+	5, // 7: hookwheel.store.v1.UsageDay.usage:type_name -> hookwheel.store.v1.Usage
+	8, // [8:8] is the sub-list for method output_type
+	8, // [8:8] is the sub-list for method input_type
+	8, // [8:8] is the sub-list for extension type_name
+	8, // [8:8] is the sub-list for extension extendee
+	0, // [0:8] is the sub-list for field type_name
 }
 
 func init() { file_hookwheel_store_v1_retention_proto_init() }

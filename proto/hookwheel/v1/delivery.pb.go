@@ -335,8 +335,12 @@ type Delivery struct {
 	FailoverOf string `protobuf:"bytes,13,opt,name=failover_of,json=failoverOf,proto3" json:"failover_of,omitempty"`
 	// Retention has removed the payload and the attempts' details.
 	PayloadExpired bool `protobuf:"varint,14,opt,name=payload_expired,json=payloadExpired,proto3" json:"payload_expired,omitempty"`
-	unknownFields  protoimpl.UnknownFields
-	sizeCache      protoimpl.SizeCache
+	// The id of the delivery that a replay made this one from, if any.
+	ReplayOf string `protobuf:"bytes,20,opt,name=replay_of,json=replayOf,proto3" json:"replay_of,omitempty"`
+	// The id of the replay that made it, if any.
+	Replay        string `protobuf:"bytes,21,opt,name=replay,proto3" json:"replay,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
 }
 
 func (x *Delivery) Reset() {
@@ -465,6 +469,20 @@ func (x *Delivery) GetPayloadExpired() bool {
 		return x.PayloadExpired
 	}
 	return false
+}
+
+func (x *Delivery) GetReplayOf() string {
+	if x != nil {
+		return x.ReplayOf
+	}
+	return ""
+}
+
+func (x *Delivery) GetReplay() string {
+	if x != nil {
+		return x.Replay
+	}
+	return ""
 }
 
 // The summary of one HTTP call.
@@ -667,7 +685,9 @@ type DeliveryFilter struct {
 	// Made before this time.
 	Until *timestamppb.Timestamp `protobuf:"bytes,11,opt,name=until,proto3" json:"until,omitempty"`
 	// Only dead deliveries that no other delivery has followed.
-	Unresolved    bool `protobuf:"varint,12,opt,name=unresolved,proto3" json:"unresolved,omitempty"`
+	Unresolved bool `protobuf:"varint,12,opt,name=unresolved,proto3" json:"unresolved,omitempty"`
+	// The ids of the replays that made them.
+	Replays       []string `protobuf:"bytes,13,rep,name=replays,proto3" json:"replays,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -784,6 +804,13 @@ func (x *DeliveryFilter) GetUnresolved() bool {
 		return x.Unresolved
 	}
 	return false
+}
+
+func (x *DeliveryFilter) GetReplays() []string {
+	if x != nil {
+		return x.Replays
+	}
+	return nil
 }
 
 // The request of DeliveryService.GetDelivery.
@@ -1254,11 +1281,259 @@ func (x *CountDeliveriesResponse) GetExact() bool {
 	return false
 }
 
+// The request of DeliveryService.RetryDelivery.
+type RetryDeliveryRequest struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// The project's id or name. Default: the key's own.
+	Project string `protobuf:"bytes,1,opt,name=project,proto3" json:"project,omitempty"`
+	// The delivery's id.
+	Id string `protobuf:"bytes,2,opt,name=id,proto3" json:"id,omitempty"`
+	// Why, for the audit log.
+	Reason        string `protobuf:"bytes,3,opt,name=reason,proto3" json:"reason,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *RetryDeliveryRequest) Reset() {
+	*x = RetryDeliveryRequest{}
+	mi := &file_hookwheel_v1_delivery_proto_msgTypes[12]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *RetryDeliveryRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*RetryDeliveryRequest) ProtoMessage() {}
+
+func (x *RetryDeliveryRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_hookwheel_v1_delivery_proto_msgTypes[12]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use RetryDeliveryRequest.ProtoReflect.Descriptor instead.
+func (*RetryDeliveryRequest) Descriptor() ([]byte, []int) {
+	return file_hookwheel_v1_delivery_proto_rawDescGZIP(), []int{12}
+}
+
+func (x *RetryDeliveryRequest) GetProject() string {
+	if x != nil {
+		return x.Project
+	}
+	return ""
+}
+
+func (x *RetryDeliveryRequest) GetId() string {
+	if x != nil {
+		return x.Id
+	}
+	return ""
+}
+
+func (x *RetryDeliveryRequest) GetReason() string {
+	if x != nil {
+		return x.Reason
+	}
+	return ""
+}
+
+// The answer of DeliveryService.RetryDelivery.
+type RetryDeliveryResponse struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// The delivery.
+	Delivery      *Delivery `protobuf:"bytes,1,opt,name=delivery,proto3" json:"delivery,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *RetryDeliveryResponse) Reset() {
+	*x = RetryDeliveryResponse{}
+	mi := &file_hookwheel_v1_delivery_proto_msgTypes[13]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *RetryDeliveryResponse) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*RetryDeliveryResponse) ProtoMessage() {}
+
+func (x *RetryDeliveryResponse) ProtoReflect() protoreflect.Message {
+	mi := &file_hookwheel_v1_delivery_proto_msgTypes[13]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use RetryDeliveryResponse.ProtoReflect.Descriptor instead.
+func (*RetryDeliveryResponse) Descriptor() ([]byte, []int) {
+	return file_hookwheel_v1_delivery_proto_rawDescGZIP(), []int{13}
+}
+
+func (x *RetryDeliveryResponse) GetDelivery() *Delivery {
+	if x != nil {
+		return x.Delivery
+	}
+	return nil
+}
+
+// The request of DeliveryService.CancelDeliveries.
+type CancelDeliveriesRequest struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// The project's id or name. Default: the key's own.
+	Project string `protobuf:"bytes,1,opt,name=project,proto3" json:"project,omitempty"`
+	// Which deliveries to cancel, if they are pending. It must not be empty.
+	Filter *DeliveryFilter `protobuf:"bytes,2,opt,name=filter,proto3" json:"filter,omitempty"`
+	// Why, for the audit log.
+	Reason string `protobuf:"bytes,3,opt,name=reason,proto3" json:"reason,omitempty"`
+	// Only count, up to 2,000,000.
+	DryRun bool `protobuf:"varint,4,opt,name=dry_run,json=dryRun,proto3" json:"dry_run,omitempty"`
+	// Makes the call safe to repeat: a repeat reports on the first call's work.
+	// Up to 256 bytes.
+	RequestId     string `protobuf:"bytes,5,opt,name=request_id,json=requestId,proto3" json:"request_id,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *CancelDeliveriesRequest) Reset() {
+	*x = CancelDeliveriesRequest{}
+	mi := &file_hookwheel_v1_delivery_proto_msgTypes[14]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *CancelDeliveriesRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*CancelDeliveriesRequest) ProtoMessage() {}
+
+func (x *CancelDeliveriesRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_hookwheel_v1_delivery_proto_msgTypes[14]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use CancelDeliveriesRequest.ProtoReflect.Descriptor instead.
+func (*CancelDeliveriesRequest) Descriptor() ([]byte, []int) {
+	return file_hookwheel_v1_delivery_proto_rawDescGZIP(), []int{14}
+}
+
+func (x *CancelDeliveriesRequest) GetProject() string {
+	if x != nil {
+		return x.Project
+	}
+	return ""
+}
+
+func (x *CancelDeliveriesRequest) GetFilter() *DeliveryFilter {
+	if x != nil {
+		return x.Filter
+	}
+	return nil
+}
+
+func (x *CancelDeliveriesRequest) GetReason() string {
+	if x != nil {
+		return x.Reason
+	}
+	return ""
+}
+
+func (x *CancelDeliveriesRequest) GetDryRun() bool {
+	if x != nil {
+		return x.DryRun
+	}
+	return false
+}
+
+func (x *CancelDeliveriesRequest) GetRequestId() string {
+	if x != nil {
+		return x.RequestId
+	}
+	return ""
+}
+
+// The answer of DeliveryService.CancelDeliveries.
+type CancelDeliveriesResponse struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// How many deliveries are canceled so far, or in a dry run would be.
+	Canceled int64 `protobuf:"varint,1,opt,name=canceled,proto3" json:"canceled,omitempty"`
+	// False if the work outlasted the 10 seconds that the call waits for it.
+	Finished      bool `protobuf:"varint,2,opt,name=finished,proto3" json:"finished,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *CancelDeliveriesResponse) Reset() {
+	*x = CancelDeliveriesResponse{}
+	mi := &file_hookwheel_v1_delivery_proto_msgTypes[15]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *CancelDeliveriesResponse) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*CancelDeliveriesResponse) ProtoMessage() {}
+
+func (x *CancelDeliveriesResponse) ProtoReflect() protoreflect.Message {
+	mi := &file_hookwheel_v1_delivery_proto_msgTypes[15]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use CancelDeliveriesResponse.ProtoReflect.Descriptor instead.
+func (*CancelDeliveriesResponse) Descriptor() ([]byte, []int) {
+	return file_hookwheel_v1_delivery_proto_rawDescGZIP(), []int{15}
+}
+
+func (x *CancelDeliveriesResponse) GetCanceled() int64 {
+	if x != nil {
+		return x.Canceled
+	}
+	return 0
+}
+
+func (x *CancelDeliveriesResponse) GetFinished() bool {
+	if x != nil {
+		return x.Finished
+	}
+	return false
+}
+
 var File_hookwheel_v1_delivery_proto protoreflect.FileDescriptor
 
 const file_hookwheel_v1_delivery_proto_rawDesc = "" +
 	"\n" +
-	"\x1bhookwheel/v1/delivery.proto\x12\fhookwheel.v1\x1a\x1egoogle/protobuf/duration.proto\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x19hookwheel/v1/header.proto\"\xaa\x04\n" +
+	"\x1bhookwheel/v1/delivery.proto\x12\fhookwheel.v1\x1a\x1egoogle/protobuf/duration.proto\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x19hookwheel/v1/header.proto\"\xdf\x04\n" +
 	"\bDelivery\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\tR\x02id\x12\x18\n" +
 	"\aproject\x18\x02 \x01(\tR\aproject\x12\x14\n" +
@@ -1277,7 +1552,9 @@ const file_hookwheel_v1_delivery_proto_rawDesc = "" +
 	"\battempts\x18\f \x03(\v2\x15.hookwheel.v1.AttemptR\battempts\x12\x1f\n" +
 	"\vfailover_of\x18\r \x01(\tR\n" +
 	"failoverOf\x12'\n" +
-	"\x0fpayload_expired\x18\x0e \x01(\bR\x0epayloadExpired\"\x97\x02\n" +
+	"\x0fpayload_expired\x18\x0e \x01(\bR\x0epayloadExpired\x12\x1b\n" +
+	"\treplay_of\x18\x14 \x01(\tR\breplayOf\x12\x16\n" +
+	"\x06replay\x18\x15 \x01(\tR\x06replay\"\x97\x02\n" +
 	"\aAttempt\x12\x16\n" +
 	"\x06number\x18\x01 \x01(\x05R\x06number\x129\n" +
 	"\n" +
@@ -1293,7 +1570,7 @@ const file_hookwheel_v1_delivery_proto_rawDesc = "" +
 	"\x0frequest_headers\x18\x01 \x03(\v2\x14.hookwheel.v1.HeaderR\x0erequestHeaders\x12?\n" +
 	"\x10response_headers\x18\x02 \x03(\v2\x14.hookwheel.v1.HeaderR\x0fresponseHeaders\x12#\n" +
 	"\rresponse_body\x18\x03 \x01(\fR\fresponseBody\x12-\n" +
-	"\x12response_truncated\x18\x04 \x01(\bR\x11responseTruncated\"\xd6\x03\n" +
+	"\x12response_truncated\x18\x04 \x01(\bR\x11responseTruncated\"\xf0\x03\n" +
 	"\x0eDeliveryFilter\x12\x10\n" +
 	"\x03ids\x18\x01 \x03(\tR\x03ids\x12\x16\n" +
 	"\x06events\x18\x02 \x03(\tR\x06events\x12\x1a\n" +
@@ -1310,7 +1587,8 @@ const file_hookwheel_v1_delivery_proto_rawDesc = "" +
 	"\x05until\x18\v \x01(\v2\x1a.google.protobuf.TimestampR\x05until\x12\x1e\n" +
 	"\n" +
 	"unresolved\x18\f \x01(\bR\n" +
-	"unresolved\">\n" +
+	"unresolved\x12\x18\n" +
+	"\areplays\x18\r \x03(\tR\areplays\">\n" +
 	"\x12GetDeliveryRequest\x12\x18\n" +
 	"\aproject\x18\x01 \x01(\tR\aproject\x12\x0e\n" +
 	"\x02id\x18\x02 \x01(\tR\x02id\"I\n" +
@@ -1340,7 +1618,23 @@ const file_hookwheel_v1_delivery_proto_rawDesc = "" +
 	"\x06filter\x18\x02 \x01(\v2\x1c.hookwheel.v1.DeliveryFilterR\x06filter\"E\n" +
 	"\x17CountDeliveriesResponse\x12\x14\n" +
 	"\x05count\x18\x01 \x01(\x03R\x05count\x12\x14\n" +
-	"\x05exact\x18\x02 \x01(\bR\x05exact*\xc2\x01\n" +
+	"\x05exact\x18\x02 \x01(\bR\x05exact\"X\n" +
+	"\x14RetryDeliveryRequest\x12\x18\n" +
+	"\aproject\x18\x01 \x01(\tR\aproject\x12\x0e\n" +
+	"\x02id\x18\x02 \x01(\tR\x02id\x12\x16\n" +
+	"\x06reason\x18\x03 \x01(\tR\x06reason\"K\n" +
+	"\x15RetryDeliveryResponse\x122\n" +
+	"\bdelivery\x18\x01 \x01(\v2\x16.hookwheel.v1.DeliveryR\bdelivery\"\xb9\x01\n" +
+	"\x17CancelDeliveriesRequest\x12\x18\n" +
+	"\aproject\x18\x01 \x01(\tR\aproject\x124\n" +
+	"\x06filter\x18\x02 \x01(\v2\x1c.hookwheel.v1.DeliveryFilterR\x06filter\x12\x16\n" +
+	"\x06reason\x18\x03 \x01(\tR\x06reason\x12\x17\n" +
+	"\adry_run\x18\x04 \x01(\bR\x06dryRun\x12\x1d\n" +
+	"\n" +
+	"request_id\x18\x05 \x01(\tR\trequestId\"R\n" +
+	"\x18CancelDeliveriesResponse\x12\x1a\n" +
+	"\bcanceled\x18\x01 \x01(\x03R\bcanceled\x12\x1a\n" +
+	"\bfinished\x18\x02 \x01(\bR\bfinished*\xc2\x01\n" +
 	"\x0eDeliveryStatus\x12\x1f\n" +
 	"\x1bDELIVERY_STATUS_UNSPECIFIED\x10\x00\x12\x1b\n" +
 	"\x17DELIVERY_STATUS_PENDING\x10\x01\x12\x1d\n" +
@@ -1384,13 +1678,15 @@ const file_hookwheel_v1_delivery_proto_rawDesc = "" +
 	"\x10ERROR_CLASS_AUTH\x10\t\x12\x15\n" +
 	"\x11ERROR_CLASS_PROXY\x10\n" +
 	"\x12\x17\n" +
-	"\x13ERROR_CLASS_REQUEST\x10\v2\xf3\x02\n" +
+	"\x13ERROR_CLASS_REQUEST\x10\v2\xb0\x04\n" +
 	"\x0fDeliveryService\x12R\n" +
 	"\vGetDelivery\x12 .hookwheel.v1.GetDeliveryRequest\x1a!.hookwheel.v1.GetDeliveryResponse\x12[\n" +
 	"\x0eListDeliveries\x12#.hookwheel.v1.ListDeliveriesRequest\x1a$.hookwheel.v1.ListDeliveriesResponse\x12O\n" +
 	"\n" +
 	"GetAttempt\x12\x1f.hookwheel.v1.GetAttemptRequest\x1a .hookwheel.v1.GetAttemptResponse\x12^\n" +
-	"\x0fCountDeliveries\x12$.hookwheel.v1.CountDeliveriesRequest\x1a%.hookwheel.v1.CountDeliveriesResponseB?Z=github.com/hookwheel/hookwheel/proto/hookwheel/v1;hookwheelv1b\x06proto3"
+	"\x0fCountDeliveries\x12$.hookwheel.v1.CountDeliveriesRequest\x1a%.hookwheel.v1.CountDeliveriesResponse\x12X\n" +
+	"\rRetryDelivery\x12\".hookwheel.v1.RetryDeliveryRequest\x1a#.hookwheel.v1.RetryDeliveryResponse\x12a\n" +
+	"\x10CancelDeliveries\x12%.hookwheel.v1.CancelDeliveriesRequest\x1a&.hookwheel.v1.CancelDeliveriesResponseB?Z=github.com/hookwheel/hookwheel/proto/hookwheel/v1;hookwheelv1b\x06proto3"
 
 var (
 	file_hookwheel_v1_delivery_proto_rawDescOnce sync.Once
@@ -1405,61 +1701,71 @@ func file_hookwheel_v1_delivery_proto_rawDescGZIP() []byte {
 }
 
 var file_hookwheel_v1_delivery_proto_enumTypes = make([]protoimpl.EnumInfo, 3)
-var file_hookwheel_v1_delivery_proto_msgTypes = make([]protoimpl.MessageInfo, 12)
+var file_hookwheel_v1_delivery_proto_msgTypes = make([]protoimpl.MessageInfo, 16)
 var file_hookwheel_v1_delivery_proto_goTypes = []any{
-	(DeliveryStatus)(0),             // 0: hookwheel.v1.DeliveryStatus
-	(StatusReason)(0),               // 1: hookwheel.v1.StatusReason
-	(ErrorClass)(0),                 // 2: hookwheel.v1.ErrorClass
-	(*Delivery)(nil),                // 3: hookwheel.v1.Delivery
-	(*Attempt)(nil),                 // 4: hookwheel.v1.Attempt
-	(*AttemptDetails)(nil),          // 5: hookwheel.v1.AttemptDetails
-	(*DeliveryFilter)(nil),          // 6: hookwheel.v1.DeliveryFilter
-	(*GetDeliveryRequest)(nil),      // 7: hookwheel.v1.GetDeliveryRequest
-	(*GetDeliveryResponse)(nil),     // 8: hookwheel.v1.GetDeliveryResponse
-	(*ListDeliveriesRequest)(nil),   // 9: hookwheel.v1.ListDeliveriesRequest
-	(*ListDeliveriesResponse)(nil),  // 10: hookwheel.v1.ListDeliveriesResponse
-	(*GetAttemptRequest)(nil),       // 11: hookwheel.v1.GetAttemptRequest
-	(*GetAttemptResponse)(nil),      // 12: hookwheel.v1.GetAttemptResponse
-	(*CountDeliveriesRequest)(nil),  // 13: hookwheel.v1.CountDeliveriesRequest
-	(*CountDeliveriesResponse)(nil), // 14: hookwheel.v1.CountDeliveriesResponse
-	(*timestamppb.Timestamp)(nil),   // 15: google.protobuf.Timestamp
-	(*durationpb.Duration)(nil),     // 16: google.protobuf.Duration
-	(*Header)(nil),                  // 17: hookwheel.v1.Header
+	(DeliveryStatus)(0),              // 0: hookwheel.v1.DeliveryStatus
+	(StatusReason)(0),                // 1: hookwheel.v1.StatusReason
+	(ErrorClass)(0),                  // 2: hookwheel.v1.ErrorClass
+	(*Delivery)(nil),                 // 3: hookwheel.v1.Delivery
+	(*Attempt)(nil),                  // 4: hookwheel.v1.Attempt
+	(*AttemptDetails)(nil),           // 5: hookwheel.v1.AttemptDetails
+	(*DeliveryFilter)(nil),           // 6: hookwheel.v1.DeliveryFilter
+	(*GetDeliveryRequest)(nil),       // 7: hookwheel.v1.GetDeliveryRequest
+	(*GetDeliveryResponse)(nil),      // 8: hookwheel.v1.GetDeliveryResponse
+	(*ListDeliveriesRequest)(nil),    // 9: hookwheel.v1.ListDeliveriesRequest
+	(*ListDeliveriesResponse)(nil),   // 10: hookwheel.v1.ListDeliveriesResponse
+	(*GetAttemptRequest)(nil),        // 11: hookwheel.v1.GetAttemptRequest
+	(*GetAttemptResponse)(nil),       // 12: hookwheel.v1.GetAttemptResponse
+	(*CountDeliveriesRequest)(nil),   // 13: hookwheel.v1.CountDeliveriesRequest
+	(*CountDeliveriesResponse)(nil),  // 14: hookwheel.v1.CountDeliveriesResponse
+	(*RetryDeliveryRequest)(nil),     // 15: hookwheel.v1.RetryDeliveryRequest
+	(*RetryDeliveryResponse)(nil),    // 16: hookwheel.v1.RetryDeliveryResponse
+	(*CancelDeliveriesRequest)(nil),  // 17: hookwheel.v1.CancelDeliveriesRequest
+	(*CancelDeliveriesResponse)(nil), // 18: hookwheel.v1.CancelDeliveriesResponse
+	(*timestamppb.Timestamp)(nil),    // 19: google.protobuf.Timestamp
+	(*durationpb.Duration)(nil),      // 20: google.protobuf.Duration
+	(*Header)(nil),                   // 21: hookwheel.v1.Header
 }
 var file_hookwheel_v1_delivery_proto_depIdxs = []int32{
-	15, // 0: hookwheel.v1.Delivery.create_time:type_name -> google.protobuf.Timestamp
+	19, // 0: hookwheel.v1.Delivery.create_time:type_name -> google.protobuf.Timestamp
 	0,  // 1: hookwheel.v1.Delivery.status:type_name -> hookwheel.v1.DeliveryStatus
 	1,  // 2: hookwheel.v1.Delivery.status_reason:type_name -> hookwheel.v1.StatusReason
-	15, // 3: hookwheel.v1.Delivery.next_attempt_time:type_name -> google.protobuf.Timestamp
+	19, // 3: hookwheel.v1.Delivery.next_attempt_time:type_name -> google.protobuf.Timestamp
 	4,  // 4: hookwheel.v1.Delivery.attempts:type_name -> hookwheel.v1.Attempt
-	15, // 5: hookwheel.v1.Attempt.start_time:type_name -> google.protobuf.Timestamp
-	16, // 6: hookwheel.v1.Attempt.duration:type_name -> google.protobuf.Duration
+	19, // 5: hookwheel.v1.Attempt.start_time:type_name -> google.protobuf.Timestamp
+	20, // 6: hookwheel.v1.Attempt.duration:type_name -> google.protobuf.Duration
 	2,  // 7: hookwheel.v1.Attempt.error_class:type_name -> hookwheel.v1.ErrorClass
-	17, // 8: hookwheel.v1.AttemptDetails.request_headers:type_name -> hookwheel.v1.Header
-	17, // 9: hookwheel.v1.AttemptDetails.response_headers:type_name -> hookwheel.v1.Header
+	21, // 8: hookwheel.v1.AttemptDetails.request_headers:type_name -> hookwheel.v1.Header
+	21, // 9: hookwheel.v1.AttemptDetails.response_headers:type_name -> hookwheel.v1.Header
 	0,  // 10: hookwheel.v1.DeliveryFilter.statuses:type_name -> hookwheel.v1.DeliveryStatus
 	1,  // 11: hookwheel.v1.DeliveryFilter.status_reasons:type_name -> hookwheel.v1.StatusReason
-	15, // 12: hookwheel.v1.DeliveryFilter.since:type_name -> google.protobuf.Timestamp
-	15, // 13: hookwheel.v1.DeliveryFilter.until:type_name -> google.protobuf.Timestamp
+	19, // 12: hookwheel.v1.DeliveryFilter.since:type_name -> google.protobuf.Timestamp
+	19, // 13: hookwheel.v1.DeliveryFilter.until:type_name -> google.protobuf.Timestamp
 	3,  // 14: hookwheel.v1.GetDeliveryResponse.delivery:type_name -> hookwheel.v1.Delivery
 	6,  // 15: hookwheel.v1.ListDeliveriesRequest.filter:type_name -> hookwheel.v1.DeliveryFilter
 	3,  // 16: hookwheel.v1.ListDeliveriesResponse.deliveries:type_name -> hookwheel.v1.Delivery
 	4,  // 17: hookwheel.v1.GetAttemptResponse.attempt:type_name -> hookwheel.v1.Attempt
 	5,  // 18: hookwheel.v1.GetAttemptResponse.details:type_name -> hookwheel.v1.AttemptDetails
 	6,  // 19: hookwheel.v1.CountDeliveriesRequest.filter:type_name -> hookwheel.v1.DeliveryFilter
-	7,  // 20: hookwheel.v1.DeliveryService.GetDelivery:input_type -> hookwheel.v1.GetDeliveryRequest
-	9,  // 21: hookwheel.v1.DeliveryService.ListDeliveries:input_type -> hookwheel.v1.ListDeliveriesRequest
-	11, // 22: hookwheel.v1.DeliveryService.GetAttempt:input_type -> hookwheel.v1.GetAttemptRequest
-	13, // 23: hookwheel.v1.DeliveryService.CountDeliveries:input_type -> hookwheel.v1.CountDeliveriesRequest
-	8,  // 24: hookwheel.v1.DeliveryService.GetDelivery:output_type -> hookwheel.v1.GetDeliveryResponse
-	10, // 25: hookwheel.v1.DeliveryService.ListDeliveries:output_type -> hookwheel.v1.ListDeliveriesResponse
-	12, // 26: hookwheel.v1.DeliveryService.GetAttempt:output_type -> hookwheel.v1.GetAttemptResponse
-	14, // 27: hookwheel.v1.DeliveryService.CountDeliveries:output_type -> hookwheel.v1.CountDeliveriesResponse
-	24, // [24:28] is the sub-list for method output_type
-	20, // [20:24] is the sub-list for method input_type
-	20, // [20:20] is the sub-list for extension type_name
-	20, // [20:20] is the sub-list for extension extendee
-	0,  // [0:20] is the sub-list for field type_name
+	3,  // 20: hookwheel.v1.RetryDeliveryResponse.delivery:type_name -> hookwheel.v1.Delivery
+	6,  // 21: hookwheel.v1.CancelDeliveriesRequest.filter:type_name -> hookwheel.v1.DeliveryFilter
+	7,  // 22: hookwheel.v1.DeliveryService.GetDelivery:input_type -> hookwheel.v1.GetDeliveryRequest
+	9,  // 23: hookwheel.v1.DeliveryService.ListDeliveries:input_type -> hookwheel.v1.ListDeliveriesRequest
+	11, // 24: hookwheel.v1.DeliveryService.GetAttempt:input_type -> hookwheel.v1.GetAttemptRequest
+	13, // 25: hookwheel.v1.DeliveryService.CountDeliveries:input_type -> hookwheel.v1.CountDeliveriesRequest
+	15, // 26: hookwheel.v1.DeliveryService.RetryDelivery:input_type -> hookwheel.v1.RetryDeliveryRequest
+	17, // 27: hookwheel.v1.DeliveryService.CancelDeliveries:input_type -> hookwheel.v1.CancelDeliveriesRequest
+	8,  // 28: hookwheel.v1.DeliveryService.GetDelivery:output_type -> hookwheel.v1.GetDeliveryResponse
+	10, // 29: hookwheel.v1.DeliveryService.ListDeliveries:output_type -> hookwheel.v1.ListDeliveriesResponse
+	12, // 30: hookwheel.v1.DeliveryService.GetAttempt:output_type -> hookwheel.v1.GetAttemptResponse
+	14, // 31: hookwheel.v1.DeliveryService.CountDeliveries:output_type -> hookwheel.v1.CountDeliveriesResponse
+	16, // 32: hookwheel.v1.DeliveryService.RetryDelivery:output_type -> hookwheel.v1.RetryDeliveryResponse
+	18, // 33: hookwheel.v1.DeliveryService.CancelDeliveries:output_type -> hookwheel.v1.CancelDeliveriesResponse
+	28, // [28:34] is the sub-list for method output_type
+	22, // [22:28] is the sub-list for method input_type
+	22, // [22:22] is the sub-list for extension type_name
+	22, // [22:22] is the sub-list for extension extendee
+	0,  // [0:22] is the sub-list for field type_name
 }
 
 func init() { file_hookwheel_v1_delivery_proto_init() }
@@ -1474,7 +1780,7 @@ func file_hookwheel_v1_delivery_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_hookwheel_v1_delivery_proto_rawDesc), len(file_hookwheel_v1_delivery_proto_rawDesc)),
 			NumEnums:      3,
-			NumMessages:   12,
+			NumMessages:   16,
 			NumExtensions: 0,
 			NumServices:   1,
 		},

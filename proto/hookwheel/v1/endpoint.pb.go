@@ -951,7 +951,7 @@ type EndpointStats struct {
 	Health Health `protobuf:"varint,1,opt,name=health,proto3,enum=hookwheel.v1.Health" json:"health,omitempty"`
 	// How many of its deliveries are pending.
 	Pending int64 `protobuf:"varint,2,opt,name=pending,proto3" json:"pending,omitempty"`
-	// How many of its deliveries are dead.
+	// How many of its deliveries are dead, replayed or not.
 	Dead int64 `protobuf:"varint,3,opt,name=dead,proto3" json:"dead,omitempty"`
 	// The age of its oldest pending delivery.
 	OldestPendingAge *durationpb.Duration `protobuf:"bytes,4,opt,name=oldest_pending_age,json=oldestPendingAge,proto3" json:"oldest_pending_age,omitempty"`
@@ -960,7 +960,9 @@ type EndpointStats struct {
 	// How many attempts have failed since the last success.
 	ConsecutiveFailures int32 `protobuf:"varint,6,opt,name=consecutive_failures,json=consecutiveFailures,proto3" json:"consecutive_failures,omitempty"`
 	// Its recent minutes, oldest first.
-	Series        []*StatsMinute `protobuf:"bytes,7,rep,name=series,proto3" json:"series,omitempty"`
+	Series []*StatsMinute `protobuf:"bytes,7,rep,name=series,proto3" json:"series,omitempty"`
+	// How many of the dead ones no replay or failover has followed.
+	Unresolved    int64 `protobuf:"varint,20,opt,name=unresolved,proto3" json:"unresolved,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1042,6 +1044,13 @@ func (x *EndpointStats) GetSeries() []*StatsMinute {
 		return x.Series
 	}
 	return nil
+}
+
+func (x *EndpointStats) GetUnresolved() int64 {
+	if x != nil {
+		return x.Unresolved
+	}
+	return 0
 }
 
 // One minute of an endpoint's attempts.
@@ -2493,7 +2502,7 @@ const file_hookwheel_v1_endpoint_proto_rawDesc = "" +
 	"\x0fca_certificates\x18\x03 \x01(\tH\x02R\x0ecaCertificates\x88\x01\x01B\x15\n" +
 	"\x13_client_certificateB\r\n" +
 	"\v_client_keyB\x12\n" +
-	"\x10_ca_certificates\"\xb7\x02\n" +
+	"\x10_ca_certificates\"\xd7\x02\n" +
 	"\rEndpointStats\x12,\n" +
 	"\x06health\x18\x01 \x01(\x0e2\x14.hookwheel.v1.HealthR\x06health\x12\x18\n" +
 	"\apending\x18\x02 \x01(\x03R\apending\x12\x12\n" +
@@ -2501,7 +2510,10 @@ const file_hookwheel_v1_endpoint_proto_rawDesc = "" +
 	"\x12oldest_pending_age\x18\x04 \x01(\v2\x19.google.protobuf.DurationR\x10oldestPendingAge\x12\x1b\n" +
 	"\tin_flight\x18\x05 \x01(\x05R\binFlight\x121\n" +
 	"\x14consecutive_failures\x18\x06 \x01(\x05R\x13consecutiveFailures\x121\n" +
-	"\x06series\x18\a \x03(\v2\x19.hookwheel.v1.StatsMinuteR\x06series\"\xbe\x01\n" +
+	"\x06series\x18\a \x03(\v2\x19.hookwheel.v1.StatsMinuteR\x06series\x12\x1e\n" +
+	"\n" +
+	"unresolved\x18\x14 \x01(\x03R\n" +
+	"unresolved\"\xbe\x01\n" +
 	"\vStatsMinute\x129\n" +
 	"\n" +
 	"start_time\x18\x01 \x01(\v2\x1a.google.protobuf.TimestampR\tstartTime\x12\x1c\n" +

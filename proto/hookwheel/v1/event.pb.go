@@ -774,6 +774,118 @@ func (x *GetEventPayloadResponse) GetExpired() bool {
 	return false
 }
 
+// The request of EventService.TailEvents.
+type TailEventsRequest struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// The project's id or name. Default: the key's own.
+	Project string `protobuf:"bytes,1,opt,name=project,proto3" json:"project,omitempty"`
+	// Which events to stream, by channels, types or idempotency_keys. Default: all.
+	Filter        *EventFilter `protobuf:"bytes,2,opt,name=filter,proto3" json:"filter,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *TailEventsRequest) Reset() {
+	*x = TailEventsRequest{}
+	mi := &file_hookwheel_v1_event_proto_msgTypes[9]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *TailEventsRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*TailEventsRequest) ProtoMessage() {}
+
+func (x *TailEventsRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_hookwheel_v1_event_proto_msgTypes[9]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use TailEventsRequest.ProtoReflect.Descriptor instead.
+func (*TailEventsRequest) Descriptor() ([]byte, []int) {
+	return file_hookwheel_v1_event_proto_rawDescGZIP(), []int{9}
+}
+
+func (x *TailEventsRequest) GetProject() string {
+	if x != nil {
+		return x.Project
+	}
+	return ""
+}
+
+func (x *TailEventsRequest) GetFilter() *EventFilter {
+	if x != nil {
+		return x.Filter
+	}
+	return nil
+}
+
+// One message of EventService.TailEvents. An empty one comes once the tail has
+// begun, and again after each 15 seconds of silence.
+type TailEventsResponse struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// An event, with the status that it had when it was accepted.
+	Event *Event `protobuf:"bytes,1,opt,name=event,proto3" json:"event,omitempty"`
+	// Events may be missing here, because the reader fell behind or a node
+	// restarted. ListEvents has them.
+	Gap           bool `protobuf:"varint,2,opt,name=gap,proto3" json:"gap,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *TailEventsResponse) Reset() {
+	*x = TailEventsResponse{}
+	mi := &file_hookwheel_v1_event_proto_msgTypes[10]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *TailEventsResponse) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*TailEventsResponse) ProtoMessage() {}
+
+func (x *TailEventsResponse) ProtoReflect() protoreflect.Message {
+	mi := &file_hookwheel_v1_event_proto_msgTypes[10]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use TailEventsResponse.ProtoReflect.Descriptor instead.
+func (*TailEventsResponse) Descriptor() ([]byte, []int) {
+	return file_hookwheel_v1_event_proto_rawDescGZIP(), []int{10}
+}
+
+func (x *TailEventsResponse) GetEvent() *Event {
+	if x != nil {
+		return x.Event
+	}
+	return nil
+}
+
+func (x *TailEventsResponse) GetGap() bool {
+	if x != nil {
+		return x.Gap
+	}
+	return false
+}
+
 var File_hookwheel_v1_event_proto protoreflect.FileDescriptor
 
 const file_hookwheel_v1_event_proto_rawDesc = "" +
@@ -835,19 +947,27 @@ const file_hookwheel_v1_event_proto_rawDesc = "" +
 	"\x02id\x18\x02 \x01(\tR\x02id\"d\n" +
 	"\x17GetEventPayloadResponse\x12/\n" +
 	"\apayload\x18\x01 \x01(\v2\x15.hookwheel.v1.PayloadR\apayload\x12\x18\n" +
-	"\aexpired\x18\x02 \x01(\bR\aexpired*\xaf\x01\n" +
+	"\aexpired\x18\x02 \x01(\bR\aexpired\"`\n" +
+	"\x11TailEventsRequest\x12\x18\n" +
+	"\aproject\x18\x01 \x01(\tR\aproject\x121\n" +
+	"\x06filter\x18\x02 \x01(\v2\x19.hookwheel.v1.EventFilterR\x06filter\"Q\n" +
+	"\x12TailEventsResponse\x12)\n" +
+	"\x05event\x18\x01 \x01(\v2\x13.hookwheel.v1.EventR\x05event\x12\x10\n" +
+	"\x03gap\x18\x02 \x01(\bR\x03gap*\xaf\x01\n" +
 	"\vEventStatus\x12\x1c\n" +
 	"\x18EVENT_STATUS_UNSPECIFIED\x10\x00\x12\x18\n" +
 	"\x14EVENT_STATUS_PENDING\x10\x01\x12\x1a\n" +
 	"\x16EVENT_STATUS_SUCCEEDED\x10\x02\x12\x18\n" +
 	"\x14EVENT_STATUS_PARTIAL\x10\x03\x12\x17\n" +
 	"\x13EVENT_STATUS_FAILED\x10\x04\x12\x19\n" +
-	"\x15EVENT_STATUS_UNROUTED\x10\x052\x8a\x02\n" +
+	"\x15EVENT_STATUS_UNROUTED\x10\x052\xdd\x02\n" +
 	"\fEventService\x12I\n" +
 	"\bGetEvent\x12\x1d.hookwheel.v1.GetEventRequest\x1a\x1e.hookwheel.v1.GetEventResponse\x12O\n" +
 	"\n" +
 	"ListEvents\x12\x1f.hookwheel.v1.ListEventsRequest\x1a .hookwheel.v1.ListEventsResponse\x12^\n" +
-	"\x0fGetEventPayload\x12$.hookwheel.v1.GetEventPayloadRequest\x1a%.hookwheel.v1.GetEventPayloadResponseB?Z=github.com/hookwheel/hookwheel/proto/hookwheel/v1;hookwheelv1b\x06proto3"
+	"\x0fGetEventPayload\x12$.hookwheel.v1.GetEventPayloadRequest\x1a%.hookwheel.v1.GetEventPayloadResponse\x12Q\n" +
+	"\n" +
+	"TailEvents\x12\x1f.hookwheel.v1.TailEventsRequest\x1a .hookwheel.v1.TailEventsResponse0\x01B?Z=github.com/hookwheel/hookwheel/proto/hookwheel/v1;hookwheelv1b\x06proto3"
 
 var (
 	file_hookwheel_v1_event_proto_rawDescOnce sync.Once
@@ -862,7 +982,7 @@ func file_hookwheel_v1_event_proto_rawDescGZIP() []byte {
 }
 
 var file_hookwheel_v1_event_proto_enumTypes = make([]protoimpl.EnumInfo, 1)
-var file_hookwheel_v1_event_proto_msgTypes = make([]protoimpl.MessageInfo, 9)
+var file_hookwheel_v1_event_proto_msgTypes = make([]protoimpl.MessageInfo, 11)
 var file_hookwheel_v1_event_proto_goTypes = []any{
 	(EventStatus)(0),                // 0: hookwheel.v1.EventStatus
 	(*Event)(nil),                   // 1: hookwheel.v1.Event
@@ -874,34 +994,40 @@ var file_hookwheel_v1_event_proto_goTypes = []any{
 	(*ListEventsResponse)(nil),      // 7: hookwheel.v1.ListEventsResponse
 	(*GetEventPayloadRequest)(nil),  // 8: hookwheel.v1.GetEventPayloadRequest
 	(*GetEventPayloadResponse)(nil), // 9: hookwheel.v1.GetEventPayloadResponse
-	(*timestamppb.Timestamp)(nil),   // 10: google.protobuf.Timestamp
-	(*Header)(nil),                  // 11: hookwheel.v1.Header
+	(*TailEventsRequest)(nil),       // 10: hookwheel.v1.TailEventsRequest
+	(*TailEventsResponse)(nil),      // 11: hookwheel.v1.TailEventsResponse
+	(*timestamppb.Timestamp)(nil),   // 12: google.protobuf.Timestamp
+	(*Header)(nil),                  // 13: hookwheel.v1.Header
 }
 var file_hookwheel_v1_event_proto_depIdxs = []int32{
-	10, // 0: hookwheel.v1.Event.create_time:type_name -> google.protobuf.Timestamp
+	12, // 0: hookwheel.v1.Event.create_time:type_name -> google.protobuf.Timestamp
 	0,  // 1: hookwheel.v1.Event.status:type_name -> hookwheel.v1.EventStatus
-	10, // 2: hookwheel.v1.Event.deliver_at:type_name -> google.protobuf.Timestamp
-	10, // 3: hookwheel.v1.Event.payload_expire_time:type_name -> google.protobuf.Timestamp
-	10, // 4: hookwheel.v1.Event.history_expire_time:type_name -> google.protobuf.Timestamp
-	11, // 5: hookwheel.v1.Payload.headers:type_name -> hookwheel.v1.Header
+	12, // 2: hookwheel.v1.Event.deliver_at:type_name -> google.protobuf.Timestamp
+	12, // 3: hookwheel.v1.Event.payload_expire_time:type_name -> google.protobuf.Timestamp
+	12, // 4: hookwheel.v1.Event.history_expire_time:type_name -> google.protobuf.Timestamp
+	13, // 5: hookwheel.v1.Payload.headers:type_name -> hookwheel.v1.Header
 	0,  // 6: hookwheel.v1.EventFilter.statuses:type_name -> hookwheel.v1.EventStatus
-	10, // 7: hookwheel.v1.EventFilter.since:type_name -> google.protobuf.Timestamp
-	10, // 8: hookwheel.v1.EventFilter.until:type_name -> google.protobuf.Timestamp
+	12, // 7: hookwheel.v1.EventFilter.since:type_name -> google.protobuf.Timestamp
+	12, // 8: hookwheel.v1.EventFilter.until:type_name -> google.protobuf.Timestamp
 	1,  // 9: hookwheel.v1.GetEventResponse.event:type_name -> hookwheel.v1.Event
 	3,  // 10: hookwheel.v1.ListEventsRequest.filter:type_name -> hookwheel.v1.EventFilter
 	1,  // 11: hookwheel.v1.ListEventsResponse.events:type_name -> hookwheel.v1.Event
 	2,  // 12: hookwheel.v1.GetEventPayloadResponse.payload:type_name -> hookwheel.v1.Payload
-	4,  // 13: hookwheel.v1.EventService.GetEvent:input_type -> hookwheel.v1.GetEventRequest
-	6,  // 14: hookwheel.v1.EventService.ListEvents:input_type -> hookwheel.v1.ListEventsRequest
-	8,  // 15: hookwheel.v1.EventService.GetEventPayload:input_type -> hookwheel.v1.GetEventPayloadRequest
-	5,  // 16: hookwheel.v1.EventService.GetEvent:output_type -> hookwheel.v1.GetEventResponse
-	7,  // 17: hookwheel.v1.EventService.ListEvents:output_type -> hookwheel.v1.ListEventsResponse
-	9,  // 18: hookwheel.v1.EventService.GetEventPayload:output_type -> hookwheel.v1.GetEventPayloadResponse
-	16, // [16:19] is the sub-list for method output_type
-	13, // [13:16] is the sub-list for method input_type
-	13, // [13:13] is the sub-list for extension type_name
-	13, // [13:13] is the sub-list for extension extendee
-	0,  // [0:13] is the sub-list for field type_name
+	3,  // 13: hookwheel.v1.TailEventsRequest.filter:type_name -> hookwheel.v1.EventFilter
+	1,  // 14: hookwheel.v1.TailEventsResponse.event:type_name -> hookwheel.v1.Event
+	4,  // 15: hookwheel.v1.EventService.GetEvent:input_type -> hookwheel.v1.GetEventRequest
+	6,  // 16: hookwheel.v1.EventService.ListEvents:input_type -> hookwheel.v1.ListEventsRequest
+	8,  // 17: hookwheel.v1.EventService.GetEventPayload:input_type -> hookwheel.v1.GetEventPayloadRequest
+	10, // 18: hookwheel.v1.EventService.TailEvents:input_type -> hookwheel.v1.TailEventsRequest
+	5,  // 19: hookwheel.v1.EventService.GetEvent:output_type -> hookwheel.v1.GetEventResponse
+	7,  // 20: hookwheel.v1.EventService.ListEvents:output_type -> hookwheel.v1.ListEventsResponse
+	9,  // 21: hookwheel.v1.EventService.GetEventPayload:output_type -> hookwheel.v1.GetEventPayloadResponse
+	11, // 22: hookwheel.v1.EventService.TailEvents:output_type -> hookwheel.v1.TailEventsResponse
+	19, // [19:23] is the sub-list for method output_type
+	15, // [15:19] is the sub-list for method input_type
+	15, // [15:15] is the sub-list for extension type_name
+	15, // [15:15] is the sub-list for extension extendee
+	0,  // [0:15] is the sub-list for field type_name
 }
 
 func init() { file_hookwheel_v1_event_proto_init() }
@@ -916,7 +1042,7 @@ func file_hookwheel_v1_event_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_hookwheel_v1_event_proto_rawDesc), len(file_hookwheel_v1_event_proto_rawDesc)),
 			NumEnums:      1,
-			NumMessages:   9,
+			NumMessages:   11,
 			NumExtensions: 0,
 			NumServices:   1,
 		},

@@ -334,7 +334,11 @@ type AuditEntry struct {
 	// The object's name at the time.
 	ObjectName string `protobuf:"bytes,6,opt,name=object_name,json=objectName,proto3" json:"object_name,omitempty"`
 	// The names of the fields that changed.
-	Fields        []string `protobuf:"bytes,7,rep,name=fields,proto3" json:"fields,omitempty"`
+	Fields []string `protobuf:"bytes,7,rep,name=fields,proto3" json:"fields,omitempty"`
+	// The reason that the caller gave.
+	Reason string `protobuf:"bytes,20,opt,name=reason,proto3" json:"reason,omitempty"`
+	// What a replay or cancel selected, as JSON.
+	Selection     string `protobuf:"bytes,21,opt,name=selection,proto3" json:"selection,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -418,11 +422,98 @@ func (x *AuditEntry) GetFields() []string {
 	return nil
 }
 
+func (x *AuditEntry) GetReason() string {
+	if x != nil {
+		return x.Reason
+	}
+	return ""
+}
+
+func (x *AuditEntry) GetSelection() string {
+	if x != nil {
+		return x.Selection
+	}
+	return ""
+}
+
+// A stored replay or bulk cancel.
+type Operation struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// What the API shows. It has a status and counts once the result is stored.
+	Settings *v1.Replay `protobuf:"bytes,1,opt,name=settings,proto3" json:"settings,omitempty"`
+	// It cancels what its filter selects, and is no replay.
+	Cancels bool `protobuf:"varint,2,opt,name=cancels,proto3" json:"cancels,omitempty"`
+	// Someone has asked it to stop.
+	Stop bool `protobuf:"varint,3,opt,name=stop,proto3" json:"stop,omitempty"`
+	// How many deliveries it canceled.
+	Canceled      int64 `protobuf:"varint,4,opt,name=canceled,proto3" json:"canceled,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Operation) Reset() {
+	*x = Operation{}
+	mi := &file_hookwheel_catalog_v1_objects_proto_msgTypes[6]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Operation) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Operation) ProtoMessage() {}
+
+func (x *Operation) ProtoReflect() protoreflect.Message {
+	mi := &file_hookwheel_catalog_v1_objects_proto_msgTypes[6]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Operation.ProtoReflect.Descriptor instead.
+func (*Operation) Descriptor() ([]byte, []int) {
+	return file_hookwheel_catalog_v1_objects_proto_rawDescGZIP(), []int{6}
+}
+
+func (x *Operation) GetSettings() *v1.Replay {
+	if x != nil {
+		return x.Settings
+	}
+	return nil
+}
+
+func (x *Operation) GetCancels() bool {
+	if x != nil {
+		return x.Cancels
+	}
+	return false
+}
+
+func (x *Operation) GetStop() bool {
+	if x != nil {
+		return x.Stop
+	}
+	return false
+}
+
+func (x *Operation) GetCanceled() int64 {
+	if x != nil {
+		return x.Canceled
+	}
+	return 0
+}
+
 var File_hookwheel_catalog_v1_objects_proto protoreflect.FileDescriptor
 
 const file_hookwheel_catalog_v1_objects_proto_rawDesc = "" +
 	"\n" +
-	"\"hookwheel/catalog/v1/objects.proto\x12\x14hookwheel.catalog.v1\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x1ahookwheel/v1/channel.proto\x1a\x1bhookwheel/v1/endpoint.proto\x1a\x16hookwheel/v1/key.proto\x1a\x1ahookwheel/v1/project.proto\"\xc2\x01\n" +
+	"\"hookwheel/catalog/v1/objects.proto\x12\x14hookwheel.catalog.v1\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x1ahookwheel/v1/channel.proto\x1a\x1bhookwheel/v1/endpoint.proto\x1a\x16hookwheel/v1/key.proto\x1a\x1ahookwheel/v1/project.proto\x1a\x19hookwheel/v1/replay.proto\"\xc2\x01\n" +
 	"\aProject\x121\n" +
 	"\bsettings\x18\x01 \x01(\v2\x15.hookwheel.v1.ProjectR\bsettings\x126\n" +
 	"\asecrets\x18\x02 \x03(\v2\x1c.hookwheel.catalog.v1.SecretR\asecrets\x12%\n" +
@@ -441,7 +532,7 @@ const file_hookwheel_catalog_v1_objects_proto_rawDesc = "" +
 	"\x06Secret\x12\x12\n" +
 	"\x04text\x18\x01 \x01(\tR\x04text\x12;\n" +
 	"\vexpire_time\x18\x02 \x01(\v2\x1a.google.protobuf.TimestampR\n" +
-	"expireTime\"\xd8\x01\n" +
+	"expireTime\"\x8e\x02\n" +
 	"\n" +
 	"AuditEntry\x12.\n" +
 	"\x04time\x18\x01 \x01(\v2\x1a.google.protobuf.TimestampR\x04time\x12\x14\n" +
@@ -451,7 +542,14 @@ const file_hookwheel_catalog_v1_objects_proto_rawDesc = "" +
 	"\x06object\x18\x05 \x01(\tR\x06object\x12\x1f\n" +
 	"\vobject_name\x18\x06 \x01(\tR\n" +
 	"objectName\x12\x16\n" +
-	"\x06fields\x18\a \x03(\tR\x06fieldsBEZCgithub.com/hookwheel/hookwheel/controlplane/internal/catalog/recordb\x06proto3"
+	"\x06fields\x18\a \x03(\tR\x06fields\x12\x16\n" +
+	"\x06reason\x18\x14 \x01(\tR\x06reason\x12\x1c\n" +
+	"\tselection\x18\x15 \x01(\tR\tselection\"\x87\x01\n" +
+	"\tOperation\x120\n" +
+	"\bsettings\x18\x01 \x01(\v2\x14.hookwheel.v1.ReplayR\bsettings\x12\x18\n" +
+	"\acancels\x18\x02 \x01(\bR\acancels\x12\x12\n" +
+	"\x04stop\x18\x03 \x01(\bR\x04stop\x12\x1a\n" +
+	"\bcanceled\x18\x04 \x01(\x03R\bcanceledBEZCgithub.com/hookwheel/hookwheel/controlplane/internal/catalog/recordb\x06proto3"
 
 var (
 	file_hookwheel_catalog_v1_objects_proto_rawDescOnce sync.Once
@@ -465,7 +563,7 @@ func file_hookwheel_catalog_v1_objects_proto_rawDescGZIP() []byte {
 	return file_hookwheel_catalog_v1_objects_proto_rawDescData
 }
 
-var file_hookwheel_catalog_v1_objects_proto_msgTypes = make([]protoimpl.MessageInfo, 6)
+var file_hookwheel_catalog_v1_objects_proto_msgTypes = make([]protoimpl.MessageInfo, 7)
 var file_hookwheel_catalog_v1_objects_proto_goTypes = []any{
 	(*Project)(nil),               // 0: hookwheel.catalog.v1.Project
 	(*Key)(nil),                   // 1: hookwheel.catalog.v1.Key
@@ -473,26 +571,29 @@ var file_hookwheel_catalog_v1_objects_proto_goTypes = []any{
 	(*Endpoint)(nil),              // 3: hookwheel.catalog.v1.Endpoint
 	(*Secret)(nil),                // 4: hookwheel.catalog.v1.Secret
 	(*AuditEntry)(nil),            // 5: hookwheel.catalog.v1.AuditEntry
-	(*v1.Project)(nil),            // 6: hookwheel.v1.Project
-	(*v1.Key)(nil),                // 7: hookwheel.v1.Key
-	(*v1.Channel)(nil),            // 8: hookwheel.v1.Channel
-	(*v1.Endpoint)(nil),           // 9: hookwheel.v1.Endpoint
-	(*timestamppb.Timestamp)(nil), // 10: google.protobuf.Timestamp
+	(*Operation)(nil),             // 6: hookwheel.catalog.v1.Operation
+	(*v1.Project)(nil),            // 7: hookwheel.v1.Project
+	(*v1.Key)(nil),                // 8: hookwheel.v1.Key
+	(*v1.Channel)(nil),            // 9: hookwheel.v1.Channel
+	(*v1.Endpoint)(nil),           // 10: hookwheel.v1.Endpoint
+	(*timestamppb.Timestamp)(nil), // 11: google.protobuf.Timestamp
+	(*v1.Replay)(nil),             // 12: hookwheel.v1.Replay
 }
 var file_hookwheel_catalog_v1_objects_proto_depIdxs = []int32{
-	6,  // 0: hookwheel.catalog.v1.Project.settings:type_name -> hookwheel.v1.Project
+	7,  // 0: hookwheel.catalog.v1.Project.settings:type_name -> hookwheel.v1.Project
 	4,  // 1: hookwheel.catalog.v1.Project.secrets:type_name -> hookwheel.catalog.v1.Secret
-	7,  // 2: hookwheel.catalog.v1.Key.settings:type_name -> hookwheel.v1.Key
-	8,  // 3: hookwheel.catalog.v1.Channel.settings:type_name -> hookwheel.v1.Channel
-	9,  // 4: hookwheel.catalog.v1.Endpoint.settings:type_name -> hookwheel.v1.Endpoint
+	8,  // 2: hookwheel.catalog.v1.Key.settings:type_name -> hookwheel.v1.Key
+	9,  // 3: hookwheel.catalog.v1.Channel.settings:type_name -> hookwheel.v1.Channel
+	10, // 4: hookwheel.catalog.v1.Endpoint.settings:type_name -> hookwheel.v1.Endpoint
 	4,  // 5: hookwheel.catalog.v1.Endpoint.secrets:type_name -> hookwheel.catalog.v1.Secret
-	10, // 6: hookwheel.catalog.v1.Secret.expire_time:type_name -> google.protobuf.Timestamp
-	10, // 7: hookwheel.catalog.v1.AuditEntry.time:type_name -> google.protobuf.Timestamp
-	8,  // [8:8] is the sub-list for method output_type
-	8,  // [8:8] is the sub-list for method input_type
-	8,  // [8:8] is the sub-list for extension type_name
-	8,  // [8:8] is the sub-list for extension extendee
-	0,  // [0:8] is the sub-list for field type_name
+	11, // 6: hookwheel.catalog.v1.Secret.expire_time:type_name -> google.protobuf.Timestamp
+	11, // 7: hookwheel.catalog.v1.AuditEntry.time:type_name -> google.protobuf.Timestamp
+	12, // 8: hookwheel.catalog.v1.Operation.settings:type_name -> hookwheel.v1.Replay
+	9,  // [9:9] is the sub-list for method output_type
+	9,  // [9:9] is the sub-list for method input_type
+	9,  // [9:9] is the sub-list for extension type_name
+	9,  // [9:9] is the sub-list for extension extendee
+	0,  // [0:9] is the sub-list for field type_name
 }
 
 func init() { file_hookwheel_catalog_v1_objects_proto_init() }
@@ -506,7 +607,7 @@ func file_hookwheel_catalog_v1_objects_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_hookwheel_catalog_v1_objects_proto_rawDesc), len(file_hookwheel_catalog_v1_objects_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   6,
+			NumMessages:   7,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

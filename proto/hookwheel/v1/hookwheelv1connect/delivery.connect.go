@@ -35,6 +35,12 @@ const (
 	// DeliveryServiceCountDeliveriesProcedure is the procedure name of the DeliveryService's
 	// CountDeliveries RPC.
 	DeliveryServiceCountDeliveriesProcedure = "/hookwheel.v1.DeliveryService/CountDeliveries"
+	// DeliveryServiceRetryDeliveryProcedure is the procedure name of the DeliveryService's
+	// RetryDelivery RPC.
+	DeliveryServiceRetryDeliveryProcedure = "/hookwheel.v1.DeliveryService/RetryDelivery"
+	// DeliveryServiceCancelDeliveriesProcedure is the procedure name of the DeliveryService's
+	// CancelDeliveries RPC.
+	DeliveryServiceCancelDeliveriesProcedure = "/hookwheel.v1.DeliveryService/CancelDeliveries"
 )
 
 var (
@@ -66,6 +72,20 @@ var (
 			Procedure:  DeliveryServiceCountDeliveriesProcedure,
 		}
 	})
+	deliveryServiceRetryDeliverySpec = sync.OnceValue(func() connect.Spec {
+		return connect.Spec{
+			StreamType: connect.StreamTypeUnary,
+			Schema:     v1.File_hookwheel_v1_delivery_proto.Services().ByName("DeliveryService").Methods().ByName("RetryDelivery"),
+			Procedure:  DeliveryServiceRetryDeliveryProcedure,
+		}
+	})
+	deliveryServiceCancelDeliveriesSpec = sync.OnceValue(func() connect.Spec {
+		return connect.Spec{
+			StreamType: connect.StreamTypeUnary,
+			Schema:     v1.File_hookwheel_v1_delivery_proto.Services().ByName("DeliveryService").Methods().ByName("CancelDeliveries"),
+			Procedure:  DeliveryServiceCancelDeliveriesProcedure,
+		}
+	})
 )
 
 // DeliveryServiceClient is a client for the hookwheel.v1.DeliveryService service.
@@ -78,6 +98,12 @@ type DeliveryServiceClient interface {
 	GetAttempt(context.Context, *v1.GetAttemptRequest) (*v1.GetAttemptResponse, error)
 	// Counts deliveries.
 	CountDeliveries(context.Context, *v1.CountDeliveriesRequest) (*v1.CountDeliveriesResponse, error)
+	// Makes a pending delivery's next attempt due now. Its endpoint's limits,
+	// order and pause still hold.
+	RetryDelivery(context.Context, *v1.RetryDeliveryRequest) (*v1.RetryDeliveryResponse, error)
+	// Cancels the pending deliveries that match a filter. The work is durable,
+	// and goes on if the call returns first.
+	CancelDeliveries(context.Context, *v1.CancelDeliveriesRequest) (*v1.CancelDeliveriesResponse, error)
 }
 
 // NewDeliveryServiceClient constructs a client for the hookwheel.v1.DeliveryService service.
@@ -96,6 +122,12 @@ type DeliveryServiceHandler interface {
 	GetAttempt(context.Context, *v1.GetAttemptRequest) (*v1.GetAttemptResponse, error)
 	// Counts deliveries.
 	CountDeliveries(context.Context, *v1.CountDeliveriesRequest) (*v1.CountDeliveriesResponse, error)
+	// Makes a pending delivery's next attempt due now. Its endpoint's limits,
+	// order and pause still hold.
+	RetryDelivery(context.Context, *v1.RetryDeliveryRequest) (*v1.RetryDeliveryResponse, error)
+	// Cancels the pending deliveries that match a filter. The work is durable,
+	// and goes on if the call returns first.
+	CancelDeliveries(context.Context, *v1.CancelDeliveriesRequest) (*v1.CancelDeliveriesResponse, error)
 }
 
 // RegisterDeliveryServiceHandler registers svc as the hookwheel.v1.DeliveryService implementation
@@ -107,6 +139,8 @@ func RegisterDeliveryServiceHandler(server *connect.Server, svc DeliveryServiceH
 		connect.Method{Spec: deliveryServiceListDeliveriesSpec(), Handler: adapter.listDeliveries},
 		connect.Method{Spec: deliveryServiceGetAttemptSpec(), Handler: adapter.getAttempt},
 		connect.Method{Spec: deliveryServiceCountDeliveriesSpec(), Handler: adapter.countDeliveries},
+		connect.Method{Spec: deliveryServiceRetryDeliverySpec(), Handler: adapter.retryDelivery},
+		connect.Method{Spec: deliveryServiceCancelDeliveriesSpec(), Handler: adapter.cancelDeliveries},
 	)
 }
 
@@ -127,6 +161,14 @@ func (UnimplementedDeliveryServiceHandler) GetAttempt(context.Context, *v1.GetAt
 
 func (UnimplementedDeliveryServiceHandler) CountDeliveries(context.Context, *v1.CountDeliveriesRequest) (*v1.CountDeliveriesResponse, error) {
 	return nil, connect.NewError(connect.CodeUnimplemented, "hookwheel.v1.DeliveryService.CountDeliveries is not implemented")
+}
+
+func (UnimplementedDeliveryServiceHandler) RetryDelivery(context.Context, *v1.RetryDeliveryRequest) (*v1.RetryDeliveryResponse, error) {
+	return nil, connect.NewError(connect.CodeUnimplemented, "hookwheel.v1.DeliveryService.RetryDelivery is not implemented")
+}
+
+func (UnimplementedDeliveryServiceHandler) CancelDeliveries(context.Context, *v1.CancelDeliveriesRequest) (*v1.CancelDeliveriesResponse, error) {
+	return nil, connect.NewError(connect.CodeUnimplemented, "hookwheel.v1.DeliveryService.CancelDeliveries is not implemented")
 }
 
 type deliveryServiceClient struct {
@@ -160,6 +202,22 @@ func (c *deliveryServiceClient) GetAttempt(ctx context.Context, req *v1.GetAttem
 func (c *deliveryServiceClient) CountDeliveries(ctx context.Context, req *v1.CountDeliveriesRequest) (*v1.CountDeliveriesResponse, error) {
 	var res v1.CountDeliveriesResponse
 	if err := c.client.CallUnary(ctx, deliveryServiceCountDeliveriesSpec(), req, &res); err != nil {
+		return nil, err
+	}
+	return &res, nil
+}
+
+func (c *deliveryServiceClient) RetryDelivery(ctx context.Context, req *v1.RetryDeliveryRequest) (*v1.RetryDeliveryResponse, error) {
+	var res v1.RetryDeliveryResponse
+	if err := c.client.CallUnary(ctx, deliveryServiceRetryDeliverySpec(), req, &res); err != nil {
+		return nil, err
+	}
+	return &res, nil
+}
+
+func (c *deliveryServiceClient) CancelDeliveries(ctx context.Context, req *v1.CancelDeliveriesRequest) (*v1.CancelDeliveriesResponse, error) {
+	var res v1.CancelDeliveriesResponse
+	if err := c.client.CallUnary(ctx, deliveryServiceCancelDeliveriesSpec(), req, &res); err != nil {
 		return nil, err
 	}
 	return &res, nil
@@ -209,6 +267,30 @@ func (h deliveryServiceHandler) countDeliveries(ctx context.Context, _ connect.S
 		return err
 	}
 	res, err := h.svc.CountDeliveries(ctx, &req)
+	if err != nil {
+		return err
+	}
+	return stream.Send(res)
+}
+
+func (h deliveryServiceHandler) retryDelivery(ctx context.Context, _ connect.Spec, stream connect.ServerStream) error {
+	var req v1.RetryDeliveryRequest
+	if err := stream.Receive(&req); err != nil {
+		return err
+	}
+	res, err := h.svc.RetryDelivery(ctx, &req)
+	if err != nil {
+		return err
+	}
+	return stream.Send(res)
+}
+
+func (h deliveryServiceHandler) cancelDeliveries(ctx context.Context, _ connect.Spec, stream connect.ServerStream) error {
+	var req v1.CancelDeliveriesRequest
+	if err := stream.Receive(&req); err != nil {
+		return err
+	}
+	res, err := h.svc.CancelDeliveries(ctx, &req)
 	if err != nil {
 		return err
 	}

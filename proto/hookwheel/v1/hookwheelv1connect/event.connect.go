@@ -31,6 +31,8 @@ const (
 	// EventServiceGetEventPayloadProcedure is the procedure name of the EventService's GetEventPayload
 	// RPC.
 	EventServiceGetEventPayloadProcedure = "/hookwheel.v1.EventService/GetEventPayload"
+	// EventServiceTailEventsProcedure is the procedure name of the EventService's TailEvents RPC.
+	EventServiceTailEventsProcedure = "/hookwheel.v1.EventService/TailEvents"
 )
 
 var (
@@ -55,6 +57,13 @@ var (
 			Procedure:  EventServiceGetEventPayloadProcedure,
 		}
 	})
+	eventServiceTailEventsSpec = sync.OnceValue(func() connect.Spec {
+		return connect.Spec{
+			StreamType: connect.StreamTypeServer,
+			Schema:     v1.File_hookwheel_v1_event_proto.Services().ByName("EventService").Methods().ByName("TailEvents"),
+			Procedure:  EventServiceTailEventsProcedure,
+		}
+	})
 )
 
 // EventServiceClient is a client for the hookwheel.v1.EventService service.
@@ -65,12 +74,35 @@ type EventServiceClient interface {
 	ListEvents(context.Context, *v1.ListEventsRequest) (*v1.ListEventsResponse, error)
 	// Returns an event's request.
 	GetEventPayload(context.Context, *v1.GetEventPayloadRequest) (*v1.GetEventPayloadResponse, error)
+	// Streams events as they are accepted, from now on. Each channel's come in
+	// the order of their commits.
+	TailEvents(context.Context, *v1.TailEventsRequest) (EventServiceTailEventsClientStream, error)
 }
 
 // NewEventServiceClient constructs a client for the hookwheel.v1.EventService service. Multiple
 // service clients may share a single connect.Client.
 func NewEventServiceClient(client *connect.Client) EventServiceClient {
 	return &eventServiceClient{client: client}
+}
+
+// EventServiceTailEventsClientStream is the client stream for the EventService's TailEvents RPC.
+type EventServiceTailEventsClientStream struct {
+	stream connect.ClientStream
+}
+
+// Receive returns the next response message from the server.
+func (s EventServiceTailEventsClientStream) Receive() (*v1.TailEventsResponse, error) {
+	var res v1.TailEventsResponse
+	if err := s.stream.Receive(&res); err != nil {
+		return nil, err
+	}
+	return &res, nil
+}
+
+// Close releases the stream's resources. It is idempotent and is typically deferred to clean up a
+// stream abandoned before io.EOF.
+func (s EventServiceTailEventsClientStream) Close() error {
+	return s.stream.Close()
 }
 
 // EventServiceHandler is an implementation of the hookwheel.v1.EventService service.
@@ -81,6 +113,9 @@ type EventServiceHandler interface {
 	ListEvents(context.Context, *v1.ListEventsRequest) (*v1.ListEventsResponse, error)
 	// Returns an event's request.
 	GetEventPayload(context.Context, *v1.GetEventPayloadRequest) (*v1.GetEventPayloadResponse, error)
+	// Streams events as they are accepted, from now on. Each channel's come in
+	// the order of their commits.
+	TailEvents(context.Context, *v1.TailEventsRequest, EventServiceTailEventsServerStream) error
 }
 
 // RegisterEventServiceHandler registers svc as the hookwheel.v1.EventService implementation on
@@ -91,7 +126,23 @@ func RegisterEventServiceHandler(server *connect.Server, svc EventServiceHandler
 		connect.Method{Spec: eventServiceGetEventSpec(), Handler: adapter.getEvent},
 		connect.Method{Spec: eventServiceListEventsSpec(), Handler: adapter.listEvents},
 		connect.Method{Spec: eventServiceGetEventPayloadSpec(), Handler: adapter.getEventPayload},
+		connect.Method{Spec: eventServiceTailEventsSpec(), Handler: adapter.tailEvents},
 	)
+}
+
+// EventServiceTailEventsServerStream is the server stream for the EventService's TailEvents RPC.
+type EventServiceTailEventsServerStream struct {
+	stream connect.ServerStream
+}
+
+// SendHeaders flushes the response headers without a message. The first Send does this implicitly.
+func (s EventServiceTailEventsServerStream) SendHeaders() error {
+	return s.stream.SendHeaders()
+}
+
+// Send sends a response message to the client.
+func (s EventServiceTailEventsServerStream) Send(res *v1.TailEventsResponse) error {
+	return s.stream.Send(res)
 }
 
 // UnimplementedEventServiceHandler returns CodeUnimplemented from all methods.
@@ -107,6 +158,10 @@ func (UnimplementedEventServiceHandler) ListEvents(context.Context, *v1.ListEven
 
 func (UnimplementedEventServiceHandler) GetEventPayload(context.Context, *v1.GetEventPayloadRequest) (*v1.GetEventPayloadResponse, error) {
 	return nil, connect.NewError(connect.CodeUnimplemented, "hookwheel.v1.EventService.GetEventPayload is not implemented")
+}
+
+func (UnimplementedEventServiceHandler) TailEvents(context.Context, *v1.TailEventsRequest, EventServiceTailEventsServerStream) error {
+	return connect.NewError(connect.CodeUnimplemented, "hookwheel.v1.EventService.TailEvents is not implemented")
 }
 
 type eventServiceClient struct {
@@ -135,6 +190,14 @@ func (c *eventServiceClient) GetEventPayload(ctx context.Context, req *v1.GetEve
 		return nil, err
 	}
 	return &res, nil
+}
+
+func (c *eventServiceClient) TailEvents(ctx context.Context, req *v1.TailEventsRequest) (EventServiceTailEventsClientStream, error) {
+	stream, err := c.client.CallServerStream(ctx, eventServiceTailEventsSpec(), req)
+	if err != nil {
+		return EventServiceTailEventsClientStream{}, err
+	}
+	return EventServiceTailEventsClientStream{stream: stream}, nil
 }
 
 type eventServiceHandler struct{ svc EventServiceHandler }
@@ -173,4 +236,12 @@ func (h eventServiceHandler) getEventPayload(ctx context.Context, _ connect.Spec
 		return err
 	}
 	return stream.Send(res)
+}
+
+func (h eventServiceHandler) tailEvents(ctx context.Context, _ connect.Spec, stream connect.ServerStream) error {
+	var req v1.TailEventsRequest
+	if err := stream.Receive(&req); err != nil {
+		return err
+	}
+	return h.svc.TailEvents(ctx, &req, EventServiceTailEventsServerStream{stream: stream})
 }
