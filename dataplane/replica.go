@@ -14,6 +14,7 @@ import (
 	"github.com/hookwheel/hookwheel/dataplane/internal/notify"
 	"github.com/hookwheel/hookwheel/dataplane/internal/partition"
 	"github.com/hookwheel/hookwheel/dataplane/internal/record"
+	"github.com/hookwheel/hookwheel/dataplane/internal/retention"
 	"github.com/hookwheel/hookwheel/raftlog"
 )
 
@@ -23,19 +24,21 @@ func GroupOf(number int) raftlog.GroupID { return partition.GroupOf(uint16(numbe
 // PartitionConfig describes a new replica of a partition. The caller sets
 // Bootstrap and starts it on the plane's host.
 func (p *Plane) PartitionConfig(number int) raftlog.GroupConfig {
+	reclaimer := &retention.Reclaimer{Host: p.host, Group: GroupOf(number), Clock: p.intake.Clock, Logger: p.logger.With("partition", number)}
 	return raftlog.GroupConfig{
 		ID:      GroupOf(number),
 		Format:  record.Format,
-		Machine: &replica{Machine: partition.NewMachine(uint16(number)), plane: p, number: uint16(number)},
+		Machine: &replica{Machine: partition.NewMachine(uint16(number)), plane: p, number: uint16(number), reclaimer: reclaimer},
 	}
 }
 
 // replica joins a partition's state machine to the work that its leader does.
 type replica struct {
 	*partition.Machine
-	plane  *Plane
-	number uint16
-	leader atomic.Pointer[leader] // Nil on a follower.
+	plane     *Plane
+	number    uint16
+	reclaimer *retention.Reclaimer
+	leader    atomic.Pointer[leader] // Nil on a follower.
 }
 
 // leader is what runs during one leadership.
@@ -43,16 +46,23 @@ type leader struct {
 	term      *dispatch.Term
 	forwarder *handoff.Forwarder
 	notifier  *notify.Notifier
+	sweeper   *retention.Sweeper
 }
 
 // Applied implements raftlog.Machine.
 func (r *replica) Applied(uint64) {
+	if horizonMS := r.Changes().SweptMS; horizonMS != 0 {
+		r.reclaimer.Swept(horizonMS)
+	}
 	l := r.leader.Load()
 	if l == nil {
 		return
 	}
 	changes := r.Changes()
 	l.term.Observe(changes.Deliveries)
+	if changes.WakeSweeper {
+		l.sweeper.Wake()
+	}
 	for _, target := range changes.Outboxes {
 		l.forwarder.Wake(target)
 	}
@@ -69,6 +79,9 @@ func (r *replica) Lead(ctx context.Context, group *raftlog.Group) {
 		forwarder: handoff.New(ctx, p.host, local, p.logger),
 		notifier:  notify.New(p.intake, local, p.logger),
 	}
+	l.sweeper = retention.New(retention.Config{
+		Partition: local, Table: p.table, Clock: p.intake.Clock, Logger: p.logger.With("partition", r.number), Attempting: l.term.Attempting,
+	})
 	// Commits are observed before the store is read, so nothing falls between the two.
 	r.leader.Store(l)
 	defer r.leader.Store(nil)
@@ -79,6 +92,7 @@ func (r *replica) Lead(ctx context.Context, group *raftlog.Group) {
 
 	var duties sync.WaitGroup
 	duties.Go(l.term.Run)
+	duties.Go(func() { l.sweeper.Run(ctx) })
 	duties.Go(func() { l.notifier.Run(ctx) })
 	l.forwarder.Wait()
 	duties.Wait()

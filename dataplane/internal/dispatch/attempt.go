@@ -94,6 +94,9 @@ func (d *Dispatcher) attempt(c *claim, space *workspace) (*record.Outcome, error
 
 	d.Sender.Send(c.queue.term.ctx, call, &space.result)
 	space.describe(outcome)
+	if c.delivery.IsJob() && outcome.Number == 1 {
+		outcome.TrafficBytes += uint64(len(payload.Body))
+	}
 	judge(outcome, &space.result, policy)
 	if outcome.Status == hookwheelv1.DeliveryStatus_DELIVERY_STATUS_DEAD {
 		d.addFailover(outcome, c, &payload)
@@ -159,7 +162,7 @@ func (w *workspace) describe(outcome *record.Outcome) {
 	size := details.SizeVT()
 	w.details = slices.Grow(w.details[:0], size)[:size]
 	_, _ = details.MarshalToSizedBufferVT(w.details) // Bytes and a flag always encode.
-	outcome.Details = w.details
+	outcome.Details, outcome.TrafficBytes = w.details, uint64(len(result.ResponseBody))
 }
 
 // judge decides what follows from the outcome's attempt.

@@ -25,6 +25,8 @@ const (
 // ErrDiskLow refuses new events while accepted ones can still be worked off.
 var ErrDiskLow = errors.New("this node's disk is nearly full")
 
+var errExpired = errors.New("its payload expired before it was committed: payload_retention is too short, or the nodes' clocks disagree")
+
 // Accept returns once the event is on a majority of its partition's replicas.
 func (in *Intake) Accept(submission *ingest.Submission) (ingest.Receipt, error) {
 	d, err := in.draftEvent(submission, nil)
@@ -47,11 +49,14 @@ func (d *draft) command() *record.Command {
 	return &record.Command{Kind: &record.Command_Accept{Accept: &d.accept}}
 }
 
-func (d *draft) receipt(stored *record.Receipt) ingest.Receipt {
-	if len(stored.DuplicateOf) == 0 {
-		return ingest.Receipt{ID: d.id}
+func (d *draft) receipt(stored *record.Receipt) (ingest.Receipt, error) {
+	if stored.Expired {
+		return ingest.Receipt{}, errExpired
 	}
-	return ingest.Receipt{ID: ids.FromBytes(stored.DuplicateOf), Duplicate: true, ContentDiffers: stored.ContentDiffers}
+	if len(stored.DuplicateOf) == 0 {
+		return ingest.Receipt{ID: d.id}, nil
+	}
+	return ingest.Receipt{ID: ids.FromBytes(stored.DuplicateOf), Duplicate: true, ContentDiffers: stored.ContentDiffers}, nil
 }
 
 func (in *Intake) commit(d *draft) (ingest.Receipt, error) {
@@ -62,7 +67,7 @@ func (in *Intake) commit(d *draft) (ingest.Receipt, error) {
 	if err := in.propose(d.id.Partition(), d.command(), &stored); err != nil {
 		return ingest.Receipt{}, err
 	}
-	return d.receipt(&stored), nil
+	return d.receipt(&stored)
 }
 
 // commitLeadingChunks stores all of a payload but the chunk that its event
@@ -156,7 +161,7 @@ func (in *Intake) commitSome(number uint16, items []batchItem) (int, error) {
 		return 0, err
 	}
 	for i, receipt := range stored.Receipts {
-		items[i].outcome.Receipt = items[i].receipt(receipt)
+		items[i].outcome.Receipt, items[i].outcome.Err = items[i].receipt(receipt)
 	}
 	return len(batch.Accepts), nil
 }

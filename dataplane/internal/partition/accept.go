@@ -9,9 +9,13 @@ import (
 )
 
 // accept stores an event and routes it. The receipt is nil unless the event is
-// a duplicate of another.
+// a duplicate of another, or comes too late.
 func (tx *transaction) accept(command *record.Accept) *record.Receipt {
 	project, id, event := ids.FromBytes(command.Project), ids.FromBytes(command.Id), command.Event
+	if tx.swept(event.PayloadDeadlineMs) {
+		tx.changes.WakeSweeper = true         // A wrong clock may have moved the horizon.
+		return &record.Receipt{Expired: true} // If this is a repeat, nothing is left to tell by.
+	}
 	if tx.hasEvent(project, id, event) {
 		return nil // The command is a repeat, after an unknown outcome.
 	}
@@ -26,6 +30,8 @@ func (tx *transaction) accept(command *record.Accept) *record.Receipt {
 		recipient.Delivery = id.Derive(uint32(n), uint16(recipient.Partition)).Bytes()
 	}
 	tx.newEvents[id] = struct{}{}
+	tx.track(project, id, event.PayloadDeadlineMs, event.HistoryDeadlineMs)
+	tx.meterAccept(project, id, command)
 	if key := tx.eventKey(project, id, event); event.IdempotencyKey != "" {
 		tx.putMessage(key, event) // A duplicate may follow in this transaction.
 	} else {
@@ -90,7 +96,9 @@ func (tx *transaction) writeHighestEvent() {
 }
 
 func (tx *transaction) putChunk(deadlineMS int64, event ids.ID, number int, data []byte) {
-	tx.set(keys.Chunk(tx.scratch(), deadlineMS, event, number), data)
+	if !tx.swept(deadlineMS) {
+		tx.set(keys.Chunk(tx.scratch(), deadlineMS, event, number), data)
+	}
 }
 
 // claimKey gives the event its idempotency key, or returns a receipt that
@@ -109,7 +117,7 @@ func (tx *transaction) claimKey(project, id ids.ID, command *record.Accept) *rec
 	}
 	key := keys.With(keys.Idempotency(nil, project, event.IdempotencyKey), scope)
 	var holder record.Idempotency
-	if !tx.getMessage(key, &holder) || holder.DeadlineMs <= id.UnixMilli() {
+	if !tx.getMessage(key, &holder) || holder.DeadlineMs <= id.UnixMilli() || tx.swept(holder.DeadlineMs) {
 		tx.putMessage(key, &record.Idempotency{Event: command.Id, DeadlineMs: event.PayloadDeadlineMs, ContentHash: command.ContentHash})
 		tx.set(keys.KeyExpiry(tx.scratch(), event.PayloadDeadlineMs, id), key)
 		return nil
@@ -118,6 +126,7 @@ func (tx *transaction) claimKey(project, id ids.ID, command *record.Accept) *rec
 	receipt.DuplicateOf = holder.Event
 	receipt.ContentDiffers = !bytes.Equal(holder.ContentHash, command.ContentHash)
 	tx.putMessage(receiptKey, receipt)
+	tx.mark(project, id, event.PayloadDeadlineMs, false)
 	var original record.Event
 	if originalKey := tx.eventKey(project, ids.FromBytes(holder.Event), event); tx.getMessage(originalKey, &original) {
 		original.Duplicates++

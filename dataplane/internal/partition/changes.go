@@ -17,6 +17,10 @@ type Changes struct {
 	Queues []QueueChange
 	// Outboxes are the partitions for which there are new hand-offs.
 	Outboxes []uint16
+	// WakeSweeper says that retention may have work sooner than it knew.
+	WakeSweeper bool
+	// SweptMS is the horizon if a sweep was applied, and otherwise 0.
+	SweptMS int64
 }
 
 // DeliveryChange is a delivery as a commit left it.
@@ -41,5 +45,6 @@ type QueueChange struct {
 func (c *Changes) reset() {
 	clear(c.Deliveries)
 	clear(c.Queues)
+	c.WakeSweeper, c.SweptMS = false, 0
 	c.Deliveries, c.Queues, c.Outboxes = c.Deliveries[:0], c.Queues[:0], c.Outboxes[:0]
 }

@@ -58,11 +58,14 @@ func (tx *transaction) addDelivery(project, id ids.ID, delivery *record.Delivery
 // delivery opens a delivery for change. It is nil if the project has no such one.
 func (tx *transaction) delivery(project, id ids.ID) *openDelivery {
 	if open, found := tx.deliveries[id]; found && open.project == project {
+		if tx.gone(open.Delivery) {
+			return nil
+		}
 		return open
 	}
 	delivery := new(record.Delivery)
 	found, err := tx.state.Message(keys.With(keys.Deliveries(tx.scratch(), project), id), delivery)
-	if tx.fail(err); !found {
+	if tx.fail(err); !found || tx.gone(delivery) {
 		return nil
 	}
 	open := tx.addDelivery(project, id, delivery)

@@ -34,11 +34,16 @@ func NewMachine(number uint16) *Machine {
 		deliveries: map[ids.ID]*openDelivery{},
 		queues:     map[QueueID]*record.Queue{},
 		minutes:    map[queueMinute]*record.Minute{},
+		usages:     map[projectDay]*record.Usage{},
+		expiry:     expiry{horizon: new(record.Horizon), marked: map[keys.Marker]struct{}{}},
 	}}
 }
 
 // Load reads the little that the machine keeps in memory.
 func (m *Machine) Load(state pebble.Reader, _ uint64) error {
+	if err := m.tx.expiry.load(Reader{state}); err != nil {
+		return err
+	}
 	m.tx.highestEvent = ids.ID{}
 	_, err := Reader{state}.Value(keys.HighestEvent(nil), func(value []byte) error {
 		m.tx.highestEvent = ids.FromBytes(value)
@@ -81,6 +86,9 @@ func (tx *transaction) apply(command *record.Command) (result []byte) {
 	case *record.Command_Chunk:
 		chunk := kind.Chunk
 		tx.putChunk(chunk.PayloadDeadlineMs, ids.FromBytes(chunk.Event), int(chunk.Number), chunk.Data)
+		tx.mark(ids.ID{}, ids.FromBytes(chunk.Event), chunk.PayloadDeadlineMs, false) // Its event may never come.
+	case *record.Command_Sweep:
+		return tx.sweep(kind.Sweep)
 	case *record.Command_Enqueue:
 		tx.enqueueHandedOff(kind.Enqueue)
 	case *record.Command_Outcome:

@@ -1,6 +1,8 @@
 package partition
 
 import (
+	"bytes"
+
 	"github.com/hookwheel/hookwheel/dataplane/ids"
 	"github.com/hookwheel/hookwheel/dataplane/internal/keys"
 	"github.com/hookwheel/hookwheel/dataplane/internal/record"
@@ -20,7 +22,10 @@ func (tx *transaction) recordOutcome(outcome *record.Outcome) {
 	}
 	if attempt := outcome.Attempt; attempt != nil {
 		d.Attempts = append(d.Attempts, attempt)
-		tx.set(keys.Details(tx.scratch(), d.PayloadDeadlineMs, id, len(d.Attempts)), outcome.Details)
+		if !tx.swept(d.PayloadDeadlineMs) {
+			tx.set(keys.Details(tx.scratch(), d.PayloadDeadlineMs, id, len(d.Attempts)), outcome.Details)
+		}
+		tx.meterAttempt(project, outcome)
 		if !d.IsJob() {
 			tx.countAttempt(d.queueID(), attempt, !outcome.Notification)
 		}
@@ -55,7 +60,7 @@ func (tx *transaction) endAll(command *record.End) {
 	project := ids.FromBytes(command.Project)
 	for _, id := range command.Deliveries {
 		if d := tx.delivery(project, ids.FromBytes(id)); d != nil && d.IsPending() {
-			tx.end(d, command.Status, command.Reason, command.TimeMs, true)
+			tx.end(d, command.Status, command.Reason, command.TimeMs, d.IsJob() || !bytes.Equal(d.Channel, command.SystemChannel))
 		}
 	}
 }

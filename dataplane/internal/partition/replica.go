@@ -42,6 +42,22 @@ func (r Replica) Commit(ctx context.Context, command *record.Command) error {
 	}
 }
 
+// Execute commits a leader's command, once, and returns its result.
+func (r Replica) Execute(ctx context.Context, command *record.Command) ([]byte, error) {
+	type answer struct {
+		result []byte
+		err    error
+	}
+	answered := make(chan answer, 1)
+	r.Group.Submit(command.Encode(), func(result []byte, err error) { answered <- answer{result, err} })
+	select {
+	case a := <-answered:
+		return a.result, a.err
+	case <-ctx.Done():
+		return nil, ctx.Err()
+	}
+}
+
 func (r Replica) submit(ctx context.Context, command []byte, committed chan<- struct{}) {
 	const retryDelay = 50 * time.Millisecond
 	r.Group.Submit(command, func(_ []byte, err error) {

@@ -84,6 +84,7 @@ func copyOfEvent(d *record.Delivery) *record.Delivery {
 
 func (tx *transaction) makeDelivery(work *record.Enqueue, recipient *record.Recipient) {
 	delivery := tx.addDelivery(ids.FromBytes(work.Project), ids.FromBytes(recipient.Delivery), copyOfEvent(work.Template))
+	tx.track(delivery.project, delivery.id, delivery.PayloadDeadlineMs, delivery.HistoryDeadlineMs)
 	delivery.Queue = recipient.Queue
 	delivery.FailoverOf = work.Template.FailoverOf
 	if len(delivery.FailoverOf) > 0 {

@@ -35,6 +35,8 @@ type transaction struct {
 	deliveriesInUse []*openDelivery // In order, so that the leader hears of them in order.
 	queues          map[QueueID]*record.Queue
 	minutes         map[queueMinute]*record.Minute
+	usages          map[projectDay]*record.Usage
+	expiry          expiry
 
 	changes Changes
 }
@@ -51,6 +53,7 @@ func (tx *transaction) finish() {
 	}
 	tx.writeQueues()
 	tx.writeMinutes()
+	tx.writeUsage()
 	tx.writeHighestEvent()
 
 	clear(tx.deliveriesInUse)

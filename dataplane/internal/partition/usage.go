@@ -1,0 +1,50 @@
+package partition
+
+import (
+	"github.com/hookwheel/hookwheel/dataplane/ids"
+	"github.com/hookwheel/hookwheel/dataplane/internal/keys"
+	"github.com/hookwheel/hookwheel/dataplane/internal/record"
+)
+
+type projectDay struct {
+	project ids.ID
+	day     uint32
+}
+
+// usage opens a project's usage on the day of a time. It changes in the same
+// commit as what it counts, so nothing is counted twice or not at all.
+func (tx *transaction) usage(project ids.ID, timeMS int64) *record.Usage {
+	id := projectDay{project, record.Day(timeMS)}
+	usage := tx.usages[id]
+	if usage == nil {
+		usage = new(record.Usage)
+		_, err := tx.state.Message(keys.Usage(tx.scratch(), project, id.day), usage)
+		tx.fail(err)
+		tx.usages[id] = usage
+	}
+	return usage
+}
+
+func (tx *transaction) meterAccept(project, id ids.ID, command *record.Accept) {
+	usage := tx.usage(project, id.UnixMilli())
+	usage.CatalogIndex = max(usage.CatalogIndex, command.CatalogIndex)
+	if command.Event.IsJob() {
+		usage.Jobs++ // Its body counts with its first attempt.
+		return
+	}
+	usage.Events++
+	usage.TrafficBytes += uint64(command.Event.BodyBytes)
+}
+
+func (tx *transaction) meterAttempt(project ids.ID, outcome *record.Outcome) {
+	usage := tx.usage(project, outcome.Attempt.StartUs/1000)
+	usage.Attempts++
+	usage.TrafficBytes += outcome.TrafficBytes
+}
+
+func (tx *transaction) writeUsage() {
+	for id, usage := range tx.usages {
+		tx.setMessage(keys.Usage(tx.scratch(), id.project, id.day), usage)
+	}
+	clear(tx.usages)
+}

@@ -1,0 +1,120 @@
+package retention
+
+import (
+	"bytes"
+	"context"
+
+	"github.com/hookwheel/hookwheel/dataplane/ids"
+	"github.com/hookwheel/hookwheel/dataplane/internal/keys"
+	"github.com/hookwheel/hookwheel/dataplane/internal/partition"
+	"github.com/hookwheel/hookwheel/dataplane/internal/record"
+	hookwheelv1 "github.com/hookwheel/hookwheel/proto/hookwheel/v1"
+)
+
+const idempotencyKeysAtOnce = 512
+
+// endExpired makes dead the pending deliveries in a marker's span whose payload
+// has expired. An attempt that began in time is left to finish.
+func (s *Sweeper) endExpired(ctx context.Context, marker keys.Marker) error {
+	var queues []ids.ID
+	err := s.Partition.Read(func(store partition.Reader) error {
+		return store.Queues(keys.Queues(nil, marker.Project), func(id partition.QueueID, state *record.Queue) {
+			if state.Pending > 0 {
+				queues = append(queues, id.Queue)
+			}
+		})
+	})
+	if err != nil {
+		return err
+	}
+	e := &ending{Sweeper: s, marker: marker}
+	// A delivery can move from waiting to fresh and back, but no further, so these three passes miss none.
+	for _, list := range []func([]byte, ids.ID, ids.ID) []byte{keys.Waiting, keys.Fresh, keys.Waiting} {
+		for _, queue := range queues {
+			if err := e.search(ctx, list(nil, marker.Project, queue)); err != nil {
+				return err
+			}
+		}
+		if err := e.flush(ctx); err != nil {
+			return err
+		}
+	}
+	return e.later
+}
+
+// ending gathers expired deliveries into commands.
+type ending struct {
+	*Sweeper
+	marker  keys.Marker
+	expired [][]byte
+	later   error
+}
+
+func (e *ending) search(ctx context.Context, list []byte) error {
+	start, end := within(list, e.marker)
+	for {
+		var last []byte
+		err := e.scan(start, end, func(key, deadline []byte) (bool, error) {
+			switch id := keys.LastID(key); {
+			case keys.Time(deadline) > e.marker.DueMS:
+			case e.Attempting(id):
+				e.later = errLater
+			default:
+				if e.expired = append(e.expired, id.Bytes()); len(e.expired) == partition.FanOutBatch {
+					last = bytes.Clone(key)
+				}
+			}
+			return last == nil, nil
+		})
+		if err != nil || last == nil {
+			return err
+		}
+		if err := e.flush(ctx); err != nil {
+			return err
+		}
+		start = after(last)
+	}
+}
+
+func (e *ending) flush(ctx context.Context) error {
+	if len(e.expired) == 0 {
+		return nil
+	}
+	end := &record.End{
+		Project:    e.marker.Project[:],
+		Deliveries: e.expired,
+		Status:     hookwheelv1.DeliveryStatus_DELIVERY_STATUS_DEAD,
+		Reason:     hookwheelv1.StatusReason_STATUS_REASON_PAYLOAD_EXPIRED,
+		TimeMs:     e.Clock.Now().UnixMilli(),
+	}
+	if project := e.Table.Project(e.marker.Project); project != nil {
+		end.SystemChannel = project.SystemChannel[:]
+	}
+	e.expired = nil
+	_, err := e.Partition.Execute(ctx, &record.Command{Kind: &record.Command_End{End: end}})
+	return err
+}
+
+// freeIdempotencyKeys deletes the keys whose deadline is up to a time.
+func (s *Sweeper) freeIdempotencyKeys(ctx context.Context, horizonMS int64) error {
+	start, end := keys.KeyExpiries(nil), keys.WithTime(keys.KeyExpiries(nil), horizonMS+1)
+	for {
+		var run record.KeyRange
+		sweep := &record.Sweep{Ranges: []*record.KeyRange{&run}}
+		err := s.scan(start, end, func(key, idempotencyKey []byte) (bool, error) {
+			if run.Start == nil {
+				run.Start = bytes.Clone(key)
+			}
+			run.End = append(append(run.End[:0], key...), 0)
+			sweep.IdempotencyKeys = append(sweep.IdempotencyKeys, bytes.Clone(idempotencyKey))
+			return len(sweep.IdempotencyKeys) < idempotencyKeysAtOnce, nil
+		})
+		if err != nil || run.Start == nil {
+			return err
+		}
+		if _, err := s.commit(ctx, sweep); err != nil {
+			return err
+		}
+		start = run.End
+	}
+}
