@@ -1,0 +1,82 @@
+package api
+
+import (
+	"context"
+	"errors"
+	"strings"
+
+	"connectrpc.com/connect/v2"
+
+	"github.com/hookwheel/hookwheel/controlplane/internal/catalog"
+	"github.com/hookwheel/hookwheel/dataplane"
+	"github.com/hookwheel/hookwheel/dataplane/ids"
+)
+
+// This file has what the services that read history share.
+
+// historyScope returns what the caller may see of a project's history, narrowed
+// to a filter's channels and endpoints.
+func (s *Server) historyScope(ctx context.Context, projectRef string, channels, endpoints []string) (scope dataplane.HistoryScope, err error) {
+	project, err := s.project(ctx, projectRef)
+	if err != nil {
+		return scope, err
+	}
+	if len(channels) > dataplane.MaxFilterItems {
+		return scope, invalid("filter.channels", "may have at most %d items, not %d", dataplane.MaxFilterItems, len(channels))
+	}
+	scope.Project = project.ID
+	if scope.Channels, err = s.filterChannels(ctx, project, channels); err != nil {
+		return scope, err
+	}
+	scope.Endpoints, err = s.filterEndpoints(ctx, project, endpoints)
+	return scope, err
+}
+
+// historyRef is how a request names one event, delivery or job.
+type historyRef struct {
+	noun         string
+	kind         ids.Kind
+	project      string
+	field, value string
+}
+
+// readHistory calls read with the object's id and what the caller may see.
+func readHistory[T any](ctx context.Context, s *Server, ref historyRef, read func(context.Context, dataplane.HistoryScope, ids.ID) (*T, error)) (*T, error) {
+	scope, err := s.historyScope(ctx, ref.project, nil, nil)
+	if err != nil {
+		return nil, err
+	}
+	id, ok := ref.kind.Parse(ref.value)
+	switch {
+	case !ok && !strings.HasPrefix(ref.value, string(ref.kind)):
+		return nil, invalid(ref.field, "%.64q is not an id that starts with %s", ref.value, ref.kind)
+	case !ok:
+		return nil, catalog.NotFound(ref.noun, ref.value)
+	}
+	object, err := read(ctx, scope, id)
+	if errors.Is(err, dataplane.ErrNotFound) {
+		return nil, catalog.NotFound(ref.noun, ref.value)
+	}
+	return object, historyError(err)
+}
+
+func historyError(err error) error {
+	switch {
+	case errors.Is(err, dataplane.ErrUnavailable):
+		return connect.NewError(connect.CodeUnavailable, err.Error())
+	case errors.Is(err, dataplane.ErrNoAttempt):
+		return connect.NewError(connect.CodeNotFound, err.Error())
+	}
+	return err
+}
+
+func readPaging(kind ids.Kind, request pageRequest) (dataplane.Paging, error) {
+	size, position, err := readPage(kind, request)
+	paging := dataplane.Paging{Size: size, Before: ids.FromBytes([]byte(position))}
+	if position != "" && paging.Before.IsZero() {
+		err = invalid("page_token", "is not a next_page_token of this list")
+	}
+	return paging, err
+}
+
+func historyToken(kind ids.Kind, next ids.ID) string { return pageToken(kind, string(next.Bytes())) }

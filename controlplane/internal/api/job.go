@@ -1,0 +1,33 @@
+package api
+
+import (
+	"context"
+
+	"github.com/hookwheel/hookwheel/dataplane"
+	"github.com/hookwheel/hookwheel/dataplane/ids"
+	hookwheelv1 "github.com/hookwheel/hookwheel/proto/hookwheel/v1"
+)
+
+// jobService ignores channels: jobs have none, and accessTo bars confined keys.
+type jobService struct{ *Server }
+
+func (s jobService) GetJob(ctx context.Context, request *hookwheelv1.GetJobRequest) (*hookwheelv1.GetJobResponse, error) {
+	ref := historyRef{noun: "job", kind: ids.Job, project: request.Project, field: "id", value: request.Id}
+	job, err := readHistory(ctx, s.Server, ref, func(ctx context.Context, scope dataplane.HistoryScope, id ids.ID) (*hookwheelv1.Job, error) {
+		return s.config.Plane.History().Job(ctx, scope.Project, id)
+	})
+	return &hookwheelv1.GetJobResponse{Job: job}, err
+}
+
+func (s jobService) ListJobs(ctx context.Context, request *hookwheelv1.ListJobsRequest) (*hookwheelv1.ListJobsResponse, error) {
+	project, err := s.project(ctx, request.Project)
+	if err != nil {
+		return nil, err
+	}
+	paging, err := readPaging(ids.Job, request)
+	if err != nil {
+		return nil, err
+	}
+	page, err := s.config.Plane.History().Jobs(ctx, project.ID, request.Filter, paging)
+	return &hookwheelv1.ListJobsResponse{Jobs: page.Items, NextPageToken: historyToken(ids.Job, page.Next)}, historyError(err)
+}
