@@ -21,6 +21,7 @@ import (
 	"github.com/hookwheel/hookwheel/dataplane/internal/history"
 	"github.com/hookwheel/hookwheel/dataplane/internal/ingest"
 	"github.com/hookwheel/hookwheel/dataplane/internal/intake"
+	"github.com/hookwheel/hookwheel/dataplane/internal/quota"
 	"github.com/hookwheel/hookwheel/dataplane/internal/send"
 	"github.com/hookwheel/hookwheel/dataplane/routing"
 	"github.com/hookwheel/hookwheel/raftlog"
@@ -53,6 +54,8 @@ type Plane struct {
 	dispatcher *dispatch.Dispatcher
 	history    *history.Client
 	answers    *history.Local
+
+	stopLimiter context.CancelFunc
 }
 
 // New returns a plane with no partitions, which is not yet ready.
@@ -68,9 +71,13 @@ func New(config Config) *Plane {
 	p.dispatcher = dispatch.New(dispatch.Config{Table: config.Table, Sender: p.sender, Clock: now, IDs: generator, Logger: logger, Slots: slots})
 	p.history = &history.Client{Host: config.Host, Table: config.Table, Clock: now}
 	p.answers = &history.Local{Table: config.Table, Clock: now, WhyWaiting: p.dispatcher.WhyWaiting, InFlight: p.dispatcher.InFlight}
+	limiter := quota.New(config.Table, now, p.history.PartitionUsage)
+	var limiting context.Context
+	limiting, p.stopLimiter = context.WithCancel(context.Background())
+	go limiter.Run(limiting)
 	p.server = ingest.New(ingest.Config{
 		Table:    config.Table,
-		Store:    store{Intake: p.intake, Client: p.history, plane: p},
+		Store:    store{limitedIntake: limitedIntake{p.intake, limiter}, Client: p.history, plane: p},
 		Guard:    config.Guard,
 		Resolver: config.Resolver,
 		Clock:    now,
@@ -91,7 +98,7 @@ func defaultSlots() int {
 
 // store is what the HTTP server sees of the plane.
 type store struct {
-	*intake.Intake
+	limitedIntake
 	*history.Client
 	plane *Plane
 }
@@ -141,6 +148,7 @@ func (p *Plane) Shutdown(ctx context.Context) error { return p.server.Shutdown(c
 
 // Close frees what the plane holds. The host must be closed first.
 func (p *Plane) Close() {
+	p.stopLimiter()
 	p.dispatcher.Close()
 	p.sender.Close()
 }

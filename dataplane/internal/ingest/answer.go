@@ -1,6 +1,8 @@
 package ingest
 
 import (
+	"cmp"
+	"errors"
 	"fmt"
 	"strconv"
 
@@ -19,9 +21,10 @@ const (
 
 // refusal is an answer that is not a success.
 type refusal struct {
-	status  int
-	message string
-	allow   string // the Allow header of a 405
+	status     int
+	message    string
+	allow      string // the Allow header of a 405
+	retryAfter string // set if the same request may succeed later
 }
 
 func refuse(status int, format string, args ...any) *refusal {
@@ -45,7 +48,9 @@ func notFound(format string, args ...any) *refusal {
 }
 
 func unavailable(format string, args ...any) *refusal {
-	return refuse(fasthttp.StatusServiceUnavailable, format, args...)
+	r := refuse(fasthttp.StatusServiceUnavailable, format, args...)
+	r.retryAfter = retryAfterSeconds
+	return r
 }
 
 func methodNotAllowed(method []byte, allow string) *refusal {
@@ -55,6 +60,9 @@ func methodNotAllowed(method []byte, allow string) *refusal {
 }
 
 func (s *Server) notStored(err error) *refusal {
+	if limit, ok := errors.AsType[*LimitError](err); ok {
+		return limit.refusal()
+	}
 	s.warn("cannot store submissions", err)
 	return unavailable("this may not have been stored, so send it again with the same idempotency key: %v", err)
 }
@@ -105,8 +113,8 @@ func (r *refusal) write(response *fasthttp.Response) {
 		response.Header.Set(fasthttp.HeaderWWWAuthenticate, "Bearer")
 	case fasthttp.StatusMethodNotAllowed:
 		response.Header.Set(fasthttp.HeaderAllow, r.allow)
-	case fasthttp.StatusServiceUnavailable:
-		response.Header.Set(fasthttp.HeaderRetryAfter, retryAfterSeconds)
+	case fasthttp.StatusServiceUnavailable, fasthttp.StatusTooManyRequests:
+		response.Header.Set(fasthttp.HeaderRetryAfter, cmp.Or(r.retryAfter, retryAfterSeconds))
 	}
 }
 

@@ -55,11 +55,11 @@ func (s *Server) publishBatch(x *exchange) *refusal {
 		return r
 	}
 	b.store()
-	if r := b.firstUnavailable(); r != nil {
+	if r := b.firstToRetry(); r != nil {
 		if !b.acceptedAny() {
 			return r
 		}
-		x.http.Response.Header.Set(fasthttp.HeaderRetryAfter, retryAfterSeconds)
+		x.http.Response.Header.Set(fasthttp.HeaderRetryAfter, r.retryAfter)
 	}
 	x.scratch = b.appendResults(x.scratch[:0])
 	writeJSON(&x.http.Response, fasthttp.StatusAccepted, x.scratch)
@@ -233,9 +233,9 @@ func (b *batch) store() {
 	}
 }
 
-func (b *batch) firstUnavailable() *refusal {
+func (b *batch) firstToRetry() *refusal {
 	for i := range b.items {
-		if r := b.items[i].refusal; r != nil && r.status == fasthttp.StatusServiceUnavailable {
+		if r := b.items[i].refusal; r != nil && r.retryAfter != "" {
 			return r
 		}
 	}

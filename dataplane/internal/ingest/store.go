@@ -18,8 +18,8 @@ var ErrNotFound = errors.New("not found")
 //
 // Arguments and the bytes that they point to are reused once a call returns,
 // so a Store copies what it keeps. It holds a call for at most 5 s without a
-// leader. Any error but ErrNotFound is answered with 503, and its text is
-// shown to the sender.
+// leader. Any error but ErrNotFound and LimitError is answered with 503, and its
+// text is shown to the sender.
 type Store interface {
 	// Accept returns once the event is durable.
 	Accept(*Submission) (Receipt, error)

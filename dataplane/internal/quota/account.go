@@ -1,0 +1,131 @@
+package quota
+
+import (
+	"fmt"
+	"sync"
+	"time"
+
+	"github.com/hookwheel/hookwheel/dataplane/clock"
+	"github.com/hookwheel/hookwheel/dataplane/internal/ingest"
+	"github.com/hookwheel/hookwheel/dataplane/internal/record"
+	"github.com/hookwheel/hookwheel/dataplane/routing"
+)
+
+// longestWait keeps senders coming back, since an admin may raise the limit.
+const longestWait = time.Hour
+
+type totals struct{ submissions, traffic int64 }
+
+func (t totals) plus(other totals) totals {
+	return totals{t.submissions + other.submissions, t.traffic + other.traffic}
+}
+
+// Account is what one node knows of a project's month. A nil one admits everything.
+type Account struct {
+	clock clock.Clock
+
+	mu                   sync.Mutex
+	limits               routing.Limits
+	monthStart, monthEnd time.Time
+	byPartition          map[uint16]totals
+	counted              totals // Their sum.
+	// expected adds what this node admits, and is raised to counted when that is
+	// higher. So nothing that is in both is counted twice.
+	expected totals
+
+	// A token bucket that holds one second's worth, and can be in debt.
+	tokens   float64
+	filledAt time.Time
+	// spilled is what did not fit in it since the last charge, and was there for other nodes to use.
+	spilled float64
+	// charging is false until the month's earlier submissions are known, which are not to be charged.
+	charging bool
+}
+
+func (a *Account) burst() float64 { return max(a.limits.IngestPerSecond, 1) }
+
+func (a *Account) setLimits(limits routing.Limits) {
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	rateChanged := limits.IngestPerSecond != a.limits.IngestPerSecond
+	if a.limits = limits; rateChanged {
+		a.tokens, a.filledAt, a.charging = a.burst(), a.clock.Now(), false
+	}
+}
+
+// catchUp brings the month and the bucket to the present.
+func (a *Account) catchUp() time.Time {
+	now := a.clock.Now()
+	if !now.Before(a.monthEnd) || now.Before(a.monthStart) {
+		a.monthStart = record.MonthStart(now)
+		a.monthEnd = a.monthStart.AddDate(0, 1, 0)
+		a.byPartition, a.counted, a.expected, a.charging = map[uint16]totals{}, totals{}, totals{}, false
+	}
+	a.tokens += max(now.Sub(a.filledAt), 0).Seconds() * a.limits.IngestPerSecond
+	a.spilled += max(a.tokens-a.burst(), 0)
+	a.tokens, a.filledAt = min(a.tokens, a.burst()), now
+	return now
+}
+
+// Admit counts a submission that adds traffic, or returns an *ingest.LimitError.
+func (a *Account) Admit(traffic int) error {
+	if a == nil {
+		return nil
+	}
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	now := a.catchUp()
+	if used, limit := max(a.expected.traffic, a.counted.traffic), a.limits.MonthlyTrafficBytes; limit > 0 && used >= limit {
+		return &ingest.LimitError{
+			RetryAfter: min(a.monthEnd.Sub(now), longestWait),
+			Cause: fmt.Sprintf("the project has used %d bytes of traffic this month, and its monthly_traffic_limit_bytes is %d: wait until %s, or have an admin raise it",
+				used, limit, a.monthEnd.Format(time.RFC3339)),
+		}
+	}
+	if rate := a.limits.IngestPerSecond; rate > 0 {
+		if a.tokens < 1 {
+			return &ingest.LimitError{
+				RetryAfter: time.Duration(min((1-a.tokens)/rate, longestWait.Seconds()) * float64(time.Second)),
+				Cause:      fmt.Sprintf("the project is over its ingest_limit_per_second of %g: slow down, or have an admin raise it", rate),
+			}
+		}
+		a.tokens--
+	}
+	a.expected = a.expected.plus(totals{submissions: 1, traffic: int64(traffic)})
+	return nil
+}
+
+// Retract takes from the month's totals an admitted submission that was not stored.
+func (a *Account) Retract(traffic int) {
+	if a == nil {
+		return
+	}
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	a.expected = a.expected.plus(totals{submissions: -1, traffic: -int64(traffic)})
+}
+
+func (a *Account) learn(month time.Time, partition uint16, counted totals) {
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	if a.catchUp(); !month.Equal(a.monthStart) {
+		return
+	}
+	before := a.byPartition[partition]
+	a.byPartition[partition] = counted
+	a.counted = a.counted.plus(totals{counted.submissions - before.submissions, counted.traffic - before.traffic})
+	a.expected.traffic = max(a.expected.traffic, a.counted.traffic)
+}
+
+// chargeOtherNodes takes from the bucket what the partitions have counted and this node did not admit.
+func (a *Account) chargeOtherNodes() {
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	a.catchUp()
+	others := max(a.counted.submissions-a.expected.submissions, 0)
+	a.expected.submissions += others
+	if a.charging {
+		a.tokens -= max(float64(others)-a.spilled, 0)
+	}
+	a.spilled, a.charging = 0, true
+}
