@@ -149,13 +149,3 @@ func (d *Dispatcher) InFlight(number uint16, endpoint ids.ID) int {
 	}
 	return 0
 }
-
-// InFlight returns how many attempts this node has under way to an endpoint.
-func (d *Dispatcher) InFlight(number uint16, endpoint ids.ID) int {
-	d.mu.Lock()
-	defer d.mu.Unlock()
-	if term := d.terms[number]; term != nil && term.queues[endpoint] != nil {
-		return term.queues[endpoint].running
-	}
-	return 0
-}
