@@ -1,0 +1,253 @@
+package history
+
+import (
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/cockroachdb/pebble/v2"
+	"google.golang.org/protobuf/proto"
+	"google.golang.org/protobuf/types/known/timestamppb"
+
+	"github.com/hookwheel/hookwheel/dataplane/ids"
+	"github.com/hookwheel/hookwheel/dataplane/internal/keys"
+	"github.com/hookwheel/hookwheel/dataplane/internal/record"
+	"github.com/hookwheel/hookwheel/dataplane/routing"
+	hookwheelv1 "github.com/hookwheel/hookwheel/proto/hookwheel/v1"
+)
+
+// story is one event with one attempt that failed.
+type story struct {
+	*world
+	scope             Scope
+	channel, endpoint home
+	event, delivery   ids.ID
+}
+
+func newStory(t *testing.T) story {
+	s := story{world: newWorld(t)}
+	s.scope.Project = s.project()
+	s.channel, s.endpoint = s.world.channel(s.scope.Project, 0), s.world.endpoint(s.scope.Project, 0)
+	s.event = s.newID(0)
+	s.delivery = s.event.Derive(0, 0)
+	accept := acceptance(s.event, s.channel, &record.Payload{
+		Method: []byte("PUT"), Path: []byte("/a%2Fb\xff"), Query: []byte("u=a%2Fb&api_key=hunter2&flag"), Body: []byte("\x00\xff"),
+		Headers: []byte("X-Tag: a\r\nauthorization: Bearer hunter2\r\nX-Tag: \xff\r\nX-Original-URI: /in/" + tokenOf(s.channel.id) + "/a?token=hunter2\r\n"),
+	}, s.endpoint)
+	accept.Event.Type, accept.Event.IdempotencyKey = "bad\xff", "order-1"
+	outcome := s.outcome(s.scope.Project, s.delivery, 1, 302, pending)
+	outcome.Details, _ = (&record.AttemptDetails{
+		SentHeaders:     []byte("X-Api-Key: ***\r\n"),
+		ResponseHeaders: []byte("Set-Cookie: id=hunter2\r\nLocation: https://u:hunter2@login.test/?next=1&code=hunter2\r\n"),
+		ResponseBody:    []byte("moved"), Truncated: true,
+	}).MarshalVT()
+	s.apply(0, accepting(accept), recording(outcome))
+	return s
+}
+
+func lines(headers []*hookwheelv1.Header) (all []string) {
+	for _, h := range headers {
+		all = append(all, h.Name+": "+string(h.Value))
+	}
+	return all
+}
+
+func TestRequestsAndAnswersAreShownWithCredentialsMasked(t *testing.T) {
+	s := newStory(t)
+	response, err := s.client.Payload(t.Context(), s.scope, s.event)
+	must(t, err)
+	p := response.Payload
+	got := append([]string{p.Method, p.Path, p.Query, string(p.Body)}, lines(p.Headers)...)
+	want := []string{"PUT", "/a%2Fb\uFFFD", "u=a%2Fb&api_key=***&flag", "\x00\xff", "X-Tag: a", "authorization: ***", "X-Tag: \xff", "X-Original-URI: /in/***/a?token=***"}
+	if !slices.Equal(got, want) {
+		t.Errorf("got %q, want %q", got, want)
+	}
+
+	attempt, err := s.client.Attempt(t.Context(), s.scope, s.delivery, 0)
+	must(t, err)
+	d := attempt.Details
+	got = slices.Concat(lines(d.RequestHeaders), lines(d.ResponseHeaders), []string{fmt.Sprint(attempt.Attempt.Number, attempt.Attempt.StatusCode, string(d.ResponseBody), d.ResponseTruncated)})
+	want = []string{"X-Api-Key: ***", "Set-Cookie: ***", "Location: https://***@login.test/?next=1&code=***", "1 302movedtrue"}
+	if !slices.Equal(got, want) {
+		t.Errorf("got %q, want %q", got, want)
+	}
+
+	event, err := s.client.Event(t.Context(), s.scope, s.event)
+	must(t, err)
+	delivery, err := s.client.Delivery(t.Context(), s.scope, s.delivery)
+	must(t, err)
+	for _, message := range []proto.Message{response, attempt, event, delivery} {
+		if _, err := proto.Marshal(message); err != nil {
+			t.Errorf("a sender's bytes made an answer unfit to send: %v", err)
+		}
+	}
+	if _, err := s.client.Attempt(t.Context(), s.scope, s.delivery, 2); !errors.Is(err, ErrNoAttempt) {
+		t.Errorf("attempt 2: got %v", err)
+	}
+}
+
+func TestDeadlinesHoldAtOnce(t *testing.T) {
+	s := newStory(t)
+	check := func(expired bool, key string) {
+		t.Helper()
+		event, err := s.client.Event(t.Context(), s.scope, s.event)
+		must(t, err)
+		payload, err := s.client.Payload(t.Context(), s.scope, s.event)
+		must(t, err)
+		attempt, err := s.client.Attempt(t.Context(), s.scope, s.delivery, 1)
+		must(t, err)
+		delivery, err := s.client.Delivery(t.Context(), s.scope, s.delivery)
+		must(t, err)
+		signs := []bool{event.PayloadExpired, payload.Expired, payload.Payload == nil, attempt.DetailsExpired, attempt.Details == nil, delivery.PayloadExpired}
+		if slices.Contains(signs, !expired) || event.IdempotencyKey != key || attempt.Attempt.StatusCode != 302 {
+			t.Errorf("want expired %v and key %q; got %v, {%v}, {%v}", expired, key, signs, event, attempt)
+		}
+	}
+	s.clock.Advance(time.Hour - time.Millisecond)
+	check(false, "order-1")
+	s.clock.Advance(time.Millisecond)
+	check(true, "")
+	s.clock.Advance(time.Hour)
+	s.checkAllFail(s.scope, ErrNotFound)
+}
+
+func (s story) checkAllFail(scope Scope, want error) {
+	s.t.Helper()
+	ctx := s.t.Context()
+	_, event := s.client.Event(ctx, scope, s.event)
+	_, payload := s.client.Payload(ctx, scope, s.event)
+	_, delivery := s.client.Delivery(ctx, scope, s.delivery)
+	_, attempt := s.client.Attempt(ctx, scope, s.delivery, 1)
+	for i, err := range []error{event, payload, delivery, attempt} {
+		if !errors.Is(err, want) {
+			s.t.Errorf("call %d: got %v, want %v", i, err, want)
+		}
+	}
+}
+
+func TestNothingOutsideTheScopeIsFound(t *testing.T) {
+	s := newStory(t)
+	s.checkAllFail(Scope{Project: s.project()}, ErrNotFound)
+	s.checkAllFail(Scope{Project: s.scope.Project, Channels: []ids.ID{s.newID(0)}}, ErrNotFound)
+	s.event, s.delivery = s.newID(partitions), s.newID(partitions)
+	s.checkAllFail(s.scope, ErrNotFound)
+}
+
+func TestLostDetailsAreAnErrorAndNotAnExpiryOrAFailure(t *testing.T) {
+	s := newStory(t)
+	deadline := s.event.Time().Add(time.Hour).UnixMilli()
+	must(t, s.stores[0].Delete(keys.Details(nil, deadline, s.delivery, 1), pebble.NoSync))
+	must(t, s.stores[0].Delete(keys.Chunk(nil, deadline, s.event, 0), pebble.NoSync))
+	if got, err := s.client.Attempt(t.Context(), s.scope, s.delivery, 1); !errors.Is(err, ErrUnavailable) {
+		t.Errorf("got {%v}, %v", got, err)
+	}
+	if got, err := s.client.Payload(t.Context(), s.scope, s.event); !errors.Is(err, ErrUnavailable) {
+		t.Errorf("got {%v}, %v", got, err)
+	}
+	if got, err := s.client.Delivery(t.Context(), s.scope, s.delivery); err != nil || got.Status != pending {
+		t.Errorf("got {%v}, %v", got, err)
+	}
+}
+
+func TestAPartitionThatIsDownFailsTheCallsThatNeedIt(t *testing.T) {
+	s := newStory(t)
+	ctx, paging := t.Context(), Paging{Size: 10}
+	s.down[2] = true
+	_, events := s.client.Events(ctx, s.scope, nil, paging)
+	_, event := s.client.Event(ctx, s.scope, s.event)
+	_, deliveries := s.client.Deliveries(ctx, s.scope, nil, paging)
+	_, count := s.client.Count(ctx, s.scope, nil)
+	_, jobs := s.client.Jobs(ctx, s.scope.Project, nil, paging)
+	for i, err := range []error{events, event, deliveries, count, jobs} {
+		if !errors.Is(err, ErrUnavailable) || !strings.Contains(err.Error(), "partition 2") {
+			t.Errorf("call %d: got %v", i, err)
+		}
+	}
+
+	_, deliveries = s.client.Deliveries(ctx, Scope{Project: s.scope.Project, Endpoints: []ids.ID{s.endpoint.id}}, nil, paging)
+	_, attempt := s.client.Attempt(ctx, s.scope, s.delivery, 1)
+	_, payload := s.client.Payload(ctx, s.scope, s.event)
+	_, stats := s.client.Stats(ctx, s.table.Endpoint(s.endpoint.id))
+	must(t, errors.Join(deliveries, attempt, payload, stats))
+	s.down[0] = true
+	s.checkAllFail(s.scope, ErrUnavailable)
+}
+
+func TestStats(t *testing.T) {
+	s := newStory(t)
+	s.local.InFlight = func(uint16, ids.ID) int { return 7 }
+	for number, want := range []hookwheelv1.Health{2: 1, 3: 2, 4: 2, 5: 3}[2:] {
+		s.clock.Advance(20 * time.Second)
+		s.apply(0, recording(s.outcome(s.scope.Project, s.delivery, number+2, 500, pending)))
+		stats, err := s.client.Stats(t.Context(), s.table.Endpoint(s.endpoint.id))
+		if err != nil || stats.Health != want || int(stats.ConsecutiveFailures) != number+2 {
+			t.Fatalf("after %d failures: got %v, %v; want %v", number+2, stats.GetHealth(), err, want)
+		}
+	}
+	s.fill(1, s.channel, s.endpoint, dead)
+	s.fill(1, s.channel, s.endpoint, succeeded)
+	s.fill(2, s.channel, s.endpoint, pending)
+
+	stats, err := s.client.Stats(t.Context(), s.table.Endpoint(s.endpoint.id))
+	must(t, err)
+	got := fmt.Sprint(stats.Health, stats.Pending, stats.Dead, stats.InFlight, stats.OldestPendingAge.AsDuration(), len(stats.Series))
+	for _, minute := range stats.Series[seriesMinutes-3:] {
+		got += fmt.Sprint("; ", minute.StartTime.AsTime().Sub(s.event.Time()), minute.Succeeded, minute.Failed, minute.MeanDuration.AsDuration())
+	}
+	if want := "HEALTH_HEALTHY 3 1 7 1m23s 60; -1m0s 0 0 0s; 0s 0 3 434µs; 1m0s 1 3 350µs"; got != want {
+		t.Errorf("got %s, want %s", got, want)
+	}
+}
+
+func TestCancelJob(t *testing.T) {
+	s := newStory(t)
+	ctx, project := t.Context(), s.scope.Project
+	id := s.newID(1)
+	accept := acceptance(id, home{project: project}, post(), home{project, ids.ID{1}, 1})
+	accept.Event.Job = &record.JobSettings{Url: "https://***@jobs.test/", TimeoutMs: 2000}
+	s.apply(1, accepting(accept))
+
+	if _, err := s.client.CancelJob(ctx, s.project(), id); !errors.Is(err, ErrNotFound) {
+		t.Errorf("from another project: got %v", err)
+	}
+	if _, err := s.client.CancelJob(ctx, project, s.event); !errors.Is(err, ErrNotFound) {
+		t.Errorf("an event as a job: got %v", err)
+	}
+	for range 2 {
+		job, err := s.client.CancelJob(ctx, project, id)
+		must(t, err)
+		got := fmt.Sprintln(job.Url, job.Method, job.Timeout.AsDuration(), job.Retry.GetPreset(), job.Delivery.Status, job.Delivery.StatusReason, job.Delivery.Job == job.Id)
+		if want := "https://***@jobs.test/ POST 2s RETRY_PRESET_LADDER DELIVERY_STATUS_CANCELED STATUS_REASON_CANCELED true\n"; got != want {
+			t.Errorf("got %s, want %s", got, want)
+		}
+	}
+}
+
+func TestABadFilterNamesItsField(t *testing.T) {
+	for field, filter := range map[string]*hookwheelv1.DeliveryFilter{
+		"ids":            {Ids: []string{"dlv_short"}},
+		"events":         {Events: []string{ids.Job.Format(ids.ID{1})}},
+		"statuses":       statuses(0),
+		"status_reasons": {StatusReasons: []hookwheelv1.StatusReason{999}},
+		"status_codes":   {StatusCodes: []int32{-1}},
+		"event_types":    {EventTypes: make([]string, MaxFilterItems+1)},
+		"since":          {Since: &timestamppb.Timestamp{Nanos: -1}},
+		"until":          {Since: &timestamppb.Timestamp{Seconds: 2}, Until: &timestamppb.Timestamp{Seconds: 1}},
+	} {
+		_, err := CompileDeliveries(Scope{}, filter)
+		if bad, ok := errors.AsType[*routing.FieldError](err); !ok || bad.Field != "filter."+field {
+			t.Errorf("%s: got %v", field, err)
+		}
+	}
+}
+
+func TestUntilTheEpochSelectsNothing(t *testing.T) {
+	s := newStory(t)
+	page, err := s.client.Events(t.Context(), s.scope, &hookwheelv1.EventFilter{Until: &timestamppb.Timestamp{}}, Paging{Size: 1})
+	if err != nil || len(page.Items) > 0 || !page.Next.IsZero() {
+		t.Errorf("got %v, %v", page, err)
+	}
+}
