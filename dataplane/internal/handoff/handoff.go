@@ -137,6 +137,11 @@ func (c *courier) readBatch() (batch *record.Handoffs, large *record.Delivery, e
 	batch = &record.Handoffs{Source: uint32(c.replica.Number)}
 	size, deliveries := 0, 0
 	err = c.replica.Read(func(store partition.Reader) error {
+		var outbox record.Outbox
+		if _, err := store.Message(keys.Outbox(nil, c.target), &outbox); err != nil {
+			return err
+		}
+		batch.Epoch, batch.EpochStart = outbox.Epoch, outbox.EpochStart
 		start, end := keys.Handoff(nil, c.target, c.applied+1), keys.Handoff(nil, c.target, math.MaxUint64)
 		return store.Scan(start, end, func(key, value []byte) (bool, error) {
 			command := new(record.Command)

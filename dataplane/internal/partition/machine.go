@@ -99,6 +99,8 @@ func (tx *transaction) apply(command *record.Command) (result []byte) {
 		return tx.encode(tx.receive(kind.Handoffs))
 	case *record.Command_Confirm:
 		tx.confirm(kind.Confirm)
+	case *record.Command_Rewind:
+		tx.rewind(kind.Rewind)
 	case *record.Command_Report:
 		tx.report(kind.Report)
 	case *record.Command_Tally:

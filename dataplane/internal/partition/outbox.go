@@ -27,6 +27,7 @@ func (tx *transaction) receive(handoffs *record.Handoffs) *record.Inbox {
 	key := keys.Inbox(nil, uint16(handoffs.Source))
 	inbox := new(record.Inbox)
 	tx.getMessage(key, inbox)
+	realign(inbox, handoffs)
 	for i, command := range handoffs.Commands {
 		if handoffs.First+uint64(i) == inbox.Applied+1 {
 			tx.apply(command)

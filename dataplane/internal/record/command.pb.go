@@ -42,6 +42,7 @@ type Command struct {
 	//	*Command_Enqueue
 	//	*Command_Tally
 	//	*Command_AcceptBatch
+	//	*Command_Rewind
 	//	*Command_Sweep
 	//	*Command_Step
 	//	*Command_Finish
@@ -179,6 +180,15 @@ func (x *Command) GetAcceptBatch() *AcceptBatch {
 	return nil
 }
 
+func (x *Command) GetRewind() *Rewind {
+	if x != nil {
+		if x, ok := x.Kind.(*Command_Rewind); ok {
+			return x.Rewind
+		}
+	}
+	return nil
+}
+
 func (x *Command) GetSweep() *Sweep {
 	if x != nil {
 		if x, ok := x.Kind.(*Command_Sweep); ok {
@@ -278,6 +288,11 @@ type Command_AcceptBatch struct {
 	AcceptBatch *AcceptBatch `protobuf:"bytes,10,opt,name=accept_batch,json=acceptBatch,proto3,oneof"`
 }
 
+type Command_Rewind struct {
+	// Note that the end of the log may have been lost.
+	Rewind *Rewind `protobuf:"bytes,11,opt,name=rewind,proto3,oneof"`
+}
+
 type Command_Sweep struct {
 	// Remove what has expired; answered with the Horizon if it took effect.
 	Sweep *Sweep `protobuf:"bytes,30,opt,name=sweep,proto3,oneof"`
@@ -322,6 +337,8 @@ func (*Command_Enqueue) isCommand_Kind() {}
 func (*Command_Tally) isCommand_Kind() {}
 
 func (*Command_AcceptBatch) isCommand_Kind() {}
+
+func (*Command_Rewind) isCommand_Kind() {}
 
 func (*Command_Sweep) isCommand_Kind() {}
 
@@ -1088,7 +1105,11 @@ type Handoffs struct {
 	// The number of the first.
 	First uint64 `protobuf:"varint,2,opt,name=first,proto3" json:"first,omitempty"`
 	// The records.
-	Commands      []*Command `protobuf:"bytes,3,rep,name=commands,proto3" json:"commands,omitempty"`
+	Commands []*Command `protobuf:"bytes,3,rep,name=commands,proto3" json:"commands,omitempty"`
+	// The source's Outbox.epoch.
+	Epoch uint64 `protobuf:"varint,4,opt,name=epoch,proto3" json:"epoch,omitempty"`
+	// The source's Outbox.epoch_start.
+	EpochStart    uint64 `protobuf:"varint,5,opt,name=epoch_start,json=epochStart,proto3" json:"epoch_start,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1144,6 +1165,75 @@ func (x *Handoffs) GetCommands() []*Command {
 	return nil
 }
 
+func (x *Handoffs) GetEpoch() uint64 {
+	if x != nil {
+		return x.Epoch
+	}
+	return 0
+}
+
+func (x *Handoffs) GetEpochStart() uint64 {
+	if x != nil {
+		return x.EpochStart
+	}
+	return 0
+}
+
+// Starts a new epoch of every outbox, after a recovery from a lost majority.
+type Rewind struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// Random, and not 0.
+	Epoch uint64 `protobuf:"varint,1,opt,name=epoch,proto3" json:"epoch,omitempty"`
+	// How many partitions there may be.
+	Partitions    uint32 `protobuf:"varint,2,opt,name=partitions,proto3" json:"partitions,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Rewind) Reset() {
+	*x = Rewind{}
+	mi := &file_hookwheel_store_v1_command_proto_msgTypes[11]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Rewind) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Rewind) ProtoMessage() {}
+
+func (x *Rewind) ProtoReflect() protoreflect.Message {
+	mi := &file_hookwheel_store_v1_command_proto_msgTypes[11]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Rewind.ProtoReflect.Descriptor instead.
+func (*Rewind) Descriptor() ([]byte, []int) {
+	return file_hookwheel_store_v1_command_proto_rawDescGZIP(), []int{11}
+}
+
+func (x *Rewind) GetEpoch() uint64 {
+	if x != nil {
+		return x.Epoch
+	}
+	return 0
+}
+
+func (x *Rewind) GetPartitions() uint32 {
+	if x != nil {
+		return x.Partitions
+	}
+	return 0
+}
+
 // Deletes outbox records.
 type Confirm struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -1157,7 +1247,7 @@ type Confirm struct {
 
 func (x *Confirm) Reset() {
 	*x = Confirm{}
-	mi := &file_hookwheel_store_v1_command_proto_msgTypes[11]
+	mi := &file_hookwheel_store_v1_command_proto_msgTypes[12]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1169,7 +1259,7 @@ func (x *Confirm) String() string {
 func (*Confirm) ProtoMessage() {}
 
 func (x *Confirm) ProtoReflect() protoreflect.Message {
-	mi := &file_hookwheel_store_v1_command_proto_msgTypes[11]
+	mi := &file_hookwheel_store_v1_command_proto_msgTypes[12]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1182,7 +1272,7 @@ func (x *Confirm) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Confirm.ProtoReflect.Descriptor instead.
 func (*Confirm) Descriptor() ([]byte, []int) {
-	return file_hookwheel_store_v1_command_proto_rawDescGZIP(), []int{11}
+	return file_hookwheel_store_v1_command_proto_rawDescGZIP(), []int{12}
 }
 
 func (x *Confirm) GetTarget() uint32 {
@@ -1220,7 +1310,7 @@ type Report struct {
 
 func (x *Report) Reset() {
 	*x = Report{}
-	mi := &file_hookwheel_store_v1_command_proto_msgTypes[12]
+	mi := &file_hookwheel_store_v1_command_proto_msgTypes[13]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1232,7 +1322,7 @@ func (x *Report) String() string {
 func (*Report) ProtoMessage() {}
 
 func (x *Report) ProtoReflect() protoreflect.Message {
-	mi := &file_hookwheel_store_v1_command_proto_msgTypes[12]
+	mi := &file_hookwheel_store_v1_command_proto_msgTypes[13]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1245,7 +1335,7 @@ func (x *Report) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Report.ProtoReflect.Descriptor instead.
 func (*Report) Descriptor() ([]byte, []int) {
-	return file_hookwheel_store_v1_command_proto_rawDescGZIP(), []int{12}
+	return file_hookwheel_store_v1_command_proto_rawDescGZIP(), []int{13}
 }
 
 func (x *Report) GetProject() []byte {
@@ -1303,7 +1393,7 @@ type Tally struct {
 
 func (x *Tally) Reset() {
 	*x = Tally{}
-	mi := &file_hookwheel_store_v1_command_proto_msgTypes[13]
+	mi := &file_hookwheel_store_v1_command_proto_msgTypes[14]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1315,7 +1405,7 @@ func (x *Tally) String() string {
 func (*Tally) ProtoMessage() {}
 
 func (x *Tally) ProtoReflect() protoreflect.Message {
-	mi := &file_hookwheel_store_v1_command_proto_msgTypes[13]
+	mi := &file_hookwheel_store_v1_command_proto_msgTypes[14]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1328,7 +1418,7 @@ func (x *Tally) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Tally.ProtoReflect.Descriptor instead.
 func (*Tally) Descriptor() ([]byte, []int) {
-	return file_hookwheel_store_v1_command_proto_rawDescGZIP(), []int{13}
+	return file_hookwheel_store_v1_command_proto_rawDescGZIP(), []int{14}
 }
 
 func (x *Tally) GetProject() []byte {
@@ -1370,7 +1460,7 @@ type Step struct {
 
 func (x *Step) Reset() {
 	*x = Step{}
-	mi := &file_hookwheel_store_v1_command_proto_msgTypes[14]
+	mi := &file_hookwheel_store_v1_command_proto_msgTypes[15]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1382,7 +1472,7 @@ func (x *Step) String() string {
 func (*Step) ProtoMessage() {}
 
 func (x *Step) ProtoReflect() protoreflect.Message {
-	mi := &file_hookwheel_store_v1_command_proto_msgTypes[14]
+	mi := &file_hookwheel_store_v1_command_proto_msgTypes[15]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1395,7 +1485,7 @@ func (x *Step) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Step.ProtoReflect.Descriptor instead.
 func (*Step) Descriptor() ([]byte, []int) {
-	return file_hookwheel_store_v1_command_proto_rawDescGZIP(), []int{14}
+	return file_hookwheel_store_v1_command_proto_rawDescGZIP(), []int{15}
 }
 
 func (x *Step) GetOperation() []byte {
@@ -1469,7 +1559,7 @@ type Finish struct {
 
 func (x *Finish) Reset() {
 	*x = Finish{}
-	mi := &file_hookwheel_store_v1_command_proto_msgTypes[15]
+	mi := &file_hookwheel_store_v1_command_proto_msgTypes[16]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1481,7 +1571,7 @@ func (x *Finish) String() string {
 func (*Finish) ProtoMessage() {}
 
 func (x *Finish) ProtoReflect() protoreflect.Message {
-	mi := &file_hookwheel_store_v1_command_proto_msgTypes[15]
+	mi := &file_hookwheel_store_v1_command_proto_msgTypes[16]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1494,7 +1584,7 @@ func (x *Finish) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Finish.ProtoReflect.Descriptor instead.
 func (*Finish) Descriptor() ([]byte, []int) {
-	return file_hookwheel_store_v1_command_proto_rawDescGZIP(), []int{15}
+	return file_hookwheel_store_v1_command_proto_rawDescGZIP(), []int{16}
 }
 
 func (x *Finish) GetOperation() []byte {
@@ -1522,7 +1612,7 @@ var File_hookwheel_store_v1_command_proto protoreflect.FileDescriptor
 
 const file_hookwheel_store_v1_command_proto_rawDesc = "" +
 	"\n" +
-	" hookwheel/store/v1/command.proto\x12\x12hookwheel.store.v1\x1a\"hookwheel/store/v1/operation.proto\x1a\x1fhookwheel/store/v1/record.proto\x1a\"hookwheel/store/v1/retention.proto\x1a\x1bhookwheel/v1/delivery.proto\"\xbf\x06\n" +
+	" hookwheel/store/v1/command.proto\x12\x12hookwheel.store.v1\x1a\"hookwheel/store/v1/operation.proto\x1a\x1fhookwheel/store/v1/record.proto\x1a\"hookwheel/store/v1/retention.proto\x1a\x1bhookwheel/v1/delivery.proto\"\xf5\x06\n" +
 	"\aCommand\x124\n" +
 	"\x06accept\x18\x01 \x01(\v2\x1a.hookwheel.store.v1.AcceptH\x00R\x06accept\x121\n" +
 	"\x05chunk\x18\x02 \x01(\v2\x19.hookwheel.store.v1.ChunkH\x00R\x05chunk\x127\n" +
@@ -1534,7 +1624,8 @@ const file_hookwheel_store_v1_command_proto_rawDesc = "" +
 	"\aenqueue\x18\b \x01(\v2\x1b.hookwheel.store.v1.EnqueueH\x00R\aenqueue\x121\n" +
 	"\x05tally\x18\t \x01(\v2\x19.hookwheel.store.v1.TallyH\x00R\x05tally\x12D\n" +
 	"\faccept_batch\x18\n" +
-	" \x01(\v2\x1f.hookwheel.store.v1.AcceptBatchH\x00R\vacceptBatch\x121\n" +
+	" \x01(\v2\x1f.hookwheel.store.v1.AcceptBatchH\x00R\vacceptBatch\x124\n" +
+	"\x06rewind\x18\v \x01(\v2\x1a.hookwheel.store.v1.RewindH\x00R\x06rewind\x121\n" +
 	"\x05sweep\x18\x1e \x01(\v2\x19.hookwheel.store.v1.SweepH\x00R\x05sweep\x12.\n" +
 	"\x04step\x182 \x01(\v2\x18.hookwheel.store.v1.StepH\x00R\x04step\x124\n" +
 	"\x06finish\x183 \x01(\v2\x1a.hookwheel.store.v1.FinishH\x00R\x06finish\x124\n" +
@@ -1604,11 +1695,19 @@ const file_hookwheel_store_v1_command_proto_rawDesc = "" +
 	"\x06status\x18\x03 \x01(\x0e2\x1c.hookwheel.v1.DeliveryStatusR\x06status\x122\n" +
 	"\x06reason\x18\x04 \x01(\x0e2\x1a.hookwheel.v1.StatusReasonR\x06reason\x12\x17\n" +
 	"\atime_ms\x18\x05 \x01(\x03R\x06timeMs\x12%\n" +
-	"\x0esystem_channel\x18\x1e \x01(\fR\rsystemChannel\"q\n" +
+	"\x0esystem_channel\x18\x1e \x01(\fR\rsystemChannel\"\xa8\x01\n" +
 	"\bHandoffs\x12\x16\n" +
 	"\x06source\x18\x01 \x01(\rR\x06source\x12\x14\n" +
 	"\x05first\x18\x02 \x01(\x04R\x05first\x127\n" +
-	"\bcommands\x18\x03 \x03(\v2\x1b.hookwheel.store.v1.CommandR\bcommands\";\n" +
+	"\bcommands\x18\x03 \x03(\v2\x1b.hookwheel.store.v1.CommandR\bcommands\x12\x14\n" +
+	"\x05epoch\x18\x04 \x01(\x04R\x05epoch\x12\x1f\n" +
+	"\vepoch_start\x18\x05 \x01(\x04R\n" +
+	"epochStart\">\n" +
+	"\x06Rewind\x12\x14\n" +
+	"\x05epoch\x18\x01 \x01(\x04R\x05epoch\x12\x1e\n" +
+	"\n" +
+	"partitions\x18\x02 \x01(\rR\n" +
+	"partitions\";\n" +
 	"\aConfirm\x12\x16\n" +
 	"\x06target\x18\x01 \x01(\rR\x06target\x12\x18\n" +
 	"\aapplied\x18\x02 \x01(\x04R\aapplied\"\xd5\x01\n" +
@@ -1648,7 +1747,7 @@ func file_hookwheel_store_v1_command_proto_rawDescGZIP() []byte {
 	return file_hookwheel_store_v1_command_proto_rawDescData
 }
 
-var file_hookwheel_store_v1_command_proto_msgTypes = make([]protoimpl.MessageInfo, 16)
+var file_hookwheel_store_v1_command_proto_msgTypes = make([]protoimpl.MessageInfo, 17)
 var file_hookwheel_store_v1_command_proto_goTypes = []any{
 	(*Command)(nil),        // 0: hookwheel.store.v1.Command
 	(*Accept)(nil),         // 1: hookwheel.store.v1.Accept
@@ -1661,23 +1760,24 @@ var file_hookwheel_store_v1_command_proto_goTypes = []any{
 	(*Outcome)(nil),        // 8: hookwheel.store.v1.Outcome
 	(*End)(nil),            // 9: hookwheel.store.v1.End
 	(*Handoffs)(nil),       // 10: hookwheel.store.v1.Handoffs
-	(*Confirm)(nil),        // 11: hookwheel.store.v1.Confirm
-	(*Report)(nil),         // 12: hookwheel.store.v1.Report
-	(*Tally)(nil),          // 13: hookwheel.store.v1.Tally
-	(*Step)(nil),           // 14: hookwheel.store.v1.Step
-	(*Finish)(nil),         // 15: hookwheel.store.v1.Finish
-	(*Sweep)(nil),          // 16: hookwheel.store.v1.Sweep
-	(*Forget)(nil),         // 17: hookwheel.store.v1.Forget
-	(*Retry)(nil),          // 18: hookwheel.store.v1.Retry
-	(*Event)(nil),          // 19: hookwheel.store.v1.Event
-	(v1.StatusReason)(0),   // 20: hookwheel.v1.StatusReason
-	(*Delivery)(nil),       // 21: hookwheel.store.v1.Delivery
-	(*Attempt)(nil),        // 22: hookwheel.store.v1.Attempt
-	(v1.DeliveryStatus)(0), // 23: hookwheel.v1.DeliveryStatus
-	(*Reported)(nil),       // 24: hookwheel.store.v1.Reported
-	(*Cursor)(nil),         // 25: hookwheel.store.v1.Cursor
-	(*Counts)(nil),         // 26: hookwheel.store.v1.Counts
-	(*Ending)(nil),         // 27: hookwheel.store.v1.Ending
+	(*Rewind)(nil),         // 11: hookwheel.store.v1.Rewind
+	(*Confirm)(nil),        // 12: hookwheel.store.v1.Confirm
+	(*Report)(nil),         // 13: hookwheel.store.v1.Report
+	(*Tally)(nil),          // 14: hookwheel.store.v1.Tally
+	(*Step)(nil),           // 15: hookwheel.store.v1.Step
+	(*Finish)(nil),         // 16: hookwheel.store.v1.Finish
+	(*Sweep)(nil),          // 17: hookwheel.store.v1.Sweep
+	(*Forget)(nil),         // 18: hookwheel.store.v1.Forget
+	(*Retry)(nil),          // 19: hookwheel.store.v1.Retry
+	(*Event)(nil),          // 20: hookwheel.store.v1.Event
+	(v1.StatusReason)(0),   // 21: hookwheel.v1.StatusReason
+	(*Delivery)(nil),       // 22: hookwheel.store.v1.Delivery
+	(*Attempt)(nil),        // 23: hookwheel.store.v1.Attempt
+	(v1.DeliveryStatus)(0), // 24: hookwheel.v1.DeliveryStatus
+	(*Reported)(nil),       // 25: hookwheel.store.v1.Reported
+	(*Cursor)(nil),         // 26: hookwheel.store.v1.Cursor
+	(*Counts)(nil),         // 27: hookwheel.store.v1.Counts
+	(*Ending)(nil),         // 28: hookwheel.store.v1.Ending
 }
 var file_hookwheel_store_v1_command_proto_depIdxs = []int32{
 	1,  // 0: hookwheel.store.v1.Command.accept:type_name -> hookwheel.store.v1.Accept
@@ -1685,43 +1785,44 @@ var file_hookwheel_store_v1_command_proto_depIdxs = []int32{
 	8,  // 2: hookwheel.store.v1.Command.outcome:type_name -> hookwheel.store.v1.Outcome
 	9,  // 3: hookwheel.store.v1.Command.end:type_name -> hookwheel.store.v1.End
 	10, // 4: hookwheel.store.v1.Command.handoffs:type_name -> hookwheel.store.v1.Handoffs
-	11, // 5: hookwheel.store.v1.Command.confirm:type_name -> hookwheel.store.v1.Confirm
-	12, // 6: hookwheel.store.v1.Command.report:type_name -> hookwheel.store.v1.Report
+	12, // 5: hookwheel.store.v1.Command.confirm:type_name -> hookwheel.store.v1.Confirm
+	13, // 6: hookwheel.store.v1.Command.report:type_name -> hookwheel.store.v1.Report
 	7,  // 7: hookwheel.store.v1.Command.enqueue:type_name -> hookwheel.store.v1.Enqueue
-	13, // 8: hookwheel.store.v1.Command.tally:type_name -> hookwheel.store.v1.Tally
+	14, // 8: hookwheel.store.v1.Command.tally:type_name -> hookwheel.store.v1.Tally
 	2,  // 9: hookwheel.store.v1.Command.accept_batch:type_name -> hookwheel.store.v1.AcceptBatch
-	16, // 10: hookwheel.store.v1.Command.sweep:type_name -> hookwheel.store.v1.Sweep
-	14, // 11: hookwheel.store.v1.Command.step:type_name -> hookwheel.store.v1.Step
-	15, // 12: hookwheel.store.v1.Command.finish:type_name -> hookwheel.store.v1.Finish
-	17, // 13: hookwheel.store.v1.Command.forget:type_name -> hookwheel.store.v1.Forget
-	18, // 14: hookwheel.store.v1.Command.retry:type_name -> hookwheel.store.v1.Retry
-	19, // 15: hookwheel.store.v1.Accept.event:type_name -> hookwheel.store.v1.Event
-	5,  // 16: hookwheel.store.v1.Accept.recipients:type_name -> hookwheel.store.v1.Recipient
-	1,  // 17: hookwheel.store.v1.AcceptBatch.accepts:type_name -> hookwheel.store.v1.Accept
-	3,  // 18: hookwheel.store.v1.Receipts.receipts:type_name -> hookwheel.store.v1.Receipt
-	20, // 19: hookwheel.store.v1.Recipient.skip:type_name -> hookwheel.v1.StatusReason
-	21, // 20: hookwheel.store.v1.Enqueue.template:type_name -> hookwheel.store.v1.Delivery
-	5,  // 21: hookwheel.store.v1.Enqueue.recipients:type_name -> hookwheel.store.v1.Recipient
-	22, // 22: hookwheel.store.v1.Outcome.attempt:type_name -> hookwheel.store.v1.Attempt
-	23, // 23: hookwheel.store.v1.Outcome.status:type_name -> hookwheel.v1.DeliveryStatus
-	20, // 24: hookwheel.store.v1.Outcome.reason:type_name -> hookwheel.v1.StatusReason
-	5,  // 25: hookwheel.store.v1.Outcome.failover:type_name -> hookwheel.store.v1.Recipient
-	23, // 26: hookwheel.store.v1.End.status:type_name -> hookwheel.v1.DeliveryStatus
-	20, // 27: hookwheel.store.v1.End.reason:type_name -> hookwheel.v1.StatusReason
-	0,  // 28: hookwheel.store.v1.Handoffs.commands:type_name -> hookwheel.store.v1.Command
-	24, // 29: hookwheel.store.v1.Report.reported:type_name -> hookwheel.store.v1.Reported
-	0,  // 30: hookwheel.store.v1.Report.command:type_name -> hookwheel.store.v1.Command
-	25, // 31: hookwheel.store.v1.Step.cursor:type_name -> hookwheel.store.v1.Cursor
-	26, // 32: hookwheel.store.v1.Step.counts:type_name -> hookwheel.store.v1.Counts
-	7,  // 33: hookwheel.store.v1.Step.resends:type_name -> hookwheel.store.v1.Enqueue
-	9,  // 34: hookwheel.store.v1.Step.end:type_name -> hookwheel.store.v1.End
-	27, // 35: hookwheel.store.v1.Finish.ending:type_name -> hookwheel.store.v1.Ending
-	1,  // 36: hookwheel.store.v1.Finish.notification:type_name -> hookwheel.store.v1.Accept
-	37, // [37:37] is the sub-list for method output_type
-	37, // [37:37] is the sub-list for method input_type
-	37, // [37:37] is the sub-list for extension type_name
-	37, // [37:37] is the sub-list for extension extendee
-	0,  // [0:37] is the sub-list for field type_name
+	11, // 10: hookwheel.store.v1.Command.rewind:type_name -> hookwheel.store.v1.Rewind
+	17, // 11: hookwheel.store.v1.Command.sweep:type_name -> hookwheel.store.v1.Sweep
+	15, // 12: hookwheel.store.v1.Command.step:type_name -> hookwheel.store.v1.Step
+	16, // 13: hookwheel.store.v1.Command.finish:type_name -> hookwheel.store.v1.Finish
+	18, // 14: hookwheel.store.v1.Command.forget:type_name -> hookwheel.store.v1.Forget
+	19, // 15: hookwheel.store.v1.Command.retry:type_name -> hookwheel.store.v1.Retry
+	20, // 16: hookwheel.store.v1.Accept.event:type_name -> hookwheel.store.v1.Event
+	5,  // 17: hookwheel.store.v1.Accept.recipients:type_name -> hookwheel.store.v1.Recipient
+	1,  // 18: hookwheel.store.v1.AcceptBatch.accepts:type_name -> hookwheel.store.v1.Accept
+	3,  // 19: hookwheel.store.v1.Receipts.receipts:type_name -> hookwheel.store.v1.Receipt
+	21, // 20: hookwheel.store.v1.Recipient.skip:type_name -> hookwheel.v1.StatusReason
+	22, // 21: hookwheel.store.v1.Enqueue.template:type_name -> hookwheel.store.v1.Delivery
+	5,  // 22: hookwheel.store.v1.Enqueue.recipients:type_name -> hookwheel.store.v1.Recipient
+	23, // 23: hookwheel.store.v1.Outcome.attempt:type_name -> hookwheel.store.v1.Attempt
+	24, // 24: hookwheel.store.v1.Outcome.status:type_name -> hookwheel.v1.DeliveryStatus
+	21, // 25: hookwheel.store.v1.Outcome.reason:type_name -> hookwheel.v1.StatusReason
+	5,  // 26: hookwheel.store.v1.Outcome.failover:type_name -> hookwheel.store.v1.Recipient
+	24, // 27: hookwheel.store.v1.End.status:type_name -> hookwheel.v1.DeliveryStatus
+	21, // 28: hookwheel.store.v1.End.reason:type_name -> hookwheel.v1.StatusReason
+	0,  // 29: hookwheel.store.v1.Handoffs.commands:type_name -> hookwheel.store.v1.Command
+	25, // 30: hookwheel.store.v1.Report.reported:type_name -> hookwheel.store.v1.Reported
+	0,  // 31: hookwheel.store.v1.Report.command:type_name -> hookwheel.store.v1.Command
+	26, // 32: hookwheel.store.v1.Step.cursor:type_name -> hookwheel.store.v1.Cursor
+	27, // 33: hookwheel.store.v1.Step.counts:type_name -> hookwheel.store.v1.Counts
+	7,  // 34: hookwheel.store.v1.Step.resends:type_name -> hookwheel.store.v1.Enqueue
+	9,  // 35: hookwheel.store.v1.Step.end:type_name -> hookwheel.store.v1.End
+	28, // 36: hookwheel.store.v1.Finish.ending:type_name -> hookwheel.store.v1.Ending
+	1,  // 37: hookwheel.store.v1.Finish.notification:type_name -> hookwheel.store.v1.Accept
+	38, // [38:38] is the sub-list for method output_type
+	38, // [38:38] is the sub-list for method input_type
+	38, // [38:38] is the sub-list for extension type_name
+	38, // [38:38] is the sub-list for extension extendee
+	0,  // [0:38] is the sub-list for field type_name
 }
 
 func init() { file_hookwheel_store_v1_command_proto_init() }
@@ -1743,6 +1844,7 @@ func file_hookwheel_store_v1_command_proto_init() {
 		(*Command_Enqueue)(nil),
 		(*Command_Tally)(nil),
 		(*Command_AcceptBatch)(nil),
+		(*Command_Rewind)(nil),
 		(*Command_Sweep)(nil),
 		(*Command_Step)(nil),
 		(*Command_Finish)(nil),
@@ -1755,7 +1857,7 @@ func file_hookwheel_store_v1_command_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_hookwheel_store_v1_command_proto_rawDesc), len(file_hookwheel_store_v1_command_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   16,
+			NumMessages:   17,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

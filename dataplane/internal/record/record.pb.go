@@ -1150,7 +1150,12 @@ type Outbox struct {
 	// The last one written.
 	Written uint64 `protobuf:"varint,1,opt,name=written,proto3" json:"written,omitempty"`
 	// The last one that the target has applied, and that is deleted here.
-	Confirmed     uint64 `protobuf:"varint,2,opt,name=confirmed,proto3" json:"confirmed,omitempty"`
+	Confirmed uint64 `protobuf:"varint,2,opt,name=confirmed,proto3" json:"confirmed,omitempty"`
+	// Changes when the partition may have forgotten records, and so will use
+	// their numbers again.
+	Epoch uint64 `protobuf:"varint,3,opt,name=epoch,proto3" json:"epoch,omitempty"`
+	// The first number written in this epoch.
+	EpochStart    uint64 `protobuf:"varint,4,opt,name=epoch_start,json=epochStart,proto3" json:"epoch_start,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1199,11 +1204,27 @@ func (x *Outbox) GetConfirmed() uint64 {
 	return 0
 }
 
+func (x *Outbox) GetEpoch() uint64 {
+	if x != nil {
+		return x.Epoch
+	}
+	return 0
+}
+
+func (x *Outbox) GetEpochStart() uint64 {
+	if x != nil {
+		return x.EpochStart
+	}
+	return 0
+}
+
 // How far the hand-offs from one partition have been applied.
 type Inbox struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// The last one applied.
-	Applied       uint64 `protobuf:"varint,1,opt,name=applied,proto3" json:"applied,omitempty"`
+	Applied uint64 `protobuf:"varint,1,opt,name=applied,proto3" json:"applied,omitempty"`
+	// The source's Outbox.epoch, as last seen.
+	Epoch         uint64 `protobuf:"varint,2,opt,name=epoch,proto3" json:"epoch,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1241,6 +1262,13 @@ func (*Inbox) Descriptor() ([]byte, []int) {
 func (x *Inbox) GetApplied() uint64 {
 	if x != nil {
 		return x.Applied
+	}
+	return 0
+}
+
+func (x *Inbox) GetEpoch() uint64 {
+	if x != nil {
+		return x.Epoch
 	}
 	return 0
 }
@@ -1359,12 +1387,16 @@ const file_hookwheel_store_v1_record_proto_rawDesc = "" +
 	"\tsucceeded\x18\x01 \x01(\x04R\tsucceeded\x12\x16\n" +
 	"\x06failed\x18\x02 \x01(\x04R\x06failed\x12\x1f\n" +
 	"\vduration_us\x18\x03 \x01(\x03R\n" +
-	"durationUs\"@\n" +
+	"durationUs\"w\n" +
 	"\x06Outbox\x12\x18\n" +
 	"\awritten\x18\x01 \x01(\x04R\awritten\x12\x1c\n" +
-	"\tconfirmed\x18\x02 \x01(\x04R\tconfirmed\"!\n" +
+	"\tconfirmed\x18\x02 \x01(\x04R\tconfirmed\x12\x14\n" +
+	"\x05epoch\x18\x03 \x01(\x04R\x05epoch\x12\x1f\n" +
+	"\vepoch_start\x18\x04 \x01(\x04R\n" +
+	"epochStart\"7\n" +
 	"\x05Inbox\x12\x18\n" +
-	"\aapplied\x18\x01 \x01(\x04R\aappliedB:Z8github.com/hookwheel/hookwheel/dataplane/internal/recordb\x06proto3"
+	"\aapplied\x18\x01 \x01(\x04R\aapplied\x12\x14\n" +
+	"\x05epoch\x18\x02 \x01(\x04R\x05epochB:Z8github.com/hookwheel/hookwheel/dataplane/internal/recordb\x06proto3"
 
 var (
 	file_hookwheel_store_v1_record_proto_rawDescOnce sync.Once
