@@ -49,6 +49,7 @@ func (s *store) get(key string) []byte {
 
 // scan yields the keys from start up to end in order. The loop may write.
 func (s *store) scan(start, end string) iter.Seq2[string, []byte] {
+	start = max(start, "\x01") // lower keys are raftlog's own
 	return func(yield func(string, []byte) bool) {
 		stored, err := s.base.NewIter(&pebble.IterOptions{LowerBound: []byte(start), UpperBound: []byte(end)})
 		if err != nil {
