@@ -46,6 +46,7 @@ func newRoot(stdin io.Reader, stdout, stderr io.Writer) *cobra.Command {
 		commands.Event(),
 		commands.Delivery(),
 		commands.Job(),
+		commands.Usage(),
 		commands.Cluster(),
 		commands.Verify(),
 		versionCommand(),
