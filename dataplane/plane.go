@@ -21,6 +21,7 @@ import (
 	"github.com/hookwheel/hookwheel/dataplane/internal/history"
 	"github.com/hookwheel/hookwheel/dataplane/internal/ingest"
 	"github.com/hookwheel/hookwheel/dataplane/internal/intake"
+	"github.com/hookwheel/hookwheel/dataplane/internal/operation"
 	"github.com/hookwheel/hookwheel/dataplane/internal/quota"
 	"github.com/hookwheel/hookwheel/dataplane/internal/send"
 	"github.com/hookwheel/hookwheel/dataplane/routing"
@@ -54,6 +55,7 @@ type Plane struct {
 	dispatcher *dispatch.Dispatcher
 	history    *history.Client
 	answers    *history.Local
+	operations *operation.Service
 
 	stopLimiter context.CancelFunc
 }
@@ -75,6 +77,7 @@ func New(config Config) *Plane {
 	var limiting context.Context
 	limiting, p.stopLimiter = context.WithCancel(context.Background())
 	go limiter.Run(limiting)
+	p.operations = operation.New(p.intake, p.history, logger)
 	p.server = ingest.New(ingest.Config{
 		Table:    config.Table,
 		Store:    store{limitedIntake: limitedIntake{p.intake, limiter}, Client: p.history, plane: p},

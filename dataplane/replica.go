@@ -7,6 +7,8 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/cockroachdb/pebble/v2"
+
 	"github.com/hookwheel/hookwheel/dataplane/clock"
 	"github.com/hookwheel/hookwheel/dataplane/internal/dispatch"
 	"github.com/hookwheel/hookwheel/dataplane/internal/handoff"
@@ -49,8 +51,15 @@ type leader struct {
 	sweeper   *retention.Sweeper
 }
 
+// Load implements raftlog.Machine.
+func (r *replica) Load(state pebble.Reader, appliedIndex uint64) error {
+	r.plane.answers.Recent(r.number).Reset(appliedIndex)
+	return r.Machine.Load(state, appliedIndex)
+}
+
 // Applied implements raftlog.Machine.
-func (r *replica) Applied(uint64) {
+func (r *replica) Applied(index uint64) {
+	r.plane.answers.Recent(r.number).Add(index, r.Changes().TakeEvents())
 	if horizonMS := r.Changes().SweptMS; horizonMS != 0 {
 		r.reclaimer.Swept(horizonMS)
 	}
@@ -92,6 +101,7 @@ func (r *replica) Lead(ctx context.Context, group *raftlog.Group) {
 
 	var duties sync.WaitGroup
 	duties.Go(l.term.Run)
+	duties.Go(func() { p.operations.Lead(ctx, local) })
 	duties.Go(func() { l.sweeper.Run(ctx) })
 	duties.Go(func() { l.notifier.Run(ctx) })
 	l.forwarder.Wait()

@@ -24,10 +24,11 @@ type Update struct {
 	Partitions int
 
 	// These are new or changed.
-	Projects  []ProjectSource
-	Channels  []ChannelSource
-	Endpoints []EndpointSource
-	Keys      []KeySource
+	Projects   []ProjectSource
+	Channels   []ChannelSource
+	Endpoints  []EndpointSource
+	Keys       []KeySource
+	Operations []Operation
 
 	// Deleted lists objects of any kind; what a deleted project owned must be
 	// listed too. Deletions come last.
@@ -115,12 +116,13 @@ type compiledEndpoint struct {
 
 // batch is an update that has been compiled, with readers undisturbed.
 type batch struct {
-	into      *contents
-	projects  map[ids.ID]*Project
-	channels  []*Channel
-	endpoints []compiledEndpoint
-	keys      []*Key
-	deleted   []ids.ID
+	into       *contents
+	projects   map[ids.ID]*Project
+	channels   []*Channel
+	endpoints  []compiledEndpoint
+	keys       []*Key
+	operations []*Operation
+	deleted    []ids.ID
 
 	faults     []error
 	unreported int
@@ -149,6 +151,10 @@ func compileUpdate(update Update, into *contents) *batch {
 		b.report(ids.Endpoint, source.ID, err)
 		source.Secrets = slices.Clone(source.Secrets)
 		b.addEndpoint(source, message)
+	}
+	for _, operation := range update.Operations {
+		operation.Message = proto.CloneOf(operation.Message)
+		b.operations = append(b.operations, &operation)
 	}
 	for _, source := range update.Keys {
 		if key, err := compileKey(source); err != nil {
@@ -208,6 +214,9 @@ func (b *batch) link() {
 	}
 	for _, e := range b.endpoints {
 		b.into.putEndpoint(e.Endpoint, e.saved)
+	}
+	for _, operation := range b.operations {
+		b.into.operations[operation.ID] = operation
 	}
 	for _, key := range b.keys {
 		b.into.putKey(key)

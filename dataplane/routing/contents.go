@@ -14,10 +14,11 @@ type scopedName struct {
 
 // contents is a table's objects and their indexes.
 type contents struct {
-	projects  map[ids.ID]*Project
-	channels  map[ids.ID]*Channel
-	endpoints map[ids.ID]*Endpoint
-	keys      map[ids.ID]*Key
+	projects   map[ids.ID]*Project
+	channels   map[ids.ID]*Channel
+	endpoints  map[ids.ID]*Endpoint
+	keys       map[ids.ID]*Key
+	operations map[ids.ID]*Operation
 
 	projectsByName  map[string]*Project
 	channelsByName  map[scopedName]*Channel
@@ -37,6 +38,7 @@ func newContents() *contents {
 		channels:        map[ids.ID]*Channel{},
 		endpoints:       map[ids.ID]*Endpoint{},
 		keys:            map[ids.ID]*Key{},
+		operations:      map[ids.ID]*Operation{},
 		projectsByName:  map[string]*Project{},
 		channelsByName:  map[scopedName]*Channel{},
 		channelsByToken: map[string]*Channel{},
@@ -138,4 +140,5 @@ func (c *contents) remove(id ids.ID) {
 	c.removeChannel(id)
 	c.removeEndpoint(id)
 	c.removeKey(id)
+	delete(c.operations, id)
 }

@@ -25,12 +25,12 @@ func (c *Client) Jobs(ctx context.Context, project ids.ID, filter *hookwheelv1.J
 	return page, err
 }
 
-// deliveryOfJob returns the id of a job's one delivery.
+// deliveryOfJob returns the id of a job's first delivery.
 func deliveryOfJob(job ids.ID) ids.ID { return job.Derive(0, job.Partition()) }
 
 // Job returns one job.
 func (c *Client) Job(ctx context.Context, project, id ids.ID) (*hookwheelv1.Job, error) {
-	selection := &record.DeliverySelection{Project: project[:], JobsOnly: true, Ids: [][]byte{deliveryOfJob(id).Bytes()}}
+	selection := &record.DeliverySelection{Project: project[:], JobsOnly: true, NewestOfJobs: true, Ids: [][]byte{deliveryOfJob(id).Bytes()}}
 	jobs, err := c.deliveries(ctx, &record.DeliveryQuery{Selection: selection, WithJobs: true}, 1)
 	if err != nil {
 		return nil, err
@@ -48,9 +48,10 @@ func (c *Client) CancelJob(ctx context.Context, project, id ids.ID) (*hookwheelv
 	if err != nil || job.Delivery.Status != pending {
 		return job, err
 	}
+	delivery, _ := ids.Delivery.Parse(job.Delivery.Id)
 	command := &record.Command{Kind: &record.Command_End{End: &record.End{
 		Project:    project[:],
-		Deliveries: [][]byte{deliveryOfJob(id).Bytes()},
+		Deliveries: [][]byte{delivery[:]},
 		Status:     canceled,
 		Reason:     hookwheelv1.StatusReason_STATUS_REASON_CANCELED,
 		TimeMs:     c.Clock.Now().UnixMilli(),

@@ -38,7 +38,7 @@ func (v View) count(query *record.DeliveryQuery) (*record.Count, error) {
 
 // counters returns how many stored deliveries match, if the queues count that.
 func (v View) counters(s *record.DeliverySelection) (stored uint64, known bool, err error) {
-	counted := &record.DeliverySelection{Project: s.Project, Endpoints: s.Endpoints, JobsOnly: s.JobsOnly, Statuses: s.Statuses}
+	counted := &record.DeliverySelection{Project: s.Project, Endpoints: s.Endpoints, JobsOnly: s.JobsOnly, Statuses: s.Statuses, Unresolved: s.Unresolved}
 	statuses := possibleStatuses(s)
 	if counted.SizeVT() != s.SizeVT() || slices.ContainsFunc(statuses, func(status hookwheelv1.DeliveryStatus) bool { return status != pending && status != dead }) {
 		return 0, false, nil
@@ -51,7 +51,9 @@ func (v View) counters(s *record.DeliverySelection) (stored uint64, known bool, 
 		if slices.Contains(statuses, pending) {
 			stored += queue.Pending
 		}
-		if slices.Contains(statuses, dead) {
+		if slices.Contains(statuses, dead) && s.Unresolved {
+			stored += queue.Unresolved
+		} else if slices.Contains(statuses, dead) {
 			stored += queue.Dead
 		}
 		return true
@@ -113,6 +115,13 @@ func (v View) stats(project, endpoint ids.ID) (*record.QueueStats, error) {
 	}
 	if stats.Dead, _, err = v.unexpired(project, endpoint, dead, queue.Dead); err != nil {
 		return nil, err
+	}
+	if queue.Unresolved > 0 {
+		end, err := v.oldEnd(&record.DeliverySelection{Project: project[:], Endpoints: [][]byte{endpoint[:]}, Unresolved: true})
+		if err != nil {
+			return nil, err
+		}
+		stats.Unresolved = queue.Unresolved - end.expired
 	}
 	stats.FirstMinute = v.NowMS/time.Minute.Milliseconds() - seriesMinutes + 1
 	for n := range int64(seriesMinutes) {

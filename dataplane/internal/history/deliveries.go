@@ -1,6 +1,7 @@
 package history
 
 import (
+	"errors"
 	"slices"
 
 	"github.com/hookwheel/hookwheel/dataplane/ids"
@@ -31,22 +32,26 @@ type deliveryMatcher struct {
 	reasons                          choice[hookwheelv1.StatusReason]
 	statusCodes                      choice[uint32]
 	eventTypes                       choice[string]
+	replays                          choice[ids.ID]
+	newestOfJobs                     bool
 }
 
 func (v View) newDeliveryMatcher(s *record.DeliverySelection) (*deliveryMatcher, error) {
 	m := &deliveryMatcher{
-		project:     ids.FromBytes(s.Project),
-		span:        spanOf(s.Range),
-		ids:         idChoice(s.Ids),
-		events:      idChoice(s.Events),
-		channels:    idChoice(s.Channels),
-		endpoints:   idChoice(s.Endpoints),
-		jobsOnly:    s.JobsOnly,
-		unresolved:  s.Unresolved,
-		statuses:    possibleStatuses(s),
-		reasons:     choiceOf(s.Reasons),
-		statusCodes: choiceOf(s.StatusCodes),
-		eventTypes:  choiceOf(s.EventTypes),
+		project:      ids.FromBytes(s.Project),
+		span:         spanOf(s.Range),
+		ids:          idChoice(s.Ids),
+		events:       idChoice(s.Events),
+		channels:     idChoice(s.Channels),
+		endpoints:    idChoice(s.Endpoints),
+		jobsOnly:     s.JobsOnly,
+		unresolved:   s.Unresolved,
+		statuses:     possibleStatuses(s),
+		reasons:      choiceOf(s.Reasons),
+		statusCodes:  choiceOf(s.StatusCodes),
+		eventTypes:   choiceOf(s.EventTypes),
+		replays:      idChoice(s.Replays),
+		newestOfJobs: s.NewestOfJobs,
 	}
 	if len(s.JobKeys) == 0 {
 		return m, nil
@@ -79,10 +84,10 @@ func possibleStatuses(s *record.DeliverySelection) []hookwheelv1.DeliveryStatus 
 	})
 }
 
-// matches judges all but the reason, which for a pending delivery is not stored.
+// matches judges all that is in the record: not a pending delivery's reason, nor unresolved.
 func (m *deliveryMatcher) matches(id ids.ID, d *record.Delivery) bool {
 	switch {
-	case d.IsJob() && len(m.endpoints) > 0, !d.IsJob() && m.jobsOnly, m.unresolved && len(d.Failover) > 0:
+	case d.IsJob() && len(m.endpoints) > 0, !d.IsJob() && m.jobsOnly, !m.replays.allows(ids.FromBytes(d.Replay)):
 		return false
 	case len(m.statusCodes) > 0 && (len(d.Attempts) == 0 || !m.statusCodes.has(d.Attempts[len(d.Attempts)-1].StatusCode)):
 		return false
@@ -107,15 +112,18 @@ func (v View) deliveries(query *record.DeliveryQuery, visit VisitDelivery) (last
 	if err != nil {
 		return ids.ID{}, err
 	}
-	return v.walkDeliveries(m, query.Scan, v.expected(query.Sources), func(id ids.ID, d *record.Delivery) bool {
-		if v.NowMS >= d.HistoryDeadlineMs || !m.matches(id, d) {
-			return true
+	var failure error
+	last, err = v.walkDeliveries(m, query.Scan, v.expected(query.Sources), func(id ids.ID, listed *record.Delivery) bool {
+		own, d, err := v.standing(m, id, listed)
+		if failure = err; d == nil || err != nil || v.NowMS >= d.HistoryDeadlineMs || !m.matches(id, d) {
+			return err == nil
 		}
 		if d.IsPending() && d.Reason == noReason {
-			d.Reason = v.WhyWaiting(m.project, id, d)
+			d.Reason = v.WhyWaiting(m.project, own, d)
 		}
 		return !m.reasons.allows(d.Reason) || visit(id, d)
 	})
+	return last, errors.Join(err, failure)
 }
 
 // walkDeliveries visits all that the plan lists, matching or not. Each of
@@ -124,6 +132,10 @@ func (v View) walkDeliveries(m *deliveryMatcher, scan *record.Scan, expected map
 	lists, err := v.planDeliveries(m)
 	if err != nil {
 		return ids.ID{}, err
+	}
+	if m.newestOfJobs && len(m.ids)+len(m.events) == 0 {
+		// The lists by status have a replayed job under its first delivery's.
+		lists = append(lists, storedList(keys.ReplayedJobs(nil, m.project)))
 	}
 	onTheirWay := fixedList(nil)
 	for id := range expected {

@@ -65,20 +65,22 @@ func CompileDeliveries(scope Scope, filter *hookwheelv1.DeliveryFilter) (*record
 		StatusCodes: c.statusCodes(filter.GetStatusCodes()),
 		EventTypes:  c.texts("event_types", filter.GetEventTypes()),
 		Unresolved:  filter.GetUnresolved(),
+		Replays:     c.ids("replays", ids.Replay, filter.GetReplays()),
 	}
 	return selection, c.err
 }
 
-// CompileJobs is CompileEvents for jobs, which are selected by their one delivery.
+// CompileJobs is CompileEvents for jobs, which are selected by their newest delivery.
 func CompileJobs(project ids.ID, filter *hookwheelv1.JobFilter) (*record.DeliverySelection, error) {
 	var c compiler
 	selection := &record.DeliverySelection{
-		Project:  project[:],
-		JobsOnly: true,
-		Range:    c.times(filter.GetSince(), filter.GetUntil()),
-		Events:   c.ids("ids", ids.Job, filter.GetIds()),
-		JobKeys:  c.texts("idempotency_keys", filter.GetIdempotencyKeys()),
-		Statuses: checkEnums(&c, "statuses", filter.GetStatuses()),
+		Project:      project[:],
+		JobsOnly:     true,
+		NewestOfJobs: true,
+		Range:        c.times(filter.GetSince(), filter.GetUntil()),
+		Events:       c.ids("ids", ids.Job, filter.GetIds()),
+		JobKeys:      c.texts("idempotency_keys", filter.GetIdempotencyKeys()),
+		Statuses:     checkEnums(&c, "statuses", filter.GetStatuses()),
 	}
 	return selection, c.err
 }

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"sync"
 
 	"github.com/cockroachdb/pebble/v2"
 
@@ -26,6 +27,8 @@ type Local struct {
 	WhyWaiting func(project, id ids.ID, d *record.Delivery) hookwheelv1.StatusReason
 	// InFlight returns how many attempts are under way to an endpoint.
 	InFlight func(partition uint16, endpoint ids.ID) int
+
+	recent sync.Map // A *Recent by partition.
 }
 
 // View is one partition at one instant.
@@ -34,6 +37,8 @@ type View struct {
 	Partition uint16
 	Store     partition.Reader
 	NowMS     int64
+
+	live partition.Reader
 }
 
 // Read calls read with a snapshot of a replica. Without one, a delivery that
@@ -42,7 +47,7 @@ func (l *Local) Read(replica partition.Replica, read func(View) error) error {
 	return replica.Read(func(live partition.Reader) error {
 		snapshot := live.Store.(*pebble.DB).NewSnapshot()
 		defer snapshot.Close()
-		return read(View{Local: l, Partition: replica.Number, Store: partition.Reader{Store: snapshot}, NowMS: l.Clock.Now().UnixMilli()})
+		return read(View{Local: l, Partition: replica.Number, Store: partition.Reader{Store: snapshot}, NowMS: l.Clock.Now().UnixMilli(), live: live})
 	})
 }
 
@@ -78,6 +83,10 @@ func (v View) answer(request []byte) ([]byte, error) {
 		return encode(v.details(kind.Details))
 	case *record.Query_Usage:
 		return encode(v.usage(kind.Usage))
+	case *record.Query_Progress:
+		return encode(v.progresses(kind.Progress))
+	case *record.Query_Tail:
+		return encode(v.tail(kind.Tail))
 	case *record.Query_Stats:
 		endpoint := ids.FromBytes(kind.Stats.Endpoint)
 		stats, err := v.stats(ids.FromBytes(kind.Stats.Project), endpoint)
@@ -124,6 +133,10 @@ func (v View) deliveryPage(query *record.DeliveryQuery) (*record.Page, error) {
 			return nil, err
 		} else if !found {
 			return nil, fmt.Errorf("job %s has a delivery, but is not stored", ids.Job.Format(job))
+		}
+		newest, err := v.newestOfJob(ids.FromBytes(query.Selection.Project), ids.FromBytes(item.Id))
+		if item.Newest = newest.Bytes(); err != nil {
+			return nil, err
 		}
 	}
 	return page, nil

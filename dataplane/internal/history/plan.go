@@ -26,6 +26,10 @@ func (v View) planDeliveries(m *deliveryMatcher) ([]*list, error) {
 		return []*list{v.listHere(m.ids)}, nil
 	case len(m.events) > 0:
 		return eventLists(m), nil
+	case len(m.replays) > 0:
+		return replayLists(m), nil
+	case m.unresolved:
+		return unresolvedLists(m), nil
 	case len(m.endpoints) > 0:
 		return v.endpointLists(m), nil
 	case m.jobsOnly || !slices.Contains(m.statuses, succeeded) || !slices.Contains(m.statuses, dead):

@@ -2,6 +2,7 @@ package history
 
 import (
 	"bytes"
+	"cmp"
 	"strings"
 	"time"
 
@@ -66,7 +67,7 @@ func (p presenter) event(item *record.Item, status hookwheelv1.EventStatus) *hoo
 }
 
 func (p presenter) delivery(item *record.Item) *hookwheelv1.Delivery {
-	id, d := ids.FromBytes(item.Id), item.Delivery
+	id, d := cmp.Or(ids.FromBytes(item.Newest), ids.FromBytes(item.Id)), item.Delivery
 	shown := &hookwheelv1.Delivery{
 		Id:             ids.Delivery.Format(id),
 		Project:        ids.Project.Format(p.project),
@@ -75,6 +76,8 @@ func (p presenter) delivery(item *record.Item) *hookwheelv1.Delivery {
 		CreateTime:     timestamppb.New(id.Time()),
 		Status:         d.Status,
 		StatusReason:   d.Reason,
+		ReplayOf:       ids.Delivery.Format(ids.FromBytes(d.ReplayOf)),
+		Replay:         ids.Replay.Format(ids.FromBytes(d.Replay)),
 		FailoverOf:     ids.Delivery.Format(ids.FromBytes(d.FailoverOf)),
 		PayloadExpired: p.nowMS >= d.PayloadDeadlineMs,
 	}
@@ -186,6 +189,7 @@ func showStats(stats *record.QueueStats, health routing.HealthPolicy) *hookwheel
 		Health:              health.Of(int(failures), stats.Streak.Span()),
 		Pending:             int64(stats.Pending),
 		Dead:                int64(stats.Dead),
+		Unresolved:          int64(stats.Unresolved),
 		OldestPendingAge:    durationpb.New(time.Duration(stats.OldestPendingAgeMs) * time.Millisecond),
 		InFlight:            int32(stats.InFlight),
 		ConsecutiveFailures: int32(failures),

@@ -34,6 +34,20 @@ type NotificationData struct {
 	LastError    string    `json:"last_error,omitzero"`
 	Pending      uint64    `json:"pending,omitzero"`
 	Count        uint64    `json:"count,omitzero"`
+	*ReplayData
+}
+
+// ReplayData is what a notification says about a finished replay.
+type ReplayData struct {
+	Replay        string `json:"replay"`
+	Status        string `json:"status"`
+	Actor         string `json:"actor"`
+	Reason        string `json:"reason"`
+	Selected      uint64 `json:"selected"`
+	Created       uint64 `json:"created"`
+	Duplicates    uint64 `json:"duplicates"`
+	Expired       uint64 `json:"expired"`
+	Undeliverable uint64 `json:"undeliverable"`
 }
 
 func (in *Intake) draftSystemEvent(projectID ids.ID, notification Notification, only *routing.Endpoint) (*draft, error) {

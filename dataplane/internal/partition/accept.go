@@ -38,6 +38,7 @@ func (tx *transaction) accept(command *record.Accept) *record.Receipt {
 		tx.setMessage(key, event)
 	}
 	if !event.IsJob() {
+		tx.changes.events = append(tx.changes.events, EventID{project, id})
 		tx.set(keys.With(keys.ChannelEvents(tx.scratch(), project, ids.FromBytes(event.Channel)), id), nil)
 	}
 	tx.putChunk(event.PayloadDeadlineMs, id, record.LastChunk(event.PayloadBytes), command.LastChunk)

@@ -8,6 +8,9 @@ import (
 // QueueID names a queue: an endpoint's, or a job host's.
 type QueueID struct{ Project, Queue ids.ID }
 
+// EventID names an event.
+type EventID struct{ Project, Event ids.ID }
+
 // Changes tells the leader what a commit did, so that it need not poll the
 // store. The records are never changed again, and may be kept.
 type Changes struct {
@@ -21,6 +24,8 @@ type Changes struct {
 	WakeSweeper bool
 	// SweptMS is the horizon if a sweep was applied, and otherwise 0.
 	SweptMS int64
+
+	events []EventID
 }
 
 // DeliveryChange is a delivery as a commit left it.
@@ -42,7 +47,15 @@ type QueueChange struct {
 	State *record.Queue
 }
 
+// TakeEvents returns the events that were accepted, in order, the first time that it is called.
+func (c *Changes) TakeEvents() []EventID {
+	events := c.events
+	c.events = events[:0]
+	return events
+}
+
 func (c *Changes) reset() {
+	c.events = c.events[:0]
 	clear(c.Deliveries)
 	clear(c.Queues)
 	c.WakeSweeper, c.SweptMS = false, 0

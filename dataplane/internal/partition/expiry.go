@@ -137,6 +137,9 @@ func (tx *transaction) sweepQueues(command *record.Sweep) {
 	for _, dead := range command.Dead {
 		open(dead).Dead -= dead.Count
 	}
+	for _, unresolved := range command.Unresolved {
+		open(unresolved).Unresolved -= unresolved.Count
+	}
 	for _, orphan := range command.Orphans {
 		if queue := open(orphan); queue.Pending == 0 && queue.Dead == 0 {
 			queue.Reset()

@@ -106,6 +106,14 @@ func (tx *transaction) apply(command *record.Command) (result []byte) {
 	case *record.Command_Tally:
 		project := ids.FromBytes(kind.Tally.Project)
 		tx.queue(QueueID{project, project}).UnreportedDead += kind.Tally.Dead
+	case *record.Command_Step:
+		tx.step(kind.Step)
+	case *record.Command_Finish:
+		tx.finishOperation(kind.Finish)
+	case *record.Command_Forget:
+		tx.forget(kind.Forget)
+	case *record.Command_Retry:
+		tx.retry(kind.Retry)
 	default:
 		tx.fail(errUnknownCommand)
 	}

@@ -46,8 +46,9 @@ func (tx *transaction) recordOutcome(outcome *record.Outcome) {
 // failOver commits with the death that causes it, so it happens exactly once.
 func (tx *transaction) failOver(dead *openDelivery, outcome *record.Outcome) {
 	dead.Failover = outcome.Failover.Delivery
-	template := copyOfEvent(dead.Delivery)
-	template.FailoverOf = outcome.Delivery
+	tx.resolve(dead.project, dead.id)
+	template := dead.CopyOfEvent()
+	template.FailoverOf, template.AfterReplay = outcome.Delivery, dead.CausingReplay()
 	tx.route(&record.Enqueue{
 		Project:      outcome.Project,
 		Template:     template,
@@ -56,13 +57,15 @@ func (tx *transaction) failOver(dead *openDelivery, outcome *record.Outcome) {
 	})
 }
 
-func (tx *transaction) endAll(command *record.End) {
+func (tx *transaction) endAll(command *record.End) (ended uint64) {
 	project := ids.FromBytes(command.Project)
 	for _, id := range command.Deliveries {
 		if d := tx.delivery(project, ids.FromBytes(id)); d != nil && d.IsPending() {
 			tx.end(d, command.Status, command.Reason, command.TimeMs, d.IsJob() || !bytes.Equal(d.Channel, command.SystemChannel))
+			ended++
 		}
 	}
+	return ended
 }
 
 func (tx *transaction) end(d *openDelivery, status hookwheelv1.DeliveryStatus, reason hookwheelv1.StatusReason, timeMS int64, reportable bool) {
@@ -77,6 +80,7 @@ func (tx *transaction) end(d *openDelivery, status hookwheelv1.DeliveryStatus, r
 	if status == hookwheelv1.DeliveryStatus_DELIVERY_STATUS_DEAD {
 		owner := tx.queue(d.owner())
 		owner.Dead++
+		tx.listUnresolved(d)
 		if reportable {
 			owner.UnreportedDead++
 		}

@@ -65,29 +65,22 @@ func (tx *transaction) enqueueHandedOff(work *record.Enqueue) {
 	if template := work.Template; len(work.LastChunk) > 0 {
 		tx.putChunk(template.PayloadDeadlineMs, ids.FromBytes(template.Event), record.LastChunk(template.PayloadBytes), work.LastChunk)
 	}
+	if len(work.Template.Replay) > 0 {
+		tx.receiveReplayed(work)
+		return
+	}
 	for _, recipient := range work.Recipients {
 		tx.makeDelivery(work, recipient)
 	}
 }
 
-// copyOfEvent returns a new delivery with what d says about its event.
-func copyOfEvent(d *record.Delivery) *record.Delivery {
-	return &record.Delivery{
-		Event:             d.Event,
-		Channel:           d.Channel,
-		EventType:         d.EventType,
-		PayloadDeadlineMs: d.PayloadDeadlineMs,
-		HistoryDeadlineMs: d.HistoryDeadlineMs,
-		PayloadBytes:      d.PayloadBytes,
-	}
-}
-
 func (tx *transaction) makeDelivery(work *record.Enqueue, recipient *record.Recipient) {
-	delivery := tx.addDelivery(ids.FromBytes(work.Project), ids.FromBytes(recipient.Delivery), copyOfEvent(work.Template))
+	delivery := tx.addDelivery(ids.FromBytes(work.Project), ids.FromBytes(recipient.Delivery), work.Template.CopyOfEvent())
 	tx.track(delivery.project, delivery.id, delivery.PayloadDeadlineMs, delivery.HistoryDeadlineMs)
 	delivery.Queue = recipient.Queue
-	delivery.FailoverOf = work.Template.FailoverOf
-	if len(delivery.FailoverOf) > 0 {
+	delivery.FailoverOf, delivery.AfterReplay = work.Template.FailoverOf, work.Template.AfterReplay
+	delivery.Replay, delivery.ReplayOf = work.Template.Replay, work.Template.ReplayOf
+	if delivery.IsLater() {
 		tx.set(keys.With(keys.LaterDeliveries(tx.scratch(), delivery.project, ids.FromBytes(delivery.Event)), delivery.id), nil)
 	}
 	if recipient.Skip != hookwheelv1.StatusReason_STATUS_REASON_UNSPECIFIED {

@@ -6,7 +6,9 @@ import (
 
 	"github.com/hookwheel/hookwheel/dataplane/ids"
 	"github.com/hookwheel/hookwheel/dataplane/internal/keys"
+	"github.com/hookwheel/hookwheel/dataplane/internal/partition"
 	"github.com/hookwheel/hookwheel/dataplane/internal/record"
+	hookwheelv1 "github.com/hookwheel/hookwheel/proto/hookwheel/v1"
 )
 
 const (
@@ -25,7 +27,7 @@ func (s *Sweeper) removeHistory(ctx context.Context, marker keys.Marker) error {
 	if err != nil {
 		return err
 	}
-	p := &plan{project: marker.Project, horizon: horizon, runs: map[string]*run{}, dead: map[ids.ID]uint64{}}
+	p := &plan{partition: s.Partition, project: marker.Project, horizon: horizon, runs: map[string]*run{}, dead: map[ids.ID]uint64{}, unresolved: map[ids.ID]uint64{}}
 	// Deliveries go first, and hold back the rest, so that none is left without its job.
 	if err := s.planList(ctx, p, keys.Deliveries(nil, p.project), marker, p.judgeDelivery); err != nil {
 		return err
@@ -76,7 +78,11 @@ func (s *Sweeper) carryOut(ctx context.Context, p *plan) (err error) {
 	for owner, count := range p.dead {
 		sweep.Dead = append(sweep.Dead, &record.QueueCount{Project: p.project[:], Queue: owner.Bytes(), Count: count})
 	}
+	for owner, count := range p.unresolved {
+		sweep.Unresolved = append(sweep.Unresolved, &record.QueueCount{Project: p.project[:], Queue: owner.Bytes(), Count: count})
+	}
 	clear(p.dead)
+	clear(p.unresolved)
 	p.ranges, p.keys, p.records, p.deletions = nil, nil, 0, 0
 	if len(sweep.Ranges)+len(sweep.Keys) > 0 {
 		p.horizon, err = s.try(ctx, sweep)
@@ -87,17 +93,19 @@ func (s *Sweeper) carryOut(ctx context.Context, p *plan) (err error) {
 // plan gathers deletions. While the scan meets only expired records, their keys
 // are neighbors in every list that holds them: one run per list.
 type plan struct {
-	project ids.ID
-	horizon *record.Horizon
-	later   error
-	scratch [64]byte
+	partition Partition
+	project   ids.ID
+	horizon   *record.Horizon
+	later     error
+	scratch   [64]byte
 
-	runs      map[string]*run
-	ranges    []*record.KeyRange
-	keys      [][]byte
-	dead      map[ids.ID]uint64
-	records   int
-	deletions int // Counting what the open runs would come to.
+	runs       map[string]*run
+	ranges     []*record.KeyRange
+	keys       [][]byte
+	dead       map[ids.ID]uint64
+	unresolved map[ids.ID]uint64
+	records    int
+	deletions  int // Counting what the open runs would come to.
 }
 
 // run is consecutive ids in a list. Once it is long enough for a range, only its ends matter.
@@ -115,8 +123,16 @@ func (p *plan) judgeDelivery(id ids.ID, value []byte) (expired bool, err error) 
 		p.later = errLater // Its payload's marker ends it first.
 		return false, nil
 	}
-	p.unlistDelivery(id, &d)
-	return true, nil
+	// No replay can resolve it from here on, since its payload is behind the horizon.
+	unresolved := false
+	if d.Status == hookwheelv1.DeliveryStatus_DELIVERY_STATUS_DEAD {
+		err = p.partition.Read(func(store partition.Reader) (err error) {
+			unresolved, err = store.IsUnresolved(p.project, id)
+			return err
+		})
+	}
+	p.unlistDelivery(id, &d, unresolved)
+	return true, err
 }
 
 func (p *plan) judgeEvent(id ids.ID, value []byte) (expired bool, err error) {

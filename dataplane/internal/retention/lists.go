@@ -11,7 +11,7 @@ import (
 // if each of its keys is a prefix and then the id of a record in this partition.
 // Naming one that the record happens not to be in costs only a tombstone.
 
-func (p *plan) unlistDelivery(id ids.ID, d *record.Delivery) {
+func (p *plan) unlistDelivery(id ids.ID, d *record.Delivery, unresolved bool) {
 	project, owner := p.project, ids.FromBytes(d.Queue)
 	if d.IsJob() {
 		owner = project
@@ -23,7 +23,17 @@ func (p *plan) unlistDelivery(id ids.ID, d *record.Delivery) {
 	if d.Status == hookwheelv1.DeliveryStatus_DELIVERY_STATUS_DEAD {
 		p.dead[owner]++
 	}
-	if len(d.FailoverOf) > 0 {
+	if len(d.Replay) > 0 {
+		p.unlist(keys.Replayed(p.scratch[:0], project, ids.FromBytes(d.Replay)), id)
+	} else if d.IsJob() {
+		p.unlist(keys.ReplayedJobs(p.scratch[:0], project), id)
+	}
+	if unresolved {
+		p.unlist(keys.Unresolved(p.scratch[:0], project), id)
+		p.unlist(keys.UnresolvedOf(p.scratch[:0], project, owner), id)
+		p.unresolved[owner]++
+	}
+	if d.IsLater() {
 		p.unlist(keys.LaterDeliveries(p.scratch[:0], project, ids.FromBytes(d.Event)), id)
 	}
 }

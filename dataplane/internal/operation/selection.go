@@ -1,0 +1,156 @@
+package operation
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"slices"
+
+	"github.com/hookwheel/hookwheel/dataplane/ids"
+	"github.com/hookwheel/hookwheel/dataplane/internal/history"
+	"github.com/hookwheel/hookwheel/dataplane/internal/record"
+	"github.com/hookwheel/hookwheel/dataplane/routing"
+	hookwheelv1 "github.com/hookwheel/hookwheel/proto/hookwheel/v1"
+)
+
+const (
+	selecting = record.Phase_PHASE_UNSPECIFIED
+
+	// What one step examines.
+	selectRecords = 1024
+	selectBytes   = 2 << 20
+)
+
+// selection is an operation's filter, compiled. It is not safe for concurrent use.
+type selection struct {
+	*routing.Operation
+	history *history.Client
+	to      ids.ID // Zero sends each delivery to its own recipient.
+	span    *record.IdRange
+
+	// One of these is set.
+	deliveries *record.DeliverySelection
+	events     *record.EventSelection
+}
+
+// match is a selected delivery, or a selected event in the shape of one with no id.
+type match struct {
+	id ids.ID
+	*record.Delivery
+}
+
+// Check returns a *routing.FieldError if an operation's filter is malformed.
+func (s *Service) Check(operation *routing.Operation) error {
+	_, err := s.compile(operation)
+	return err
+}
+
+func (s *Service) compile(operation *routing.Operation) (*selection, error) {
+	c := &selection{Operation: operation, history: s.history}
+	c.to, _ = ids.Endpoint.Parse(operation.Message.ToEndpoint)
+	scope := history.Scope{Project: operation.Project}
+	var err error
+	if filter := operation.Message.GetEventFilter(); filter != nil {
+		scope.Channels = parse(ids.Channel, filter.Channels)
+		c.events, err = history.CompileEvents(scope, filter)
+		c.span = c.events.Range
+		if wrong, ok := errors.AsType[*routing.FieldError](err); ok {
+			wrong.Field = "event_" + wrong.Field
+		}
+		return c, err
+	}
+	filter := operation.Message.GetFilter()
+	scope.Channels, scope.Endpoints = parse(ids.Channel, filter.GetChannels()), parse(ids.Endpoint, filter.GetEndpoints())
+	c.deliveries, err = history.CompileDeliveries(scope, filter)
+	c.span = c.deliveries.Range
+	if operation.Cancels {
+		c.deliveries.Statuses = []hookwheelv1.DeliveryStatus{hookwheelv1.DeliveryStatus_DELIVERY_STATUS_PENDING}
+	}
+	return c, err
+}
+
+// parse turns a malformed id into one that matches nothing.
+func parse(kind ids.Kind, texts []string) []ids.ID {
+	parsed := make([]ids.ID, len(texts))
+	for i, text := range texts {
+		parsed[i], _ = kind.Parse(text)
+	}
+	return parsed
+}
+
+func (c *selection) scan(ctx context.Context, number uint16, span *record.IdRange, scan *record.Scan) (history.Page[*record.Item], error) {
+	if c.events != nil {
+		c.events.Range = span
+		return c.history.ScanEvents(ctx, number, c.events, c.Message.GetEventFilter().Statuses, scan)
+	}
+	c.deliveries.Range = span
+	return c.history.ScanDeliveries(ctx, number, c.deliveries, scan)
+}
+
+// bound returns the ids that a partition is to examine, or nil if there are
+// none. They end with the highest that it holds now, whatever the clocks say.
+func (c *selection) bound(ctx context.Context, number uint16) (*record.IdRange, error) {
+	top, err := c.scan(ctx, number, c.span, &record.Scan{Records: 1, Bytes: selectBytes})
+	highest := top.Next
+	if len(top.Items) > 0 {
+		highest = ids.FromBytes(top.Items[0].Id)
+	}
+	if highest.IsZero() || err != nil {
+		return nil, err
+	}
+	above := history.Resume(nil, &record.Scan{OldestFirst: true}, highest).From
+	return &record.IdRange{From: c.span.GetFrom(), Before: above}, nil
+}
+
+// next returns the first matches in a span, and what is left of it, or nil.
+func (c *selection) next(ctx context.Context, number uint16, span *record.IdRange) (matches []match, rest *record.IdRange, err error) {
+	// Canceling a lane from its head would release each next delivery to be sent.
+	scan := &record.Scan{OldestFirst: !c.Cancels, Records: selectRecords, Bytes: selectBytes}
+	page, err := c.scan(ctx, number, span, scan)
+	if err != nil {
+		return nil, nil, err
+	}
+	for _, item := range page.Items {
+		if c.events != nil {
+			matches = append(matches, matchOfEvent(ids.FromBytes(item.Id), item.Event))
+		} else {
+			matches = append(matches, match{ids.FromBytes(item.Id), item.Delivery})
+		}
+	}
+	// A partition that began sooner may already have sent some here.
+	matches = slices.DeleteFunc(matches, func(m match) bool { return bytes.Equal(m.CausingReplay(), c.ID[:]) })
+	if !page.Next.IsZero() {
+		rest = history.Resume(span, scan, page.Next)
+	}
+	return matches, rest, nil
+}
+
+func matchOfEvent(id ids.ID, event *record.Event) match {
+	return match{Delivery: &record.Delivery{
+		Event:             id.Bytes(),
+		Channel:           event.Channel,
+		EventType:         event.Type,
+		PayloadDeadlineMs: event.PayloadDeadlineMs,
+		HistoryDeadlineMs: event.HistoryDeadlineMs,
+		PayloadBytes:      event.PayloadBytes,
+	}}
+}
+
+// aim returns the queue that a match goes to, with its endpoint unless it is a
+// job's. If it goes nowhere, the queue is zero and the reason is counted.
+func (s *Service) aim(c *selection, m match, counts *record.Counts) (queue ids.ID, endpoint *routing.Endpoint) {
+	switch queue = ids.FromBytes(m.Queue); {
+	case s.intake.Clock.Now().UnixMilli() >= m.PayloadDeadlineMs:
+		counts.Expired++
+		return ids.ID{}, nil
+	case m.IsJob() && c.to.IsZero():
+		return queue, nil
+	case !c.to.IsZero():
+		queue = c.to
+	}
+	if endpoint = s.table.Endpoint(queue); endpoint == nil || m.IsJob() {
+		counts.Undeliverable++
+		return ids.ID{}, nil
+	}
+	return queue, endpoint
+}

@@ -1,0 +1,150 @@
+package partition
+
+import (
+	"encoding/binary"
+	"slices"
+
+	"github.com/hookwheel/hookwheel/dataplane/ids"
+	"github.com/hookwheel/hookwheel/dataplane/internal/keys"
+	"github.com/hookwheel/hookwheel/dataplane/internal/record"
+)
+
+// Progress reads how far an operation has come here. It is empty before the first step.
+func (r Reader) Progress(operation ids.ID) (*record.Progress, error) {
+	progress := new(record.Progress)
+	_, err := r.Message(keys.With(keys.Operations(nil), operation), progress)
+	return progress, err
+}
+
+// Forgotten reads the newest catalog index by which progress was removed. A
+// table that is older may list an operation that has already run.
+func (r Reader) Forgotten() (index uint64, err error) {
+	_, err = r.Value(keys.Forgotten(nil), func(value []byte) error {
+		index, _ = binary.Uvarint(value)
+		return nil
+	})
+	return index, err
+}
+
+func (tx *transaction) progress(operation []byte) *record.Progress {
+	progress := &record.Progress{Counts: new(record.Counts)}
+	tx.getMessage(keys.With(keys.Operations(tx.scratch()), ids.FromBytes(operation)), progress)
+	return progress
+}
+
+func (tx *transaction) putProgress(operation []byte, progress *record.Progress) {
+	tx.putMessage(keys.With(keys.Operations(tx.scratch()), ids.FromBytes(operation)), progress)
+}
+
+// step commits a batch with its cursor, so a change of leader neither repeats nor skips one.
+func (tx *transaction) step(command *record.Step) {
+	progress := tx.progress(command.Operation)
+	if command.Number != progress.Steps+1 {
+		return
+	}
+	operation := ids.FromBytes(command.Operation)
+	if command.Cursor.IsFinal() && progress.Counts.Selected > 0 {
+		tx.dropMatches(operation)
+	}
+	progress.Steps, progress.Cursor, progress.CatalogIndex, progress.Awaited = command.Number, command.Cursor, command.CatalogIndex, nil
+	progress.Counts.Add(command.Counts)
+	for _, match := range command.Matches {
+		tx.set(append(keys.Matches(tx.scratch(), operation), match...), nil)
+	}
+	for _, work := range command.Resends {
+		tx.resend(work, progress)
+	}
+	if command.End != nil {
+		progress.Counts.Canceled += tx.endAll(command.End)
+	}
+	tx.putProgress(command.Operation, progress)
+}
+
+func (tx *transaction) dropMatches(operation ids.ID) {
+	matches := keys.Matches(nil, operation)
+	tx.fail(tx.batch.DeleteRange(matches, keys.End(matches), nil))
+}
+
+// resend gets a replay's delivery made, here or by hand-off.
+func (tx *transaction) resend(work *record.Enqueue, progress *record.Progress) {
+	if tx.swept(work.Template.PayloadDeadlineMs) {
+		progress.Counts.Expired++
+		return
+	}
+	if original := work.Template.ReplayOf; len(original) > 0 {
+		tx.resolve(ids.FromBytes(work.Project), ids.FromBytes(original))
+	}
+	target := work.Recipients[0].Partition
+	if uint16(target) == tx.partition {
+		tx.makeReplayed(work, progress.Counts)
+		return
+	}
+	work.NeedsPayload = true
+	tx.handOff(uint16(target), &record.Command{Kind: &record.Command_Enqueue{Enqueue: work}})
+	var outbox record.Outbox
+	tx.getMessage(keys.Outbox(tx.scratch(), uint16(target)), &outbox)
+	progress.Awaited = slices.DeleteFunc(progress.Awaited, func(earlier *record.Awaited) bool { return earlier.Target == target })
+	progress.Awaited = append(progress.Awaited, &record.Awaited{Target: target, Number: outbox.Written})
+}
+
+// receiveReplayed takes a replay's delivery from another partition.
+func (tx *transaction) receiveReplayed(work *record.Enqueue) {
+	progress := tx.progress(work.Template.Replay)
+	progress.CatalogIndex = max(progress.CatalogIndex, work.CatalogIndex)
+	tx.makeReplayed(work, progress.Counts)
+	tx.putProgress(work.Template.Replay, progress)
+}
+
+// makeReplayed runs in the target's partition, which alone sees every match
+// that shares an event and a target.
+func (tx *transaction) makeReplayed(work *record.Enqueue, counts *record.Counts) {
+	template, recipient := work.Template, work.Recipients[0]
+	project, event, replay := ids.FromBytes(work.Project), ids.FromBytes(template.Event), ids.FromBytes(template.Replay)
+	resent := keys.Resent(nil, template.PayloadDeadlineMs, event, replay, ids.FromBytes(recipient.Queue))
+	switch {
+	case tx.swept(template.PayloadDeadlineMs):
+		counts.Expired++
+		return
+	case tx.get(resent) != nil:
+		counts.Duplicates++
+		return
+	}
+	counts.Created++
+	tx.put(resent, []byte{})
+	tx.makeDelivery(work, recipient)
+	tx.set(keys.With(keys.Replayed(tx.scratch(), project, replay), ids.FromBytes(recipient.Delivery)), nil)
+	if template.IsJob() {
+		tx.set(keys.With(keys.ReplayedJobs(tx.scratch(), project), event.Derive(0, event.Partition())), recipient.Delivery)
+	}
+}
+
+// finishOperation commits the ending with its notification, which is so made once.
+func (tx *transaction) finishOperation(command *record.Finish) {
+	progress := tx.progress(command.Operation)
+	if progress.Ending != nil || !progress.Cursor.IsFinal() {
+		return
+	}
+	progress.Ending = command.Ending
+	tx.putProgress(command.Operation, progress)
+	if command.Notification != nil {
+		tx.accept(command.Notification)
+	}
+}
+
+func (tx *transaction) forget(command *record.Forget) {
+	for _, operation := range command.Operations {
+		if !tx.progress(operation).Cursor.IsFinal() {
+			tx.dropMatches(ids.FromBytes(operation))
+		}
+		tx.remove(keys.With(keys.Operations(nil), ids.FromBytes(operation)))
+	}
+	before, _ := binary.Uvarint(tx.get(keys.Forgotten(nil)))
+	tx.put(keys.Forgotten(nil), binary.AppendUvarint(nil, max(before, command.CatalogIndex)))
+}
+
+func (tx *transaction) retry(command *record.Retry) {
+	d := tx.delivery(ids.FromBytes(command.Project), ids.FromBytes(command.Delivery))
+	if d != nil && d.IsPending() && len(d.Attempts) == int(command.Attempts) {
+		d.DueMs = min(d.DueMs, command.DueMs)
+	}
+}

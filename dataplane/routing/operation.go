@@ -1,0 +1,35 @@
+package routing
+
+import (
+	"maps"
+	"slices"
+
+	"github.com/hookwheel/hookwheel/dataplane/ids"
+	hookwheelv1 "github.com/hookwheel/hookwheel/proto/hookwheel/v1"
+)
+
+// Operation is a replay or bulk cancel. It is in the table until the catalog
+// has stored its result, so partitions work on it without the control plane.
+type Operation struct {
+	ID, Project ids.ID
+	// Message has its selection, target and time, with references as id text.
+	Message *hookwheelv1.Replay
+	// Cancels says that it cancels the deliveries that it selects.
+	Cancels bool
+	// Stop says that it has been called off.
+	Stop bool
+}
+
+// Operation returns an operation by its id, and the table's index at that moment.
+func (t *Table) Operation(id ids.ID) (operation *Operation, index uint64) {
+	t.mutex.RLock()
+	defer t.mutex.RUnlock()
+	return t.contents.operations[id], t.Index()
+}
+
+// Operations returns the ids of all operations, in no fixed order.
+func (t *Table) Operations() []ids.ID {
+	t.mutex.RLock()
+	defer t.mutex.RUnlock()
+	return slices.Collect(maps.Keys(t.contents.operations))
+}
