@@ -10,6 +10,7 @@ import (
 	"net/http/httptest"
 	"slices"
 	"strings"
+	"sync"
 	"testing"
 	"time"
 
@@ -32,14 +33,14 @@ func newHistoryFixture(t *testing.T) historyFixture {
 	f.startPartitions()
 	listener, err := net.Listen("tcp", "127.0.0.1:0")
 	must(t, err)
-	served := make(chan error, 1)
-	go func() { served <- plane.Serve(listener) }()
+	var serving sync.WaitGroup
+	serving.Go(func() { _ = plane.Serve(listener) }) // If it fails, so do the test's requests.
 	data := f.client
 	data.url = "http://" + listener.Addr().String()
 	t.Cleanup(func() {
 		must(t, plane.Shutdown(context.Background()))
 		listener.Close()
-		<-served
+		serving.Wait()
 	})
 	f.ok("ProjectService/UpdateProject", `{"id": "default", "project": {"egress": {"allow_http": true, "allow_networks": ["127.0.0.1/32"]}}}`)
 	return historyFixture{f, data}

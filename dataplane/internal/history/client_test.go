@@ -3,6 +3,7 @@ package history
 import (
 	"errors"
 	"fmt"
+	"net/http"
 	"slices"
 	"strings"
 	"testing"
@@ -102,7 +103,7 @@ func TestDeadlinesHoldAtOnce(t *testing.T) {
 		delivery, err := s.client.Delivery(t.Context(), s.scope, s.delivery)
 		must(t, err)
 		signs := []bool{event.PayloadExpired, payload.Expired, payload.Payload == nil, attempt.DetailsExpired, attempt.Details == nil, delivery.PayloadExpired}
-		if slices.Contains(signs, !expired) || event.IdempotencyKey != key || attempt.Attempt.StatusCode != 302 {
+		if slices.Contains(signs, !expired) || event.IdempotencyKey != key || attempt.Attempt.StatusCode != http.StatusFound {
 			t.Errorf("want expired %v and key %q; got %v, {%v}, {%v}", expired, key, signs, event, attempt)
 		}
 	}
