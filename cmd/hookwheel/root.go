@@ -47,7 +47,7 @@ func newRoot(stdin io.Reader, stdout, stderr io.Writer) *cobra.Command {
 		commands.Delivery(),
 		commands.Job(),
 		commands.Usage(),
-		commands.Cluster(),
+		commands.Cluster(serve.RecoverCommand()),
 		commands.Verify(),
 		versionCommand(),
 	)

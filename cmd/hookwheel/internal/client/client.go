@@ -132,7 +132,7 @@ func refusal(response *http.Response, answer []byte) error {
 	case err == nil && problem.Message != "":
 		return connect.NewError(problem.Code, problem.Message).WithRemote()
 	}
-	return fmt.Errorf("the answer (%s) is not Hookwheel's", response.Status)
+	return fmt.Errorf("it answered %s, and not as a data plane does", response.Status)
 }
 
 func (c *Client) exchange(ctx context.Context, to *plane, call func(context.Context) error) error {

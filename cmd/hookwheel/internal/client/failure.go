@@ -30,7 +30,7 @@ func (c *Client) explain(ctx context.Context, to *plane, err error) string {
 		case answer.Code() == connect.CodeUnauthenticated:
 			return fmt.Sprintf("%s refused the key from %s: %s", to.url, c.key.source, detail)
 		case answer.Code() == connect.CodeNotFound && isWrongPort(detail):
-			return fmt.Sprintf("%s: %s is not the %s; check %s", detail, to.url, to.name, to.setting())
+			return fmt.Sprintf("%s is not the address of the %s: check %s", to.url, to.name, to.setting())
 		default:
 			return detail
 		}

@@ -43,7 +43,7 @@ func AddFlags(flags *pflag.FlagSet) {
 type plane struct {
 	name, flag, variable string
 	url                  *url.URL
-	// defaulted is true if the user named only the other plane, and not as the default node.
+	// defaulted is true if the user left this plane unset, but put the other elsewhere.
 	defaulted bool
 }
 

@@ -57,9 +57,6 @@ func (f Flag) File() Flag {
 	return f
 }
 
-// Path is the dotted path of the flag's field.
-func (f Flag) Path() string { return f.path }
-
 // Under returns flags for the same fields within the message at parent. Their
 // names stay.
 func Under(parent string, flags ...Flag) []Flag {

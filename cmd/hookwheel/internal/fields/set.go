@@ -2,6 +2,7 @@ package fields
 
 import (
 	"fmt"
+	"slices"
 	"strings"
 
 	"github.com/spf13/cobra"
@@ -63,26 +64,21 @@ func (b *binding) register(command *cobra.Command) {
 		return
 	}
 	if field.Enum() != nil {
-		names := enumNames(field.Enum())
-		usage += ": " + strings.Join(names, ", ")
-		cobra.CheckErr(command.RegisterFlagCompletionFunc(b.add(flags, usage), cobra.FixedCompletions(names, cobra.ShellCompDirectiveNoFileComp)))
-		return
+		usage += ": " + strings.Join(enumNames(field.Enum()), ", ")
 	}
-	b.add(flags, usage)
-	if b.fileTwin {
-		flags.Var(&b.files, b.name+input.FileSuffix, "read --"+b.name+" from this `file`; - is stdin")
-	}
-}
-
-func (b *binding) add(flags *pflag.FlagSet, usage string) (name string) {
-	if b.field().Cardinality() == protoreflect.Repeated {
+	if field.Cardinality() == protoreflect.Repeated {
 		usage += " (repeatable)"
 	}
-	b.texts.typeName = typeName(b.field())
-	if flag := flags.VarPF(&b.texts, b.name, "", usage); b.field().Kind() == protoreflect.BoolKind {
+	b.texts.typeName = typeName(field)
+	flag := flags.VarPF(&b.texts, b.name, "", usage)
+	switch {
+	case field.Kind() == protoreflect.BoolKind:
 		flag.NoOptDefVal = "true"
+	case field.Enum() != nil:
+		cobra.CheckErr(command.RegisterFlagCompletionFunc(b.name, cobra.FixedCompletions(enumNames(field.Enum()), cobra.ShellCompDirectiveNoFileComp)))
+	case b.fileTwin:
+		flags.Var(&b.files, b.name+input.FileSuffix, "read --"+b.name+" from this `file`; - is stdin")
 	}
-	return b.name
 }
 
 // Read parses the flags that were given, and reads the files that they name.
@@ -132,24 +128,21 @@ func (b *binding) read(files *input.Files) ([]string, error) {
 }
 
 // Clearing returns the edit that resets something within the message at parent.
-// The name is a flag's or a field's, and for a map may end in ".key".
+// The name is a field's or a flag's, and for a map may end in ".key".
 func (s *Set) Clearing(parent, name string) (Edit, error) {
-	head, key, _ := strings.Cut(name, ".")
+	// Fields first: "retry" is the whole policy, though --retry sets only its preset.
 	path := parent + "." + strings.ReplaceAll(name, "-", "_")
-	for _, b := range s.bindings {
-		if head != b.name && head != b.alias {
-			continue
-		}
-		if key != "" && b.field().IsMap() {
-			return Edit{steps: b.steps, change: removeEntry(key)}, nil
-		}
-		if key == "" {
-			path = b.path
-		}
+	if slices.ContainsFunc(s.bindings, func(b *binding) bool { return b.path == path || strings.HasPrefix(b.path, path+".") }) {
+		return Edit{steps: mustResolve(s.root, path), change: clearField}, nil
 	}
+	flag, key, hasKey := strings.Cut(name, ".")
 	for _, b := range s.bindings {
-		if b.path == path || strings.HasPrefix(b.path, path+".") {
-			return Edit{steps: mustResolve(s.root, path), change: clearField}, nil
+		switch {
+		case flag != b.name && flag != b.alias || !strings.HasPrefix(b.path, parent+"."):
+		case !hasKey:
+			return Edit{steps: b.steps, change: clearField}, nil
+		case b.field().IsMap():
+			return Edit{steps: b.steps, change: removeEntry(key)}, nil
 		}
 	}
 	return Edit{}, fmt.Errorf("%q is not a setting: name a flag such as label, one entry such as label.team, or a group such as retry", name)

@@ -6,6 +6,7 @@ import (
 	"io"
 	"os"
 	"strings"
+	"unicode/utf8"
 
 	"github.com/spf13/pflag"
 	"golang.org/x/text/encoding/unicode"
@@ -35,10 +36,13 @@ func (f *Files) Text(path string) (string, error) {
 		return "", err
 	}
 	text, _, err := transform.String(unicode.BOMOverride(transform.Nop), string(content))
-	if err == nil && strings.TrimSpace(text) == "" {
-		err = fmt.Errorf("%s is empty", describe(path))
+	switch {
+	case err != nil || !utf8.ValidString(text) || strings.ContainsRune(text, 0):
+		return "", fmt.Errorf("%s is not UTF-8 text", describe(path))
+	case strings.TrimSpace(text) == "":
+		return "", fmt.Errorf("%s is empty", describe(path))
 	}
-	return strings.ReplaceAll(text, "\r\n", "\n"), err
+	return strings.NewReplacer("\r\n", "\n", "\r", "\n").Replace(text), nil
 }
 
 // Line reads a file that holds one line, such as a secret, without the white
@@ -46,7 +50,7 @@ func (f *Files) Text(path string) (string, error) {
 func (f *Files) Line(path string) (string, error) {
 	text, err := f.Text(path)
 	line := strings.TrimSpace(text)
-	if err == nil && strings.ContainsAny(line, "\r\n") {
+	if err == nil && strings.Contains(line, "\n") {
 		return "", fmt.Errorf("%s has more than one line: it must hold only the value", describe(path))
 	}
 	return line, err
