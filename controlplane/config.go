@@ -13,7 +13,9 @@ import (
 	"strings"
 	"time"
 	"unicode"
+	"unicode/utf8"
 
+	"github.com/hookwheel/hookwheel/controlplane/internal/catalog"
 	"github.com/hookwheel/hookwheel/controlplane/internal/cluster"
 	hookwheelv1 "github.com/hookwheel/hookwheel/proto/hookwheel/v1"
 )
@@ -34,10 +36,7 @@ const (
 	DefaultShutdownTimeout = 20 * time.Second
 )
 
-const (
-	minAdminKeyLength      = 24
-	minClusterSecretLength = 32
-)
+const minClusterSecretLength = 32
 
 // Config describes a node. Its errors name the flags of `hookwheel serve`.
 type Config struct {
@@ -102,7 +101,7 @@ func (c *Config) setDefaults() {
 }
 
 func (c *Config) check() error {
-	switch {
+	switch keyLength := utf8.RuneCountInString(c.AdminKey); {
 	case c.DataDir == "":
 		return errors.New("--data-dir is empty")
 	case c.Role.message() == hookwheelv1.NodeRole_NODE_ROLE_UNSPECIFIED:
@@ -113,8 +112,8 @@ func (c *Config) check() error {
 		return fmt.Errorf("--node-name is %q: it must be 1 to 128 letters, digits, dots, dashes or underscores", c.NodeName)
 	case c.ShutdownDelay < 0 || c.ShutdownTimeout < 0:
 		return errors.New("--shutdown-delay and --shutdown-timeout cannot be negative")
-	case c.AdminKey != "" && len(c.AdminKey) < minAdminKeyLength:
-		return fmt.Errorf("HOOKWHEEL_ADMIN_KEY has %d characters: it needs at least %d", len(c.AdminKey), minAdminKeyLength)
+	case c.AdminKey != "" && keyLength < catalog.MinAdminTokenLength:
+		return fmt.Errorf("HOOKWHEEL_ADMIN_KEY has %d characters: it needs at least %d", keyLength, catalog.MinAdminTokenLength)
 	case strings.TrimSpace(c.AdminKey) != c.AdminKey || strings.ContainsFunc(c.AdminKey, unicode.IsControl):
 		return errors.New("HOOKWHEEL_ADMIN_KEY has a control character, or a space at one end, which no Authorization header can carry: remove it")
 	}

@@ -31,6 +31,9 @@ import (
 // Its stores are sound, so it can still be shut down in good order.
 var ErrRemoved = cluster.ErrRemoved
 
+// ErrDamaged means that a file in the data directory is damaged or missing.
+var ErrDamaged = raftlog.ErrDamaged
+
 // Node is a running node.
 type Node struct {
 	config Config
@@ -196,7 +199,7 @@ func (n *Node) controlServer() *http.Server {
 		PublicURL: n.cluster.PublicURL,
 		CaughtUp:  n.cluster.CaughtUp,
 		Ready:     n.cluster.Ready,
-		Cluster:   n.cluster.Service(),
+		Cluster:   n.cluster.Service(api.Actor),
 		Logger:    n.config.Logger,
 	}).HTTPServer()
 }

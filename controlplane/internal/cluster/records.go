@@ -36,9 +36,10 @@ func (c *Cluster) updateRecords() error {
 			if member.Id == c.id {
 				topology.Members[i] = proto.CloneOf(c.config.Self)
 				topology.Members[i].State = member.State
+			} else if slices.Contains(recovery.GetLost(), member.Id) {
+				member.State = leaving
 			}
 		}
-		abandon(topology, recovery.GetLost())
 		return nil
 	})
 	if err != nil && c.ctx.Err() == nil {
@@ -54,21 +55,6 @@ func (c *Cluster) outdated(record *clusterpb.Member) bool {
 	self := proto.CloneOf(c.config.Self)
 	self.State, self.Incarnation = record.GetState(), record.GetIncarnation()
 	return record != nil && !proto.Equal(self, record)
-}
-
-// abandon removes lost members, and empties the placement of any partition that
-// they alone held, so that it is founded anew.
-func abandon(topology *clusterpb.Topology, lost []string) {
-	for _, member := range topology.Members {
-		if slices.Contains(lost, member.Id) {
-			member.State = leaving
-		}
-	}
-	for _, placed := range topology.Placements {
-		if !slices.ContainsFunc(placed.Nodes, func(id string) bool { return !slices.Contains(lost, id) }) {
-			placed.Nodes = nil
-		}
-	}
 }
 
 // guardAddresses keeps deliveries away from every node's control and cluster port.

@@ -37,8 +37,8 @@ func (c *Cluster) checkNothingForgotten() error {
 	}
 	for _, id := range c.config.Dir.Get().Groups {
 		if group := raftlog.GroupID(id); !slices.Contains(stored, group) {
-			return fmt.Errorf("data directory %s is damaged: its copy of %s is missing. Restore the directory, or empty it to replace this node from the others",
-				c.config.Dir.Path(), placement.GroupName(partitionOf(group)))
+			return fmt.Errorf("%w: in %s, its copy of %s is missing. Restore the directory, or empty it to replace this node from the others",
+				raftlog.ErrDamaged, c.config.Dir.Path(), placement.GroupName(partitionOf(group)))
 		}
 	}
 	for _, group := range stored {

@@ -1,21 +1,41 @@
 package cluster
 
 import (
-	"cmp"
 	"context"
 	"slices"
 
 	"connectrpc.com/connect/v2"
 
+	"github.com/hookwheel/hookwheel/controlplane/internal/catalog"
 	"github.com/hookwheel/hookwheel/controlplane/internal/cluster/clusterpb"
 	hookwheelv1 "github.com/hookwheel/hookwheel/proto/hookwheel/v1"
 )
 
 // Service implements hookwheel.v1.ClusterService. The API checks who calls.
-type Service struct{ cluster *Cluster }
+type Service struct {
+	cluster *Cluster
+	actor   func(context.Context) catalog.Actor
+}
 
-// Service returns the cluster's part of the API.
-func (c *Cluster) Service() Service { return Service{c} }
+// Service returns the cluster's part of the API. actor says who made a call.
+func (c *Cluster) Service(actor func(context.Context) catalog.Actor) Service {
+	return Service{c, actor}
+}
+
+// change commits an edit of the topology with its entry in the audit log. The
+// edit returns the member concerned, if there is one.
+func (s Service) change(ctx context.Context, action string, edit func(*clusterpb.Topology) (*clusterpb.Member, error)) error {
+	defer wake(s.cluster.stepDue)
+	return s.cluster.config.Catalog.Update(ctx, func(tx *catalog.Tx) error {
+		return editTopology(tx, func(topology *clusterpb.Topology) error {
+			member, err := edit(topology)
+			if err != nil {
+				return err
+			}
+			return tx.AuditCluster(s.actor(ctx), action, &hookwheelv1.Node{Id: member.GetId(), Name: member.GetName()})
+		})
+	})
+}
 
 // GetCluster asks every node in contact for its state.
 func (s Service) GetCluster(ctx context.Context, request *hookwheelv1.GetClusterRequest) (*hookwheelv1.GetClusterResponse, error) {
@@ -38,11 +58,11 @@ func (s Service) GetCluster(ctx context.Context, request *hookwheelv1.GetCluster
 
 // DrainNode starts or ends a drain.
 func (s Service) DrainNode(ctx context.Context, request *hookwheelv1.DrainNodeRequest) (*hookwheelv1.DrainNodeResponse, error) {
-	state := draining
+	action, state := "node.drain", draining
 	if request.Undo {
-		state = active
+		action, state = "node.undrain", active
 	}
-	node, err := s.setState(ctx, request.Node, state)
+	node, err := s.setState(ctx, action, request.Node, state)
 	if err != nil {
 		return nil, err
 	}
@@ -51,31 +71,30 @@ func (s Service) DrainNode(ctx context.Context, request *hookwheelv1.DrainNodeRe
 
 // RemoveNode starts a removal.
 func (s Service) RemoveNode(ctx context.Context, request *hookwheelv1.RemoveNodeRequest) (*hookwheelv1.RemoveNodeResponse, error) {
-	node, err := s.setState(ctx, request.Node, leaving)
+	node, err := s.setState(ctx, "node.remove", request.Node, leaving)
 	if err != nil {
 		return nil, err
 	}
 	return &hookwheelv1.RemoveNodeResponse{Node: node}, nil
 }
 
-func (s Service) setState(ctx context.Context, ref string, state hookwheelv1.NodeState) (*hookwheelv1.Node, error) {
+func (s Service) setState(ctx context.Context, action, ref string, state hookwheelv1.NodeState) (*hookwheelv1.Node, error) {
 	if !ValidName(ref) {
 		return nil, connect.Errorf(connect.CodeInvalidArgument, "node: give the name or id of a node")
 	}
 	var changed *clusterpb.Topology
 	var member *clusterpb.Member
-	err := s.cluster.changeTopology(ctx, func(topology *clusterpb.Topology) error {
+	err := s.change(ctx, action, func(topology *clusterpb.Topology) (*clusterpb.Member, error) {
 		changed = topology
-		member = cmp.Or(memberByID(topology, ref), memberByName(topology, ref),
-			memberWhere(topology, func(m *clusterpb.Member) bool { return m.Name == ref }))
+		member = memberByRef(topology, ref)
 		switch {
 		case member == nil:
-			return connect.Errorf(connect.CodeNotFound, "node %q is not a member of the cluster", ref)
+			return nil, connect.Errorf(connect.CodeNotFound, "node %q is not a member of the cluster", ref)
 		case member.State == leaving && state != leaving:
-			return connect.Errorf(connect.CodeFailedPrecondition, "node %s is being removed, which cannot be undone", member.Name)
+			return nil, connect.Errorf(connect.CodeFailedPrecondition, "node %s is being removed, which cannot be undone", member.Name)
 		}
 		member.State = state
-		return checkStaffed(topology, member)
+		return member, checkStaffed(topology, member)
 	})
 	if err != nil {
 		return nil, err
@@ -104,14 +123,14 @@ func (s Service) AddPartitions(ctx context.Context, request *hookwheelv1.AddPart
 		return nil, connect.Errorf(connect.CodeInvalidArgument, "count: it is %d, and must be at least 1", request.Count)
 	}
 	var total int
-	err := c.changeTopology(ctx, func(topology *clusterpb.Topology) error {
+	err := s.change(ctx, "cluster.add_partitions", func(topology *clusterpb.Topology) (*clusterpb.Member, error) {
 		if total = len(topology.Placements) + int(request.Count); total > MaxPartitions {
-			return connect.Errorf(connect.CodeInvalidArgument, "count: %d more would make %d partitions, and the limit is %d", request.Count, total, MaxPartitions)
+			return nil, connect.Errorf(connect.CodeInvalidArgument, "count: %d more would make %d partitions, and the limit is %d", request.Count, total, MaxPartitions)
 		}
 		for range request.Count {
 			topology.Placements = append(topology.Placements, new(clusterpb.Placement))
 		}
-		return nil
+		return nil, nil
 	})
 	if err != nil {
 		return nil, err

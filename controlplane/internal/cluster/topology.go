@@ -1,6 +1,7 @@
 package cluster
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"slices"
@@ -50,18 +51,20 @@ func readTopology(from *catalog.Catalog) (topology *clusterpb.Topology, err erro
 // changeTopology commits what change does to the topology. It may run again.
 func (c *Cluster) changeTopology(ctx context.Context, change func(*clusterpb.Topology) error) error {
 	defer wake(c.stepDue)
-	return c.config.Catalog.Update(ctx, func(tx *catalog.Tx) error {
-		topology, err := topologyIn(tx)
-		if err != nil {
-			return err
-		}
-		if err := change(topology); err != nil {
-			return err
-		}
-		data, err := topology.MarshalVT()
-		tx.Put(topologyKey, data)
+	return c.config.Catalog.Update(ctx, func(tx *catalog.Tx) error { return editTopology(tx, change) })
+}
+
+func editTopology(tx *catalog.Tx, change func(*clusterpb.Topology) error) error {
+	topology, err := topologyIn(tx)
+	if err != nil {
 		return err
-	})
+	}
+	if err := change(topology); err != nil {
+		return err
+	}
+	data, err := topology.MarshalVT()
+	tx.Put(topologyKey, data)
+	return err
 }
 
 func memberWhere(topology *clusterpb.Topology, match func(*clusterpb.Member) bool) *clusterpb.Member {
@@ -78,6 +81,12 @@ func memberByID(topology *clusterpb.Topology, id string) *clusterpb.Member {
 // memberByName passes over leaving members, whose names are free again.
 func memberByName(topology *clusterpb.Topology, name string) *clusterpb.Member {
 	return memberWhere(topology, func(m *clusterpb.Member) bool { return m.Name == name && m.State != leaving })
+}
+
+// memberByRef takes an id or a name.
+func memberByRef(topology *clusterpb.Topology, ref string) *clusterpb.Member {
+	named := func(m *clusterpb.Member) bool { return m.Name == ref }
+	return cmp.Or(memberByID(topology, ref), memberByName(topology, ref), memberWhere(topology, named))
 }
 
 // nameOf is for messages, which must also manage for a node that is unknown.

@@ -117,7 +117,10 @@ func (o *options) run(ctx context.Context, stdout, stderr io.Writer) (err error)
 		if errors.Is(err, context.Canceled) && ctx.Err() != nil {
 			return nil
 		}
-		return o.failure(err)
+		if errors.Is(err, controlplane.ErrDamaged) {
+			return o.failure(err)
+		}
+		return err
 	}
 	if o.dev {
 		stopDemo, err := startDemo(context.WithoutCancel(ctx), node, o.forward, stdout)

@@ -211,9 +211,11 @@ func (x *Founding) GetPartitions() uint32 {
 type Recovery struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// The ids of the members that are gone.
-	Lost          []string `protobuf:"bytes,1,rep,name=lost,proto3" json:"lost,omitempty"`
-	unknownFields protoimpl.UnknownFields
-	sizeCache     protoimpl.SizeCache
+	Lost []string `protobuf:"bytes,1,rep,name=lost,proto3" json:"lost,omitempty"`
+	// The cluster's id before, so that recovering again gives the same new one.
+	FormerClusterId string `protobuf:"bytes,2,opt,name=former_cluster_id,json=formerClusterId,proto3" json:"former_cluster_id,omitempty"`
+	unknownFields   protoimpl.UnknownFields
+	sizeCache       protoimpl.SizeCache
 }
 
 func (x *Recovery) Reset() {
@@ -251,6 +253,13 @@ func (x *Recovery) GetLost() []string {
 		return x.Lost
 	}
 	return nil
+}
+
+func (x *Recovery) GetFormerClusterId() string {
+	if x != nil {
+		return x.FormerClusterId
+	}
+	return ""
 }
 
 // A node of the cluster.
@@ -531,9 +540,10 @@ const file_hookwheel_cluster_v1_membership_proto_rawDesc = "" +
 	"\amembers\x18\x02 \x03(\v2\x1c.hookwheel.cluster.v1.MemberR\amembers\x12\x1e\n" +
 	"\n" +
 	"partitions\x18\x03 \x01(\rR\n" +
-	"partitions\"\x1e\n" +
+	"partitions\"J\n" +
 	"\bRecovery\x12\x12\n" +
-	"\x04lost\x18\x01 \x03(\tR\x04lost\"\xec\x02\n" +
+	"\x04lost\x18\x01 \x03(\tR\x04lost\x12*\n" +
+	"\x11former_cluster_id\x18\x02 \x01(\tR\x0fformerClusterId\"\xec\x02\n" +
 	"\x06Member\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\tR\x02id\x12\x12\n" +
 	"\x04name\x18\x02 \x01(\tR\x04name\x12*\n" +
