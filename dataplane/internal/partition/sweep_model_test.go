@@ -18,7 +18,7 @@ import (
 )
 
 // sweepSlackMS is the widest marker that the model's short lives get.
-const sweepSlackMS = 1024
+const sweepSlackMS = 2048
 
 type deadlines struct{ payloadMS, historyMS int64 }
 
@@ -45,7 +45,10 @@ func (l RacedLeader) Read(read func(Reader) error) error { return read(l.replica
 
 func (l RacedLeader) Execute(_ context.Context, command *record.Command) ([]byte, error) {
 	if w := l.world; !w.calm && w.random.IntN(4) == 0 {
-		w.handOff(w.partitions[0], l.replica, 1+w.random.IntN(30), true)
+		if sweep := command.GetSweep(); len(sweep.GetRanges()) > 0 && sweep.Planned {
+			w.acceptLate(keys.LastID(sweep.Ranges[0].Start).Time().Add(time.Millisecond), int(l.replica.number))
+		}
+		w.handOff(w.partitions[0], l.replica, math.MaxInt, true)
 		w.answer()
 	}
 	return l.replica.apply(command), nil
@@ -96,12 +99,21 @@ func (w *sweptWorld) acceptSome() {
 		count = 90 // Enough for range deletions.
 	}
 	for range count {
-		w.acceptOne(endpoints)
+		w.clock.Advance(time.Millisecond)
+		w.acceptOne(w.ids.New(w.clock.Now(), 0), endpoints)
 	}
 }
 
-func (w *sweptWorld) acceptOne(endpoints []int) {
-	id, key := w.ids.New(w.clock.Now(), 0), ""
+// acceptLate commits a long-lived event whose id lies among expired ones.
+func (w *sweptWorld) acceptLate(made time.Time, endpoint int) {
+	defer func(was deadlines) { w.life = was }(w.life)
+	lifeMS := w.clock.Now().Sub(made).Milliseconds() + 8000
+	w.life = deadlines{lifeMS, lifeMS}
+	w.acceptOne(new(ids.Generator).New(made, 0), []int{endpoint})
+}
+
+func (w *sweptWorld) acceptOne(id ids.ID, endpoints []int) {
+	key := ""
 	if w.random.IntN(5) == 0 {
 		key = fmt.Sprint("key ", w.random.IntN(10))
 	}
