@@ -40,6 +40,11 @@
 //	U project delivery             dead deliveries that no other has followed; the value is the owner
 //	D project owner delivery       the same, by owner
 //
+//	Retention and usage
+//	H                              Horizon
+//	x due kind project from before Marker: when to look for what has expired in a span of ids
+//	g project day                  Usage
+//
 //	Hand-off
 //	n target                       Outbox
 //	o target number                a Command for the target partition
