@@ -40,6 +40,7 @@ func NewNetwork(config NetworkConfig) (*Network, error) { return wire.New(config
 const (
 	serviceRaft       = "raftlog.raft"
 	serviceCheckpoint = "raftlog.checkpoint"
+	servicePin        = "raftlog.pin"
 	serviceSurvey     = "raftlog.survey"
 	servicePropose    = "raftlog.propose"
 	serviceQuery      = "raftlog.query"
@@ -60,6 +61,7 @@ type groupHandler func(g *Group, ctx context.Context, request []byte) ([]byte, e
 func (h *Host) offerServices() {
 	h.network.Serve(serviceRaft, h.serveRaft)
 	h.network.Serve(serviceCheckpoint, h.serveCheckpoint)
+	h.network.Serve(servicePin, h.servePin)
 	for name, handler := range map[string]groupHandler{
 		serviceSurvey:  (*Group).answerSurvey,
 		servicePropose: (*Group).answerProposals,

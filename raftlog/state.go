@@ -60,20 +60,25 @@ func stateOptions(cache *pebble.Cache, small bool) *pebble.Options {
 		DisableWAL:                  !small,
 		MemTableSize:                memTableBytes,
 		MemTableStopWritesThreshold: 3,
-		L0CompactionThreshold:       8,
-		L0StopWritesThreshold:       200,
-		LBaseMaxBytes:               256 << 20,
-		FlushSplitBytes:             64 << 20,
-		FlushDelayDeleteRange:       10 * time.Second,
-		MaxOpenFiles:                512,
+		// Every flush spans all prefixes, so each compaction out of level 0 rewrites
+		// the keys of the whole level below. Make those rare, and that level small.
+		L0CompactionThreshold: 16,
+		L0StopWritesThreshold: 200,
+		LBaseMaxBytes:         16 << 20,
+		FlushSplitBytes:       64 << 20,
+		FlushDelayDeleteRange: 10 * time.Second,
+		MaxOpenFiles:          512,
 	}
-	options.TargetFileSizes[0] = 16 << 20
+	for level := range options.TargetFileSizes {
+		options.TargetFileSizes[level] = 16 << 20 << (level / 2)
+	}
 	options.Levels[0].BlockSize = 16 << 10
 	options.Levels[0].IndexBlockSize = 64 << 10
 	options.Levels[0].FilterPolicy = bloom.FilterPolicy(10)
 	options.ApplyCompressionSettings(func() pebble.DBCompressionSettings { return pebble.DBCompressionFastest })
 	if small {
 		options.MemTableSize = smallMemTableBytes
+		options.L0CompactionThreshold = 4
 		options.Levels[0].BlockSize = 4 << 10
 		return options
 	}

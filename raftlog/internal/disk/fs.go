@@ -1,7 +1,10 @@
 package disk
 
 import (
+	"bufio"
+	"errors"
 	"os"
+	"strings"
 	"time"
 
 	"github.com/cockroachdb/pebble/v2/vfs"
@@ -16,7 +19,11 @@ type patientFS struct {
 func (p patientFS) Unwrap() vfs.FS { return p.FS }
 
 func (p patientFS) Create(name string, category vfs.DiskWriteCategory) (vfs.File, error) {
-	return p.open(func() (vfs.File, error) { return p.FS.Create(name, category) })
+	file, err := p.open(func() (vfs.File, error) { return p.FS.Create(name, category) })
+	if err == nil && (strings.HasSuffix(name, ".sst") || strings.HasSuffix(name, ".blob")) {
+		file = &tableFile{File: file, buffer: bufio.NewWriterSize(file, tableBufferBytes)}
+	}
+	return file, err
 }
 
 func (p patientFS) OpenReadWrite(name string, category vfs.DiskWriteCategory, options ...vfs.OpenOption) (vfs.File, error) {
@@ -77,4 +84,26 @@ func (p patientFile) slowOnFailure(err error) error {
 		p.disk.failing.Add(-1)
 	}
 	return err
+}
+
+const tableBufferBytes = 128 << 10
+
+// tableFile is a table or blob file being written, which Pebble reads only once
+// it is closed. Pebble would make a system call for every block.
+type tableFile struct {
+	vfs.File
+	buffer *bufio.Writer
+}
+
+func (t *tableFile) Write(data []byte) (int, error) { return t.buffer.Write(data) }
+
+func (t *tableFile) Sync() error     { return errors.Join(t.buffer.Flush(), t.File.Sync()) }
+func (t *tableFile) SyncData() error { return errors.Join(t.buffer.Flush(), t.File.SyncData()) }
+func (t *tableFile) Close() error    { return errors.Join(t.buffer.Flush(), t.File.Close()) }
+
+func (t *tableFile) SyncTo(length int64) (bool, error) {
+	if err := t.buffer.Flush(); err != nil {
+		return false, err
+	}
+	return t.File.SyncTo(length)
 }

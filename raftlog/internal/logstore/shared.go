@@ -48,6 +48,8 @@ func OpenShared(d *disk.Disk, dir string) (*Shared, error) {
 	options.TargetFileSizes[0] = 64 << 20
 	options.Levels[0].BlockSize = 64 << 10
 	options.ApplyCompressionSettings(func() pebble.DBCompressionSettings { return pebble.DBCompressionNone })
+	// Columns are no use to entries, and building them copies each one twice more.
+	options.Experimental.EnableColumnarBlocks = func() bool { return false }
 	options.Experimental.DisableIngestAsFlushable = func() bool { return true }
 	options.Experimental.SpanPolicyFunc = func(start []byte) (pebble.SpanPolicy, []byte, error) {
 		if len(start) < groupPrefixBytes {
