@@ -60,11 +60,16 @@ func accessTo(procedure string) access {
 		rpc.EndpointServiceResumeEndpointProcedure,
 		rpc.EndpointServiceGetEndpointSecretProcedure,
 		rpc.EndpointServiceRotateEndpointSecretProcedure,
+		rpc.ReplayServiceCreateReplayProcedure,
+		rpc.ReplayServiceCancelReplayProcedure,
+		rpc.DeliveryServiceRetryDeliveryProcedure,
+		rpc.DeliveryServiceCancelDeliveriesProcedure,
 		rpc.EndpointServiceTestEndpointProcedure:
 		return access{roles: []hookwheelv1.Role{admin, operator}}
 
 	case rpc.JobServiceGetJobProcedure,
 		rpc.ProjectServiceGetUsageProcedure,
+		rpc.AuditServiceListAuditEntriesProcedure,
 		rpc.JobServiceListJobsProcedure:
 		return access{roles: []hookwheelv1.Role{admin, operator, viewer}, wholeProject: true}
 
@@ -78,6 +83,9 @@ func accessTo(procedure string) access {
 		rpc.EventServiceGetEventProcedure,
 		rpc.EventServiceListEventsProcedure,
 		rpc.EventServiceGetEventPayloadProcedure,
+		rpc.EventServiceTailEventsProcedure,
+		rpc.ReplayServiceGetReplayProcedure,
+		rpc.ReplayServiceListReplaysProcedure,
 		rpc.DeliveryServiceGetDeliveryProcedure,
 		rpc.DeliveryServiceListDeliveriesProcedure,
 		rpc.DeliveryServiceGetAttemptProcedure,

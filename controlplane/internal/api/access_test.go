@@ -45,10 +45,12 @@ func TestRolesOverEveryMethod(t *testing.T) {
 		"admin":          "CreateProject DeleteProject KeyService ClusterService",
 		"admin operator": "UpdateProject GetProjectSecret RotateProjectSecret CreateChannel",
 		"admin operator operator*": `UpdateChannel DeleteChannel RotateChannelToken CreateEndpoint UpdateEndpoint DeleteEndpoint
-			PauseEndpoint ResumeEndpoint GetEndpointSecret RotateEndpointSecret TestEndpoint`,
-		"admin operator viewer": "GetJob ListJobs GetUsage",
+			PauseEndpoint ResumeEndpoint GetEndpointSecret RotateEndpointSecret TestEndpoint
+			CreateReplay CancelReplay RetryDelivery CancelDeliveries`,
+		"admin operator viewer": "GetJob ListJobs GetUsage ListAuditEntries",
 		"admin operator operator* viewer viewer*": `GetProject ListProjects GetChannel ListChannels GetEndpoint ListEndpoints
-			GetEndpointStats GetEvent ListEvents GetEventPayload GetDelivery ListDeliveries GetAttempt CountDeliveries`,
+			GetEndpointStats GetEvent ListEvents GetEventPayload GetDelivery ListDeliveries GetAttempt CountDeliveries
+			TailEvents GetReplay ListReplays`,
 	}
 	eachMethod(func(name string, method protoreflect.MethodDescriptor) {
 		var allowed []string

@@ -12,6 +12,7 @@ import (
 	"log/slog"
 	"net/http"
 	"slices"
+	"sync/atomic"
 	"time"
 
 	"connectrpc.com/connect/v2"
@@ -60,6 +61,8 @@ type Config struct {
 type Server struct {
 	config Config
 	mux    *http.ServeMux
+	// stopping ends streams, which a graceful shutdown would wait for in vain.
+	stopping atomic.Bool
 }
 
 // New returns a server.
@@ -80,6 +83,8 @@ func New(config Config) *Server {
 	hookwheelv1connect.RegisterEventServiceHandler(rpc, eventService{s})
 	hookwheelv1connect.RegisterDeliveryServiceHandler(rpc, deliveryService{s})
 	hookwheelv1connect.RegisterJobServiceHandler(rpc, jobService{s})
+	hookwheelv1connect.RegisterReplayServiceHandler(rpc, replayService{s})
+	hookwheelv1connect.RegisterAuditServiceHandler(rpc, auditService{s})
 	if config.Cluster != nil {
 		hookwheelv1connect.RegisterClusterServiceHandler(rpc, config.Cluster)
 	}
@@ -102,7 +107,7 @@ func (s *Server) HTTPServer() *http.Server {
 	protocols.SetHTTP1(true)
 	protocols.SetHTTP2(true)
 	protocols.SetUnencryptedHTTP2(true)
-	return &http.Server{
+	server := &http.Server{
 		Handler:           s,
 		Protocols:         protocols,
 		ReadHeaderTimeout: 10 * time.Second,
@@ -111,6 +116,8 @@ func (s *Server) HTTPServer() *http.Server {
 		MaxHeaderBytes:    maxHeaderBytes,
 		ErrorLog:          slog.NewLogLogger(s.config.Logger.Handler(), slog.LevelWarn),
 	}
+	server.RegisterOnShutdown(func() { s.stopping.Store(true) })
+	return server
 }
 
 func (s *Server) mountHealth(rpc *connect.Server) {

@@ -27,6 +27,8 @@ func feed(update *routing.Update, key string, value []byte) error {
 		update.Keys, err = appendSource(update.Keys, value, keySource)
 	case kind == ids.Channel:
 		update.Channels, err = appendSource(update.Channels, value, channelSource)
+	case kind == ids.Replay:
+		update.Operations, err = appendSource(update.Operations, value, operationSource)
 	case kind == ids.Endpoint:
 		update.Endpoints, err = appendSource(update.Endpoints, value, endpointSource)
 	}

@@ -14,8 +14,11 @@ import (
 //	failover/<target>/<endpoint>       endpoint fails over to target
 //	index                              the log index of the last command
 //	name/<project>/<kind><name>        the object's id; no <project> for projects
-//	object/<id>                        record.Project, Key, Channel or Endpoint
+//	object/<id>                        record.Project, Key, Channel or Endpoint, or an open Operation
+//	open/<project>/<id>                an operation with no stored result
+//	operation/<project>/<id>           record.Operation
 //	partitions                         how many there are
+//	request/<project>/<request id>     the id of the operation that it made
 //	subscriber/<channel>/<name>        the id of the endpoint of that name
 //	tx/<base index><transaction>       record.Outcome
 //	tx/<base index><transaction><n>    a staged record.Part

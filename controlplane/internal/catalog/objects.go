@@ -167,18 +167,3 @@ func checkEtag(current string, given ...string) error {
 	}
 	return nil
 }
-
-// audit appends to the project's audit log. Nothing edits or removes an entry,
-// not even deleting the project.
-func (s *Scope) audit(action string, object named, fields []string) error {
-	id := s.tx.catalog.ids.New(s.tx.now, 0)
-	return s.tx.save(auditPrefix(s.projectID())+string(id[:]), &record.AuditEntry{
-		Time:       s.tx.timestamp(),
-		Actor:      s.actor.Name,
-		ActorKey:   ids.Key.Format(s.actor.Key),
-		Action:     action,
-		Object:     object.GetId(),
-		ObjectName: object.GetName(),
-		Fields:     fields,
-	})
-}

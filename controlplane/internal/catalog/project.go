@@ -175,6 +175,9 @@ func (s *Scope) DeleteProject(etag string) error {
 			return refuse(ErrInUse, "project %q still has the %s %q; delete its endpoints, channels and keys first", project.GetName(), owned.noun, name)
 		}
 	}
+	for _, id := range s.OpenOperations() {
+		s.unlistOperation(ids.Replay.Format(id))
+	}
 	s.tx.remove("", ids.Project, project)
 	return s.audit("project.delete", project, nil)
 }

@@ -1,0 +1,196 @@
+package api
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/hookwheel/hookwheel/controlplane/internal/catalog"
+	"github.com/hookwheel/hookwheel/controlplane/internal/catalog/record"
+	"github.com/hookwheel/hookwheel/dataplane"
+	"github.com/hookwheel/hookwheel/dataplane/clock"
+	"github.com/hookwheel/hookwheel/dataplane/ids"
+	"github.com/hookwheel/hookwheel/dataplane/routing"
+	hookwheelv1 "github.com/hookwheel/hookwheel/proto/hookwheel/v1"
+)
+
+// This file has what replays and bulk cancels share.
+
+const (
+	maxReasonBytes    = 1024
+	maxRequestIDBytes = 256
+	// tidyLimit keeps a partition with no leader from holding up a new operation.
+	tidyLimit = time.Second
+)
+
+func checkLength(field, value string, limit int) error {
+	if len(value) > limit {
+		return invalid(field, "may have at most %d bytes, not %d", limit, len(value))
+	}
+	return nil
+}
+
+func formatIDs(kind ids.Kind, list []ids.ID) (texts []string) {
+	for _, id := range list {
+		texts = append(texts, kind.Format(id))
+	}
+	return texts
+}
+
+// pinFilter replaces a selection's names with ids and confines it to the caller's
+// channels, so that it means the same whenever and wherever it runs.
+func (s *Server) pinFilter(ctx context.Context, projectRef string, operation *record.Operation) (dataplane.HistoryScope, error) {
+	deliveries, events := operation.Settings.GetFilter(), operation.Settings.GetEventFilter()
+	scope, err := s.historyScope(ctx, projectRef, slices.Concat(deliveries.GetChannels(), events.GetChannels()), deliveries.GetEndpoints())
+	if err != nil {
+		return scope, err
+	}
+	if events != nil {
+		events.Channels = formatIDs(ids.Channel, scope.Channels)
+	} else {
+		deliveries.Channels, deliveries.Endpoints = formatIDs(ids.Channel, scope.Channels), formatIDs(ids.Endpoint, scope.Endpoints)
+	}
+	return scope, s.config.Plane.Operations().Check(draftOf(scope, operation))
+}
+
+func draftOf(scope dataplane.HistoryScope, operation *record.Operation) *routing.Operation {
+	return &routing.Operation{Project: scope.Project, Message: operation.Settings, Cancels: operation.Cancels}
+}
+
+func (s *Server) dryRun(ctx context.Context, scope dataplane.HistoryScope, operation *record.Operation) (*hookwheelv1.Replay, error) {
+	if err := s.checkNamed(ctx, scope.Project, operation.Settings); err != nil {
+		return nil, err
+	}
+	counted, err := s.config.Plane.Operations().DryRun(ctx, draftOf(scope, operation))
+	return counted, historyError(err)
+}
+
+// checkNamed refuses an id that names nothing, which would otherwise pass for a
+// replay or cancel with nothing to do.
+func (s *Server) checkNamed(ctx context.Context, project ids.ID, settings *hookwheelv1.Replay) error {
+	scope, history := dataplane.HistoryScope{Project: project, Channels: caller(ctx).Channels}, s.config.Plane.History()
+	if named := settings.GetEventFilter().GetIds(); len(named) > 0 {
+		return checkFound("event_filter.ids", "event", named, func(paging dataplane.Paging) ([]*hookwheelv1.Event, ids.ID, error) {
+			page, err := history.Events(ctx, scope, &hookwheelv1.EventFilter{Ids: named}, paging)
+			return page.Items, page.Next, err
+		})
+	}
+	named := settings.GetFilter().GetIds()
+	return checkFound("filter.ids", "delivery", named, func(paging dataplane.Paging) ([]*hookwheelv1.Delivery, ids.ID, error) {
+		page, err := history.Deliveries(ctx, scope, &hookwheelv1.DeliveryFilter{Ids: named}, paging)
+		return page.Items, page.Next, err
+	})
+}
+
+func checkFound[T interface{ GetId() string }](field, noun string, named []string, list func(dataplane.Paging) ([]T, ids.ID, error)) error {
+	found := map[string]bool{}
+	for paging, more := (dataplane.Paging{Size: maxPageSize}), len(named) > 0; more; more = !paging.Before.IsZero() {
+		items, next, err := list(paging)
+		if err != nil {
+			return historyError(err)
+		}
+		for _, item := range items {
+			found[item.GetId()] = true
+		}
+		paging.Before = next
+	}
+	for _, id := range named {
+		if !found[id] {
+			return fmt.Errorf("%s: %w", field, catalog.NotFound(noun, id))
+		}
+	}
+	return nil
+}
+
+// start stores an operation, unless its request id has one. The same commit
+// takes over the results of the project's finished operations, so neither the
+// routing table nor the partitions keep more than were open at one time.
+func (s *Server) start(ctx context.Context, project ids.ID, given *record.Operation, requestID string) (operation *record.Operation, repeat bool, err error) {
+	var open []ids.ID
+	err = s.view(ctx, ids.Project.Format(project), func(scope *catalog.Scope) (err error) {
+		open = scope.OpenOperations()
+		operation, err = scope.Requested(requestID, given)
+		return err
+	})
+	if operation != nil || err != nil {
+		return operation, true, err
+	}
+	if err := s.checkNamed(ctx, project, given.Settings); err != nil {
+		return nil, false, err
+	}
+	brief, cancel := context.WithTimeout(ctx, tidyLimit)
+	defer cancel()
+	states, _ := s.config.Plane.Operations().Endings(brief, project, open) // With no answer they stay open until the next time.
+	err = s.update(ctx, ids.Project.Format(project), func(scope *catalog.Scope) (err error) {
+		for i, state := range states {
+			if state.Ending != nil {
+				if err := scope.CloseOperation(open[i], func(closed *record.Operation) { fillState(closed, state) }); err != nil {
+					return err
+				}
+			}
+		}
+		operation, err = scope.CreateOperation(given, requestID)
+		return err
+	})
+	return operation, false, err
+}
+
+func fillState(operation *record.Operation, state dataplane.OperationState) {
+	state.Show(operation.Settings)
+	operation.Canceled = int64(state.Counts.GetCanceled())
+}
+
+func isOver(operation *record.Operation) bool { return operation.Settings.FinishTime != nil }
+
+// presume sets the status of an operation that no partition has begun.
+func (s *Server) presume(operation *record.Operation) {
+	settings := operation.Settings
+	settings.Status, settings.Selecting = hookwheelv1.ReplayStatus_REPLAY_STATUS_RUNNING, true
+	if settings.ScheduleTime != nil && s.config.Clock.Now().Before(settings.ScheduleTime.AsTime()) {
+		settings.Status, settings.Selecting = hookwheelv1.ReplayStatus_REPLAY_STATUS_SCHEDULED, false
+	}
+}
+
+// refresh brings some operations of one project up to date.
+func (s *Server) refresh(ctx context.Context, operations ...*record.Operation) error {
+	open := slices.DeleteFunc(slices.Clone(operations), isOver)
+	if len(open) == 0 {
+		return nil
+	}
+	list := make([]ids.ID, len(open))
+	for i, operation := range open {
+		list[i], _ = ids.Replay.Parse(operation.Settings.Id)
+	}
+	project, _ := ids.Project.Parse(open[0].Settings.Project)
+	states, err := s.config.Plane.Operations().States(ctx, project, list)
+	if err != nil {
+		return historyError(err)
+	}
+	// Another call may have closed one meanwhile, and the partitions forgotten it.
+	return s.view(ctx, open[0].Settings.Project, func(scope *catalog.Scope) error {
+		for i, operation := range open {
+			if closed := scope.ClosedOperation(list[i]); closed != nil {
+				operation.Settings, operation.Canceled = closed.Settings, closed.Canceled
+				continue
+			}
+			s.presume(operation)
+			fillState(operation, states[i])
+		}
+		return nil
+	})
+}
+
+// follow refreshes an operation until it is over or a time has passed. It is
+// durable by now, so a partition that gives no answer does not fail the call.
+func (s *Server) follow(ctx context.Context, operation *record.Operation, limit time.Duration) {
+	const shortestPoll, longestPoll = 5 * time.Millisecond, 200 * time.Millisecond
+	ctx, cancel := context.WithTimeout(ctx, limit)
+	defer cancel()
+	if !isOver(operation) {
+		s.presume(operation)
+	}
+	for delay := shortestPoll; !isOver(operation) && clock.SleepUntil(ctx, clock.System{}, time.Now().Add(delay)); delay = min(2*delay, longestPoll) {
+		_ = s.refresh(ctx, operation)
+	}
+}

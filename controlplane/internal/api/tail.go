@@ -1,0 +1,73 @@
+package api
+
+import (
+	"context"
+	"errors"
+	"time"
+
+	"connectrpc.com/connect/v2"
+
+	"github.com/hookwheel/hookwheel/dataplane"
+	"github.com/hookwheel/hookwheel/dataplane/clock"
+	hookwheelv1 "github.com/hookwheel/hookwheel/proto/hookwheel/v1"
+	"github.com/hookwheel/hookwheel/proto/hookwheel/v1/hookwheelv1connect"
+)
+
+const (
+	tailInterval = 100 * time.Millisecond
+	// tailKeepAlive keeps proxies from closing a quiet stream.
+	tailKeepAlive = 15 * time.Second
+	// tailPatience is how long a partition may be silent before the stream says so, and ends.
+	tailPatience = 30 * time.Second
+)
+
+func (s eventService) TailEvents(ctx context.Context, request *hookwheelv1.TailEventsRequest, stream hookwheelv1connect.EventServiceTailEventsServerStream) error {
+	scope, err := s.historyScope(ctx, request.Project, request.Filter.GetChannels(), nil)
+	if err != nil {
+		return err
+	}
+	tail, err := s.config.Plane.History().Tail(ctx, scope, request.Filter)
+	if err != nil {
+		return historyError(err)
+	}
+	var lastSent time.Time
+	send := func(message *hookwheelv1.TailEventsResponse) error {
+		lastSent = time.Now()
+		return stream.Send(message)
+	}
+	for lastHeard := time.Now(); ctx.Err() == nil; {
+		if err := s.mayGoOn(ctx); err != nil {
+			return err
+		}
+		if time.Since(lastSent) >= tailKeepAlive {
+			if err := send(new(hookwheelv1.TailEventsResponse)); err != nil {
+				return gone(err)
+			}
+		}
+		more, err := tail.Poll(ctx, send)
+		switch {
+		case err == nil:
+			lastHeard = time.Now()
+		case !errors.Is(err, dataplane.ErrUnavailable):
+			return gone(err)
+		case time.Since(lastHeard) > tailPatience:
+			return historyError(err)
+		}
+		if !more {
+			clock.SleepUntil(ctx, clock.System{}, time.Now().Add(tailInterval))
+		}
+	}
+	return ctx.Err()
+}
+
+// mayGoOn ends a stream whose key has been revoked, or whose node is stopping.
+func (s *Server) mayGoOn(ctx context.Context) error {
+	if s.stopping.Load() {
+		return connect.NewError(connect.CodeUnavailable, "this node is shutting down")
+	}
+	_, err := s.authenticate(ctx)
+	return err
+}
+
+// gone keeps a reader that has hung up out of the log.
+func gone(err error) error { return connect.NewError(connect.CodeCanceled, err.Error()) }

@@ -1,0 +1,190 @@
+package catalog
+
+import (
+	"bytes"
+	"encoding/json"
+	"slices"
+	"strings"
+
+	"google.golang.org/protobuf/encoding/protojson"
+	"google.golang.org/protobuf/proto"
+
+	"github.com/hookwheel/hookwheel/controlplane/internal/catalog/record"
+	"github.com/hookwheel/hookwheel/dataplane/ids"
+	"github.com/hookwheel/hookwheel/dataplane/routing"
+	hookwheelv1 "github.com/hookwheel/hookwheel/proto/hookwheel/v1"
+)
+
+// maxOpenOperations bounds what a project has in every node's routing table.
+const maxOpenOperations = 1000
+
+// An operation is open, and so in the routing table, until its result is stored here.
+
+func operationPrefix(project string) string { return "operation/" + project + "/" }
+
+func openPrefix(project string) string { return "open/" + project + "/" }
+
+func requestKey(project, requestID string) string { return "request/" + project + "/" + requestID }
+
+func operationSource(operation *record.Operation) routing.Operation {
+	return routing.Operation{
+		ID:      parseID(ids.Replay, operation.Settings.Id),
+		Project: parseID(ids.Project, operation.Settings.Project),
+		Message: operation.Settings,
+		Cancels: operation.Cancels,
+		Stop:    operation.Stop,
+	}
+}
+
+func (s *Scope) operation(id string) *record.Operation {
+	value := s.tx.Get(operationPrefix(s.projectID()) + id)
+	if value == nil {
+		return nil
+	}
+	operation := new(record.Operation)
+	s.tx.store.fail(operation.UnmarshalVT(value))
+	return operation
+}
+
+// seesReplay hides from a confined key any replay that may reach beyond its channels.
+func (s *Scope) seesReplay(operation *record.Operation) bool {
+	var channels []ids.ID
+	for _, channel := range slices.Concat(operation.Settings.GetFilter().GetChannels(), operation.Settings.GetEventFilter().GetChannels()) {
+		channels = append(channels, parseID(ids.Channel, channel))
+	}
+	return !operation.Cancels && s.actor.Sees(channels)
+}
+
+// Replay returns the replay with the given id.
+func (s *Scope) Replay(id string) (*record.Operation, error) {
+	if operation := s.operation(id); operation != nil && s.seesReplay(operation) {
+		return operation, nil
+	}
+	return nil, NotFound("replay", id)
+}
+
+// Replays lists replays, newest first.
+func (s *Scope) Replays(period Period) Page[*record.Operation] {
+	return newestFirst(s.tx, operationPrefix(s.projectID()), period, ids.Replay.Format, s.seesReplay)
+}
+
+// Requested returns the operation that an earlier call with this request id
+// made, or nil. It refuses if that call asked for something else.
+func (s *Scope) Requested(requestID string, given *record.Operation) (*record.Operation, error) {
+	if requestID == "" {
+		return nil, nil
+	}
+	earlier := s.operation(string(s.tx.Get(requestKey(s.projectID(), requestID))))
+	if earlier != nil && (earlier.Cancels != given.Cancels || !proto.Equal(asked(earlier.Settings), asked(given.Settings))) {
+		return nil, refuse(ErrExists, "request_id: %q was already used for a different request", requestID)
+	}
+	return earlier, nil
+}
+
+// asked returns the fields of a replay that its creator sets.
+func asked(replay *hookwheelv1.Replay) *hookwheelv1.Replay {
+	return &hookwheelv1.Replay{Selection: replay.Selection, Reason: replay.Reason, ScheduleTime: replay.ScheduleTime, ToEndpoint: replay.ToEndpoint}
+}
+
+// CreateOperation stores a replay or bulk cancel whose references are ids, or
+// returns the one that has the request id.
+func (s *Scope) CreateOperation(given *record.Operation, requestID string) (*record.Operation, error) {
+	if earlier, err := s.Requested(requestID, given); earlier != nil || err != nil {
+		return earlier, err
+	}
+	if len(s.OpenOperations()) >= maxOpenOperations {
+		return nil, refuse(ErrInUse, "the project has %d replays and cancels scheduled or running, which is the limit; wait for one, or cancel one", maxOpenOperations)
+	}
+	settings := asked(given.Settings)
+	selection, err := describeSelection(settings)
+	if err != nil {
+		return nil, err
+	}
+	settings.Id, settings.Project, settings.Actor, settings.CreateTime = s.tx.newID(ids.Replay), s.projectID(), s.actor.Name, s.tx.timestamp()
+	operation := &record.Operation{Settings: settings, Cancels: given.Cancels}
+	if err := s.saveOpen(operation); err != nil {
+		return nil, err
+	}
+	if requestID != "" {
+		s.tx.Put(requestKey(s.projectID(), requestID), []byte(settings.Id))
+	}
+	entry := &record.AuditEntry{Action: "replay.create", Object: settings.Id, Reason: settings.Reason, Selection: selection}
+	if given.Cancels {
+		entry.Action, entry.Object = "delivery.cancel", ""
+		if named := settings.GetFilter().GetIds(); len(named) == 1 {
+			entry.Object = named[0]
+		}
+	}
+	return operation, s.Audit(entry)
+}
+
+func describeSelection(replay *hookwheelv1.Replay) (string, error) {
+	what := asked(replay)
+	what.Reason = ""
+	encoded, err := protojson.MarshalOptions{UseProtoNames: true}.Marshal(what)
+	if err != nil {
+		return "", err
+	}
+	var compact bytes.Buffer // protojson varies its spaces on purpose.
+	err = json.Compact(&compact, encoded)
+	return compact.String(), err
+}
+
+func (s *Scope) saveOpen(operation *record.Operation) error {
+	id := operation.Settings.Id
+	s.tx.Put(openPrefix(s.projectID())+id, nil)
+	if err := s.tx.save(objectPrefix+id, operation); err != nil {
+		return err
+	}
+	return s.tx.save(operationPrefix(s.projectID())+id, operation)
+}
+
+func (s *Scope) isOpen(id string) bool { return s.tx.Get(openPrefix(s.projectID())+id) != nil }
+
+// OpenOperations returns the operations that have no stored result, whoever made them.
+func (s *Scope) OpenOperations() (open []ids.ID) {
+	prefix := openPrefix(s.projectID())
+	for key := range s.tx.Scan(prefix) {
+		open = append(open, parseID(ids.Replay, strings.TrimPrefix(key, prefix)))
+	}
+	return open
+}
+
+// StopReplay asks the partitions to stop a replay, unless that is asked already.
+func (s *Scope) StopReplay(id, reason string) (*record.Operation, error) {
+	operation, err := s.Replay(id)
+	if err != nil || operation.Stop || !s.isOpen(id) {
+		return operation, err
+	}
+	operation.Stop = true
+	if err := s.saveOpen(operation); err != nil {
+		return nil, err
+	}
+	return operation, s.Audit(&record.AuditEntry{Action: "replay.cancel", Object: id, Reason: reason})
+}
+
+// CloseOperation stores the result that fill gives an open operation. The
+// partitions then forget it.
+func (s *Scope) CloseOperation(id ids.ID, fill func(*record.Operation)) error {
+	text := ids.Replay.Format(id)
+	if !s.isOpen(text) {
+		return nil
+	}
+	operation := s.operation(text)
+	fill(operation)
+	s.unlistOperation(text)
+	return s.tx.save(operationPrefix(s.projectID())+text, operation)
+}
+
+func (s *Scope) unlistOperation(id string) {
+	s.tx.Delete(openPrefix(s.projectID()) + id)
+	s.tx.Delete(objectPrefix + id)
+}
+
+// ClosedOperation returns an operation if its result is stored, or nil.
+func (s *Scope) ClosedOperation(id ids.ID) *record.Operation {
+	if text := ids.Replay.Format(id); !s.isOpen(text) {
+		return s.operation(text)
+	}
+	return nil
+}
