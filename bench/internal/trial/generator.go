@@ -98,7 +98,7 @@ func (g *generator) send(ctx context.Context, connection int) error {
 		}
 		g.started.Add(int64(g.perRequest))
 		body = g.appendBody(body[:0], first, due)
-		request.Header.SetRequestURI(g.target.Paths[first%len(g.target.Paths)])
+		request.SetRequestURI(g.target.Paths[first%len(g.target.Paths)]) // Setting the header alone would leave the last parsed URI in use.
 		request.SetBodyRaw(body)
 		g.settle(first, due, &response, client.Do(&request, &response))
 		if cap(body) > keptBufferBytes {
