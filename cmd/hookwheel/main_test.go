@@ -45,7 +45,7 @@ func TestMistakesInTheCommandLineExitWith2(t *testing.T) {
 		"event list --channel ''":                     "--channel: the value is empty",
 		"event list --channel a,,b":                   "empty item",
 		"event list --since yesterday":                `--since: "yesterday" is not a time`,
-		"delivery list --status daed":                 "is not one of pending, succeeded, dead, canceled, skipped",
+		"delivery list --status lost":                 "is not one of pending, succeeded, dead, canceled, skipped",
 		"delivery attempt dlv_x last":                 `NUMBER: "last" is not a whole number`,
 		"endpoint update a":                           "nothing to change",
 		"endpoint update a --etag e":                  "nothing to change",

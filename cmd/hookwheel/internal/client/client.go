@@ -50,7 +50,7 @@ func New(flags *pflag.FlagSet, files *input.Files) (c *Client, err error) {
 	if c.key, err = findKey(flags, files, c.control.isLocal() && c.data.isLocal()); err != nil {
 		return nil, err
 	}
-	transport := &http.Transport{Proxy: http.ProxyFromEnvironment}
+	transport := &http.Transport{Proxy: http.ProxyFromEnvironment, DisableCompression: true}
 	if transport.TLSClientConfig, err = readAuthorities(flags.Lookup("ca-file").Value.String(), files); err != nil {
 		return nil, fmt.Errorf("--ca-file: %w", err)
 	}
@@ -58,7 +58,12 @@ func New(flags *pflag.FlagSet, files *input.Files) (c *Client, err error) {
 		Transport:     bearer{c.key.token, transport},
 		CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse },
 	}
-	c.api = connect.NewClient(connecthttp.NewTransport(c.http, c.control.url.String(), connecthttp.WithReadMaxBytes(maxAnswerBytes)))
+	options := []connecthttp.Option{connecthttp.WithReadMaxBytes(maxAnswerBytes)}
+	if c.control.isLocal() {
+		// Compressing a large payload takes several times as long as sending it.
+		options = append(options, connecthttp.WithCompressors())
+	}
+	c.api = connect.NewClient(connecthttp.NewTransport(c.http, c.control.url.String(), options...))
 	return c, nil
 }
 
