@@ -44,7 +44,7 @@ type run struct {
 	smallDisk *smalldisk.Disk
 	smallNode *gateway.Node
 
-	// status is the cluster as it was when it last settled, at observed.
+	// status is the cluster as it was when it was last found whole, at observed.
 	status   *hookwheelv1.Cluster
 	observed time.Duration
 
@@ -120,7 +120,7 @@ func (r *run) start(ctx context.Context) error {
 	if err := r.cluster.StartAll(ctx); err != nil {
 		return err
 	}
-	if err := r.settle(ctx); err != nil {
+	if err := r.observe(ctx); err != nil {
 		return err
 	}
 	return r.traffic.configure(ctx, r.client())
@@ -160,13 +160,13 @@ func crashed(name string, process *gateway.Process) error {
 	return fmt.Errorf("%s ended of its own accord:\n%s\n", name, process.LogTail()) //nolint:revive,staticcheck // More text follows the log.
 }
 
-// settle waits until the cluster is whole. If the partition with the limited
+// observe waits until the cluster is whole. If the partition with the limited
 // endpoints changed leader since it last did, their limits had leave to lapse.
-func (r *run) settle(ctx context.Context) error {
+func (r *run) observe(ctx context.Context) error {
 	ctx, cancel := watch(ctx, r.cluster.Nodes)
 	defer cancel()
 	asked := r.recorder.Now()
-	status, err := r.client().WaitSettled(ctx, len(r.cluster.Nodes))
+	status, err := waitWhole(ctx, r.client(), len(r.cluster.Nodes))
 	if err != nil {
 		return err
 	}

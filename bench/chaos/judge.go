@@ -19,7 +19,7 @@ const pageSize = 1000
 func (r *run) judge(ctx context.Context) error {
 	ctx, cancel := watch(ctx, r.cluster.Nodes)
 	defer cancel()
-	if err := r.settle(ctx); err != nil {
+	if err := retry(ctx, r.observe); err != nil {
 		return err
 	}
 	r.session.Logf("draining")
@@ -33,12 +33,19 @@ func (r *run) judge(ctx context.Context) error {
 		return fmt.Errorf("read the cluster's records: %w", err)
 	}
 	r.session.Logf("comparing replicas")
+	err = retry(ctx, func(ctx context.Context) error {
+		_, err := r.client().WaitSettled(ctx, r.Nodes)
+		return err
+	})
+	if err != nil {
+		return err
+	}
 	if records.Groups, err = hashReplicas(ctx, r.client(), r.Nodes); err != nil {
 		return fmt.Errorf("hash the replicas: %w", err)
 	}
 	h := r.recorder.History()
 	r.report.Verdict = history.Check(h, records, history.Rules{
-		MinEvents: r.Events, Replicas: min(r.Nodes, 3), MaxConcurrency: maxConcurrency, RatePerSecond: ratePerSecond, Timeout: attemptTimeout,
+		MinEvents: r.Events, Replicas: min(r.Nodes, replicas), MaxConcurrency: maxConcurrency, RatePerSecond: ratePerSecond, Timeout: attemptTimeout,
 	})
 	r.report.Invariants = append(r.report.Invariants, r.clearStops, r.unharmed)
 	r.report.addRecoveries(history.Recoveries(h), r.MaxRecovery)
@@ -173,7 +180,7 @@ func hashReplicas(ctx context.Context, client *gateway.Client, nodes int) (group
 	ctx, cancel := context.WithTimeout(ctx, faultTimeout)
 	defer cancel()
 	err = gateway.Until(ctx, pollInterval, func() error {
-		if _, err := client.WaitSettled(ctx, nodes); err != nil {
+		if _, err := waitWhole(ctx, client, nodes); err != nil {
 			return err
 		}
 		response, err := client.Cluster.GetCluster(ctx, &hookwheelv1.GetClusterRequest{Verify: true})

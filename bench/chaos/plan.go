@@ -113,7 +113,7 @@ func (r *run) inject(ctx context.Context, number int, kind kind) error {
 	if err := f.hold(ctx, 100*time.Millisecond, 500*time.Millisecond); err != nil {
 		return err
 	}
-	if err := r.settle(ctx); err != nil {
+	if err := r.observe(ctx); err != nil {
 		return err
 	}
 	start := r.recorder.Now()
@@ -122,16 +122,16 @@ func (r *run) inject(ctx context.Context, number int, kind kind) error {
 		return err
 	}
 	healed := r.recorder.Now()
-	if err := r.settle(ctx); err != nil {
+	if err := r.observe(ctx); err != nil {
 		return err
 	}
 	record := Fault{
 		Kind: kind.name, Detail: detail,
-		StartSeconds: start.Seconds(), Seconds: (healed - start).Seconds(), SettleSeconds: (r.recorder.Now() - healed).Seconds(),
+		StartSeconds: start.Seconds(), Seconds: (healed - start).Seconds(), HealSeconds: (r.recorder.Now() - healed).Seconds(),
 	}
 	r.report.Faults = append(r.report.Faults, record)
-	r.session.Logf("%3d/%d at %5.1f s, %s: %s (%.1f s, settled in %.1f s); %d events",
-		number+1, r.Faults, record.StartSeconds, kind.name, detail, record.Seconds, record.SettleSeconds, r.recorder.BulkAcknowledged())
+	r.session.Logf("%3d/%d at %5.1f s, %s: %s (%.1f s, whole again in %.1f s); %d events",
+		number+1, r.Faults, record.StartSeconds, kind.name, detail, record.Seconds, record.HealSeconds, r.recorder.BulkAcknowledged())
 	return nil
 }
 
@@ -145,7 +145,7 @@ func (f fault) anyNode(except ...*gateway.Node) *gateway.Node {
 	return nodes[f.random.IntN(len(nodes))]
 }
 
-// leaderOf is the partition's leader; a settled cluster always has one.
+// leaderOf is the partition's leader; a whole cluster always has one.
 func (f fault) leaderOf(partition int) *gateway.Node {
 	return f.cluster.Node(f.status.GetPartitions()[partition].GetLeader())
 }

@@ -31,11 +31,11 @@ type Recovery struct {
 
 // Fault is one that was injected.
 type Fault struct {
-	Kind          string  `json:"kind"`
-	Detail        string  `json:"detail"`
-	StartSeconds  float64 `json:"start_seconds"`
-	Seconds       float64 `json:"seconds"`
-	SettleSeconds float64 `json:"settle_seconds"`
+	Kind         string  `json:"kind"`
+	Detail       string  `json:"detail"`
+	StartSeconds float64 `json:"start_seconds"`
+	Seconds      float64 `json:"seconds"`
+	HealSeconds  float64 `json:"heal_seconds"`
 }
 
 // Skipped is a kind of fault that could not be injected.

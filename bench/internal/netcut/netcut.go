@@ -5,7 +5,6 @@ package netcut
 
 import (
 	"net"
-	"net/netip"
 	"sync"
 	"sync/atomic"
 
@@ -26,6 +25,8 @@ type Network struct {
 	mutex     sync.Mutex
 	pids      map[string]func() int
 	listeners []net.Listener
+	// owners has the node that held each open file, when last listed.
+	owners map[string]string
 }
 
 type cut struct {
@@ -89,9 +90,7 @@ func (n *Network) Close() {
 func (n *Network) serve(inbound net.Conn, node, addr string) {
 	defer inbound.Close()
 	// Finding the caller is slow, so it waits until a cut needs to know.
-	caller := sync.OnceValue(func() string {
-		return n.ownerOf(netip.MustParseAddrPort(inbound.RemoteAddr().String()), netip.MustParseAddrPort(inbound.LocalAddr().String()))
-	})
+	caller := sync.OnceValue(func() string { return n.callerOf(inbound) })
 	outbound, err := net.Dial("tcp", addr)
 	if err != nil {
 		return

@@ -2,63 +2,56 @@ package netcut
 
 import (
 	"fmt"
-	"maps"
-	"net/netip"
-	"slices"
+	"net"
 
 	"github.com/prometheus/procfs"
 )
 
 // Check reports why cuts cannot be made on this machine, if so.
 func Check() error {
-	if _, err := sockets(); err != nil {
-		return fmt.Errorf("telling callers apart needs Linux's /proc: %w", err)
+	listener, err := net.Listen("tcp", "127.0.0.1:0")
+	if err != nil {
+		return err
+	}
+	defer listener.Close()
+	conn, err := net.Dial("tcp", listener.Addr().String())
+	if err != nil {
+		return err
+	}
+	defer conn.Close()
+	if _, err := socketInode(conn.LocalAddr(), conn.RemoteAddr()); err != nil {
+		return fmt.Errorf("telling callers apart needs Linux's socket diagnostics: %w", err)
 	}
 	return nil
 }
 
-func sockets() (procfs.NetTCP, error) {
-	fs, err := procfs.NewDefaultFS()
-	if err != nil {
-		return nil, err
+// callerOf names the node whose process holds the other end of a connection, or
+// returns "". TLS hides who is calling, and on loopback all have one address.
+func (n *Network) callerOf(inbound net.Conn) string {
+	inode, err := socketInode(inbound.RemoteAddr(), inbound.LocalAddr())
+	if err != nil || inode == 0 {
+		return ""
 	}
-	return fs.NetTCP() //nolint:staticcheck // Its replacement is a netlink library, for one look-up a connection.
-}
-
-// ownerOf names the node whose process holds the socket between two addresses.
-// TLS hides who is calling, and on loopback all callers have one address.
-func (n *Network) ownerOf(local, remote netip.AddrPort) string {
+	descriptor := fmt.Sprintf("socket:[%d]", inode)
 	n.mutex.Lock()
-	pids := maps.Clone(n.pids)
-	n.mutex.Unlock()
-	// The kernel's list can skip a socket while others open and close.
-	const tries = 3
-	for range tries {
-		descriptor := descriptorOf(local, remote)
-		for node, pid := range pids {
-			if descriptor != "" && holds(pid(), descriptor) {
-				return node
+	defer n.mutex.Unlock()
+	// A cut asks after every connection at once; one listing answers them all.
+	if n.owners[descriptor] == "" {
+		n.owners = map[string]string{}
+		for node, pid := range n.pids {
+			for _, held := range descriptorsOf(pid()) {
+				n.owners[held] = node
 			}
 		}
 	}
-	return ""
+	return n.owners[descriptor]
 }
 
-func descriptorOf(local, remote netip.AddrPort) string {
-	lines, _ := sockets() // With no list, the socket is not found.
-	for _, line := range lines {
-		if line.LocalPort == uint64(local.Port()) && line.RemPort == uint64(remote.Port()) && line.Inode != 0 {
-			return fmt.Sprintf("socket:[%d]", line.Inode)
-		}
-	}
-	return ""
-}
-
-func holds(pid int, descriptor string) bool {
+func descriptorsOf(pid int) []string {
 	process, err := procfs.NewProc(pid)
 	if err != nil {
-		return false
+		return nil
 	}
-	descriptors, err := process.FileDescriptorTargets()
-	return err == nil && slices.Contains(descriptors, descriptor)
+	descriptors, _ := process.FileDescriptorTargets() // A process that has just ended holds none.
+	return descriptors
 }
