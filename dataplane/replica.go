@@ -118,5 +118,8 @@ func (l *leader) resume(store partition.Reader) error {
 
 // Query implements raftlog.Machine.
 func (r *replica) Query(ctx context.Context, group *raftlog.Group, request []byte) ([]byte, error) {
+	if query := holdQuery(request); query != nil {
+		return nil, r.answerHold(query)
+	}
 	return r.plane.answers.Answer(ctx, partition.Replica{Number: r.number, Group: group}, request)
 }

@@ -48,6 +48,8 @@ func newRoot(stdin io.Reader, stdout, stderr io.Writer) *cobra.Command {
 		commands.Job(),
 		commands.Usage(),
 		commands.Cluster(serve.RecoverCommand()),
+		commands.Backup(),
+		serve.RestoreCommand(),
 		commands.Verify(),
 		versionCommand(),
 	)

@@ -33,6 +33,7 @@ type Forwarder struct {
 	host    *raftlog.Host
 	replica partition.Replica
 	logger  *slog.Logger
+	holds   holds
 
 	mu       sync.Mutex
 	wakes    map[uint16]chan struct{}
@@ -110,6 +111,10 @@ func (c *courier) sendBatch() (sent bool, err error) {
 	if err != nil || len(batch.Commands) == 0 {
 		return false, err
 	}
+	// After the read, since the batch may have records from after a hold began.
+	if err := c.holds.wait(c.ctx); err != nil {
+		return false, err
+	}
 	if large != nil {
 		if err := c.sendLeadingChunks(large); err != nil {
 			return false, err
@@ -125,6 +130,10 @@ func (c *courier) sendBatch() (sent bool, err error) {
 	}
 	if inbox.Applied < batch.First {
 		return false, fmt.Errorf("the target has applied %d records, and the oldest left here is number %d", inbox.Applied, batch.First)
+	}
+	// The target may have applied them after a backup took its state.
+	if err := c.holds.wait(c.ctx); err != nil {
+		return false, err
 	}
 	c.applied = inbox.Applied
 	c.replica.Submit(c.ctx, &record.Command{Kind: &record.Command_Confirm{Confirm: &record.Confirm{Target: uint32(c.target), Applied: c.applied}}})

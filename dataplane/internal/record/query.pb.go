@@ -39,6 +39,7 @@ type Query struct {
 	//	*Query_Details
 	//	*Query_Stats
 	//	*Query_Usage
+	//	*Query_Hold
 	//	*Query_Progress
 	//	*Query_Tail
 	Kind          isQuery_Kind `protobuf_oneof:"kind"`
@@ -155,6 +156,15 @@ func (x *Query) GetUsage() *UsageQuery {
 	return nil
 }
 
+func (x *Query) GetHold() *HoldQuery {
+	if x != nil {
+		if x, ok := x.Kind.(*Query_Hold); ok {
+			return x.Hold
+		}
+	}
+	return nil
+}
+
 func (x *Query) GetProgress() *ProgressQuery {
 	if x != nil {
 		if x, ok := x.Kind.(*Query_Progress); ok {
@@ -217,6 +227,11 @@ type Query_Usage struct {
 	Usage *UsageQuery `protobuf:"bytes,30,opt,name=usage,proto3,oneof"`
 }
 
+type Query_Hold struct {
+	// Answered with nothing.
+	Hold *HoldQuery `protobuf:"bytes,40,opt,name=hold,proto3,oneof"`
+}
+
 type Query_Progress struct {
 	// Answered with Progresses.
 	Progress *ProgressQuery `protobuf:"bytes,50,opt,name=progress,proto3,oneof"`
@@ -242,6 +257,8 @@ func (*Query_Details) isQuery_Kind() {}
 func (*Query_Stats) isQuery_Kind() {}
 
 func (*Query_Usage) isQuery_Kind() {}
+
+func (*Query_Hold) isQuery_Kind() {}
 
 func (*Query_Progress) isQuery_Kind() {}
 
@@ -1580,11 +1597,67 @@ func (x *Tail) GetGap() bool {
 	return false
 }
 
+// Begins or ends a hold on a leader's hand-offs. An empty one shows only that
+// there is a leader to ask.
+type HoldQuery struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// The id of a hold to begin.
+	Begin uint64 `protobuf:"fixed64,1,opt,name=begin,proto3" json:"begin,omitempty"`
+	// The id of a hold to end. It is an error if the hold was broken.
+	End           uint64 `protobuf:"fixed64,2,opt,name=end,proto3" json:"end,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *HoldQuery) Reset() {
+	*x = HoldQuery{}
+	mi := &file_hookwheel_store_v1_query_proto_msgTypes[19]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *HoldQuery) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*HoldQuery) ProtoMessage() {}
+
+func (x *HoldQuery) ProtoReflect() protoreflect.Message {
+	mi := &file_hookwheel_store_v1_query_proto_msgTypes[19]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use HoldQuery.ProtoReflect.Descriptor instead.
+func (*HoldQuery) Descriptor() ([]byte, []int) {
+	return file_hookwheel_store_v1_query_proto_rawDescGZIP(), []int{19}
+}
+
+func (x *HoldQuery) GetBegin() uint64 {
+	if x != nil {
+		return x.Begin
+	}
+	return 0
+}
+
+func (x *HoldQuery) GetEnd() uint64 {
+	if x != nil {
+		return x.End
+	}
+	return 0
+}
+
 var File_hookwheel_store_v1_query_proto protoreflect.FileDescriptor
 
 const file_hookwheel_store_v1_query_proto_rawDesc = "" +
 	"\n" +
-	"\x1ehookwheel/store/v1/query.proto\x12\x12hookwheel.store.v1\x1a\"hookwheel/store/v1/operation.proto\x1a\x1fhookwheel/store/v1/record.proto\x1a\"hookwheel/store/v1/retention.proto\x1a\x1bhookwheel/v1/delivery.proto\"\xe7\x04\n" +
+	"\x1ehookwheel/store/v1/query.proto\x12\x12hookwheel.store.v1\x1a\"hookwheel/store/v1/operation.proto\x1a\x1fhookwheel/store/v1/record.proto\x1a\"hookwheel/store/v1/retention.proto\x1a\x1bhookwheel/v1/delivery.proto\"\x9c\x05\n" +
 	"\x05Query\x128\n" +
 	"\x06events\x18\x01 \x01(\v2\x1e.hookwheel.store.v1.EventQueryH\x00R\x06events\x12C\n" +
 	"\n" +
@@ -1595,7 +1668,8 @@ const file_hookwheel_store_v1_query_proto_rawDesc = "" +
 	"\apayload\x18\x05 \x01(\v2\x18.hookwheel.store.v1.ItemH\x00R\apayload\x12<\n" +
 	"\adetails\x18\x06 \x01(\v2 .hookwheel.store.v1.DetailsQueryH\x00R\adetails\x126\n" +
 	"\x05stats\x18\a \x01(\v2\x1e.hookwheel.store.v1.StatsQueryH\x00R\x05stats\x126\n" +
-	"\x05usage\x18\x1e \x01(\v2\x1e.hookwheel.store.v1.UsageQueryH\x00R\x05usage\x12?\n" +
+	"\x05usage\x18\x1e \x01(\v2\x1e.hookwheel.store.v1.UsageQueryH\x00R\x05usage\x123\n" +
+	"\x04hold\x18( \x01(\v2\x1d.hookwheel.store.v1.HoldQueryH\x00R\x04hold\x12?\n" +
 	"\bprogress\x182 \x01(\v2!.hookwheel.store.v1.ProgressQueryH\x00R\bprogress\x123\n" +
 	"\x04tail\x183 \x01(\v2\x1d.hookwheel.store.v1.TailQueryH\x00R\x04tailB\x06\n" +
 	"\x04kind\"5\n" +
@@ -1700,7 +1774,10 @@ const file_hookwheel_store_v1_query_proto_rawDesc = "" +
 	"\x05items\x18\x01 \x03(\v2\x18.hookwheel.store.v1.ItemR\x05items\x12\x14\n" +
 	"\x05index\x18\x02 \x01(\x04R\x05index\x12\x12\n" +
 	"\x04more\x18\x03 \x01(\bR\x04more\x12\x10\n" +
-	"\x03gap\x18\x04 \x01(\bR\x03gapB:Z8github.com/hookwheel/hookwheel/dataplane/internal/recordb\x06proto3"
+	"\x03gap\x18\x04 \x01(\bR\x03gap\"3\n" +
+	"\tHoldQuery\x12\x14\n" +
+	"\x05begin\x18\x01 \x01(\x06R\x05begin\x12\x10\n" +
+	"\x03end\x18\x02 \x01(\x06R\x03endB:Z8github.com/hookwheel/hookwheel/dataplane/internal/recordb\x06proto3"
 
 var (
 	file_hookwheel_store_v1_query_proto_rawDescOnce sync.Once
@@ -1714,7 +1791,7 @@ func file_hookwheel_store_v1_query_proto_rawDescGZIP() []byte {
 	return file_hookwheel_store_v1_query_proto_rawDescData
 }
 
-var file_hookwheel_store_v1_query_proto_msgTypes = make([]protoimpl.MessageInfo, 19)
+var file_hookwheel_store_v1_query_proto_msgTypes = make([]protoimpl.MessageInfo, 20)
 var file_hookwheel_store_v1_query_proto_goTypes = []any{
 	(*Query)(nil),             // 0: hookwheel.store.v1.Query
 	(*IdRange)(nil),           // 1: hookwheel.store.v1.IdRange
@@ -1735,14 +1812,15 @@ var file_hookwheel_store_v1_query_proto_goTypes = []any{
 	(*QueueStats)(nil),        // 16: hookwheel.store.v1.QueueStats
 	(*TailQuery)(nil),         // 17: hookwheel.store.v1.TailQuery
 	(*Tail)(nil),              // 18: hookwheel.store.v1.Tail
-	(*UsageQuery)(nil),        // 19: hookwheel.store.v1.UsageQuery
-	(*ProgressQuery)(nil),     // 20: hookwheel.store.v1.ProgressQuery
-	(v1.DeliveryStatus)(0),    // 21: hookwheel.v1.DeliveryStatus
-	(v1.StatusReason)(0),      // 22: hookwheel.v1.StatusReason
-	(*Event)(nil),             // 23: hookwheel.store.v1.Event
-	(*Delivery)(nil),          // 24: hookwheel.store.v1.Delivery
-	(*Streak)(nil),            // 25: hookwheel.store.v1.Streak
-	(*Minute)(nil),            // 26: hookwheel.store.v1.Minute
+	(*HoldQuery)(nil),         // 19: hookwheel.store.v1.HoldQuery
+	(*UsageQuery)(nil),        // 20: hookwheel.store.v1.UsageQuery
+	(*ProgressQuery)(nil),     // 21: hookwheel.store.v1.ProgressQuery
+	(v1.DeliveryStatus)(0),    // 22: hookwheel.v1.DeliveryStatus
+	(v1.StatusReason)(0),      // 23: hookwheel.v1.StatusReason
+	(*Event)(nil),             // 24: hookwheel.store.v1.Event
+	(*Delivery)(nil),          // 25: hookwheel.store.v1.Delivery
+	(*Streak)(nil),            // 26: hookwheel.store.v1.Streak
+	(*Minute)(nil),            // 27: hookwheel.store.v1.Minute
 }
 var file_hookwheel_store_v1_query_proto_depIdxs = []int32{
 	5,  // 0: hookwheel.store.v1.Query.events:type_name -> hookwheel.store.v1.EventQuery
@@ -1752,33 +1830,34 @@ var file_hookwheel_store_v1_query_proto_depIdxs = []int32{
 	7,  // 4: hookwheel.store.v1.Query.payload:type_name -> hookwheel.store.v1.Item
 	13, // 5: hookwheel.store.v1.Query.details:type_name -> hookwheel.store.v1.DetailsQuery
 	15, // 6: hookwheel.store.v1.Query.stats:type_name -> hookwheel.store.v1.StatsQuery
-	19, // 7: hookwheel.store.v1.Query.usage:type_name -> hookwheel.store.v1.UsageQuery
-	20, // 8: hookwheel.store.v1.Query.progress:type_name -> hookwheel.store.v1.ProgressQuery
-	17, // 9: hookwheel.store.v1.Query.tail:type_name -> hookwheel.store.v1.TailQuery
-	1,  // 10: hookwheel.store.v1.EventSelection.range:type_name -> hookwheel.store.v1.IdRange
-	1,  // 11: hookwheel.store.v1.DeliverySelection.range:type_name -> hookwheel.store.v1.IdRange
-	21, // 12: hookwheel.store.v1.DeliverySelection.statuses:type_name -> hookwheel.v1.DeliveryStatus
-	22, // 13: hookwheel.store.v1.DeliverySelection.reasons:type_name -> hookwheel.v1.StatusReason
-	2,  // 14: hookwheel.store.v1.EventQuery.selection:type_name -> hookwheel.store.v1.EventSelection
-	4,  // 15: hookwheel.store.v1.EventQuery.scan:type_name -> hookwheel.store.v1.Scan
-	3,  // 16: hookwheel.store.v1.DeliveryQuery.selection:type_name -> hookwheel.store.v1.DeliverySelection
-	4,  // 17: hookwheel.store.v1.DeliveryQuery.scan:type_name -> hookwheel.store.v1.Scan
-	7,  // 18: hookwheel.store.v1.DeliveryQuery.sources:type_name -> hookwheel.store.v1.Item
-	23, // 19: hookwheel.store.v1.Item.event:type_name -> hookwheel.store.v1.Event
-	24, // 20: hookwheel.store.v1.Item.delivery:type_name -> hookwheel.store.v1.Delivery
-	7,  // 21: hookwheel.store.v1.Page.items:type_name -> hookwheel.store.v1.Item
-	12, // 22: hookwheel.store.v1.Standings.first:type_name -> hookwheel.store.v1.Standing
-	12, // 23: hookwheel.store.v1.Standings.later:type_name -> hookwheel.store.v1.Standing
-	21, // 24: hookwheel.store.v1.Standing.status:type_name -> hookwheel.v1.DeliveryStatus
-	25, // 25: hookwheel.store.v1.QueueStats.streak:type_name -> hookwheel.store.v1.Streak
-	26, // 26: hookwheel.store.v1.QueueStats.minutes:type_name -> hookwheel.store.v1.Minute
-	2,  // 27: hookwheel.store.v1.TailQuery.selection:type_name -> hookwheel.store.v1.EventSelection
-	7,  // 28: hookwheel.store.v1.Tail.items:type_name -> hookwheel.store.v1.Item
-	29, // [29:29] is the sub-list for method output_type
-	29, // [29:29] is the sub-list for method input_type
-	29, // [29:29] is the sub-list for extension type_name
-	29, // [29:29] is the sub-list for extension extendee
-	0,  // [0:29] is the sub-list for field type_name
+	20, // 7: hookwheel.store.v1.Query.usage:type_name -> hookwheel.store.v1.UsageQuery
+	19, // 8: hookwheel.store.v1.Query.hold:type_name -> hookwheel.store.v1.HoldQuery
+	21, // 9: hookwheel.store.v1.Query.progress:type_name -> hookwheel.store.v1.ProgressQuery
+	17, // 10: hookwheel.store.v1.Query.tail:type_name -> hookwheel.store.v1.TailQuery
+	1,  // 11: hookwheel.store.v1.EventSelection.range:type_name -> hookwheel.store.v1.IdRange
+	1,  // 12: hookwheel.store.v1.DeliverySelection.range:type_name -> hookwheel.store.v1.IdRange
+	22, // 13: hookwheel.store.v1.DeliverySelection.statuses:type_name -> hookwheel.v1.DeliveryStatus
+	23, // 14: hookwheel.store.v1.DeliverySelection.reasons:type_name -> hookwheel.v1.StatusReason
+	2,  // 15: hookwheel.store.v1.EventQuery.selection:type_name -> hookwheel.store.v1.EventSelection
+	4,  // 16: hookwheel.store.v1.EventQuery.scan:type_name -> hookwheel.store.v1.Scan
+	3,  // 17: hookwheel.store.v1.DeliveryQuery.selection:type_name -> hookwheel.store.v1.DeliverySelection
+	4,  // 18: hookwheel.store.v1.DeliveryQuery.scan:type_name -> hookwheel.store.v1.Scan
+	7,  // 19: hookwheel.store.v1.DeliveryQuery.sources:type_name -> hookwheel.store.v1.Item
+	24, // 20: hookwheel.store.v1.Item.event:type_name -> hookwheel.store.v1.Event
+	25, // 21: hookwheel.store.v1.Item.delivery:type_name -> hookwheel.store.v1.Delivery
+	7,  // 22: hookwheel.store.v1.Page.items:type_name -> hookwheel.store.v1.Item
+	12, // 23: hookwheel.store.v1.Standings.first:type_name -> hookwheel.store.v1.Standing
+	12, // 24: hookwheel.store.v1.Standings.later:type_name -> hookwheel.store.v1.Standing
+	22, // 25: hookwheel.store.v1.Standing.status:type_name -> hookwheel.v1.DeliveryStatus
+	26, // 26: hookwheel.store.v1.QueueStats.streak:type_name -> hookwheel.store.v1.Streak
+	27, // 27: hookwheel.store.v1.QueueStats.minutes:type_name -> hookwheel.store.v1.Minute
+	2,  // 28: hookwheel.store.v1.TailQuery.selection:type_name -> hookwheel.store.v1.EventSelection
+	7,  // 29: hookwheel.store.v1.Tail.items:type_name -> hookwheel.store.v1.Item
+	30, // [30:30] is the sub-list for method output_type
+	30, // [30:30] is the sub-list for method input_type
+	30, // [30:30] is the sub-list for extension type_name
+	30, // [30:30] is the sub-list for extension extendee
+	0,  // [0:30] is the sub-list for field type_name
 }
 
 func init() { file_hookwheel_store_v1_query_proto_init() }
@@ -1798,6 +1877,7 @@ func file_hookwheel_store_v1_query_proto_init() {
 		(*Query_Details)(nil),
 		(*Query_Stats)(nil),
 		(*Query_Usage)(nil),
+		(*Query_Hold)(nil),
 		(*Query_Progress)(nil),
 		(*Query_Tail)(nil),
 	}
@@ -1808,7 +1888,7 @@ func file_hookwheel_store_v1_query_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_hookwheel_store_v1_query_proto_rawDesc), len(file_hookwheel_store_v1_query_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   19,
+			NumMessages:   20,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

@@ -952,6 +952,89 @@ func (x *AddPartitionsResponse) GetPartitions() int32 {
 	return 0
 }
 
+// The request of Backup.
+type BackupRequest struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *BackupRequest) Reset() {
+	*x = BackupRequest{}
+	mi := &file_hookwheel_v1_cluster_proto_msgTypes[12]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *BackupRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*BackupRequest) ProtoMessage() {}
+
+func (x *BackupRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_hookwheel_v1_cluster_proto_msgTypes[12]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use BackupRequest.ProtoReflect.Descriptor instead.
+func (*BackupRequest) Descriptor() ([]byte, []int) {
+	return file_hookwheel_v1_cluster_proto_rawDescGZIP(), []int{12}
+}
+
+// One answer of Backup.
+type BackupResponse struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// The next bytes of the file, at most 1 MiB.
+	Data          []byte `protobuf:"bytes,1,opt,name=data,proto3" json:"data,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *BackupResponse) Reset() {
+	*x = BackupResponse{}
+	mi := &file_hookwheel_v1_cluster_proto_msgTypes[13]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *BackupResponse) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*BackupResponse) ProtoMessage() {}
+
+func (x *BackupResponse) ProtoReflect() protoreflect.Message {
+	mi := &file_hookwheel_v1_cluster_proto_msgTypes[13]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use BackupResponse.ProtoReflect.Descriptor instead.
+func (*BackupResponse) Descriptor() ([]byte, []int) {
+	return file_hookwheel_v1_cluster_proto_rawDescGZIP(), []int{13}
+}
+
+func (x *BackupResponse) GetData() []byte {
+	if x != nil {
+		return x.Data
+	}
+	return nil
+}
+
 var File_hookwheel_v1_cluster_proto protoreflect.FileDescriptor
 
 const file_hookwheel_v1_cluster_proto_rawDesc = "" +
@@ -1018,7 +1101,10 @@ const file_hookwheel_v1_cluster_proto_rawDesc = "" +
 	"\x15AddPartitionsResponse\x12\x1e\n" +
 	"\n" +
 	"partitions\x18\x01 \x01(\x05R\n" +
-	"partitions*c\n" +
+	"partitions\"\x0f\n" +
+	"\rBackupRequest\"$\n" +
+	"\x0eBackupResponse\x12\x12\n" +
+	"\x04data\x18\x01 \x01(\fR\x04data*c\n" +
 	"\bNodeRole\x12\x19\n" +
 	"\x15NODE_ROLE_UNSPECIFIED\x10\x00\x12\x11\n" +
 	"\rNODE_ROLE_ALL\x10\x01\x12\x12\n" +
@@ -1028,14 +1114,15 @@ const file_hookwheel_v1_cluster_proto_rawDesc = "" +
 	"\x16NODE_STATE_UNSPECIFIED\x10\x00\x12\x15\n" +
 	"\x11NODE_STATE_ACTIVE\x10\x01\x12\x17\n" +
 	"\x13NODE_STATE_DRAINING\x10\x02\x12\x16\n" +
-	"\x12NODE_STATE_LEAVING\x10\x032\xdf\x02\n" +
+	"\x12NODE_STATE_LEAVING\x10\x032\xa6\x03\n" +
 	"\x0eClusterService\x12T\n" +
 	"\n" +
 	"GetCluster\x12\x1f.hookwheel.v1.GetClusterRequest\x1a .hookwheel.v1.GetClusterResponse\"\x03\x90\x02\x01\x12L\n" +
 	"\tDrainNode\x12\x1e.hookwheel.v1.DrainNodeRequest\x1a\x1f.hookwheel.v1.DrainNodeResponse\x12O\n" +
 	"\n" +
 	"RemoveNode\x12\x1f.hookwheel.v1.RemoveNodeRequest\x1a .hookwheel.v1.RemoveNodeResponse\x12X\n" +
-	"\rAddPartitions\x12\".hookwheel.v1.AddPartitionsRequest\x1a#.hookwheel.v1.AddPartitionsResponseB?Z=github.com/hookwheel/hookwheel/proto/hookwheel/v1;hookwheelv1b\x06proto3"
+	"\rAddPartitions\x12\".hookwheel.v1.AddPartitionsRequest\x1a#.hookwheel.v1.AddPartitionsResponse\x12E\n" +
+	"\x06Backup\x12\x1b.hookwheel.v1.BackupRequest\x1a\x1c.hookwheel.v1.BackupResponse0\x01B?Z=github.com/hookwheel/hookwheel/proto/hookwheel/v1;hookwheelv1b\x06proto3"
 
 var (
 	file_hookwheel_v1_cluster_proto_rawDescOnce sync.Once
@@ -1050,7 +1137,7 @@ func file_hookwheel_v1_cluster_proto_rawDescGZIP() []byte {
 }
 
 var file_hookwheel_v1_cluster_proto_enumTypes = make([]protoimpl.EnumInfo, 2)
-var file_hookwheel_v1_cluster_proto_msgTypes = make([]protoimpl.MessageInfo, 12)
+var file_hookwheel_v1_cluster_proto_msgTypes = make([]protoimpl.MessageInfo, 14)
 var file_hookwheel_v1_cluster_proto_goTypes = []any{
 	(NodeRole)(0),                 // 0: hookwheel.v1.NodeRole
 	(NodeState)(0),                // 1: hookwheel.v1.NodeState
@@ -1066,7 +1153,9 @@ var file_hookwheel_v1_cluster_proto_goTypes = []any{
 	(*RemoveNodeResponse)(nil),    // 11: hookwheel.v1.RemoveNodeResponse
 	(*AddPartitionsRequest)(nil),  // 12: hookwheel.v1.AddPartitionsRequest
 	(*AddPartitionsResponse)(nil), // 13: hookwheel.v1.AddPartitionsResponse
-	(*timestamppb.Timestamp)(nil), // 14: google.protobuf.Timestamp
+	(*BackupRequest)(nil),         // 14: hookwheel.v1.BackupRequest
+	(*BackupResponse)(nil),        // 15: hookwheel.v1.BackupResponse
+	(*timestamppb.Timestamp)(nil), // 16: google.protobuf.Timestamp
 }
 var file_hookwheel_v1_cluster_proto_depIdxs = []int32{
 	3,  // 0: hookwheel.v1.Cluster.nodes:type_name -> hookwheel.v1.Node
@@ -1074,7 +1163,7 @@ var file_hookwheel_v1_cluster_proto_depIdxs = []int32{
 	4,  // 2: hookwheel.v1.Cluster.partitions:type_name -> hookwheel.v1.ReplicaGroup
 	0,  // 3: hookwheel.v1.Node.role:type_name -> hookwheel.v1.NodeRole
 	1,  // 4: hookwheel.v1.Node.state:type_name -> hookwheel.v1.NodeState
-	14, // 5: hookwheel.v1.Node.last_contact_time:type_name -> google.protobuf.Timestamp
+	16, // 5: hookwheel.v1.Node.last_contact_time:type_name -> google.protobuf.Timestamp
 	5,  // 6: hookwheel.v1.ReplicaGroup.replicas:type_name -> hookwheel.v1.Replica
 	2,  // 7: hookwheel.v1.GetClusterResponse.cluster:type_name -> hookwheel.v1.Cluster
 	3,  // 8: hookwheel.v1.DrainNodeResponse.node:type_name -> hookwheel.v1.Node
@@ -1083,12 +1172,14 @@ var file_hookwheel_v1_cluster_proto_depIdxs = []int32{
 	8,  // 11: hookwheel.v1.ClusterService.DrainNode:input_type -> hookwheel.v1.DrainNodeRequest
 	10, // 12: hookwheel.v1.ClusterService.RemoveNode:input_type -> hookwheel.v1.RemoveNodeRequest
 	12, // 13: hookwheel.v1.ClusterService.AddPartitions:input_type -> hookwheel.v1.AddPartitionsRequest
-	7,  // 14: hookwheel.v1.ClusterService.GetCluster:output_type -> hookwheel.v1.GetClusterResponse
-	9,  // 15: hookwheel.v1.ClusterService.DrainNode:output_type -> hookwheel.v1.DrainNodeResponse
-	11, // 16: hookwheel.v1.ClusterService.RemoveNode:output_type -> hookwheel.v1.RemoveNodeResponse
-	13, // 17: hookwheel.v1.ClusterService.AddPartitions:output_type -> hookwheel.v1.AddPartitionsResponse
-	14, // [14:18] is the sub-list for method output_type
-	10, // [10:14] is the sub-list for method input_type
+	14, // 14: hookwheel.v1.ClusterService.Backup:input_type -> hookwheel.v1.BackupRequest
+	7,  // 15: hookwheel.v1.ClusterService.GetCluster:output_type -> hookwheel.v1.GetClusterResponse
+	9,  // 16: hookwheel.v1.ClusterService.DrainNode:output_type -> hookwheel.v1.DrainNodeResponse
+	11, // 17: hookwheel.v1.ClusterService.RemoveNode:output_type -> hookwheel.v1.RemoveNodeResponse
+	13, // 18: hookwheel.v1.ClusterService.AddPartitions:output_type -> hookwheel.v1.AddPartitionsResponse
+	15, // 19: hookwheel.v1.ClusterService.Backup:output_type -> hookwheel.v1.BackupResponse
+	15, // [15:20] is the sub-list for method output_type
+	10, // [10:15] is the sub-list for method input_type
 	10, // [10:10] is the sub-list for extension type_name
 	10, // [10:10] is the sub-list for extension extendee
 	0,  // [0:10] is the sub-list for field type_name
@@ -1106,7 +1197,7 @@ func file_hookwheel_v1_cluster_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_hookwheel_v1_cluster_proto_rawDesc), len(file_hookwheel_v1_cluster_proto_rawDesc)),
 			NumEnums:      2,
-			NumMessages:   12,
+			NumMessages:   14,
 			NumExtensions: 0,
 			NumServices:   1,
 		},

@@ -23,9 +23,11 @@ import (
 // Format is the version of the directory's layout that this binary writes.
 const Format = 1
 
+// LockFile is all that a directory holds after it has only been opened.
+const LockFile = "LOCK"
+
 const (
 	identityFile = "node.json"
-	lockFile     = "LOCK"
 	storeDir     = "store"
 )
 
@@ -44,7 +46,7 @@ func Open(path string) (*Dir, error) {
 	if err := os.MkdirAll(path, 0o700); err != nil {
 		return nil, fmt.Errorf("cannot create the data directory (--data-dir): %w", err)
 	}
-	lock, err := vfs.Default.Lock(filepath.Join(path, lockFile))
+	lock, err := vfs.Default.Lock(filepath.Join(path, LockFile))
 	if pathError := new(fs.PathError); errors.As(err, &pathError) {
 		return nil, fmt.Errorf("cannot write to the data directory (--data-dir): %w", err)
 	}
@@ -63,7 +65,7 @@ func (d *Dir) read() (*clusterpb.Identity, error) {
 	data, err := os.ReadFile(path)
 	if errors.Is(err, fs.ErrNotExist) {
 		if _, err := os.Stat(d.Store()); err == nil {
-			return nil, fmt.Errorf("%s is missing, but the directory holds data: restore the file, or empty the directory to start as a new node", path)
+			return nil, fmt.Errorf("%s is missing, but the directory holds data: restore the file, or empty the directory to start as a new node or to repeat a restore that was cut short", path)
 		}
 		return &clusterpb.Identity{Format: Format, NodeId: NewID()}, nil
 	}

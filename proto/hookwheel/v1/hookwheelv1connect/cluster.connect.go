@@ -33,6 +33,8 @@ const (
 	// ClusterServiceAddPartitionsProcedure is the procedure name of the ClusterService's AddPartitions
 	// RPC.
 	ClusterServiceAddPartitionsProcedure = "/hookwheel.v1.ClusterService/AddPartitions"
+	// ClusterServiceBackupProcedure is the procedure name of the ClusterService's Backup RPC.
+	ClusterServiceBackupProcedure = "/hookwheel.v1.ClusterService/Backup"
 )
 
 var (
@@ -65,6 +67,13 @@ var (
 			Procedure:  ClusterServiceAddPartitionsProcedure,
 		}
 	})
+	clusterServiceBackupSpec = sync.OnceValue(func() connect.Spec {
+		return connect.Spec{
+			StreamType: connect.StreamTypeServer,
+			Schema:     v1.File_hookwheel_v1_cluster_proto.Services().ByName("ClusterService").Methods().ByName("Backup"),
+			Procedure:  ClusterServiceBackupProcedure,
+		}
+	})
 )
 
 // ClusterServiceClient is a client for the hookwheel.v1.ClusterService service.
@@ -80,12 +89,36 @@ type ClusterServiceClient interface {
 	RemoveNode(context.Context, *v1.RemoveNodeRequest) (*v1.RemoveNodeResponse, error)
 	// Adds partitions. Existing channels and endpoints stay where they are.
 	AddPartitions(context.Context, *v1.AddPartitionsRequest) (*v1.AddPartitionsResponse, error)
+	// Streams a backup of the whole cluster, secrets included, with everything
+	// that was acknowledged before the call. The file is the data of all the
+	// answers, joined, and is whole only if the stream ends without an error.
+	Backup(context.Context, *v1.BackupRequest) (ClusterServiceBackupClientStream, error)
 }
 
 // NewClusterServiceClient constructs a client for the hookwheel.v1.ClusterService service. Multiple
 // service clients may share a single connect.Client.
 func NewClusterServiceClient(client *connect.Client) ClusterServiceClient {
 	return &clusterServiceClient{client: client}
+}
+
+// ClusterServiceBackupClientStream is the client stream for the ClusterService's Backup RPC.
+type ClusterServiceBackupClientStream struct {
+	stream connect.ClientStream
+}
+
+// Receive returns the next response message from the server.
+func (s ClusterServiceBackupClientStream) Receive() (*v1.BackupResponse, error) {
+	var res v1.BackupResponse
+	if err := s.stream.Receive(&res); err != nil {
+		return nil, err
+	}
+	return &res, nil
+}
+
+// Close releases the stream's resources. It is idempotent and is typically deferred to clean up a
+// stream abandoned before io.EOF.
+func (s ClusterServiceBackupClientStream) Close() error {
+	return s.stream.Close()
 }
 
 // ClusterServiceHandler is an implementation of the hookwheel.v1.ClusterService service.
@@ -101,6 +134,10 @@ type ClusterServiceHandler interface {
 	RemoveNode(context.Context, *v1.RemoveNodeRequest) (*v1.RemoveNodeResponse, error)
 	// Adds partitions. Existing channels and endpoints stay where they are.
 	AddPartitions(context.Context, *v1.AddPartitionsRequest) (*v1.AddPartitionsResponse, error)
+	// Streams a backup of the whole cluster, secrets included, with everything
+	// that was acknowledged before the call. The file is the data of all the
+	// answers, joined, and is whole only if the stream ends without an error.
+	Backup(context.Context, *v1.BackupRequest, ClusterServiceBackupServerStream) error
 }
 
 // RegisterClusterServiceHandler registers svc as the hookwheel.v1.ClusterService implementation on
@@ -112,7 +149,23 @@ func RegisterClusterServiceHandler(server *connect.Server, svc ClusterServiceHan
 		connect.Method{Spec: clusterServiceDrainNodeSpec(), Handler: adapter.drainNode},
 		connect.Method{Spec: clusterServiceRemoveNodeSpec(), Handler: adapter.removeNode},
 		connect.Method{Spec: clusterServiceAddPartitionsSpec(), Handler: adapter.addPartitions},
+		connect.Method{Spec: clusterServiceBackupSpec(), Handler: adapter.backup},
 	)
+}
+
+// ClusterServiceBackupServerStream is the server stream for the ClusterService's Backup RPC.
+type ClusterServiceBackupServerStream struct {
+	stream connect.ServerStream
+}
+
+// SendHeaders flushes the response headers without a message. The first Send does this implicitly.
+func (s ClusterServiceBackupServerStream) SendHeaders() error {
+	return s.stream.SendHeaders()
+}
+
+// Send sends a response message to the client.
+func (s ClusterServiceBackupServerStream) Send(res *v1.BackupResponse) error {
+	return s.stream.Send(res)
 }
 
 // UnimplementedClusterServiceHandler returns CodeUnimplemented from all methods.
@@ -132,6 +185,10 @@ func (UnimplementedClusterServiceHandler) RemoveNode(context.Context, *v1.Remove
 
 func (UnimplementedClusterServiceHandler) AddPartitions(context.Context, *v1.AddPartitionsRequest) (*v1.AddPartitionsResponse, error) {
 	return nil, connect.NewError(connect.CodeUnimplemented, "hookwheel.v1.ClusterService.AddPartitions is not implemented")
+}
+
+func (UnimplementedClusterServiceHandler) Backup(context.Context, *v1.BackupRequest, ClusterServiceBackupServerStream) error {
+	return connect.NewError(connect.CodeUnimplemented, "hookwheel.v1.ClusterService.Backup is not implemented")
 }
 
 type clusterServiceClient struct {
@@ -168,6 +225,14 @@ func (c *clusterServiceClient) AddPartitions(ctx context.Context, req *v1.AddPar
 		return nil, err
 	}
 	return &res, nil
+}
+
+func (c *clusterServiceClient) Backup(ctx context.Context, req *v1.BackupRequest) (ClusterServiceBackupClientStream, error) {
+	stream, err := c.client.CallServerStream(ctx, clusterServiceBackupSpec(), req)
+	if err != nil {
+		return ClusterServiceBackupClientStream{}, err
+	}
+	return ClusterServiceBackupClientStream{stream: stream}, nil
 }
 
 type clusterServiceHandler struct{ svc ClusterServiceHandler }
@@ -218,4 +283,12 @@ func (h clusterServiceHandler) addPartitions(ctx context.Context, _ connect.Spec
 		return err
 	}
 	return stream.Send(res)
+}
+
+func (h clusterServiceHandler) backup(ctx context.Context, _ connect.Spec, stream connect.ServerStream) error {
+	var req v1.BackupRequest
+	if err := stream.Receive(&req); err != nil {
+		return err
+	}
+	return h.svc.Backup(ctx, &req, ClusterServiceBackupServerStream{stream: stream})
 }

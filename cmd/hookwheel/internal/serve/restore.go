@@ -1,0 +1,68 @@
+package serve
+
+import (
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"os/signal"
+	"syscall"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/hookwheel/hookwheel/cmd/hookwheel/internal/show"
+	"github.com/hookwheel/hookwheel/controlplane"
+)
+
+var errRestoreNeedsFile = errors.New("a backup is checked to its end before anything is written, so it cannot come from a pipe: save it to a file first")
+
+// RestoreCommand returns `restore`.
+func RestoreCommand() *cobra.Command {
+	var dataDir string
+	command := &cobra.Command{
+		Use:   "restore FILE",
+		Short: "Turn a backup into the data directory of a new cluster of one",
+		Long: `Turn a backup into the data directory of a new cluster of one.
+
+The directory must be empty or absent. Nothing is written unless the whole file is
+sound. Then run "hookwheel serve" on it: the old keys work, and pending deliveries
+go out at once, so stop the old cluster first. Empty nodes can then join.`,
+		Example: "  hookwheel restore hookwheel.backup --data-dir /var/lib/hookwheel",
+		Args:    cobra.ExactArgs(1),
+		RunE: func(command *cobra.Command, args []string) error {
+			file, err := openBackup(args[0])
+			if err != nil {
+				return err
+			}
+			defer file.Close()
+			ctx, stop := signal.NotifyContext(command.Context(), os.Interrupt, syscall.SIGTERM)
+			defer stop()
+			manifest, err := controlplane.Restore(ctx, file, dataDir)
+			if err != nil {
+				return fmt.Errorf("cannot restore %s: %w", args[0], err)
+			}
+			out := show.NewPrinter(command.OutOrStdout())
+			out.Line("Restored cluster %s (partitions: %d) as of %s.", manifest.Cluster, manifest.Partitions(), manifest.Time.Local().Format(time.RFC3339))
+			out.Line("Stop any of its old nodes, and run hookwheel serve with --data-dir %s.", dataDir)
+			return out.Flush()
+		},
+	}
+	command.Flags().StringVar(&dataDir, "data-dir", defaultDataDir, "the new node's data `directory`, empty or absent")
+	cobra.CheckErr(command.MarkFlagDirname("data-dir"))
+	return command
+}
+
+func openBackup(path string) (*os.File, error) {
+	if path == "-" {
+		return nil, errRestoreNeedsFile
+	}
+	file, err := os.Open(path)
+	if err != nil {
+		return nil, err
+	}
+	if _, err := file.Seek(0, io.SeekStart); err != nil {
+		return nil, errors.Join(errRestoreNeedsFile, file.Close())
+	}
+	return file, nil
+}
