@@ -40,6 +40,7 @@ func deliveryFilter() []fields.Flag {
 		fields.New("channels", "only from this `channel`").Named("channel"),
 		fields.New("events", "only of the event with this `id`").Named("event"),
 		fields.New("event_types", "only of events of this `type`").Named("event-type"),
+		fields.New("replays", "only those made by the replay with this `id`").Named("replay"),
 		fields.New("jobs_only", "only those of jobs"),
 		fields.New("unresolved", "only dead ones that no other delivery has followed"),
 		fields.New("status_codes", "only those whose latest attempt got this HTTP `status`").Named("status-code"),
