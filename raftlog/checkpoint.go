@@ -113,10 +113,12 @@ type reception struct {
 func (h *Host) serveCheckpoint(ctx context.Context, conn *wire.Conn) {
 	r := &reception{conn: conn, watchdog: time.AfterFunc(appendTimeout, conn.Close)}
 	defer r.end()
-	h.answer(ctx, conn, r.receive)
+	h.answer(ctx, conn, func(g *Group, ctx context.Context, message []byte) ([]byte, error) {
+		return r.receive(ctx, g, message)
+	})
 }
 
-func (r *reception) receive(g *Group, ctx context.Context, message []byte) ([]byte, error) {
+func (r *reception) receive(ctx context.Context, g *Group, message []byte) ([]byte, error) {
 	r.watchdog.Stop()
 	defer r.watchdog.Reset(appendTimeout)
 	switch {

@@ -121,10 +121,11 @@ func (h *Host) unlessFailed(work func() error) error {
 	case <-h.failed.Done():
 	}
 	select {
-	case <-done:
+	case err := <-done:
+		return cmp.Or(h.Err(), err)
 	case <-time.After(abandonAfter):
+		return h.Err()
 	}
-	return h.Err()
 }
 
 // change runs work that opens or closes replicas.
