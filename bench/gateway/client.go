@@ -24,6 +24,7 @@ type Client struct {
 	Events     hookwheelv1connect.EventServiceClient
 	Deliveries hookwheelv1connect.DeliveryServiceClient
 	Jobs       hookwheelv1connect.JobServiceClient
+	Replays    hookwheelv1connect.ReplayServiceClient
 	Cluster    hookwheelv1connect.ClusterServiceClient
 
 	transport *http.Transport
@@ -42,6 +43,7 @@ func NewClient(baseURL, key string) *Client {
 		Events:     hookwheelv1connect.NewEventServiceClient(client),
 		Deliveries: hookwheelv1connect.NewDeliveryServiceClient(client),
 		Jobs:       hookwheelv1connect.NewJobServiceClient(client),
+		Replays:    hookwheelv1connect.NewReplayServiceClient(client),
 		Cluster:    hookwheelv1connect.NewClusterServiceClient(client),
 		transport:  transport,
 	}
