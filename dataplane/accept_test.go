@@ -1,6 +1,7 @@
 package dataplane
 
 import (
+	"errors"
 	"fmt"
 	"math/rand/v2"
 	"slices"
@@ -11,6 +12,7 @@ import (
 	"github.com/hookwheel/hookwheel/dataplane/ids"
 	"github.com/hookwheel/hookwheel/dataplane/internal/ingest"
 	"github.com/hookwheel/hookwheel/dataplane/internal/partition"
+	"github.com/hookwheel/hookwheel/dataplane/internal/quota"
 	"github.com/hookwheel/hookwheel/dataplane/internal/record"
 	hookwheelv1 "github.com/hookwheel/hookwheel/proto/hookwheel/v1"
 )
@@ -86,6 +88,28 @@ func TestRacingSubmissionsOfOneKeyMakeOneEvent(t *testing.T) {
 	}
 	if c := healthy.got(); len(c) != 1 || c[0].header.Get("Idempotency-Key") == "order-1" {
 		t.Fatalf("got %+v", c)
+	}
+}
+
+func TestADuplicateIsRecognizedPastTheMonthlyQuota(t *testing.T) {
+	r := newRig(t)
+	r.editProject(func(p *hookwheelv1.Project) { p.MonthlyTrafficLimitBytes = new(int64(3)) })
+	limited := limitedIntake{r.plane.intake, quota.New(r.table, r.clock, r.plane.history.PartitionUsage)}
+	keyed := func(key string) *ingest.Submission {
+		return r.submission("body", func(s *ingest.Submission) { s.IdempotencyKey = key })
+	}
+	first, err := limited.Accept(keyed("stored"))
+	must(t, err)
+	want := ingest.Receipt{ID: first.ID, Duplicate: true}
+
+	if again, err := limited.Accept(keyed("stored")); err != nil || again != want {
+		t.Fatalf("got %+v, %v", again, err)
+	}
+	for range 2 { // Looking a key up must not take it.
+		outcomes := limited.AcceptBatch([]*ingest.Submission{keyed("new"), keyed("stored")})
+		if _, refused := errors.AsType[*ingest.LimitError](outcomes[0].Err); !refused || outcomes[1] != (ingest.Outcome{Receipt: want}) {
+			t.Fatalf("got %+v", outcomes)
+		}
 	}
 }
 

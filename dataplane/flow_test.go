@@ -8,8 +8,11 @@ import (
 	"testing"
 	"time"
 
+	"google.golang.org/protobuf/types/known/durationpb"
+
 	"github.com/hookwheel/hookwheel/dataplane/ids"
 	"github.com/hookwheel/hookwheel/dataplane/internal/ingest"
+	"github.com/hookwheel/hookwheel/dataplane/internal/record"
 	"github.com/hookwheel/hookwheel/dataplane/routing"
 	hookwheelv1 "github.com/hookwheel/hookwheel/proto/hookwheel/v1"
 )
@@ -84,6 +87,52 @@ func TestALeaderThatIsBehindTheCatalogWaitsAndCancelsNothing(t *testing.T) {
 	})
 	r.edit(endpoint, func(e *hookwheelv1.Endpoint) { e.Paused = new(false) })
 	r.awaitSuccess(id)
+}
+
+func TestALeaderWhoseCatalogStaysBehindGoesOnAsItLastSaw(t *testing.T) {
+	r, healthy := newRig(t), newReceiver(t, 200)
+	endpoint := r.endpoint(healthy, &hookwheelv1.Endpoint{Paused: new(true)})
+	id := r.deliveryTo(r.publish("x"), endpoint)
+	older := r.endpoints[endpoint]
+	older.Message.Paused = new(false)
+	must(t, r.table.Apply(routing.Update{Index: 1, Endpoints: []routing.EndpointSource{older}}))
+
+	if reason := r.plane.dispatcher.WhyWaiting(r.project.ID, id, r.delivery(id)); reason != hookwheelv1.StatusReason_STATUS_REASON_CONFIGURATION {
+		t.Fatalf("it waits for %v", reason)
+	}
+	r.clock.Advance(3 * time.Second)
+	r.awaitSuccess(id)
+}
+
+func TestEndingAllThatIsBufferedLeavesTheRestOfABacklogMoving(t *testing.T) {
+	r, healthy := newRig(t), newReceiver(t, 200)
+	endpoint := r.endpoint(healthy, &hookwheelv1.Endpoint{Paused: new(true), DeliveryIntervalMs: new(int32(60_000))})
+	events := r.publishMany(100)
+	r.edit(endpoint, func(e *hookwheelv1.Endpoint) { e.Paused = new(false) })
+	r.awaitSuccess(r.deliveryTo(events[0], endpoint))
+
+	end := &record.End{Project: r.project.ID[:], Status: canceled, TimeMs: 1}
+	for _, event := range events[1:50] {
+		end.Deliveries = append(end.Deliveries, r.deliveryTo(event, endpoint).Bytes())
+	}
+	_, err := r.cluster.Host(0).Propose(t.Context(), GroupOf(0), (&record.Command{Kind: &record.Command_End{End: end}}).Encode())
+	must(t, err)
+	r.clock.Advance(time.Minute)
+	r.awaitSuccess(r.deliveryTo(events[50], endpoint))
+	healthy.requireCalls(2)
+}
+
+func TestLargeBodiesThatHangCannotFillTheBudget(t *testing.T) {
+	r, hanging, healthy := newRig(t, func(c *Config) { c.InFlightSlots = 64 }), newReceiver(t, 200), newReceiver(t, 200)
+	hanging.hang()
+	for range 20 {
+		r.endpoint(hanging, &hookwheelv1.Endpoint{Timeout: durationpb.New(30 * time.Second), EventTypes: []string{"large"}})
+	}
+	endpoint := r.endpoint(healthy, &hookwheelv1.Endpoint{EventTypes: []string{"small"}})
+	r.publish(strings.Repeat("x", 7*32<<10), func(s *ingest.Submission) { s.Type = "large" }) // Eight slots each.
+	hanging.await(3)
+	r.awaitSuccess(r.deliveryTo(r.publish("x", func(s *ingest.Submission) { s.Type = "small" }), endpoint))
+	hanging.requireCalls(3)
 }
 
 func TestAScheduledDeliveryWaitsForItsTime(t *testing.T) {

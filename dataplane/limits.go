@@ -1,6 +1,8 @@
 package dataplane
 
 import (
+	"errors"
+
 	"github.com/hookwheel/hookwheel/dataplane/internal/ingest"
 	"github.com/hookwheel/hookwheel/dataplane/internal/intake"
 	"github.com/hookwheel/hookwheel/dataplane/internal/quota"
@@ -13,13 +15,31 @@ type limitedIntake struct {
 	limiter *quota.Limiter
 }
 
+// mayBeDuplicate reports whether a refused submission is worth looking up. One
+// that was stored must not be called refused for the rest of the month.
+func mayBeDuplicate(refusal error, key string) bool {
+	limit, _ := errors.AsType[*ingest.LimitError](refusal)
+	return key != "" && limit != nil && limit.Lasting
+}
+
+func duplicateOr(refusal error, receipt ingest.Receipt, err error) (ingest.Receipt, error) {
+	if err == nil && !receipt.Duplicate {
+		return ingest.Receipt{}, refusal
+	}
+	return receipt, err
+}
+
 // Accept implements ingest.Store.
 func (in limitedIntake) Accept(submission *ingest.Submission) (ingest.Receipt, error) {
 	account, traffic := in.limiter.Account(submission.Channel.Project), len(submission.Request.Body)
-	if err := account.Admit(traffic); err != nil {
-		return ingest.Receipt{}, err
+	refusal := account.Admit(traffic)
+	if submission.OnlyDuplicate = mayBeDuplicate(refusal, submission.IdempotencyKey); refusal != nil && !submission.OnlyDuplicate {
+		return ingest.Receipt{}, refusal
 	}
 	receipt, err := in.Intake.Accept(submission)
+	if refusal != nil {
+		return duplicateOr(refusal, receipt, err)
+	}
 	if err != nil || receipt.Duplicate {
 		account.Retract(traffic)
 	}
@@ -29,10 +49,14 @@ func (in limitedIntake) Accept(submission *ingest.Submission) (ingest.Receipt, e
 // AcceptJob implements ingest.Store. A job's body is not traffic until it starts.
 func (in limitedIntake) AcceptJob(job *ingest.Job) (ingest.Receipt, error) {
 	account := in.limiter.Account(job.Project.ID)
-	if err := account.Admit(0); err != nil {
-		return ingest.Receipt{}, err
+	refusal := account.Admit(0)
+	if job.OnlyDuplicate = mayBeDuplicate(refusal, job.IdempotencyKey); refusal != nil && !job.OnlyDuplicate {
+		return ingest.Receipt{}, refusal
 	}
 	receipt, err := in.Intake.AcceptJob(job)
+	if refusal != nil {
+		return duplicateOr(refusal, receipt, err)
+	}
 	if err != nil || receipt.Duplicate {
 		account.Retract(0)
 	}
@@ -56,8 +80,22 @@ func (in limitedIntake) AcceptBatch(submissions []*ingest.Submission) []ingest.O
 			account.Retract(len(submissions[i].Request.Body))
 		}
 	}
-	for range submissions[admitted:] {
-		outcomes = append(outcomes, ingest.Outcome{Err: refusal})
+	return append(outcomes, in.refuse(submissions[admitted:], refusal)...)
+}
+
+func (in limitedIntake) refuse(submissions []*ingest.Submission, refusal error) []ingest.Outcome {
+	outcomes := make([]ingest.Outcome, len(submissions))
+	var keyed []*ingest.Submission
+	var places []int
+	for i, submission := range submissions {
+		outcomes[i].Err = refusal
+		if submission.OnlyDuplicate = mayBeDuplicate(refusal, submission.IdempotencyKey); submission.OnlyDuplicate {
+			keyed, places = append(keyed, submission), append(places, i)
+		}
+	}
+	for n, found := range in.Intake.AcceptBatch(keyed) {
+		outcome := &outcomes[places[n]]
+		outcome.Receipt, outcome.Err = duplicateOr(refusal, found.Receipt, found.Err)
 	}
 	return outcomes
 }

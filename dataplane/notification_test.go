@@ -78,6 +78,16 @@ func TestAnOutageIsAnnouncedRemindedOfAndEnded(t *testing.T) {
 	r.requireNotifications(listener, "endpoint.down", "endpoint.failing", "endpoint.recovered")
 }
 
+func TestAnEditOfTheHealthPolicyIsActedOnAtOnce(t *testing.T) {
+	r := newRig(t)
+	listener := r.listen(200, &hookwheelv1.Endpoint{})
+	endpoint := r.endpoint(newReceiver(t, 500), &hookwheelv1.Endpoint{Retry: schedule(24 * time.Hour)})
+	r.attemptOnce(endpoint, 2)
+	r.requireNotifications(listener)
+	r.edit(endpoint, func(e *hookwheelv1.Endpoint) { e.Health = quicklyDown() })
+	r.requireNotifications(listener, "endpoint.down")
+}
+
 func TestAFlappingEndpointCausesNoFlood(t *testing.T) {
 	r, flaky := newRig(t), newReceiver(t, 500)
 	listener := r.listen(200, &hookwheelv1.Endpoint{})

@@ -21,6 +21,7 @@ import (
 	"github.com/hookwheel/hookwheel/dataplane/internal/history"
 	"github.com/hookwheel/hookwheel/dataplane/internal/ingest"
 	"github.com/hookwheel/hookwheel/dataplane/internal/intake"
+	"github.com/hookwheel/hookwheel/dataplane/internal/notify"
 	"github.com/hookwheel/hookwheel/dataplane/internal/operation"
 	"github.com/hookwheel/hookwheel/dataplane/internal/quota"
 	"github.com/hookwheel/hookwheel/dataplane/internal/send"
@@ -53,6 +54,7 @@ type Plane struct {
 	intake     *intake.Intake
 	sender     *send.Sender
 	dispatcher *dispatch.Dispatcher
+	notifiers  *notify.Notifiers
 	history    *history.Client
 	answers    *history.Local
 	operations *operation.Service
@@ -71,6 +73,7 @@ func New(config Config) *Plane {
 	p.intake = &intake.Intake{Host: config.Host, Table: config.Table, Clock: now, IDs: generator}
 	p.sender = send.New(send.Config{Now: now.Now, Guard: config.Guard, Resolver: config.Resolver, Dial: config.Dial, MaxIdleConns: slots / 2})
 	p.dispatcher = dispatch.New(dispatch.Config{Table: config.Table, Sender: p.sender, Clock: now, IDs: generator, Logger: logger, Slots: slots})
+	p.notifiers = notify.New(p.intake, logger)
 	p.history = &history.Client{Host: config.Host, Table: config.Table, Clock: now}
 	p.answers = &history.Local{Table: config.Table, Clock: now, WhyWaiting: p.dispatcher.WhyWaiting, InFlight: p.dispatcher.InFlight}
 	limiter := quota.New(config.Table, now, p.history.PartitionUsage)

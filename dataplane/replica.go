@@ -59,15 +59,16 @@ func (r *replica) Load(state pebble.Reader, appliedIndex uint64) error {
 
 // Applied implements raftlog.Machine.
 func (r *replica) Applied(index uint64) {
-	r.plane.answers.Recent(r.number).Add(index, r.Changes().TakeEvents())
-	if horizonMS := r.Changes().SweptMS; horizonMS != 0 {
-		r.reclaimer.Swept(horizonMS)
+	changes := r.Changes()
+	defer changes.Reset() // The next entry may hold no command, and so come without an Apply.
+	r.plane.answers.Recent(r.number).Add(index, changes.Events)
+	if changes.SweptMS != 0 {
+		r.reclaimer.Swept(changes.SweptMS)
 	}
 	l := r.leader.Load()
 	if l == nil {
 		return
 	}
-	changes := r.Changes()
 	l.term.Observe(changes.Deliveries)
 	if changes.WakeSweeper {
 		l.sweeper.Wake()
@@ -86,7 +87,7 @@ func (r *replica) Lead(ctx context.Context, group *raftlog.Group) {
 	l := &leader{
 		term:      p.dispatcher.Begin(ctx, local),
 		forwarder: handoff.New(ctx, p.host, local, p.logger),
-		notifier:  notify.New(p.intake, local, p.logger),
+		notifier:  p.notifiers.Begin(local),
 	}
 	l.sweeper = retention.New(retention.Config{
 		Partition: local, Table: p.table, Clock: p.intake.Clock, Logger: p.logger.With("partition", r.number), Attempting: l.term.Attempting,

@@ -12,8 +12,8 @@ const Masked = header.Masked
 // IsCredentialHeader reports whether a header's name suggests that its value is a credential.
 func IsCredentialHeader(name string) bool { return header.IsCredential(name) }
 
-// MaskURL hides a URL's user and password, its fragment, and the values of query parameters whose
-// names suggest a credential. It takes any text, valid or not.
+// MaskURL hides a URL's user and password, its fragment, the token of a Hookwheel ingest URL, and
+// the values of query parameters whose names suggest a credential. It takes any text, valid or not.
 func MaskURL(rawURL string) string {
 	return string(AppendMaskedURL(make([]byte, 0, len(rawURL)), []byte(rawURL)))
 }
@@ -26,7 +26,7 @@ func AppendMaskedURL(dst, rawURL []byte) []byte {
 	}
 	rawURL, _, hasFragment := bytes.Cut(rawURL, []byte("#"))
 	path, query, more := bytes.Cut(rawURL, []byte("?"))
-	dst = append(dst, path...)
+	dst = appendMaskedPath(dst, path)
 	for separator := byte('?'); more; separator = '&' {
 		var parameter []byte
 		parameter, query, more = bytes.Cut(query, []byte("&"))
@@ -41,6 +41,20 @@ func AppendMaskedURL(dst, rawURL []byte) []byte {
 		dst = append(dst, "#"+Masked...)
 	}
 	return dst
+}
+
+// IngestRoute precedes the token in a channel's ingest URL.
+const IngestRoute = "/in/"
+
+// appendMaskedPath goes by the token's shape, since the channel may be in another cluster.
+func appendMaskedPath(dst, path []byte) []byte {
+	const tokenLength = 26
+	before, rest, _ := bytes.Cut(path, []byte(IngestRoute))
+	token, _, _ := bytes.Cut(rest, []byte("/"))
+	if len(token) != tokenLength || len(bytes.Trim(token, "abcdefghijklmnopqrstuvwxyz234567")) > 0 {
+		return append(dst, path...)
+	}
+	return append(append(append(dst, before...), IngestRoute+Masked...), rest[tokenLength:]...)
 }
 
 // findUserinfo returns the bounds of what precedes the host's "@", or an empty range.

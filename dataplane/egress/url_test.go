@@ -51,6 +51,8 @@ func TestMaskURL(t *testing.T) {
 		"https://key@a.test":                             "https://***@a.test",
 		"user:pass@a.test/x":                             "***@a.test/x",
 		"//u:p@a.test":                                   "//***@a.test",
+		"https://h/in/abcdefghijklmnopqrstuvwx27/a?b=c":  "https://h/in/***/a?b=c",
+		"https://h/in/orders":                            "https://h/in/orders",
 		"/login?next=//a&access_token=t#id_token=t":      "/login?next=//a&access_token=***#***",
 		"https://a.test?apiKey=k&sig=s&code=c&zip=1":     "https://a.test?apiKey=***&sig=***&code=***&zip=1",
 		"https://a.test?X-Amz-Signature=s&token=":        "https://a.test?X-Amz-Signature=***&token=",

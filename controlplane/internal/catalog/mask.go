@@ -102,7 +102,7 @@ func unmaskURL(field string, url *string, old string) error {
 	case url == nil || *url == old:
 	case *url == egress.MaskURL(old):
 		*url = old
-	case strings.Contains(*url, egress.Masked+"@") || strings.Contains(*url, "="+egress.Masked):
+	case strings.Contains(*url, egress.Masked+"@"), strings.Contains(*url, "="+egress.Masked), strings.Contains(*url, egress.IngestRoute+egress.Masked):
 		return invalid(field, "%s stands for hidden credentials; a new URL must have the real ones", egress.Masked)
 	}
 	return nil

@@ -6,6 +6,7 @@ import (
 	"math/rand/v2"
 	"net/http"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/hookwheel/hookwheel/dataplane/ids"
@@ -36,7 +37,7 @@ func (d *Dispatcher) run(c *claim, space *workspace) *claim {
 		d.storeFailed(q, err, now)
 	default:
 		if outcome.Attempt != nil {
-			q.learn(outcome.Attempt, now)
+			q.learn(outcome.Attempt, space.attempt.Timeout, now)
 		}
 		// One slot stays taken until the outcome commits, so a stalled log stops the sending too.
 		c.stage, c.payload = recording, nil
@@ -148,7 +149,7 @@ func (w *workspace) describe(outcome *record.Outcome) {
 	outcome.Attempt = &record.Attempt{
 		StartUs:    result.Start.UnixMicro(),
 		DurationUs: result.Duration.Microseconds(),
-		Url:        result.URL,
+		Url:        shortened(result.URL),
 		StatusCode: uint32(result.Status),
 		ErrorClass: result.Class,
 		Error:      result.Message,
@@ -163,6 +164,15 @@ func (w *workspace) describe(outcome *record.Outcome) {
 	w.details = slices.Grow(w.details[:0], size)[:size]
 	_, _ = details.MarshalToSizedBufferVT(w.details) // Bytes and a flag always encode.
 	outcome.Details, outcome.TrafficBytes = w.details, uint64(len(result.ResponseBody))
+}
+
+// shortened keeps a sender's long query from being stored again with each attempt.
+func shortened(url string) string {
+	const longest = 2 << 10
+	if len(url) <= longest {
+		return url
+	}
+	return strings.ToValidUTF8(url[:longest], "") + "…"
 }
 
 // judge decides what follows from the outcome's attempt.

@@ -1,18 +1,26 @@
 package dispatch
 
-import "github.com/hookwheel/hookwheel/sched"
+import (
+	"time"
 
-const bytesPerSlot = 32 << 10
+	"github.com/hookwheel/hookwheel/sched"
+)
+
+const (
+	bytesPerSlot = 32 << 10
+	// answerLife is how long a finished attempt shows that a recipient does not hang.
+	answerLife = 2 * time.Second
+)
 
 // standing is what a queue's recipient has shown of itself lately.
 type standing uint8
 
 const (
-	// resting has nothing under way, and its last attempt did not time out.
+	// resting has nothing under way and needs one slot, and its last attempt did not time out.
 	resting standing = iota
 	// answering has just finished an attempt without timing out.
 	answering
-	// doubtful may be hanging.
+	// doubtful may be hanging, or holds so many slots that it would do harm if it began to.
 	doubtful
 	standings
 )
@@ -26,6 +34,19 @@ type budget struct {
 
 	turns [standings]sched.Turns[*queue]
 	last  standing
+}
+
+func (b *budget) standingOf(q *queue, now time.Time) standing {
+	switch next := q.next(); {
+	case q.timedOut, q.slots >= b.total/4:
+		return doubtful
+	case q.running == 0 && (next == nil || next.slotsNeeded() == 1):
+		return resting
+	case q.running == 0 && q.proven, now.Sub(q.lastAnswer) < answerLife:
+		return answering
+	default:
+		return doubtful
+	}
 }
 
 func (b *budget) admits(s standing) bool {
@@ -53,8 +74,9 @@ func (b *budget) nextTurn() *queue {
 
 // take may overdraw by one payload, so that the largest still gets its turn.
 func (b *budget) take(c *claim, s standing) {
-	c.slots, c.doubtful = 1+int(c.delivery.PayloadBytes)/bytesPerSlot, s == doubtful
+	c.slots, c.doubtful = c.slotsNeeded(), s == doubtful
 	b.used += c.slots
+	c.queue.slots += c.slots
 	if c.doubtful {
 		b.usedByDoubtful += c.slots
 	}
@@ -63,6 +85,7 @@ func (b *budget) take(c *claim, s standing) {
 // shrink gives back all but keep of a claim's slots.
 func (b *budget) shrink(c *claim, keep int) {
 	b.used -= c.slots - keep
+	c.queue.slots -= c.slots - keep
 	if c.doubtful {
 		b.usedByDoubtful -= c.slots
 	}

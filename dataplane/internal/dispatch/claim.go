@@ -24,16 +24,22 @@ type claim struct {
 	payload  []byte            // Nil if it must be read from the store.
 	endpoint *routing.Endpoint // As of the attempt's start; nil for a job.
 	stage    stage
+	bytes    int // What it holds while it is buffered.
 	slots    int
 	doubtful bool
 	next     *claim
 }
 
-// bufferedBytes estimates what the claim holds while it waits.
-func (c *claim) bufferedBytes() int {
-	const recordBytes, attemptBytes = 512, 256
-	return recordBytes + attemptBytes*len(c.delivery.Attempts) + len(c.payload)
+func (c *claim) estimateBytes() int {
+	const recordBytes, attemptBytes = 512, 128
+	bytes := recordBytes + len(c.payload)
+	for _, attempt := range c.delivery.Attempts {
+		bytes += attemptBytes + len(attempt.Url) + len(attempt.Error)
+	}
+	return bytes
 }
+
+func (c *claim) slotsNeeded() int { return 1 + int(c.delivery.PayloadBytes)/bytesPerSlot }
 
 // claimList is first in, first out.
 type claimList struct {

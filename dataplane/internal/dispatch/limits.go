@@ -23,13 +23,14 @@ const (
 // queue back.
 func (d *Dispatcher) configuration(id partition.QueueID, jobs bool, routedBy uint64) (*routing.Endpoint, hookwheelv1.StatusReason) {
 	// Only a table that is as new as the deliveries can tell a deleted endpoint from one that is yet to come.
+	missing := hookwheelv1.StatusReason_STATUS_REASON_ENDPOINT_DELETED
 	if d.Table.Index() < routedBy {
-		return nil, hookwheelv1.StatusReason_STATUS_REASON_CONFIGURATION
+		missing = hookwheelv1.StatusReason_STATUS_REASON_CONFIGURATION
 	}
 	if jobs {
 		switch project := d.Table.Project(id.Project); {
 		case project == nil:
-			return nil, hookwheelv1.StatusReason_STATUS_REASON_ENDPOINT_DELETED
+			return nil, missing
 		case project.Fault != nil:
 			return nil, hookwheelv1.StatusReason_STATUS_REASON_CONFIGURATION
 		default:
@@ -38,7 +39,7 @@ func (d *Dispatcher) configuration(id partition.QueueID, jobs bool, routedBy uin
 	}
 	switch endpoint := d.Table.Endpoint(id.Queue); {
 	case endpoint == nil:
-		return nil, hookwheelv1.StatusReason_STATUS_REASON_ENDPOINT_DELETED
+		return nil, missing
 	case endpoint.Fault != nil:
 		return endpoint, hookwheelv1.StatusReason_STATUS_REASON_CONFIGURATION
 	case endpoint.Disabled:
@@ -92,10 +93,13 @@ func (q *queue) started(now time.Time) {
 
 // learn adjusts the queue to an attempt that still counts as running. The store
 // keeps the same streak, but a limit cannot wait for the commit.
-func (q *queue) learn(attempt *record.Attempt, now time.Time) {
+func (q *queue) learn(attempt *record.Attempt, timeout time.Duration, now time.Time) {
 	q.streak = q.streak.After(attempt, false)
-	if q.timedOut = attempt.ErrorClass == hookwheelv1.ErrorClass_ERROR_CLASS_TIMEOUT; !q.timedOut {
-		q.lastAnswer = now
+	// An error page that stalls, or a token server that hangs, has another class but holds its slots as long.
+	q.timedOut = attempt.ErrorClass == hookwheelv1.ErrorClass_ERROR_CLASS_TIMEOUT ||
+		(!attempt.Succeeded() && attempt.DurationUs >= timeout.Microseconds())
+	if !q.timedOut {
+		q.lastAnswer, q.proven = now, true
 	}
 	switch {
 	case attempt.Succeeded():
@@ -127,6 +131,8 @@ func (d *Dispatcher) WhyWaiting(project, id ids.ID, delivery *record.Delivery) h
 		return hold
 	}
 	switch early := delivery.DueMs > now.UnixMilli(); {
+	case d.awaitsCatalog(q, now):
+		return hookwheelv1.StatusReason_STATUS_REASON_CONFIGURATION
 	case !delivery.IsQueued():
 		return hookwheelv1.StatusReason_STATUS_REASON_ORDERING
 	case early && len(delivery.Attempts) == 0:

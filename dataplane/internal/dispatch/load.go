@@ -23,6 +23,7 @@ type load struct {
 // wantsLoad reports whether a list runs low and has due deliveries on disk.
 func (d *Dispatcher) wantsLoad(q *queue, list int, now time.Time) bool {
 	source := &q.sources[list]
+	source.head() // Claims that were released must not make the list look full.
 	return source.cursor.dueMS <= now.UnixMilli() && source.ready.length <= d.lookahead(q)/2
 }
 

@@ -14,8 +14,9 @@ import (
 const (
 	// idleLife is how long an empty queue remembers the concurrency that it reached.
 	idleLife = 30 * time.Second
-	// answerLife is how long a finished attempt shows that a recipient does not hang.
-	answerLife = 2 * time.Second
+	// catalogGrace is how long an endpoint waits for a newer catalog than this
+	// node has. After that it goes on as last seen, since none may be coming.
+	catalogGrace = 3 * time.Second
 )
 
 // queue is an endpoint, or a host of jobs, that has work.
@@ -29,17 +30,20 @@ type queue struct {
 	sources             [lists]source
 	lastList            int
 	claims, running     int
+	slots               int
 	loading, purging    bool
 	changedWhileLoading map[ids.ID]struct{}
 
-	window     sched.Window
-	pacer      sched.Pacer
-	streak     *record.Streak
-	probes     int // Attempts since the circuit opened.
-	lastAnswer time.Time
-	timedOut   bool
-	heldUntil  time.Time
-	idleSince  time.Time
+	window      sched.Window
+	pacer       sched.Pacer
+	streak      *record.Streak
+	probes      int // Attempts since the circuit opened.
+	lastAnswer  time.Time
+	timedOut    bool
+	proven      bool      // It has answered before, however long ago.
+	behindSince time.Time // Zero unless the node's catalog is older than catalogIndex.
+	heldUntil   time.Time
+	idleSince   time.Time
 
 	timer                     sched.Timer[*queue]
 	turn, loadTurn, purgeTurn sched.Turn[*queue]
@@ -47,6 +51,7 @@ type queue struct {
 
 func newQueue(term *Term, id partition.QueueID, state *record.Queue) *queue {
 	q := &queue{id: id, term: term, jobs: state.Jobs, catalogIndex: state.CatalogIndex, streak: state.Streak}
+	q.proven = state.Streak == nil && state.LastSuccessMs != 0
 	q.timer.Value, q.turn.Value, q.loadTurn.Value, q.purgeTurn.Value = q, q, q, q
 	q.sources[freshList].cursor, q.sources[dueList].cursor = nowhere, nowhere
 	if state.LastStartUs != 0 {
@@ -62,22 +67,16 @@ func (q *queue) concurrency() int {
 	return q.window.Limit()
 }
 
-func (q *queue) standing(now time.Time) standing {
-	switch {
-	case q.timedOut:
-		return doubtful
-	case q.running == 0:
-		return resting
-	case now.Sub(q.lastAnswer) < answerLife:
-		return answering
-	default:
-		return doubtful
+// nextList returns the list whose turn it is: the other one, if it has a claim ready.
+func (q *queue) nextList() int {
+	if other := (q.lastList + 1) % lists; q.sources[other].head() != nil {
+		return other
 	}
+	return q.lastList
 }
 
-func (q *queue) hasReady() bool {
-	return q.sources[freshList].head() != nil || q.sources[dueList].head() != nil
-}
+// next returns the claim that would start next, or nil.
+func (q *queue) next() *claim { return q.sources[q.nextList()].head() }
 
 func (q *queue) hasStoredWork() bool {
 	return q.sources[freshList].cursor != nowhere || q.sources[dueList].cursor != nowhere
@@ -87,7 +86,7 @@ func (q *queue) hasStoredWork() bool {
 // queue waiting for the right thing: its turn, a time, a read, or a commit.
 func (d *Dispatcher) review(q *queue, now time.Time) {
 	if d.prepare(q, now) {
-		d.budget.turns[q.standing(now)].Join(&q.turn)
+		d.budget.turns[d.budget.standingOf(q, now)].Join(&q.turn)
 	} else {
 		q.turn.Leave()
 	}
@@ -111,6 +110,11 @@ func (d *Dispatcher) prepare(q *queue, now time.Time) bool {
 		d.suspend(q, hold)
 		return false
 	}
+	if d.awaitsCatalog(q, now) {
+		d.behind[q] = struct{}{}
+		d.wheel.Set(&q.timer, q.behindSince.Add(catalogGrace))
+		return false
+	}
 	if !q.loading && (d.wantsLoad(q, freshList, now) || d.wantsLoad(q, dueList, now)) {
 		d.requestLoad(q)
 	}
@@ -119,7 +123,7 @@ func (d *Dispatcher) prepare(q *queue, now time.Time) bool {
 	if due := q.sources[dueList].cursor; due != nowhere && due.dueMS > now.UnixMilli() {
 		wake = time.UnixMilli(due.dueMS)
 	}
-	mayStart := q.hasReady() && q.term.quiesced == 0
+	mayStart := q.next() != nil && q.term.quiesced == 0
 	if mayStart {
 		limit, until := q.limit(now)
 		mayStart = limit == unhindered
@@ -133,6 +137,17 @@ func (d *Dispatcher) prepare(q *queue, now time.Time) bool {
 		d.wheel.Set(&q.timer, wake)
 	}
 	return mayStart
+}
+
+func (d *Dispatcher) awaitsCatalog(q *queue, now time.Time) bool {
+	if d.Table.Index() >= q.catalogIndex {
+		q.behindSince = time.Time{}
+		return false
+	}
+	if q.behindSince.IsZero() {
+		q.behindSince = now
+	}
+	return now.Sub(q.behindSince) < catalogGrace
 }
 
 func (d *Dispatcher) idle(q *queue, now time.Time) {
@@ -173,20 +188,17 @@ func (d *Dispatcher) takeTurn(q *queue, now time.Time) {
 	if !d.prepare(q, now) {
 		return
 	}
-	if standing := q.standing(now); d.budget.admits(standing) {
+	if standing := d.budget.standingOf(q, now); d.budget.admits(standing) {
 		d.start(q, standing, now)
 	}
 	d.review(q, now)
 }
 
 func (d *Dispatcher) start(q *queue, standing standing, now time.Time) {
-	if other := (q.lastList + 1) % lists; q.sources[other].head() != nil {
-		q.lastList = other
-	}
-	source := &q.sources[q.lastList]
-	c := source.head()
-	source.ready.pop()
-	d.bufferedBytes -= c.bufferedBytes()
+	c := q.next()
+	q.lastList = q.nextList()
+	q.sources[q.lastList].ready.pop()
+	d.bufferedBytes -= c.bytes
 
 	c.stage, c.endpoint = underWay, q.endpoint
 	d.budget.take(c, standing)

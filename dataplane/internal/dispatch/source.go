@@ -69,7 +69,7 @@ func (d *Dispatcher) offer(q *queue, change *partition.DeliveryChange, now time.
 	delivery := change.Delivery
 	source := q.sourceOf(delivery)
 	room := d.lookahead(q)
-	if d.bufferedBytes < bufferBytes && q.standing(now) != doubtful {
+	if d.bufferedBytes < bufferBytes && d.budget.standingOf(q, now) != doubtful {
 		room = longestBuffer
 	}
 	if delivery.DueMs != 0 || source.cursor != nowhere || q.loading || source.ready.length >= room {
@@ -95,14 +95,15 @@ func (d *Dispatcher) buffer(c *claim) {
 	c.queue.term.claims[c.id] = c
 	c.queue.claims++
 	c.queue.sourceOf(c.delivery).ready.push(c)
-	d.bufferedBytes += c.bufferedBytes()
+	c.bytes = c.estimateBytes()
+	d.bufferedBytes += c.bytes
 }
 
 // release forgets a claim. A buffered one stays in its list until it is passed.
 func (d *Dispatcher) release(c *claim) {
 	term := c.queue.term
 	if c.stage == buffered {
-		d.bufferedBytes -= c.bufferedBytes()
+		d.bufferedBytes -= c.bytes
 	} else {
 		d.budget.shrink(c, 0)
 		term.attemptEnded()

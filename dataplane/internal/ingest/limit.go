@@ -12,6 +12,8 @@ import (
 type LimitError struct {
 	Cause      string
 	RetryAfter time.Duration
+	// Lasting says that the limit is the month's, so trying again soon will not help.
+	Lasting bool
 }
 
 func (e *LimitError) Error() string { return e.Cause }

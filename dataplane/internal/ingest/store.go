@@ -43,6 +43,8 @@ type Submission struct {
 	IdempotencyKey string
 	OrderingKey    string
 	DeliverAt      time.Time // zero: at once
+	// OnlyDuplicate stores nothing: the receipt says only whether the key is taken.
+	OnlyDuplicate bool
 }
 
 // Job is an outbound request that has passed every check.
@@ -55,6 +57,8 @@ type Job struct {
 	Retry          *hookwheelv1.RetryPolicy // nil: the default for jobs
 	StoreResponse  bool
 	DeliverAt      time.Time // zero: at once
+	// OnlyDuplicate stores nothing: the receipt says only whether the key is taken.
+	OnlyDuplicate bool
 }
 
 // Receipt names what was stored. For a duplicate, ID is the original's.

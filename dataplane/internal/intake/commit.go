@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"sync"
 	"time"
 
 	"golang.org/x/sync/errgroup"
@@ -103,65 +102,4 @@ func (in *Intake) propose(number uint16, command *record.Command, answer partiti
 		return fmt.Errorf("partition %d: %w", number, err)
 	}
 	return answer.UnmarshalVT(result)
-}
-
-// batchItem is a draft, and where its outcome goes.
-type batchItem struct {
-	*draft
-	outcome *ingest.Outcome
-}
-
-// AcceptBatch commits the submissions of each partition in their order.
-func (in *Intake) AcceptBatch(submissions []*ingest.Submission) []ingest.Outcome {
-	outcomes := make([]ingest.Outcome, len(submissions))
-	byPartition := map[uint16][]batchItem{}
-	for i, submission := range submissions {
-		d, err := in.draftEvent(submission, nil)
-		if outcomes[i].Err = err; err == nil {
-			byPartition[d.id.Partition()] = append(byPartition[d.id.Partition()], batchItem{d, &outcomes[i]})
-		}
-	}
-	var partitions sync.WaitGroup
-	for number, items := range byPartition {
-		partitions.Go(func() { in.commitItems(number, items) })
-	}
-	partitions.Wait()
-	return outcomes
-}
-
-func (in *Intake) commitItems(number uint16, items []batchItem) {
-	for len(items) > 0 {
-		stored, err := in.commitSome(number, items)
-		if err != nil {
-			// Going on would make the caller wait as long again, and put later events first.
-			for _, item := range items {
-				item.outcome.Err = err
-			}
-			return
-		}
-		items = items[stored:]
-	}
-}
-
-// commitSome stores as many of the first items as make one command.
-func (in *Intake) commitSome(number uint16, items []batchItem) (int, error) {
-	var batch record.AcceptBatch
-	size := 0
-	for _, item := range items {
-		if size += item.accept.SizeVT(); size > record.ChunkBytes && len(batch.Accepts) > 0 {
-			break
-		}
-		if err := in.commitLeadingChunks(item.draft); err != nil {
-			return 0, err
-		}
-		batch.Accepts = append(batch.Accepts, &item.accept)
-	}
-	var stored record.Receipts
-	if err := in.propose(number, &record.Command{Kind: &record.Command_AcceptBatch{AcceptBatch: &batch}}, &stored); err != nil {
-		return 0, err
-	}
-	for i, receipt := range stored.Receipts {
-		items[i].outcome.Receipt, items[i].outcome.Err = items[i].receipt(receipt)
-	}
-	return len(batch.Accepts), nil
 }

@@ -59,6 +59,12 @@ func (in *Intake) newDraft(project *routing.Project, partition uint16, payload *
 	return d
 }
 
+// onlyDuplicate leaves out the payload, which will not be stored.
+func (d *draft) onlyDuplicate() *draft {
+	d.accept.OnlyDuplicate, d.accept.LastChunk, d.event.PayloadBytes = true, nil, 0
+	return d
+}
+
 // draftEvent routes a submission to its channel's subscribers, or if only is
 // not nil to that endpoint alone.
 func (in *Intake) draftEvent(submission *ingest.Submission, only *routing.Endpoint) (*draft, error) {
@@ -75,6 +81,9 @@ func (in *Intake) draftEvent(submission *ingest.Submission, only *routing.Endpoi
 		d.accept.ContentHash = digest([]byte(submission.Type), payload.Method, payload.Path, payload.Query, payload.Body)
 	}
 
+	if submission.OnlyDuplicate {
+		return d.onlyDuplicate(), nil
+	}
 	if only != nil {
 		d.accept.Recipients = append(d.accept.Recipients, Recipient(only, channel.ID, payload))
 	} else {
@@ -115,6 +124,9 @@ func (in *Intake) draftJob(job *ingest.Job) (*draft, error) {
 	d.event.Job = settings(url.Masked())
 	if d.event.IdempotencyKey = job.IdempotencyKey; job.IdempotencyKey != "" {
 		d.accept.ContentHash = digest([]byte(job.URL), payload.Method, payload.Body)
+	}
+	if job.OnlyDuplicate {
+		return d.onlyDuplicate(), nil
 	}
 	hostQueue := digest(job.Project.ID[:], []byte(url.Origin()))
 	d.accept.Recipients = []*record.Recipient{{Queue: hostQueue, Partition: uint32(partition)}}

@@ -5,25 +5,22 @@ package notify
 
 import (
 	"context"
-	"log/slog"
 	"sync"
 	"time"
 
-	"github.com/hookwheel/hookwheel/dataplane/internal/intake"
 	"github.com/hookwheel/hookwheel/dataplane/internal/keys"
 	"github.com/hookwheel/hookwheel/dataplane/internal/partition"
 	"github.com/hookwheel/hookwheel/dataplane/internal/record"
 	"github.com/hookwheel/hookwheel/sched"
 )
 
-// retryDelay follows a failed read, or a catalog that is behind.
+// retryDelay follows a failed read.
 const retryDelay = time.Second
 
 // Notifier watches one partition's queues during one leadership.
 type Notifier struct {
-	intake  *intake.Intake
+	*Notifiers
 	replica partition.Replica
-	logger  *slog.Logger
 	wake    chan struct{}
 
 	mu      sync.Mutex
@@ -34,24 +31,15 @@ type Notifier struct {
 	timers map[partition.QueueID]*sched.Timer[partition.QueueID]
 }
 
-// New returns a notifier that has seen no queue yet.
-func New(in *intake.Intake, replica partition.Replica, logger *slog.Logger) *Notifier {
-	return &Notifier{
-		intake:  in,
-		replica: replica,
-		logger:  logger,
-		wake:    make(chan struct{}, 1),
-		changed: map[partition.QueueID]struct{}{},
-		wheel:   sched.NewWheel[partition.QueueID](in.Clock.Now()),
-		timers:  map[partition.QueueID]*sched.Timer[partition.QueueID]{},
-	}
-}
-
 // Observe takes note of a queue's state. A healthy queue costs next to nothing.
 func (n *Notifier) Observe(id partition.QueueID, state *record.Queue) {
 	if state.Streak == nil && state.UnreportedDead == 0 && !state.Reported.GetDown() {
 		return
 	}
+	n.lookAgain(id)
+}
+
+func (n *Notifier) lookAgain(id partition.QueueID) {
 	n.mu.Lock()
 	n.changed[id] = struct{}{}
 	n.mu.Unlock()
@@ -67,6 +55,7 @@ func (n *Notifier) rouse() {
 
 // Run makes notifications as they fall due, until ctx ends.
 func (n *Notifier) Run(ctx context.Context) {
+	defer n.running.Delete(n.replica.Number)
 	for ctx.Err() == nil {
 		n.mu.Lock()
 		queues := n.changed
@@ -115,13 +104,13 @@ func (n *Notifier) settle(ctx context.Context, id partition.QueueID, now time.Ti
 		_, err := store.Message(keys.With(keys.Queues(nil, id.Project), id.Queue), state)
 		return err
 	})
-	table := n.intake.Table
-	if err != nil || table.Index() < state.CatalogIndex {
-		return now.Add(retryDelay), err
+	if err != nil {
+		return time.Time{}, err
 	}
+	table := n.intake.Table
 	project, endpoint := table.Project(id.Project), table.Endpoint(id.Queue)
 	if project == nil || (endpoint == nil && id.Queue != id.Project) {
-		return time.Time{}, nil // It was deleted.
+		return time.Time{}, nil // It was deleted, or its arrival will bring it back here.
 	}
 	system := table.Channel(project.SystemChannel)
 	if system == nil {

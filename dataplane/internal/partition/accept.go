@@ -24,6 +24,9 @@ func (tx *transaction) accept(command *record.Accept) *record.Receipt {
 			return receipt
 		}
 	}
+	if command.OnlyDuplicate {
+		return nil
+	}
 
 	for n, recipient := range command.Recipients {
 		event.AddRecipient(recipient)
@@ -38,7 +41,7 @@ func (tx *transaction) accept(command *record.Accept) *record.Receipt {
 		tx.setMessage(key, event)
 	}
 	if !event.IsJob() {
-		tx.changes.events = append(tx.changes.events, EventID{project, id})
+		tx.changes.Events = append(tx.changes.Events, EventID{project, id})
 		tx.set(keys.With(keys.ChannelEvents(tx.scratch(), project, ids.FromBytes(event.Channel)), id), nil)
 	}
 	tx.putChunk(event.PayloadDeadlineMs, id, record.LastChunk(event.PayloadBytes), command.LastChunk)
@@ -119,6 +122,9 @@ func (tx *transaction) claimKey(project, id ids.ID, command *record.Accept) *rec
 	key := keys.With(keys.Idempotency(nil, project, event.IdempotencyKey), scope)
 	var holder record.Idempotency
 	if !tx.getMessage(key, &holder) || holder.DeadlineMs <= id.UnixMilli() || tx.swept(holder.DeadlineMs) {
+		if command.OnlyDuplicate {
+			return nil
+		}
 		tx.putMessage(key, &record.Idempotency{Event: command.Id, DeadlineMs: event.PayloadDeadlineMs, ContentHash: command.ContentHash})
 		tx.set(keys.KeyExpiry(tx.scratch(), event.PayloadDeadlineMs, id), key)
 		return nil

@@ -24,8 +24,8 @@ type Changes struct {
 	WakeSweeper bool
 	// SweptMS is the horizon if a sweep was applied, and otherwise 0.
 	SweptMS int64
-
-	events []EventID
+	// Events were accepted, in this order.
+	Events []EventID
 }
 
 // DeliveryChange is a delivery as a commit left it.
@@ -47,15 +47,9 @@ type QueueChange struct {
 	State *record.Queue
 }
 
-// TakeEvents returns the events that were accepted, in order, the first time that it is called.
-func (c *Changes) TakeEvents() []EventID {
-	events := c.events
-	c.events = events[:0]
-	return events
-}
-
-func (c *Changes) reset() {
-	c.events = c.events[:0]
+// Reset forgets the changes, so that none is acted on twice.
+func (c *Changes) Reset() {
+	c.Events = c.Events[:0]
 	clear(c.Deliveries)
 	clear(c.Queues)
 	c.WakeSweeper, c.SweptMS = false, 0

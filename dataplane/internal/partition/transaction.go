@@ -43,7 +43,7 @@ type transaction struct {
 
 func (tx *transaction) begin(state pebble.Reader, batch *pebble.Batch) {
 	tx.state, tx.batch, tx.err = Reader{state}, batch, nil
-	tx.changes.reset()
+	tx.changes.Reset()
 }
 
 // finish writes the records that were changed in memory.

@@ -78,6 +78,7 @@ func (a *Account) Admit(traffic int) error {
 	if used, limit := max(a.expected.traffic, a.counted.traffic), a.limits.MonthlyTrafficBytes; limit > 0 && used >= limit {
 		return &ingest.LimitError{
 			RetryAfter: min(a.monthEnd.Sub(now), longestWait),
+			Lasting:    true,
 			Cause: fmt.Sprintf("the project has used %d bytes of traffic this month, and its monthly_traffic_limit_bytes is %d: wait until %s, or have an admin raise it",
 				used, limit, a.monthEnd.Format(time.RFC3339)),
 		}

@@ -366,7 +366,9 @@ type Accept struct {
 	// The catalog index that it was routed by.
 	CatalogIndex uint64 `protobuf:"varint,6,opt,name=catalog_index,json=catalogIndex,proto3" json:"catalog_index,omitempty"`
 	// A digest of its content, if it has an idempotency key.
-	ContentHash   []byte `protobuf:"bytes,7,opt,name=content_hash,json=contentHash,proto3" json:"content_hash,omitempty"`
+	ContentHash []byte `protobuf:"bytes,7,opt,name=content_hash,json=contentHash,proto3" json:"content_hash,omitempty"`
+	// Whether to store nothing, and only answer if it is a duplicate.
+	OnlyDuplicate bool `protobuf:"varint,8,opt,name=only_duplicate,json=onlyDuplicate,proto3" json:"only_duplicate,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -448,6 +450,13 @@ func (x *Accept) GetContentHash() []byte {
 		return x.ContentHash
 	}
 	return nil
+}
+
+func (x *Accept) GetOnlyDuplicate() bool {
+	if x != nil {
+		return x.OnlyDuplicate
+	}
+	return false
 }
 
 // Several events for one partition.
@@ -1631,7 +1640,7 @@ const file_hookwheel_store_v1_command_proto_rawDesc = "" +
 	"\x06finish\x183 \x01(\v2\x1a.hookwheel.store.v1.FinishH\x00R\x06finish\x124\n" +
 	"\x06forget\x184 \x01(\v2\x1a.hookwheel.store.v1.ForgetH\x00R\x06forget\x121\n" +
 	"\x05retry\x185 \x01(\v2\x19.hookwheel.store.v1.RetryH\x00R\x05retryB\x06\n" +
-	"\x04kind\"\x89\x02\n" +
+	"\x04kind\"\xb0\x02\n" +
 	"\x06Accept\x12\x18\n" +
 	"\aproject\x18\x01 \x01(\fR\aproject\x12\x0e\n" +
 	"\x02id\x18\x02 \x01(\fR\x02id\x12/\n" +
@@ -1642,7 +1651,8 @@ const file_hookwheel_store_v1_command_proto_rawDesc = "" +
 	"recipients\x18\x05 \x03(\v2\x1d.hookwheel.store.v1.RecipientR\n" +
 	"recipients\x12#\n" +
 	"\rcatalog_index\x18\x06 \x01(\x04R\fcatalogIndex\x12!\n" +
-	"\fcontent_hash\x18\a \x01(\fR\vcontentHash\"C\n" +
+	"\fcontent_hash\x18\a \x01(\fR\vcontentHash\x12%\n" +
+	"\x0eonly_duplicate\x18\b \x01(\bR\ronlyDuplicate\"C\n" +
 	"\vAcceptBatch\x124\n" +
 	"\aaccepts\x18\x01 \x03(\v2\x1a.hookwheel.store.v1.AcceptR\aaccepts\"o\n" +
 	"\aReceipt\x12!\n" +
