@@ -1,6 +1,8 @@
 package api
 
 import (
+	"encoding/binary"
+	"net/http"
 	"slices"
 	"strings"
 	"testing"
@@ -64,18 +66,37 @@ func TestRolesOverEveryMethod(t *testing.T) {
 		}
 		// The request is read only once the caller has been let in.
 		const request = `{"no_such_field": 1}`
+		codeFor := func(c client) string {
+			if method.IsStreamingServer() {
+				return c.callStream(name, request).text("error.code")
+			}
+			return c.call(name, request).text("code")
+		}
 		for role, c := range callers {
 			want := "permission_denied"
 			if slices.Contains(allowed, role) {
 				want = "invalid_argument"
 			}
-			if got := c.call(name, request); got.text("code") != want {
+			if got := codeFor(c); got != want {
 				t.Errorf("%s as %s: %s, want %s", name, role, got, want)
 			}
 		}
-		f.as("").refused("unauthenticated: Authorization: Bearer", name, request)
-		f.as("a-token-that-nobody-was-given").refused("unauthenticated: not valid", name, request)
+		for _, token := range []string{"", "a-token-that-nobody-was-given"} {
+			if got := codeFor(f.as(token)); got != "unauthenticated" {
+				t.Errorf("%s with the token %q: %s", name, token, got)
+			}
+		}
 	})
+	f.as("").refused("unauthenticated: Authorization: Bearer", "KeyService/ListKeys", `{}`)
+	f.as("a-token-that-nobody-was-given").refused("unauthenticated: not valid", "KeyService/ListKeys", `{}`)
+}
+
+// callStream returns the closing message of a stream that fails before its first.
+func (c client) callStream(method, request string) answer {
+	c.t.Helper()
+	envelope := binary.BigEndian.AppendUint32([]byte{0}, uint32(len(request)))
+	_, body := c.send(http.MethodPost, "/hookwheel.v1."+method, "application/connect+json", string(envelope)+request)
+	return body[min(len(envelope), len(body)):]
 }
 
 func TestUnlistedMethodIsClosedToAll(t *testing.T) {
