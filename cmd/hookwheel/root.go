@@ -46,6 +46,8 @@ func newRoot(stdin io.Reader, stdout, stderr io.Writer) *cobra.Command {
 		commands.Event(),
 		commands.Delivery(),
 		commands.Job(),
+		commands.Replay(),
+		commands.Audit(),
 		commands.Usage(),
 		commands.Cluster(serve.RecoverCommand()),
 		commands.Backup(),

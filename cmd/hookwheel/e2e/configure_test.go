@@ -153,7 +153,7 @@ func TestOperatingAnEndpoint(t *testing.T) {
 
 	wantLines(t, n.ok("endpoint pause out"), "Endpoint out is paused.")
 	queued := n.send(ingestURL, "queued")
-	n.awaitCount(1, "--endpoint out --reason paused")
+	n.awaitCount(1, "--endpoint out --status-reason paused")
 	wantLines(t, n.ok("endpoint stats out"), "health healthy", "pending 1", "dead 0", `2\S+ 1 0 \S+`)
 	n.fails(1, "has not been sent: paused", "endpoint test out")
 	wantLines(t, n.ok("endpoint disable out"), "Endpoint out is disabled and paused.")
@@ -168,7 +168,7 @@ func TestOperatingAnEndpoint(t *testing.T) {
 	sent := decode(n, &hookwheelv1.TestEndpointResponse{}, "endpoint test out --wait 0")
 	n.awaitDelivery(sent.GetEvent(), 1)
 	wantLines(t, n.ok("endpoint delete out"), "Deleted endpoint out.")
-	n.awaitCount(1, "--status canceled --reason endpoint_deleted --id "+sent.GetDelivery())
+	n.awaitCount(1, "--status canceled --status-reason endpoint_deleted --id "+sent.GetDelivery())
 	if len(good.byEvent()[skipped]) > 0 {
 		t.Error("a skipped delivery arrived")
 	}

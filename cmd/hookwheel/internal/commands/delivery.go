@@ -14,7 +14,7 @@ import (
 // Delivery returns `hookwheel delivery`.
 func Delivery() *cobra.Command {
 	service := api.NewDeliveryServiceClient
-	return noun("delivery", "Read deliveries and their attempts",
+	return noun("delivery", "Read, retry and cancel deliveries",
 		list(bind(service, api.DeliveryServiceClient.ListDeliveries), verb{
 			short: "List deliveries, newest first", flags: deliveryFilter(),
 			example: "  hookwheel delivery list --endpoint billing --status dead --since 7d",
@@ -31,6 +31,9 @@ func Delivery() *cobra.Command {
 		bind(service, api.DeliveryServiceClient.CountDeliveries).command(verb{
 			use: "count", short: "Count deliveries", flags: fields.Under("filter", deliveryFilter()...),
 		}, showCount),
+		deadLetters(),
+		retryDelivery(),
+		cancelDeliveries(),
 	)
 }
 
@@ -44,7 +47,8 @@ func deliveryFilter() []fields.Flag {
 		fields.New("jobs_only", "only those of jobs"),
 		fields.New("unresolved", "only dead ones that no other delivery has followed"),
 		fields.New("status_codes", "only those whose latest attempt got this HTTP `status`").Named("status-code"),
-		fields.New("status_reasons", "only those that wait or ended for this reason").Named("reason"),
+		fields.New("status_reasons", "only those that wait or ended for this reason").Named("status-reason"),
+		fields.New("replays", "only those made by the replay with this `id`").Named("replay"),
 	)
 }
 

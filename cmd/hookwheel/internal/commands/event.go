@@ -19,11 +19,7 @@ func Event() *cobra.Command {
 		list(bind(service, api.EventServiceClient.ListEvents), verb{
 			short:   "List events, newest first",
 			example: "  hookwheel event list --channel stripe --status failed,partial --since 2h",
-			flags: historyFilter(
-				fields.New("channels", "only from this `channel`").Named("channel"),
-				fields.New("types", "only of this `type`").Named("type"),
-				idempotencyKeyFilter(),
-			),
+			flags:   historyFilter(eventFilter()...),
 		}, []show.Column[*hookwheelv1.Event]{
 			{Title: "ID", Field: "id"},
 			{Title: "CREATED", Field: "create_time"},
@@ -34,7 +30,16 @@ func Event() *cobra.Command {
 		}),
 		bind(service, api.EventServiceClient.GetEvent).command(verb{use: "get EVENT", short: "Show an event and its deliveries"}, showEvent),
 		payload(),
+		tailEvents(),
 	)
+}
+
+func eventFilter() []fields.Flag {
+	return []fields.Flag{
+		fields.New("channels", "only from this `channel`").Named("channel"),
+		fields.New("types", "only of this `type`").Named("type"),
+		idempotencyKeyFilter(),
+	}
 }
 
 func idempotencyKeyFilter() fields.Flag {

@@ -95,10 +95,16 @@ func nameFilter() []fields.Flag {
 
 // historyFilter adds the flags that every list of history has.
 func historyFilter(flags ...fields.Flag) []fields.Flag {
-	return append(flags,
+	return periodFilter(append(flags,
 		fields.New("statuses", "only this status").Named("status"),
+		fields.New("ids", "only this `id`").Named("id"),
+	)...)
+}
+
+// periodFilter adds the flags that select by time.
+func periodFilter(flags ...fields.Flag) []fields.Flag {
+	return append(flags,
 		fields.New("since", "only from this time on, or this long ago: 2h, 7d, 2030-01-31T09:00:00Z"),
 		fields.New("until", "only before this time, or this long ago"),
-		fields.New("ids", "only this `id`").Named("id"),
 	)
 }
