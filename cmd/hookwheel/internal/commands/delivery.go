@@ -48,7 +48,6 @@ func deliveryFilter() []fields.Flag {
 		fields.New("unresolved", "only dead ones that no other delivery has followed"),
 		fields.New("status_codes", "only those whose latest attempt got this HTTP `status`").Named("status-code"),
 		fields.New("status_reasons", "only those that wait or ended for this reason").Named("status-reason"),
-		fields.New("replays", "only those made by the replay with this `id`").Named("replay"),
 	)
 }
 
