@@ -3,6 +3,10 @@ package history
 import (
 	"bytes"
 	"context"
+	"errors"
+	"slices"
+
+	"github.com/cockroachdb/pebble/v2"
 
 	"github.com/hookwheel/hookwheel/dataplane/ids"
 	"github.com/hookwheel/hookwheel/dataplane/internal/keys"
@@ -112,14 +116,8 @@ func combine(newest map[ids.ID]*record.Standing) hookwheelv1.EventStatus {
 func (v View) standings(query *record.StandingsQuery) (answer *record.Standings, err error) {
 	project := ids.FromBytes(query.Project)
 	answer = new(record.Standings)
-	for _, id := range query.FirstDeliveries {
-		delivery, err := v.Store.Delivery(project, ids.FromBytes(id))
-		if err != nil {
-			return nil, err
-		}
-		if delivery != nil {
-			answer.First = append(answer.First, standingOf(id, delivery))
-		}
+	if answer.First, err = v.firstStandings(project, query.FirstDeliveries); err != nil {
+		return nil, err
 	}
 
 	var lists []*list
@@ -136,6 +134,33 @@ func (v View) standings(query *record.StandingsQuery) (answer *record.Standings,
 		return true, err
 	})
 	return answer, err
+}
+
+// firstStandings reads with one iterator, in order: an event's first deliveries
+// are neighbors, so a page costs the same however deep the store has grown.
+func (v View) firstStandings(project ids.ID, deliveries [][]byte) (found []*record.Standing, err error) {
+	list := keys.Deliveries(nil, project)
+	iterator, err := v.Store.Store.NewIter(&pebble.IterOptions{LowerBound: list, UpperBound: keys.End(list)})
+	if err != nil {
+		return nil, err
+	}
+	defer func() { err = errors.Join(err, iterator.Close()) }()
+	slices.SortFunc(deliveries, bytes.Compare)
+	key := slices.Clone(list)
+	for _, id := range deliveries {
+		if key = append(key[:len(list)], id...); !iterator.SeekGE(key) {
+			return found, iterator.Error()
+		} else if !bytes.Equal(iterator.Key(), key) {
+			continue
+		}
+		var delivery record.Delivery
+		value, err := iterator.ValueAndErr()
+		if err = errors.Join(err, delivery.UnmarshalVT(value)); err != nil {
+			return nil, err
+		}
+		found = append(found, standingOf(id, &delivery))
+	}
+	return found, nil
 }
 
 // wholeScan never gives up, for a status that missed a delivery would be wrong.
