@@ -112,6 +112,7 @@ func (o *options) run(ctx context.Context, stdout, stderr io.Writer) (err error)
 	if o.node.Logger, err = o.log.logger(stderr); err != nil {
 		return err
 	}
+	tuneCollector(ctx)
 	node, err := controlplane.Start(ctx, o.node)
 	if err != nil {
 		if errors.Is(err, context.Canceled) && ctx.Err() != nil {

@@ -1,0 +1,33 @@
+package serve
+
+import (
+	"context"
+	"os"
+	"runtime"
+	"runtime/debug"
+	"runtime/metrics"
+)
+
+// gcHeadroomBytes is how much garbage may pile up between collections. Most of a
+// busy node's heap is Pebble's memtables and cache, which hold no pointers and
+// cost nothing to mark, so Go's default of doubling the heap would buy no speed.
+const gcHeadroomBytes = 96 << 20
+
+// gcPercent gives a small heap Go's default, and keeps the collector's share of
+// the processor bounded however large the heap grows.
+func gcPercent(liveBytes uint64) int {
+	const least, most = 35, 100
+	return int(min(max(100*gcHeadroomBytes/max(liveBytes, 1), least), most))
+}
+
+// tuneCollector follows the heap's size until ctx ends, unless the operator has set GOGC.
+func tuneCollector(ctx context.Context) {
+	if os.Getenv("GOGC") != "" || ctx.Err() != nil {
+		return
+	}
+	live := []metrics.Sample{{Name: "/gc/heap/live:bytes"}}
+	metrics.Read(live)
+	debug.SetGCPercent(gcPercent(live[0].Value.Uint64()))
+	// An object that nothing refers to is cleaned up after the next collection.
+	runtime.AddCleanup(new(*byte), tuneCollector, ctx)
+}

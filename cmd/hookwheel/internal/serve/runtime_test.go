@@ -1,0 +1,11 @@
+package serve
+
+import "testing"
+
+func TestALargeHeapGetsLessHeadroomThanItsOwnSize(t *testing.T) {
+	for liveMiB, want := range map[uint64]int{0: 100, 20: 100, 96: 100, 192: 50, 8192: 35} {
+		if got := gcPercent(liveMiB << 20); got != want {
+			t.Errorf("%d MiB live: GOGC %d, want %d", liveMiB, got, want)
+		}
+	}
+}
