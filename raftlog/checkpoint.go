@@ -26,7 +26,12 @@ const (
 	// checkpointStall bounds each step, however long the whole takes.
 	checkpointStall      = time.Minute
 	checkpointRetryPause = 250 * time.Millisecond
+	// outOfRoomPause keeps a checkpoint that does not fit from filling the disk
+	// again as soon as it has been dropped.
+	outOfRoomPause = time.Minute
 )
+
+var errNoRoom = errors.New("the disk is too low for a checkpoint")
 
 // The first byte of a request to serviceCheckpoint.
 const (
@@ -46,9 +51,14 @@ func (c *consensus) sendCheckpoint(node NodeID, term uint64) (position, error) {
 		return position{}, err
 	}
 	defer conn.Close()
+	holdLog := func() { c.transport.update(node, term, func(p *progress) { p.checkpointAt = time.Now() }) }
 	send := func(kind byte, body []byte) ([]byte, error) {
 		if _, member := c.member(node); !member || !c.leadsIn(term) {
 			return nil, ErrNotLeader
+		}
+		if kind != checkpointOffer {
+			holdLog()
+			defer holdLog()
 		}
 		ctx, cancel := context.WithTimeout(c.ctx, checkpointStall)
 		defer cancel()
@@ -104,6 +114,7 @@ type reception struct {
 	conn        *wire.Conn
 	group       *Group     // set while this reception holds its token
 	db          *pebble.DB // the store being built
+	hasTurn     bool       // it holds the host's receiving
 	index, term uint64
 	// watchdog hangs up on a leader that has gone quiet, to make way for the next.
 	watchdog *time.Timer
@@ -163,8 +174,14 @@ func (r *reception) consider(ctx context.Context, g *Group, offer []byte) (wante
 	if r.redundant(c) {
 		return nil, nil
 	}
-	if g.host.DiskLow() {
-		return nil, errors.New("the disk is too low for a checkpoint")
+	if g.host.DiskLow() || time.Since(g.outOfRoomAt) < outOfRoomPause {
+		return nil, errNoRoom
+	}
+	if !g.config.Small {
+		// The leader offers it again, rather than pin an old state while it waits.
+		if r.hasTurn = g.host.receiving.TryLock(); !r.hasTurn {
+			return nil, errors.New("another group's checkpoint is on its way in")
+		}
 	}
 	if err := g.host.disk.FS.RemoveAll(g.stores.path(incomingDir)); err != nil {
 		return nil, err
@@ -181,6 +198,11 @@ func (r *reception) redundant(c *consensus) bool {
 }
 
 func (r *reception) store(chunk []byte) error {
+	if g := r.group; g.host.DiskLow() {
+		g.logger.Error("dropping a checkpoint that does not fit on the disk")
+		g.outOfRoomAt = time.Now()
+		return errNoRoom // The leader hangs up, and end frees the space.
+	}
 	batch := r.db.NewBatch()
 	defer batch.Close()
 	if err := batch.SetRepr(chunk); err != nil {
@@ -238,5 +260,8 @@ func (r *reception) end() {
 		_ = r.db.Close()
 	}
 	_ = g.host.disk.FS.RemoveAll(g.stores.path(incomingDir))
+	if r.hasTurn {
+		g.host.receiving.Unlock()
+	}
 	<-g.receiving
 }

@@ -3,6 +3,7 @@ package raftlog_test
 import (
 	"bytes"
 	"errors"
+	"fmt"
 	"io"
 	"os"
 	"path/filepath"
@@ -11,6 +12,7 @@ import (
 	"sync/atomic"
 	"syscall"
 	"testing"
+	"time"
 
 	"github.com/cockroachdb/pebble/v2/vfs"
 	"github.com/cockroachdb/pebble/v2/vfs/errorfs"
@@ -260,4 +262,36 @@ func TestDamagedLeaderStopsRatherThanSendItsState(t *testing.T) {
 	if status := c.group(joiner, large).Status(); status.Applied != 0 || c.Host(joiner).Err() != nil {
 		t.Errorf("the joiner took the state: %+v", status)
 	}
+}
+
+func TestCheckpointThatLeavesTheDiskLowIsDropped(t *testing.T) {
+	t.Parallel()
+	var filled atomic.Bool
+	var c *cluster
+	c = startCluster(t, 1, only(large), func(node int, config *raftlog.Config) {
+		config.FS = errorfs.Wrap(config.FS, errorfs.InjectorFunc(func(op errorfs.Op) error {
+			if op.Kind == errorfs.OpCreate && strings.Contains(op.Path, "incoming") && !filled.Load() {
+				c.FS(node).TestingSetDiskUsage(vfs.DiskUsage{AvailBytes: 1, TotalBytes: 1 << 30})
+				for !c.Host(node).DiskLow() {
+					time.Sleep(time.Millisecond)
+				}
+				filled.Store(true)
+			}
+			return nil
+		}))
+	})
+	keys := c.fill(0, large, "k", 5, 1000)
+	must(t, c.group(0, large).Snapshot(c.ctx))
+	joiner := c.Add()
+	must(t, c.group(0, large).AddNonvoter(c.ctx, raftlogtest.ID(joiner)))
+	raftlogtest.Eventually(t, "the checkpoint is gone", func() bool {
+		return filled.Load() && len(filesIn(t, c.FS(joiner), filepath.Join(c.Dir(joiner), fmt.Sprint("group-", large)), "incoming")) == 0
+	})
+	c.Stop(joiner)
+	if loads := c.machine(joiner, large).loads.Load(); loads != 1 {
+		t.Fatal("the checkpoint was installed on a low disk")
+	}
+	c.FS(joiner).TestingSetDiskUsage(vfs.DiskUsage{AvailBytes: 1 << 30, TotalBytes: 1 << 30})
+	c.Restart(joiner)
+	c.expect(joiner, large, keys, 1000)
 }

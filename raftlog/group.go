@@ -8,6 +8,7 @@ import (
 	"slices"
 	"sync"
 	"sync/atomic"
+	"time"
 
 	"github.com/cockroachdb/pebble/v2"
 
@@ -34,6 +35,8 @@ type Group struct {
 	consensus atomic.Pointer[consensus]
 	// receiving holds a token while a checkpoint is on its way in.
 	receiving chan struct{}
+	// outOfRoomAt is when one last left the disk low. The token guards it.
+	outOfRoomAt time.Time
 }
 
 func startGroup(h *Host, config GroupConfig) (_ *Group, err error) {

@@ -73,6 +73,10 @@ type Host struct {
 	lifecycle sync.Mutex
 	close     func() error
 
+	// receiving is held by the checkpoint that is on its way in, so that the disk
+	// needs room for only one. Those of small groups do not wait for it.
+	receiving sync.Mutex
+
 	routesMu sync.Mutex
 	routes   atomic.Pointer[map[GroupID]*route] // replaced, never changed
 	watchers sync.WaitGroup

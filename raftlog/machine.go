@@ -72,6 +72,10 @@ type GroupConfig struct {
 	Machine Machine
 	// Format is the version of the machine's commands and keys. A replica
 	// refuses a state, a checkpoint or an entry with a higher one.
+	//
+	// A leader stamps its Format on every entry, so raising it would stop the
+	// followers of the first upgraded leader. That first needs a separate format
+	// to write, which stays the old one until every member can read the new.
 	Format uint32
 	// Small suits a group with few writes that followers act on. Its log is in
 	// bbolt, followers hear of each commit at once, and its state is synced as

@@ -38,10 +38,11 @@ type transport struct {
 
 // progress is what a leader knows of a follower in its term.
 type progress struct {
-	match       uint64    // its log is the leader's up to here
-	needs       uint64    // it will want the log from here on
-	followedAt  time.Time // when the last request that it answered was sent
-	unreachable bool
+	match        uint64    // its log is the leader's up to here
+	needs        uint64    // it will want the log from here on
+	followedAt   time.Time // when the last request that it answered was sent
+	checkpointAt time.Time // when a step of a checkpoint to it last began or ended
+	unreachable  bool
 }
 
 func newTransport(c *consensus) *transport {
@@ -230,6 +231,12 @@ func (t *transport) progress(node NodeID, term uint64) progress {
 
 func (p progress) inContact() bool {
 	return !p.unreachable && time.Since(p.followedAt) < contactTimeout
+}
+
+// holdsLog reports whether the log is kept for the follower. One that swaps in a
+// checkpoint has stopped Raft, so it is out of contact just when it needs that most.
+func (p progress) holdsLog() bool {
+	return p.inContact() || time.Since(p.checkpointAt) < checkpointStall
 }
 
 // followedSince reports whether a majority has answered requests sent since a time.

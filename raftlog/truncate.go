@@ -111,7 +111,7 @@ func (c *consensus) firstWanted(thorough bool) uint64 {
 	wanted, limit := c.log.StartOfTail(keptForFollowers*interval), c.log.StartOfTail(keptForCatchUp*interval)
 	term := c.raft.CurrentTerm()
 	for _, member := range members {
-		if p := c.transport.progress(NodeID(member.ID), term); p.inContact() && p.needs >= limit {
+		if p := c.transport.progress(NodeID(member.ID), term); p.holdsLog() && p.needs >= limit {
 			wanted = min(wanted, p.needs)
 		}
 	}
