@@ -91,6 +91,7 @@ func (v view) plan() placement.Cluster {
 	var cluster placement.Cluster
 	for _, member := range v.topology.Members {
 		node := placement.Node{ID: member.Id, Data: runsData(member), Control: runsControl(member), Health: v.health(member.Id)}
+		node.DiskLow = v.nodes[member.Id].report.GetDiskLow()
 		switch member.State {
 		case draining:
 			node.Intent = placement.Drain

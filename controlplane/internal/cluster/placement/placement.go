@@ -44,6 +44,8 @@ type Node struct {
 	Data, Control bool
 	Intent        Intent
 	Health        Health
+	// DiskLow says that it has no room for another copy.
+	DiskLow bool
 }
 
 // Suffrage is a replica's standing in its Raft group.
@@ -144,9 +146,10 @@ func Steps(cluster Cluster) []Step {
 
 // Founders returns the first voters of a new partition: the least loaded data
 // nodes, three of them or else one, since two voters survive no failure either.
+// There is nothing to copy yet, so a node that is low on disk serves if need be.
 func Founders(cluster Cluster) []string {
 	p := newPlanner(cluster)
-	candidates := p.candidates(Group{})
+	candidates := append(p.candidates(Group{}), p.available(Group{}, true)...)
 	if len(candidates) < Copies {
 		return candidates[:min(len(candidates), 1)]
 	}
@@ -203,10 +206,12 @@ func (p planner) belongs(group Group, id string) bool {
 
 // candidates returns the nodes that could take a new replica of a partition,
 // least loaded first.
-func (p planner) candidates(group Group) []string {
+func (p planner) candidates(group Group) []string { return p.available(group, false) }
+
+func (p planner) available(group Group, diskLow bool) []string {
 	var ids []string
 	for _, node := range p.Nodes {
-		if p.belongs(group, node.ID) && node.Health >= Up && !group.has(node.ID) {
+		if p.belongs(group, node.ID) && node.Health >= Up && node.DiskLow == diskLow && !group.has(node.ID) {
 			ids = append(ids, node.ID)
 		}
 	}

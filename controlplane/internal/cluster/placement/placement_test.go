@@ -197,7 +197,7 @@ func TestALostNodeIsReplacedOnlyWhereThereIsRoom(t *testing.T) {
 }
 
 func TestDrain(t *testing.T) {
-	for _, c := range []struct{ nodes, keeps, voters int }{{2, 0, 1}, {3, 4, 3}, {4, 0, 3}} {
+	for _, c := range []struct{ nodes, keeps, voters int }{{2, 4, 1}, {3, 4, 3}, {4, 0, 3}} {
 		m := newModel(t, 4).grow(c.nodes)
 		m.node("n1").Intent = Drain
 		m.settle()
@@ -205,6 +205,32 @@ func TestDrain(t *testing.T) {
 		if replicas, leaders := m.load("n1"); replicas != c.keeps || leaders != 0 || m.Groups[0].Leader == "n1" {
 			t.Errorf("of %d nodes, the drained one has %d replicas and %d leaders, want %d and 0", c.nodes, replicas, leaders, c.keeps)
 		}
+	}
+}
+
+func TestDrainingTheFollowerOfTwoKeepsItsCopies(t *testing.T) {
+	m := newModel(t, 4).grow(2)
+	m.node("n2").Intent = Drain
+	if steps := m.settle(); len(steps) > 0 {
+		t.Fatalf("it led nothing, and yet: %v", steps)
+	}
+}
+
+func TestNothingIsRebuiltOnALowDisk(t *testing.T) {
+	m := newModel(t, 4).grow(3)
+	m.node("n2").Health = Lost
+	low := m.join(true, true)
+	m.node(low).DiskLow = true
+	m.settle()
+	if replicas, _ := m.load(low); replicas != 0 {
+		t.Fatalf("it was given %d replicas", replicas)
+	}
+
+	// One that was placed before the disk ran low makes way.
+	m.take(Step{Action: Place, Partition: 0, Node: low})
+	m.grow(5).wantVoters(3)
+	if replicas, _ := m.load(low); replicas != 0 {
+		t.Fatalf("with a spare node, it kept %d replicas", replicas)
 	}
 }
 

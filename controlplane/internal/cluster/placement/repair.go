@@ -6,8 +6,8 @@ import "slices"
 // that are staying.
 func (p planner) repair(group Group) (Step, bool) {
 	if len(group.Replicas) == 0 {
-		if candidates := p.candidates(group); len(candidates) > 0 {
-			return group.step(Found, candidates[0])
+		if founders := Founders(p.Cluster); len(founders) > 0 {
+			return group.step(Found, founders[0])
 		}
 	}
 	if group.Leader == "" {
@@ -68,12 +68,22 @@ func (p planner) needs(group Group, replica Replica) bool {
 		return node.Intent != Leave || p.replicas[node.ID] > 0
 	}
 	if !p.belongs(group, node.ID) {
-		return false
+		return replica.Suffrage == Nonvoter && p.keepsCopy(group, node.ID)
+	}
+	if node.DiskLow && !replica.Current && len(p.candidates(group)) > 0 {
+		return false // It cannot catch up, and another could.
 	}
 	if len(p.stayingVoters(group)) < Copies {
 		return true
 	}
 	return node.Health >= Up && p.evensLoad(group, node.ID, p.replicas[node.ID]-1)
+}
+
+// keepsCopy reports whether a draining node holds a copy that others cannot yet
+// make up for.
+func (p planner) keepsCopy(group Group, id string) bool {
+	node := p.nodes[id]
+	return node.Data && node.Intent == Drain && len(p.stayingVoters(group)) < Copies
 }
 
 // evensLoad reports whether a node with so many other replicas would be a
@@ -110,7 +120,7 @@ func (p planner) dropVoter(group Group) (Step, bool) {
 		case !group.survivesWithout(replica.Node):
 		case replica.Node == group.Leader:
 			return p.handOver(group)
-		case group.Partition == Catalog:
+		case group.Partition == Catalog || p.keepsCopy(group, replica.Node):
 			return group.step(Demote, replica.Node)
 		default:
 			return group.step(Remove, replica.Node)
