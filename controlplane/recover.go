@@ -37,7 +37,7 @@ func (r Recovery) Run(ctx context.Context, out io.Writer) (err error) {
 	if err != nil {
 		return err
 	}
-	if _, err := io.WriteString(out, describeRecovery(plan)); err != nil || !r.Apply {
+	if _, err := io.WriteString(out, describeRecovery(plan, r.Survivors)); err != nil || !r.Apply {
 		return err
 	}
 	if err := plan.Apply(ctx); err != nil {
@@ -47,7 +47,7 @@ func (r Recovery) Run(ctx context.Context, out io.Writer) (err error) {
 	return err
 }
 
-func describeRecovery(plan *cluster.Recovery) string {
+func describeRecovery(plan *cluster.Recovery, survivors []string) string {
 	var text strings.Builder
 	fmt.Fprintf(&text, "Node %s goes on without %s.\n\n", plan.Node, strings.Join(plan.Lost, ", "))
 	for _, group := range plan.Groups {
@@ -58,6 +58,13 @@ Where a group goes on from one copy, whatever only the lost nodes held is gone:
 acknowledged events and deliveries, or changes of configuration such as a deleted
 key. Deliveries whose outcome is gone are sent again.
 `)
+	fmt.Fprintf(&text, "\nThe new cluster id is %s.\n", plan.ClusterID)
+	if len(survivors) > 1 {
+		text.WriteString(`Check that every survivor prints the same before you give --yes to any. One that
+prints another has different records of where the replicas are, and the others
+would refuse it: leave it out of --survivors, and later empty its directory.
+`)
+	}
 	if plan.GainsControl {
 		text.WriteString("\nNo control node survives, so this node takes over: start it with --role all.\n")
 	}

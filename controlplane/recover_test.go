@@ -1,6 +1,8 @@
 package controlplane
 
 import (
+	"os"
+	"path/filepath"
 	"slices"
 	"strings"
 	"testing"
@@ -97,6 +99,8 @@ func TestADataNodeTakesOverALostCatalog(t *testing.T) {
 		n.crash()
 	}
 
+	store, unrecovered := filepath.Join(c.config.DataDir, "store"), t.TempDir()
+	r.must(os.CopyFS(unrecovered, os.DirFS(store)))
 	for _, n := range []*testNode{a, b, c} {
 		plan, err := n.recover(true, "b", "a", "c")
 		r.must(err)
@@ -107,8 +111,18 @@ func TestADataNodeTakesOverALostCatalog(t *testing.T) {
 			r.wantText(plan, "the catalog: goes on from the copy on b")
 		}
 	}
+	// As if c's recovery had stopped short of erasing its catalog.
+	r.must(os.RemoveAll(store))
+	r.must(os.CopyFS(store, os.DirFS(unrecovered)))
+
 	b.config.Role = RoleAll
-	r.start(a, b, c)
+	c.launch()
+	r.until(func() error { return unless(c.host.Group(0) != nil, "c has not started its catalog") })
+	if last := c.host.Group(0).Status().LastIndex; last != 0 {
+		t.Fatalf("c runs the copy that was to be erased, up to index %d", last)
+	}
+	r.start(a, b)
+	r.must(c.waitReady(r.context()))
 	status := b.settle(3)
 	r.wantVoters(status.Partitions, "abc")
 	traffic.flows(a, b, c)

@@ -1,6 +1,7 @@
 package cluster
 
 import (
+	"cmp"
 	"context"
 	"crypto/sha256"
 	"encoding/hex"
@@ -47,7 +48,10 @@ type GroupRecovery struct {
 	Copy raftlog.Replica
 
 	id    raftlog.GroupID
+	held  bool // the directory has a replica, which may be empty
 	found bool // an Emptied group is founded on this node
+	// terms is the part of the decision that every survivor must share.
+	terms string
 }
 
 // Recovery is the plan for one survivor's data directory.
@@ -58,6 +62,9 @@ type Recovery struct {
 	Groups []GroupRecovery
 	// GainsControl says that a data node keeps the catalog, and so takes role all.
 	GainsControl bool
+	// ClusterID is the new one. It digests the plan, so survivors whose plans
+	// contradict each other get different ones, and refuse each other.
+	ClusterID string
 
 	dir       *identity.Dir
 	topology  *clusterpb.Topology
@@ -66,14 +73,14 @@ type Recovery struct {
 }
 
 // PlanRecovery works out how a stopped node goes on with only the named members,
-// or alone if none is named. Every survivor must be given the same list: each
-// then comes to the same choice of copies without talking to the others.
+// or alone if none is named. Every survivor must be given the same list. Each
+// decides from its own records, without talking to the others.
 func PlanRecovery(dir *identity.Dir, survivors []string) (*Recovery, error) {
 	own := dir.Get()
-	if !slices.Contains(own.Groups, uint32(catalogGroup)) {
-		return nil, fmt.Errorf("%s holds no copy of a cluster's catalog", dir.Path())
-	}
 	r := &Recovery{Node: own.Name, dir: dir}
+	if !slices.Contains(own.Groups, uint32(catalogGroup)) && own.Recovery == nil {
+		return nil, r.noCatalog()
+	}
 	if err := withHost(dir, r.readTopology); err != nil {
 		return nil, err
 	}
@@ -84,7 +91,30 @@ func PlanRecovery(dir *identity.Dir, survivors []string) (*Recovery, error) {
 		return nil, err
 	}
 	r.GainsControl = r.Groups[0].Fate == Kept && own.Role == hookwheelv1.NodeRole_NODE_ROLE_DATA
+	r.ClusterID = r.newClusterID()
 	return r, nil
+}
+
+func (r *Recovery) noCatalog() error {
+	return fmt.Errorf("%s holds no copy of a cluster's catalog", r.dir.Path())
+}
+
+// newClusterID stands half for the survivors and half for the plan.
+func (r *Recovery) newClusterID() string {
+	digest := func(parts ...string) string {
+		sum := sha256.Sum256([]byte(strings.Join(parts, "\n")))
+		return hex.EncodeToString(sum[:4])
+	}
+	own := r.dir.Get()
+	list := digest(formerClusterID(own), strings.Join(r.survivors, " "))
+	if own.Recovery != nil && strings.HasPrefix(own.ClusterId, list) {
+		return own.ClusterId // The first attempt has changed the records that it went by.
+	}
+	var terms []string
+	for _, group := range r.Groups {
+		terms = append(terms, group.terms)
+	}
+	return list + digest(terms...)
 }
 
 func withHost(dir *identity.Dir, work func(*raftlog.Host) error) error {
@@ -101,6 +131,10 @@ func withHost(dir *identity.Dir, work func(*raftlog.Host) error) error {
 }
 
 func (r *Recovery) readTopology(host *raftlog.Host) error {
+	groups, err := host.Stored()
+	if err != nil || !slices.Contains(groups, catalogGroup) {
+		return cmp.Or(err, r.noCatalog())
+	}
 	stored := catalog.New(routing.NewTable(), nil, slog.New(slog.DiscardHandler))
 	group, err := host.Start(stored.GroupConfig())
 	if err != nil {
@@ -140,44 +174,92 @@ func (r *Recovery) resolve(survivors []string) error {
 	return nil
 }
 
-func (r *Recovery) planGroups(host *raftlog.Host) (err error) {
+func (r *Recovery) planGroups(host *raftlog.Host) error {
 	own := r.dir.Get()
+	stored, err := host.Stored()
+	if err != nil {
+		return err
+	}
 	for partition := placement.Catalog; partition < len(r.topology.Placements); partition++ {
 		group := GroupRecovery{Name: placement.GroupName(partition), id: groupOf(partition)}
-		placed := placedOn(r.topology, group.id)
-		if slices.Contains(own.Groups, uint32(group.id)) {
+		if group.held = slices.Contains(stored, group.id) || slices.Contains(own.Groups, uint32(group.id)); group.held {
 			if group.Copy, err = host.Inspect(group.id); err != nil {
 				return err
 			}
 		}
-		switch keeper, intact := r.keeper(group.Copy.Members); {
-		case intact && own.Recovery != nil && len(group.Copy.Members) == 1:
-			// An earlier attempt may have been cut short within this group.
-			group.Fate, group.Keeper = Kept, r.Node
-		case intact:
-			group.Fate = Intact
-		case keeper == own.NodeId:
-			group.Fate, group.Keeper = Kept, r.Node
-		case keeper != "":
-			group.Fate, group.Keeper = Erased, nameOf(r.topology, keeper)
-		case partition == placement.Catalog:
-			return errors.New("no survivor is in the catalog's group: recover from another node")
-		case len(placed) == 0 || slices.ContainsFunc(placed, func(id string) bool { return id != own.NodeId && slices.Contains(r.survivors, id) }):
-			group.Fate = Elsewhere
-		default:
-			group.Fate, group.found = Emptied, r.survivors[0] == own.NodeId
+		if r.decide(&group, own); group.id == catalogGroup && group.Copy.LastIndex == 0 {
+			return errors.New("this node's copy of the catalog is empty: recover from another node")
 		}
 		r.Groups = append(r.Groups, group)
 	}
 	return nil
 }
 
-// keeper returns the first survivor that votes in a group, or else the first
-// that follows it, and whether the survivors are a majority.
-func (r *Recovery) keeper(members []raftlog.Member) (id string, intact bool) {
+// decide sets a group's fate. Only its holders, the survivors on which it is
+// placed, can keep it: a copy anywhere else was left behind by a move.
+func (r *Recovery) decide(group *GroupRecovery, own *clusterpb.Identity) {
+	placed := placedOn(r.topology, group.id)
+	if group.id == catalogGroup {
+		placed = r.survivors
+	} else if len(placed) == 0 {
+		group.Fate = Elsewhere // It has yet to be founded.
+		return
+	}
+	holders := slices.DeleteFunc(slices.Clone(r.survivors), func(id string) bool { return !slices.Contains(placed, id) })
+	members := presumedMembers(own.NodeId, placed, group.Copy)
+	keeper, intact := chooseKeeper(holders, members)
+	if keeper == "" {
+		keeper = slices.Concat(holders, r.survivors)[0]
+	}
+	group.terms = strings.Join(holders, " ")
+	if len(holders) > 1 && !intact {
+		group.terms += " kept by " + keeper
+	}
+
+	switch mine, empty := keeper == own.NodeId, group.Copy.LastIndex == 0; {
+	case intact && mine && own.Recovery != nil && len(members) == 1:
+		// An earlier attempt may have been cut short within this group.
+		group.Fate, group.Keeper = Kept, r.Node
+	case intact && !empty:
+		group.Fate = Intact
+	case mine && !empty:
+		group.Fate, group.Keeper = Kept, r.Node
+	case mine:
+		group.Fate, group.found = Emptied, true
+	case !empty:
+		group.Fate, group.Keeper = Erased, nameOf(r.topology, keeper)
+	case len(holders) == 0:
+		group.Fate = Emptied
+	default:
+		group.Fate = Elsewhere
+	}
+}
+
+// presumedMembers returns a group's members as a holder's copy has them. A node
+// that has no such copy supposes that all the other nodes of the placement vote.
+func presumedMembers(self string, placed []string, own raftlog.Replica) []raftlog.Member {
+	if own.LastIndex > 0 && slices.Contains(placed, self) {
+		if slices.ContainsFunc(own.Members, func(m raftlog.Member) bool { return string(m.ID) == self }) {
+			return own.Members
+		}
+		// It has yet to reach the entry that added it.
+		return append(slices.Clone(own.Members), raftlog.Member{ID: raftlog.NodeID(self)})
+	}
+	var members []raftlog.Member
+	for _, id := range placed {
+		if id != self {
+			members = append(members, raftlog.Member{ID: raftlog.NodeID(id), Voter: true})
+		}
+	}
+	return members
+}
+
+// chooseKeeper returns the first holder that votes in a group, or else the first
+// that follows it, and whether the holders are a majority.
+func chooseKeeper(holders []string, members []raftlog.Member) (id string, intact bool) {
 	voters := slices.DeleteFunc(slices.Clone(members), func(m raftlog.Member) bool { return !m.Voter })
 	among := func(members []raftlog.Member) []string {
-		return slices.DeleteFunc(slices.Clone(r.survivors), func(id string) bool {
+		return slices.DeleteFunc(slices.Clone(holders), func(id string) bool {
 			return !slices.ContainsFunc(members, func(m raftlog.Member) bool { return string(m.ID) == id })
 		})
 	}
@@ -191,10 +273,15 @@ func (r *Recovery) keeper(members []raftlog.Member) (id string, intact bool) {
 func (r *Recovery) Apply(ctx context.Context) error {
 	// The cluster gets a new id first. The lost nodes may hold entries that the
 	// survivors are about to contradict, so they must never be let in again.
+	// The same write disowns the copies to erase, so that none can run under it.
 	err := r.dir.Update(func(own *clusterpb.Identity) {
 		own.Recovery = &clusterpb.Recovery{Lost: r.lost, FormerClusterId: formerClusterID(own)}
-		sum := sha256.Sum256([]byte(own.Recovery.FormerClusterId + " " + strings.Join(r.survivors, " ")))
-		own.ClusterId, own.Founding = hex.EncodeToString(sum[:8]), nil
+		own.ClusterId, own.Founding, own.Groups = r.ClusterID, nil, nil
+		for _, group := range r.Groups {
+			if group.held && group.Fate != Erased {
+				own.Groups = append(own.Groups, uint32(group.id))
+			}
+		}
 		if r.GainsControl {
 			own.Role = hookwheelv1.NodeRole_NODE_ROLE_ALL
 		}
@@ -225,7 +312,7 @@ func (r *Recovery) apply(ctx context.Context, host *raftlog.Host, group GroupRec
 	defer cancel()
 	switch {
 	case group.Fate == Erased:
-		return erase(r.dir, host, group.id)
+		return host.Remove(group.id)
 	case group.Fate == Kept:
 		if _, err := host.Recover(group.id); err != nil || group.id == catalogGroup {
 			return err
@@ -233,5 +320,8 @@ func (r *Recovery) apply(ctx context.Context, host *raftlog.Host, group GroupRec
 	case !group.found:
 		return nil
 	}
-	return dataplane.MarkRewound(ctx, host, partitionOf(group.id), MaxPartitions)
+	if err := dataplane.MarkRewound(ctx, host, partitionOf(group.id), MaxPartitions); err != nil {
+		return err
+	}
+	return recordReplica(r.dir, group.id)
 }

@@ -42,22 +42,34 @@ func (c *Cluster) checkNothingForgotten() error {
 		}
 	}
 	for _, group := range stored {
-		// Either it was being erased, or it was made just before a crash.
-		if !slices.Contains(c.config.Dir.Get().Groups, uint32(group)) {
-			if err := c.config.Dir.Update(func(own *clusterpb.Identity) { own.Groups = append(own.Groups, uint32(group)) }); err != nil {
-				return err
-			}
+		if own := c.config.Dir.Get(); own.Recovery != nil && !slices.Contains(own.Groups, uint32(group)) {
+			// A recovery disowned it, and was cut short. It may contradict the copy that goes on.
+			err = c.host.Remove(group)
+		} else {
+			// If it is not on record, it was being erased, or was made just before a crash.
+			err = recordReplica(c.config.Dir, group)
+		}
+		if err != nil {
+			return err
 		}
 	}
 	return nil
 }
 
+// recordReplica notes that the directory must hold a replica of a group.
+func recordReplica(dir *identity.Dir, id raftlog.GroupID) error {
+	if slices.Contains(dir.Get().Groups, uint32(id)) {
+		return nil
+	}
+	return dir.Update(func(own *clusterpb.Identity) { own.Groups = append(own.Groups, uint32(id)) })
+}
+
 func (c *Cluster) startReplica(config raftlog.GroupConfig) (*raftlog.Group, error) {
 	group, err := c.host.Start(config)
-	if err != nil || slices.Contains(c.config.Dir.Get().Groups, uint32(config.ID)) {
-		return group, err
+	if err != nil {
+		return nil, err
 	}
-	return group, c.config.Dir.Update(func(own *clusterpb.Identity) { own.Groups = append(own.Groups, uint32(config.ID)) })
+	return group, recordReplica(c.config.Dir, config.ID)
 }
 
 // keepReplicas makes this node run what the topology places on it, and no more.
