@@ -27,7 +27,7 @@ func TestFoundersMakeOneBalancedCluster(t *testing.T) {
 	b.launch()
 	r.until(func() error {
 		status, answer := request(http.MethodGet, "http://"+a.ControlAddr()+"/readyz", "")
-		return unless(status == 503 && strings.Contains(answer, "not all of the 3 founders answer"), "two of three founders give %d %s", status, answer)
+		return unless(status == 503 && strings.Contains(answer, "until all 3 answer"), "two of three founders give %d %s", status, answer)
 	})
 	if status, answer := request(http.MethodPost, "http://"+a.DataAddr()+"/in/unknown", "early"); status != 503 {
 		t.Fatalf("an event for a node that is not yet a member got %d %s", status, answer)
@@ -364,4 +364,45 @@ func TestAMinorityAcknowledgesNothing(t *testing.T) {
 	}
 	r.start(b)
 	traffic.flows(a, b)
+}
+
+func TestALoneFounderWaitsForEveryListedNode(t *testing.T) {
+	r := newRig(t)
+	nodes := r.founders(2)
+	a, b := nodes[0], nodes[1]
+	a.config.BootstrapExpect, b.config.BootstrapExpect = 1, 1
+	r.start(a, b)
+	a.wipe()
+	b.crash()
+	a.launch()
+	r.until(func() error {
+		err := a.cluster.Ready()
+		silent := err != nil && strings.Contains(err.Error(), "until all 2 answer") && !strings.Contains(err.Error(), a.relay.addr())
+		return unless(silent, "the wiped founder says: %v", err)
+	})
+}
+
+func TestAStartingNodeTakesNoEventByItsOldConfiguration(t *testing.T) {
+	r := newRig(t)
+	a := r.add("a", RoleAll)
+	b := r.add("b", RoleData, a)
+	r.start(a, b)
+	_, token, _ := strings.Cut(a.createChannel("known", 0).IngestUrl, "/in/")
+	b.crash()
+
+	// It waits for the answer to its first report, so it cannot catch up.
+	a.relay.silence()
+	b.config.timing.Patience = deadline
+	b.launch()
+	if status, answer := request(http.MethodGet, "http://"+b.DataAddr()+"/healthz", ""); status != 200 {
+		t.Fatalf("a health check got %d %s", status, answer)
+	}
+	if status, answer := request(http.MethodPost, "http://"+b.DataAddr()+"/in/"+token, "early"); status != 503 || !strings.Contains(answer, "catch up") {
+		t.Fatalf("an event got %d %s", status, answer)
+	}
+	a.relay.aim(a.ClusterAddr())
+	r.until(func() error {
+		status, answer := request(http.MethodPost, "http://"+b.DataAddr()+"/in/"+token, "later")
+		return unless(status == 200, "an event got %d %s", status, answer)
+	})
 }

@@ -113,7 +113,7 @@ func New(config Config) *Cluster {
 		host:        config.Host,
 		logger:      config.Logger,
 		peers:       newPeers(config),
-		startup:     newStartup(),
+		startup:     newStartup(config.Plane.HoldRequests()),
 		replicasDue: make(chan struct{}, 1),
 		stepDue:     make(chan struct{}, 1),
 	}
@@ -187,9 +187,11 @@ func (c *Cluster) repeat(interval time.Duration, due <-chan struct{}, task func(
 	})
 }
 
-// Close ends the background work. It leaves the replicas to the host.
+// Close ends the background work, and stops the host, which is yet to be closed.
 func (c *Cluster) Close() {
 	c.cancel()
+	// A task that starts or erases a replica waits out a full disk until then.
+	c.host.Abort()
 	c.tasks.Wait()
 }
 

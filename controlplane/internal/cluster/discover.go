@@ -18,10 +18,10 @@ import (
 // If one answers as a member of a cluster, that is the cluster: the node takes
 // its place among the founders if it is one, and otherwise asks to join.
 //
-// If the first BootstrapExpect addresses all answer as empty, and all see the
-// same set of ids there, then the one with the lowest id founds the cluster, by
-// storing the decision in its own directory. No second decision can involve any
-// of them, since each has just one set, and it has just one lowest id.
+// If every address answers as empty, and the first BootstrapExpect of them all
+// see the same set of ids there, then the one with the lowest id founds the
+// cluster, by storing the decision in its own directory. No second decision can
+// involve any of them, since each has just one set, and it has just one lowest id.
 
 // enter makes sure that the directory names the node's cluster.
 func (c *Cluster) enter() error {
@@ -79,7 +79,7 @@ func (c *Cluster) discover() (lacking string, err error) {
 	if c.config.BootstrapExpect == 0 {
 		return "no node in --join is a member of a cluster" + failures(answers), nil
 	}
-	return c.agreeToFound(answers[:c.config.BootstrapExpect])
+	return c.agreeToFound(answers)
 }
 
 func failures(answers []greeted) string {
@@ -125,9 +125,11 @@ func (c *Cluster) agreeToFound(answers []greeted) (lacking string, err error) {
 	var founders []*clusterpb.Member
 	var ids []string
 	defer func() { c.cofounders.Store(&ids) }()
+	// Any that is silent, founder or not, may be a member of a cluster.
 	if failed := failures(answers); failed != "" {
-		return fmt.Sprintf("no node in --join is a member of a cluster, and not all of the %d founders answer%s", len(answers), failed), nil
+		return fmt.Sprintf("no node in --join is a member of a cluster, and the founders wait until all %d answer%s", len(answers), failed), nil
 	}
+	answers = answers[:c.config.BootstrapExpect]
 	for _, answer := range answers {
 		founders = append(founders, answer.Self)
 	}

@@ -36,6 +36,7 @@ func (c *Cluster) answerConfirm(ctx context.Context, _ raftlog.Peer, request []b
 		return nil, err
 	}
 	// A node that is still catching up confirms by promising to catch up further.
+	// Until it has, its ports act on no token or key.
 	if c.startup.require(catalogGroup, publication.Index) {
 		return nil, nil
 	}

@@ -23,6 +23,8 @@ type startup struct {
 	// in which the node votes are too.
 	caughtUp, ready chan struct{}
 	readyAt         time.Time // set before ready closes
+	// admit ends the hold on the data port, which lasts until caughtUp closes.
+	admit func()
 
 	mu sync.Mutex
 	// goals holds, for each group, the furthest index that another node had
@@ -31,8 +33,8 @@ type startup struct {
 	lacking string
 }
 
-func newStartup() *startup {
-	return &startup{caughtUp: make(chan struct{}), ready: make(chan struct{}), goals: map[raftlog.GroupID]uint64{}, lacking: "it is opening its stores"}
+func newStartup(admit func()) *startup {
+	return &startup{admit: admit, caughtUp: make(chan struct{}), ready: make(chan struct{}), goals: map[raftlog.GroupID]uint64{}, lacking: "it is opening its stores"}
 }
 
 // require raises a group's goal, and says whether the node is yet to catch up
@@ -115,6 +117,7 @@ func (c *Cluster) catchUp(leaderless bool) (lacking string) {
 		return "it is catching up with the catalog"
 	}
 	close(c.startup.caughtUp)
+	c.startup.admit()
 	return ""
 }
 

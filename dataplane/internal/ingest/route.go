@@ -25,6 +25,8 @@ type route struct {
 	admit func(*admission, *fasthttp.RequestHeader) *refusal
 	// handle gets the whole body and writes the answer.
 	handle func(*exchange) *refusal
+	// probe marks a health check, which is never held.
+	probe bool
 }
 
 func (s *Server) newRoutes() []route {
@@ -37,8 +39,8 @@ func (s *Server) newRoutes() []route {
 		{path: "/v1/jobs", methods: post, decodes: true, admit: s.admitJob, handle: s.submitJob},
 		{path: "/v1/jobs/{id}", methods: get, admit: s.admitJobRead, handle: s.readJob},
 		{path: "/v1/jobs/{id}/cancel", methods: post, admit: s.admitJobCancel, handle: s.cancelJob},
-		{path: "/healthz", methods: get, admit: admitAnyone, handle: alive},
-		{path: "/readyz", methods: get, admit: admitAnyone, handle: s.ready},
+		{path: "/healthz", methods: get, probe: true, admit: admitAnyone, handle: alive},
+		{path: "/readyz", methods: get, probe: true, admit: admitAnyone, handle: s.ready},
 	}
 }
 
@@ -71,6 +73,11 @@ func (s *Server) admit(a *admission, h *fasthttp.RequestHeader) *refusal {
 	}
 	if a.route.methods != nil && !isAmong(h.Method(), a.route.methods) {
 		return methodNotAllowed(h.Method(), strings.Join(a.route.methods, ", "))
+	}
+	if released := s.held.Load(); released != nil && !a.route.probe {
+		if r := s.awaitRelease(*released); r != nil {
+			return r
+		}
 	}
 	// Only routes that take a payload raise this.
 	a.limit = prefetchBytes

@@ -93,6 +93,7 @@ type Server struct {
 	ctx   context.Context
 	abort context.CancelFunc
 
+	held             atomic.Pointer[chan struct{}] // nil unless requests must wait
 	keepAliveStopped atomic.Bool
 	lastWarning      atomic.Int64 // Unix seconds
 }
@@ -189,6 +190,9 @@ func (s *Server) recycle(x *exchange) {
 // screen is admission for fasthttp's hooks, which run before the handler and
 // can pass nothing on to it.
 func (s *Server) screen(h *fasthttp.RequestHeader) (r *refusal) {
+	if s.held.Load() != nil {
+		return nil // The handler waits, so that a request waits only once.
+	}
 	defer s.recoverInto(&r)
 	x := s.newExchange(nil)
 	defer s.recycle(x)
