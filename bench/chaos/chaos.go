@@ -105,6 +105,9 @@ func (r *run) perform(ctx context.Context, dir string) error {
 	if err := r.awaitEvents(ctx); err != nil {
 		return err
 	}
+	if err := r.awaitBindingLimits(ctx); err != nil {
+		return err
+	}
 	r.traffic.stop()
 	return r.judge(ctx)
 }
@@ -157,7 +160,7 @@ func watch(ctx context.Context, nodes []*gateway.Node) (context.Context, func())
 }
 
 func crashed(name string, process *gateway.Process) error {
-	return fmt.Errorf("%s ended of its own accord:\n%s\n", name, process.LogTail()) //nolint:revive,staticcheck // More text follows the log.
+	return fmt.Errorf("%s ended of its own accord:\n%s", name, process.LogTail())
 }
 
 // observe waits until the cluster is whole. If the partition with the limited
@@ -196,6 +199,21 @@ func (r *run) awaitEvents(ctx context.Context) error {
 		}
 	}
 	return nil
+}
+
+// awaitBindingLimits lets the load run on if the limits have had leave to lapse
+// all along, as they may in a short run.
+func (r *run) awaitBindingLimits(ctx context.Context) error {
+	ctx, cancel := context.WithTimeout(ctx, faultTimeout)
+	defer cancel()
+	for {
+		if err := r.observe(ctx); err != nil || history.LimitsBound(r.recorder.History(), r.observed) {
+			return err
+		}
+		if err := gateway.Sleep(ctx, 5*pollInterval); err != nil {
+			return fmt.Errorf("nothing reached the limited endpoints under a steady leader: %w", err)
+		}
+	}
 }
 
 func (r *run) close(dir string, keepData bool) error {

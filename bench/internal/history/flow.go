@@ -50,6 +50,14 @@ func (x *index) limited(endpoint Endpoint) []Arrival {
 	return slices.DeleteFunc(x.at(endpoint), func(a Arrival) bool { return a.Start >= x.Released || within(x.Lapses, a.Start) })
 }
 
+// LimitsBound reports whether both limited endpoints had an arrival before that
+// time which no lapse excuses.
+func LimitsBound(h History, before time.Duration) bool {
+	h.Released = before
+	x := &index{History: h}
+	return len(x.limited(NarrowEndpoint)) > 0 && len(x.limited(PacedEndpoint)) > 0
+}
+
 func within(spans []Span, at time.Duration) bool {
 	return slices.ContainsFunc(spans, func(span Span) bool { return span.holds(at) })
 }

@@ -203,3 +203,15 @@ func TestRecoveryCountsOnlyNewEvents(t *testing.T) {
 		t.Errorf("got %v; want %v", got, want)
 	}
 }
+
+func TestLimitsAreBoundOnlyOutsideLapses(t *testing.T) {
+	f := &fixture{}
+	f.burst(NarrowEndpoint, 1, time.Second, 0)
+	f.burst(PacedEndpoint, 1, 3*time.Second, 0)
+	if LimitsBound(f.History, 2*time.Second) || !LimitsBound(f.History, 4*time.Second) {
+		t.Error("want the limits bound only once both endpoints have had an arrival")
+	}
+	if f.Lapses = []Span{{0, 2 * time.Second}}; LimitsBound(f.History, 4*time.Second) {
+		t.Error("an excused arrival counted")
+	}
+}
