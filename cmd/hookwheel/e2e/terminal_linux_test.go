@@ -23,6 +23,9 @@ func (n *node) onTerminal(typed, words string, args ...string) result {
 	if err := unix.IoctlSetPointerInt(int(screen.Fd()), unix.TIOCSPTLCK, 0); err != nil {
 		t.Fatal(err)
 	}
+	if err := unix.IoctlSetWinsize(int(screen.Fd()), unix.TIOCSWINSZ, &unix.Winsize{Row: 24, Col: 120}); err != nil {
+		t.Fatal(err)
+	}
 	number := must(unix.IoctlGetInt(int(screen.Fd()), unix.TIOCGPTN))(t)
 	terminal := must(os.OpenFile(fmt.Sprintf("/dev/pts/%d", number), os.O_RDWR|unix.O_NOCTTY, 0))(t)
 	command := n.command(words, args...)

@@ -116,8 +116,8 @@ func isRunning(replay *hookwheelv1.Replay) bool {
 }
 
 func awaitReplay(s *session, replay *hookwheelv1.Replay) (*hookwheelv1.Replay, error) {
-	draw, erase := progressBar(s)
-	defer erase()
+	draw, end := progressBar(s)
+	defer end()
 	get := bind(api.NewReplayServiceClient, api.ReplayServiceClient.GetReplay)
 	for heard := time.Now(); isRunning(replay); {
 		time.Sleep(progressInterval)
@@ -133,7 +133,7 @@ func awaitReplay(s *session, replay *hookwheelv1.Replay) (*hookwheelv1.Replay, e
 }
 
 // progressBar draws on standard error, if that is a terminal.
-func progressBar(s *session) (draw func(*hookwheelv1.Replay), erase func()) {
+func progressBar(s *session) (draw func(*hookwheelv1.Replay), end func()) {
 	if !show.IsTerminal(s.command.ErrOrStderr()) {
 		return func(*hookwheelv1.Replay) {}, func() {}
 	}
@@ -145,7 +145,7 @@ func progressBar(s *session) (draw func(*hookwheelv1.Replay), erase func()) {
 		bar.SetCurrent(replay.GetCreated() + replay.GetDuplicates() + replay.GetExpired() + replay.GetUndeliverable())
 	}
 	return draw, func() {
-		bar.Abort(true)
+		bar.Abort(false)
 		display.Wait()
 	}
 }
