@@ -159,7 +159,9 @@ type Channel struct {
 	// What the API shows.
 	Settings *v1.Channel `protobuf:"bytes,1,opt,name=settings,proto3" json:"settings,omitempty"`
 	// The secret part of its ingest URL; empty for the `system` channel.
-	Token         string `protobuf:"bytes,2,opt,name=token,proto3" json:"token,omitempty"`
+	Token string `protobuf:"bytes,2,opt,name=token,proto3" json:"token,omitempty"`
+	// Absent if no configuration made it or gave it a secret.
+	Provenance    *Provenance `protobuf:"bytes,60,opt,name=provenance,proto3" json:"provenance,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -208,13 +210,22 @@ func (x *Channel) GetToken() string {
 	return ""
 }
 
+func (x *Channel) GetProvenance() *Provenance {
+	if x != nil {
+		return x.Provenance
+	}
+	return nil
+}
+
 // A stored endpoint.
 type Endpoint struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// What the API shows.
 	Settings *v1.Endpoint `protobuf:"bytes,1,opt,name=settings,proto3" json:"settings,omitempty"`
 	// What signs its deliveries, the current secret first.
-	Secrets       []*Secret `protobuf:"bytes,2,rep,name=secrets,proto3" json:"secrets,omitempty"`
+	Secrets []*Secret `protobuf:"bytes,2,rep,name=secrets,proto3" json:"secrets,omitempty"`
+	// Absent if no configuration made it or gave it a secret.
+	Provenance    *Provenance `protobuf:"bytes,60,opt,name=provenance,proto3" json:"provenance,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -263,6 +274,68 @@ func (x *Endpoint) GetSecrets() []*Secret {
 	return nil
 }
 
+func (x *Endpoint) GetProvenance() *Provenance {
+	if x != nil {
+		return x.Provenance
+	}
+	return nil
+}
+
+// What ApplyConfig remembers of a channel or an endpoint.
+type Provenance struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// The owner of the configuration that made it.
+	Owner string `protobuf:"bytes,1,opt,name=owner,proto3" json:"owner,omitempty"`
+	// The paths of the texts that were given as secrets, in order.
+	SecretFields  []string `protobuf:"bytes,2,rep,name=secret_fields,json=secretFields,proto3" json:"secret_fields,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Provenance) Reset() {
+	*x = Provenance{}
+	mi := &file_hookwheel_catalog_v1_objects_proto_msgTypes[4]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Provenance) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Provenance) ProtoMessage() {}
+
+func (x *Provenance) ProtoReflect() protoreflect.Message {
+	mi := &file_hookwheel_catalog_v1_objects_proto_msgTypes[4]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Provenance.ProtoReflect.Descriptor instead.
+func (*Provenance) Descriptor() ([]byte, []int) {
+	return file_hookwheel_catalog_v1_objects_proto_rawDescGZIP(), []int{4}
+}
+
+func (x *Provenance) GetOwner() string {
+	if x != nil {
+		return x.Owner
+	}
+	return ""
+}
+
+func (x *Provenance) GetSecretFields() []string {
+	if x != nil {
+		return x.SecretFields
+	}
+	return nil
+}
+
 // A signing secret.
 type Secret struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -276,7 +349,7 @@ type Secret struct {
 
 func (x *Secret) Reset() {
 	*x = Secret{}
-	mi := &file_hookwheel_catalog_v1_objects_proto_msgTypes[4]
+	mi := &file_hookwheel_catalog_v1_objects_proto_msgTypes[5]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -288,7 +361,7 @@ func (x *Secret) String() string {
 func (*Secret) ProtoMessage() {}
 
 func (x *Secret) ProtoReflect() protoreflect.Message {
-	mi := &file_hookwheel_catalog_v1_objects_proto_msgTypes[4]
+	mi := &file_hookwheel_catalog_v1_objects_proto_msgTypes[5]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -301,7 +374,7 @@ func (x *Secret) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Secret.ProtoReflect.Descriptor instead.
 func (*Secret) Descriptor() ([]byte, []int) {
-	return file_hookwheel_catalog_v1_objects_proto_rawDescGZIP(), []int{4}
+	return file_hookwheel_catalog_v1_objects_proto_rawDescGZIP(), []int{5}
 }
 
 func (x *Secret) GetText() string {
@@ -345,7 +418,7 @@ type AuditEntry struct {
 
 func (x *AuditEntry) Reset() {
 	*x = AuditEntry{}
-	mi := &file_hookwheel_catalog_v1_objects_proto_msgTypes[5]
+	mi := &file_hookwheel_catalog_v1_objects_proto_msgTypes[6]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -357,7 +430,7 @@ func (x *AuditEntry) String() string {
 func (*AuditEntry) ProtoMessage() {}
 
 func (x *AuditEntry) ProtoReflect() protoreflect.Message {
-	mi := &file_hookwheel_catalog_v1_objects_proto_msgTypes[5]
+	mi := &file_hookwheel_catalog_v1_objects_proto_msgTypes[6]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -370,7 +443,7 @@ func (x *AuditEntry) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use AuditEntry.ProtoReflect.Descriptor instead.
 func (*AuditEntry) Descriptor() ([]byte, []int) {
-	return file_hookwheel_catalog_v1_objects_proto_rawDescGZIP(), []int{5}
+	return file_hookwheel_catalog_v1_objects_proto_rawDescGZIP(), []int{6}
 }
 
 func (x *AuditEntry) GetTime() *timestamppb.Timestamp {
@@ -453,7 +526,7 @@ type Operation struct {
 
 func (x *Operation) Reset() {
 	*x = Operation{}
-	mi := &file_hookwheel_catalog_v1_objects_proto_msgTypes[6]
+	mi := &file_hookwheel_catalog_v1_objects_proto_msgTypes[7]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -465,7 +538,7 @@ func (x *Operation) String() string {
 func (*Operation) ProtoMessage() {}
 
 func (x *Operation) ProtoReflect() protoreflect.Message {
-	mi := &file_hookwheel_catalog_v1_objects_proto_msgTypes[6]
+	mi := &file_hookwheel_catalog_v1_objects_proto_msgTypes[7]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -478,7 +551,7 @@ func (x *Operation) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Operation.ProtoReflect.Descriptor instead.
 func (*Operation) Descriptor() ([]byte, []int) {
-	return file_hookwheel_catalog_v1_objects_proto_rawDescGZIP(), []int{6}
+	return file_hookwheel_catalog_v1_objects_proto_rawDescGZIP(), []int{7}
 }
 
 func (x *Operation) GetSettings() *v1.Replay {
@@ -522,13 +595,23 @@ const file_hookwheel_catalog_v1_objects_proto_rawDesc = "" +
 	"\x03Key\x12-\n" +
 	"\bsettings\x18\x01 \x01(\v2\x11.hookwheel.v1.KeyR\bsettings\x12\x1d\n" +
 	"\n" +
-	"token_hash\x18\x02 \x01(\fR\ttokenHash\"R\n" +
+	"token_hash\x18\x02 \x01(\fR\ttokenHash\"\x94\x01\n" +
 	"\aChannel\x121\n" +
 	"\bsettings\x18\x01 \x01(\v2\x15.hookwheel.v1.ChannelR\bsettings\x12\x14\n" +
-	"\x05token\x18\x02 \x01(\tR\x05token\"v\n" +
+	"\x05token\x18\x02 \x01(\tR\x05token\x12@\n" +
+	"\n" +
+	"provenance\x18< \x01(\v2 .hookwheel.catalog.v1.ProvenanceR\n" +
+	"provenance\"\xb8\x01\n" +
 	"\bEndpoint\x122\n" +
 	"\bsettings\x18\x01 \x01(\v2\x16.hookwheel.v1.EndpointR\bsettings\x126\n" +
-	"\asecrets\x18\x02 \x03(\v2\x1c.hookwheel.catalog.v1.SecretR\asecrets\"Y\n" +
+	"\asecrets\x18\x02 \x03(\v2\x1c.hookwheel.catalog.v1.SecretR\asecrets\x12@\n" +
+	"\n" +
+	"provenance\x18< \x01(\v2 .hookwheel.catalog.v1.ProvenanceR\n" +
+	"provenance\"G\n" +
+	"\n" +
+	"Provenance\x12\x14\n" +
+	"\x05owner\x18\x01 \x01(\tR\x05owner\x12#\n" +
+	"\rsecret_fields\x18\x02 \x03(\tR\fsecretFields\"Y\n" +
 	"\x06Secret\x12\x12\n" +
 	"\x04text\x18\x01 \x01(\tR\x04text\x12;\n" +
 	"\vexpire_time\x18\x02 \x01(\v2\x1a.google.protobuf.TimestampR\n" +
@@ -563,37 +646,40 @@ func file_hookwheel_catalog_v1_objects_proto_rawDescGZIP() []byte {
 	return file_hookwheel_catalog_v1_objects_proto_rawDescData
 }
 
-var file_hookwheel_catalog_v1_objects_proto_msgTypes = make([]protoimpl.MessageInfo, 7)
+var file_hookwheel_catalog_v1_objects_proto_msgTypes = make([]protoimpl.MessageInfo, 8)
 var file_hookwheel_catalog_v1_objects_proto_goTypes = []any{
 	(*Project)(nil),               // 0: hookwheel.catalog.v1.Project
 	(*Key)(nil),                   // 1: hookwheel.catalog.v1.Key
 	(*Channel)(nil),               // 2: hookwheel.catalog.v1.Channel
 	(*Endpoint)(nil),              // 3: hookwheel.catalog.v1.Endpoint
-	(*Secret)(nil),                // 4: hookwheel.catalog.v1.Secret
-	(*AuditEntry)(nil),            // 5: hookwheel.catalog.v1.AuditEntry
-	(*Operation)(nil),             // 6: hookwheel.catalog.v1.Operation
-	(*v1.Project)(nil),            // 7: hookwheel.v1.Project
-	(*v1.Key)(nil),                // 8: hookwheel.v1.Key
-	(*v1.Channel)(nil),            // 9: hookwheel.v1.Channel
-	(*v1.Endpoint)(nil),           // 10: hookwheel.v1.Endpoint
-	(*timestamppb.Timestamp)(nil), // 11: google.protobuf.Timestamp
-	(*v1.Replay)(nil),             // 12: hookwheel.v1.Replay
+	(*Provenance)(nil),            // 4: hookwheel.catalog.v1.Provenance
+	(*Secret)(nil),                // 5: hookwheel.catalog.v1.Secret
+	(*AuditEntry)(nil),            // 6: hookwheel.catalog.v1.AuditEntry
+	(*Operation)(nil),             // 7: hookwheel.catalog.v1.Operation
+	(*v1.Project)(nil),            // 8: hookwheel.v1.Project
+	(*v1.Key)(nil),                // 9: hookwheel.v1.Key
+	(*v1.Channel)(nil),            // 10: hookwheel.v1.Channel
+	(*v1.Endpoint)(nil),           // 11: hookwheel.v1.Endpoint
+	(*timestamppb.Timestamp)(nil), // 12: google.protobuf.Timestamp
+	(*v1.Replay)(nil),             // 13: hookwheel.v1.Replay
 }
 var file_hookwheel_catalog_v1_objects_proto_depIdxs = []int32{
-	7,  // 0: hookwheel.catalog.v1.Project.settings:type_name -> hookwheel.v1.Project
-	4,  // 1: hookwheel.catalog.v1.Project.secrets:type_name -> hookwheel.catalog.v1.Secret
-	8,  // 2: hookwheel.catalog.v1.Key.settings:type_name -> hookwheel.v1.Key
-	9,  // 3: hookwheel.catalog.v1.Channel.settings:type_name -> hookwheel.v1.Channel
-	10, // 4: hookwheel.catalog.v1.Endpoint.settings:type_name -> hookwheel.v1.Endpoint
-	4,  // 5: hookwheel.catalog.v1.Endpoint.secrets:type_name -> hookwheel.catalog.v1.Secret
-	11, // 6: hookwheel.catalog.v1.Secret.expire_time:type_name -> google.protobuf.Timestamp
-	11, // 7: hookwheel.catalog.v1.AuditEntry.time:type_name -> google.protobuf.Timestamp
-	12, // 8: hookwheel.catalog.v1.Operation.settings:type_name -> hookwheel.v1.Replay
-	9,  // [9:9] is the sub-list for method output_type
-	9,  // [9:9] is the sub-list for method input_type
-	9,  // [9:9] is the sub-list for extension type_name
-	9,  // [9:9] is the sub-list for extension extendee
-	0,  // [0:9] is the sub-list for field type_name
+	8,  // 0: hookwheel.catalog.v1.Project.settings:type_name -> hookwheel.v1.Project
+	5,  // 1: hookwheel.catalog.v1.Project.secrets:type_name -> hookwheel.catalog.v1.Secret
+	9,  // 2: hookwheel.catalog.v1.Key.settings:type_name -> hookwheel.v1.Key
+	10, // 3: hookwheel.catalog.v1.Channel.settings:type_name -> hookwheel.v1.Channel
+	4,  // 4: hookwheel.catalog.v1.Channel.provenance:type_name -> hookwheel.catalog.v1.Provenance
+	11, // 5: hookwheel.catalog.v1.Endpoint.settings:type_name -> hookwheel.v1.Endpoint
+	5,  // 6: hookwheel.catalog.v1.Endpoint.secrets:type_name -> hookwheel.catalog.v1.Secret
+	4,  // 7: hookwheel.catalog.v1.Endpoint.provenance:type_name -> hookwheel.catalog.v1.Provenance
+	12, // 8: hookwheel.catalog.v1.Secret.expire_time:type_name -> google.protobuf.Timestamp
+	12, // 9: hookwheel.catalog.v1.AuditEntry.time:type_name -> google.protobuf.Timestamp
+	13, // 10: hookwheel.catalog.v1.Operation.settings:type_name -> hookwheel.v1.Replay
+	11, // [11:11] is the sub-list for method output_type
+	11, // [11:11] is the sub-list for method input_type
+	11, // [11:11] is the sub-list for extension type_name
+	11, // [11:11] is the sub-list for extension extendee
+	0,  // [0:11] is the sub-list for field type_name
 }
 
 func init() { file_hookwheel_catalog_v1_objects_proto_init() }
@@ -607,7 +693,7 @@ func file_hookwheel_catalog_v1_objects_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_hookwheel_catalog_v1_objects_proto_rawDesc), len(file_hookwheel_catalog_v1_objects_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   7,
+			NumMessages:   8,
 			NumExtensions: 0,
 			NumServices:   0,
 		},
