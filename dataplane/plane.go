@@ -26,6 +26,7 @@ import (
 	"github.com/hookwheel/hookwheel/dataplane/internal/quota"
 	"github.com/hookwheel/hookwheel/dataplane/internal/send"
 	"github.com/hookwheel/hookwheel/dataplane/routing"
+	"github.com/hookwheel/hookwheel/dataplane/rules"
 	"github.com/hookwheel/hookwheel/raftlog"
 )
 
@@ -53,6 +54,7 @@ type Plane struct {
 	server     *ingest.Server
 	intake     *intake.Intake
 	sender     *send.Sender
+	rules      *rules.Engine
 	dispatcher *dispatch.Dispatcher
 	notifiers  *notify.Notifiers
 	history    *history.Client
@@ -70,9 +72,11 @@ func New(config Config) *Plane {
 	generator := new(ids.Generator)
 
 	p := &Plane{host: config.Host, table: config.Table, logger: logger}
-	p.intake = &intake.Intake{Host: config.Host, Table: config.Table, Clock: now, IDs: generator}
+	p.rules = rules.New()
+	config.Table.Watch(func(change routing.Change) { p.rules.Forget(change.Endpoints) })
+	p.intake = &intake.Intake{Host: config.Host, Table: config.Table, Clock: now, IDs: generator, Rules: p.rules}
 	p.sender = send.New(send.Config{Now: now.Now, Guard: config.Guard, Resolver: config.Resolver, Dial: config.Dial, MaxIdleConns: slots / 2})
-	p.dispatcher = dispatch.New(dispatch.Config{Table: config.Table, Sender: p.sender, Clock: now, IDs: generator, Logger: logger, Slots: slots})
+	p.dispatcher = dispatch.New(dispatch.Config{Table: config.Table, Sender: p.sender, Rules: p.rules, Clock: now, IDs: generator, Logger: logger, Slots: slots})
 	p.notifiers = notify.New(p.intake, logger)
 	p.history = &history.Client{Host: config.Host, Table: config.Table, Clock: now}
 	p.answers = &history.Local{Table: config.Table, Clock: now, WhyWaiting: p.dispatcher.WhyWaiting, InFlight: p.dispatcher.InFlight}
@@ -157,4 +161,5 @@ func (p *Plane) Close() {
 	p.stopLimiter()
 	p.dispatcher.Close()
 	p.sender.Close()
+	p.rules.Close()
 }

@@ -57,3 +57,6 @@ func (p *Pacer) Rewind(now time.Time) {
 func gap(perSecond float64) time.Duration {
 	return time.Duration(min(float64(time.Second+lateness)/perSecond, float64(longestGap))) + 1
 }
+
+// Delayed says that the last start took effect only now, which an interval then counts from.
+func (p *Pacer) Delayed(now time.Time) { p.started = now.Round(0) }

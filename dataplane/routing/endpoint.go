@@ -42,6 +42,8 @@ type Endpoint struct {
 	// Failover is zero if it has none.
 	Failover ids.ID
 	Health   HealthPolicy
+	// Filter and Transform are source text, for package rules; empty for none.
+	Filter, Transform string
 
 	// A limit is zero if it is not set.
 	MaxConcurrency int
@@ -87,7 +89,7 @@ func (e *Endpoint) subscribesTo(channel ids.ID) bool {
 }
 
 // CheckEndpoint returns a [*FieldError] if the endpoint cannot be saved in the
-// project. It does not resolve URLs or look up the objects that it names.
+// project. It does not resolve URLs, compile rules or look up the objects that it names.
 func CheckEndpoint(source EndpointSource, project ProjectSource) error {
 	owner, _ := compileProject(project) // The project's faults are not the endpoint's.
 	_, err := compileEndpoint(source, owner)
@@ -114,6 +116,8 @@ func compileEndpoint(source EndpointSource, project *Project) (*Endpoint, error)
 		Channels:       c.channels(message.GetChannels()),
 		Failover:       c.failover(message.GetFailover(), source.ID),
 		Health:         c.health(message.GetHealth()),
+		Filter:         message.GetFilter(),
+		Transform:      message.GetTransform(),
 		MaxConcurrency: c.integer("max_concurrency", message.MaxConcurrency, 0, 0, maxConcurrency),
 		RatePerSecond:  c.rate(message.GetRateLimitPerSecond()),
 		Interval:       time.Duration(c.integer("delivery_interval_ms", message.DeliveryIntervalMs, 0, 0, maxIntervalMs)) * time.Millisecond,

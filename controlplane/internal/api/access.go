@@ -59,6 +59,7 @@ func accessTo(procedure string) access {
 		rpc.EndpointServicePauseEndpointProcedure,
 		rpc.EndpointServiceResumeEndpointProcedure,
 		rpc.EndpointServiceGetEndpointSecretProcedure,
+		rpc.EndpointServicePreviewEndpointProcedure,
 		rpc.EndpointServiceRotateEndpointSecretProcedure,
 		rpc.ReplayServiceCreateReplayProcedure,
 		rpc.ReplayServiceCancelReplayProcedure,

@@ -47,7 +47,7 @@ func TestRolesOverEveryMethod(t *testing.T) {
 		"admin":          "CreateProject DeleteProject KeyService ClusterService",
 		"admin operator": "UpdateProject GetProjectSecret RotateProjectSecret CreateChannel",
 		"admin operator operator*": `UpdateChannel DeleteChannel RotateChannelToken CreateEndpoint UpdateEndpoint DeleteEndpoint
-			PauseEndpoint ResumeEndpoint GetEndpointSecret RotateEndpointSecret TestEndpoint
+			PauseEndpoint ResumeEndpoint GetEndpointSecret RotateEndpointSecret TestEndpoint PreviewEndpoint
 			CreateReplay CancelReplay RetryDelivery CancelDeliveries`,
 		"admin operator viewer": "GetJob ListJobs GetUsage ListAuditEntries",
 		"admin operator operator* viewer viewer*": `GetProject ListProjects GetChannel ListChannels GetEndpoint ListEndpoints

@@ -43,6 +43,7 @@ func (d *Dispatcher) run(c *claim, space *workspace) *claim {
 		c.stage, c.payload = recording, nil
 		d.budget.shrink(c, 1)
 	}
+	c.stopTransforming()
 	q.running--
 	if !aborted {
 		d.review(q, now)
@@ -88,6 +89,12 @@ func (d *Dispatcher) attempt(c *claim, space *workspace) (*record.Outcome, error
 	if channel != nil {
 		call.ChannelHeaders = channel.Headers
 	}
+	if transforms(c.endpoint) {
+		if goOn, err := d.transform(c, call, channel, outcome); !goOn {
+			d.addFailover(outcome, c, &payload)
+			return outcome, err
+		}
+	}
 	policy, err := d.aim(call, c, payload.Job)
 	if err != nil {
 		return nil, err
@@ -99,9 +106,7 @@ func (d *Dispatcher) attempt(c *claim, space *workspace) (*record.Outcome, error
 		outcome.TrafficBytes += uint64(len(payload.Body))
 	}
 	judge(outcome, &space.result, policy)
-	if outcome.Status == hookwheelv1.DeliveryStatus_DELIVERY_STATUS_DEAD {
-		d.addFailover(outcome, c, &payload)
-	}
+	d.addFailover(outcome, c, &payload)
 	return outcome, nil
 }
 
@@ -201,7 +206,7 @@ func judge(outcome *record.Outcome, result *send.Result, policy *sched.RetryPoli
 }
 
 func (d *Dispatcher) addFailover(outcome *record.Outcome, c *claim, payload *record.Payload) {
-	if c.endpoint == nil || outcome.TimeMs >= c.delivery.PayloadDeadlineMs {
+	if outcome.Status != hookwheelv1.DeliveryStatus_DELIVERY_STATUS_DEAD || c.endpoint == nil || outcome.TimeMs >= c.delivery.PayloadDeadlineMs {
 		return
 	}
 	standIn := d.Table.Endpoint(c.endpoint.Failover)

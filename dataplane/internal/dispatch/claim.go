@@ -18,16 +18,17 @@ const (
 // claim is a delivery that is held in memory. While it exists, nothing else
 // picks that delivery up.
 type claim struct {
-	queue    *queue
-	id       ids.ID
-	delivery *record.Delivery
-	payload  []byte            // Nil if it must be read from the store.
-	endpoint *routing.Endpoint // As of the attempt's start; nil for a job.
-	stage    stage
-	bytes    int // What it holds while it is buffered.
-	slots    int
-	doubtful bool
-	next     *claim
+	queue        *queue
+	id           ids.ID
+	delivery     *record.Delivery
+	payload      []byte            // Nil if it must be read from the store.
+	endpoint     *routing.Endpoint // As of the attempt's start; nil for a job.
+	stage        stage
+	bytes        int // What it holds while it is buffered.
+	slots        int
+	doubtful     bool
+	transforming bool
+	next         *claim
 }
 
 func (c *claim) estimateBytes() int {

@@ -22,6 +22,7 @@ import (
 	"github.com/hookwheel/hookwheel/dataplane/ids"
 	"github.com/hookwheel/hookwheel/dataplane/internal/send"
 	"github.com/hookwheel/hookwheel/dataplane/routing"
+	"github.com/hookwheel/hookwheel/dataplane/rules"
 	"github.com/hookwheel/hookwheel/sched"
 )
 
@@ -29,6 +30,7 @@ import (
 type Config struct {
 	Table  *routing.Table
 	Sender *send.Sender
+	Rules  *rules.Engine
 	Clock  clock.Clock
 	IDs    *ids.Generator
 	Logger *slog.Logger

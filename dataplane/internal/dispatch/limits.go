@@ -64,7 +64,7 @@ func (q *queue) limit(now time.Time) (hookwheelv1.StatusReason, time.Time) {
 			return hookwheelv1.StatusReason_STATUS_REASON_CIRCUIT_OPEN, probe
 		}
 	}
-	if q.running >= q.concurrency() {
+	if q.running >= q.concurrency() || q.awaitsTransforms() {
 		return hookwheelv1.StatusReason_STATUS_REASON_CONCURRENCY, time.Time{}
 	}
 	if q.endpoint != nil && (q.endpoint.RatePerSecond > 0 || q.endpoint.Interval > 0) {

@@ -137,7 +137,7 @@ func (q *queue) noteChange(id ids.ID) {
 // storeFailed holds a queue for a moment, so that a failing disk is not hammered.
 func (d *Dispatcher) storeFailed(q *queue, err error, now time.Time) {
 	if q.term.ctx.Err() == nil && !now.Before(q.heldUntil) {
-		d.Logger.Error("cannot read pending deliveries; trying again", "partition", q.term.replica.Number, "error", err)
+		d.Logger.Error("cannot prepare pending deliveries; trying again", "partition", q.term.replica.Number, "error", err)
 	}
 	q.heldUntil = now.Add(time.Second)
 }

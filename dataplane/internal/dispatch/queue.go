@@ -30,6 +30,7 @@ type queue struct {
 	sources             [lists]source
 	lastList            int
 	claims, running     int
+	transforming        int // Those of running that have yet to get through their transform.
 	slots               int
 	loading, purging    bool
 	changedWhileLoading map[ids.ID]struct{}
@@ -202,6 +203,7 @@ func (d *Dispatcher) start(q *queue, standing standing, now time.Time) {
 
 	c.stage, c.endpoint = underWay, q.endpoint
 	d.budget.take(c, standing)
+	c.startTransforming()
 	q.started(now)
 	q.term.attempts++
 	d.started.push(c)

@@ -97,18 +97,12 @@ func (c *Client) Event(ctx context.Context, scope Scope, id ids.ID) (*hookwheelv
 
 // Payload returns an event's request, or that it has expired.
 func (c *Client) Payload(ctx context.Context, scope Scope, id ids.ID) (*hookwheelv1.GetEventPayloadResponse, error) {
-	item, err := c.event(ctx, scope, id)
-	if err != nil {
-		return nil, err
-	}
-	item.Event.Recipients = nil // They can be many, and are not needed.
-	var payload record.Payload
-	expired, err := c.expiring(ctx, id.Partition(), &record.Query{Kind: &record.Query_Payload{Payload: item}}, &payload)
+	_, payload, err := c.Stored(ctx, scope, id)
 	switch {
 	case err != nil:
 		return nil, err
-	case expired:
+	case payload == nil:
 		return &hookwheelv1.GetEventPayloadResponse{Expired: true}, nil
 	}
-	return &hookwheelv1.GetEventPayloadResponse{Payload: c.presenter(scope.Project).payload(&payload)}, nil
+	return &hookwheelv1.GetEventPayloadResponse{Payload: c.ShowPayload(scope.Project, payload)}, nil
 }

@@ -76,6 +76,7 @@ func (p presenter) delivery(item *record.Item) *hookwheelv1.Delivery {
 		CreateTime:     timestamppb.New(id.Time()),
 		Status:         d.Status,
 		StatusReason:   d.Reason,
+		StatusDetail:   text(d.Detail),
 		ReplayOf:       ids.Delivery.Format(ids.FromBytes(d.ReplayOf)),
 		Replay:         ids.Replay.Format(ids.FromBytes(d.Replay)),
 		FailoverOf:     ids.Delivery.Format(ids.FromBytes(d.FailoverOf)),

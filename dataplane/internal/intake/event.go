@@ -16,6 +16,7 @@ import (
 	"github.com/hookwheel/hookwheel/dataplane/internal/record"
 	"github.com/hookwheel/hookwheel/dataplane/internal/send"
 	"github.com/hookwheel/hookwheel/dataplane/routing"
+	"github.com/hookwheel/hookwheel/dataplane/rules"
 	hookwheelv1 "github.com/hookwheel/hookwheel/proto/hookwheel/v1"
 	"github.com/hookwheel/hookwheel/raftlog"
 )
@@ -28,6 +29,7 @@ type Intake struct {
 	Table *routing.Table
 	Clock clock.Clock
 	IDs   *ids.Generator
+	Rules *rules.Engine
 
 	unkeyedJobs atomic.Uint32
 }
@@ -87,11 +89,7 @@ func (in *Intake) draftEvent(submission *ingest.Submission, only *routing.Endpoi
 	if only != nil {
 		d.accept.Recipients = append(d.accept.Recipients, Recipient(only, channel.ID, payload))
 	} else {
-		for _, endpoint := range in.Table.Subscribers(channel.ID) {
-			if endpoint.WantsType(submission.Type) {
-				d.accept.Recipients = append(d.accept.Recipients, Recipient(endpoint, channel.ID, payload))
-			}
-		}
+		d.accept.Recipients = in.route(submission, payload)
 	}
 	// Read last, so that it covers every endpoint that was seen above.
 	d.accept.CatalogIndex = in.Table.Index()

@@ -85,7 +85,7 @@ func (tx *transaction) makeDelivery(work *record.Enqueue, recipient *record.Reci
 	}
 	if recipient.Skip != hookwheelv1.StatusReason_STATUS_REASON_UNSPECIFIED {
 		delivery.Status, delivery.Reason = hookwheelv1.DeliveryStatus_DELIVERY_STATUS_SKIPPED, recipient.Skip
-		delivery.EndMs = delivery.id.UnixMilli()
+		delivery.Detail, delivery.EndMs = recipient.SkipDetail, delivery.id.UnixMilli()
 		return
 	}
 

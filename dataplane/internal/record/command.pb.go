@@ -626,6 +626,8 @@ type Recipient struct {
 	Lane []byte `protobuf:"bytes,3,opt,name=lane,proto3" json:"lane,omitempty"`
 	// If set, the delivery is recorded as skipped for this reason.
 	Skip v1.StatusReason `protobuf:"varint,4,opt,name=skip,proto3,enum=hookwheel.v1.StatusReason" json:"skip,omitempty"`
+	// That reason in words.
+	SkipDetail string `protobuf:"bytes,40,opt,name=skip_detail,json=skipDetail,proto3" json:"skip_detail,omitempty"`
 	// The delivery's id. In Accept it is left out, and derived from the event's.
 	Delivery      []byte `protobuf:"bytes,5,opt,name=delivery,proto3" json:"delivery,omitempty"`
 	unknownFields protoimpl.UnknownFields
@@ -688,6 +690,13 @@ func (x *Recipient) GetSkip() v1.StatusReason {
 		return x.Skip
 	}
 	return v1.StatusReason(0)
+}
+
+func (x *Recipient) GetSkipDetail() string {
+	if x != nil {
+		return x.SkipDetail
+	}
+	return ""
 }
 
 func (x *Recipient) GetDelivery() []byte {
@@ -1660,12 +1669,14 @@ const file_hookwheel_store_v1_command_proto_rawDesc = "" +
 	"\x0fcontent_differs\x18\x02 \x01(\bR\x0econtentDiffers\x12\x18\n" +
 	"\aexpired\x18\x1e \x01(\bR\aexpired\"C\n" +
 	"\bReceipts\x127\n" +
-	"\breceipts\x18\x01 \x03(\v2\x1b.hookwheel.store.v1.ReceiptR\breceipts\"\x9f\x01\n" +
+	"\breceipts\x18\x01 \x03(\v2\x1b.hookwheel.store.v1.ReceiptR\breceipts\"\xc0\x01\n" +
 	"\tRecipient\x12\x14\n" +
 	"\x05queue\x18\x01 \x01(\fR\x05queue\x12\x1c\n" +
 	"\tpartition\x18\x02 \x01(\rR\tpartition\x12\x12\n" +
 	"\x04lane\x18\x03 \x01(\fR\x04lane\x12.\n" +
-	"\x04skip\x18\x04 \x01(\x0e2\x1a.hookwheel.v1.StatusReasonR\x04skip\x12\x1a\n" +
+	"\x04skip\x18\x04 \x01(\x0e2\x1a.hookwheel.v1.StatusReasonR\x04skip\x12\x1f\n" +
+	"\vskip_detail\x18( \x01(\tR\n" +
+	"skipDetail\x12\x1a\n" +
 	"\bdelivery\x18\x05 \x01(\fR\bdelivery\"y\n" +
 	"\x05Chunk\x12\x14\n" +
 	"\x05event\x18\x01 \x01(\fR\x05event\x12.\n" +

@@ -46,6 +46,9 @@ func (c TargetConfig) Reserved(name string) bool {
 	return names.has([]byte(name))
 }
 
+// Reserves reports whether Hookwheel sets the named header itself for this target.
+func (t *Target) Reserves(name []byte) bool { return t.reserved.has(name) }
+
 func (c TargetConfig) reservedNames() reservedNames {
 	names := reservedNames{
 		prefix:          cmp.Or(c.HeaderPrefix, DefaultHeaderPrefix),

@@ -37,7 +37,7 @@ const (
 	DeliveryStatus_DELIVERY_STATUS_DEAD DeliveryStatus = 3
 	// It was called off.
 	DeliveryStatus_DELIVERY_STATUS_CANCELED DeliveryStatus = 4
-	// It was never tried.
+	// It was passed over.
 	DeliveryStatus_DELIVERY_STATUS_SKIPPED DeliveryStatus = 5
 )
 
@@ -113,6 +113,10 @@ const (
 	StatusReason_STATUS_REASON_ENDPOINT_DISABLED StatusReason = 8
 	// Someone canceled it.
 	StatusReason_STATUS_REASON_CANCELED StatusReason = 9
+	// The endpoint's filter could not be evaluated.
+	StatusReason_STATUS_REASON_FILTER_ERROR StatusReason = 10
+	// The endpoint's transform returned null.
+	StatusReason_STATUS_REASON_TRANSFORM_SKIPPED StatusReason = 11
 	// The endpoint is paused.
 	StatusReason_STATUS_REASON_PAUSED StatusReason = 20
 	// The submitter named a later time.
@@ -150,6 +154,8 @@ var (
 		7:  "STATUS_REASON_ENDPOINT_DELETED",
 		8:  "STATUS_REASON_ENDPOINT_DISABLED",
 		9:  "STATUS_REASON_CANCELED",
+		10: "STATUS_REASON_FILTER_ERROR",
+		11: "STATUS_REASON_TRANSFORM_SKIPPED",
 		20: "STATUS_REASON_PAUSED",
 		21: "STATUS_REASON_SCHEDULED",
 		22: "STATUS_REASON_BACKOFF",
@@ -173,6 +179,8 @@ var (
 		"STATUS_REASON_ENDPOINT_DELETED":  7,
 		"STATUS_REASON_ENDPOINT_DISABLED": 8,
 		"STATUS_REASON_CANCELED":          9,
+		"STATUS_REASON_FILTER_ERROR":      10,
+		"STATUS_REASON_TRANSFORM_SKIPPED": 11,
 		"STATUS_REASON_PAUSED":            20,
 		"STATUS_REASON_SCHEDULED":         21,
 		"STATUS_REASON_BACKOFF":           22,
@@ -327,6 +335,8 @@ type Delivery struct {
 	Status DeliveryStatus `protobuf:"varint,9,opt,name=status,proto3,enum=hookwheel.v1.DeliveryStatus" json:"status,omitempty"`
 	// Why it waits, or why it ended without success.
 	StatusReason StatusReason `protobuf:"varint,10,opt,name=status_reason,json=statusReason,proto3,enum=hookwheel.v1.StatusReason" json:"status_reason,omitempty"`
+	// The error of the filter or transform that ended it.
+	StatusDetail string `protobuf:"bytes,40,opt,name=status_detail,json=statusDetail,proto3" json:"status_detail,omitempty"`
 	// The earliest start of the next attempt, while it is pending.
 	NextAttemptTime *timestamppb.Timestamp `protobuf:"bytes,11,opt,name=next_attempt_time,json=nextAttemptTime,proto3" json:"next_attempt_time,omitempty"`
 	// Its finished attempts, oldest first.
@@ -441,6 +451,13 @@ func (x *Delivery) GetStatusReason() StatusReason {
 		return x.StatusReason
 	}
 	return StatusReason_STATUS_REASON_UNSPECIFIED
+}
+
+func (x *Delivery) GetStatusDetail() string {
+	if x != nil {
+		return x.StatusDetail
+	}
+	return ""
 }
 
 func (x *Delivery) GetNextAttemptTime() *timestamppb.Timestamp {
@@ -1533,7 +1550,7 @@ var File_hookwheel_v1_delivery_proto protoreflect.FileDescriptor
 
 const file_hookwheel_v1_delivery_proto_rawDesc = "" +
 	"\n" +
-	"\x1bhookwheel/v1/delivery.proto\x12\fhookwheel.v1\x1a\x1egoogle/protobuf/duration.proto\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x19hookwheel/v1/header.proto\"\xdf\x04\n" +
+	"\x1bhookwheel/v1/delivery.proto\x12\fhookwheel.v1\x1a\x1egoogle/protobuf/duration.proto\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x19hookwheel/v1/header.proto\"\x84\x05\n" +
 	"\bDelivery\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\tR\x02id\x12\x18\n" +
 	"\aproject\x18\x02 \x01(\tR\aproject\x12\x14\n" +
@@ -1547,7 +1564,8 @@ const file_hookwheel_v1_delivery_proto_rawDesc = "" +
 	"createTime\x124\n" +
 	"\x06status\x18\t \x01(\x0e2\x1c.hookwheel.v1.DeliveryStatusR\x06status\x12?\n" +
 	"\rstatus_reason\x18\n" +
-	" \x01(\x0e2\x1a.hookwheel.v1.StatusReasonR\fstatusReason\x12F\n" +
+	" \x01(\x0e2\x1a.hookwheel.v1.StatusReasonR\fstatusReason\x12#\n" +
+	"\rstatus_detail\x18( \x01(\tR\fstatusDetail\x12F\n" +
 	"\x11next_attempt_time\x18\v \x01(\v2\x1a.google.protobuf.TimestampR\x0fnextAttemptTime\x121\n" +
 	"\battempts\x18\f \x03(\v2\x15.hookwheel.v1.AttemptR\battempts\x12\x1f\n" +
 	"\vfailover_of\x18\r \x01(\tR\n" +
@@ -1641,7 +1659,7 @@ const file_hookwheel_v1_delivery_proto_rawDesc = "" +
 	"\x19DELIVERY_STATUS_SUCCEEDED\x10\x02\x12\x18\n" +
 	"\x14DELIVERY_STATUS_DEAD\x10\x03\x12\x1c\n" +
 	"\x18DELIVERY_STATUS_CANCELED\x10\x04\x12\x1b\n" +
-	"\x17DELIVERY_STATUS_SKIPPED\x10\x05*\x8b\x05\n" +
+	"\x17DELIVERY_STATUS_SKIPPED\x10\x05*\xd0\x05\n" +
 	"\fStatusReason\x12\x1d\n" +
 	"\x19STATUS_REASON_UNSPECIFIED\x10\x00\x12\x1b\n" +
 	"\x17STATUS_REASON_EXHAUSTED\x10\x01\x12\x16\n" +
@@ -1652,7 +1670,10 @@ const file_hookwheel_v1_delivery_proto_rawDesc = "" +
 	"\x19STATUS_REASON_STOP_STATUS\x10\x06\x12\"\n" +
 	"\x1eSTATUS_REASON_ENDPOINT_DELETED\x10\a\x12#\n" +
 	"\x1fSTATUS_REASON_ENDPOINT_DISABLED\x10\b\x12\x1a\n" +
-	"\x16STATUS_REASON_CANCELED\x10\t\x12\x18\n" +
+	"\x16STATUS_REASON_CANCELED\x10\t\x12\x1e\n" +
+	"\x1aSTATUS_REASON_FILTER_ERROR\x10\n" +
+	"\x12#\n" +
+	"\x1fSTATUS_REASON_TRANSFORM_SKIPPED\x10\v\x12\x18\n" +
 	"\x14STATUS_REASON_PAUSED\x10\x14\x12\x1b\n" +
 	"\x17STATUS_REASON_SCHEDULED\x10\x15\x12\x19\n" +
 	"\x15STATUS_REASON_BACKOFF\x10\x16\x12\x1a\n" +

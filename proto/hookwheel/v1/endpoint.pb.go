@@ -194,6 +194,71 @@ func (Health) EnumDescriptor() ([]byte, []int) {
 	return file_hookwheel_v1_endpoint_proto_rawDescGZIP(), []int{2}
 }
 
+// What an endpoint's filter and transform make of an event.
+type PreviewResult int32
+
+const (
+	// Not a result.
+	PreviewResult_PREVIEW_RESULT_UNSPECIFIED PreviewResult = 0
+	// It would be sent.
+	PreviewResult_PREVIEW_RESULT_SENT PreviewResult = 1
+	// The event types or the filter do not match: there would be no delivery.
+	PreviewResult_PREVIEW_RESULT_NO_MATCH PreviewResult = 2
+	// The filter cannot be evaluated: the delivery would be skipped.
+	PreviewResult_PREVIEW_RESULT_FILTER_ERROR PreviewResult = 3
+	// The transform returns null: the delivery would be skipped.
+	PreviewResult_PREVIEW_RESULT_TRANSFORM_SKIPPED PreviewResult = 4
+	// The transform fails: the delivery would be dead.
+	PreviewResult_PREVIEW_RESULT_TRANSFORM_ERROR PreviewResult = 5
+)
+
+// Enum value maps for PreviewResult.
+var (
+	PreviewResult_name = map[int32]string{
+		0: "PREVIEW_RESULT_UNSPECIFIED",
+		1: "PREVIEW_RESULT_SENT",
+		2: "PREVIEW_RESULT_NO_MATCH",
+		3: "PREVIEW_RESULT_FILTER_ERROR",
+		4: "PREVIEW_RESULT_TRANSFORM_SKIPPED",
+		5: "PREVIEW_RESULT_TRANSFORM_ERROR",
+	}
+	PreviewResult_value = map[string]int32{
+		"PREVIEW_RESULT_UNSPECIFIED":       0,
+		"PREVIEW_RESULT_SENT":              1,
+		"PREVIEW_RESULT_NO_MATCH":          2,
+		"PREVIEW_RESULT_FILTER_ERROR":      3,
+		"PREVIEW_RESULT_TRANSFORM_SKIPPED": 4,
+		"PREVIEW_RESULT_TRANSFORM_ERROR":   5,
+	}
+)
+
+func (x PreviewResult) Enum() *PreviewResult {
+	p := new(PreviewResult)
+	*p = x
+	return p
+}
+
+func (x PreviewResult) String() string {
+	return protoimpl.X.EnumStringOf(x.Descriptor(), protoreflect.EnumNumber(x))
+}
+
+func (PreviewResult) Descriptor() protoreflect.EnumDescriptor {
+	return file_hookwheel_v1_endpoint_proto_enumTypes[3].Descriptor()
+}
+
+func (PreviewResult) Type() protoreflect.EnumType {
+	return &file_hookwheel_v1_endpoint_proto_enumTypes[3]
+}
+
+func (x PreviewResult) Number() protoreflect.EnumNumber {
+	return protoreflect.EnumNumber(x)
+}
+
+// Deprecated: Use PreviewResult.Descriptor instead.
+func (PreviewResult) EnumDescriptor() ([]byte, []int) {
+	return file_hookwheel_v1_endpoint_proto_rawDescGZIP(), []int{3}
+}
+
 // A recipient of events.
 type Endpoint struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -281,8 +346,14 @@ type Endpoint struct {
 	EffectiveRetry *RetryPolicy `protobuf:"bytes,37,opt,name=effective_retry,json=effectiveRetry,proto3" json:"effective_retry,omitempty"`
 	// Output only. The timeout that goes with effective_retry.
 	EffectiveTimeout *durationpb.Duration `protobuf:"bytes,38,opt,name=effective_timeout,json=effectiveTimeout,proto3" json:"effective_timeout,omitempty"`
-	unknownFields    protoimpl.UnknownFields
-	sizeCache        protoimpl.SizeCache
+	// A CEL expression of up to 4 KiB over `type`, `method`, `path`, `query`,
+	// `headers` and `body`. It gets only the events for which that is true.
+	Filter *string `protobuf:"bytes,40,opt,name=filter,proto3,oneof" json:"filter,omitempty"`
+	// JavaScript of up to 64 KiB that declares `function transform(event)`. That
+	// runs before each attempt, and returns the event to send, or null to skip it.
+	Transform     *string `protobuf:"bytes,41,opt,name=transform,proto3,oneof" json:"transform,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
 }
 
 func (x *Endpoint) Reset() {
@@ -567,6 +638,20 @@ func (x *Endpoint) GetEffectiveTimeout() *durationpb.Duration {
 		return x.EffectiveTimeout
 	}
 	return nil
+}
+
+func (x *Endpoint) GetFilter() string {
+	if x != nil && x.Filter != nil {
+		return *x.Filter
+	}
+	return ""
+}
+
+func (x *Endpoint) GetTransform() string {
+	if x != nil && x.Transform != nil {
+		return *x.Transform
+	}
+	return ""
 }
 
 type isEndpoint_Destination interface {
@@ -2295,6 +2380,153 @@ func (x *TestEndpointResponse) GetDelivery() string {
 	return ""
 }
 
+// The request of EndpointService.PreviewEndpoint.
+type PreviewEndpointRequest struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// The project's id or name. Default: the key's own.
+	Project string `protobuf:"bytes,1,opt,name=project,proto3" json:"project,omitempty"`
+	// The endpoint's id or name.
+	Id string `protobuf:"bytes,2,opt,name=id,proto3" json:"id,omitempty"`
+	// The id of an event, of any channel.
+	Event string `protobuf:"bytes,3,opt,name=event,proto3" json:"event,omitempty"`
+	// The filter to try; empty for none. Default: the endpoint's.
+	Filter *string `protobuf:"bytes,4,opt,name=filter,proto3,oneof" json:"filter,omitempty"`
+	// The transform to try; empty for none. Default: the endpoint's.
+	Transform     *string `protobuf:"bytes,5,opt,name=transform,proto3,oneof" json:"transform,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *PreviewEndpointRequest) Reset() {
+	*x = PreviewEndpointRequest{}
+	mi := &file_hookwheel_v1_endpoint_proto_msgTypes[29]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *PreviewEndpointRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*PreviewEndpointRequest) ProtoMessage() {}
+
+func (x *PreviewEndpointRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_hookwheel_v1_endpoint_proto_msgTypes[29]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use PreviewEndpointRequest.ProtoReflect.Descriptor instead.
+func (*PreviewEndpointRequest) Descriptor() ([]byte, []int) {
+	return file_hookwheel_v1_endpoint_proto_rawDescGZIP(), []int{29}
+}
+
+func (x *PreviewEndpointRequest) GetProject() string {
+	if x != nil {
+		return x.Project
+	}
+	return ""
+}
+
+func (x *PreviewEndpointRequest) GetId() string {
+	if x != nil {
+		return x.Id
+	}
+	return ""
+}
+
+func (x *PreviewEndpointRequest) GetEvent() string {
+	if x != nil {
+		return x.Event
+	}
+	return ""
+}
+
+func (x *PreviewEndpointRequest) GetFilter() string {
+	if x != nil && x.Filter != nil {
+		return *x.Filter
+	}
+	return ""
+}
+
+func (x *PreviewEndpointRequest) GetTransform() string {
+	if x != nil && x.Transform != nil {
+		return *x.Transform
+	}
+	return ""
+}
+
+// The answer of EndpointService.PreviewEndpoint.
+type PreviewEndpointResponse struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// What would become of the event.
+	Result PreviewResult `protobuf:"varint,1,opt,name=result,proto3,enum=hookwheel.v1.PreviewResult" json:"result,omitempty"`
+	// Why, unless it would be sent.
+	Detail string `protobuf:"bytes,2,opt,name=detail,proto3" json:"detail,omitempty"`
+	// What would be sent, before the endpoint's URL and the custom and reserved
+	// headers are added. Credentials are masked.
+	Payload       *Payload `protobuf:"bytes,3,opt,name=payload,proto3" json:"payload,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *PreviewEndpointResponse) Reset() {
+	*x = PreviewEndpointResponse{}
+	mi := &file_hookwheel_v1_endpoint_proto_msgTypes[30]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *PreviewEndpointResponse) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*PreviewEndpointResponse) ProtoMessage() {}
+
+func (x *PreviewEndpointResponse) ProtoReflect() protoreflect.Message {
+	mi := &file_hookwheel_v1_endpoint_proto_msgTypes[30]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use PreviewEndpointResponse.ProtoReflect.Descriptor instead.
+func (*PreviewEndpointResponse) Descriptor() ([]byte, []int) {
+	return file_hookwheel_v1_endpoint_proto_rawDescGZIP(), []int{30}
+}
+
+func (x *PreviewEndpointResponse) GetResult() PreviewResult {
+	if x != nil {
+		return x.Result
+	}
+	return PreviewResult_PREVIEW_RESULT_UNSPECIFIED
+}
+
+func (x *PreviewEndpointResponse) GetDetail() string {
+	if x != nil {
+		return x.Detail
+	}
+	return ""
+}
+
+func (x *PreviewEndpointResponse) GetPayload() *Payload {
+	if x != nil {
+		return x.Payload
+	}
+	return nil
+}
+
 // The request of EndpointService.GetEndpointStats.
 type GetEndpointStatsRequest struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -2308,7 +2540,7 @@ type GetEndpointStatsRequest struct {
 
 func (x *GetEndpointStatsRequest) Reset() {
 	*x = GetEndpointStatsRequest{}
-	mi := &file_hookwheel_v1_endpoint_proto_msgTypes[29]
+	mi := &file_hookwheel_v1_endpoint_proto_msgTypes[31]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2320,7 +2552,7 @@ func (x *GetEndpointStatsRequest) String() string {
 func (*GetEndpointStatsRequest) ProtoMessage() {}
 
 func (x *GetEndpointStatsRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_hookwheel_v1_endpoint_proto_msgTypes[29]
+	mi := &file_hookwheel_v1_endpoint_proto_msgTypes[31]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2333,7 +2565,7 @@ func (x *GetEndpointStatsRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use GetEndpointStatsRequest.ProtoReflect.Descriptor instead.
 func (*GetEndpointStatsRequest) Descriptor() ([]byte, []int) {
-	return file_hookwheel_v1_endpoint_proto_rawDescGZIP(), []int{29}
+	return file_hookwheel_v1_endpoint_proto_rawDescGZIP(), []int{31}
 }
 
 func (x *GetEndpointStatsRequest) GetProject() string {
@@ -2361,7 +2593,7 @@ type GetEndpointStatsResponse struct {
 
 func (x *GetEndpointStatsResponse) Reset() {
 	*x = GetEndpointStatsResponse{}
-	mi := &file_hookwheel_v1_endpoint_proto_msgTypes[30]
+	mi := &file_hookwheel_v1_endpoint_proto_msgTypes[32]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2373,7 +2605,7 @@ func (x *GetEndpointStatsResponse) String() string {
 func (*GetEndpointStatsResponse) ProtoMessage() {}
 
 func (x *GetEndpointStatsResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_hookwheel_v1_endpoint_proto_msgTypes[30]
+	mi := &file_hookwheel_v1_endpoint_proto_msgTypes[32]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2386,7 +2618,7 @@ func (x *GetEndpointStatsResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use GetEndpointStatsResponse.ProtoReflect.Descriptor instead.
 func (*GetEndpointStatsResponse) Descriptor() ([]byte, []int) {
-	return file_hookwheel_v1_endpoint_proto_rawDescGZIP(), []int{30}
+	return file_hookwheel_v1_endpoint_proto_rawDescGZIP(), []int{32}
 }
 
 func (x *GetEndpointStatsResponse) GetStats() *EndpointStats {
@@ -2400,7 +2632,7 @@ var File_hookwheel_v1_endpoint_proto protoreflect.FileDescriptor
 
 const file_hookwheel_v1_endpoint_proto_rawDesc = "" +
 	"\n" +
-	"\x1bhookwheel/v1/endpoint.proto\x12\fhookwheel.v1\x1a\x1egoogle/protobuf/duration.proto\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x18hookwheel/v1/retry.proto\"\x8e\x10\n" +
+	"\x1bhookwheel/v1/endpoint.proto\x12\fhookwheel.v1\x1a\x1egoogle/protobuf/duration.proto\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x18hookwheel/v1/event.proto\x1a\x18hookwheel/v1/retry.proto\"\xe7\x10\n" +
 	"\bEndpoint\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\tR\x02id\x12\x17\n" +
 	"\x04name\x18\x02 \x01(\tH\x01R\x04name\x88\x01\x01\x12:\n" +
@@ -2441,7 +2673,9 @@ const file_hookwheel_v1_endpoint_proto_rawDesc = "" +
 	"\x06oauth2\x18# \x01(\v2\x14.hookwheel.v1.OAuth2R\x06oauth2\x12#\n" +
 	"\x03tls\x18$ \x01(\v2\x11.hookwheel.v1.TlsR\x03tls\x12B\n" +
 	"\x0feffective_retry\x18% \x01(\v2\x19.hookwheel.v1.RetryPolicyR\x0eeffectiveRetry\x12F\n" +
-	"\x11effective_timeout\x18& \x01(\v2\x19.google.protobuf.DurationR\x10effectiveTimeout\x1a9\n" +
+	"\x11effective_timeout\x18& \x01(\v2\x19.google.protobuf.DurationR\x10effectiveTimeout\x12\x1b\n" +
+	"\x06filter\x18( \x01(\tH\x11R\x06filter\x88\x01\x01\x12!\n" +
+	"\ttransform\x18) \x01(\tH\x12R\ttransform\x88\x01\x01\x1a9\n" +
 	"\vLabelsEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
 	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\x1a:\n" +
@@ -2465,7 +2699,10 @@ const file_hookwheel_v1_endpoint_proto_rawDesc = "" +
 	"\t_orderingB\x12\n" +
 	"\x10_circuit_breakerB\f\n" +
 	"\n" +
-	"_partition\"y\n" +
+	"_partitionB\t\n" +
+	"\a_filterB\f\n" +
+	"\n" +
+	"_transform\"y\n" +
 	"\x10StandardWebhooks\x12\x1d\n" +
 	"\aenabled\x18\x01 \x01(\bH\x00R\aenabled\x88\x01\x01\x12(\n" +
 	"\rheader_prefix\x18\x02 \x01(\tH\x01R\fheaderPrefix\x88\x01\x01B\n" +
@@ -2589,7 +2826,20 @@ const file_hookwheel_v1_endpoint_proto_rawDesc = "" +
 	"\x02id\x18\x02 \x01(\tR\x02id\"H\n" +
 	"\x14TestEndpointResponse\x12\x14\n" +
 	"\x05event\x18\x01 \x01(\tR\x05event\x12\x1a\n" +
-	"\bdelivery\x18\x02 \x01(\tR\bdelivery\"C\n" +
+	"\bdelivery\x18\x02 \x01(\tR\bdelivery\"\xb1\x01\n" +
+	"\x16PreviewEndpointRequest\x12\x18\n" +
+	"\aproject\x18\x01 \x01(\tR\aproject\x12\x0e\n" +
+	"\x02id\x18\x02 \x01(\tR\x02id\x12\x14\n" +
+	"\x05event\x18\x03 \x01(\tR\x05event\x12\x1b\n" +
+	"\x06filter\x18\x04 \x01(\tH\x00R\x06filter\x88\x01\x01\x12!\n" +
+	"\ttransform\x18\x05 \x01(\tH\x01R\ttransform\x88\x01\x01B\t\n" +
+	"\a_filterB\f\n" +
+	"\n" +
+	"_transform\"\x97\x01\n" +
+	"\x17PreviewEndpointResponse\x123\n" +
+	"\x06result\x18\x01 \x01(\x0e2\x1b.hookwheel.v1.PreviewResultR\x06result\x12\x16\n" +
+	"\x06detail\x18\x02 \x01(\tR\x06detail\x12/\n" +
+	"\apayload\x18\x03 \x01(\v2\x15.hookwheel.v1.PayloadR\apayload\"C\n" +
 	"\x17GetEndpointStatsRequest\x12\x18\n" +
 	"\aproject\x18\x01 \x01(\tR\aproject\x12\x0e\n" +
 	"\x02id\x18\x02 \x01(\tR\x02id\"M\n" +
@@ -2609,7 +2859,14 @@ const file_hookwheel_v1_endpoint_proto_rawDesc = "" +
 	"\x12HEALTH_UNSPECIFIED\x10\x00\x12\x12\n" +
 	"\x0eHEALTH_HEALTHY\x10\x01\x12\x13\n" +
 	"\x0fHEALTH_DEGRADED\x10\x02\x12\x0f\n" +
-	"\vHEALTH_DOWN\x10\x032\x9c\b\n" +
+	"\vHEALTH_DOWN\x10\x03*\xd0\x01\n" +
+	"\rPreviewResult\x12\x1e\n" +
+	"\x1aPREVIEW_RESULT_UNSPECIFIED\x10\x00\x12\x17\n" +
+	"\x13PREVIEW_RESULT_SENT\x10\x01\x12\x1b\n" +
+	"\x17PREVIEW_RESULT_NO_MATCH\x10\x02\x12\x1f\n" +
+	"\x1bPREVIEW_RESULT_FILTER_ERROR\x10\x03\x12$\n" +
+	" PREVIEW_RESULT_TRANSFORM_SKIPPED\x10\x04\x12\"\n" +
+	"\x1ePREVIEW_RESULT_TRANSFORM_ERROR\x10\x052\xfc\b\n" +
 	"\x0fEndpointService\x12[\n" +
 	"\x0eCreateEndpoint\x12#.hookwheel.v1.CreateEndpointRequest\x1a$.hookwheel.v1.CreateEndpointResponse\x12R\n" +
 	"\vGetEndpoint\x12 .hookwheel.v1.GetEndpointRequest\x1a!.hookwheel.v1.GetEndpointResponse\x12X\n" +
@@ -2620,7 +2877,8 @@ const file_hookwheel_v1_endpoint_proto_rawDesc = "" +
 	"\x0eResumeEndpoint\x12#.hookwheel.v1.ResumeEndpointRequest\x1a$.hookwheel.v1.ResumeEndpointResponse\x12d\n" +
 	"\x11GetEndpointSecret\x12&.hookwheel.v1.GetEndpointSecretRequest\x1a'.hookwheel.v1.GetEndpointSecretResponse\x12m\n" +
 	"\x14RotateEndpointSecret\x12).hookwheel.v1.RotateEndpointSecretRequest\x1a*.hookwheel.v1.RotateEndpointSecretResponse\x12U\n" +
-	"\fTestEndpoint\x12!.hookwheel.v1.TestEndpointRequest\x1a\".hookwheel.v1.TestEndpointResponse\x12a\n" +
+	"\fTestEndpoint\x12!.hookwheel.v1.TestEndpointRequest\x1a\".hookwheel.v1.TestEndpointResponse\x12^\n" +
+	"\x0fPreviewEndpoint\x12$.hookwheel.v1.PreviewEndpointRequest\x1a%.hookwheel.v1.PreviewEndpointResponse\x12a\n" +
 	"\x10GetEndpointStats\x12%.hookwheel.v1.GetEndpointStatsRequest\x1a&.hookwheel.v1.GetEndpointStatsResponseB?Z=github.com/hookwheel/hookwheel/proto/hookwheel/v1;hookwheelv1b\x06proto3"
 
 var (
@@ -2635,113 +2893,121 @@ func file_hookwheel_v1_endpoint_proto_rawDescGZIP() []byte {
 	return file_hookwheel_v1_endpoint_proto_rawDescData
 }
 
-var file_hookwheel_v1_endpoint_proto_enumTypes = make([]protoimpl.EnumInfo, 3)
-var file_hookwheel_v1_endpoint_proto_msgTypes = make([]protoimpl.MessageInfo, 34)
+var file_hookwheel_v1_endpoint_proto_enumTypes = make([]protoimpl.EnumInfo, 4)
+var file_hookwheel_v1_endpoint_proto_msgTypes = make([]protoimpl.MessageInfo, 36)
 var file_hookwheel_v1_endpoint_proto_goTypes = []any{
 	(IdempotencyKeyMode)(0),              // 0: hookwheel.v1.IdempotencyKeyMode
 	(Ordering)(0),                        // 1: hookwheel.v1.Ordering
 	(Health)(0),                          // 2: hookwheel.v1.Health
-	(*Endpoint)(nil),                     // 3: hookwheel.v1.Endpoint
-	(*StandardWebhooks)(nil),             // 4: hookwheel.v1.StandardWebhooks
-	(*OrderingKey)(nil),                  // 5: hookwheel.v1.OrderingKey
-	(*HealthPolicy)(nil),                 // 6: hookwheel.v1.HealthPolicy
-	(*OAuth2)(nil),                       // 7: hookwheel.v1.OAuth2
-	(*Tls)(nil),                          // 8: hookwheel.v1.Tls
-	(*EndpointStats)(nil),                // 9: hookwheel.v1.EndpointStats
-	(*StatsMinute)(nil),                  // 10: hookwheel.v1.StatsMinute
-	(*EndpointFilter)(nil),               // 11: hookwheel.v1.EndpointFilter
-	(*CreateEndpointRequest)(nil),        // 12: hookwheel.v1.CreateEndpointRequest
-	(*CreateEndpointResponse)(nil),       // 13: hookwheel.v1.CreateEndpointResponse
-	(*GetEndpointRequest)(nil),           // 14: hookwheel.v1.GetEndpointRequest
-	(*GetEndpointResponse)(nil),          // 15: hookwheel.v1.GetEndpointResponse
-	(*ListEndpointsRequest)(nil),         // 16: hookwheel.v1.ListEndpointsRequest
-	(*ListEndpointsResponse)(nil),        // 17: hookwheel.v1.ListEndpointsResponse
-	(*UpdateEndpointRequest)(nil),        // 18: hookwheel.v1.UpdateEndpointRequest
-	(*UpdateEndpointResponse)(nil),       // 19: hookwheel.v1.UpdateEndpointResponse
-	(*DeleteEndpointRequest)(nil),        // 20: hookwheel.v1.DeleteEndpointRequest
-	(*DeleteEndpointResponse)(nil),       // 21: hookwheel.v1.DeleteEndpointResponse
-	(*PauseEndpointRequest)(nil),         // 22: hookwheel.v1.PauseEndpointRequest
-	(*PauseEndpointResponse)(nil),        // 23: hookwheel.v1.PauseEndpointResponse
-	(*ResumeEndpointRequest)(nil),        // 24: hookwheel.v1.ResumeEndpointRequest
-	(*ResumeEndpointResponse)(nil),       // 25: hookwheel.v1.ResumeEndpointResponse
-	(*GetEndpointSecretRequest)(nil),     // 26: hookwheel.v1.GetEndpointSecretRequest
-	(*GetEndpointSecretResponse)(nil),    // 27: hookwheel.v1.GetEndpointSecretResponse
-	(*RotateEndpointSecretRequest)(nil),  // 28: hookwheel.v1.RotateEndpointSecretRequest
-	(*RotateEndpointSecretResponse)(nil), // 29: hookwheel.v1.RotateEndpointSecretResponse
-	(*TestEndpointRequest)(nil),          // 30: hookwheel.v1.TestEndpointRequest
-	(*TestEndpointResponse)(nil),         // 31: hookwheel.v1.TestEndpointResponse
-	(*GetEndpointStatsRequest)(nil),      // 32: hookwheel.v1.GetEndpointStatsRequest
-	(*GetEndpointStatsResponse)(nil),     // 33: hookwheel.v1.GetEndpointStatsResponse
-	nil,                                  // 34: hookwheel.v1.Endpoint.LabelsEntry
-	nil,                                  // 35: hookwheel.v1.Endpoint.HeadersEntry
-	nil,                                  // 36: hookwheel.v1.EndpointFilter.LabelsEntry
-	(*timestamppb.Timestamp)(nil),        // 37: google.protobuf.Timestamp
-	(*durationpb.Duration)(nil),          // 38: google.protobuf.Duration
-	(*RetryPolicy)(nil),                  // 39: hookwheel.v1.RetryPolicy
+	(PreviewResult)(0),                   // 3: hookwheel.v1.PreviewResult
+	(*Endpoint)(nil),                     // 4: hookwheel.v1.Endpoint
+	(*StandardWebhooks)(nil),             // 5: hookwheel.v1.StandardWebhooks
+	(*OrderingKey)(nil),                  // 6: hookwheel.v1.OrderingKey
+	(*HealthPolicy)(nil),                 // 7: hookwheel.v1.HealthPolicy
+	(*OAuth2)(nil),                       // 8: hookwheel.v1.OAuth2
+	(*Tls)(nil),                          // 9: hookwheel.v1.Tls
+	(*EndpointStats)(nil),                // 10: hookwheel.v1.EndpointStats
+	(*StatsMinute)(nil),                  // 11: hookwheel.v1.StatsMinute
+	(*EndpointFilter)(nil),               // 12: hookwheel.v1.EndpointFilter
+	(*CreateEndpointRequest)(nil),        // 13: hookwheel.v1.CreateEndpointRequest
+	(*CreateEndpointResponse)(nil),       // 14: hookwheel.v1.CreateEndpointResponse
+	(*GetEndpointRequest)(nil),           // 15: hookwheel.v1.GetEndpointRequest
+	(*GetEndpointResponse)(nil),          // 16: hookwheel.v1.GetEndpointResponse
+	(*ListEndpointsRequest)(nil),         // 17: hookwheel.v1.ListEndpointsRequest
+	(*ListEndpointsResponse)(nil),        // 18: hookwheel.v1.ListEndpointsResponse
+	(*UpdateEndpointRequest)(nil),        // 19: hookwheel.v1.UpdateEndpointRequest
+	(*UpdateEndpointResponse)(nil),       // 20: hookwheel.v1.UpdateEndpointResponse
+	(*DeleteEndpointRequest)(nil),        // 21: hookwheel.v1.DeleteEndpointRequest
+	(*DeleteEndpointResponse)(nil),       // 22: hookwheel.v1.DeleteEndpointResponse
+	(*PauseEndpointRequest)(nil),         // 23: hookwheel.v1.PauseEndpointRequest
+	(*PauseEndpointResponse)(nil),        // 24: hookwheel.v1.PauseEndpointResponse
+	(*ResumeEndpointRequest)(nil),        // 25: hookwheel.v1.ResumeEndpointRequest
+	(*ResumeEndpointResponse)(nil),       // 26: hookwheel.v1.ResumeEndpointResponse
+	(*GetEndpointSecretRequest)(nil),     // 27: hookwheel.v1.GetEndpointSecretRequest
+	(*GetEndpointSecretResponse)(nil),    // 28: hookwheel.v1.GetEndpointSecretResponse
+	(*RotateEndpointSecretRequest)(nil),  // 29: hookwheel.v1.RotateEndpointSecretRequest
+	(*RotateEndpointSecretResponse)(nil), // 30: hookwheel.v1.RotateEndpointSecretResponse
+	(*TestEndpointRequest)(nil),          // 31: hookwheel.v1.TestEndpointRequest
+	(*TestEndpointResponse)(nil),         // 32: hookwheel.v1.TestEndpointResponse
+	(*PreviewEndpointRequest)(nil),       // 33: hookwheel.v1.PreviewEndpointRequest
+	(*PreviewEndpointResponse)(nil),      // 34: hookwheel.v1.PreviewEndpointResponse
+	(*GetEndpointStatsRequest)(nil),      // 35: hookwheel.v1.GetEndpointStatsRequest
+	(*GetEndpointStatsResponse)(nil),     // 36: hookwheel.v1.GetEndpointStatsResponse
+	nil,                                  // 37: hookwheel.v1.Endpoint.LabelsEntry
+	nil,                                  // 38: hookwheel.v1.Endpoint.HeadersEntry
+	nil,                                  // 39: hookwheel.v1.EndpointFilter.LabelsEntry
+	(*timestamppb.Timestamp)(nil),        // 40: google.protobuf.Timestamp
+	(*durationpb.Duration)(nil),          // 41: google.protobuf.Duration
+	(*RetryPolicy)(nil),                  // 42: hookwheel.v1.RetryPolicy
+	(*Payload)(nil),                      // 43: hookwheel.v1.Payload
 }
 var file_hookwheel_v1_endpoint_proto_depIdxs = []int32{
-	34, // 0: hookwheel.v1.Endpoint.labels:type_name -> hookwheel.v1.Endpoint.LabelsEntry
-	37, // 1: hookwheel.v1.Endpoint.create_time:type_name -> google.protobuf.Timestamp
-	37, // 2: hookwheel.v1.Endpoint.update_time:type_name -> google.protobuf.Timestamp
-	35, // 3: hookwheel.v1.Endpoint.headers:type_name -> hookwheel.v1.Endpoint.HeadersEntry
-	38, // 4: hookwheel.v1.Endpoint.timeout:type_name -> google.protobuf.Duration
-	39, // 5: hookwheel.v1.Endpoint.retry:type_name -> hookwheel.v1.RetryPolicy
+	37, // 0: hookwheel.v1.Endpoint.labels:type_name -> hookwheel.v1.Endpoint.LabelsEntry
+	40, // 1: hookwheel.v1.Endpoint.create_time:type_name -> google.protobuf.Timestamp
+	40, // 2: hookwheel.v1.Endpoint.update_time:type_name -> google.protobuf.Timestamp
+	38, // 3: hookwheel.v1.Endpoint.headers:type_name -> hookwheel.v1.Endpoint.HeadersEntry
+	41, // 4: hookwheel.v1.Endpoint.timeout:type_name -> google.protobuf.Duration
+	42, // 5: hookwheel.v1.Endpoint.retry:type_name -> hookwheel.v1.RetryPolicy
 	0,  // 6: hookwheel.v1.Endpoint.idempotency_key_mode:type_name -> hookwheel.v1.IdempotencyKeyMode
-	4,  // 7: hookwheel.v1.Endpoint.standard_webhooks:type_name -> hookwheel.v1.StandardWebhooks
+	5,  // 7: hookwheel.v1.Endpoint.standard_webhooks:type_name -> hookwheel.v1.StandardWebhooks
 	1,  // 8: hookwheel.v1.Endpoint.ordering:type_name -> hookwheel.v1.Ordering
-	5,  // 9: hookwheel.v1.Endpoint.ordering_key:type_name -> hookwheel.v1.OrderingKey
-	6,  // 10: hookwheel.v1.Endpoint.health:type_name -> hookwheel.v1.HealthPolicy
-	7,  // 11: hookwheel.v1.Endpoint.oauth2:type_name -> hookwheel.v1.OAuth2
-	8,  // 12: hookwheel.v1.Endpoint.tls:type_name -> hookwheel.v1.Tls
-	39, // 13: hookwheel.v1.Endpoint.effective_retry:type_name -> hookwheel.v1.RetryPolicy
-	38, // 14: hookwheel.v1.Endpoint.effective_timeout:type_name -> google.protobuf.Duration
-	38, // 15: hookwheel.v1.HealthPolicy.down_duration:type_name -> google.protobuf.Duration
-	38, // 16: hookwheel.v1.HealthPolicy.reminder_interval:type_name -> google.protobuf.Duration
+	6,  // 9: hookwheel.v1.Endpoint.ordering_key:type_name -> hookwheel.v1.OrderingKey
+	7,  // 10: hookwheel.v1.Endpoint.health:type_name -> hookwheel.v1.HealthPolicy
+	8,  // 11: hookwheel.v1.Endpoint.oauth2:type_name -> hookwheel.v1.OAuth2
+	9,  // 12: hookwheel.v1.Endpoint.tls:type_name -> hookwheel.v1.Tls
+	42, // 13: hookwheel.v1.Endpoint.effective_retry:type_name -> hookwheel.v1.RetryPolicy
+	41, // 14: hookwheel.v1.Endpoint.effective_timeout:type_name -> google.protobuf.Duration
+	41, // 15: hookwheel.v1.HealthPolicy.down_duration:type_name -> google.protobuf.Duration
+	41, // 16: hookwheel.v1.HealthPolicy.reminder_interval:type_name -> google.protobuf.Duration
 	2,  // 17: hookwheel.v1.EndpointStats.health:type_name -> hookwheel.v1.Health
-	38, // 18: hookwheel.v1.EndpointStats.oldest_pending_age:type_name -> google.protobuf.Duration
-	10, // 19: hookwheel.v1.EndpointStats.series:type_name -> hookwheel.v1.StatsMinute
-	37, // 20: hookwheel.v1.StatsMinute.start_time:type_name -> google.protobuf.Timestamp
-	38, // 21: hookwheel.v1.StatsMinute.mean_duration:type_name -> google.protobuf.Duration
-	36, // 22: hookwheel.v1.EndpointFilter.labels:type_name -> hookwheel.v1.EndpointFilter.LabelsEntry
-	3,  // 23: hookwheel.v1.CreateEndpointRequest.endpoint:type_name -> hookwheel.v1.Endpoint
-	3,  // 24: hookwheel.v1.CreateEndpointResponse.endpoint:type_name -> hookwheel.v1.Endpoint
-	3,  // 25: hookwheel.v1.GetEndpointResponse.endpoint:type_name -> hookwheel.v1.Endpoint
-	11, // 26: hookwheel.v1.ListEndpointsRequest.filter:type_name -> hookwheel.v1.EndpointFilter
-	3,  // 27: hookwheel.v1.ListEndpointsResponse.endpoints:type_name -> hookwheel.v1.Endpoint
-	3,  // 28: hookwheel.v1.UpdateEndpointRequest.endpoint:type_name -> hookwheel.v1.Endpoint
-	3,  // 29: hookwheel.v1.UpdateEndpointResponse.endpoint:type_name -> hookwheel.v1.Endpoint
-	3,  // 30: hookwheel.v1.PauseEndpointResponse.endpoint:type_name -> hookwheel.v1.Endpoint
-	3,  // 31: hookwheel.v1.ResumeEndpointResponse.endpoint:type_name -> hookwheel.v1.Endpoint
-	38, // 32: hookwheel.v1.RotateEndpointSecretRequest.grace_period:type_name -> google.protobuf.Duration
-	37, // 33: hookwheel.v1.RotateEndpointSecretResponse.previous_expire_time:type_name -> google.protobuf.Timestamp
-	9,  // 34: hookwheel.v1.GetEndpointStatsResponse.stats:type_name -> hookwheel.v1.EndpointStats
-	12, // 35: hookwheel.v1.EndpointService.CreateEndpoint:input_type -> hookwheel.v1.CreateEndpointRequest
-	14, // 36: hookwheel.v1.EndpointService.GetEndpoint:input_type -> hookwheel.v1.GetEndpointRequest
-	16, // 37: hookwheel.v1.EndpointService.ListEndpoints:input_type -> hookwheel.v1.ListEndpointsRequest
-	18, // 38: hookwheel.v1.EndpointService.UpdateEndpoint:input_type -> hookwheel.v1.UpdateEndpointRequest
-	20, // 39: hookwheel.v1.EndpointService.DeleteEndpoint:input_type -> hookwheel.v1.DeleteEndpointRequest
-	22, // 40: hookwheel.v1.EndpointService.PauseEndpoint:input_type -> hookwheel.v1.PauseEndpointRequest
-	24, // 41: hookwheel.v1.EndpointService.ResumeEndpoint:input_type -> hookwheel.v1.ResumeEndpointRequest
-	26, // 42: hookwheel.v1.EndpointService.GetEndpointSecret:input_type -> hookwheel.v1.GetEndpointSecretRequest
-	28, // 43: hookwheel.v1.EndpointService.RotateEndpointSecret:input_type -> hookwheel.v1.RotateEndpointSecretRequest
-	30, // 44: hookwheel.v1.EndpointService.TestEndpoint:input_type -> hookwheel.v1.TestEndpointRequest
-	32, // 45: hookwheel.v1.EndpointService.GetEndpointStats:input_type -> hookwheel.v1.GetEndpointStatsRequest
-	13, // 46: hookwheel.v1.EndpointService.CreateEndpoint:output_type -> hookwheel.v1.CreateEndpointResponse
-	15, // 47: hookwheel.v1.EndpointService.GetEndpoint:output_type -> hookwheel.v1.GetEndpointResponse
-	17, // 48: hookwheel.v1.EndpointService.ListEndpoints:output_type -> hookwheel.v1.ListEndpointsResponse
-	19, // 49: hookwheel.v1.EndpointService.UpdateEndpoint:output_type -> hookwheel.v1.UpdateEndpointResponse
-	21, // 50: hookwheel.v1.EndpointService.DeleteEndpoint:output_type -> hookwheel.v1.DeleteEndpointResponse
-	23, // 51: hookwheel.v1.EndpointService.PauseEndpoint:output_type -> hookwheel.v1.PauseEndpointResponse
-	25, // 52: hookwheel.v1.EndpointService.ResumeEndpoint:output_type -> hookwheel.v1.ResumeEndpointResponse
-	27, // 53: hookwheel.v1.EndpointService.GetEndpointSecret:output_type -> hookwheel.v1.GetEndpointSecretResponse
-	29, // 54: hookwheel.v1.EndpointService.RotateEndpointSecret:output_type -> hookwheel.v1.RotateEndpointSecretResponse
-	31, // 55: hookwheel.v1.EndpointService.TestEndpoint:output_type -> hookwheel.v1.TestEndpointResponse
-	33, // 56: hookwheel.v1.EndpointService.GetEndpointStats:output_type -> hookwheel.v1.GetEndpointStatsResponse
-	46, // [46:57] is the sub-list for method output_type
-	35, // [35:46] is the sub-list for method input_type
-	35, // [35:35] is the sub-list for extension type_name
-	35, // [35:35] is the sub-list for extension extendee
-	0,  // [0:35] is the sub-list for field type_name
+	41, // 18: hookwheel.v1.EndpointStats.oldest_pending_age:type_name -> google.protobuf.Duration
+	11, // 19: hookwheel.v1.EndpointStats.series:type_name -> hookwheel.v1.StatsMinute
+	40, // 20: hookwheel.v1.StatsMinute.start_time:type_name -> google.protobuf.Timestamp
+	41, // 21: hookwheel.v1.StatsMinute.mean_duration:type_name -> google.protobuf.Duration
+	39, // 22: hookwheel.v1.EndpointFilter.labels:type_name -> hookwheel.v1.EndpointFilter.LabelsEntry
+	4,  // 23: hookwheel.v1.CreateEndpointRequest.endpoint:type_name -> hookwheel.v1.Endpoint
+	4,  // 24: hookwheel.v1.CreateEndpointResponse.endpoint:type_name -> hookwheel.v1.Endpoint
+	4,  // 25: hookwheel.v1.GetEndpointResponse.endpoint:type_name -> hookwheel.v1.Endpoint
+	12, // 26: hookwheel.v1.ListEndpointsRequest.filter:type_name -> hookwheel.v1.EndpointFilter
+	4,  // 27: hookwheel.v1.ListEndpointsResponse.endpoints:type_name -> hookwheel.v1.Endpoint
+	4,  // 28: hookwheel.v1.UpdateEndpointRequest.endpoint:type_name -> hookwheel.v1.Endpoint
+	4,  // 29: hookwheel.v1.UpdateEndpointResponse.endpoint:type_name -> hookwheel.v1.Endpoint
+	4,  // 30: hookwheel.v1.PauseEndpointResponse.endpoint:type_name -> hookwheel.v1.Endpoint
+	4,  // 31: hookwheel.v1.ResumeEndpointResponse.endpoint:type_name -> hookwheel.v1.Endpoint
+	41, // 32: hookwheel.v1.RotateEndpointSecretRequest.grace_period:type_name -> google.protobuf.Duration
+	40, // 33: hookwheel.v1.RotateEndpointSecretResponse.previous_expire_time:type_name -> google.protobuf.Timestamp
+	3,  // 34: hookwheel.v1.PreviewEndpointResponse.result:type_name -> hookwheel.v1.PreviewResult
+	43, // 35: hookwheel.v1.PreviewEndpointResponse.payload:type_name -> hookwheel.v1.Payload
+	10, // 36: hookwheel.v1.GetEndpointStatsResponse.stats:type_name -> hookwheel.v1.EndpointStats
+	13, // 37: hookwheel.v1.EndpointService.CreateEndpoint:input_type -> hookwheel.v1.CreateEndpointRequest
+	15, // 38: hookwheel.v1.EndpointService.GetEndpoint:input_type -> hookwheel.v1.GetEndpointRequest
+	17, // 39: hookwheel.v1.EndpointService.ListEndpoints:input_type -> hookwheel.v1.ListEndpointsRequest
+	19, // 40: hookwheel.v1.EndpointService.UpdateEndpoint:input_type -> hookwheel.v1.UpdateEndpointRequest
+	21, // 41: hookwheel.v1.EndpointService.DeleteEndpoint:input_type -> hookwheel.v1.DeleteEndpointRequest
+	23, // 42: hookwheel.v1.EndpointService.PauseEndpoint:input_type -> hookwheel.v1.PauseEndpointRequest
+	25, // 43: hookwheel.v1.EndpointService.ResumeEndpoint:input_type -> hookwheel.v1.ResumeEndpointRequest
+	27, // 44: hookwheel.v1.EndpointService.GetEndpointSecret:input_type -> hookwheel.v1.GetEndpointSecretRequest
+	29, // 45: hookwheel.v1.EndpointService.RotateEndpointSecret:input_type -> hookwheel.v1.RotateEndpointSecretRequest
+	31, // 46: hookwheel.v1.EndpointService.TestEndpoint:input_type -> hookwheel.v1.TestEndpointRequest
+	33, // 47: hookwheel.v1.EndpointService.PreviewEndpoint:input_type -> hookwheel.v1.PreviewEndpointRequest
+	35, // 48: hookwheel.v1.EndpointService.GetEndpointStats:input_type -> hookwheel.v1.GetEndpointStatsRequest
+	14, // 49: hookwheel.v1.EndpointService.CreateEndpoint:output_type -> hookwheel.v1.CreateEndpointResponse
+	16, // 50: hookwheel.v1.EndpointService.GetEndpoint:output_type -> hookwheel.v1.GetEndpointResponse
+	18, // 51: hookwheel.v1.EndpointService.ListEndpoints:output_type -> hookwheel.v1.ListEndpointsResponse
+	20, // 52: hookwheel.v1.EndpointService.UpdateEndpoint:output_type -> hookwheel.v1.UpdateEndpointResponse
+	22, // 53: hookwheel.v1.EndpointService.DeleteEndpoint:output_type -> hookwheel.v1.DeleteEndpointResponse
+	24, // 54: hookwheel.v1.EndpointService.PauseEndpoint:output_type -> hookwheel.v1.PauseEndpointResponse
+	26, // 55: hookwheel.v1.EndpointService.ResumeEndpoint:output_type -> hookwheel.v1.ResumeEndpointResponse
+	28, // 56: hookwheel.v1.EndpointService.GetEndpointSecret:output_type -> hookwheel.v1.GetEndpointSecretResponse
+	30, // 57: hookwheel.v1.EndpointService.RotateEndpointSecret:output_type -> hookwheel.v1.RotateEndpointSecretResponse
+	32, // 58: hookwheel.v1.EndpointService.TestEndpoint:output_type -> hookwheel.v1.TestEndpointResponse
+	34, // 59: hookwheel.v1.EndpointService.PreviewEndpoint:output_type -> hookwheel.v1.PreviewEndpointResponse
+	36, // 60: hookwheel.v1.EndpointService.GetEndpointStats:output_type -> hookwheel.v1.GetEndpointStatsResponse
+	49, // [49:61] is the sub-list for method output_type
+	37, // [37:49] is the sub-list for method input_type
+	37, // [37:37] is the sub-list for extension type_name
+	37, // [37:37] is the sub-list for extension extendee
+	0,  // [0:37] is the sub-list for field type_name
 }
 
 func init() { file_hookwheel_v1_endpoint_proto_init() }
@@ -2749,6 +3015,7 @@ func file_hookwheel_v1_endpoint_proto_init() {
 	if File_hookwheel_v1_endpoint_proto != nil {
 		return
 	}
+	file_hookwheel_v1_event_proto_init()
 	file_hookwheel_v1_retry_proto_init()
 	file_hookwheel_v1_endpoint_proto_msgTypes[0].OneofWrappers = []any{
 		(*Endpoint_Url)(nil),
@@ -2762,13 +3029,14 @@ func file_hookwheel_v1_endpoint_proto_init() {
 	file_hookwheel_v1_endpoint_proto_msgTypes[4].OneofWrappers = []any{}
 	file_hookwheel_v1_endpoint_proto_msgTypes[5].OneofWrappers = []any{}
 	file_hookwheel_v1_endpoint_proto_msgTypes[25].OneofWrappers = []any{}
+	file_hookwheel_v1_endpoint_proto_msgTypes[29].OneofWrappers = []any{}
 	type x struct{}
 	out := protoimpl.TypeBuilder{
 		File: protoimpl.DescBuilder{
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_hookwheel_v1_endpoint_proto_rawDesc), len(file_hookwheel_v1_endpoint_proto_rawDesc)),
-			NumEnums:      3,
-			NumMessages:   34,
+			NumEnums:      4,
+			NumMessages:   36,
 			NumExtensions: 0,
 			NumServices:   1,
 		},

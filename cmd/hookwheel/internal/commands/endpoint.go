@@ -53,6 +53,7 @@ func Endpoint() *cobra.Command {
 			use: "rotate-secret ENDPOINT", short: "Replace an endpoint's secret, and print it", flags: rotationFlags(),
 		}, showRotation),
 		testEndpoint(),
+		previewEndpoint(),
 		bind(service, api.EndpointServiceClient.GetEndpointStats).command(verb{
 			use: "stats ENDPOINT", short: "Show an endpoint's health, backlog and recent work",
 		}, showStats),
@@ -64,6 +65,8 @@ func endpointFlags() []fields.Flag {
 		fields.New("url", "the `URL` to call; credentials in it become Basic auth").Secret(),
 		fields.New("channels", "subscribe to this `channel`").Named("channel"),
 		fields.New("event_types", "take only this `type`, exact or like invoice.*").Named("event-type"),
+		fields.New("filter", "take only events for which this CEL `expression` is true").Source(),
+		fields.New("transform", "run this `JavaScript`, which declares function transform(event), before each attempt").Source(),
 		headerFlag(),
 		fields.New("secret", "sign with this, 16 to 256 bytes (default: a generated one)").Secret(),
 		fields.New("signature_header", "also send the signature under this `name`, such as Stripe-Signature"),

@@ -17,6 +17,7 @@ type Flag struct {
 	whole     bool
 	// fileTwin adds --name-file; fileOnly leaves no other way.
 	fileTwin, fileOnly bool
+	multiline          bool
 }
 
 // New describes the flag of the field at path: "retry.max_attempts" gives
@@ -47,6 +48,12 @@ func (f Flag) Whole() Flag {
 // Secret adds a second flag that reads the value from a file or standard input.
 func (f Flag) Secret() Flag {
 	f.fileTwin = true
+	return f
+}
+
+// Source adds a second flag that reads the value, of any number of lines, from a file.
+func (f Flag) Source() Flag {
+	f.fileTwin, f.multiline = true, true
 	return f
 }
 

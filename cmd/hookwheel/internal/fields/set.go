@@ -112,7 +112,9 @@ func (b *binding) read(files *input.Files) ([]string, error) {
 	texts, read := b.texts.values, files.Text
 	fileFlag := strings.TrimSuffix(b.name, input.FileSuffix) + input.FileSuffix
 	if !b.fileOnly && !b.field().IsMap() {
-		read = files.Line
+		if !b.multiline {
+			read = files.Line
+		}
 		if len(texts) > 0 && len(b.files.values) > 0 {
 			return nil, fmt.Errorf("give --%s or --%s, not both", b.name, fileFlag)
 		}

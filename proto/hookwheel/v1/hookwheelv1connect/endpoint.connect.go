@@ -54,6 +54,9 @@ const (
 	// EndpointServiceTestEndpointProcedure is the procedure name of the EndpointService's TestEndpoint
 	// RPC.
 	EndpointServiceTestEndpointProcedure = "/hookwheel.v1.EndpointService/TestEndpoint"
+	// EndpointServicePreviewEndpointProcedure is the procedure name of the EndpointService's
+	// PreviewEndpoint RPC.
+	EndpointServicePreviewEndpointProcedure = "/hookwheel.v1.EndpointService/PreviewEndpoint"
 	// EndpointServiceGetEndpointStatsProcedure is the procedure name of the EndpointService's
 	// GetEndpointStats RPC.
 	EndpointServiceGetEndpointStatsProcedure = "/hookwheel.v1.EndpointService/GetEndpointStats"
@@ -130,6 +133,13 @@ var (
 			Procedure:  EndpointServiceTestEndpointProcedure,
 		}
 	})
+	endpointServicePreviewEndpointSpec = sync.OnceValue(func() connect.Spec {
+		return connect.Spec{
+			StreamType: connect.StreamTypeUnary,
+			Schema:     v1.File_hookwheel_v1_endpoint_proto.Services().ByName("EndpointService").Methods().ByName("PreviewEndpoint"),
+			Procedure:  EndpointServicePreviewEndpointProcedure,
+		}
+	})
 	endpointServiceGetEndpointStatsSpec = sync.OnceValue(func() connect.Spec {
 		return connect.Spec{
 			StreamType: connect.StreamTypeUnary,
@@ -163,6 +173,9 @@ type EndpointServiceClient interface {
 	RotateEndpointSecret(context.Context, *v1.RotateEndpointSecretRequest) (*v1.RotateEndpointSecretResponse, error)
 	// Sends a test event to this endpoint alone, as an ordinary delivery.
 	TestEndpoint(context.Context, *v1.TestEndpointRequest) (*v1.TestEndpointResponse, error)
+	// Tries an endpoint's filter and transform on a stored event, and sends
+	// nothing.
+	PreviewEndpoint(context.Context, *v1.PreviewEndpointRequest) (*v1.PreviewEndpointResponse, error)
 	// Returns an endpoint's health, backlog and recent work.
 	GetEndpointStats(context.Context, *v1.GetEndpointStatsRequest) (*v1.GetEndpointStatsResponse, error)
 }
@@ -197,6 +210,9 @@ type EndpointServiceHandler interface {
 	RotateEndpointSecret(context.Context, *v1.RotateEndpointSecretRequest) (*v1.RotateEndpointSecretResponse, error)
 	// Sends a test event to this endpoint alone, as an ordinary delivery.
 	TestEndpoint(context.Context, *v1.TestEndpointRequest) (*v1.TestEndpointResponse, error)
+	// Tries an endpoint's filter and transform on a stored event, and sends
+	// nothing.
+	PreviewEndpoint(context.Context, *v1.PreviewEndpointRequest) (*v1.PreviewEndpointResponse, error)
 	// Returns an endpoint's health, backlog and recent work.
 	GetEndpointStats(context.Context, *v1.GetEndpointStatsRequest) (*v1.GetEndpointStatsResponse, error)
 }
@@ -216,6 +232,7 @@ func RegisterEndpointServiceHandler(server *connect.Server, svc EndpointServiceH
 		connect.Method{Spec: endpointServiceGetEndpointSecretSpec(), Handler: adapter.getEndpointSecret},
 		connect.Method{Spec: endpointServiceRotateEndpointSecretSpec(), Handler: adapter.rotateEndpointSecret},
 		connect.Method{Spec: endpointServiceTestEndpointSpec(), Handler: adapter.testEndpoint},
+		connect.Method{Spec: endpointServicePreviewEndpointSpec(), Handler: adapter.previewEndpoint},
 		connect.Method{Spec: endpointServiceGetEndpointStatsSpec(), Handler: adapter.getEndpointStats},
 	)
 }
@@ -261,6 +278,10 @@ func (UnimplementedEndpointServiceHandler) RotateEndpointSecret(context.Context,
 
 func (UnimplementedEndpointServiceHandler) TestEndpoint(context.Context, *v1.TestEndpointRequest) (*v1.TestEndpointResponse, error) {
 	return nil, connect.NewError(connect.CodeUnimplemented, "hookwheel.v1.EndpointService.TestEndpoint is not implemented")
+}
+
+func (UnimplementedEndpointServiceHandler) PreviewEndpoint(context.Context, *v1.PreviewEndpointRequest) (*v1.PreviewEndpointResponse, error) {
+	return nil, connect.NewError(connect.CodeUnimplemented, "hookwheel.v1.EndpointService.PreviewEndpoint is not implemented")
 }
 
 func (UnimplementedEndpointServiceHandler) GetEndpointStats(context.Context, *v1.GetEndpointStatsRequest) (*v1.GetEndpointStatsResponse, error) {
@@ -346,6 +367,14 @@ func (c *endpointServiceClient) RotateEndpointSecret(ctx context.Context, req *v
 func (c *endpointServiceClient) TestEndpoint(ctx context.Context, req *v1.TestEndpointRequest) (*v1.TestEndpointResponse, error) {
 	var res v1.TestEndpointResponse
 	if err := c.client.CallUnary(ctx, endpointServiceTestEndpointSpec(), req, &res); err != nil {
+		return nil, err
+	}
+	return &res, nil
+}
+
+func (c *endpointServiceClient) PreviewEndpoint(ctx context.Context, req *v1.PreviewEndpointRequest) (*v1.PreviewEndpointResponse, error) {
+	var res v1.PreviewEndpointResponse
+	if err := c.client.CallUnary(ctx, endpointServicePreviewEndpointSpec(), req, &res); err != nil {
 		return nil, err
 	}
 	return &res, nil
@@ -475,6 +504,18 @@ func (h endpointServiceHandler) testEndpoint(ctx context.Context, _ connect.Spec
 		return err
 	}
 	res, err := h.svc.TestEndpoint(ctx, &req)
+	if err != nil {
+		return err
+	}
+	return stream.Send(res)
+}
+
+func (h endpointServiceHandler) previewEndpoint(ctx context.Context, _ connect.Spec, stream connect.ServerStream) error {
+	var req v1.PreviewEndpointRequest
+	if err := stream.Receive(&req); err != nil {
+		return err
+	}
+	res, err := h.svc.PreviewEndpoint(ctx, &req)
 	if err != nil {
 		return err
 	}

@@ -1,0 +1,44 @@
+package api
+
+import (
+	"context"
+	"errors"
+
+	"connectrpc.com/connect/v2"
+
+	"github.com/hookwheel/hookwheel/controlplane/internal/catalog"
+	"github.com/hookwheel/hookwheel/dataplane"
+	"github.com/hookwheel/hookwheel/dataplane/ids"
+	hookwheelv1 "github.com/hookwheel/hookwheel/proto/hookwheel/v1"
+)
+
+func (s endpointService) PreviewEndpoint(ctx context.Context, request *hookwheelv1.PreviewEndpointRequest) (*hookwheelv1.PreviewEndpointResponse, error) {
+	project, err := s.project(ctx, request.Project)
+	if err != nil {
+		return nil, err
+	}
+	saved, err := s.endpoint(ctx, project, request.Id)
+	if err != nil {
+		return nil, err
+	}
+	if err := catalog.CheckRules(&hookwheelv1.Endpoint{Filter: request.Filter, Transform: request.Transform}, nil); err != nil {
+		return nil, err
+	}
+	tried := *saved
+	if request.Filter != nil {
+		tried.Filter = request.GetFilter()
+	}
+	if request.Transform != nil {
+		tried.Transform = request.GetTransform()
+	}
+
+	event := eventRef(request.Project, request.Event)
+	event.field = "event"
+	response, err := readHistory(ctx, s.Server, event, func(ctx context.Context, scope dataplane.HistoryScope, id ids.ID) (*hookwheelv1.PreviewEndpointResponse, error) {
+		return s.config.Plane.Preview(ctx, scope, id, &tried)
+	})
+	if errors.Is(err, dataplane.ErrPayloadExpired) {
+		return nil, connect.NewError(connect.CodeFailedPrecondition, err.Error())
+	}
+	return response, err
+}

@@ -1,0 +1,97 @@
+package dataplane
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+
+	"github.com/hookwheel/hookwheel/dataplane/ids"
+	"github.com/hookwheel/hookwheel/dataplane/internal/header"
+	"github.com/hookwheel/hookwheel/dataplane/internal/record"
+	"github.com/hookwheel/hookwheel/dataplane/internal/send"
+	"github.com/hookwheel/hookwheel/dataplane/routing"
+	"github.com/hookwheel/hookwheel/dataplane/rules"
+	hookwheelv1 "github.com/hookwheel/hookwheel/proto/hookwheel/v1"
+)
+
+// ErrPayloadExpired refuses to try rules on an event that has no payload left.
+var ErrPayloadExpired = errors.New("the event's payload has expired: try a newer event")
+
+// Preview says what would become of a stored event at an endpoint, which need
+// not be as it is saved. It stores and sends nothing.
+func (p *Plane) Preview(ctx context.Context, scope HistoryScope, id ids.ID, endpoint *routing.Endpoint) (*hookwheelv1.PreviewEndpointResponse, error) {
+	event, err := p.storedEvent(ctx, scope, id)
+	if err != nil {
+		return nil, err
+	}
+	switch matches, err := p.tryFilter(endpoint.Filter, event); {
+	case !endpoint.WantsType(event.Type):
+		return verdict(hookwheelv1.PreviewResult_PREVIEW_RESULT_NO_MATCH, fmt.Errorf("event_types does not take the type %q", event.Type)), nil
+	case err != nil:
+		return verdict(hookwheelv1.PreviewResult_PREVIEW_RESULT_FILTER_ERROR, err), nil
+	case !matches:
+		return verdict(hookwheelv1.PreviewResult_PREVIEW_RESULT_NO_MATCH, errors.New("the filter is false, or reads a field that the event lacks")), nil
+	}
+
+	output := &rules.Output{Request: event.Request}
+	if endpoint.Transform != "" {
+		output, err = p.rules.Transform(ctx, ids.ID{}, endpoint.Transform, event)
+	}
+	switch {
+	case errors.As(err, new(rules.Failure)):
+		return verdict(hookwheelv1.PreviewResult_PREVIEW_RESULT_TRANSFORM_ERROR, err), nil
+	case err != nil:
+		return nil, fmt.Errorf("%w: %w", ErrUnavailable, err)
+	case output == nil:
+		return verdict(hookwheelv1.PreviewResult_PREVIEW_RESULT_TRANSFORM_SKIPPED, errors.New("the transform returned null")), nil
+	}
+	return &hookwheelv1.PreviewEndpointResponse{
+		Result:  hookwheelv1.PreviewResult_PREVIEW_RESULT_SENT,
+		Payload: p.history.ShowPayload(scope.Project, asSent(output, endpoint.Target)),
+	}, nil
+}
+
+func verdict(result hookwheelv1.PreviewResult, why error) *hookwheelv1.PreviewEndpointResponse {
+	return &hookwheelv1.PreviewEndpointResponse{Result: result, Detail: rules.Detail(why)}
+}
+
+func (p *Plane) storedEvent(ctx context.Context, scope HistoryScope, id ids.ID) (rules.Event, error) {
+	stored, payload, err := p.history.Stored(ctx, scope, id)
+	if err != nil {
+		return rules.Event{}, err
+	}
+	if payload == nil {
+		return rules.Event{}, ErrPayloadExpired
+	}
+	event := rules.Event{
+		Type:         stored.Type,
+		Request:      send.Request{Method: payload.Method, Path: payload.Path, Query: payload.Query, Headers: payload.Headers, Body: payload.Body},
+		MaxBodyBytes: routing.MaxBodyBytes,
+	}
+	if channel := p.table.Channel(ids.FromBytes(stored.Channel)); channel != nil {
+		event.MaxBodyBytes = channel.MaxBodyBytes
+	}
+	return event, nil
+}
+
+func (p *Plane) tryFilter(source string, event rules.Event) (bool, error) {
+	if source == "" {
+		return true, nil
+	}
+	subject := p.rules.NewSubject(event)
+	defer subject.Close()
+	return p.rules.Matches(ids.ID{}, source, subject)
+}
+
+// asSent leaves out the headers that sending would drop.
+func asSent(output *rules.Output, target *send.Target) *record.Payload {
+	request := output.Request
+	payload := &record.Payload{Method: request.Method, Path: request.Path, Query: request.Query, Body: request.Body}
+	for name, value := range header.All(slices.Concat(request.Headers, output.Headers)) {
+		if target == nil || !target.Reserves(name) {
+			payload.Headers = header.AppendField(payload.Headers, name, value)
+		}
+	}
+	return payload
+}

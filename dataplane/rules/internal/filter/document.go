@@ -1,0 +1,132 @@
+package filter
+
+import (
+	"bytes"
+	"errors"
+	"io"
+	"strconv"
+	"strings"
+
+	"cel.dev/cel-go/common/types"
+	"cel.dev/cel-go/common/types/ref"
+	"github.com/go-json-experiment/json/jsontext"
+)
+
+var errInvalidJSON = errors.New("the body is not valid JSON")
+
+// document is a JSON body that is taken apart one level at a time, and only
+// along the paths that filters follow.
+type document struct {
+	root    node
+	members int // How many nodes it has made.
+	meter   *meter
+	decoder jsontext.Decoder
+}
+
+// node is a JSON value, with its CEL value once that has been needed.
+type node struct {
+	raw   []byte
+	value ref.Val
+}
+
+func (d *document) forget() { d.root.value, d.members = nil, 0 }
+
+// NativeToValue is how CEL's lists and maps reach their members.
+func (d *document) NativeToValue(native any) ref.Val {
+	if n, isNode := native.(*node); isNode {
+		return d.valueOf(n)
+	}
+	return types.DefaultTypeAdapter.NativeToValue(native)
+}
+
+func (d *document) valueOf(n *node) ref.Val {
+	if n.value != nil {
+		return n.value
+	}
+	d.meter.spend(int64(len(n.raw) / bytesPerUnit))
+	d.decoder.Reset(bytes.NewBuffer(n.raw), jsontext.AllowDuplicateNames(true), jsontext.AllowInvalidUTF8(true))
+	value, err := d.decode(n.raw)
+	if _, end := d.decoder.ReadToken(); err != nil || !errors.Is(end, io.EOF) {
+		value = types.WrapErr(errInvalidJSON)
+	}
+	n.value = value
+	return value
+}
+
+func (d *document) decode(raw []byte) (ref.Val, error) {
+	token, err := d.decoder.ReadToken()
+	if err != nil {
+		return nil, err
+	}
+	switch token.Kind() {
+	case '{':
+		return d.decodeObject(raw)
+	case '[':
+		return d.decodeArray(raw)
+	case '"':
+		return types.String(token.String()), nil
+	case '0':
+		return number(token.String()), nil
+	case 'n':
+		return types.NullValue, nil
+	default:
+		return types.Bool(token.Bool()), nil
+	}
+}
+
+func (d *document) decodeObject(raw []byte) (ref.Val, error) {
+	members := map[string]any{}
+	for d.decoder.PeekKind() != '}' {
+		token, err := d.decoder.ReadToken()
+		if err != nil {
+			return nil, err
+		}
+		name := token.String()
+		if members[name], err = d.member(raw); err != nil {
+			return nil, err
+		}
+	}
+	_, err := d.decoder.ReadToken()
+	return types.NewStringInterfaceMap(d, members), err
+}
+
+func (d *document) decodeArray(raw []byte) (ref.Val, error) {
+	var items []any
+	for d.decoder.PeekKind() != ']' {
+		item, err := d.member(raw)
+		if err != nil {
+			return nil, err
+		}
+		items = append(items, item)
+	}
+	_, err := d.decoder.ReadToken()
+	return types.NewList(d, items), err
+}
+
+// member checks the next value and passes over it.
+func (d *document) member(raw []byte) (*node, error) {
+	d.meter.spend(stepCost)
+	d.members++
+	value, err := d.decoder.ReadValue()
+	if err != nil {
+		return nil, err
+	}
+	end := int(d.decoder.InputOffset())
+	return &node{raw: raw[end-len(value) : end]}, nil
+}
+
+// number keeps every digit of an integer: as text, if 64 bits cannot hold it.
+func number(text string) ref.Val {
+	signed, err := strconv.ParseInt(text, 10, 64)
+	if err == nil {
+		return types.Int(signed)
+	}
+	if unsigned, err := strconv.ParseUint(text, 10, 64); err == nil {
+		return types.Uint(unsigned)
+	}
+	if !strings.ContainsAny(text, ".eE") {
+		return types.String(text)
+	}
+	double, _ := strconv.ParseFloat(text, 64) // One that is out of range is infinite.
+	return types.Double(double)
+}

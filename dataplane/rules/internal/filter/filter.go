@@ -1,0 +1,97 @@
+// Package filter compiles CEL expressions and evaluates them on events.
+//
+// CEL's own cost limit does not bound memory, so each expression is rewritten
+// to pay for an operation, by the size of its operands, before making it. The
+// limit counts work and not time: a busy node gives the same verdicts.
+package filter
+
+import (
+	"errors"
+	"fmt"
+	"strings"
+	"sync"
+
+	"cel.dev/cel-go/cel"
+	"cel.dev/cel-go/common/types"
+	"cel.dev/cel-go/interpreter"
+)
+
+const maxNesting = 64
+
+// environment is made on first use, so that a node without filters never pays for it.
+var environment = sync.OnceValues(func() (*cel.Env, error) {
+	same := cel.TypeParamType("T")
+	return cel.NewEnv(
+		cel.Variable(typeVariable, cel.StringType),
+		cel.Variable("method", cel.StringType),
+		cel.Variable("path", cel.StringType),
+		cel.Variable("query", cel.MapType(cel.StringType, cel.DynType)),
+		cel.Variable("headers", cel.MapType(cel.StringType, cel.StringType)),
+		cel.Variable("body", cel.DynType),
+		cel.Variable(meterVariable, cel.DynType),
+		cel.Function(payFunction, cel.Overload("pay", []*cel.Type{cel.DynType, cel.IntType, cel.IntType, same}, same, cel.FunctionBinding(pay))),
+		cel.CrossTypeNumericComparisons(true),
+		cel.ParserRecursionLimit(maxNesting),
+	)
+})
+
+// Filter is a compiled expression. It is safe for concurrent use.
+type Filter struct{ program cel.Program }
+
+// Compile returns a filter, or an error that starts with a line and column.
+func Compile(source string) (*Filter, error) {
+	env, err := environment()
+	if err != nil {
+		return nil, err
+	}
+	tree, issues := env.Parse(source)
+	if issues.Err() == nil {
+		issues = addPayments(tree)
+	}
+	if issues.Err() == nil {
+		tree, issues = env.Check(tree)
+	}
+	if issues.Err() != nil {
+		first := issues.Errors()[0]
+		message := strings.TrimSuffix(first.Message, " (in container '')")
+		return nil, fmt.Errorf("line %d, column %d: %s", max(first.Location.Line(), 1), max(first.Location.Column(), 0)+1, message)
+	}
+	if kind := tree.OutputType().Kind(); kind != types.BoolKind && kind != types.DynKind {
+		return nil, fmt.Errorf("line 1, column 1: must give true or false, not a value of type %s", tree.OutputType())
+	}
+	program, err := env.Program(tree, cel.OptimizeRegex(interpreter.MatchesRegexOptimization))
+	if err != nil {
+		return nil, err
+	}
+	return &Filter{program}, nil
+}
+
+// Matches reports whether the filter is true of an event. A field that the event
+// lacks is no match; an error says why there is no telling.
+func (f *Filter) Matches(subject *Subject) (bool, error) {
+	subject.begin()
+	result, _, err := f.program.Eval(subject)
+	if err != nil {
+		if isAbsence(err) {
+			return false, nil
+		}
+		return false, explain(err)
+	}
+	verdict, isBool := result.(types.Bool)
+	if !isBool {
+		return false, fmt.Errorf("it gave a value of type %s, not true or false", result.Type().TypeName())
+	}
+	return bool(verdict), nil
+}
+
+// isAbsence goes by the text, since CEL does not export these errors' type.
+func isAbsence(err error) bool {
+	return strings.HasPrefix(err.Error(), "no such key") || strings.HasPrefix(err.Error(), "index out of bounds")
+}
+
+func explain(err error) error {
+	if strings.HasPrefix(err.Error(), "no such overload") {
+		return errors.New("a field has a type that its operator or function does not take (" + err.Error() + ")")
+	}
+	return err
+}

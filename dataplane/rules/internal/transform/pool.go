@@ -1,0 +1,125 @@
+// Package transform runs users' JavaScript on events, on QuickJS.
+//
+// It does so in worker processes, because only a process can always be stopped:
+// QuickJS looks at its timeout between instructions, and one instruction, such
+// as a search in a long string, can take hours. A fault in the engine then costs
+// one delivery and not the node. Time is processor time, so that a busy machine
+// fails no transform. Each run has a new VM.
+package transform
+
+import (
+	"context"
+	"sync/atomic"
+	"time"
+
+	"github.com/hookwheel/hookwheel/dataplane/rules/internal/view"
+)
+
+const (
+	timeLimit   = 250 * time.Millisecond
+	memoryLimit = 64 << 20
+
+	maxBodyBytes    = 32 << 20
+	maxHeadBytes    = 64 << 10
+	maxFailureBytes = 1 << 10
+
+	// slowRun is the processor time from which a run counts as slow.
+	slowRun = timeLimit / 5
+	// probation is how many quick runs in a row make up for a slow one.
+	probation = 20
+)
+
+// Failure is the fault of a transform, which trying again would not mend.
+type Failure string
+
+func (f Failure) Error() string { return string(f) }
+
+// Standing is how quick one transform has been lately. The zero value is untried.
+type Standing struct {
+	score atomic.Int32 // Above 0 is quick, and below 0 is slow.
+}
+
+// Slow returns the standing of a transform that should wait for all others.
+func Slow() *Standing {
+	s := new(Standing)
+	s.score.Store(-probation)
+	return s
+}
+
+func (s *Standing) note(spent time.Duration) {
+	if spent >= slowRun {
+		s.score.Store(-probation)
+	} else if s.score.Load() <= 0 {
+		s.score.Add(1)
+	}
+}
+
+// Pool shares out the workers. Half of them are kept for transforms that have
+// proved quick, and an untried one goes ahead of the slow ones that wait, so
+// transforms that spin mostly delay each other.
+type Pool struct {
+	all            []*process
+	free           chan *process
+	unproven, slow chan struct{}
+}
+
+// NewPool returns a pool of at least two workers. It starts none of them yet.
+func NewPool(workers int) *Pool {
+	workers = max(workers, 2)
+	p := &Pool{free: make(chan *process, workers), unproven: make(chan struct{}, workers/2), slow: make(chan struct{}, workers/2)}
+	for range workers {
+		worker := new(process)
+		p.all = append(p.all, worker)
+		p.free <- worker
+	}
+	return p
+}
+
+// Close waits for the runs under way, and ends the workers.
+func (p *Pool) Close() {
+	for _, worker := range p.all {
+		worker.close()
+	}
+}
+
+// Run waits for a worker and runs a transform. The output is nil if the transform
+// skips the event. An error other than a Failure may pass.
+func (p *Pool) Run(ctx context.Context, source string, standing *Standing, event view.Event) (*Output, error) {
+	a, err := p.answer(ctx, &job{source, event}, standing)
+	switch {
+	case err != nil:
+		return nil, err
+	case a.Failed:
+		return nil, Failure(a.Message)
+	}
+	return a.applyTo(event.Request)
+}
+
+func (p *Pool) answer(ctx context.Context, j *job, standing *Standing) (answer, error) {
+	var gates []chan struct{}
+	switch score := standing.score.Load(); {
+	case score < 0:
+		gates = []chan struct{}{p.slow, p.unproven}
+	case score == 0:
+		gates = []chan struct{}{p.unproven}
+	}
+	for _, gate := range gates {
+		select {
+		case gate <- struct{}{}:
+			defer func() { <-gate }()
+		case <-ctx.Done():
+			return answer{}, ctx.Err()
+		}
+	}
+	select {
+	case worker := <-p.free:
+		defer func() { p.free <- worker }()
+		a, err := worker.run(ctx, j)
+		if err == nil {
+			standing.note(a.Spent)
+		}
+		return a, err
+	case <-ctx.Done():
+		return answer{}, ctx.Err()
+	}
+}

@@ -1,0 +1,74 @@
+package transform
+
+import (
+	"context"
+	"errors"
+	"sync"
+	"sync/atomic"
+	"testing"
+
+	"github.com/hookwheel/hookwheel/dataplane/rules/internal/view"
+)
+
+const (
+	passes = "function transform(event) { return event }"
+	spins  = "function transform(event) { for (;;); }"
+)
+
+func TestSlowTransformsLeaveRoomForOthers(t *testing.T) {
+	const spinners = 100
+	pool := NewPool(2)
+	defer pool.Close()
+	ctx, cancel := context.WithCancel(t.Context())
+	var (
+		spinning sync.WaitGroup
+		ended    atomic.Int32
+	)
+	defer spinning.Wait()
+	defer cancel()
+
+	slow := new(Standing)
+	if _, err := pool.Run(ctx, spins, slow, view.Event{}); !errors.As(err, new(Failure)) {
+		t.Fatalf("the spinner ended with %v", err)
+	}
+	for range spinners {
+		spinning.Go(func() {
+			_, _ = pool.Run(ctx, spins, slow, view.Event{})
+			ended.Add(1)
+		})
+	}
+	// Taking plain turns, the second run would already come after every spinner.
+	quick := new(Standing)
+	for range 20 {
+		if _, err := pool.Run(ctx, passes, quick, view.Event{}); err != nil {
+			t.Fatal(err)
+		}
+	}
+	if ended.Load() > spinners/2 {
+		t.Errorf("%d spinners went first", ended.Load())
+	}
+}
+
+func TestKilledWorkerIsNotTheTransformsFault(t *testing.T) {
+	var worker process
+	defer worker.close()
+	run := func() error {
+		a, err := worker.run(t.Context(), &job{Source: passes})
+		if a.Failed {
+			t.Fatal(a.Message)
+		}
+		return err
+	}
+	if err := run(); err != nil {
+		t.Fatal(err)
+	}
+	if err := worker.command.Process.Kill(); err != nil {
+		t.Fatal(err)
+	}
+	if run() == nil {
+		t.Error("a killed worker answered")
+	}
+	if err := run(); err != nil {
+		t.Errorf("it was not replaced: %v", err)
+	}
+}

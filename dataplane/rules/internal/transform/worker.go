@@ -1,0 +1,80 @@
+package transform
+
+import (
+	"encoding/gob"
+	"os"
+	"os/signal"
+	"syscall"
+	"time"
+
+	"github.com/hookwheel/hookwheel/dataplane/rules/internal/view"
+)
+
+const (
+	// workerName is the first argument of a process that is to be a worker.
+	workerName = "hookwheel-transform"
+
+	exitCrashed   = 2 // Go's status for a panic or a fault.
+	exitOutOfTime = 3
+)
+
+type job struct {
+	Source string
+	Event  view.Event
+}
+
+type answer struct {
+	Failed  bool
+	Message string
+	// Changes is the JSON of a changes.
+	Changes     string
+	BodyChanged bool
+	Body        []byte
+	Spent       time.Duration
+}
+
+// A worker is this same program, started again. It branches off here and not in
+// main so that this holds for every program that has a Pool, tests included.
+func init() {
+	if len(os.Args) == 1 && os.Args[0] == workerName {
+		serve()
+		os.Exit(0)
+	}
+}
+
+// serve answers jobs until the node closes its input, or dies.
+func serve() {
+	// A terminal or a service manager signals all of the node's processes, but
+	// the node needs its workers while it drains.
+	signal.Ignore(syscall.SIGINT, syscall.SIGTERM, syscall.SIGHUP)
+	jobs, answers := gob.NewDecoder(os.Stdin), gob.NewEncoder(os.Stdout)
+	for next := (answer{}); answers.Encode(next) == nil; { // The first says that it has started.
+		var j job
+		if jobs.Decode(&j) != nil {
+			return
+		}
+		start, done := processorTime(), make(chan struct{})
+		go watch(start+timeLimit, done)
+		next = runScript(&j)
+		done <- struct{}{}
+		next.Spent = processorTime() - start
+	}
+}
+
+// watch ends the process if it reaches a processor time before it is done.
+func watch(limit time.Duration, done <-chan struct{}) {
+	for left := timeLimit; left > 0; left = limit - processorTime() {
+		select {
+		case <-done:
+			return
+		case <-time.After(left):
+		}
+	}
+	os.Exit(exitOutOfTime)
+}
+
+func processorTime() time.Duration {
+	var usage syscall.Rusage
+	_ = syscall.Getrusage(syscall.RUSAGE_SELF, &usage) // It fails only for bad arguments.
+	return time.Duration(usage.Utime.Nano() + usage.Stime.Nano())
+}

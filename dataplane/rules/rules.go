@@ -1,0 +1,140 @@
+// Package rules runs what users write for their endpoints: filters in CEL, and
+// transforms in JavaScript. An endpoint with neither never comes here, and a node
+// starts no engine until one does. The package is not for use outside Hookwheel.
+package rules
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"runtime"
+	"strings"
+	"sync"
+
+	"github.com/hookwheel/hookwheel/dataplane/ids"
+	"github.com/hookwheel/hookwheel/dataplane/rules/internal/filter"
+	"github.com/hookwheel/hookwheel/dataplane/rules/internal/transform"
+	"github.com/hookwheel/hookwheel/dataplane/rules/internal/view"
+)
+
+const (
+	maxFilterBytes    = 4 << 10
+	maxTransformBytes = 64 << 10
+	// maxDetailBytes bounds what each delivery stores of an error.
+	maxDetailBytes = 512
+	maxWorkers     = 8
+)
+
+type (
+	// Event is what a rule is run on.
+	Event = view.Event
+	// Subject is an event as filters see it. They share what it has parsed.
+	Subject = filter.Subject
+	// Output is an event after its transform.
+	Output = transform.Output
+	// Failure is an error that is a transform's own fault.
+	Failure = transform.Failure
+)
+
+// CheckFilter returns why a filter cannot be saved, or nil. Empty is no filter.
+func CheckFilter(source string) error {
+	if err := checkSize(source, maxFilterBytes); err != nil || source == "" {
+		return err
+	}
+	_, err := filter.Compile(source)
+	return shorten(err)
+}
+
+// CheckTransform is CheckFilter for a transform.
+func CheckTransform(source string) error {
+	if err := checkSize(source, maxTransformBytes); err != nil || source == "" {
+		return err
+	}
+	return shorten(transform.Check(source))
+}
+
+func checkSize(source string, most int) error {
+	if len(source) > most {
+		return fmt.Errorf("may have at most %d bytes, not %d", most, len(source))
+	}
+	return nil
+}
+
+func shorten(err error) error {
+	if err == nil {
+		return nil
+	}
+	return errors.New(Detail(err))
+}
+
+// Detail returns an error as one short line of text, fit to be stored.
+func Detail(err error) string {
+	text := err.Error()
+	if len(text) > maxDetailBytes {
+		text = text[:maxDetailBytes] + "…"
+	}
+	return view.Text(strings.NewReplacer("\r", " ", "\n", " ").Replace(text))
+}
+
+// Engine runs the rules of one node's endpoints. It is safe for concurrent use.
+type Engine struct {
+	pool *transform.Pool
+	// heavy bounds the events whose filters take much time or memory at once.
+	heavy chan struct{}
+	// Both are by endpoint, and filled on first use, so a node starts as fast with many as with none.
+	filters, standings sync.Map
+}
+
+type compiledFilter struct {
+	source  string
+	compile func() (*filter.Filter, error)
+}
+
+// New returns an engine, which must be closed.
+func New() *Engine {
+	workers := min(runtime.GOMAXPROCS(0), maxWorkers)
+	return &Engine{pool: transform.NewPool(workers), heavy: make(chan struct{}, max(workers/2, 1))}
+}
+
+// Close ends the engine's processes.
+func (e *Engine) Close() { e.pool.Close() }
+
+// Forget drops what the engine keeps for endpoints that were changed or deleted.
+func (e *Engine) Forget(endpoints []ids.ID) {
+	for _, endpoint := range endpoints {
+		e.filters.Delete(endpoint)
+		e.standings.Delete(endpoint)
+	}
+}
+
+// NewSubject readies an event for filters. The subject must be closed soon.
+func (e *Engine) NewSubject(event Event) *Subject { return filter.NewSubject(event, e.heavy) }
+
+// Matches reports whether an endpoint's filter is true of an event, or why there
+// is no telling. With a zero endpoint, nothing is kept.
+func (e *Engine) Matches(endpoint ids.ID, source string, subject *Subject) (bool, error) {
+	known, _ := e.filters.Load(endpoint)
+	entry, _ := known.(*compiledFilter)
+	if entry == nil || entry.source != source {
+		entry = &compiledFilter{source, sync.OnceValues(func() (*filter.Filter, error) { return filter.Compile(source) })}
+		if !endpoint.IsZero() {
+			e.filters.Store(endpoint, entry)
+		}
+	}
+	compiled, err := entry.compile()
+	if err != nil {
+		return false, err
+	}
+	return compiled.Matches(subject)
+}
+
+// Transform runs an endpoint's transform. The output is nil if that skips the
+// event. An error other than a Failure may pass. With a zero endpoint, the run
+// yields to those of deliveries.
+func (e *Engine) Transform(ctx context.Context, endpoint ids.ID, source string, event Event) (*Output, error) {
+	if endpoint.IsZero() {
+		return e.pool.Run(ctx, source, transform.Slow(), event)
+	}
+	standing, _ := e.standings.LoadOrStore(endpoint, new(transform.Standing))
+	return e.pool.Run(ctx, source, standing.(*transform.Standing), event)
+}
