@@ -1,6 +1,7 @@
 package dataplane
 
 import (
+	"context"
 	"encoding/json"
 	"fmt"
 	"net/http"
@@ -249,8 +250,73 @@ func TestReplayCountsWhatItCannotSend(t *testing.T) {
 	replay := r.replay(replayOf(deadLetters()))
 	r.awaitEnding(replay, &record.Counts{Selected: 3, Created: 1, Expired: 1, Undeliverable: 1})
 	r.awaitCount(withStatus(skipped, madeBy(replay)), 1)
-	r.awaitCount(deadLetters(), 2)
+	r.awaitCount(deadLetters(), 3)
 	to.requireCalls(3)
+}
+
+func TestASkippedSuccessorResolvesNothing(t *testing.T) {
+	t.Parallel()
+	r, to := newRig(t), newReceiver(t, http.StatusGone)
+	disabled := r.standIn(to, &hookwheelv1.Endpoint{Disabled: new(true), Partition: new(uint32(1))})
+	endpoint := r.endpoint(to, &hookwheelv1.Endpoint{Failover: disabled})
+	r.publish("x")
+	r.awaitCount(withStatus(skipped, &deliveryFilter{}), 1)
+
+	message := replayOf(deadLetters())
+	message.ToEndpoint = *disabled
+	r.awaitEnding(r.replay(message), &record.Counts{Selected: 1, Created: 1})
+	if left, queue := r.list(deadLetters()), r.queue(endpoint); len(left) != 1 || queue.Unresolved != 1 {
+		t.Errorf("the dead letters are %v, and the queue is %v", left, queue)
+	}
+}
+
+func TestOverlappingReplaysSendEachDeadLetterOnce(t *testing.T) {
+	t.Parallel()
+	const events = 3 * partition.FanOutBatch
+	r := newRig(t)
+	endpoint := r.endpoint(newReceiver(t, http.StatusGone), nil)
+	r.publishMany(events)
+	r.awaitCount(deadLetters(), events)
+	r.edit(endpoint, func(e *hookwheelv1.Endpoint) { e.Paused = new(true) })
+
+	total := new(record.Counts)
+	for _, replay := range []routing.Operation{r.replay(replayOf(deadLetters())), r.replay(replayOf(deadLetters()))} {
+		total.Add(r.awaitEnding(replay, nil).Counts)
+	}
+	if pending := r.queue(endpoint).Pending; pending != events || total.Created != events || total.Duplicates != total.Selected-events {
+		t.Errorf("%d are pending, want %d; the counts add up to %v", pending, events, total)
+	}
+}
+
+func TestAnOperationThatBeginsLateLeavesWhatCameAfterIt(t *testing.T) {
+	t.Parallel()
+	r := newRig(t)
+	endpoint := r.endpoint(newReceiver(t, 200), &hookwheelv1.Endpoint{Paused: new(true)})
+	asked := r.clock.Now()
+	cancel := func(filter *deliveryFilter, want uint64) {
+		t.Helper()
+		message := replayOf(filter)
+		message.CreateTime = timestamppb.New(asked)
+		r.awaitEnding(r.begin(routing.Operation{Cancels: true, Message: message}), &record.Counts{Canceled: want})
+	}
+	all := &deliveryFilter{Endpoints: []string{ids.Endpoint.Format(endpoint)}}
+	r.publish("before")
+	r.clock.Advance(5 * time.Second)
+	r.publish("before, by a clock that is ahead")
+	r.clock.Advance(time.Millisecond)
+	after := r.deliveryTo(r.publish("after"), endpoint)
+	r.clock.Advance(time.Hour)
+	r.publish("long after")
+	cancel(all, 2)
+	cancel(&deliveryFilter{Ids: []string{ids.Delivery.Format(after)}}, 1)
+
+	scheduled := replayOf(withStatus(canceled, &deliveryFilter{}))
+	scheduled.CreateTime, scheduled.ScheduleTime = timestamppb.New(asked.Add(-time.Hour)), timestamppb.New(asked)
+	r.awaitEnding(r.replay(scheduled), &record.Counts{Selected: 2, Created: 2})
+
+	// A clock that is put back leaves ids in the future.
+	r.advanceTo(asked)
+	cancel(all, 3)
 }
 
 func TestScheduledReplayOfEvents(t *testing.T) {
@@ -385,6 +451,22 @@ func TestCancelByFilterSendsNothingFromALane(t *testing.T) {
 	if to.requireCalls(1); r.queue(endpoint).Pending != 0 || r.queue(other).Pending != events {
 		t.Errorf("the queues are %v and %v", r.queue(endpoint), r.queue(other))
 	}
+}
+
+func TestCancelWaitsForDeliveriesInHandoff(t *testing.T) {
+	t.Parallel()
+	r := newRig(t)
+	endpoint := r.endpoint(newReceiver(t, 200), &hookwheelv1.Endpoint{Paused: new(true), Partition: new(uint32(1))})
+	r.fence() // Both leaders are at work, and so can hold.
+	var cancel routing.Operation
+	must(t, r.plane.WithHandoffsHeld(t.Context(), partitions, func(context.Context) error {
+		r.publishMany(3)
+		cancel = r.begin(routing.Operation{Cancels: true, Message: replayOf(&deliveryFilter{Endpoints: []string{ids.Endpoint.Format(endpoint)}})})
+		r.awaitState(cancel, "the source's share", func(s OperationState) bool { return s.Begun })
+		time.Sleep(50 * time.Millisecond) // The target's chance to go ahead too soon.
+		return nil
+	}))
+	r.awaitEnding(cancel, &record.Counts{Canceled: 3})
 }
 
 func TestRetryNow(t *testing.T) {

@@ -198,3 +198,25 @@ func TestEventsAreAcceptedAgainOnceAWrongClockIsPutRight(t *testing.T) {
 	r.clock.Advance(40 * 24 * time.Hour)
 	eventually(t, "the second sweep", func() bool { return r.countKeys(0, "pex") == 0 })
 }
+
+func TestADeletedEndpointsSuccessesAreFoundUntilTheirDeadline(t *testing.T) {
+	const history = 3000 * 24 * time.Hour
+	r, to := newRig(t), newReceiver(t, 200)
+	succeedAndDelete := func() ids.ID {
+		endpoint := r.endpoint(to, nil)
+		r.awaitSuccess(r.deliveryTo(r.publish("body"), endpoint))
+		r.update(routing.Update{Deleted: []ids.ID{endpoint}})
+		return endpoint
+	}
+	r.retain(time.Minute, time.Minute)
+	brief := succeedAndDelete()
+	r.retain(time.Minute, history)
+	lasting := succeedAndDelete()
+
+	r.passUntil(time.Hour, "the queue with no history to go", func() bool { return r.queueIn(0, brief).SizeVT() == 0 })
+	if found := r.list(withStatus(succeeded, &deliveryFilter{})); len(found) != 1 {
+		t.Fatalf("the successes are %v, want the one that is kept", found)
+	}
+	r.clock.Advance(history)
+	r.passUntil(time.Hour, "the other queue to go", func() bool { return r.queueIn(0, lasting).SizeVT() == 0 })
+}

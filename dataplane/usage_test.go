@@ -182,3 +182,14 @@ func TestTheIngestLimitCutsABatchShort(t *testing.T) {
 		}
 	}
 }
+
+func TestAReplayedJobsBodyCountsOnce(t *testing.T) {
+	const bodyBytes = 100_000 // Far more than the replay's notification adds.
+	r, to := newRig(t), newReceiver(t, 200)
+	r.awaitSuccess(r.job(to, func(job *ingest.Job) { job.Request.Body = make([]byte, bodyBytes) }))
+	replay := r.replay(replayOf(withStatus(succeeded, &deliveryFilter{JobsOnly: true})))
+	r.awaitCount(withStatus(succeeded, madeBy(replay)), 1)
+	if total := r.usage(&hookwheelv1.GetUsageRequest{}).Total; total.Attempts != 2 || total.TrafficBytes/bodyBytes != 1 {
+		t.Errorf("the usage is %v, want 2 attempts and one body", total)
+	}
+}

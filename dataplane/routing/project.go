@@ -119,6 +119,13 @@ func (c *checker) headerPrefix(prefix string) string {
 	return DefaultHeaderPrefix
 }
 
+// HistoryRetentionFor returns the default history retention. It outlasts the
+// payloads by a week, so that a delivery that dies with its payload is seen dead.
+func HistoryRetentionFor(payload time.Duration) time.Duration {
+	const margin = 7 * day
+	return max(DefaultHistoryRetention, min(payload, maxRetention-margin)+margin)
+}
+
 func (c *checker) retention(message *hookwheelv1.Project) (payload, history time.Duration) {
 	read := func(field string, value *durationpb.Duration, fallback time.Duration) time.Duration {
 		// In place of a saved value that is too long, the default would delete data early.
@@ -126,7 +133,7 @@ func (c *checker) retention(message *hookwheelv1.Project) (payload, history time
 		return c.duration(field, value, fallback, minRetention, maxRetention)
 	}
 	payload = read("payload_retention", message.GetPayloadRetention(), DefaultPayloadRetention)
-	history = read("history_retention", message.GetHistoryRetention(), max(DefaultHistoryRetention, payload))
+	history = read("history_retention", message.GetHistoryRetention(), HistoryRetentionFor(payload))
 	if history < payload {
 		c.refuse("history_retention", "must be at least payload_retention (%s), not %s", showDuration(payload), showDuration(history))
 	}

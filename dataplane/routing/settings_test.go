@@ -15,10 +15,12 @@ import (
 
 func TestRetention(t *testing.T) {
 	for fields, want := range map[string][2]time.Duration{
-		``:                                {7 * day, 30 * day},
-		`"payload_retention": "60s"`:      {time.Minute, 30 * day},
-		`"payload_retention": "5184000s"`: {60 * day, 60 * day},
-		`"history_retention": "604800s"`:  {7 * day, 7 * day},
+		``:                                  {7 * day, 30 * day},
+		`"payload_retention": "60s"`:        {time.Minute, 30 * day},
+		`"payload_retention": "5184000s"`:   {60 * day, 67 * day},
+		`"payload_retention": "2592000s"`:   {30 * day, 37 * day},
+		`"payload_retention": "315360000s"`: {3650 * day, 3650 * day},
+		`"history_retention": "604800s"`:    {7 * day, 7 * day},
 	} {
 		if p := projectWith(t, fields); p.PayloadRetention != want[0] || p.HistoryRetention != want[1] {
 			t.Errorf("%s: keeps payloads %s and history %s", fields, p.PayloadRetention, p.HistoryRetention)

@@ -153,7 +153,7 @@ func TestProjectLifeCycle(t *testing.T) {
 	f.refused("failed_precondition: deleted", "ProjectService/DeleteProject", `{"id": "default"}`)
 	f.expect(f.ok("ProjectService/GetProject", `{}`), "project.payload_retention", "604800s", "project.history_retention", "2592000s")
 	f.refused("invalid_argument: history_retention", "ProjectService/UpdateProject", `{"project": {"history_retention": "60s"}}`)
-	f.expect(f.ok("ProjectService/CreateProject", `{"project": {"name": "p", "payload_retention": "5000000s"}}`), "project.history_retention", "5000000s")
+	f.expect(f.ok("ProjectService/CreateProject", `{"project": {"name": "p", "payload_retention": "5000000s"}}`), "project.history_retention", "5604800s")
 	f.refused("already_exists", "ProjectService/CreateProject", `{"project": {"name": "p"}}`)
 
 	o := f.newKey("p", `"name": "o", "role": "ROLE_OPERATOR"`)

@@ -19,6 +19,7 @@ import (
 //	operation/<project>/<id>           record.Operation
 //	partitions                         how many there are
 //	request/<project>/<request id>     the id of the operation that it made
+//	requested/<project>/<id>           the request id that made the operation
 //	subscriber/<channel>/<name>        the id of the endpoint of that name
 //	tx/<base index><transaction>       record.Outcome
 //	tx/<base index><transaction><n>    a staged record.Part

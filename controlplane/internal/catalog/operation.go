@@ -15,8 +15,12 @@ import (
 	hookwheelv1 "github.com/hookwheel/hookwheel/proto/hookwheel/v1"
 )
 
-// maxOpenOperations bounds what a project has in every node's routing table.
-const maxOpenOperations = 1000
+const (
+	// maxOpenOperations bounds what a project has in every node's routing table.
+	maxOpenOperations = 1000
+	// expiredAtOnce is the most old operations that a new one removes.
+	expiredAtOnce = 100
+)
 
 // An operation is open, and so in the routing table, until its result is stored here.
 
@@ -25,6 +29,8 @@ func operationPrefix(project string) string { return "operation/" + project + "/
 func openPrefix(project string) string { return "open/" + project + "/" }
 
 func requestKey(project, requestID string) string { return "request/" + project + "/" + requestID }
+
+func requestedKey(project, id string) string { return "requested/" + project + "/" + id }
 
 func operationSource(operation *record.Operation) routing.Operation {
 	return routing.Operation{
@@ -95,6 +101,7 @@ func (s *Scope) CreateOperation(given *record.Operation, requestID string) (*rec
 	if len(s.OpenOperations()) >= maxOpenOperations {
 		return nil, refuse(ErrInUse, "the project has %d replays and cancels scheduled or running, which is the limit; wait for one, or cancel one", maxOpenOperations)
 	}
+	s.removeExpiredOperations()
 	settings := asked(given.Settings)
 	selection, err := describeSelection(settings)
 	if err != nil {
@@ -107,6 +114,7 @@ func (s *Scope) CreateOperation(given *record.Operation, requestID string) (*rec
 	}
 	if requestID != "" {
 		s.tx.Put(requestKey(s.projectID(), requestID), []byte(settings.Id))
+		s.tx.Put(requestedKey(s.projectID(), settings.Id), []byte(requestID))
 	}
 	entry := &record.AuditEntry{Action: "replay.create", Object: settings.Id, Reason: settings.Reason, Selection: selection}
 	if given.Cancels {
@@ -187,4 +195,48 @@ func (s *Scope) ClosedOperation(id ids.ID) *record.Operation {
 		return s.operation(text)
 	}
 	return nil
+}
+
+// removeExpiredOperations removes the oldest closed ones that ended more than the
+// history retention ago. Those that it passes over were all running at that time,
+// so there are few of them.
+func (s *Scope) removeExpiredOperations() {
+	prefix, cutoff := operationPrefix(s.projectID()), s.tx.now.Add(-s.project.Settings.HistoryRetention.AsDuration())
+	var expired []string
+	for key := range s.tx.Scan(prefix) {
+		id := parseID(ids.Replay, strings.TrimPrefix(key, prefix))
+		if len(expired) == expiredAtOnce || !id.Time().Before(cutoff) {
+			break
+		}
+		if closed := s.ClosedOperation(id); closed != nil && closed.Settings.FinishTime.AsTime().Before(cutoff) {
+			expired = append(expired, ids.Replay.Format(id))
+		}
+	}
+	for _, id := range expired {
+		s.removeOperation(id)
+	}
+}
+
+func (s *Scope) removeAllOperations() {
+	for _, id := range s.OpenOperations() {
+		s.unlistOperation(ids.Replay.Format(id))
+	}
+	prefix := operationPrefix(s.projectID())
+	var all []string
+	for key := range s.tx.Scan(prefix) {
+		all = append(all, strings.TrimPrefix(key, prefix))
+	}
+	for _, id := range all {
+		s.removeOperation(id)
+	}
+}
+
+// removeOperation removes one that is not open, and frees its request id.
+func (s *Scope) removeOperation(id string) {
+	requested := requestedKey(s.projectID(), id)
+	if requestID := s.tx.Get(requested); requestID != nil {
+		s.tx.Delete(requestKey(s.projectID(), string(requestID)))
+		s.tx.Delete(requested)
+	}
+	s.tx.Delete(operationPrefix(s.projectID()) + id)
 }

@@ -121,7 +121,7 @@ func fillProjectDefaults(project *hookwheelv1.Project) {
 		project.PayloadRetention = durationpb.New(routing.DefaultPayloadRetention)
 	}
 	if project.HistoryRetention == nil {
-		project.HistoryRetention = durationpb.New(max(routing.DefaultHistoryRetention, project.PayloadRetention.AsDuration()))
+		project.HistoryRetention = durationpb.New(routing.HistoryRetentionFor(project.PayloadRetention.AsDuration()))
 	}
 	orDefault(&project.HeaderPrefix, routing.DefaultHeaderPrefix)
 }
@@ -175,9 +175,7 @@ func (s *Scope) DeleteProject(etag string) error {
 			return refuse(ErrInUse, "project %q still has the %s %q; delete its endpoints, channels and keys first", project.GetName(), owned.noun, name)
 		}
 	}
-	for _, id := range s.OpenOperations() {
-		s.unlistOperation(ids.Replay.Format(id))
-	}
+	s.removeAllOperations()
 	s.tx.remove("", ids.Project, project)
 	return s.audit("project.delete", project, nil)
 }

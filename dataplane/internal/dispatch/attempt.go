@@ -102,7 +102,7 @@ func (d *Dispatcher) attempt(c *claim, space *workspace) (*record.Outcome, error
 
 	d.Sender.Send(c.queue.term.ctx, call, &space.result)
 	space.describe(outcome)
-	if c.delivery.IsJob() && outcome.Number == 1 {
+	if c.delivery.IsJob() && outcome.Number == 1 && !c.delivery.IsLater() {
 		outcome.TrafficBytes += uint64(len(payload.Body))
 	}
 	judge(outcome, &space.result, policy)

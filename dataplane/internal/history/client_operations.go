@@ -57,6 +57,12 @@ func (c *Client) Progress(ctx context.Context, operations []ids.ID, numbers ...u
 	return askAll[record.Progresses](ctx, c, numbers, func(uint16) *record.Query { return query })
 }
 
+// Outboxes returns, for each partition, how far its hand-offs to a target have come.
+func (c *Client) Outboxes(ctx context.Context, target uint16) ([]*record.Outbox, error) {
+	query := &record.Query{Kind: &record.Query_Outbox{Outbox: &record.OutboxQuery{Target: uint32(target)}}}
+	return askAll[record.Outbox](ctx, c, c.allPartitions(), func(uint16) *record.Query { return query })
+}
+
 // Retry makes a pending delivery due now, and returns it. It calls approve
 // first, once the delivery is known to be pending.
 func (c *Client) Retry(ctx context.Context, scope Scope, id ids.ID, approve func() error) (*hookwheelv1.Delivery, error) {

@@ -85,6 +85,10 @@ func (v View) answer(request []byte) ([]byte, error) {
 		return encode(v.usage(kind.Usage))
 	case *record.Query_Progress:
 		return encode(v.progresses(kind.Progress))
+	case *record.Query_Outbox:
+		outbox := new(record.Outbox)
+		_, err := v.Store.Message(keys.Outbox(nil, uint16(kind.Outbox.Target)), outbox)
+		return encode(outbox, err)
 	case *record.Query_Tail:
 		return encode(v.tail(kind.Tail))
 	case *record.Query_Stats:

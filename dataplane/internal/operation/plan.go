@@ -111,6 +111,13 @@ func (w *worker) addResend(store partition.Reader, step *record.Step, c *selecti
 	} else if queue.IsZero() {
 		return 0, nil
 	}
+	// Another replay may have followed it since it was selected. None can before this step commits, as they take turns.
+	if c.deliveries.GetUnresolved() {
+		if unresolved, err := store.IsUnresolved(c.Project, m.id); !unresolved || err != nil {
+			step.Counts.Duplicates++
+			return 0, err
+		}
+	}
 
 	recipient := &record.Recipient{Queue: m.Queue, Partition: uint32(w.replica.Number)}
 	if endpoint != nil {

@@ -5,7 +5,9 @@ import (
 	"context"
 	"errors"
 	"slices"
+	"time"
 
+	"github.com/hookwheel/hookwheel/dataplane/clock"
 	"github.com/hookwheel/hookwheel/dataplane/ids"
 	"github.com/hookwheel/hookwheel/dataplane/internal/history"
 	"github.com/hookwheel/hookwheel/dataplane/internal/record"
@@ -19,12 +21,16 @@ const (
 	// What one step examines.
 	selectRecords = 1024
 	selectBytes   = 2 << 20
+
+	// clockSkew is how far the clock that made an id may be ahead of the one that timed an operation.
+	clockSkew = 5 * time.Second
 )
 
 // selection is an operation's filter, compiled. It is not safe for concurrent use.
 type selection struct {
 	*routing.Operation
 	history *history.Client
+	clock   clock.Clock
 	to      ids.ID // Zero sends each delivery to its own recipient.
 	span    *record.IdRange
 
@@ -46,7 +52,7 @@ func (s *Service) Check(operation *routing.Operation) error {
 }
 
 func (s *Service) compile(operation *routing.Operation) (*selection, error) {
-	c := &selection{Operation: operation, history: s.history}
+	c := &selection{Operation: operation, history: s.history, clock: s.intake.Clock}
 	c.to, _ = ids.Endpoint.Parse(operation.Message.ToEndpoint)
 	scope := history.Scope{Project: operation.Project}
 	var err error
@@ -88,7 +94,7 @@ func (c *selection) scan(ctx context.Context, number uint16, span *record.IdRang
 }
 
 // bound returns the ids that a partition is to examine, or nil if there are
-// none. They end with the highest that it holds now, whatever the clocks say.
+// none. They end with the highest that it holds now, or at the cutoff.
 func (c *selection) bound(ctx context.Context, number uint16) (*record.IdRange, error) {
 	top, err := c.scan(ctx, number, c.span, &record.Scan{Records: 1, Bytes: selectBytes})
 	highest := top.Next
@@ -99,7 +105,27 @@ func (c *selection) bound(ctx context.Context, number uint16) (*record.IdRange, 
 		return nil, err
 	}
 	above := history.Resume(nil, &record.Scan{OldestFirst: true}, highest).From
+	if cutoff, applies := c.cutoff(highest); applies {
+		above = cutoff[:]
+	}
 	return &record.IdRange{From: c.span.GetFrom(), Before: above}, nil
+}
+
+// cutoff returns the lowest id that was made too long after the operation was
+// due, which matters to a partition that begins late. It does not apply where an
+// id's time proves nothing: to ids that the caller named, and so had, or if the
+// highest is from the future, which means that some clock has been wrong.
+func (c *selection) cutoff(highest ids.ID) (cutoff ids.ID, applies bool) {
+	named := len(c.deliveries.GetIds())+len(c.events.GetIds()) > 0
+	if c.Message.CreateTime == nil || named || highest.Time().After(c.clock.Now().Add(clockSkew)) {
+		return ids.ID{}, false
+	}
+	due := c.Message.CreateTime.AsTime()
+	if scheduled := c.Message.ScheduleTime.AsTime(); scheduled.After(due) {
+		due = scheduled
+	}
+	cutoff = ids.Floor(due.Add(clockSkew + time.Millisecond))
+	return cutoff, cutoff.Compare(highest) <= 0
 }
 
 // next returns the first matches in a span, and what is left of it, or nil.

@@ -133,6 +133,11 @@ func (w *worker) wait(ctx context.Context, changed <-chan struct{}, until time.T
 }
 
 func (w *worker) step(ctx context.Context, operation *routing.Operation, index uint64, progress *record.Progress) error {
+	if operation.Cancels && progress.Steps == 0 {
+		if err := w.awaitIncoming(ctx); err != nil {
+			return err
+		}
+	}
 	// So the outbox never holds more than one batch of an operation.
 	if err := poll(ctx, func() (bool, error) { return w.arrived(progress.Awaited) }); err != nil {
 		return err
@@ -152,6 +157,28 @@ func (w *worker) step(ctx context.Context, operation *routing.Operation, index u
 		sleep(ctx, time.Since(began))
 	}
 	return nil
+}
+
+// awaitIncoming returns once this partition has applied all that any outbox
+// holds for it now. It goes by the sources' confirmations, since after a recovery
+// the inbox's count may be from an earlier epoch.
+func (w *worker) awaitIncoming(ctx context.Context) error {
+	var first []*record.Outbox
+	return poll(ctx, func() (bool, error) {
+		outboxes, err := w.history.Outboxes(ctx, w.replica.Number)
+		if err != nil {
+			return false, err
+		}
+		if first == nil {
+			first = outboxes
+		}
+		for source := range min(len(first), len(outboxes)) {
+			if outboxes[source].Confirmed < first[source].Written {
+				return false, nil
+			}
+		}
+		return true, nil
+	})
 }
 
 func (w *worker) arrived(handoffs []*record.Awaited) (all bool, err error) {

@@ -72,7 +72,7 @@ func (tx *transaction) resend(work *record.Enqueue, progress *record.Progress) {
 		return
 	}
 	if original := work.Template.ReplayOf; len(original) > 0 {
-		tx.resolve(ids.FromBytes(work.Project), ids.FromBytes(original))
+		tx.resolve(ids.FromBytes(work.Project), ids.FromBytes(original), work.Recipients[0])
 	}
 	target := work.Recipients[0].Partition
 	if uint16(target) == tx.partition {

@@ -46,7 +46,7 @@ func (tx *transaction) recordOutcome(outcome *record.Outcome) {
 // failOver commits with the death that causes it, so it happens exactly once.
 func (tx *transaction) failOver(dead *openDelivery, outcome *record.Outcome) {
 	dead.Failover = outcome.Failover.Delivery
-	tx.resolve(dead.project, dead.id)
+	tx.resolve(dead.project, dead.id, outcome.Failover)
 	template := dead.CopyOfEvent()
 	template.FailoverOf, template.AfterReplay = outcome.Delivery, dead.CausingReplay()
 	tx.route(&record.Enqueue{

@@ -42,6 +42,7 @@ type Query struct {
 	//	*Query_Hold
 	//	*Query_Progress
 	//	*Query_Tail
+	//	*Query_Outbox
 	Kind          isQuery_Kind `protobuf_oneof:"kind"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -183,6 +184,15 @@ func (x *Query) GetTail() *TailQuery {
 	return nil
 }
 
+func (x *Query) GetOutbox() *OutboxQuery {
+	if x != nil {
+		if x, ok := x.Kind.(*Query_Outbox); ok {
+			return x.Outbox
+		}
+	}
+	return nil
+}
+
 type isQuery_Kind interface {
 	isQuery_Kind()
 }
@@ -242,6 +252,11 @@ type Query_Tail struct {
 	Tail *TailQuery `protobuf:"bytes,51,opt,name=tail,proto3,oneof"`
 }
 
+type Query_Outbox struct {
+	// Answered with Outbox.
+	Outbox *OutboxQuery `protobuf:"bytes,70,opt,name=outbox,proto3,oneof"`
+}
+
 func (*Query_Events) isQuery_Kind() {}
 
 func (*Query_Deliveries) isQuery_Kind() {}
@@ -263,6 +278,8 @@ func (*Query_Hold) isQuery_Kind() {}
 func (*Query_Progress) isQuery_Kind() {}
 
 func (*Query_Tail) isQuery_Kind() {}
+
+func (*Query_Outbox) isQuery_Kind() {}
 
 // A half-open range of ids, and so of creation times. An empty end is open.
 type IdRange struct {
@@ -1653,11 +1670,57 @@ func (x *HoldQuery) GetEnd() uint64 {
 	return 0
 }
 
+// Asks how far the hand-offs to a partition have come.
+type OutboxQuery struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// The partition that they are for.
+	Target        uint32 `protobuf:"varint,1,opt,name=target,proto3" json:"target,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *OutboxQuery) Reset() {
+	*x = OutboxQuery{}
+	mi := &file_hookwheel_store_v1_query_proto_msgTypes[20]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *OutboxQuery) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*OutboxQuery) ProtoMessage() {}
+
+func (x *OutboxQuery) ProtoReflect() protoreflect.Message {
+	mi := &file_hookwheel_store_v1_query_proto_msgTypes[20]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use OutboxQuery.ProtoReflect.Descriptor instead.
+func (*OutboxQuery) Descriptor() ([]byte, []int) {
+	return file_hookwheel_store_v1_query_proto_rawDescGZIP(), []int{20}
+}
+
+func (x *OutboxQuery) GetTarget() uint32 {
+	if x != nil {
+		return x.Target
+	}
+	return 0
+}
+
 var File_hookwheel_store_v1_query_proto protoreflect.FileDescriptor
 
 const file_hookwheel_store_v1_query_proto_rawDesc = "" +
 	"\n" +
-	"\x1ehookwheel/store/v1/query.proto\x12\x12hookwheel.store.v1\x1a\"hookwheel/store/v1/operation.proto\x1a\x1fhookwheel/store/v1/record.proto\x1a\"hookwheel/store/v1/retention.proto\x1a\x1bhookwheel/v1/delivery.proto\"\x9c\x05\n" +
+	"\x1ehookwheel/store/v1/query.proto\x12\x12hookwheel.store.v1\x1a\"hookwheel/store/v1/operation.proto\x1a\x1fhookwheel/store/v1/record.proto\x1a\"hookwheel/store/v1/retention.proto\x1a\x1bhookwheel/v1/delivery.proto\"\xd7\x05\n" +
 	"\x05Query\x128\n" +
 	"\x06events\x18\x01 \x01(\v2\x1e.hookwheel.store.v1.EventQueryH\x00R\x06events\x12C\n" +
 	"\n" +
@@ -1671,7 +1734,8 @@ const file_hookwheel_store_v1_query_proto_rawDesc = "" +
 	"\x05usage\x18\x1e \x01(\v2\x1e.hookwheel.store.v1.UsageQueryH\x00R\x05usage\x123\n" +
 	"\x04hold\x18( \x01(\v2\x1d.hookwheel.store.v1.HoldQueryH\x00R\x04hold\x12?\n" +
 	"\bprogress\x182 \x01(\v2!.hookwheel.store.v1.ProgressQueryH\x00R\bprogress\x123\n" +
-	"\x04tail\x183 \x01(\v2\x1d.hookwheel.store.v1.TailQueryH\x00R\x04tailB\x06\n" +
+	"\x04tail\x183 \x01(\v2\x1d.hookwheel.store.v1.TailQueryH\x00R\x04tail\x129\n" +
+	"\x06outbox\x18F \x01(\v2\x1f.hookwheel.store.v1.OutboxQueryH\x00R\x06outboxB\x06\n" +
 	"\x04kind\"5\n" +
 	"\aIdRange\x12\x12\n" +
 	"\x04from\x18\x01 \x01(\fR\x04from\x12\x16\n" +
@@ -1777,7 +1841,9 @@ const file_hookwheel_store_v1_query_proto_rawDesc = "" +
 	"\x03gap\x18\x04 \x01(\bR\x03gap\"3\n" +
 	"\tHoldQuery\x12\x14\n" +
 	"\x05begin\x18\x01 \x01(\x06R\x05begin\x12\x10\n" +
-	"\x03end\x18\x02 \x01(\x06R\x03endB:Z8github.com/hookwheel/hookwheel/dataplane/internal/recordb\x06proto3"
+	"\x03end\x18\x02 \x01(\x06R\x03end\"%\n" +
+	"\vOutboxQuery\x12\x16\n" +
+	"\x06target\x18\x01 \x01(\rR\x06targetB:Z8github.com/hookwheel/hookwheel/dataplane/internal/recordb\x06proto3"
 
 var (
 	file_hookwheel_store_v1_query_proto_rawDescOnce sync.Once
@@ -1791,7 +1857,7 @@ func file_hookwheel_store_v1_query_proto_rawDescGZIP() []byte {
 	return file_hookwheel_store_v1_query_proto_rawDescData
 }
 
-var file_hookwheel_store_v1_query_proto_msgTypes = make([]protoimpl.MessageInfo, 20)
+var file_hookwheel_store_v1_query_proto_msgTypes = make([]protoimpl.MessageInfo, 21)
 var file_hookwheel_store_v1_query_proto_goTypes = []any{
 	(*Query)(nil),             // 0: hookwheel.store.v1.Query
 	(*IdRange)(nil),           // 1: hookwheel.store.v1.IdRange
@@ -1813,14 +1879,15 @@ var file_hookwheel_store_v1_query_proto_goTypes = []any{
 	(*TailQuery)(nil),         // 17: hookwheel.store.v1.TailQuery
 	(*Tail)(nil),              // 18: hookwheel.store.v1.Tail
 	(*HoldQuery)(nil),         // 19: hookwheel.store.v1.HoldQuery
-	(*UsageQuery)(nil),        // 20: hookwheel.store.v1.UsageQuery
-	(*ProgressQuery)(nil),     // 21: hookwheel.store.v1.ProgressQuery
-	(v1.DeliveryStatus)(0),    // 22: hookwheel.v1.DeliveryStatus
-	(v1.StatusReason)(0),      // 23: hookwheel.v1.StatusReason
-	(*Event)(nil),             // 24: hookwheel.store.v1.Event
-	(*Delivery)(nil),          // 25: hookwheel.store.v1.Delivery
-	(*Streak)(nil),            // 26: hookwheel.store.v1.Streak
-	(*Minute)(nil),            // 27: hookwheel.store.v1.Minute
+	(*OutboxQuery)(nil),       // 20: hookwheel.store.v1.OutboxQuery
+	(*UsageQuery)(nil),        // 21: hookwheel.store.v1.UsageQuery
+	(*ProgressQuery)(nil),     // 22: hookwheel.store.v1.ProgressQuery
+	(v1.DeliveryStatus)(0),    // 23: hookwheel.v1.DeliveryStatus
+	(v1.StatusReason)(0),      // 24: hookwheel.v1.StatusReason
+	(*Event)(nil),             // 25: hookwheel.store.v1.Event
+	(*Delivery)(nil),          // 26: hookwheel.store.v1.Delivery
+	(*Streak)(nil),            // 27: hookwheel.store.v1.Streak
+	(*Minute)(nil),            // 28: hookwheel.store.v1.Minute
 }
 var file_hookwheel_store_v1_query_proto_depIdxs = []int32{
 	5,  // 0: hookwheel.store.v1.Query.events:type_name -> hookwheel.store.v1.EventQuery
@@ -1830,34 +1897,35 @@ var file_hookwheel_store_v1_query_proto_depIdxs = []int32{
 	7,  // 4: hookwheel.store.v1.Query.payload:type_name -> hookwheel.store.v1.Item
 	13, // 5: hookwheel.store.v1.Query.details:type_name -> hookwheel.store.v1.DetailsQuery
 	15, // 6: hookwheel.store.v1.Query.stats:type_name -> hookwheel.store.v1.StatsQuery
-	20, // 7: hookwheel.store.v1.Query.usage:type_name -> hookwheel.store.v1.UsageQuery
+	21, // 7: hookwheel.store.v1.Query.usage:type_name -> hookwheel.store.v1.UsageQuery
 	19, // 8: hookwheel.store.v1.Query.hold:type_name -> hookwheel.store.v1.HoldQuery
-	21, // 9: hookwheel.store.v1.Query.progress:type_name -> hookwheel.store.v1.ProgressQuery
+	22, // 9: hookwheel.store.v1.Query.progress:type_name -> hookwheel.store.v1.ProgressQuery
 	17, // 10: hookwheel.store.v1.Query.tail:type_name -> hookwheel.store.v1.TailQuery
-	1,  // 11: hookwheel.store.v1.EventSelection.range:type_name -> hookwheel.store.v1.IdRange
-	1,  // 12: hookwheel.store.v1.DeliverySelection.range:type_name -> hookwheel.store.v1.IdRange
-	22, // 13: hookwheel.store.v1.DeliverySelection.statuses:type_name -> hookwheel.v1.DeliveryStatus
-	23, // 14: hookwheel.store.v1.DeliverySelection.reasons:type_name -> hookwheel.v1.StatusReason
-	2,  // 15: hookwheel.store.v1.EventQuery.selection:type_name -> hookwheel.store.v1.EventSelection
-	4,  // 16: hookwheel.store.v1.EventQuery.scan:type_name -> hookwheel.store.v1.Scan
-	3,  // 17: hookwheel.store.v1.DeliveryQuery.selection:type_name -> hookwheel.store.v1.DeliverySelection
-	4,  // 18: hookwheel.store.v1.DeliveryQuery.scan:type_name -> hookwheel.store.v1.Scan
-	7,  // 19: hookwheel.store.v1.DeliveryQuery.sources:type_name -> hookwheel.store.v1.Item
-	24, // 20: hookwheel.store.v1.Item.event:type_name -> hookwheel.store.v1.Event
-	25, // 21: hookwheel.store.v1.Item.delivery:type_name -> hookwheel.store.v1.Delivery
-	7,  // 22: hookwheel.store.v1.Page.items:type_name -> hookwheel.store.v1.Item
-	12, // 23: hookwheel.store.v1.Standings.first:type_name -> hookwheel.store.v1.Standing
-	12, // 24: hookwheel.store.v1.Standings.later:type_name -> hookwheel.store.v1.Standing
-	22, // 25: hookwheel.store.v1.Standing.status:type_name -> hookwheel.v1.DeliveryStatus
-	26, // 26: hookwheel.store.v1.QueueStats.streak:type_name -> hookwheel.store.v1.Streak
-	27, // 27: hookwheel.store.v1.QueueStats.minutes:type_name -> hookwheel.store.v1.Minute
-	2,  // 28: hookwheel.store.v1.TailQuery.selection:type_name -> hookwheel.store.v1.EventSelection
-	7,  // 29: hookwheel.store.v1.Tail.items:type_name -> hookwheel.store.v1.Item
-	30, // [30:30] is the sub-list for method output_type
-	30, // [30:30] is the sub-list for method input_type
-	30, // [30:30] is the sub-list for extension type_name
-	30, // [30:30] is the sub-list for extension extendee
-	0,  // [0:30] is the sub-list for field type_name
+	20, // 11: hookwheel.store.v1.Query.outbox:type_name -> hookwheel.store.v1.OutboxQuery
+	1,  // 12: hookwheel.store.v1.EventSelection.range:type_name -> hookwheel.store.v1.IdRange
+	1,  // 13: hookwheel.store.v1.DeliverySelection.range:type_name -> hookwheel.store.v1.IdRange
+	23, // 14: hookwheel.store.v1.DeliverySelection.statuses:type_name -> hookwheel.v1.DeliveryStatus
+	24, // 15: hookwheel.store.v1.DeliverySelection.reasons:type_name -> hookwheel.v1.StatusReason
+	2,  // 16: hookwheel.store.v1.EventQuery.selection:type_name -> hookwheel.store.v1.EventSelection
+	4,  // 17: hookwheel.store.v1.EventQuery.scan:type_name -> hookwheel.store.v1.Scan
+	3,  // 18: hookwheel.store.v1.DeliveryQuery.selection:type_name -> hookwheel.store.v1.DeliverySelection
+	4,  // 19: hookwheel.store.v1.DeliveryQuery.scan:type_name -> hookwheel.store.v1.Scan
+	7,  // 20: hookwheel.store.v1.DeliveryQuery.sources:type_name -> hookwheel.store.v1.Item
+	25, // 21: hookwheel.store.v1.Item.event:type_name -> hookwheel.store.v1.Event
+	26, // 22: hookwheel.store.v1.Item.delivery:type_name -> hookwheel.store.v1.Delivery
+	7,  // 23: hookwheel.store.v1.Page.items:type_name -> hookwheel.store.v1.Item
+	12, // 24: hookwheel.store.v1.Standings.first:type_name -> hookwheel.store.v1.Standing
+	12, // 25: hookwheel.store.v1.Standings.later:type_name -> hookwheel.store.v1.Standing
+	23, // 26: hookwheel.store.v1.Standing.status:type_name -> hookwheel.v1.DeliveryStatus
+	27, // 27: hookwheel.store.v1.QueueStats.streak:type_name -> hookwheel.store.v1.Streak
+	28, // 28: hookwheel.store.v1.QueueStats.minutes:type_name -> hookwheel.store.v1.Minute
+	2,  // 29: hookwheel.store.v1.TailQuery.selection:type_name -> hookwheel.store.v1.EventSelection
+	7,  // 30: hookwheel.store.v1.Tail.items:type_name -> hookwheel.store.v1.Item
+	31, // [31:31] is the sub-list for method output_type
+	31, // [31:31] is the sub-list for method input_type
+	31, // [31:31] is the sub-list for extension type_name
+	31, // [31:31] is the sub-list for extension extendee
+	0,  // [0:31] is the sub-list for field type_name
 }
 
 func init() { file_hookwheel_store_v1_query_proto_init() }
@@ -1880,6 +1948,7 @@ func file_hookwheel_store_v1_query_proto_init() {
 		(*Query_Hold)(nil),
 		(*Query_Progress)(nil),
 		(*Query_Tail)(nil),
+		(*Query_Outbox)(nil),
 	}
 	file_hookwheel_store_v1_query_proto_msgTypes[17].OneofWrappers = []any{}
 	type x struct{}
@@ -1888,7 +1957,7 @@ func file_hookwheel_store_v1_query_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_hookwheel_store_v1_query_proto_rawDesc), len(file_hookwheel_store_v1_query_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   20,
+			NumMessages:   21,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

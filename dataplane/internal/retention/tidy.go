@@ -10,6 +10,7 @@ import (
 	"github.com/hookwheel/hookwheel/dataplane/internal/keys"
 	"github.com/hookwheel/hookwheel/dataplane/internal/partition"
 	"github.com/hookwheel/hookwheel/dataplane/internal/record"
+	hookwheelv1 "github.com/hookwheel/hookwheel/proto/hookwheel/v1"
 )
 
 const (
@@ -55,6 +56,7 @@ type tidying struct {
 
 	minutes               *record.KeyRange
 	oldUsage, orphanUsage [][]byte
+	deletedQueues         []partition.QueueID // With nothing pending or dead.
 	orphanQueues          []*record.QueueCount
 }
 
@@ -70,7 +72,28 @@ func (t *tidying) find(store partition.Reader) error {
 	if err := store.Scan(keys.AllUsage(nil), keys.End(keys.AllUsage(nil)), t.judgeUsage); err != nil {
 		return err
 	}
-	return store.Queues(keys.AllQueues(nil), t.judgeQueue)
+	if err := store.Queues(keys.AllQueues(nil), t.judgeQueue); err != nil {
+		return err
+	}
+	return t.findOrphans(store)
+}
+
+// findOrphans spares a queue that still has successes, since history finds those through its record.
+func (t *tidying) findOrphans(store partition.Reader) error {
+	for _, id := range t.deletedQueues {
+		successes, orphan := keys.Ended(nil, id.Project, id.Queue, hookwheelv1.DeliveryStatus_DELIVERY_STATUS_SUCCEEDED), true
+		err := store.Scan(successes, keys.End(successes), func(_, _ []byte) (bool, error) {
+			orphan = false
+			return false, nil
+		})
+		if err != nil {
+			return err
+		}
+		if orphan {
+			t.orphanQueues = append(t.orphanQueues, &record.QueueCount{Project: id.Project.Bytes(), Queue: id.Queue.Bytes()})
+		}
+	}
+	return nil
 }
 
 func (t *tidying) judgeUsage(key, value []byte) (bool, error) {
@@ -92,7 +115,7 @@ func (t *tidying) judgeQueue(id partition.QueueID, state *record.Queue) {
 		deleted = t.projectDeleted(id.Project)
 	}
 	if deleted && state.Pending == 0 && state.Dead == 0 {
-		t.orphanQueues = append(t.orphanQueues, &record.QueueCount{Project: id.Project.Bytes(), Queue: id.Queue.Bytes()})
+		t.deletedQueues = append(t.deletedQueues, id)
 	}
 }
 

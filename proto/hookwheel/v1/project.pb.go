@@ -47,7 +47,7 @@ type Project struct {
 	// Default: 7 days. A change affects new events only.
 	PayloadRetention *durationpb.Duration `protobuf:"bytes,12,opt,name=payload_retention,json=payloadRetention,proto3" json:"payload_retention,omitempty"`
 	// How long everything else is kept; never less than payload_retention.
-	// Default: 30 days.
+	// Default: 30 days, or 7 more than payload_retention if that is longer.
 	HistoryRetention *durationpb.Duration `protobuf:"bytes,13,opt,name=history_retention,json=historyRetention,proto3" json:"history_retention,omitempty"`
 	// The start of the reserved headers' names. Default: `Retryx`.
 	HeaderPrefix *string `protobuf:"bytes,14,opt,name=header_prefix,json=headerPrefix,proto3,oneof" json:"header_prefix,omitempty"`

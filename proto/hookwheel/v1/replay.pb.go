@@ -120,7 +120,8 @@ type Replay struct {
 	Selecting bool `protobuf:"varint,13,opt,name=selecting,proto3" json:"selecting,omitempty"`
 	// How many deliveries it has made. Output only.
 	Created int64 `protobuf:"varint,14,opt,name=created,proto3" json:"created,omitempty"`
-	// Matches whose event and target already had a delivery from it. Output only.
+	// Matches whose event and target already had a delivery from it, and dead
+	// letters that another replay resolved first. Output only.
 	Duplicates int64 `protobuf:"varint,15,opt,name=duplicates,proto3" json:"duplicates,omitempty"`
 	// Matches that were not sent because their payload had expired. Output only.
 	Expired int64 `protobuf:"varint,16,opt,name=expired,proto3" json:"expired,omitempty"`

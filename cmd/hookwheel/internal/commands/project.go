@@ -51,7 +51,7 @@ func projectFlags() []fields.Flag {
 		fields.New("egress.allow_hosts", "allow this `host` at a private address, such as *.svc.cluster.local").Named("allow-host"),
 		fields.New("egress.proxy_url", "send through the HTTP CONNECT proxy at this `URL`").Named("proxy-url").Secret(),
 		fields.New("payload_retention", "how long bodies and headers are kept (default 7d)"),
-		fields.New("history_retention", "how long everything else is kept (default 30d)"),
+		fields.New("history_retention", "how long everything else is kept (default 30d, and at least 7d more than payloads)"),
 		fields.New("monthly_traffic_limit_bytes", "refuse new events and jobs once a month's traffic reaches this (default: no limit)"),
 		fields.New("ingest_limit_per_second", "the most events and jobs to accept in a second (default: no limit)"),
 		fields.New("header_prefix", "start of the reserved headers' names (default Retryx)"),
