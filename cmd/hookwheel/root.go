@@ -49,6 +49,8 @@ func newRoot(stdin io.Reader, stdout, stderr io.Writer) *cobra.Command {
 		commands.Replay(),
 		commands.Audit(),
 		commands.Usage(),
+		commands.Apply(),
+		commands.Export(),
 		commands.Cluster(serve.RecoverCommand()),
 		commands.Backup(),
 		serve.RestoreCommand(),

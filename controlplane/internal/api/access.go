@@ -47,6 +47,7 @@ func accessTo(procedure string) access {
 	case rpc.ProjectServiceUpdateProjectProcedure,
 		rpc.ProjectServiceGetProjectSecretProcedure,
 		rpc.ProjectServiceRotateProjectSecretProcedure,
+		rpc.ConfigServiceApplyConfigProcedure,
 		rpc.ChannelServiceCreateChannelProcedure:
 		return access{roles: []hookwheelv1.Role{admin, operator}, wholeProject: true}
 
@@ -70,6 +71,7 @@ func accessTo(procedure string) access {
 
 	case rpc.JobServiceGetJobProcedure,
 		rpc.ProjectServiceGetUsageProcedure,
+		rpc.ConfigServiceExportConfigProcedure,
 		rpc.AuditServiceListAuditEntriesProcedure,
 		rpc.JobServiceListJobsProcedure:
 		return access{roles: []hookwheelv1.Role{admin, operator, viewer}, wholeProject: true}

@@ -45,11 +45,11 @@ func TestRolesOverEveryMethod(t *testing.T) {
 	// A star marks a key that is confined to a channel.
 	methodsOf := map[string]string{
 		"admin":          "CreateProject DeleteProject KeyService ClusterService",
-		"admin operator": "UpdateProject GetProjectSecret RotateProjectSecret CreateChannel",
+		"admin operator": "UpdateProject GetProjectSecret RotateProjectSecret CreateChannel ApplyConfig",
 		"admin operator operator*": `UpdateChannel DeleteChannel RotateChannelToken CreateEndpoint UpdateEndpoint DeleteEndpoint
 			PauseEndpoint ResumeEndpoint GetEndpointSecret RotateEndpointSecret TestEndpoint PreviewEndpoint
 			CreateReplay CancelReplay RetryDelivery CancelDeliveries`,
-		"admin operator viewer": "GetJob ListJobs GetUsage ListAuditEntries",
+		"admin operator viewer": "GetJob ListJobs GetUsage ListAuditEntries ExportConfig",
 		"admin operator operator* viewer viewer*": `GetProject ListProjects GetChannel ListChannels GetEndpoint ListEndpoints
 			GetEndpointStats GetEvent ListEvents GetEventPayload GetDelivery ListDeliveries GetAttempt CountDeliveries
 			TailEvents GetReplay ListReplays`,

@@ -85,6 +85,7 @@ func New(config Config) *Server {
 	hookwheelv1connect.RegisterJobServiceHandler(rpc, jobService{s})
 	hookwheelv1connect.RegisterReplayServiceHandler(rpc, replayService{s})
 	hookwheelv1connect.RegisterAuditServiceHandler(rpc, auditService{s})
+	hookwheelv1connect.RegisterConfigServiceHandler(rpc, configService{s})
 	if config.Cluster != nil {
 		hookwheelv1connect.RegisterClusterServiceHandler(rpc, config.Cluster)
 	}
@@ -92,6 +93,7 @@ func New(config Config) *Server {
 	connecthttp.Mount(s.mux, rpc,
 		connecthttp.WithCodecs(connectproto.NewBinaryCodec(), newJSONCodec()),
 		connecthttp.WithReadMaxBytes(maxRequestBytes),
+		connecthttp.WithConditionalOptions(configLimits),
 		connecthttp.WithCompressMinBytes(compressFromBytes))
 	s.mountHealth(rpc)
 	return s

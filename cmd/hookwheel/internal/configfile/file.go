@@ -1,0 +1,132 @@
+// Package configfile reads and writes a project's configuration as YAML.
+//
+// The API's schema drives both directions, so a new field of a channel or an
+// endpoint needs nothing here. A field's type, never YAML's guess, decides what
+// a value means: where text is wanted, 007 and 2030-01-31 stay as they were typed.
+package configfile
+
+import (
+	"bytes"
+	"errors"
+	"fmt"
+	"io"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"go.yaml.in/yaml/v4"
+	"go.yaml.in/yaml/v4/plugin/tabindent"
+
+	"github.com/hookwheel/hookwheel/cmd/hookwheel/internal/input"
+	hookwheelv1 "github.com/hookwheel/hookwheel/proto/hookwheel/v1"
+)
+
+// File is a configuration that has been read, with its secrets filled in.
+type File struct {
+	Config *hookwheelv1.Config
+	// SecretFields are the paths of the values that came from variables and files.
+	SecretFields []string
+
+	name   string
+	places []place
+}
+
+// place is the line of a path such as "endpoints[2].retry.preset".
+type place struct {
+	path string
+	line int
+}
+
+// Read reads the file at path, or standard input for "-". Its error has a line
+// for each of the first few faults, and quotes no secret.
+func Read(files *input.Files, path string) (*File, error) {
+	content, name, err := files.Document(path)
+	if err != nil {
+		return nil, err
+	}
+	file := &File{Config: new(hookwheelv1.Config), name: name}
+	root, err := file.parse(content)
+	if err != nil {
+		return nil, err
+	}
+	dir, err := filepath.Abs(filepath.Dir(path))
+	if err != nil {
+		return nil, err
+	}
+	d := &decoder{file: file, files: files, dir: dir, budget: newBudget(len(content)), included: make(map[string]string)}
+	d.message(root, "", file.Config.ProtoReflect())
+	return file, errors.Join(d.faults...)
+}
+
+// parse returns the file's one document. Empty ones, as after a last "---", do not count.
+func (f *File) parse(content []byte) (root *yaml.Node, err error) {
+	loader, err := yaml.NewLoader(bytes.NewReader(content), yaml.WithPlugin(tabindent.New()))
+	for err == nil {
+		var document yaml.Node
+		if err = loader.Load(&document); err != nil || len(document.Content) == 0 || isEmpty(document.Content[0]) {
+			continue
+		}
+		if root != nil {
+			return nil, f.fault(document.Line, "", "a second document starts here; a configuration is one document, so join their lists or use two files")
+		}
+		root = document.Content[0]
+	}
+	if malformed, ok := errors.AsType[*yaml.LoadError](err); ok {
+		return nil, f.fault(malformed.Mark.Line, "", explainSyntax(malformed))
+	} else if !errors.Is(err, io.EOF) {
+		return nil, f.fault(0, "", err.Error())
+	}
+	if root == nil {
+		return nil, f.fault(0, "", "it is empty; a configuration starts with `version: 1`")
+	}
+	return root, nil
+}
+
+func explainSyntax(err *yaml.LoadError) string {
+	switch {
+	case err.Stage == yaml.ReaderStage:
+		return err.Message + "; save the file as UTF-8"
+	case strings.HasPrefix(err.Message, "unknown anchor"):
+		// The library would quote it, and it may be a secret.
+		return "* starts an alias, and no anchor above has that name; put text that starts with * in quotes"
+	case strings.Contains(err.Message, "indentation style"):
+		return "tabs and spaces are mixed in the indentation; indent with spaces"
+	case err.ContextMsg != "" && err.ContextMark.Line > 0:
+		return fmt.Sprintf("not valid YAML: %s (%s from line %d)", err.Message, err.ContextMsg, err.ContextMark.Line)
+	}
+	return "not valid YAML: " + err.Message
+}
+
+// Explain turns the faults that the server found into an error that gives their lines.
+func (f *File) Explain(problems []*hookwheelv1.ConfigProblem) error {
+	faults := make([]error, len(problems))
+	for i, problem := range problems {
+		faults[i] = f.fault(f.lineOf(problem.GetField()), problem.GetField(), problem.GetMessage())
+	}
+	return errors.Join(faults...)
+}
+
+// lineOf returns the line of a path or, if the file leaves that out, of the
+// closest thing that holds it.
+func (f *File) lineOf(path string) (line int) {
+	// The server writes a header as headers[Name].
+	if before, name, found := strings.Cut(path, ".headers["); found {
+		path = before + ".headers." + strings.TrimSuffix(name, "]")
+	}
+	longest := 0
+	for _, at := range f.places {
+		if rest, holds := strings.CutPrefix(path, at.path); holds && len(at.path) > longest && (rest == "" || rest[0] == '.' || rest[0] == '[') {
+			line, longest = at.line, len(at.path)
+		}
+	}
+	return line
+}
+
+// fault words a problem. The line and the path may be unknown.
+func (f *File) fault(line int, path, problem string) error {
+	parts := []string{f.name, "", path, problem}
+	if line > 0 {
+		parts[1] = fmt.Sprint("line ", line)
+	}
+	return errors.New(strings.Join(slices.DeleteFunc(parts, func(part string) bool { return part == "" }), ": "))
+}

@@ -1,0 +1,147 @@
+package api
+
+import (
+	"context"
+	"errors"
+	"slices"
+
+	"connectrpc.com/connect/v2"
+	"connectrpc.com/connect/v2/connectproto"
+
+	"github.com/hookwheel/hookwheel/controlplane/internal/catalog"
+	"github.com/hookwheel/hookwheel/dataplane"
+	"github.com/hookwheel/hookwheel/dataplane/ids"
+	"github.com/hookwheel/hookwheel/dataplane/routing"
+	hookwheelv1 "github.com/hookwheel/hookwheel/proto/hookwheel/v1"
+)
+
+type configService struct{ *Server }
+
+func (s configService) ExportConfig(ctx context.Context, request *hookwheelv1.ExportConfigRequest) (*hookwheelv1.ExportConfigResponse, error) {
+	response := new(hookwheelv1.ExportConfigResponse)
+	return response, s.view(ctx, request.Project, func(scope *catalog.Scope) error {
+		response.Config = scope.Export(request.Owner)
+		return nil
+	})
+}
+
+// ApplyConfig makes the checks that wait, for DNS and for partitions, before its transaction.
+func (s configService) ApplyConfig(ctx context.Context, request *hookwheelv1.ApplyConfigRequest) (*hookwheelv1.ApplyConfigResponse, error) {
+	project, err := s.project(ctx, request.Project)
+	if err != nil {
+		return nil, err
+	}
+	if err := catalog.CheckConfig(request); err != nil {
+		return nil, withDetails(connect.CodeInvalidArgument, err)
+	}
+	var urls []newURL
+	var leftovers catalog.Leftovers
+	if err := s.view(ctx, request.Project, func(scope *catalog.Scope) error {
+		if urls = newURLs(scope, request.Config); request.Prune {
+			leftovers = scope.Leftovers(request.Config)
+		}
+		return nil
+	}); err != nil {
+		return nil, err
+	}
+	denied := s.checkURLs(ctx, project, urls)
+	if denied.Err() == nil && !request.Force {
+		if err := s.checkNothingPending(ctx, project, leftovers); err != nil {
+			return nil, withDetails(connect.CodeFailedPrecondition, err)
+		}
+	}
+
+	// After a denial, a dry run still finds the configuration's other faults.
+	run := s.update
+	if request.DryRun || denied.Err() != nil {
+		run = s.view
+	}
+	var response *hookwheelv1.ApplyConfigResponse
+	err = run(ctx, request.Project, func(scope *catalog.Scope) (err error) {
+		response, err = scope.Apply(ctx, request, leftovers)
+		return err
+	})
+	if refused, ok := errors.AsType[*catalog.Problems](err); ok {
+		for _, problem := range refused.List {
+			// A malformed URL is found both times.
+			if !slices.ContainsFunc(denied.List, func(p *hookwheelv1.ConfigProblem) bool { return p.Field != "" && p.Field == problem.Field }) {
+				denied.Add(problem.Field, "%s", problem.Message)
+			}
+		}
+	} else if err != nil {
+		return nil, err
+	}
+	return response, withDetails(connect.CodeInvalidArgument, denied.Err())
+}
+
+// withDetails gives clients each fault of a configuration with its path. Other
+// errors pass unchanged.
+func withDetails(code connect.Code, err error) error {
+	problems, ok := errors.AsType[*catalog.Problems](err)
+	if !ok {
+		return err
+	}
+	refusal := connect.NewError(code, problems.Error())
+	for _, problem := range problems.List {
+		detail, err := connectproto.NewErrorDetail(problem)
+		if err != nil {
+			return err
+		}
+		refusal = refusal.WithDetail(detail)
+	}
+	return refusal
+}
+
+// checkNothingPending refuses to prune what has pending deliveries.
+func (s configService) checkNothingPending(ctx context.Context, project *routing.Project, leftovers catalog.Leftovers) error {
+	var problems catalog.Problems
+	for batch := range slices.Chunk(leftovers.Endpoints, dataplane.MaxFilterItems) {
+		if err := s.notePending(ctx, &problems, dataplane.HistoryScope{Project: project.ID, Endpoints: slices.Clone(batch)}); err != nil {
+			return err
+		}
+	}
+	// Those of a channel may be waiting for an endpoint that stays.
+	for batch := range slices.Chunk(leftovers.Channels, dataplane.MaxFilterItems) {
+		if err := s.notePending(ctx, &problems, dataplane.HistoryScope{Project: project.ID, Channels: slices.Clone(batch)}); err != nil {
+			return err
+		}
+	}
+	return problems.Err()
+}
+
+// notePending names each endpoint, or each channel, of scope that has a pending
+// delivery, and takes it out of scope to find the next.
+func (s configService) notePending(ctx context.Context, problems *catalog.Problems, scope dataplane.HistoryScope) error {
+	const advice = "%s %q has pending deliveries; wait for them, or prune it with force"
+	pending := &hookwheelv1.DeliveryFilter{Statuses: []hookwheelv1.DeliveryStatus{hookwheelv1.DeliveryStatus_DELIVERY_STATUS_PENDING}}
+	for paging := (dataplane.Paging{Size: 1}); len(scope.Endpoints)+len(scope.Channels) > 0 && !problems.Full(); {
+		page, err := s.config.Plane.History().Deliveries(ctx, scope, pending, paging)
+		if err != nil {
+			return historyError(err)
+		}
+		for _, delivery := range page.Items {
+			if id, _ := ids.Endpoint.Parse(delivery.Endpoint); take(&scope.Endpoints, id) {
+				if endpoint := s.config.Table.Endpoint(id); endpoint != nil {
+					problems.Add("", advice, "endpoint", endpoint.Name)
+				}
+			} else if id, _ := ids.Channel.Parse(delivery.Channel); take(&scope.Channels, id) {
+				if channel := s.config.Table.Channel(id); channel != nil {
+					problems.Add("", advice, "channel", channel.Name)
+				}
+			}
+		}
+		if paging.Before = page.Next; page.Next.IsZero() {
+			break
+		}
+	}
+	return nil
+}
+
+// take removes an id from a list, and reports whether it was there.
+func take(list *[]ids.ID, id ids.ID) bool {
+	at := slices.Index(*list, id)
+	if at >= 0 {
+		*list = slices.Delete(*list, at, at+1)
+	}
+	return at >= 0
+}
