@@ -143,7 +143,7 @@ func (s *Scope) editEndpoint(endpoint *record.Endpoint, action string, edit Edit
 	if err := routing.CheckEndpoint(endpointSource(endpoint), projectSource(s.project)); err != nil {
 		return err
 	}
-	if err := CheckRules(settings, old); err != nil {
+	if err := s.checkRulesOnce(settings, old); err != nil {
 		return err
 	}
 	if err := s.tx.claimName(s.projectID(), ids.Endpoint, settings, old.GetName()); err != nil {

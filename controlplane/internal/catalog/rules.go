@@ -20,3 +20,20 @@ func CheckRules(endpoint, old *hookwheelv1.Endpoint) error {
 	}
 	return nil
 }
+
+type ruleSources struct{ filter, transform string }
+
+// checkRulesOnce is CheckRules for a transaction in which thousands of endpoints
+// may share their rules.
+func (s *Scope) checkRulesOnce(endpoint, old *hookwheelv1.Endpoint) error {
+	sources := ruleSources{endpoint.GetFilter(), endpoint.GetTransform()}
+	if s.soundRules[sources] {
+		return nil
+	}
+	if s.soundRules == nil {
+		s.soundRules = make(map[ruleSources]bool)
+	}
+	err := CheckRules(endpoint, old)
+	s.soundRules[sources] = err == nil
+	return err
+}
