@@ -34,6 +34,7 @@ func (d *Dispatcher) transform(c *claim, call *send.Attempt, channel *routing.Ch
 	case errors.As(err, new(rules.Failure)):
 		outcome.Status, outcome.Reason = hookwheelv1.DeliveryStatus_DELIVERY_STATUS_DEAD, hookwheelv1.StatusReason_STATUS_REASON_TRANSFORM_ERROR
 		outcome.Detail = rules.Detail(err)
+		d.doubt(c.queue)
 	case err != nil:
 		return false, err
 	case output == nil:
@@ -58,6 +59,14 @@ func (d *Dispatcher) transformed(c *claim, growth int) {
 	if q.term.ctx.Err() == nil {
 		d.review(q, now)
 	}
+}
+
+// doubt treats a failed transform like a timeout: its successors may spin, or
+// wait behind others that do, and must not fill the node's slots meanwhile.
+func (d *Dispatcher) doubt(q *queue) {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	q.timedOut = true
 }
 
 func (c *claim) startTransforming() {
