@@ -24,6 +24,7 @@ import (
 	"github.com/hookwheel/hookwheel/dataplane/internal/notify"
 	"github.com/hookwheel/hookwheel/dataplane/internal/operation"
 	"github.com/hookwheel/hookwheel/dataplane/internal/quota"
+	"github.com/hookwheel/hookwheel/dataplane/internal/rejection"
 	"github.com/hookwheel/hookwheel/dataplane/internal/send"
 	"github.com/hookwheel/hookwheel/dataplane/routing"
 	"github.com/hookwheel/hookwheel/dataplane/rules"
@@ -42,6 +43,8 @@ type Config struct {
 	Dial     func(context.Context, netip.AddrPort) (net.Conn, error)
 	// InFlightSlots bounds the attempts that are under way on this node.
 	InFlightSlots int
+	// PublicURL is where senders reach this node, which Twilio signs.
+	PublicURL string
 }
 
 // Plane is a node's data plane.
@@ -60,8 +63,9 @@ type Plane struct {
 	history    *history.Client
 	answers    *history.Local
 	operations *operation.Service
+	rejections *rejection.Reviewer
 
-	stopLimiter context.CancelFunc
+	stopBackground context.CancelFunc
 }
 
 // New returns a plane with no partitions, which is not yet ready.
@@ -81,17 +85,23 @@ func New(config Config) *Plane {
 	p.history = &history.Client{Host: config.Host, Table: config.Table, Clock: now}
 	p.answers = &history.Local{Table: config.Table, Clock: now, WhyWaiting: p.dispatcher.WhyWaiting, InFlight: p.dispatcher.InFlight}
 	limiter := quota.New(config.Table, now, p.history.PartitionUsage)
-	var limiting context.Context
-	limiting, p.stopLimiter = context.WithCancel(context.Background())
-	go limiter.Run(limiting)
+	limited := limitedIntake{p.intake, limiter}
+	keeper := rejection.NewKeeper(config.Table, generator, p.intake.KeepRejection, logger)
+	p.rejections = &rejection.Reviewer{History: p.history, Commit: limited.acceptRejection, PublicURL: config.PublicURL}
+	var background context.Context
+	background, p.stopBackground = context.WithCancel(context.Background())
+	go limiter.Run(background)
+	go keeper.Run(background)
 	p.operations = operation.New(p.intake, p.history, logger)
 	p.server = ingest.New(ingest.Config{
-		Table:    config.Table,
-		Store:    store{limitedIntake: limitedIntake{p.intake, limiter}, Client: p.history, plane: p},
-		Guard:    config.Guard,
-		Resolver: config.Resolver,
-		Clock:    now,
-		Logger:   logger,
+		PublicURL: config.PublicURL,
+		Rejected:  keeper.Keep,
+		Table:     config.Table,
+		Store:     store{limitedIntake: limited, Client: p.history, plane: p},
+		Guard:     config.Guard,
+		Resolver:  config.Resolver,
+		Clock:     now,
+		Logger:    logger,
 	})
 	return p
 }
@@ -158,7 +168,7 @@ func (p *Plane) Shutdown(ctx context.Context) error { return p.server.Shutdown(c
 
 // Close frees what the plane holds. The host must be closed first.
 func (p *Plane) Close() {
-	p.stopLimiter()
+	p.stopBackground()
 	p.dispatcher.Close()
 	p.sender.Close()
 	p.rules.Close()

@@ -35,7 +35,7 @@ func rootCommand() *cobra.Command {
 		Short:        "Load and fault runs against real hookwheel processes, on loopback",
 		SilenceUsage: true, SilenceErrors: true,
 	}
-	root.AddCommand(runCommand(), flowCommand(), replayCommand(), searchCommand(), applyCommand(), chaosCommand(), retentionCommand(), relayCommand())
+	root.AddCommand(runCommand(), flowCommand(), verifiedCommand(), replayCommand(), searchCommand(), applyCommand(), chaosCommand(), retentionCommand(), relayCommand())
 	return root
 }
 

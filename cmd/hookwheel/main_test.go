@@ -32,7 +32,7 @@ func runOffline(t *testing.T, args ...string) (code int, stdout, stderr string) 
 func TestMistakesInTheCommandLineExitWith2(t *testing.T) {
 	for line, want := range map[string]string{
 		"chanel":                                      "channel",
-		"channel":                                     "needs one of these commands: create,",
+		"channel":                                     "needs one of these commands: accept-rejections, create,",
 		"channel lst --limit 3":                       `unknown command "lst"`,
 		"help channel lst":                            `unknown command "lst"`,
 		"completion dos":                              `unknown command "dos"`,

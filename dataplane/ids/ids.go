@@ -42,6 +42,8 @@ const (
 	Delivery Kind = "dlv_"
 	Job      Kind = "job_"
 	Replay   Kind = "rpl_"
+
+	Rejection Kind = "rej_"
 )
 
 const (

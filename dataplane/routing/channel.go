@@ -9,6 +9,7 @@ import (
 
 	"github.com/hookwheel/hookwheel/dataplane/ids"
 	"github.com/hookwheel/hookwheel/dataplane/internal/header"
+	"github.com/hookwheel/hookwheel/dataplane/provider"
 	hookwheelv1 "github.com/hookwheel/hookwheel/proto/hookwheel/v1"
 	"github.com/hookwheel/hookwheel/sched"
 )
@@ -47,9 +48,12 @@ type Channel struct {
 	Response     Response
 	// Dedupe finds the idempotency key of an inbound request.
 	Dedupe Extractor
+	// Verifier is nil if the secret URL is all that a sender needs.
+	Verifier *provider.Verifier
 
-	token string
-	retry *sched.RetryPolicy // nil if it has none
+	eventType Extractor
+	token     string
+	retry     *sched.RetryPolicy // nil if it has none
 }
 
 // Response is the answer to an accepted inbound request.
@@ -94,9 +98,11 @@ func compileChannel(source ChannelSource) (*Channel, error) {
 		MaxBodyBytes:   c.integer("max_body_bytes", message.MaxBodyBytes, MaxBodyBytes, 1, MaxBodyBytes),
 		Response:       c.response(message.GetResponse()),
 		Dedupe:         c.dedupe(message.GetDedupe()),
+		eventType:      c.typeSource(message.GetEventType()),
 		token:          source.Token,
 		retry:          c.retry(message.GetRetry(), directPreset),
 	}
+	c.verification(channel, message)
 	return channel, c.err
 }
 

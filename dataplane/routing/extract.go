@@ -33,6 +33,8 @@ const (
 type Extractor struct {
 	name     string // of the header or the form field
 	jsonPath string // in gjson's syntax; empty for a header
+	// otherwise, if set, is tried when this one finds nothing.
+	otherwise *Extractor
 }
 
 func (c *checker) headerExtractor(field, name string) Extractor {
@@ -67,19 +69,26 @@ func (c *checker) fieldExtractor(field, path string) Extractor {
 // if it has none. A JSON number keeps its digits; null, an object or an array
 // is no key. A value that is too long for a key, or is not text, is hashed.
 func (x Extractor) Extract(headers, body []byte) string {
-	var key string
-	switch {
-	case x.jsonPath != "":
-		key = x.field(headers, body)
-	case x.name != "":
-		value, _ := header.Get(headers, x.name)
-		key = string(value)
-	}
+	key := x.find(headers, body)
 	if len(key) > MaxKeyBytes || !utf8.ValidString(key) {
 		sum := sha256.Sum256([]byte(key))
 		return "sha256:" + hex.EncodeToString(sum[:])
 	}
 	return key
+}
+
+func (x Extractor) find(headers, body []byte) (found string) {
+	switch {
+	case x.jsonPath != "":
+		found = x.field(headers, body)
+	case x.name != "":
+		value, _ := header.Get(headers, x.name)
+		found = string(value)
+	}
+	if found == "" && x.otherwise != nil {
+		return x.otherwise.find(headers, body)
+	}
+	return found
 }
 
 // field never returns part of a value: two keys cut to the same start would

@@ -31,6 +31,8 @@ type Target struct {
 	// Paths has the request target of each channel.
 	Paths   []string
 	Headers [][2]string
+	// Sign, if set, adds the headers that depend on the body.
+	Sign func(header *fasthttp.RequestHeader, body []byte)
 	// Before and After wrap each body, for a gateway that wants an envelope.
 	Before, After string
 	// Batch, if positive, sends that many events in each request, as Hookwheel's
@@ -100,6 +102,9 @@ func (g *generator) send(ctx context.Context, connection int) error {
 		body = g.appendBody(body[:0], first, due)
 		request.SetRequestURI(g.target.Paths[first%len(g.target.Paths)]) // Setting the header alone would leave the last parsed URI in use.
 		request.SetBodyRaw(body)
+		if g.target.Sign != nil {
+			g.target.Sign(&request.Header, body)
+		}
 		g.settle(first, due, &response, client.Do(&request, &response))
 		if cap(body) > keptBufferBytes {
 			body = nil

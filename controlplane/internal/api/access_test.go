@@ -48,11 +48,11 @@ func TestRolesOverEveryMethod(t *testing.T) {
 		"admin operator": "UpdateProject GetProjectSecret RotateProjectSecret CreateChannel ApplyConfig",
 		"admin operator operator*": `UpdateChannel DeleteChannel RotateChannelToken CreateEndpoint UpdateEndpoint DeleteEndpoint
 			PauseEndpoint ResumeEndpoint GetEndpointSecret RotateEndpointSecret TestEndpoint PreviewEndpoint
-			CreateReplay CancelReplay RetryDelivery CancelDeliveries`,
+			CreateReplay CancelReplay RetryDelivery AcceptRejections CancelDeliveries`,
 		"admin operator viewer": "GetJob ListJobs GetUsage ListAuditEntries ExportConfig",
 		"admin operator operator* viewer viewer*": `GetProject ListProjects GetChannel ListChannels GetEndpoint ListEndpoints
 			GetEndpointStats GetEvent ListEvents GetEventPayload GetDelivery ListDeliveries GetAttempt CountDeliveries
-			TailEvents GetReplay ListReplays`,
+			TailEvents GetReplay ListRejections ListReplays`,
 	}
 	eachMethod(func(name string, method protoreflect.MethodDescriptor) {
 		var allowed []string

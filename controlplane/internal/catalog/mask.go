@@ -26,9 +26,15 @@ func unmaskProject(project, old *hookwheelv1.Project) error {
 }
 
 // MaskChannel hides the credentials in a channel's settings.
-func MaskChannel(channel *hookwheelv1.Channel) { maskHeaders(channel.Headers) }
+func MaskChannel(channel *hookwheelv1.Channel) {
+	maskHeaders(channel.Headers)
+	maskVerification(channel.Verification)
+}
 
 func unmaskChannel(channel, old *hookwheelv1.Channel) error {
+	if err := unmaskVerification(channel.Verification, old.Verification); err != nil {
+		return err
+	}
 	return unmaskHeaders(channel.Headers, old.Headers)
 }
 

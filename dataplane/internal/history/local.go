@@ -83,6 +83,8 @@ func (v View) answer(request []byte) ([]byte, error) {
 		return encode(v.details(kind.Details))
 	case *record.Query_Usage:
 		return encode(v.usage(kind.Usage))
+	case *record.Query_Rejections:
+		return encode(v.rejections(kind.Rejections))
 	case *record.Query_Progress:
 		return encode(v.progresses(kind.Progress))
 	case *record.Query_Outbox:

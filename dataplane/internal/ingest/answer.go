@@ -24,6 +24,7 @@ type refusal struct {
 	status     int
 	message    string
 	allow      string // the Allow header of a 405
+	challenge  string // the WWW-Authenticate header of a 401, if not Bearer
 	retryAfter string // set if the same request may succeed later
 }
 
@@ -110,7 +111,7 @@ func (r *refusal) write(response *fasthttp.Response) {
 	writeJSON(response, r.status, r.appendJSON(nil))
 	switch r.status {
 	case fasthttp.StatusUnauthorized:
-		response.Header.Set(fasthttp.HeaderWWWAuthenticate, "Bearer")
+		response.Header.Set(fasthttp.HeaderWWWAuthenticate, cmp.Or(r.challenge, "Bearer"))
 	case fasthttp.StatusMethodNotAllowed:
 		response.Header.Set(fasthttp.HeaderAllow, r.allow)
 	case fasthttp.StatusServiceUnavailable, fasthttp.StatusTooManyRequests:

@@ -41,11 +41,12 @@ func (s *Server) admitInbound(a *admission, h *fasthttp.RequestHeader) *refusal 
 func (s *Server) inbound(x *exchange) *refusal {
 	h := &x.http.Request.Header
 	x.scratch = s.withoutOurSecrets(header.Forwardable(x.scratch, h.RawHeaders()), x)
-	x.submission = Submission{
-		Channel:        x.channel,
-		Request:        send.Request{Method: h.Method(), Path: x.subPath, Query: x.query, Headers: x.scratch, Body: x.body.bytes},
-		IdempotencyKey: x.channel.Dedupe.Extract(x.scratch, x.body.bytes),
+	if x.channel.Verifier != nil {
+		if isEvent, r := s.verify(x); !isEvent {
+			return r
+		}
 	}
+	x.submission = Inbound(x.channel, send.Request{Method: h.Method(), Path: x.subPath, Query: x.query, Headers: x.scratch, Body: x.body.bytes})
 	receipt, err := s.config.Store.Accept(&x.submission)
 	if err != nil {
 		return s.notStored(err)

@@ -22,6 +22,7 @@ import (
 
 	"github.com/hookwheel/hookwheel/dataplane/clock"
 	"github.com/hookwheel/hookwheel/dataplane/egress"
+	"github.com/hookwheel/hookwheel/dataplane/provider"
 	"github.com/hookwheel/hookwheel/dataplane/routing"
 )
 
@@ -43,6 +44,11 @@ type Config struct {
 	Resolver egress.Resolver
 	Clock    clock.Clock // for keys and schedules; sockets keep real time
 	Logger   *slog.Logger
+
+	// PublicURL is where senders reach this server, if a proxy is in front of it.
+	PublicURL string
+	// Rejected is told of each request that fails verification, and copies what it keeps.
+	Rejected func(*routing.Channel, *provider.Request, *provider.Failure)
 
 	// BufferBytes bounds the memory that request bodies hold (256 MiB).
 	BufferBytes int
@@ -142,6 +148,7 @@ type exchange struct {
 	http *fasthttp.RequestCtx
 	admission
 	body       buffer
+	unverified provider.Request
 	submission Submission
 	scratch    []byte // a header block, then the answer
 }

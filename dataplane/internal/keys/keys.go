@@ -11,6 +11,7 @@
 //	r deadline submission          the Receipt of a duplicate, in case its command is repeated
 //	K deadline event               the k key that is free from then on
 //	k project key scope            Idempotency; the scope is a channel, or the project for jobs
+//	V channel rejection            Rejection; its body is in p keys
 //
 //	History
 //	e project event                Event

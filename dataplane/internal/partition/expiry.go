@@ -99,6 +99,7 @@ func (tx *transaction) sweep(command *record.Sweep) []byte {
 	tx.changes.SweptMS = horizon.TimeMs
 	clear(tx.expiry.marked)
 
+	tx.sweepRejections()
 	tx.writeGoneDeliveries()
 	for _, run := range command.Ranges {
 		tx.fail(tx.batch.DeleteRange(run.Start, run.End, nil))

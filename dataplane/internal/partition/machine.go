@@ -35,6 +35,7 @@ func NewMachine(number uint16) *Machine {
 		queues:     map[QueueID]*record.Queue{},
 		minutes:    map[queueMinute]*record.Minute{},
 		usages:     map[projectDay]*record.Usage{},
+		rejections: newRejectionShelf(),
 		expiry:     expiry{horizon: new(record.Horizon), marked: map[keys.Marker]struct{}{}},
 	}}
 }
@@ -42,6 +43,9 @@ func NewMachine(number uint16) *Machine {
 // Load reads the little that the machine keeps in memory.
 func (m *Machine) Load(state pebble.Reader, _ uint64) error {
 	if err := m.tx.expiry.load(Reader{state}); err != nil {
+		return err
+	}
+	if err := m.tx.loadRejections(Reader{state}); err != nil {
 		return err
 	}
 	m.tx.highestEvent = ids.ID{}
@@ -106,6 +110,10 @@ func (tx *transaction) apply(command *record.Command) (result []byte) {
 	case *record.Command_Tally:
 		project := ids.FromBytes(kind.Tally.Project)
 		tx.queue(QueueID{project, project}).UnreportedDead += kind.Tally.Dead
+	case *record.Command_Reject:
+		tx.keepRejection(kind.Reject)
+	case *record.Command_Admit:
+		return tx.encode(tx.admit(kind.Admit))
 	case *record.Command_Step:
 		tx.step(kind.Step)
 	case *record.Command_Finish:

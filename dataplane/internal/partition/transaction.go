@@ -7,6 +7,7 @@ import (
 
 	"github.com/hookwheel/hookwheel/dataplane/ids"
 	"github.com/hookwheel/hookwheel/dataplane/internal/record"
+	"github.com/hookwheel/hookwheel/dataplane/internal/shelf"
 )
 
 // Message is a stored record.
@@ -37,6 +38,7 @@ type transaction struct {
 	minutes         map[queueMinute]*record.Minute
 	usages          map[projectDay]*record.Usage
 	expiry          expiry
+	rejections      *shelf.Shelf[keptRejection]
 
 	changes Changes
 }

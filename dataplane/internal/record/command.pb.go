@@ -44,6 +44,8 @@ type Command struct {
 	//	*Command_AcceptBatch
 	//	*Command_Rewind
 	//	*Command_Sweep
+	//	*Command_Reject
+	//	*Command_Admit
 	//	*Command_Step
 	//	*Command_Finish
 	//	*Command_Forget
@@ -198,6 +200,24 @@ func (x *Command) GetSweep() *Sweep {
 	return nil
 }
 
+func (x *Command) GetReject() *Rejection {
+	if x != nil {
+		if x, ok := x.Kind.(*Command_Reject); ok {
+			return x.Reject
+		}
+	}
+	return nil
+}
+
+func (x *Command) GetAdmit() *Admit {
+	if x != nil {
+		if x, ok := x.Kind.(*Command_Admit); ok {
+			return x.Admit
+		}
+	}
+	return nil
+}
+
 func (x *Command) GetStep() *Step {
 	if x != nil {
 		if x, ok := x.Kind.(*Command_Step); ok {
@@ -298,6 +318,16 @@ type Command_Sweep struct {
 	Sweep *Sweep `protobuf:"bytes,30,opt,name=sweep,proto3,oneof"`
 }
 
+type Command_Reject struct {
+	// Keep a request that failed verification.
+	Reject *Rejection `protobuf:"bytes,45,opt,name=reject,proto3,oneof"`
+}
+
+type Command_Admit struct {
+	// Make an event of one; answered with its Admission, which is empty if it is gone.
+	Admit *Admit `protobuf:"bytes,46,opt,name=admit,proto3,oneof"`
+}
+
 type Command_Step struct {
 	// Take one step of a replay or bulk cancel.
 	Step *Step `protobuf:"bytes,50,opt,name=step,proto3,oneof"`
@@ -341,6 +371,10 @@ func (*Command_AcceptBatch) isCommand_Kind() {}
 func (*Command_Rewind) isCommand_Kind() {}
 
 func (*Command_Sweep) isCommand_Kind() {}
+
+func (*Command_Reject) isCommand_Kind() {}
+
+func (*Command_Admit) isCommand_Kind() {}
 
 func (*Command_Step) isCommand_Kind() {}
 
@@ -459,6 +493,61 @@ func (x *Accept) GetOnlyDuplicate() bool {
 	return false
 }
 
+// Accepts a kept rejection, unless that is done already.
+type Admit struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// The rejection.
+	Rejection []byte `protobuf:"bytes,1,opt,name=rejection,proto3" json:"rejection,omitempty"`
+	// Its event.
+	Accept        *Accept `protobuf:"bytes,2,opt,name=accept,proto3" json:"accept,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Admit) Reset() {
+	*x = Admit{}
+	mi := &file_hookwheel_store_v1_command_proto_msgTypes[2]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Admit) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Admit) ProtoMessage() {}
+
+func (x *Admit) ProtoReflect() protoreflect.Message {
+	mi := &file_hookwheel_store_v1_command_proto_msgTypes[2]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Admit.ProtoReflect.Descriptor instead.
+func (*Admit) Descriptor() ([]byte, []int) {
+	return file_hookwheel_store_v1_command_proto_rawDescGZIP(), []int{2}
+}
+
+func (x *Admit) GetRejection() []byte {
+	if x != nil {
+		return x.Rejection
+	}
+	return nil
+}
+
+func (x *Admit) GetAccept() *Accept {
+	if x != nil {
+		return x.Accept
+	}
+	return nil
+}
+
 // Several events for one partition.
 type AcceptBatch struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -470,7 +559,7 @@ type AcceptBatch struct {
 
 func (x *AcceptBatch) Reset() {
 	*x = AcceptBatch{}
-	mi := &file_hookwheel_store_v1_command_proto_msgTypes[2]
+	mi := &file_hookwheel_store_v1_command_proto_msgTypes[3]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -482,7 +571,7 @@ func (x *AcceptBatch) String() string {
 func (*AcceptBatch) ProtoMessage() {}
 
 func (x *AcceptBatch) ProtoReflect() protoreflect.Message {
-	mi := &file_hookwheel_store_v1_command_proto_msgTypes[2]
+	mi := &file_hookwheel_store_v1_command_proto_msgTypes[3]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -495,7 +584,7 @@ func (x *AcceptBatch) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use AcceptBatch.ProtoReflect.Descriptor instead.
 func (*AcceptBatch) Descriptor() ([]byte, []int) {
-	return file_hookwheel_store_v1_command_proto_rawDescGZIP(), []int{2}
+	return file_hookwheel_store_v1_command_proto_rawDescGZIP(), []int{3}
 }
 
 func (x *AcceptBatch) GetAccepts() []*Accept {
@@ -520,7 +609,7 @@ type Receipt struct {
 
 func (x *Receipt) Reset() {
 	*x = Receipt{}
-	mi := &file_hookwheel_store_v1_command_proto_msgTypes[3]
+	mi := &file_hookwheel_store_v1_command_proto_msgTypes[4]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -532,7 +621,7 @@ func (x *Receipt) String() string {
 func (*Receipt) ProtoMessage() {}
 
 func (x *Receipt) ProtoReflect() protoreflect.Message {
-	mi := &file_hookwheel_store_v1_command_proto_msgTypes[3]
+	mi := &file_hookwheel_store_v1_command_proto_msgTypes[4]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -545,7 +634,7 @@ func (x *Receipt) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Receipt.ProtoReflect.Descriptor instead.
 func (*Receipt) Descriptor() ([]byte, []int) {
-	return file_hookwheel_store_v1_command_proto_rawDescGZIP(), []int{3}
+	return file_hookwheel_store_v1_command_proto_rawDescGZIP(), []int{4}
 }
 
 func (x *Receipt) GetDuplicateOf() []byte {
@@ -580,7 +669,7 @@ type Receipts struct {
 
 func (x *Receipts) Reset() {
 	*x = Receipts{}
-	mi := &file_hookwheel_store_v1_command_proto_msgTypes[4]
+	mi := &file_hookwheel_store_v1_command_proto_msgTypes[5]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -592,7 +681,7 @@ func (x *Receipts) String() string {
 func (*Receipts) ProtoMessage() {}
 
 func (x *Receipts) ProtoReflect() protoreflect.Message {
-	mi := &file_hookwheel_store_v1_command_proto_msgTypes[4]
+	mi := &file_hookwheel_store_v1_command_proto_msgTypes[5]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -605,7 +694,7 @@ func (x *Receipts) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Receipts.ProtoReflect.Descriptor instead.
 func (*Receipts) Descriptor() ([]byte, []int) {
-	return file_hookwheel_store_v1_command_proto_rawDescGZIP(), []int{4}
+	return file_hookwheel_store_v1_command_proto_rawDescGZIP(), []int{5}
 }
 
 func (x *Receipts) GetReceipts() []*Receipt {
@@ -636,7 +725,7 @@ type Recipient struct {
 
 func (x *Recipient) Reset() {
 	*x = Recipient{}
-	mi := &file_hookwheel_store_v1_command_proto_msgTypes[5]
+	mi := &file_hookwheel_store_v1_command_proto_msgTypes[6]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -648,7 +737,7 @@ func (x *Recipient) String() string {
 func (*Recipient) ProtoMessage() {}
 
 func (x *Recipient) ProtoReflect() protoreflect.Message {
-	mi := &file_hookwheel_store_v1_command_proto_msgTypes[5]
+	mi := &file_hookwheel_store_v1_command_proto_msgTypes[6]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -661,7 +750,7 @@ func (x *Recipient) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Recipient.ProtoReflect.Descriptor instead.
 func (*Recipient) Descriptor() ([]byte, []int) {
-	return file_hookwheel_store_v1_command_proto_rawDescGZIP(), []int{5}
+	return file_hookwheel_store_v1_command_proto_rawDescGZIP(), []int{6}
 }
 
 func (x *Recipient) GetQueue() []byte {
@@ -723,7 +812,7 @@ type Chunk struct {
 
 func (x *Chunk) Reset() {
 	*x = Chunk{}
-	mi := &file_hookwheel_store_v1_command_proto_msgTypes[6]
+	mi := &file_hookwheel_store_v1_command_proto_msgTypes[7]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -735,7 +824,7 @@ func (x *Chunk) String() string {
 func (*Chunk) ProtoMessage() {}
 
 func (x *Chunk) ProtoReflect() protoreflect.Message {
-	mi := &file_hookwheel_store_v1_command_proto_msgTypes[6]
+	mi := &file_hookwheel_store_v1_command_proto_msgTypes[7]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -748,7 +837,7 @@ func (x *Chunk) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Chunk.ProtoReflect.Descriptor instead.
 func (*Chunk) Descriptor() ([]byte, []int) {
-	return file_hookwheel_store_v1_command_proto_rawDescGZIP(), []int{6}
+	return file_hookwheel_store_v1_command_proto_rawDescGZIP(), []int{7}
 }
 
 func (x *Chunk) GetEvent() []byte {
@@ -800,7 +889,7 @@ type Enqueue struct {
 
 func (x *Enqueue) Reset() {
 	*x = Enqueue{}
-	mi := &file_hookwheel_store_v1_command_proto_msgTypes[7]
+	mi := &file_hookwheel_store_v1_command_proto_msgTypes[8]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -812,7 +901,7 @@ func (x *Enqueue) String() string {
 func (*Enqueue) ProtoMessage() {}
 
 func (x *Enqueue) ProtoReflect() protoreflect.Message {
-	mi := &file_hookwheel_store_v1_command_proto_msgTypes[7]
+	mi := &file_hookwheel_store_v1_command_proto_msgTypes[8]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -825,7 +914,7 @@ func (x *Enqueue) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Enqueue.ProtoReflect.Descriptor instead.
 func (*Enqueue) Descriptor() ([]byte, []int) {
-	return file_hookwheel_store_v1_command_proto_rawDescGZIP(), []int{7}
+	return file_hookwheel_store_v1_command_proto_rawDescGZIP(), []int{8}
 }
 
 func (x *Enqueue) GetProject() []byte {
@@ -905,7 +994,7 @@ type Outcome struct {
 
 func (x *Outcome) Reset() {
 	*x = Outcome{}
-	mi := &file_hookwheel_store_v1_command_proto_msgTypes[8]
+	mi := &file_hookwheel_store_v1_command_proto_msgTypes[9]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -917,7 +1006,7 @@ func (x *Outcome) String() string {
 func (*Outcome) ProtoMessage() {}
 
 func (x *Outcome) ProtoReflect() protoreflect.Message {
-	mi := &file_hookwheel_store_v1_command_proto_msgTypes[8]
+	mi := &file_hookwheel_store_v1_command_proto_msgTypes[9]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -930,7 +1019,7 @@ func (x *Outcome) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Outcome.ProtoReflect.Descriptor instead.
 func (*Outcome) Descriptor() ([]byte, []int) {
-	return file_hookwheel_store_v1_command_proto_rawDescGZIP(), []int{8}
+	return file_hookwheel_store_v1_command_proto_rawDescGZIP(), []int{9}
 }
 
 func (x *Outcome) GetProject() []byte {
@@ -1045,7 +1134,7 @@ type End struct {
 
 func (x *End) Reset() {
 	*x = End{}
-	mi := &file_hookwheel_store_v1_command_proto_msgTypes[9]
+	mi := &file_hookwheel_store_v1_command_proto_msgTypes[10]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1057,7 +1146,7 @@ func (x *End) String() string {
 func (*End) ProtoMessage() {}
 
 func (x *End) ProtoReflect() protoreflect.Message {
-	mi := &file_hookwheel_store_v1_command_proto_msgTypes[9]
+	mi := &file_hookwheel_store_v1_command_proto_msgTypes[10]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1070,7 +1159,7 @@ func (x *End) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use End.ProtoReflect.Descriptor instead.
 func (*End) Descriptor() ([]byte, []int) {
-	return file_hookwheel_store_v1_command_proto_rawDescGZIP(), []int{9}
+	return file_hookwheel_store_v1_command_proto_rawDescGZIP(), []int{10}
 }
 
 func (x *End) GetProject() []byte {
@@ -1134,7 +1223,7 @@ type Handoffs struct {
 
 func (x *Handoffs) Reset() {
 	*x = Handoffs{}
-	mi := &file_hookwheel_store_v1_command_proto_msgTypes[10]
+	mi := &file_hookwheel_store_v1_command_proto_msgTypes[11]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1146,7 +1235,7 @@ func (x *Handoffs) String() string {
 func (*Handoffs) ProtoMessage() {}
 
 func (x *Handoffs) ProtoReflect() protoreflect.Message {
-	mi := &file_hookwheel_store_v1_command_proto_msgTypes[10]
+	mi := &file_hookwheel_store_v1_command_proto_msgTypes[11]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1159,7 +1248,7 @@ func (x *Handoffs) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Handoffs.ProtoReflect.Descriptor instead.
 func (*Handoffs) Descriptor() ([]byte, []int) {
-	return file_hookwheel_store_v1_command_proto_rawDescGZIP(), []int{10}
+	return file_hookwheel_store_v1_command_proto_rawDescGZIP(), []int{11}
 }
 
 func (x *Handoffs) GetSource() uint32 {
@@ -1210,7 +1299,7 @@ type Rewind struct {
 
 func (x *Rewind) Reset() {
 	*x = Rewind{}
-	mi := &file_hookwheel_store_v1_command_proto_msgTypes[11]
+	mi := &file_hookwheel_store_v1_command_proto_msgTypes[12]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1222,7 +1311,7 @@ func (x *Rewind) String() string {
 func (*Rewind) ProtoMessage() {}
 
 func (x *Rewind) ProtoReflect() protoreflect.Message {
-	mi := &file_hookwheel_store_v1_command_proto_msgTypes[11]
+	mi := &file_hookwheel_store_v1_command_proto_msgTypes[12]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1235,7 +1324,7 @@ func (x *Rewind) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Rewind.ProtoReflect.Descriptor instead.
 func (*Rewind) Descriptor() ([]byte, []int) {
-	return file_hookwheel_store_v1_command_proto_rawDescGZIP(), []int{11}
+	return file_hookwheel_store_v1_command_proto_rawDescGZIP(), []int{12}
 }
 
 func (x *Rewind) GetEpoch() uint64 {
@@ -1265,7 +1354,7 @@ type Confirm struct {
 
 func (x *Confirm) Reset() {
 	*x = Confirm{}
-	mi := &file_hookwheel_store_v1_command_proto_msgTypes[12]
+	mi := &file_hookwheel_store_v1_command_proto_msgTypes[13]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1277,7 +1366,7 @@ func (x *Confirm) String() string {
 func (*Confirm) ProtoMessage() {}
 
 func (x *Confirm) ProtoReflect() protoreflect.Message {
-	mi := &file_hookwheel_store_v1_command_proto_msgTypes[12]
+	mi := &file_hookwheel_store_v1_command_proto_msgTypes[13]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1290,7 +1379,7 @@ func (x *Confirm) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Confirm.ProtoReflect.Descriptor instead.
 func (*Confirm) Descriptor() ([]byte, []int) {
-	return file_hookwheel_store_v1_command_proto_rawDescGZIP(), []int{12}
+	return file_hookwheel_store_v1_command_proto_rawDescGZIP(), []int{13}
 }
 
 func (x *Confirm) GetTarget() uint32 {
@@ -1328,7 +1417,7 @@ type Report struct {
 
 func (x *Report) Reset() {
 	*x = Report{}
-	mi := &file_hookwheel_store_v1_command_proto_msgTypes[13]
+	mi := &file_hookwheel_store_v1_command_proto_msgTypes[14]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1340,7 +1429,7 @@ func (x *Report) String() string {
 func (*Report) ProtoMessage() {}
 
 func (x *Report) ProtoReflect() protoreflect.Message {
-	mi := &file_hookwheel_store_v1_command_proto_msgTypes[13]
+	mi := &file_hookwheel_store_v1_command_proto_msgTypes[14]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1353,7 +1442,7 @@ func (x *Report) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Report.ProtoReflect.Descriptor instead.
 func (*Report) Descriptor() ([]byte, []int) {
-	return file_hookwheel_store_v1_command_proto_rawDescGZIP(), []int{13}
+	return file_hookwheel_store_v1_command_proto_rawDescGZIP(), []int{14}
 }
 
 func (x *Report) GetProject() []byte {
@@ -1411,7 +1500,7 @@ type Tally struct {
 
 func (x *Tally) Reset() {
 	*x = Tally{}
-	mi := &file_hookwheel_store_v1_command_proto_msgTypes[14]
+	mi := &file_hookwheel_store_v1_command_proto_msgTypes[15]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1423,7 +1512,7 @@ func (x *Tally) String() string {
 func (*Tally) ProtoMessage() {}
 
 func (x *Tally) ProtoReflect() protoreflect.Message {
-	mi := &file_hookwheel_store_v1_command_proto_msgTypes[14]
+	mi := &file_hookwheel_store_v1_command_proto_msgTypes[15]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1436,7 +1525,7 @@ func (x *Tally) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Tally.ProtoReflect.Descriptor instead.
 func (*Tally) Descriptor() ([]byte, []int) {
-	return file_hookwheel_store_v1_command_proto_rawDescGZIP(), []int{14}
+	return file_hookwheel_store_v1_command_proto_rawDescGZIP(), []int{15}
 }
 
 func (x *Tally) GetProject() []byte {
@@ -1478,7 +1567,7 @@ type Step struct {
 
 func (x *Step) Reset() {
 	*x = Step{}
-	mi := &file_hookwheel_store_v1_command_proto_msgTypes[15]
+	mi := &file_hookwheel_store_v1_command_proto_msgTypes[16]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1490,7 +1579,7 @@ func (x *Step) String() string {
 func (*Step) ProtoMessage() {}
 
 func (x *Step) ProtoReflect() protoreflect.Message {
-	mi := &file_hookwheel_store_v1_command_proto_msgTypes[15]
+	mi := &file_hookwheel_store_v1_command_proto_msgTypes[16]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1503,7 +1592,7 @@ func (x *Step) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Step.ProtoReflect.Descriptor instead.
 func (*Step) Descriptor() ([]byte, []int) {
-	return file_hookwheel_store_v1_command_proto_rawDescGZIP(), []int{15}
+	return file_hookwheel_store_v1_command_proto_rawDescGZIP(), []int{16}
 }
 
 func (x *Step) GetOperation() []byte {
@@ -1577,7 +1666,7 @@ type Finish struct {
 
 func (x *Finish) Reset() {
 	*x = Finish{}
-	mi := &file_hookwheel_store_v1_command_proto_msgTypes[16]
+	mi := &file_hookwheel_store_v1_command_proto_msgTypes[17]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1589,7 +1678,7 @@ func (x *Finish) String() string {
 func (*Finish) ProtoMessage() {}
 
 func (x *Finish) ProtoReflect() protoreflect.Message {
-	mi := &file_hookwheel_store_v1_command_proto_msgTypes[16]
+	mi := &file_hookwheel_store_v1_command_proto_msgTypes[17]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1602,7 +1691,7 @@ func (x *Finish) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Finish.ProtoReflect.Descriptor instead.
 func (*Finish) Descriptor() ([]byte, []int) {
-	return file_hookwheel_store_v1_command_proto_rawDescGZIP(), []int{16}
+	return file_hookwheel_store_v1_command_proto_rawDescGZIP(), []int{17}
 }
 
 func (x *Finish) GetOperation() []byte {
@@ -1630,7 +1719,7 @@ var File_hookwheel_store_v1_command_proto protoreflect.FileDescriptor
 
 const file_hookwheel_store_v1_command_proto_rawDesc = "" +
 	"\n" +
-	" hookwheel/store/v1/command.proto\x12\x12hookwheel.store.v1\x1a\"hookwheel/store/v1/operation.proto\x1a\x1fhookwheel/store/v1/record.proto\x1a\"hookwheel/store/v1/retention.proto\x1a\x1bhookwheel/v1/delivery.proto\"\xf5\x06\n" +
+	" hookwheel/store/v1/command.proto\x12\x12hookwheel.store.v1\x1a\"hookwheel/store/v1/operation.proto\x1a\x1fhookwheel/store/v1/record.proto\x1a\"hookwheel/store/v1/rejection.proto\x1a\"hookwheel/store/v1/retention.proto\x1a\x1bhookwheel/v1/delivery.proto\"\xe1\a\n" +
 	"\aCommand\x124\n" +
 	"\x06accept\x18\x01 \x01(\v2\x1a.hookwheel.store.v1.AcceptH\x00R\x06accept\x121\n" +
 	"\x05chunk\x18\x02 \x01(\v2\x19.hookwheel.store.v1.ChunkH\x00R\x05chunk\x127\n" +
@@ -1644,7 +1733,9 @@ const file_hookwheel_store_v1_command_proto_rawDesc = "" +
 	"\faccept_batch\x18\n" +
 	" \x01(\v2\x1f.hookwheel.store.v1.AcceptBatchH\x00R\vacceptBatch\x124\n" +
 	"\x06rewind\x18\v \x01(\v2\x1a.hookwheel.store.v1.RewindH\x00R\x06rewind\x121\n" +
-	"\x05sweep\x18\x1e \x01(\v2\x19.hookwheel.store.v1.SweepH\x00R\x05sweep\x12.\n" +
+	"\x05sweep\x18\x1e \x01(\v2\x19.hookwheel.store.v1.SweepH\x00R\x05sweep\x127\n" +
+	"\x06reject\x18- \x01(\v2\x1d.hookwheel.store.v1.RejectionH\x00R\x06reject\x121\n" +
+	"\x05admit\x18. \x01(\v2\x19.hookwheel.store.v1.AdmitH\x00R\x05admit\x12.\n" +
 	"\x04step\x182 \x01(\v2\x18.hookwheel.store.v1.StepH\x00R\x04step\x124\n" +
 	"\x06finish\x183 \x01(\v2\x1a.hookwheel.store.v1.FinishH\x00R\x06finish\x124\n" +
 	"\x06forget\x184 \x01(\v2\x1a.hookwheel.store.v1.ForgetH\x00R\x06forget\x121\n" +
@@ -1661,7 +1752,10 @@ const file_hookwheel_store_v1_command_proto_rawDesc = "" +
 	"recipients\x12#\n" +
 	"\rcatalog_index\x18\x06 \x01(\x04R\fcatalogIndex\x12!\n" +
 	"\fcontent_hash\x18\a \x01(\fR\vcontentHash\x12%\n" +
-	"\x0eonly_duplicate\x18\b \x01(\bR\ronlyDuplicate\"C\n" +
+	"\x0eonly_duplicate\x18\b \x01(\bR\ronlyDuplicate\"Y\n" +
+	"\x05Admit\x12\x1c\n" +
+	"\trejection\x18\x01 \x01(\fR\trejection\x122\n" +
+	"\x06accept\x18\x02 \x01(\v2\x1a.hookwheel.store.v1.AcceptR\x06accept\"C\n" +
 	"\vAcceptBatch\x124\n" +
 	"\aaccepts\x18\x01 \x03(\v2\x1a.hookwheel.store.v1.AcceptR\aaccepts\"o\n" +
 	"\aReceipt\x12!\n" +
@@ -1768,82 +1862,87 @@ func file_hookwheel_store_v1_command_proto_rawDescGZIP() []byte {
 	return file_hookwheel_store_v1_command_proto_rawDescData
 }
 
-var file_hookwheel_store_v1_command_proto_msgTypes = make([]protoimpl.MessageInfo, 17)
+var file_hookwheel_store_v1_command_proto_msgTypes = make([]protoimpl.MessageInfo, 18)
 var file_hookwheel_store_v1_command_proto_goTypes = []any{
 	(*Command)(nil),        // 0: hookwheel.store.v1.Command
 	(*Accept)(nil),         // 1: hookwheel.store.v1.Accept
-	(*AcceptBatch)(nil),    // 2: hookwheel.store.v1.AcceptBatch
-	(*Receipt)(nil),        // 3: hookwheel.store.v1.Receipt
-	(*Receipts)(nil),       // 4: hookwheel.store.v1.Receipts
-	(*Recipient)(nil),      // 5: hookwheel.store.v1.Recipient
-	(*Chunk)(nil),          // 6: hookwheel.store.v1.Chunk
-	(*Enqueue)(nil),        // 7: hookwheel.store.v1.Enqueue
-	(*Outcome)(nil),        // 8: hookwheel.store.v1.Outcome
-	(*End)(nil),            // 9: hookwheel.store.v1.End
-	(*Handoffs)(nil),       // 10: hookwheel.store.v1.Handoffs
-	(*Rewind)(nil),         // 11: hookwheel.store.v1.Rewind
-	(*Confirm)(nil),        // 12: hookwheel.store.v1.Confirm
-	(*Report)(nil),         // 13: hookwheel.store.v1.Report
-	(*Tally)(nil),          // 14: hookwheel.store.v1.Tally
-	(*Step)(nil),           // 15: hookwheel.store.v1.Step
-	(*Finish)(nil),         // 16: hookwheel.store.v1.Finish
-	(*Sweep)(nil),          // 17: hookwheel.store.v1.Sweep
-	(*Forget)(nil),         // 18: hookwheel.store.v1.Forget
-	(*Retry)(nil),          // 19: hookwheel.store.v1.Retry
-	(*Event)(nil),          // 20: hookwheel.store.v1.Event
-	(v1.StatusReason)(0),   // 21: hookwheel.v1.StatusReason
-	(*Delivery)(nil),       // 22: hookwheel.store.v1.Delivery
-	(*Attempt)(nil),        // 23: hookwheel.store.v1.Attempt
-	(v1.DeliveryStatus)(0), // 24: hookwheel.v1.DeliveryStatus
-	(*Reported)(nil),       // 25: hookwheel.store.v1.Reported
-	(*Cursor)(nil),         // 26: hookwheel.store.v1.Cursor
-	(*Counts)(nil),         // 27: hookwheel.store.v1.Counts
-	(*Ending)(nil),         // 28: hookwheel.store.v1.Ending
+	(*Admit)(nil),          // 2: hookwheel.store.v1.Admit
+	(*AcceptBatch)(nil),    // 3: hookwheel.store.v1.AcceptBatch
+	(*Receipt)(nil),        // 4: hookwheel.store.v1.Receipt
+	(*Receipts)(nil),       // 5: hookwheel.store.v1.Receipts
+	(*Recipient)(nil),      // 6: hookwheel.store.v1.Recipient
+	(*Chunk)(nil),          // 7: hookwheel.store.v1.Chunk
+	(*Enqueue)(nil),        // 8: hookwheel.store.v1.Enqueue
+	(*Outcome)(nil),        // 9: hookwheel.store.v1.Outcome
+	(*End)(nil),            // 10: hookwheel.store.v1.End
+	(*Handoffs)(nil),       // 11: hookwheel.store.v1.Handoffs
+	(*Rewind)(nil),         // 12: hookwheel.store.v1.Rewind
+	(*Confirm)(nil),        // 13: hookwheel.store.v1.Confirm
+	(*Report)(nil),         // 14: hookwheel.store.v1.Report
+	(*Tally)(nil),          // 15: hookwheel.store.v1.Tally
+	(*Step)(nil),           // 16: hookwheel.store.v1.Step
+	(*Finish)(nil),         // 17: hookwheel.store.v1.Finish
+	(*Sweep)(nil),          // 18: hookwheel.store.v1.Sweep
+	(*Rejection)(nil),      // 19: hookwheel.store.v1.Rejection
+	(*Forget)(nil),         // 20: hookwheel.store.v1.Forget
+	(*Retry)(nil),          // 21: hookwheel.store.v1.Retry
+	(*Event)(nil),          // 22: hookwheel.store.v1.Event
+	(v1.StatusReason)(0),   // 23: hookwheel.v1.StatusReason
+	(*Delivery)(nil),       // 24: hookwheel.store.v1.Delivery
+	(*Attempt)(nil),        // 25: hookwheel.store.v1.Attempt
+	(v1.DeliveryStatus)(0), // 26: hookwheel.v1.DeliveryStatus
+	(*Reported)(nil),       // 27: hookwheel.store.v1.Reported
+	(*Cursor)(nil),         // 28: hookwheel.store.v1.Cursor
+	(*Counts)(nil),         // 29: hookwheel.store.v1.Counts
+	(*Ending)(nil),         // 30: hookwheel.store.v1.Ending
 }
 var file_hookwheel_store_v1_command_proto_depIdxs = []int32{
 	1,  // 0: hookwheel.store.v1.Command.accept:type_name -> hookwheel.store.v1.Accept
-	6,  // 1: hookwheel.store.v1.Command.chunk:type_name -> hookwheel.store.v1.Chunk
-	8,  // 2: hookwheel.store.v1.Command.outcome:type_name -> hookwheel.store.v1.Outcome
-	9,  // 3: hookwheel.store.v1.Command.end:type_name -> hookwheel.store.v1.End
-	10, // 4: hookwheel.store.v1.Command.handoffs:type_name -> hookwheel.store.v1.Handoffs
-	12, // 5: hookwheel.store.v1.Command.confirm:type_name -> hookwheel.store.v1.Confirm
-	13, // 6: hookwheel.store.v1.Command.report:type_name -> hookwheel.store.v1.Report
-	7,  // 7: hookwheel.store.v1.Command.enqueue:type_name -> hookwheel.store.v1.Enqueue
-	14, // 8: hookwheel.store.v1.Command.tally:type_name -> hookwheel.store.v1.Tally
-	2,  // 9: hookwheel.store.v1.Command.accept_batch:type_name -> hookwheel.store.v1.AcceptBatch
-	11, // 10: hookwheel.store.v1.Command.rewind:type_name -> hookwheel.store.v1.Rewind
-	17, // 11: hookwheel.store.v1.Command.sweep:type_name -> hookwheel.store.v1.Sweep
-	15, // 12: hookwheel.store.v1.Command.step:type_name -> hookwheel.store.v1.Step
-	16, // 13: hookwheel.store.v1.Command.finish:type_name -> hookwheel.store.v1.Finish
-	18, // 14: hookwheel.store.v1.Command.forget:type_name -> hookwheel.store.v1.Forget
-	19, // 15: hookwheel.store.v1.Command.retry:type_name -> hookwheel.store.v1.Retry
-	20, // 16: hookwheel.store.v1.Accept.event:type_name -> hookwheel.store.v1.Event
-	5,  // 17: hookwheel.store.v1.Accept.recipients:type_name -> hookwheel.store.v1.Recipient
-	1,  // 18: hookwheel.store.v1.AcceptBatch.accepts:type_name -> hookwheel.store.v1.Accept
-	3,  // 19: hookwheel.store.v1.Receipts.receipts:type_name -> hookwheel.store.v1.Receipt
-	21, // 20: hookwheel.store.v1.Recipient.skip:type_name -> hookwheel.v1.StatusReason
-	22, // 21: hookwheel.store.v1.Enqueue.template:type_name -> hookwheel.store.v1.Delivery
-	5,  // 22: hookwheel.store.v1.Enqueue.recipients:type_name -> hookwheel.store.v1.Recipient
-	23, // 23: hookwheel.store.v1.Outcome.attempt:type_name -> hookwheel.store.v1.Attempt
-	24, // 24: hookwheel.store.v1.Outcome.status:type_name -> hookwheel.v1.DeliveryStatus
-	21, // 25: hookwheel.store.v1.Outcome.reason:type_name -> hookwheel.v1.StatusReason
-	5,  // 26: hookwheel.store.v1.Outcome.failover:type_name -> hookwheel.store.v1.Recipient
-	24, // 27: hookwheel.store.v1.End.status:type_name -> hookwheel.v1.DeliveryStatus
-	21, // 28: hookwheel.store.v1.End.reason:type_name -> hookwheel.v1.StatusReason
-	0,  // 29: hookwheel.store.v1.Handoffs.commands:type_name -> hookwheel.store.v1.Command
-	25, // 30: hookwheel.store.v1.Report.reported:type_name -> hookwheel.store.v1.Reported
-	0,  // 31: hookwheel.store.v1.Report.command:type_name -> hookwheel.store.v1.Command
-	26, // 32: hookwheel.store.v1.Step.cursor:type_name -> hookwheel.store.v1.Cursor
-	27, // 33: hookwheel.store.v1.Step.counts:type_name -> hookwheel.store.v1.Counts
-	7,  // 34: hookwheel.store.v1.Step.resends:type_name -> hookwheel.store.v1.Enqueue
-	9,  // 35: hookwheel.store.v1.Step.end:type_name -> hookwheel.store.v1.End
-	28, // 36: hookwheel.store.v1.Finish.ending:type_name -> hookwheel.store.v1.Ending
-	1,  // 37: hookwheel.store.v1.Finish.notification:type_name -> hookwheel.store.v1.Accept
-	38, // [38:38] is the sub-list for method output_type
-	38, // [38:38] is the sub-list for method input_type
-	38, // [38:38] is the sub-list for extension type_name
-	38, // [38:38] is the sub-list for extension extendee
-	0,  // [0:38] is the sub-list for field type_name
+	7,  // 1: hookwheel.store.v1.Command.chunk:type_name -> hookwheel.store.v1.Chunk
+	9,  // 2: hookwheel.store.v1.Command.outcome:type_name -> hookwheel.store.v1.Outcome
+	10, // 3: hookwheel.store.v1.Command.end:type_name -> hookwheel.store.v1.End
+	11, // 4: hookwheel.store.v1.Command.handoffs:type_name -> hookwheel.store.v1.Handoffs
+	13, // 5: hookwheel.store.v1.Command.confirm:type_name -> hookwheel.store.v1.Confirm
+	14, // 6: hookwheel.store.v1.Command.report:type_name -> hookwheel.store.v1.Report
+	8,  // 7: hookwheel.store.v1.Command.enqueue:type_name -> hookwheel.store.v1.Enqueue
+	15, // 8: hookwheel.store.v1.Command.tally:type_name -> hookwheel.store.v1.Tally
+	3,  // 9: hookwheel.store.v1.Command.accept_batch:type_name -> hookwheel.store.v1.AcceptBatch
+	12, // 10: hookwheel.store.v1.Command.rewind:type_name -> hookwheel.store.v1.Rewind
+	18, // 11: hookwheel.store.v1.Command.sweep:type_name -> hookwheel.store.v1.Sweep
+	19, // 12: hookwheel.store.v1.Command.reject:type_name -> hookwheel.store.v1.Rejection
+	2,  // 13: hookwheel.store.v1.Command.admit:type_name -> hookwheel.store.v1.Admit
+	16, // 14: hookwheel.store.v1.Command.step:type_name -> hookwheel.store.v1.Step
+	17, // 15: hookwheel.store.v1.Command.finish:type_name -> hookwheel.store.v1.Finish
+	20, // 16: hookwheel.store.v1.Command.forget:type_name -> hookwheel.store.v1.Forget
+	21, // 17: hookwheel.store.v1.Command.retry:type_name -> hookwheel.store.v1.Retry
+	22, // 18: hookwheel.store.v1.Accept.event:type_name -> hookwheel.store.v1.Event
+	6,  // 19: hookwheel.store.v1.Accept.recipients:type_name -> hookwheel.store.v1.Recipient
+	1,  // 20: hookwheel.store.v1.Admit.accept:type_name -> hookwheel.store.v1.Accept
+	1,  // 21: hookwheel.store.v1.AcceptBatch.accepts:type_name -> hookwheel.store.v1.Accept
+	4,  // 22: hookwheel.store.v1.Receipts.receipts:type_name -> hookwheel.store.v1.Receipt
+	23, // 23: hookwheel.store.v1.Recipient.skip:type_name -> hookwheel.v1.StatusReason
+	24, // 24: hookwheel.store.v1.Enqueue.template:type_name -> hookwheel.store.v1.Delivery
+	6,  // 25: hookwheel.store.v1.Enqueue.recipients:type_name -> hookwheel.store.v1.Recipient
+	25, // 26: hookwheel.store.v1.Outcome.attempt:type_name -> hookwheel.store.v1.Attempt
+	26, // 27: hookwheel.store.v1.Outcome.status:type_name -> hookwheel.v1.DeliveryStatus
+	23, // 28: hookwheel.store.v1.Outcome.reason:type_name -> hookwheel.v1.StatusReason
+	6,  // 29: hookwheel.store.v1.Outcome.failover:type_name -> hookwheel.store.v1.Recipient
+	26, // 30: hookwheel.store.v1.End.status:type_name -> hookwheel.v1.DeliveryStatus
+	23, // 31: hookwheel.store.v1.End.reason:type_name -> hookwheel.v1.StatusReason
+	0,  // 32: hookwheel.store.v1.Handoffs.commands:type_name -> hookwheel.store.v1.Command
+	27, // 33: hookwheel.store.v1.Report.reported:type_name -> hookwheel.store.v1.Reported
+	0,  // 34: hookwheel.store.v1.Report.command:type_name -> hookwheel.store.v1.Command
+	28, // 35: hookwheel.store.v1.Step.cursor:type_name -> hookwheel.store.v1.Cursor
+	29, // 36: hookwheel.store.v1.Step.counts:type_name -> hookwheel.store.v1.Counts
+	8,  // 37: hookwheel.store.v1.Step.resends:type_name -> hookwheel.store.v1.Enqueue
+	10, // 38: hookwheel.store.v1.Step.end:type_name -> hookwheel.store.v1.End
+	30, // 39: hookwheel.store.v1.Finish.ending:type_name -> hookwheel.store.v1.Ending
+	1,  // 40: hookwheel.store.v1.Finish.notification:type_name -> hookwheel.store.v1.Accept
+	41, // [41:41] is the sub-list for method output_type
+	41, // [41:41] is the sub-list for method input_type
+	41, // [41:41] is the sub-list for extension type_name
+	41, // [41:41] is the sub-list for extension extendee
+	0,  // [0:41] is the sub-list for field type_name
 }
 
 func init() { file_hookwheel_store_v1_command_proto_init() }
@@ -1853,6 +1952,7 @@ func file_hookwheel_store_v1_command_proto_init() {
 	}
 	file_hookwheel_store_v1_operation_proto_init()
 	file_hookwheel_store_v1_record_proto_init()
+	file_hookwheel_store_v1_rejection_proto_init()
 	file_hookwheel_store_v1_retention_proto_init()
 	file_hookwheel_store_v1_command_proto_msgTypes[0].OneofWrappers = []any{
 		(*Command_Accept)(nil),
@@ -1867,6 +1967,8 @@ func file_hookwheel_store_v1_command_proto_init() {
 		(*Command_AcceptBatch)(nil),
 		(*Command_Rewind)(nil),
 		(*Command_Sweep)(nil),
+		(*Command_Reject)(nil),
+		(*Command_Admit)(nil),
 		(*Command_Step)(nil),
 		(*Command_Finish)(nil),
 		(*Command_Forget)(nil),
@@ -1878,7 +1980,7 @@ func file_hookwheel_store_v1_command_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_hookwheel_store_v1_command_proto_rawDesc), len(file_hookwheel_store_v1_command_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   17,
+			NumMessages:   18,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

@@ -40,6 +40,7 @@ type Query struct {
 	//	*Query_Stats
 	//	*Query_Usage
 	//	*Query_Hold
+	//	*Query_Rejections
 	//	*Query_Progress
 	//	*Query_Tail
 	//	*Query_Outbox
@@ -166,6 +167,15 @@ func (x *Query) GetHold() *HoldQuery {
 	return nil
 }
 
+func (x *Query) GetRejections() *RejectionQuery {
+	if x != nil {
+		if x, ok := x.Kind.(*Query_Rejections); ok {
+			return x.Rejections
+		}
+	}
+	return nil
+}
+
 func (x *Query) GetProgress() *ProgressQuery {
 	if x != nil {
 		if x, ok := x.Kind.(*Query_Progress); ok {
@@ -242,6 +252,11 @@ type Query_Hold struct {
 	Hold *HoldQuery `protobuf:"bytes,40,opt,name=hold,proto3,oneof"`
 }
 
+type Query_Rejections struct {
+	// Answered with a RejectionPage.
+	Rejections *RejectionQuery `protobuf:"bytes,45,opt,name=rejections,proto3,oneof"`
+}
+
 type Query_Progress struct {
 	// Answered with Progresses.
 	Progress *ProgressQuery `protobuf:"bytes,50,opt,name=progress,proto3,oneof"`
@@ -274,6 +289,8 @@ func (*Query_Stats) isQuery_Kind() {}
 func (*Query_Usage) isQuery_Kind() {}
 
 func (*Query_Hold) isQuery_Kind() {}
+
+func (*Query_Rejections) isQuery_Kind() {}
 
 func (*Query_Progress) isQuery_Kind() {}
 
@@ -1720,7 +1737,7 @@ var File_hookwheel_store_v1_query_proto protoreflect.FileDescriptor
 
 const file_hookwheel_store_v1_query_proto_rawDesc = "" +
 	"\n" +
-	"\x1ehookwheel/store/v1/query.proto\x12\x12hookwheel.store.v1\x1a\"hookwheel/store/v1/operation.proto\x1a\x1fhookwheel/store/v1/record.proto\x1a\"hookwheel/store/v1/retention.proto\x1a\x1bhookwheel/v1/delivery.proto\"\xd7\x05\n" +
+	"\x1ehookwheel/store/v1/query.proto\x12\x12hookwheel.store.v1\x1a\"hookwheel/store/v1/operation.proto\x1a\x1fhookwheel/store/v1/record.proto\x1a\"hookwheel/store/v1/rejection.proto\x1a\"hookwheel/store/v1/retention.proto\x1a\x1bhookwheel/v1/delivery.proto\"\x9d\x06\n" +
 	"\x05Query\x128\n" +
 	"\x06events\x18\x01 \x01(\v2\x1e.hookwheel.store.v1.EventQueryH\x00R\x06events\x12C\n" +
 	"\n" +
@@ -1732,7 +1749,10 @@ const file_hookwheel_store_v1_query_proto_rawDesc = "" +
 	"\adetails\x18\x06 \x01(\v2 .hookwheel.store.v1.DetailsQueryH\x00R\adetails\x126\n" +
 	"\x05stats\x18\a \x01(\v2\x1e.hookwheel.store.v1.StatsQueryH\x00R\x05stats\x126\n" +
 	"\x05usage\x18\x1e \x01(\v2\x1e.hookwheel.store.v1.UsageQueryH\x00R\x05usage\x123\n" +
-	"\x04hold\x18( \x01(\v2\x1d.hookwheel.store.v1.HoldQueryH\x00R\x04hold\x12?\n" +
+	"\x04hold\x18( \x01(\v2\x1d.hookwheel.store.v1.HoldQueryH\x00R\x04hold\x12D\n" +
+	"\n" +
+	"rejections\x18- \x01(\v2\".hookwheel.store.v1.RejectionQueryH\x00R\n" +
+	"rejections\x12?\n" +
 	"\bprogress\x182 \x01(\v2!.hookwheel.store.v1.ProgressQueryH\x00R\bprogress\x123\n" +
 	"\x04tail\x183 \x01(\v2\x1d.hookwheel.store.v1.TailQueryH\x00R\x04tail\x129\n" +
 	"\x06outbox\x18F \x01(\v2\x1f.hookwheel.store.v1.OutboxQueryH\x00R\x06outboxB\x06\n" +
@@ -1881,13 +1901,14 @@ var file_hookwheel_store_v1_query_proto_goTypes = []any{
 	(*HoldQuery)(nil),         // 19: hookwheel.store.v1.HoldQuery
 	(*OutboxQuery)(nil),       // 20: hookwheel.store.v1.OutboxQuery
 	(*UsageQuery)(nil),        // 21: hookwheel.store.v1.UsageQuery
-	(*ProgressQuery)(nil),     // 22: hookwheel.store.v1.ProgressQuery
-	(v1.DeliveryStatus)(0),    // 23: hookwheel.v1.DeliveryStatus
-	(v1.StatusReason)(0),      // 24: hookwheel.v1.StatusReason
-	(*Event)(nil),             // 25: hookwheel.store.v1.Event
-	(*Delivery)(nil),          // 26: hookwheel.store.v1.Delivery
-	(*Streak)(nil),            // 27: hookwheel.store.v1.Streak
-	(*Minute)(nil),            // 28: hookwheel.store.v1.Minute
+	(*RejectionQuery)(nil),    // 22: hookwheel.store.v1.RejectionQuery
+	(*ProgressQuery)(nil),     // 23: hookwheel.store.v1.ProgressQuery
+	(v1.DeliveryStatus)(0),    // 24: hookwheel.v1.DeliveryStatus
+	(v1.StatusReason)(0),      // 25: hookwheel.v1.StatusReason
+	(*Event)(nil),             // 26: hookwheel.store.v1.Event
+	(*Delivery)(nil),          // 27: hookwheel.store.v1.Delivery
+	(*Streak)(nil),            // 28: hookwheel.store.v1.Streak
+	(*Minute)(nil),            // 29: hookwheel.store.v1.Minute
 }
 var file_hookwheel_store_v1_query_proto_depIdxs = []int32{
 	5,  // 0: hookwheel.store.v1.Query.events:type_name -> hookwheel.store.v1.EventQuery
@@ -1899,33 +1920,34 @@ var file_hookwheel_store_v1_query_proto_depIdxs = []int32{
 	15, // 6: hookwheel.store.v1.Query.stats:type_name -> hookwheel.store.v1.StatsQuery
 	21, // 7: hookwheel.store.v1.Query.usage:type_name -> hookwheel.store.v1.UsageQuery
 	19, // 8: hookwheel.store.v1.Query.hold:type_name -> hookwheel.store.v1.HoldQuery
-	22, // 9: hookwheel.store.v1.Query.progress:type_name -> hookwheel.store.v1.ProgressQuery
-	17, // 10: hookwheel.store.v1.Query.tail:type_name -> hookwheel.store.v1.TailQuery
-	20, // 11: hookwheel.store.v1.Query.outbox:type_name -> hookwheel.store.v1.OutboxQuery
-	1,  // 12: hookwheel.store.v1.EventSelection.range:type_name -> hookwheel.store.v1.IdRange
-	1,  // 13: hookwheel.store.v1.DeliverySelection.range:type_name -> hookwheel.store.v1.IdRange
-	23, // 14: hookwheel.store.v1.DeliverySelection.statuses:type_name -> hookwheel.v1.DeliveryStatus
-	24, // 15: hookwheel.store.v1.DeliverySelection.reasons:type_name -> hookwheel.v1.StatusReason
-	2,  // 16: hookwheel.store.v1.EventQuery.selection:type_name -> hookwheel.store.v1.EventSelection
-	4,  // 17: hookwheel.store.v1.EventQuery.scan:type_name -> hookwheel.store.v1.Scan
-	3,  // 18: hookwheel.store.v1.DeliveryQuery.selection:type_name -> hookwheel.store.v1.DeliverySelection
-	4,  // 19: hookwheel.store.v1.DeliveryQuery.scan:type_name -> hookwheel.store.v1.Scan
-	7,  // 20: hookwheel.store.v1.DeliveryQuery.sources:type_name -> hookwheel.store.v1.Item
-	25, // 21: hookwheel.store.v1.Item.event:type_name -> hookwheel.store.v1.Event
-	26, // 22: hookwheel.store.v1.Item.delivery:type_name -> hookwheel.store.v1.Delivery
-	7,  // 23: hookwheel.store.v1.Page.items:type_name -> hookwheel.store.v1.Item
-	12, // 24: hookwheel.store.v1.Standings.first:type_name -> hookwheel.store.v1.Standing
-	12, // 25: hookwheel.store.v1.Standings.later:type_name -> hookwheel.store.v1.Standing
-	23, // 26: hookwheel.store.v1.Standing.status:type_name -> hookwheel.v1.DeliveryStatus
-	27, // 27: hookwheel.store.v1.QueueStats.streak:type_name -> hookwheel.store.v1.Streak
-	28, // 28: hookwheel.store.v1.QueueStats.minutes:type_name -> hookwheel.store.v1.Minute
-	2,  // 29: hookwheel.store.v1.TailQuery.selection:type_name -> hookwheel.store.v1.EventSelection
-	7,  // 30: hookwheel.store.v1.Tail.items:type_name -> hookwheel.store.v1.Item
-	31, // [31:31] is the sub-list for method output_type
-	31, // [31:31] is the sub-list for method input_type
-	31, // [31:31] is the sub-list for extension type_name
-	31, // [31:31] is the sub-list for extension extendee
-	0,  // [0:31] is the sub-list for field type_name
+	22, // 9: hookwheel.store.v1.Query.rejections:type_name -> hookwheel.store.v1.RejectionQuery
+	23, // 10: hookwheel.store.v1.Query.progress:type_name -> hookwheel.store.v1.ProgressQuery
+	17, // 11: hookwheel.store.v1.Query.tail:type_name -> hookwheel.store.v1.TailQuery
+	20, // 12: hookwheel.store.v1.Query.outbox:type_name -> hookwheel.store.v1.OutboxQuery
+	1,  // 13: hookwheel.store.v1.EventSelection.range:type_name -> hookwheel.store.v1.IdRange
+	1,  // 14: hookwheel.store.v1.DeliverySelection.range:type_name -> hookwheel.store.v1.IdRange
+	24, // 15: hookwheel.store.v1.DeliverySelection.statuses:type_name -> hookwheel.v1.DeliveryStatus
+	25, // 16: hookwheel.store.v1.DeliverySelection.reasons:type_name -> hookwheel.v1.StatusReason
+	2,  // 17: hookwheel.store.v1.EventQuery.selection:type_name -> hookwheel.store.v1.EventSelection
+	4,  // 18: hookwheel.store.v1.EventQuery.scan:type_name -> hookwheel.store.v1.Scan
+	3,  // 19: hookwheel.store.v1.DeliveryQuery.selection:type_name -> hookwheel.store.v1.DeliverySelection
+	4,  // 20: hookwheel.store.v1.DeliveryQuery.scan:type_name -> hookwheel.store.v1.Scan
+	7,  // 21: hookwheel.store.v1.DeliveryQuery.sources:type_name -> hookwheel.store.v1.Item
+	26, // 22: hookwheel.store.v1.Item.event:type_name -> hookwheel.store.v1.Event
+	27, // 23: hookwheel.store.v1.Item.delivery:type_name -> hookwheel.store.v1.Delivery
+	7,  // 24: hookwheel.store.v1.Page.items:type_name -> hookwheel.store.v1.Item
+	12, // 25: hookwheel.store.v1.Standings.first:type_name -> hookwheel.store.v1.Standing
+	12, // 26: hookwheel.store.v1.Standings.later:type_name -> hookwheel.store.v1.Standing
+	24, // 27: hookwheel.store.v1.Standing.status:type_name -> hookwheel.v1.DeliveryStatus
+	28, // 28: hookwheel.store.v1.QueueStats.streak:type_name -> hookwheel.store.v1.Streak
+	29, // 29: hookwheel.store.v1.QueueStats.minutes:type_name -> hookwheel.store.v1.Minute
+	2,  // 30: hookwheel.store.v1.TailQuery.selection:type_name -> hookwheel.store.v1.EventSelection
+	7,  // 31: hookwheel.store.v1.Tail.items:type_name -> hookwheel.store.v1.Item
+	32, // [32:32] is the sub-list for method output_type
+	32, // [32:32] is the sub-list for method input_type
+	32, // [32:32] is the sub-list for extension type_name
+	32, // [32:32] is the sub-list for extension extendee
+	0,  // [0:32] is the sub-list for field type_name
 }
 
 func init() { file_hookwheel_store_v1_query_proto_init() }
@@ -1935,6 +1957,7 @@ func file_hookwheel_store_v1_query_proto_init() {
 	}
 	file_hookwheel_store_v1_operation_proto_init()
 	file_hookwheel_store_v1_record_proto_init()
+	file_hookwheel_store_v1_rejection_proto_init()
 	file_hookwheel_store_v1_retention_proto_init()
 	file_hookwheel_store_v1_query_proto_msgTypes[0].OneofWrappers = []any{
 		(*Query_Events)(nil),
@@ -1946,6 +1969,7 @@ func file_hookwheel_store_v1_query_proto_init() {
 		(*Query_Stats)(nil),
 		(*Query_Usage)(nil),
 		(*Query_Hold)(nil),
+		(*Query_Rejections)(nil),
 		(*Query_Progress)(nil),
 		(*Query_Tail)(nil),
 		(*Query_Outbox)(nil),

@@ -9,6 +9,7 @@ package hookwheelv1
 import (
 	protoreflect "google.golang.org/protobuf/reflect/protoreflect"
 	protoimpl "google.golang.org/protobuf/runtime/protoimpl"
+	durationpb "google.golang.org/protobuf/types/known/durationpb"
 	timestamppb "google.golang.org/protobuf/types/known/timestamppb"
 	reflect "reflect"
 	sync "sync"
@@ -53,10 +54,11 @@ type Channel struct {
 	Headers map[string]string `protobuf:"bytes,13,rep,name=headers,proto3" json:"headers,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
 	// The policy for endpoints that have none.
 	Retry *RetryPolicy `protobuf:"bytes,14,opt,name=retry,proto3" json:"retry,omitempty"`
-	// Where an inbound request carries its idempotency key. Default: nowhere.
+	// Where an inbound request carries its idempotency key. Default: where the
+	// provider puts it, or else nowhere.
 	Dedupe *Dedupe `protobuf:"bytes,15,opt,name=dedupe,proto3" json:"dedupe,omitempty"`
-	// The answer to an accepted inbound request. Default: 200 with the event's id
-	// as JSON.
+	// The answer to an accepted inbound request. Default: the one that the
+	// provider needs, or else 200 with the event's id as JSON.
 	Response *ChannelResponse `protobuf:"bytes,16,opt,name=response,proto3" json:"response,omitempty"`
 	// Closes the ingest URL, so that events need an API key.
 	PublishOnly *bool `protobuf:"varint,17,opt,name=publish_only,json=publishOnly,proto3,oneof" json:"publish_only,omitempty"`
@@ -66,7 +68,13 @@ type Channel struct {
 	// The methods that the ingest URL takes. Default: all.
 	Methods []string `protobuf:"bytes,19,rep,name=methods,proto3" json:"methods,omitempty"`
 	// The largest body that it takes. Default and limit: 32 MiB.
-	MaxBodyBytes  *int32 `protobuf:"varint,20,opt,name=max_body_bytes,json=maxBodyBytes,proto3,oneof" json:"max_body_bytes,omitempty"`
+	MaxBodyBytes *int32 `protobuf:"varint,20,opt,name=max_body_bytes,json=maxBodyBytes,proto3,oneof" json:"max_body_bytes,omitempty"`
+	// The proof that an inbound request must carry. Default: none but the secret
+	// URL.
+	Verification *Verification `protobuf:"bytes,45,opt,name=verification,proto3" json:"verification,omitempty"`
+	// Where an inbound request carries its event type. Default: where the
+	// provider puts it, or else nowhere.
+	EventType     *EventTypeSource `protobuf:"bytes,46,opt,name=event_type,json=eventType,proto3" json:"event_type,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -227,6 +235,242 @@ func (x *Channel) GetMaxBodyBytes() int32 {
 	return 0
 }
 
+func (x *Channel) GetVerification() *Verification {
+	if x != nil {
+		return x.Verification
+	}
+	return nil
+}
+
+func (x *Channel) GetEventType() *EventTypeSource {
+	if x != nil {
+		return x.EventType
+	}
+	return nil
+}
+
+// How a channel tells its sender's requests from others.
+type Verification struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// Required. A preset, such as `github` or `stripe`, or one of the generic
+	// schemes `hmac`, `basic` and `token`.
+	Provider *string `protobuf:"bytes,1,opt,name=provider,proto3,oneof" json:"provider,omitempty"`
+	// One or two secrets, of which a request must match either. For `basic` each
+	// is `user:password`. Answers show `***`, which in an update keeps the secret
+	// in that place; an update that lists none keeps all.
+	Secrets []string `protobuf:"bytes,2,rep,name=secrets,proto3" json:"secrets,omitempty"`
+	// How far a signed time may be from the time of arrival, from 1 s to 24 h.
+	// Default: the provider's.
+	Tolerance *durationpb.Duration `protobuf:"bytes,3,opt,name=tolerance,proto3" json:"tolerance,omitempty"`
+	// For `hmac` and `token`, required: the header with the signature or token.
+	Header *string `protobuf:"bytes,4,opt,name=header,proto3,oneof" json:"header,omitempty"`
+	// For `hmac` and `token`: the text before the signature or token, such as
+	// `sha256=`.
+	Prefix *string `protobuf:"bytes,5,opt,name=prefix,proto3,oneof" json:"prefix,omitempty"`
+	// For `hmac`: `sha256` (default), `sha512` or `sha1`.
+	Algorithm *string `protobuf:"bytes,6,opt,name=algorithm,proto3,oneof" json:"algorithm,omitempty"`
+	// For `hmac`: `hex` (default) or `base64`.
+	Encoding *string `protobuf:"bytes,7,opt,name=encoding,proto3,oneof" json:"encoding,omitempty"`
+	// For `hmac`: a header with the time in Unix seconds. What is signed is then
+	// `<time>.<body>`.
+	TimestampHeader *string `protobuf:"bytes,8,opt,name=timestamp_header,json=timestampHeader,proto3,oneof" json:"timestamp_header,omitempty"`
+	// For `meta`: the token that its subscription request carries.
+	// Answers show `***`, which in an update keeps it, as does leaving it out.
+	VerifyToken *string `protobuf:"bytes,9,opt,name=verify_token,json=verifyToken,proto3,oneof" json:"verify_token,omitempty"`
+	// For `twilio`, which signs the URL that it calls: the part of that URL before
+	// `/in/`. Default: the node's public URL, and the host that the request names.
+	PublicUrl     *string `protobuf:"bytes,10,opt,name=public_url,json=publicUrl,proto3,oneof" json:"public_url,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Verification) Reset() {
+	*x = Verification{}
+	mi := &file_hookwheel_v1_channel_proto_msgTypes[1]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Verification) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Verification) ProtoMessage() {}
+
+func (x *Verification) ProtoReflect() protoreflect.Message {
+	mi := &file_hookwheel_v1_channel_proto_msgTypes[1]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Verification.ProtoReflect.Descriptor instead.
+func (*Verification) Descriptor() ([]byte, []int) {
+	return file_hookwheel_v1_channel_proto_rawDescGZIP(), []int{1}
+}
+
+func (x *Verification) GetProvider() string {
+	if x != nil && x.Provider != nil {
+		return *x.Provider
+	}
+	return ""
+}
+
+func (x *Verification) GetSecrets() []string {
+	if x != nil {
+		return x.Secrets
+	}
+	return nil
+}
+
+func (x *Verification) GetTolerance() *durationpb.Duration {
+	if x != nil {
+		return x.Tolerance
+	}
+	return nil
+}
+
+func (x *Verification) GetHeader() string {
+	if x != nil && x.Header != nil {
+		return *x.Header
+	}
+	return ""
+}
+
+func (x *Verification) GetPrefix() string {
+	if x != nil && x.Prefix != nil {
+		return *x.Prefix
+	}
+	return ""
+}
+
+func (x *Verification) GetAlgorithm() string {
+	if x != nil && x.Algorithm != nil {
+		return *x.Algorithm
+	}
+	return ""
+}
+
+func (x *Verification) GetEncoding() string {
+	if x != nil && x.Encoding != nil {
+		return *x.Encoding
+	}
+	return ""
+}
+
+func (x *Verification) GetTimestampHeader() string {
+	if x != nil && x.TimestampHeader != nil {
+		return *x.TimestampHeader
+	}
+	return ""
+}
+
+func (x *Verification) GetVerifyToken() string {
+	if x != nil && x.VerifyToken != nil {
+		return *x.VerifyToken
+	}
+	return ""
+}
+
+func (x *Verification) GetPublicUrl() string {
+	if x != nil && x.PublicUrl != nil {
+		return *x.PublicUrl
+	}
+	return ""
+}
+
+// Takes an inbound request's event type from a header or from its body.
+type EventTypeSource struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// Where the type is.
+	//
+	// Types that are valid to be assigned to Source:
+	//
+	//	*EventTypeSource_Header
+	//	*EventTypeSource_Field
+	Source        isEventTypeSource_Source `protobuf_oneof:"source"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *EventTypeSource) Reset() {
+	*x = EventTypeSource{}
+	mi := &file_hookwheel_v1_channel_proto_msgTypes[2]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *EventTypeSource) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*EventTypeSource) ProtoMessage() {}
+
+func (x *EventTypeSource) ProtoReflect() protoreflect.Message {
+	mi := &file_hookwheel_v1_channel_proto_msgTypes[2]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use EventTypeSource.ProtoReflect.Descriptor instead.
+func (*EventTypeSource) Descriptor() ([]byte, []int) {
+	return file_hookwheel_v1_channel_proto_rawDescGZIP(), []int{2}
+}
+
+func (x *EventTypeSource) GetSource() isEventTypeSource_Source {
+	if x != nil {
+		return x.Source
+	}
+	return nil
+}
+
+func (x *EventTypeSource) GetHeader() string {
+	if x != nil {
+		if x, ok := x.Source.(*EventTypeSource_Header); ok {
+			return x.Header
+		}
+	}
+	return ""
+}
+
+func (x *EventTypeSource) GetField() string {
+	if x != nil {
+		if x, ok := x.Source.(*EventTypeSource_Field); ok {
+			return x.Field
+		}
+	}
+	return ""
+}
+
+type isEventTypeSource_Source interface {
+	isEventTypeSource_Source()
+}
+
+type EventTypeSource_Header struct {
+	// A header's name.
+	Header string `protobuf:"bytes,1,opt,name=header,proto3,oneof"`
+}
+
+type EventTypeSource_Field struct {
+	// A dotted path into a JSON body, or a form field's name.
+	Field string `protobuf:"bytes,2,opt,name=field,proto3,oneof"`
+}
+
+func (*EventTypeSource_Header) isEventTypeSource_Source() {}
+
+func (*EventTypeSource_Field) isEventTypeSource_Source() {}
+
 // Takes an inbound request's idempotency key from a header or from its body.
 type Dedupe struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -245,7 +489,7 @@ type Dedupe struct {
 
 func (x *Dedupe) Reset() {
 	*x = Dedupe{}
-	mi := &file_hookwheel_v1_channel_proto_msgTypes[1]
+	mi := &file_hookwheel_v1_channel_proto_msgTypes[3]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -257,7 +501,7 @@ func (x *Dedupe) String() string {
 func (*Dedupe) ProtoMessage() {}
 
 func (x *Dedupe) ProtoReflect() protoreflect.Message {
-	mi := &file_hookwheel_v1_channel_proto_msgTypes[1]
+	mi := &file_hookwheel_v1_channel_proto_msgTypes[3]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -270,7 +514,7 @@ func (x *Dedupe) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Dedupe.ProtoReflect.Descriptor instead.
 func (*Dedupe) Descriptor() ([]byte, []int) {
-	return file_hookwheel_v1_channel_proto_rawDescGZIP(), []int{1}
+	return file_hookwheel_v1_channel_proto_rawDescGZIP(), []int{3}
 }
 
 func (x *Dedupe) GetSource() isDedupe_Source {
@@ -338,7 +582,7 @@ type ChannelResponse struct {
 
 func (x *ChannelResponse) Reset() {
 	*x = ChannelResponse{}
-	mi := &file_hookwheel_v1_channel_proto_msgTypes[2]
+	mi := &file_hookwheel_v1_channel_proto_msgTypes[4]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -350,7 +594,7 @@ func (x *ChannelResponse) String() string {
 func (*ChannelResponse) ProtoMessage() {}
 
 func (x *ChannelResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_hookwheel_v1_channel_proto_msgTypes[2]
+	mi := &file_hookwheel_v1_channel_proto_msgTypes[4]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -363,7 +607,7 @@ func (x *ChannelResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ChannelResponse.ProtoReflect.Descriptor instead.
 func (*ChannelResponse) Descriptor() ([]byte, []int) {
-	return file_hookwheel_v1_channel_proto_rawDescGZIP(), []int{2}
+	return file_hookwheel_v1_channel_proto_rawDescGZIP(), []int{4}
 }
 
 func (x *ChannelResponse) GetStatusCode() int32 {
@@ -400,7 +644,7 @@ type ChannelFilter struct {
 
 func (x *ChannelFilter) Reset() {
 	*x = ChannelFilter{}
-	mi := &file_hookwheel_v1_channel_proto_msgTypes[3]
+	mi := &file_hookwheel_v1_channel_proto_msgTypes[5]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -412,7 +656,7 @@ func (x *ChannelFilter) String() string {
 func (*ChannelFilter) ProtoMessage() {}
 
 func (x *ChannelFilter) ProtoReflect() protoreflect.Message {
-	mi := &file_hookwheel_v1_channel_proto_msgTypes[3]
+	mi := &file_hookwheel_v1_channel_proto_msgTypes[5]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -425,7 +669,7 @@ func (x *ChannelFilter) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ChannelFilter.ProtoReflect.Descriptor instead.
 func (*ChannelFilter) Descriptor() ([]byte, []int) {
-	return file_hookwheel_v1_channel_proto_rawDescGZIP(), []int{3}
+	return file_hookwheel_v1_channel_proto_rawDescGZIP(), []int{5}
 }
 
 func (x *ChannelFilter) GetNamePrefix() string {
@@ -455,7 +699,7 @@ type CreateChannelRequest struct {
 
 func (x *CreateChannelRequest) Reset() {
 	*x = CreateChannelRequest{}
-	mi := &file_hookwheel_v1_channel_proto_msgTypes[4]
+	mi := &file_hookwheel_v1_channel_proto_msgTypes[6]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -467,7 +711,7 @@ func (x *CreateChannelRequest) String() string {
 func (*CreateChannelRequest) ProtoMessage() {}
 
 func (x *CreateChannelRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_hookwheel_v1_channel_proto_msgTypes[4]
+	mi := &file_hookwheel_v1_channel_proto_msgTypes[6]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -480,7 +724,7 @@ func (x *CreateChannelRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use CreateChannelRequest.ProtoReflect.Descriptor instead.
 func (*CreateChannelRequest) Descriptor() ([]byte, []int) {
-	return file_hookwheel_v1_channel_proto_rawDescGZIP(), []int{4}
+	return file_hookwheel_v1_channel_proto_rawDescGZIP(), []int{6}
 }
 
 func (x *CreateChannelRequest) GetProject() string {
@@ -508,7 +752,7 @@ type CreateChannelResponse struct {
 
 func (x *CreateChannelResponse) Reset() {
 	*x = CreateChannelResponse{}
-	mi := &file_hookwheel_v1_channel_proto_msgTypes[5]
+	mi := &file_hookwheel_v1_channel_proto_msgTypes[7]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -520,7 +764,7 @@ func (x *CreateChannelResponse) String() string {
 func (*CreateChannelResponse) ProtoMessage() {}
 
 func (x *CreateChannelResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_hookwheel_v1_channel_proto_msgTypes[5]
+	mi := &file_hookwheel_v1_channel_proto_msgTypes[7]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -533,7 +777,7 @@ func (x *CreateChannelResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use CreateChannelResponse.ProtoReflect.Descriptor instead.
 func (*CreateChannelResponse) Descriptor() ([]byte, []int) {
-	return file_hookwheel_v1_channel_proto_rawDescGZIP(), []int{5}
+	return file_hookwheel_v1_channel_proto_rawDescGZIP(), []int{7}
 }
 
 func (x *CreateChannelResponse) GetChannel() *Channel {
@@ -556,7 +800,7 @@ type GetChannelRequest struct {
 
 func (x *GetChannelRequest) Reset() {
 	*x = GetChannelRequest{}
-	mi := &file_hookwheel_v1_channel_proto_msgTypes[6]
+	mi := &file_hookwheel_v1_channel_proto_msgTypes[8]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -568,7 +812,7 @@ func (x *GetChannelRequest) String() string {
 func (*GetChannelRequest) ProtoMessage() {}
 
 func (x *GetChannelRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_hookwheel_v1_channel_proto_msgTypes[6]
+	mi := &file_hookwheel_v1_channel_proto_msgTypes[8]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -581,7 +825,7 @@ func (x *GetChannelRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use GetChannelRequest.ProtoReflect.Descriptor instead.
 func (*GetChannelRequest) Descriptor() ([]byte, []int) {
-	return file_hookwheel_v1_channel_proto_rawDescGZIP(), []int{6}
+	return file_hookwheel_v1_channel_proto_rawDescGZIP(), []int{8}
 }
 
 func (x *GetChannelRequest) GetProject() string {
@@ -609,7 +853,7 @@ type GetChannelResponse struct {
 
 func (x *GetChannelResponse) Reset() {
 	*x = GetChannelResponse{}
-	mi := &file_hookwheel_v1_channel_proto_msgTypes[7]
+	mi := &file_hookwheel_v1_channel_proto_msgTypes[9]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -621,7 +865,7 @@ func (x *GetChannelResponse) String() string {
 func (*GetChannelResponse) ProtoMessage() {}
 
 func (x *GetChannelResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_hookwheel_v1_channel_proto_msgTypes[7]
+	mi := &file_hookwheel_v1_channel_proto_msgTypes[9]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -634,7 +878,7 @@ func (x *GetChannelResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use GetChannelResponse.ProtoReflect.Descriptor instead.
 func (*GetChannelResponse) Descriptor() ([]byte, []int) {
-	return file_hookwheel_v1_channel_proto_rawDescGZIP(), []int{7}
+	return file_hookwheel_v1_channel_proto_rawDescGZIP(), []int{9}
 }
 
 func (x *GetChannelResponse) GetChannel() *Channel {
@@ -661,7 +905,7 @@ type ListChannelsRequest struct {
 
 func (x *ListChannelsRequest) Reset() {
 	*x = ListChannelsRequest{}
-	mi := &file_hookwheel_v1_channel_proto_msgTypes[8]
+	mi := &file_hookwheel_v1_channel_proto_msgTypes[10]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -673,7 +917,7 @@ func (x *ListChannelsRequest) String() string {
 func (*ListChannelsRequest) ProtoMessage() {}
 
 func (x *ListChannelsRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_hookwheel_v1_channel_proto_msgTypes[8]
+	mi := &file_hookwheel_v1_channel_proto_msgTypes[10]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -686,7 +930,7 @@ func (x *ListChannelsRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListChannelsRequest.ProtoReflect.Descriptor instead.
 func (*ListChannelsRequest) Descriptor() ([]byte, []int) {
-	return file_hookwheel_v1_channel_proto_rawDescGZIP(), []int{8}
+	return file_hookwheel_v1_channel_proto_rawDescGZIP(), []int{10}
 }
 
 func (x *ListChannelsRequest) GetProject() string {
@@ -731,7 +975,7 @@ type ListChannelsResponse struct {
 
 func (x *ListChannelsResponse) Reset() {
 	*x = ListChannelsResponse{}
-	mi := &file_hookwheel_v1_channel_proto_msgTypes[9]
+	mi := &file_hookwheel_v1_channel_proto_msgTypes[11]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -743,7 +987,7 @@ func (x *ListChannelsResponse) String() string {
 func (*ListChannelsResponse) ProtoMessage() {}
 
 func (x *ListChannelsResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_hookwheel_v1_channel_proto_msgTypes[9]
+	mi := &file_hookwheel_v1_channel_proto_msgTypes[11]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -756,7 +1000,7 @@ func (x *ListChannelsResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListChannelsResponse.ProtoReflect.Descriptor instead.
 func (*ListChannelsResponse) Descriptor() ([]byte, []int) {
-	return file_hookwheel_v1_channel_proto_rawDescGZIP(), []int{9}
+	return file_hookwheel_v1_channel_proto_rawDescGZIP(), []int{11}
 }
 
 func (x *ListChannelsResponse) GetChannels() []*Channel {
@@ -794,7 +1038,7 @@ type UpdateChannelRequest struct {
 
 func (x *UpdateChannelRequest) Reset() {
 	*x = UpdateChannelRequest{}
-	mi := &file_hookwheel_v1_channel_proto_msgTypes[10]
+	mi := &file_hookwheel_v1_channel_proto_msgTypes[12]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -806,7 +1050,7 @@ func (x *UpdateChannelRequest) String() string {
 func (*UpdateChannelRequest) ProtoMessage() {}
 
 func (x *UpdateChannelRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_hookwheel_v1_channel_proto_msgTypes[10]
+	mi := &file_hookwheel_v1_channel_proto_msgTypes[12]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -819,7 +1063,7 @@ func (x *UpdateChannelRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use UpdateChannelRequest.ProtoReflect.Descriptor instead.
 func (*UpdateChannelRequest) Descriptor() ([]byte, []int) {
-	return file_hookwheel_v1_channel_proto_rawDescGZIP(), []int{10}
+	return file_hookwheel_v1_channel_proto_rawDescGZIP(), []int{12}
 }
 
 func (x *UpdateChannelRequest) GetProject() string {
@@ -868,7 +1112,7 @@ type UpdateChannelResponse struct {
 
 func (x *UpdateChannelResponse) Reset() {
 	*x = UpdateChannelResponse{}
-	mi := &file_hookwheel_v1_channel_proto_msgTypes[11]
+	mi := &file_hookwheel_v1_channel_proto_msgTypes[13]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -880,7 +1124,7 @@ func (x *UpdateChannelResponse) String() string {
 func (*UpdateChannelResponse) ProtoMessage() {}
 
 func (x *UpdateChannelResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_hookwheel_v1_channel_proto_msgTypes[11]
+	mi := &file_hookwheel_v1_channel_proto_msgTypes[13]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -893,7 +1137,7 @@ func (x *UpdateChannelResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use UpdateChannelResponse.ProtoReflect.Descriptor instead.
 func (*UpdateChannelResponse) Descriptor() ([]byte, []int) {
-	return file_hookwheel_v1_channel_proto_rawDescGZIP(), []int{11}
+	return file_hookwheel_v1_channel_proto_rawDescGZIP(), []int{13}
 }
 
 func (x *UpdateChannelResponse) GetChannel() *Channel {
@@ -919,7 +1163,7 @@ type DeleteChannelRequest struct {
 
 func (x *DeleteChannelRequest) Reset() {
 	*x = DeleteChannelRequest{}
-	mi := &file_hookwheel_v1_channel_proto_msgTypes[12]
+	mi := &file_hookwheel_v1_channel_proto_msgTypes[14]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -931,7 +1175,7 @@ func (x *DeleteChannelRequest) String() string {
 func (*DeleteChannelRequest) ProtoMessage() {}
 
 func (x *DeleteChannelRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_hookwheel_v1_channel_proto_msgTypes[12]
+	mi := &file_hookwheel_v1_channel_proto_msgTypes[14]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -944,7 +1188,7 @@ func (x *DeleteChannelRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use DeleteChannelRequest.ProtoReflect.Descriptor instead.
 func (*DeleteChannelRequest) Descriptor() ([]byte, []int) {
-	return file_hookwheel_v1_channel_proto_rawDescGZIP(), []int{12}
+	return file_hookwheel_v1_channel_proto_rawDescGZIP(), []int{14}
 }
 
 func (x *DeleteChannelRequest) GetProject() string {
@@ -977,7 +1221,7 @@ type DeleteChannelResponse struct {
 
 func (x *DeleteChannelResponse) Reset() {
 	*x = DeleteChannelResponse{}
-	mi := &file_hookwheel_v1_channel_proto_msgTypes[13]
+	mi := &file_hookwheel_v1_channel_proto_msgTypes[15]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -989,7 +1233,7 @@ func (x *DeleteChannelResponse) String() string {
 func (*DeleteChannelResponse) ProtoMessage() {}
 
 func (x *DeleteChannelResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_hookwheel_v1_channel_proto_msgTypes[13]
+	mi := &file_hookwheel_v1_channel_proto_msgTypes[15]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1002,7 +1246,7 @@ func (x *DeleteChannelResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use DeleteChannelResponse.ProtoReflect.Descriptor instead.
 func (*DeleteChannelResponse) Descriptor() ([]byte, []int) {
-	return file_hookwheel_v1_channel_proto_rawDescGZIP(), []int{13}
+	return file_hookwheel_v1_channel_proto_rawDescGZIP(), []int{15}
 }
 
 // The request of ChannelService.RotateChannelToken.
@@ -1018,7 +1262,7 @@ type RotateChannelTokenRequest struct {
 
 func (x *RotateChannelTokenRequest) Reset() {
 	*x = RotateChannelTokenRequest{}
-	mi := &file_hookwheel_v1_channel_proto_msgTypes[14]
+	mi := &file_hookwheel_v1_channel_proto_msgTypes[16]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1030,7 +1274,7 @@ func (x *RotateChannelTokenRequest) String() string {
 func (*RotateChannelTokenRequest) ProtoMessage() {}
 
 func (x *RotateChannelTokenRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_hookwheel_v1_channel_proto_msgTypes[14]
+	mi := &file_hookwheel_v1_channel_proto_msgTypes[16]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1043,7 +1287,7 @@ func (x *RotateChannelTokenRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use RotateChannelTokenRequest.ProtoReflect.Descriptor instead.
 func (*RotateChannelTokenRequest) Descriptor() ([]byte, []int) {
-	return file_hookwheel_v1_channel_proto_rawDescGZIP(), []int{14}
+	return file_hookwheel_v1_channel_proto_rawDescGZIP(), []int{16}
 }
 
 func (x *RotateChannelTokenRequest) GetProject() string {
@@ -1071,7 +1315,7 @@ type RotateChannelTokenResponse struct {
 
 func (x *RotateChannelTokenResponse) Reset() {
 	*x = RotateChannelTokenResponse{}
-	mi := &file_hookwheel_v1_channel_proto_msgTypes[15]
+	mi := &file_hookwheel_v1_channel_proto_msgTypes[17]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1083,7 +1327,7 @@ func (x *RotateChannelTokenResponse) String() string {
 func (*RotateChannelTokenResponse) ProtoMessage() {}
 
 func (x *RotateChannelTokenResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_hookwheel_v1_channel_proto_msgTypes[15]
+	mi := &file_hookwheel_v1_channel_proto_msgTypes[17]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1096,7 +1340,7 @@ func (x *RotateChannelTokenResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use RotateChannelTokenResponse.ProtoReflect.Descriptor instead.
 func (*RotateChannelTokenResponse) Descriptor() ([]byte, []int) {
-	return file_hookwheel_v1_channel_proto_rawDescGZIP(), []int{15}
+	return file_hookwheel_v1_channel_proto_rawDescGZIP(), []int{17}
 }
 
 func (x *RotateChannelTokenResponse) GetChannel() *Channel {
@@ -1110,7 +1354,7 @@ var File_hookwheel_v1_channel_proto protoreflect.FileDescriptor
 
 const file_hookwheel_v1_channel_proto_rawDesc = "" +
 	"\n" +
-	"\x1ahookwheel/v1/channel.proto\x12\fhookwheel.v1\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x18hookwheel/v1/retry.proto\"\x8f\a\n" +
+	"\x1ahookwheel/v1/channel.proto\x12\fhookwheel.v1\x1a\x1egoogle/protobuf/duration.proto\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x1chookwheel/v1/rejection.proto\x1a\x18hookwheel/v1/retry.proto\"\x8d\b\n" +
 	"\aChannel\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\tR\x02id\x12\x17\n" +
 	"\x04name\x18\x02 \x01(\tH\x00R\x04name\x88\x01\x01\x129\n" +
@@ -1133,7 +1377,10 @@ const file_hookwheel_v1_channel_proto_rawDesc = "" +
 	"\fpublish_only\x18\x11 \x01(\bH\x02R\vpublishOnly\x88\x01\x01\x12'\n" +
 	"\x0fforward_headers\x18\x12 \x03(\tR\x0eforwardHeaders\x12\x18\n" +
 	"\amethods\x18\x13 \x03(\tR\amethods\x12)\n" +
-	"\x0emax_body_bytes\x18\x14 \x01(\x05H\x03R\fmaxBodyBytes\x88\x01\x01\x1a9\n" +
+	"\x0emax_body_bytes\x18\x14 \x01(\x05H\x03R\fmaxBodyBytes\x88\x01\x01\x12>\n" +
+	"\fverification\x18- \x01(\v2\x1a.hookwheel.v1.VerificationR\fverification\x12<\n" +
+	"\n" +
+	"event_type\x18. \x01(\v2\x1d.hookwheel.v1.EventTypeSourceR\teventType\x1a9\n" +
 	"\vLabelsEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
 	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\x1a:\n" +
@@ -1144,7 +1391,33 @@ const file_hookwheel_v1_channel_proto_rawDesc = "" +
 	"\n" +
 	"_partitionB\x0f\n" +
 	"\r_publish_onlyB\x11\n" +
-	"\x0f_max_body_bytes\"r\n" +
+	"\x0f_max_body_bytes\"\xef\x03\n" +
+	"\fVerification\x12\x1f\n" +
+	"\bprovider\x18\x01 \x01(\tH\x00R\bprovider\x88\x01\x01\x12\x18\n" +
+	"\asecrets\x18\x02 \x03(\tR\asecrets\x127\n" +
+	"\ttolerance\x18\x03 \x01(\v2\x19.google.protobuf.DurationR\ttolerance\x12\x1b\n" +
+	"\x06header\x18\x04 \x01(\tH\x01R\x06header\x88\x01\x01\x12\x1b\n" +
+	"\x06prefix\x18\x05 \x01(\tH\x02R\x06prefix\x88\x01\x01\x12!\n" +
+	"\talgorithm\x18\x06 \x01(\tH\x03R\talgorithm\x88\x01\x01\x12\x1f\n" +
+	"\bencoding\x18\a \x01(\tH\x04R\bencoding\x88\x01\x01\x12.\n" +
+	"\x10timestamp_header\x18\b \x01(\tH\x05R\x0ftimestampHeader\x88\x01\x01\x12&\n" +
+	"\fverify_token\x18\t \x01(\tH\x06R\vverifyToken\x88\x01\x01\x12\"\n" +
+	"\n" +
+	"public_url\x18\n" +
+	" \x01(\tH\aR\tpublicUrl\x88\x01\x01B\v\n" +
+	"\t_providerB\t\n" +
+	"\a_headerB\t\n" +
+	"\a_prefixB\f\n" +
+	"\n" +
+	"_algorithmB\v\n" +
+	"\t_encodingB\x13\n" +
+	"\x11_timestamp_headerB\x0f\n" +
+	"\r_verify_tokenB\r\n" +
+	"\v_public_url\"M\n" +
+	"\x0fEventTypeSource\x12\x18\n" +
+	"\x06header\x18\x01 \x01(\tH\x00R\x06header\x12\x16\n" +
+	"\x05field\x18\x02 \x01(\tH\x00R\x05fieldB\b\n" +
+	"\x06source\"r\n" +
 	"\x06Dedupe\x12\x18\n" +
 	"\x06header\x18\x01 \x01(\tH\x00R\x06header\x12\x16\n" +
 	"\x05field\x18\x02 \x01(\tH\x00R\x05field\x12\x1f\n" +
@@ -1202,7 +1475,7 @@ const file_hookwheel_v1_channel_proto_rawDesc = "" +
 	"\aproject\x18\x01 \x01(\tR\aproject\x12\x0e\n" +
 	"\x02id\x18\x02 \x01(\tR\x02id\"M\n" +
 	"\x1aRotateChannelTokenResponse\x12/\n" +
-	"\achannel\x18\x01 \x01(\v2\x15.hookwheel.v1.ChannelR\achannel2\xaf\x04\n" +
+	"\achannel\x18\x01 \x01(\v2\x15.hookwheel.v1.ChannelR\achannel2\xef\x05\n" +
 	"\x0eChannelService\x12X\n" +
 	"\rCreateChannel\x12\".hookwheel.v1.CreateChannelRequest\x1a#.hookwheel.v1.CreateChannelResponse\x12O\n" +
 	"\n" +
@@ -1210,7 +1483,9 @@ const file_hookwheel_v1_channel_proto_rawDesc = "" +
 	"\fListChannels\x12!.hookwheel.v1.ListChannelsRequest\x1a\".hookwheel.v1.ListChannelsResponse\x12X\n" +
 	"\rUpdateChannel\x12\".hookwheel.v1.UpdateChannelRequest\x1a#.hookwheel.v1.UpdateChannelResponse\x12X\n" +
 	"\rDeleteChannel\x12\".hookwheel.v1.DeleteChannelRequest\x1a#.hookwheel.v1.DeleteChannelResponse\x12g\n" +
-	"\x12RotateChannelToken\x12'.hookwheel.v1.RotateChannelTokenRequest\x1a(.hookwheel.v1.RotateChannelTokenResponseB?Z=github.com/hookwheel/hookwheel/proto/hookwheel/v1;hookwheelv1b\x06proto3"
+	"\x12RotateChannelToken\x12'.hookwheel.v1.RotateChannelTokenRequest\x1a(.hookwheel.v1.RotateChannelTokenResponse\x12[\n" +
+	"\x0eListRejections\x12#.hookwheel.v1.ListRejectionsRequest\x1a$.hookwheel.v1.ListRejectionsResponse\x12a\n" +
+	"\x10AcceptRejections\x12%.hookwheel.v1.AcceptRejectionsRequest\x1a&.hookwheel.v1.AcceptRejectionsResponseB?Z=github.com/hookwheel/hookwheel/proto/hookwheel/v1;hookwheelv1b\x06proto3"
 
 var (
 	file_hookwheel_v1_channel_proto_rawDescOnce sync.Once
@@ -1224,64 +1499,78 @@ func file_hookwheel_v1_channel_proto_rawDescGZIP() []byte {
 	return file_hookwheel_v1_channel_proto_rawDescData
 }
 
-var file_hookwheel_v1_channel_proto_msgTypes = make([]protoimpl.MessageInfo, 19)
+var file_hookwheel_v1_channel_proto_msgTypes = make([]protoimpl.MessageInfo, 21)
 var file_hookwheel_v1_channel_proto_goTypes = []any{
 	(*Channel)(nil),                    // 0: hookwheel.v1.Channel
-	(*Dedupe)(nil),                     // 1: hookwheel.v1.Dedupe
-	(*ChannelResponse)(nil),            // 2: hookwheel.v1.ChannelResponse
-	(*ChannelFilter)(nil),              // 3: hookwheel.v1.ChannelFilter
-	(*CreateChannelRequest)(nil),       // 4: hookwheel.v1.CreateChannelRequest
-	(*CreateChannelResponse)(nil),      // 5: hookwheel.v1.CreateChannelResponse
-	(*GetChannelRequest)(nil),          // 6: hookwheel.v1.GetChannelRequest
-	(*GetChannelResponse)(nil),         // 7: hookwheel.v1.GetChannelResponse
-	(*ListChannelsRequest)(nil),        // 8: hookwheel.v1.ListChannelsRequest
-	(*ListChannelsResponse)(nil),       // 9: hookwheel.v1.ListChannelsResponse
-	(*UpdateChannelRequest)(nil),       // 10: hookwheel.v1.UpdateChannelRequest
-	(*UpdateChannelResponse)(nil),      // 11: hookwheel.v1.UpdateChannelResponse
-	(*DeleteChannelRequest)(nil),       // 12: hookwheel.v1.DeleteChannelRequest
-	(*DeleteChannelResponse)(nil),      // 13: hookwheel.v1.DeleteChannelResponse
-	(*RotateChannelTokenRequest)(nil),  // 14: hookwheel.v1.RotateChannelTokenRequest
-	(*RotateChannelTokenResponse)(nil), // 15: hookwheel.v1.RotateChannelTokenResponse
-	nil,                                // 16: hookwheel.v1.Channel.LabelsEntry
-	nil,                                // 17: hookwheel.v1.Channel.HeadersEntry
-	nil,                                // 18: hookwheel.v1.ChannelFilter.LabelsEntry
-	(*timestamppb.Timestamp)(nil),      // 19: google.protobuf.Timestamp
-	(*RetryPolicy)(nil),                // 20: hookwheel.v1.RetryPolicy
+	(*Verification)(nil),               // 1: hookwheel.v1.Verification
+	(*EventTypeSource)(nil),            // 2: hookwheel.v1.EventTypeSource
+	(*Dedupe)(nil),                     // 3: hookwheel.v1.Dedupe
+	(*ChannelResponse)(nil),            // 4: hookwheel.v1.ChannelResponse
+	(*ChannelFilter)(nil),              // 5: hookwheel.v1.ChannelFilter
+	(*CreateChannelRequest)(nil),       // 6: hookwheel.v1.CreateChannelRequest
+	(*CreateChannelResponse)(nil),      // 7: hookwheel.v1.CreateChannelResponse
+	(*GetChannelRequest)(nil),          // 8: hookwheel.v1.GetChannelRequest
+	(*GetChannelResponse)(nil),         // 9: hookwheel.v1.GetChannelResponse
+	(*ListChannelsRequest)(nil),        // 10: hookwheel.v1.ListChannelsRequest
+	(*ListChannelsResponse)(nil),       // 11: hookwheel.v1.ListChannelsResponse
+	(*UpdateChannelRequest)(nil),       // 12: hookwheel.v1.UpdateChannelRequest
+	(*UpdateChannelResponse)(nil),      // 13: hookwheel.v1.UpdateChannelResponse
+	(*DeleteChannelRequest)(nil),       // 14: hookwheel.v1.DeleteChannelRequest
+	(*DeleteChannelResponse)(nil),      // 15: hookwheel.v1.DeleteChannelResponse
+	(*RotateChannelTokenRequest)(nil),  // 16: hookwheel.v1.RotateChannelTokenRequest
+	(*RotateChannelTokenResponse)(nil), // 17: hookwheel.v1.RotateChannelTokenResponse
+	nil,                                // 18: hookwheel.v1.Channel.LabelsEntry
+	nil,                                // 19: hookwheel.v1.Channel.HeadersEntry
+	nil,                                // 20: hookwheel.v1.ChannelFilter.LabelsEntry
+	(*timestamppb.Timestamp)(nil),      // 21: google.protobuf.Timestamp
+	(*RetryPolicy)(nil),                // 22: hookwheel.v1.RetryPolicy
+	(*durationpb.Duration)(nil),        // 23: google.protobuf.Duration
+	(*ListRejectionsRequest)(nil),      // 24: hookwheel.v1.ListRejectionsRequest
+	(*AcceptRejectionsRequest)(nil),    // 25: hookwheel.v1.AcceptRejectionsRequest
+	(*ListRejectionsResponse)(nil),     // 26: hookwheel.v1.ListRejectionsResponse
+	(*AcceptRejectionsResponse)(nil),   // 27: hookwheel.v1.AcceptRejectionsResponse
 }
 var file_hookwheel_v1_channel_proto_depIdxs = []int32{
-	16, // 0: hookwheel.v1.Channel.labels:type_name -> hookwheel.v1.Channel.LabelsEntry
-	19, // 1: hookwheel.v1.Channel.create_time:type_name -> google.protobuf.Timestamp
-	19, // 2: hookwheel.v1.Channel.update_time:type_name -> google.protobuf.Timestamp
-	17, // 3: hookwheel.v1.Channel.headers:type_name -> hookwheel.v1.Channel.HeadersEntry
-	20, // 4: hookwheel.v1.Channel.retry:type_name -> hookwheel.v1.RetryPolicy
-	1,  // 5: hookwheel.v1.Channel.dedupe:type_name -> hookwheel.v1.Dedupe
-	2,  // 6: hookwheel.v1.Channel.response:type_name -> hookwheel.v1.ChannelResponse
-	18, // 7: hookwheel.v1.ChannelFilter.labels:type_name -> hookwheel.v1.ChannelFilter.LabelsEntry
-	0,  // 8: hookwheel.v1.CreateChannelRequest.channel:type_name -> hookwheel.v1.Channel
-	0,  // 9: hookwheel.v1.CreateChannelResponse.channel:type_name -> hookwheel.v1.Channel
-	0,  // 10: hookwheel.v1.GetChannelResponse.channel:type_name -> hookwheel.v1.Channel
-	3,  // 11: hookwheel.v1.ListChannelsRequest.filter:type_name -> hookwheel.v1.ChannelFilter
-	0,  // 12: hookwheel.v1.ListChannelsResponse.channels:type_name -> hookwheel.v1.Channel
-	0,  // 13: hookwheel.v1.UpdateChannelRequest.channel:type_name -> hookwheel.v1.Channel
-	0,  // 14: hookwheel.v1.UpdateChannelResponse.channel:type_name -> hookwheel.v1.Channel
-	0,  // 15: hookwheel.v1.RotateChannelTokenResponse.channel:type_name -> hookwheel.v1.Channel
-	4,  // 16: hookwheel.v1.ChannelService.CreateChannel:input_type -> hookwheel.v1.CreateChannelRequest
-	6,  // 17: hookwheel.v1.ChannelService.GetChannel:input_type -> hookwheel.v1.GetChannelRequest
-	8,  // 18: hookwheel.v1.ChannelService.ListChannels:input_type -> hookwheel.v1.ListChannelsRequest
-	10, // 19: hookwheel.v1.ChannelService.UpdateChannel:input_type -> hookwheel.v1.UpdateChannelRequest
-	12, // 20: hookwheel.v1.ChannelService.DeleteChannel:input_type -> hookwheel.v1.DeleteChannelRequest
-	14, // 21: hookwheel.v1.ChannelService.RotateChannelToken:input_type -> hookwheel.v1.RotateChannelTokenRequest
-	5,  // 22: hookwheel.v1.ChannelService.CreateChannel:output_type -> hookwheel.v1.CreateChannelResponse
-	7,  // 23: hookwheel.v1.ChannelService.GetChannel:output_type -> hookwheel.v1.GetChannelResponse
-	9,  // 24: hookwheel.v1.ChannelService.ListChannels:output_type -> hookwheel.v1.ListChannelsResponse
-	11, // 25: hookwheel.v1.ChannelService.UpdateChannel:output_type -> hookwheel.v1.UpdateChannelResponse
-	13, // 26: hookwheel.v1.ChannelService.DeleteChannel:output_type -> hookwheel.v1.DeleteChannelResponse
-	15, // 27: hookwheel.v1.ChannelService.RotateChannelToken:output_type -> hookwheel.v1.RotateChannelTokenResponse
-	22, // [22:28] is the sub-list for method output_type
-	16, // [16:22] is the sub-list for method input_type
-	16, // [16:16] is the sub-list for extension type_name
-	16, // [16:16] is the sub-list for extension extendee
-	0,  // [0:16] is the sub-list for field type_name
+	18, // 0: hookwheel.v1.Channel.labels:type_name -> hookwheel.v1.Channel.LabelsEntry
+	21, // 1: hookwheel.v1.Channel.create_time:type_name -> google.protobuf.Timestamp
+	21, // 2: hookwheel.v1.Channel.update_time:type_name -> google.protobuf.Timestamp
+	19, // 3: hookwheel.v1.Channel.headers:type_name -> hookwheel.v1.Channel.HeadersEntry
+	22, // 4: hookwheel.v1.Channel.retry:type_name -> hookwheel.v1.RetryPolicy
+	3,  // 5: hookwheel.v1.Channel.dedupe:type_name -> hookwheel.v1.Dedupe
+	4,  // 6: hookwheel.v1.Channel.response:type_name -> hookwheel.v1.ChannelResponse
+	1,  // 7: hookwheel.v1.Channel.verification:type_name -> hookwheel.v1.Verification
+	2,  // 8: hookwheel.v1.Channel.event_type:type_name -> hookwheel.v1.EventTypeSource
+	23, // 9: hookwheel.v1.Verification.tolerance:type_name -> google.protobuf.Duration
+	20, // 10: hookwheel.v1.ChannelFilter.labels:type_name -> hookwheel.v1.ChannelFilter.LabelsEntry
+	0,  // 11: hookwheel.v1.CreateChannelRequest.channel:type_name -> hookwheel.v1.Channel
+	0,  // 12: hookwheel.v1.CreateChannelResponse.channel:type_name -> hookwheel.v1.Channel
+	0,  // 13: hookwheel.v1.GetChannelResponse.channel:type_name -> hookwheel.v1.Channel
+	5,  // 14: hookwheel.v1.ListChannelsRequest.filter:type_name -> hookwheel.v1.ChannelFilter
+	0,  // 15: hookwheel.v1.ListChannelsResponse.channels:type_name -> hookwheel.v1.Channel
+	0,  // 16: hookwheel.v1.UpdateChannelRequest.channel:type_name -> hookwheel.v1.Channel
+	0,  // 17: hookwheel.v1.UpdateChannelResponse.channel:type_name -> hookwheel.v1.Channel
+	0,  // 18: hookwheel.v1.RotateChannelTokenResponse.channel:type_name -> hookwheel.v1.Channel
+	6,  // 19: hookwheel.v1.ChannelService.CreateChannel:input_type -> hookwheel.v1.CreateChannelRequest
+	8,  // 20: hookwheel.v1.ChannelService.GetChannel:input_type -> hookwheel.v1.GetChannelRequest
+	10, // 21: hookwheel.v1.ChannelService.ListChannels:input_type -> hookwheel.v1.ListChannelsRequest
+	12, // 22: hookwheel.v1.ChannelService.UpdateChannel:input_type -> hookwheel.v1.UpdateChannelRequest
+	14, // 23: hookwheel.v1.ChannelService.DeleteChannel:input_type -> hookwheel.v1.DeleteChannelRequest
+	16, // 24: hookwheel.v1.ChannelService.RotateChannelToken:input_type -> hookwheel.v1.RotateChannelTokenRequest
+	24, // 25: hookwheel.v1.ChannelService.ListRejections:input_type -> hookwheel.v1.ListRejectionsRequest
+	25, // 26: hookwheel.v1.ChannelService.AcceptRejections:input_type -> hookwheel.v1.AcceptRejectionsRequest
+	7,  // 27: hookwheel.v1.ChannelService.CreateChannel:output_type -> hookwheel.v1.CreateChannelResponse
+	9,  // 28: hookwheel.v1.ChannelService.GetChannel:output_type -> hookwheel.v1.GetChannelResponse
+	11, // 29: hookwheel.v1.ChannelService.ListChannels:output_type -> hookwheel.v1.ListChannelsResponse
+	13, // 30: hookwheel.v1.ChannelService.UpdateChannel:output_type -> hookwheel.v1.UpdateChannelResponse
+	15, // 31: hookwheel.v1.ChannelService.DeleteChannel:output_type -> hookwheel.v1.DeleteChannelResponse
+	17, // 32: hookwheel.v1.ChannelService.RotateChannelToken:output_type -> hookwheel.v1.RotateChannelTokenResponse
+	26, // 33: hookwheel.v1.ChannelService.ListRejections:output_type -> hookwheel.v1.ListRejectionsResponse
+	27, // 34: hookwheel.v1.ChannelService.AcceptRejections:output_type -> hookwheel.v1.AcceptRejectionsResponse
+	27, // [27:35] is the sub-list for method output_type
+	19, // [19:27] is the sub-list for method input_type
+	19, // [19:19] is the sub-list for extension type_name
+	19, // [19:19] is the sub-list for extension extendee
+	0,  // [0:19] is the sub-list for field type_name
 }
 
 func init() { file_hookwheel_v1_channel_proto_init() }
@@ -1289,20 +1578,26 @@ func file_hookwheel_v1_channel_proto_init() {
 	if File_hookwheel_v1_channel_proto != nil {
 		return
 	}
+	file_hookwheel_v1_rejection_proto_init()
 	file_hookwheel_v1_retry_proto_init()
 	file_hookwheel_v1_channel_proto_msgTypes[0].OneofWrappers = []any{}
-	file_hookwheel_v1_channel_proto_msgTypes[1].OneofWrappers = []any{
+	file_hookwheel_v1_channel_proto_msgTypes[1].OneofWrappers = []any{}
+	file_hookwheel_v1_channel_proto_msgTypes[2].OneofWrappers = []any{
+		(*EventTypeSource_Header)(nil),
+		(*EventTypeSource_Field)(nil),
+	}
+	file_hookwheel_v1_channel_proto_msgTypes[3].OneofWrappers = []any{
 		(*Dedupe_Header)(nil),
 		(*Dedupe_Field)(nil),
 	}
-	file_hookwheel_v1_channel_proto_msgTypes[2].OneofWrappers = []any{}
+	file_hookwheel_v1_channel_proto_msgTypes[4].OneofWrappers = []any{}
 	type x struct{}
 	out := protoimpl.TypeBuilder{
 		File: protoimpl.DescBuilder{
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_hookwheel_v1_channel_proto_rawDesc), len(file_hookwheel_v1_channel_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   19,
+			NumMessages:   21,
 			NumExtensions: 0,
 			NumServices:   1,
 		},

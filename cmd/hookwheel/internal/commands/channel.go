@@ -1,6 +1,8 @@
 package commands
 
 import (
+	"slices"
+
 	"github.com/spf13/cobra"
 
 	"github.com/hookwheel/hookwheel/cmd/hookwheel/internal/fields"
@@ -16,7 +18,7 @@ func Channel() *cobra.Command {
 	return noun("channel", "Manage channels, where events come in, and publish to them",
 		create(bind(service, api.ChannelServiceClient.CreateChannel), "channel", verb{
 			short: "Make a channel", flags: append(channelFlags(), partitionFlag()),
-			example: "  hookwheel channel create github --dedupe-header X-GitHub-Delivery",
+			example: "  hookwheel channel create github --provider github --secret-file github.secret",
 		}, object),
 		get.command(verb{use: "get CHANNEL", short: "Show a channel, with its ingest URL"}, object),
 		list(bind(service, api.ChannelServiceClient.ListChannels), verb{short: "List channels", flags: nameFilter()},
@@ -38,12 +40,14 @@ func Channel() *cobra.Command {
 			use: "rotate-token CHANNEL", short: "Give a channel a new ingest URL",
 			confirm: "Replace the ingest URL of channel %s? The old one stops working at once.",
 		}, object),
+		listRejections(),
+		acceptRejections(),
 		publish(),
 	)
 }
 
 func channelFlags() []fields.Flag {
-	return append([]fields.Flag{
+	return slices.Concat(verificationFlags(), []fields.Flag{
 		headerFlag(),
 		fields.New("publish_only", "close the ingest URL, so that events need an API key"),
 		fields.New("methods", "take only this HTTP `method` at the ingest URL").Named("method"),
@@ -55,5 +59,5 @@ func channelFlags() []fields.Flag {
 		fields.New("response.status_code", "answer inbound requests with this 2xx `status` (default 200)"),
 		fields.New("response.content_type", "the answer's Content-Type"),
 		fields.New("response.body", "the answer's body (default: the event's id as JSON)"),
-	}, retryFlags()...)
+	}, retryFlags())
 }

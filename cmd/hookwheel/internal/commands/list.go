@@ -1,6 +1,8 @@
 package commands
 
 import (
+	"cmp"
+
 	"github.com/spf13/cobra"
 	"google.golang.org/protobuf/proto"
 	"google.golang.org/protobuf/reflect/protoreflect"
@@ -24,7 +26,7 @@ type page interface {
 // of the request's filter.
 func list[Req proto.Message, Res page, Item proto.Message](call rpc[Req, Res], v verb, columns []show.Column[Item]) *cobra.Command {
 	var limit uint
-	v.use = "list"
+	v.use = cmp.Or(v.use, "list")
 	v.flags = append(fields.Under("filter", v.flags...), fields.New("page_token", "go on where a list with the same filters ended, from its `token`"))
 	command := newCommand(v, func(s *session, request Req) error {
 		all, err := gather(s, call, request, limit)

@@ -19,6 +19,7 @@ type verification struct {
 	value, id, timestamp, secret string
 	tolerance                    input.DurationValue
 	body                         []byte
+	provider                     providerCheck
 }
 
 // Verify returns `hookwheel verify`, which needs no server.
@@ -26,9 +27,10 @@ func Verify() *cobra.Command {
 	v := verification{tolerance: input.DurationValue(signature.DefaultTolerance)}
 	command := &cobra.Command{
 		Use:   "verify",
-		Short: "Check the signature of a delivery",
+		Short: "Check the signature of a delivery, or of a provider's request",
 		Example: `  hookwheel verify --secret-file secret.txt --body-file body.json --signature 't=1893456000,v1=5257a8...'
-  hookwheel verify --secret-file secret.txt --body-file body.json --signature 'v1,K5oZ...' --id evt_06gz... --timestamp 1893456000`,
+  hookwheel verify --secret-file secret.txt --body-file body.json --signature 'v1,K5oZ...' --id evt_06gz... --timestamp 1893456000
+  hookwheel verify --secret-file secret.txt --body-file body.json --provider github --header 'X-Hub-Signature-256: sha256=7571...'`,
 		Args:    cobra.NoArgs,
 		PreRunE: func(command *cobra.Command, _ []string) error { return v.read(command) },
 		RunE: func(command *cobra.Command, _ []string) error {
@@ -44,8 +46,9 @@ func Verify() *cobra.Command {
 	flags.StringVar(&v.value, "signature", "", "the `value` of Retryx-Signature or of webhook-signature")
 	flags.StringVar(&v.id, "id", "", "for Standard Webhooks, the `value` of webhook-id")
 	flags.StringVar(&v.timestamp, "timestamp", "", "for Standard Webhooks, the `value` of webhook-timestamp")
-	flags.String("secret", "", "the endpoint's `secret`, or for a job the project's")
+	flags.String("secret", "", "the endpoint's `secret`, for a job the project's, or the provider's")
 	flags.String("secret"+input.FileSuffix, "", "read --secret from this `file`; - is stdin")
+	v.provider.addFlags(flags)
 	input.AddBodyFlags(flags)
 	flags.Var(&v.tolerance, "tolerance", "how far the timestamp may be from now; 0 accepts any time")
 	return command
@@ -56,6 +59,9 @@ func (v *verification) isStandard() bool { return strings.HasPrefix(v.value, "v1
 func (v *verification) read(command *cobra.Command) (err error) {
 	flags, files := command.Flags(), &input.Files{Stdin: command.InOrStdin()}
 	switch v.value = strings.TrimSpace(v.value); {
+	case v.provider.name != "":
+	case flags.Changed("header") || flags.Changed("url"):
+		return errors.New("--header and --url need --provider")
 	case v.value == "":
 		return errors.New("give --signature")
 	case v.isStandard() && (v.id == "" || v.timestamp == ""):
@@ -67,8 +73,10 @@ func (v *verification) read(command *cobra.Command) (err error) {
 	if err := cmp.Or(err, input.NeedBody(flags)); err != nil {
 		return err
 	}
-	v.body, err = files.Body(flags)
-	return err
+	if v.body, err = files.Body(flags); err != nil || v.provider.name == "" {
+		return err
+	}
+	return v.provider.read(flags, v.secret, time.Duration(v.tolerance), v.body)
 }
 
 func (v *verification) check(body []byte, tolerance time.Duration) error {
@@ -80,6 +88,9 @@ func (v *verification) check(body []byte, tolerance time.Duration) error {
 
 // explain checks the signature, and names the usual causes of a failure.
 func (v *verification) explain() error {
+	if v.provider.name != "" {
+		return v.provider.check()
+	}
 	err := v.check(v.body, time.Duration(v.tolerance))
 	switch {
 	case errors.Is(err, signature.ErrStale):

@@ -41,6 +41,12 @@ const (
 	// ChannelServiceRotateChannelTokenProcedure is the procedure name of the ChannelService's
 	// RotateChannelToken RPC.
 	ChannelServiceRotateChannelTokenProcedure = "/hookwheel.v1.ChannelService/RotateChannelToken"
+	// ChannelServiceListRejectionsProcedure is the procedure name of the ChannelService's
+	// ListRejections RPC.
+	ChannelServiceListRejectionsProcedure = "/hookwheel.v1.ChannelService/ListRejections"
+	// ChannelServiceAcceptRejectionsProcedure is the procedure name of the ChannelService's
+	// AcceptRejections RPC.
+	ChannelServiceAcceptRejectionsProcedure = "/hookwheel.v1.ChannelService/AcceptRejections"
 )
 
 var (
@@ -86,6 +92,20 @@ var (
 			Procedure:  ChannelServiceRotateChannelTokenProcedure,
 		}
 	})
+	channelServiceListRejectionsSpec = sync.OnceValue(func() connect.Spec {
+		return connect.Spec{
+			StreamType: connect.StreamTypeUnary,
+			Schema:     v1.File_hookwheel_v1_channel_proto.Services().ByName("ChannelService").Methods().ByName("ListRejections"),
+			Procedure:  ChannelServiceListRejectionsProcedure,
+		}
+	})
+	channelServiceAcceptRejectionsSpec = sync.OnceValue(func() connect.Spec {
+		return connect.Spec{
+			StreamType: connect.StreamTypeUnary,
+			Schema:     v1.File_hookwheel_v1_channel_proto.Services().ByName("ChannelService").Methods().ByName("AcceptRejections"),
+			Procedure:  ChannelServiceAcceptRejectionsProcedure,
+		}
+	})
 )
 
 // ChannelServiceClient is a client for the hookwheel.v1.ChannelService service.
@@ -103,6 +123,11 @@ type ChannelServiceClient interface {
 	DeleteChannel(context.Context, *v1.DeleteChannelRequest) (*v1.DeleteChannelResponse, error)
 	// Gives a channel a new ingest URL. The old one stops working at once.
 	RotateChannelToken(context.Context, *v1.RotateChannelTokenRequest) (*v1.RotateChannelTokenResponse, error)
+	// Lists the kept requests that failed a channel's verification.
+	ListRejections(context.Context, *v1.ListRejectionsRequest) (*v1.ListRejectionsResponse, error)
+	// Checks them again, oldest first, with their times judged as of their
+	// arrival. Each one that passes becomes an event, once.
+	AcceptRejections(context.Context, *v1.AcceptRejectionsRequest) (*v1.AcceptRejectionsResponse, error)
 }
 
 // NewChannelServiceClient constructs a client for the hookwheel.v1.ChannelService service. Multiple
@@ -126,6 +151,11 @@ type ChannelServiceHandler interface {
 	DeleteChannel(context.Context, *v1.DeleteChannelRequest) (*v1.DeleteChannelResponse, error)
 	// Gives a channel a new ingest URL. The old one stops working at once.
 	RotateChannelToken(context.Context, *v1.RotateChannelTokenRequest) (*v1.RotateChannelTokenResponse, error)
+	// Lists the kept requests that failed a channel's verification.
+	ListRejections(context.Context, *v1.ListRejectionsRequest) (*v1.ListRejectionsResponse, error)
+	// Checks them again, oldest first, with their times judged as of their
+	// arrival. Each one that passes becomes an event, once.
+	AcceptRejections(context.Context, *v1.AcceptRejectionsRequest) (*v1.AcceptRejectionsResponse, error)
 }
 
 // RegisterChannelServiceHandler registers svc as the hookwheel.v1.ChannelService implementation on
@@ -139,6 +169,8 @@ func RegisterChannelServiceHandler(server *connect.Server, svc ChannelServiceHan
 		connect.Method{Spec: channelServiceUpdateChannelSpec(), Handler: adapter.updateChannel},
 		connect.Method{Spec: channelServiceDeleteChannelSpec(), Handler: adapter.deleteChannel},
 		connect.Method{Spec: channelServiceRotateChannelTokenSpec(), Handler: adapter.rotateChannelToken},
+		connect.Method{Spec: channelServiceListRejectionsSpec(), Handler: adapter.listRejections},
+		connect.Method{Spec: channelServiceAcceptRejectionsSpec(), Handler: adapter.acceptRejections},
 	)
 }
 
@@ -167,6 +199,14 @@ func (UnimplementedChannelServiceHandler) DeleteChannel(context.Context, *v1.Del
 
 func (UnimplementedChannelServiceHandler) RotateChannelToken(context.Context, *v1.RotateChannelTokenRequest) (*v1.RotateChannelTokenResponse, error) {
 	return nil, connect.NewError(connect.CodeUnimplemented, "hookwheel.v1.ChannelService.RotateChannelToken is not implemented")
+}
+
+func (UnimplementedChannelServiceHandler) ListRejections(context.Context, *v1.ListRejectionsRequest) (*v1.ListRejectionsResponse, error) {
+	return nil, connect.NewError(connect.CodeUnimplemented, "hookwheel.v1.ChannelService.ListRejections is not implemented")
+}
+
+func (UnimplementedChannelServiceHandler) AcceptRejections(context.Context, *v1.AcceptRejectionsRequest) (*v1.AcceptRejectionsResponse, error) {
+	return nil, connect.NewError(connect.CodeUnimplemented, "hookwheel.v1.ChannelService.AcceptRejections is not implemented")
 }
 
 type channelServiceClient struct {
@@ -216,6 +256,22 @@ func (c *channelServiceClient) DeleteChannel(ctx context.Context, req *v1.Delete
 func (c *channelServiceClient) RotateChannelToken(ctx context.Context, req *v1.RotateChannelTokenRequest) (*v1.RotateChannelTokenResponse, error) {
 	var res v1.RotateChannelTokenResponse
 	if err := c.client.CallUnary(ctx, channelServiceRotateChannelTokenSpec(), req, &res); err != nil {
+		return nil, err
+	}
+	return &res, nil
+}
+
+func (c *channelServiceClient) ListRejections(ctx context.Context, req *v1.ListRejectionsRequest) (*v1.ListRejectionsResponse, error) {
+	var res v1.ListRejectionsResponse
+	if err := c.client.CallUnary(ctx, channelServiceListRejectionsSpec(), req, &res); err != nil {
+		return nil, err
+	}
+	return &res, nil
+}
+
+func (c *channelServiceClient) AcceptRejections(ctx context.Context, req *v1.AcceptRejectionsRequest) (*v1.AcceptRejectionsResponse, error) {
+	var res v1.AcceptRejectionsResponse
+	if err := c.client.CallUnary(ctx, channelServiceAcceptRejectionsSpec(), req, &res); err != nil {
 		return nil, err
 	}
 	return &res, nil
@@ -289,6 +345,30 @@ func (h channelServiceHandler) rotateChannelToken(ctx context.Context, _ connect
 		return err
 	}
 	res, err := h.svc.RotateChannelToken(ctx, &req)
+	if err != nil {
+		return err
+	}
+	return stream.Send(res)
+}
+
+func (h channelServiceHandler) listRejections(ctx context.Context, _ connect.Spec, stream connect.ServerStream) error {
+	var req v1.ListRejectionsRequest
+	if err := stream.Receive(&req); err != nil {
+		return err
+	}
+	res, err := h.svc.ListRejections(ctx, &req)
+	if err != nil {
+		return err
+	}
+	return stream.Send(res)
+}
+
+func (h channelServiceHandler) acceptRejections(ctx context.Context, _ connect.Spec, stream connect.ServerStream) error {
+	var req v1.AcceptRejectionsRequest
+	if err := stream.Receive(&req); err != nil {
+		return err
+	}
+	res, err := h.svc.AcceptRejections(ctx, &req)
 	if err != nil {
 		return err
 	}

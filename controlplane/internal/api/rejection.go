@@ -1,0 +1,99 @@
+package api
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+
+	"connectrpc.com/connect/v2"
+
+	"github.com/hookwheel/hookwheel/controlplane/internal/catalog"
+	"github.com/hookwheel/hookwheel/controlplane/internal/catalog/record"
+	"github.com/hookwheel/hookwheel/dataplane"
+	"github.com/hookwheel/hookwheel/dataplane/ids"
+	"github.com/hookwheel/hookwheel/dataplane/routing"
+	hookwheelv1 "github.com/hookwheel/hookwheel/proto/hookwheel/v1"
+)
+
+func (s channelService) ListRejections(ctx context.Context, request *hookwheelv1.ListRejectionsRequest) (*hookwheelv1.ListRejectionsResponse, error) {
+	channel, err := s.compiled(ctx, request.Project, request.Channel)
+	if err != nil {
+		return nil, err
+	}
+	paging, err := readPaging(ids.Rejection, request)
+	if err != nil {
+		return nil, err
+	}
+	page, err := s.config.Plane.History().Rejections(ctx, channel, paging)
+	return &hookwheelv1.ListRejectionsResponse{Rejections: page.Items, NextPageToken: historyToken(ids.Rejection, page.Next)}, historyError(err)
+}
+
+func (s channelService) AcceptRejections(ctx context.Context, request *hookwheelv1.AcceptRejectionsRequest) (*hookwheelv1.AcceptRejectionsResponse, error) {
+	channel, err := s.compiled(ctx, request.Project, request.Channel)
+	if err != nil {
+		return nil, err
+	}
+	if err := checkLength("reason", request.Reason, maxReasonBytes); err != nil {
+		return nil, err
+	}
+	if len(request.Ids) > dataplane.MaxFilterItems {
+		return nil, invalid("ids", "may have at most %d items, not %d", dataplane.MaxFilterItems, len(request.Ids))
+	}
+	if channel.Verifier == nil {
+		return nil, connect.Errorf(connect.CodeFailedPrecondition, "channel %q has no verification, so its rejections cannot be told from forgeries", channel.Name)
+	}
+	rejections := s.config.Plane.Rejections()
+	selected, err := rejections.Select(ctx, channel, request.Ids)
+	if err != nil {
+		return nil, historyError(err)
+	}
+	// The entry comes first, so that no acceptance goes unrecorded.
+	if !request.DryRun {
+		if err := s.auditAcceptance(ctx, channel, request); err != nil {
+			return nil, err
+		}
+	}
+	response, err := rejections.Accept(ctx, channel, selected, request.DryRun)
+	if err == nil {
+		return response, nil
+	}
+	code := connect.CodeUnavailable
+	if _, limited := errors.AsType[*dataplane.LimitError](err); limited {
+		code = connect.CodeResourceExhausted
+	}
+	return nil, connect.Errorf(code, "stopped after accepting %d; it is safe to call again for the rest: %v", response.Accepted, err)
+}
+
+func (s channelService) auditAcceptance(ctx context.Context, channel *routing.Channel, request *hookwheelv1.AcceptRejectionsRequest) error {
+	selection, err := json.Marshal(struct {
+		IDs []string `json:"ids,omitempty"`
+	}{request.Ids})
+	if err != nil {
+		return err
+	}
+	return s.update(ctx, request.Project, func(scope *catalog.Scope) error {
+		return scope.Audit(&record.AuditEntry{
+			Action: "channel.accept_rejections", Object: ids.Channel.Format(channel.ID), ObjectName: channel.Name,
+			Reason: request.Reason, Selection: string(selection),
+		})
+	})
+}
+
+// compiled returns a channel that the caller may reach, as the data plane has it.
+func (s channelService) compiled(ctx context.Context, project, ref string) (channel *routing.Channel, err error) {
+	err = s.view(ctx, project, func(scope *catalog.Scope) error {
+		if ref == "" {
+			return invalid("channel", "is required")
+		}
+		stored, err := scope.Channel(ref)
+		if err != nil {
+			return err
+		}
+		id, _ := ids.Channel.Parse(stored.Settings.Id)
+		if channel = s.config.Table.Channel(id); channel == nil {
+			return catalog.NotFound("channel", ref)
+		}
+		return nil
+	})
+	return channel, err
+}

@@ -1,0 +1,106 @@
+package partition
+
+import (
+	"slices"
+
+	"github.com/hookwheel/hookwheel/dataplane/ids"
+	"github.com/hookwheel/hookwheel/dataplane/internal/keys"
+	"github.com/hookwheel/hookwheel/dataplane/internal/record"
+	"github.com/hookwheel/hookwheel/dataplane/internal/shelf"
+)
+
+// How many rejections are kept. Replicas must agree, so these are part of the stored format.
+const (
+	channelRejections       = 1000
+	channelRejectionBytes   = 32 << 20
+	partitionRejections     = 10_000
+	partitionRejectionBytes = 128 << 20
+)
+
+// keptRejection is what it takes to delete a stored rejection. The machine has
+// one in memory for each, since it cannot scan for the oldest.
+type keptRejection struct {
+	deadlineMS int64
+	chunks     int
+}
+
+type rejectionItem = shelf.Item[keptRejection]
+
+func newRejectionShelf() *shelf.Shelf[keptRejection] {
+	return shelf.New[keptRejection](
+		shelf.Size{Count: channelRejections, Bytes: channelRejectionBytes},
+		shelf.Size{Count: partitionRejections, Bytes: partitionRejectionBytes})
+}
+
+func itemOf(r *record.Rejection) rejectionItem {
+	kept := keptRejection{deadlineMS: r.DeadlineMs}
+	if r.Whole && r.BodyBytes > 0 {
+		kept.chunks = record.LastChunk(r.BodyBytes) + 1
+	}
+	return rejectionItem{Owner: ids.FromBytes(r.Channel), ID: ids.FromBytes(r.Id), Bytes: int(r.StoredBytes), Value: kept}
+}
+
+func rejectionKey(channel, id ids.ID) []byte { return keys.With(keys.Rejections(nil, channel), id) }
+
+func (tx *transaction) loadRejections(state Reader) error {
+	tx.rejections = newRejectionShelf()
+	all := keys.AllRejections(nil)
+	return state.Scan(all, keys.End(all), func(_, value []byte) (bool, error) {
+		var r record.Rejection
+		if err := r.UnmarshalVTUnsafe(value); err != nil {
+			return false, err
+		}
+		tx.rejections.Add(itemOf(&r))
+		return true, nil
+	})
+}
+
+func (tx *transaction) keepRejection(r *record.Rejection) {
+	r.StoredBytes = uint32(r.SizeVT())
+	item := itemOf(r)
+	key := rejectionKey(item.Owner, item.ID)
+	if tx.swept(r.DeadlineMs) || tx.get(key) != nil {
+		return
+	}
+	for number, chunk := range slices.Collect(slices.Chunk(r.Request.Body, record.ChunkBytes)) {
+		tx.putChunk(r.DeadlineMs, item.ID, number, chunk)
+	}
+	r.Request.Body = nil
+	tx.putMessage(key, r)
+	tx.mark(ids.ID{}, item.ID, r.DeadlineMs, false)
+	tx.rejections.Put(item, func(evicted rejectionItem) {
+		tx.remove(rejectionKey(evicted.Owner, evicted.ID))
+		for number := range evicted.Value.chunks {
+			tx.unset(keys.Chunk(tx.scratch(), evicted.Value.deadlineMS, evicted.ID, number))
+		}
+	})
+}
+
+// sweepRejections leaves their bodies to go with all other payloads.
+func (tx *transaction) sweepRejections() {
+	tx.rejections.RemoveFunc(func(item rejectionItem) bool {
+		expired := tx.swept(item.Value.deadlineMS)
+		if expired {
+			tx.remove(rejectionKey(item.Owner, item.ID))
+		}
+		return expired
+	})
+}
+
+// admit makes an event of a rejection, unless that is done already or the
+// rejection is gone. It returns the rejection's admission, which may be empty.
+func (tx *transaction) admit(command *record.Admit) *record.Admission {
+	key := rejectionKey(ids.FromBytes(command.Accept.Event.Channel), ids.FromBytes(command.Rejection))
+	var r record.Rejection
+	if !tx.getMessage(key, &r) || r.Admission != nil {
+		return r.Admission
+	}
+	r.Admission = &record.Admission{Submission: command.Accept.Id, Event: command.Accept.Id}
+	if receipt := tx.accept(command.Accept); receipt.GetExpired() {
+		return nil
+	} else if len(receipt.GetDuplicateOf()) > 0 {
+		r.Admission.Event = receipt.DuplicateOf
+	}
+	tx.putMessage(key, &r)
+	return r.Admission
+}

@@ -1,0 +1,137 @@
+// Package rejection keeps the inbound requests that fail verification, and
+// accepts them once they pass.
+//
+// Anyone who knows an ingest URL can cause rejections, so what they cost is
+// bounded at each step: a node holds few in memory and commits them one at a
+// time at a set pace, and a partition stores only so many. Each step drops the
+// oldest of the channel that has the most.
+package rejection
+
+import (
+	"bytes"
+	"context"
+	"log/slog"
+	"sync"
+	"time"
+
+	"github.com/hookwheel/hookwheel/dataplane/clock"
+	"github.com/hookwheel/hookwheel/dataplane/ids"
+	"github.com/hookwheel/hookwheel/dataplane/internal/record"
+	"github.com/hookwheel/hookwheel/dataplane/internal/shelf"
+	"github.com/hookwheel/hookwheel/dataplane/provider"
+	"github.com/hookwheel/hookwheel/dataplane/routing"
+)
+
+const (
+	// maxBodyBytes is the largest body that is kept.
+	maxBodyBytes = 1 << 20
+
+	// What one node commits.
+	perSecond      = 200
+	bytesPerSecond = 2 << 20
+
+	// What may wait for that.
+	maxQueued      = 1000
+	maxQueuedBytes = 16 << 20
+
+	// A refusal waits for its commit, so that it is listed by the time it is
+	// answered. In a flood it does not, as it holds a connection and a buffer.
+	maxWaiters = 8
+	maxWait    = time.Second
+)
+
+// queued is a rejection on its way to its partition.
+type queued struct {
+	rejection *record.Rejection
+	settled   chan struct{}
+}
+
+// Keeper takes a node's rejections to their partitions.
+type Keeper struct {
+	table  *routing.Table
+	ids    *ids.Generator
+	commit func(*record.Rejection) error
+	logger *slog.Logger
+	wake   chan struct{}
+
+	mu    sync.Mutex
+	queue *shelf.Shelf[queued]
+}
+
+// NewKeeper returns a keeper that has yet to run.
+func NewKeeper(table *routing.Table, generator *ids.Generator, commit func(*record.Rejection) error, logger *slog.Logger) *Keeper {
+	limit := shelf.Size{Count: maxQueued, Bytes: maxQueuedBytes}
+	return &Keeper{table: table, ids: generator, commit: commit, logger: logger, wake: make(chan struct{}, 1), queue: shelf.New[queued](limit, limit)}
+}
+
+// Keep copies a refused request, to be stored if there is room.
+func (k *Keeper) Keep(channel *routing.Channel, request *provider.Request, failure *provider.Failure) {
+	project := k.table.Project(channel.Project)
+	if project == nil {
+		return
+	}
+	id := k.ids.New(request.Arrival, channel.Partition)
+	r := describe(request, failure)
+	r.Id, r.Channel, r.DeadlineMs = id[:], channel.ID.Bytes(), id.Time().Add(project.PayloadRetention).UnixMilli()
+	item := shelf.Item[queued]{Owner: channel.ID, ID: id, Bytes: r.SizeVT(), Value: queued{r, make(chan struct{})}}
+
+	k.mu.Lock()
+	k.queue.Put(item, func(dropped shelf.Item[queued]) { close(dropped.Value.settled) })
+	flooded := k.queue.Len() > maxWaiters
+	k.mu.Unlock()
+	select {
+	case k.wake <- struct{}{}:
+	default:
+	}
+	if !flooded {
+		select {
+		case <-item.Value.settled:
+		case <-time.After(maxWait):
+		}
+	}
+}
+
+func describe(request *provider.Request, failure *provider.Failure) *record.Rejection {
+	r := &record.Rejection{
+		ArrivalMs:  request.Arrival.UnixMilli(),
+		Reason:     failure.Reason,
+		Detail:     failure.Detail,
+		Request:    &record.Payload{Method: bytes.Clone(request.Method), Path: bytes.Clone(request.SubPath), Headers: bytes.Clone(request.Headers)},
+		Credential: bytes.Clone(request.Credential[:]),
+		Host:       bytes.Clone(request.Host),
+		PublicUrl:  request.PublicURL,
+		BodyBytes:  uint32(len(request.Body)),
+		Whole:      len(request.Body) <= maxBodyBytes && !failure.InHandshake,
+	}
+	if !failure.InHandshake {
+		r.Request.Query = bytes.Clone(request.Query)
+	}
+	if r.Whole {
+		r.Request.Body = bytes.Clone(request.Body)
+	}
+	return r
+}
+
+// Run commits what is queued until ctx ends. Its pace is in real time, as the disk's is.
+func (k *Keeper) Run(ctx context.Context) {
+	for failing := false; ctx.Err() == nil; {
+		k.mu.Lock()
+		item, found := k.queue.Take()
+		k.mu.Unlock()
+		if !found {
+			select {
+			case <-k.wake:
+			case <-ctx.Done():
+			}
+			continue
+		}
+		next := time.Now().Add(max(time.Second/perSecond, time.Duration(item.Bytes)*time.Second/bytesPerSecond))
+		err := k.commit(item.Value.rejection)
+		close(item.Value.settled)
+		if err != nil && !failing {
+			k.logger.Warn("cannot keep rejected requests", "error", err)
+		}
+		failing = err != nil
+		clock.SleepUntil(ctx, clock.System{}, next)
+	}
+}

@@ -1,0 +1,113 @@
+package rejection
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/hookwheel/hookwheel/dataplane/ids"
+	"github.com/hookwheel/hookwheel/dataplane/internal/history"
+	"github.com/hookwheel/hookwheel/dataplane/internal/ingest"
+	"github.com/hookwheel/hookwheel/dataplane/internal/record"
+	"github.com/hookwheel/hookwheel/dataplane/internal/send"
+	"github.com/hookwheel/hookwheel/dataplane/provider"
+	"github.com/hookwheel/hookwheel/dataplane/routing"
+	hookwheelv1 "github.com/hookwheel/hookwheel/proto/hookwheel/v1"
+)
+
+const pageSize = 1000
+
+// Reviewer checks kept requests again, on any node.
+type Reviewer struct {
+	History *history.Client
+	// Commit stores a rejection's event. Its receipt is zero if that was not left to do.
+	Commit    func(rejection ids.ID, submission *ingest.Submission) (ingest.Receipt, error)
+	PublicURL string
+}
+
+// Select returns the named rejections of a channel, or with none named all that
+// are no event yet, oldest first. An unknown one is a *routing.FieldError.
+func (r *Reviewer) Select(ctx context.Context, channel *routing.Channel, named []string) (selected []ids.ID, err error) {
+	listed := map[string]bool{}
+	for paging := (history.Paging{Size: pageSize}); ; {
+		page, err := r.History.Rejections(ctx, channel, paging)
+		if err != nil {
+			return nil, err
+		}
+		for _, rejection := range page.Items {
+			listed[rejection.Id] = true
+			if len(named) == 0 && rejection.Event == "" || slices.Contains(named, rejection.Id) {
+				id, _ := ids.Rejection.Parse(rejection.Id)
+				selected = append(selected, id)
+			}
+		}
+		if paging.Before = page.Next; page.Next.IsZero() {
+			break
+		}
+	}
+	for _, name := range named {
+		if !listed[name] {
+			return nil, &routing.FieldError{Field: "ids", Problem: fmt.Sprintf("%.64q is not among the kept rejections of channel %s", name, channel.Name)}
+		}
+	}
+	slices.Reverse(selected)
+	return selected, nil
+}
+
+// Accept checks rejections in turn by the verification that the channel has
+// now, as of when they arrived, and stores those that pass. Along with an error
+// it returns what it had done by then.
+func (r *Reviewer) Accept(ctx context.Context, channel *routing.Channel, selected []ids.ID, dryRun bool) (*hookwheelv1.AcceptRejectionsResponse, error) {
+	tally := new(hookwheelv1.AcceptRejectionsResponse)
+	for _, id := range selected {
+		kept, err := r.History.Rejection(ctx, channel, id)
+		if err != nil {
+			return tally, err
+		}
+		submission := r.check(channel, kept, tally)
+		if submission == nil {
+			continue
+		}
+		receipt := ingest.Receipt{ID: id}
+		if !dryRun {
+			if receipt, err = r.Commit(id, submission); err != nil {
+				return tally, err
+			}
+		}
+		switch {
+		case receipt.ID.IsZero():
+			tally.Skipped++
+		case receipt.Duplicate:
+			tally.Duplicates++
+		default:
+			tally.Accepted++
+		}
+	}
+	return tally, nil
+}
+
+// check returns a kept request's submission, or notes in tally why it has none.
+func (r *Reviewer) check(channel *routing.Channel, kept *record.Rejection, tally *hookwheelv1.AcceptRejectionsResponse) *ingest.Submission {
+	if !kept.GetWhole() || kept.Admission != nil {
+		tally.Skipped++
+		return nil
+	}
+	stored := kept.Request
+	request := &provider.Request{
+		Method: stored.Method, Mount: []byte(channel.IngestPath()), SubPath: stored.Path, Query: stored.Query, Headers: stored.Headers, Body: stored.Body,
+		Arrival: time.UnixMilli(kept.ArrivalMs), Host: kept.Host, PublicURL: cmp.Or(r.PublicURL, kept.PublicUrl),
+	}
+	copy(request.Credential[:], kept.Credential)
+	switch handshake, failure := channel.Verifier.Check(request); {
+	case failure != nil:
+		kept.Reason, kept.Detail = failure.Reason, failure.Detail
+		tally.Rejected = append(tally.Rejected, history.ShowRejection(kept))
+		return nil
+	case handshake != nil:
+		tally.Skipped++
+		return nil
+	}
+	return new(ingest.Inbound(channel, send.Request{Method: stored.Method, Path: stored.Path, Query: stored.Query, Headers: request.Headers, Body: stored.Body}))
+}

@@ -1,0 +1,29 @@
+package dataplane
+
+import (
+	"github.com/hookwheel/hookwheel/dataplane/ids"
+	"github.com/hookwheel/hookwheel/dataplane/internal/ingest"
+	"github.com/hookwheel/hookwheel/dataplane/internal/rejection"
+)
+
+type (
+	// Rejections accepts the requests that channels refused, once they pass verification.
+	Rejections = rejection.Reviewer
+	// LimitError is why a project that is past one of its limits accepts no more of them.
+	LimitError = ingest.LimitError
+)
+
+// Rejections returns the plane's reviewer of rejections. History lists them.
+func (p *Plane) Rejections() *Rejections { return p.rejections }
+
+func (in limitedIntake) acceptRejection(id ids.ID, submission *ingest.Submission) (ingest.Receipt, error) {
+	account, traffic := in.limiter.Account(submission.Channel.Project), len(submission.Request.Body)
+	if err := account.Admit(traffic); err != nil {
+		return ingest.Receipt{}, err
+	}
+	receipt, err := in.AcceptRejection(id, submission)
+	if receipt.ID.IsZero() || receipt.Duplicate {
+		account.Retract(traffic)
+	}
+	return receipt, err
+}
