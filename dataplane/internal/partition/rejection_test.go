@@ -63,7 +63,7 @@ func TestRejectionIsAdmittedOnce(t *testing.T) {
 	must(t, admission.UnmarshalVT(results[2].Result))
 	if len(results[0].Result) > 0 || ids.FromBytes(admission.Event) != first ||
 		!bytes.Equal(results[3].Result, results[2].Result) || !bytes.Equal(results[5].Result, results[2].Result) {
-		t.Errorf("the results are %q", results)
+		t.Errorf("the results are %v", results)
 	}
 	if count := r.countUnder(keys.Events(nil, project)); count != 1 {
 		t.Errorf("%d events are stored", count)
