@@ -85,7 +85,7 @@ func stateOptions(cache *pebble.Cache, small bool) *pebble.Options {
 	options.Experimental.ValueSeparationPolicy = func() pebble.ValueSeparationPolicy {
 		return pebble.ValueSeparationPolicy{
 			Enabled:     true,
-			MinimumSize: 512,
+			MinimumSize: 256,
 			// Past this depth a compaction rewrites values to bring neighbours
 			// together, and here they were written together.
 			MaxBlobReferenceDepth: 1000,

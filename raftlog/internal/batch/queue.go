@@ -20,7 +20,7 @@ const (
 
 	minCrowd        = 4
 	lingerPerCaller = 125 * time.Microsecond
-	maxLinger       = 4 * time.Millisecond
+	maxLinger       = 12 * time.Millisecond
 	// submitLinger is how long submitted commands wait for a batch to ride in.
 	submitLinger = 2 * time.Millisecond
 )
