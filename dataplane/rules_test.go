@@ -141,7 +141,7 @@ func TestRunawayRulesEndWhileOtherEndpointsGoOn(t *testing.T) {
 		{&hookwheelv1.Endpoint{Filter: new(`body.a == 1`)}, "inflates to more"},
 		{&hookwheelv1.Endpoint{Transform: transformOf(`for (;;);`)}, "time limit"},
 		{&hookwheelv1.Endpoint{Transform: transformOf(`/^(a+)+$/.test("a".repeat(60) + "b")`)}, "time limit"},
-		{&hookwheelv1.Endpoint{Transform: transformOf(`for (const all = [];;) all.push(new ArrayBuffer(32 << 20))`)}, "memory limit"},
+		{&hookwheelv1.Endpoint{Transform: transformOf(`new Uint8Array(65 << 20)`)}, "memory limit"},
 		{&hookwheelv1.Endpoint{Transform: transformOf(`transform(event)`)}, "stack overflow"},
 	}
 	plain, tagged := newReceiver(t, http.StatusOK), newReceiver(t, http.StatusOK)

@@ -12,6 +12,9 @@ import (
 	"github.com/go-json-experiment/json/jsontext"
 )
 
+// usualMembers is how many members are gathered on the stack.
+const usualMembers = 128
+
 var errInvalidJSON = errors.New("the body is not valid JSON")
 
 // document is a JSON body that is taken apart one level at a time, and only
@@ -75,44 +78,53 @@ func (d *document) decode(raw []byte) (ref.Val, error) {
 }
 
 func (d *document) decodeObject(raw []byte) (ref.Val, error) {
-	members := map[string]any{}
-	for d.decoder.PeekKind() != '}' {
-		token, err := d.decoder.ReadToken()
-		if err != nil {
-			return nil, err
+	// All the names share one string, as the members share one slice.
+	names, ends := make([]byte, 0, 2<<10), make([]int, 0, usualMembers)
+	nodes, err := d.readMembers(raw, '}', func() error {
+		quoted, err := d.decoder.ReadValue()
+		if err == nil {
+			names, _ = jsontext.AppendUnquote(names, quoted) // It replaces what is not UTF-8.
+			ends = append(ends, len(names))
 		}
-		name := token.String()
-		if members[name], err = d.member(raw); err != nil {
-			return nil, err
-		}
-	}
-	_, err := d.decoder.ReadToken()
-	return types.NewStringInterfaceMap(d, members), err
-}
-
-func (d *document) decodeArray(raw []byte) (ref.Val, error) {
-	var items []any
-	for d.decoder.PeekKind() != ']' {
-		item, err := d.member(raw)
-		if err != nil {
-			return nil, err
-		}
-		items = append(items, item)
-	}
-	_, err := d.decoder.ReadToken()
-	return types.NewList(d, items), err
-}
-
-// member checks the next value and passes over it.
-func (d *document) member(raw []byte) (*node, error) {
-	d.meter.spend(stepCost)
-	d.members++
-	value, err := d.decoder.ReadValue()
+		return err
+	})
 	if err != nil {
 		return nil, err
 	}
-	end := int(d.decoder.InputOffset())
-	return &node{raw: raw[end-len(value) : end]}, nil
+	members, text, start := make(map[string]any, len(nodes)), string(names), 0
+	for i, end := range ends {
+		members[text[start:end]], start = &nodes[i], end
+	}
+	return types.NewStringInterfaceMap(d, members), nil
+}
+
+func (d *document) decodeArray(raw []byte) (ref.Val, error) {
+	nodes, err := d.readMembers(raw, ']', func() error { return nil })
+	items := make([]any, len(nodes))
+	for i := range nodes {
+		items[i] = &nodes[i]
+	}
+	return types.NewList(d, items), err
+}
+
+// readMembers checks each value up to a closing bracket, and passes over it.
+func (d *document) readMembers(raw []byte, closing jsontext.Kind, readName func() error) ([]node, error) {
+	nodes := make([]node, 0, usualMembers)
+	for d.decoder.PeekKind() != closing {
+		d.meter.spend(stepCost)
+		d.members++
+		if err := readName(); err != nil {
+			return nil, err
+		}
+		value, err := d.decoder.ReadValue()
+		if err != nil {
+			return nil, err
+		}
+		end := int(d.decoder.InputOffset())
+		nodes = append(nodes, node{raw: raw[end-len(value) : end]})
+	}
+	_, err := d.decoder.ReadToken()
+	return append([]node(nil), nodes...), err
 }
 
 // number keeps every digit of an integer: as text, if 64 bits cannot hold it.

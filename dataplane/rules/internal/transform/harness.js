@@ -49,21 +49,23 @@
         textsOf(`${what}.${name}`, value).map((text) => `${encodeURIComponent(name)}=${encodeURIComponent(text)}`))
       .join("&");
 
-  // Gives event a property that is read only on demand. The result tells whether
-  // an object holds something else under that name than the transform was given.
-  function lazy(event, name, read, fingerprint) {
+  // Gives event a property that is read only on demand. The result gives what an
+  // object holds under that name, encoded, unless that is what the transform was given.
+  function lazy(event, name, read, encode) {
     let given;
     const set = (value) => Object.defineProperty(event, name, { value, writable: true })[name];
     const get = () => {
       const value = read();
-      given = fingerprint(value);
+      given = encode(value);
       return set(value);
     };
     Object.defineProperty(event, name, { get, set, enumerable: true, configurable: true });
-    return (result) =>
-      Object.getOwnPropertyDescriptor(result, name)?.get !== get &&
-      result[name] !== undefined &&
-      (given === undefined || fingerprint(result[name]) !== given);
+    return (result) => {
+      if (Object.getOwnPropertyDescriptor(result, name)?.get === get || result[name] === undefined) return undefined;
+      const encoded = encode(result[name]);
+      if (typeof encoded !== "string") throw new TypeError(`${name} cannot be sent as text`);
+      return encoded === given ? undefined : encoded;
+    };
   }
 
   function check(result, input) {
@@ -103,28 +105,30 @@
   }
 
   // A form stays a form, unless the transform names another type. All else becomes JSON.
-  function encodeBody(body, input, headers) {
+  function encodeBody(body, json, input, headers) {
     if (body === null || typeof body === "string") return body ?? "";
     const change = headers.get("content-type");
     const named = change?.values[0];
     const type = (change ? named : input.headers["content-type"])?.toLowerCase() ?? "";
     if (type.startsWith("application/x-www-form-urlencoded") && (named || !bodyFormat().startsWith("json"))) return encodePairs("body", body);
     if (!named && !type.includes("json")) headers.set("content-type", { name: "Content-Type", values: ["application/json"] });
-    return stringify(body);
+    return json;
   }
 
   return (encoded) => {
     const input = parse(encoded);
     const event = { ...input, query: fromFields(parse(encoded).query), headers: { ...input.headers } };
-    const bodyChanged = lazy(event, "body", parseBody, (body) => stringify(body));
-    const rawBodyChanged = lazy(event, "rawBody", () => bodyText(), (text) => text);
+    const changedBody = lazy(event, "body", parseBody, (body) => stringify(body));
+    const changedRawBody = lazy(event, "rawBody", () => bodyText(), (text) => text ?? "");
 
     const result = transform(event);
     if (result === null) return stringify({ skip: true });
     check(result, input);
     const headers = headerChanges(result, input);
-    if (rawBodyChanged(result)) replaceBody(result.rawBody ?? "");
-    else if (bodyChanged(result)) replaceBody(encodeBody(result.body, input, headers));
+    const text = changedRawBody(result);
+    const json = text === undefined ? changedBody(result) : undefined;
+    if (text !== undefined) replaceBody(text);
+    if (json !== undefined) replaceBody(encodeBody(result.body, json, input, headers));
     return stringify({
       method: textChange("method", result, input),
       path: textChange("path", result, input),

@@ -85,7 +85,7 @@ func (p *Pool) Close() {
 // Run waits for a worker and runs a transform. The output is nil if the transform
 // skips the event. An error other than a Failure may pass.
 func (p *Pool) Run(ctx context.Context, source string, standing *Standing, event view.Event) (*Output, error) {
-	a, err := p.answer(ctx, &job{source, event}, standing)
+	a, err := p.answer(ctx, &job{Source: source, Event: event}, standing)
 	switch {
 	case err != nil:
 		return nil, err

@@ -5,6 +5,7 @@ import (
 	"encoding/gob"
 	"errors"
 	"fmt"
+	"io"
 	"os"
 	"os/exec"
 	"runtime"
@@ -25,6 +26,7 @@ var errClosed = errors.New("the node is shutting down")
 type process struct {
 	mu      sync.Mutex
 	command *exec.Cmd // Nil while there is no worker.
+	input   io.Writer
 	jobs    *gob.Encoder
 	answers *gob.Decoder
 	idle    *time.Timer
@@ -49,7 +51,7 @@ func (p *process) run(ctx context.Context, j *job) (answer, error) {
 	spared := context.AfterFunc(ctx, func() { _ = worker.Kill() })
 	var a answer
 	started := !fresh || p.answers.Decode(new(answer)) == nil
-	answered := started && p.jobs.Encode(j) == nil && p.answers.Decode(&a) == nil
+	answered := started && j.write(p.jobs, p.input) == nil && p.answers.Decode(&a) == nil
 	if spared() && answered {
 		return a, nil
 	}
@@ -82,7 +84,7 @@ func (p *process) start() error {
 		}
 		return err
 	}
-	p.command, p.jobs, p.answers = command, gob.NewEncoder(input), gob.NewDecoder(output)
+	p.command, p.input, p.jobs, p.answers = command, input, gob.NewEncoder(input), gob.NewDecoder(output)
 	p.idle = time.AfterFunc(idleLife, p.retire)
 	return nil
 }
@@ -102,7 +104,7 @@ func (p *process) stop() *os.ProcessState {
 	if p.idle != nil {
 		p.idle.Stop()
 	}
-	p.command, p.jobs, p.answers = nil, nil, nil
+	p.command, p.input, p.jobs, p.answers = nil, nil, nil, nil
 	return command.ProcessState
 }
 

@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"regexp"
 	"strings"
+	"sync"
 
 	"modernc.org/quickjs"
 
@@ -16,9 +17,21 @@ import (
 //go:embed harness.js
 var harness string
 
-// userFrame finds a place in the user's source. The harness runs through
-// JavaScript's eval, which gives its frames another file name.
-var userFrame = regexp.MustCompile(`<eval>:(\d+):(\d+)`)
+// All scripts have the same file name, so the harness starts on a line with more
+// digits than any of a transform, and userFrame passes over it.
+const harnessLine = 100_000
+
+var userFrame = regexp.MustCompile(`<eval>:(\d{1,5}):(\d+)`)
+
+// harnessCode is compiled once in each worker.
+var harnessCode = sync.OnceValues(func() ([]byte, error) {
+	vm, err := newVM()
+	if err != nil {
+		return nil, err
+	}
+	defer vm.Close()
+	return vm.Compile(strings.Repeat("\n", harnessLine)+harness, quickjs.EvalGlobal)
+})
 
 // changes is what a transform did, other than to the body. Nil is unchanged.
 type changes struct {
@@ -102,7 +115,11 @@ func (s *script) run() error {
 			return err
 		}
 	}
-	call, err := vm.CallValue("eval", harness)
+	code, err := harnessCode()
+	if err != nil {
+		return err
+	}
+	call, err := vm.EvalBytecodeValue(code)
 	if err != nil {
 		return err
 	}
@@ -183,7 +200,7 @@ func (s *script) replaceBody(args []any) (any, error) {
 	}
 	switch {
 	case !isText:
-		return nil, errors.New("rawBody must be text, and body must be text or fit for JSON")
+		return nil, errors.New("the new body is not text")
 	case len(text) > maxBodyBytes:
 		return nil, fmt.Errorf("the new body has %d bytes, and the limit is %d", len(text), maxBodyBytes)
 	}

@@ -1,7 +1,9 @@
 package transform
 
 import (
+	"bufio"
 	"encoding/gob"
+	"io"
 	"os"
 	"os/signal"
 	"syscall"
@@ -21,6 +23,27 @@ const (
 type job struct {
 	Source string
 	Event  view.Event
+	// BodyBytes of body follow the job, outside of gob, which would copy them several times.
+	BodyBytes int
+}
+
+func (j job) write(jobs *gob.Encoder, to io.Writer) error {
+	body := j.Event.Request.Body
+	j.Event.Request.Body, j.BodyBytes = nil, len(body)
+	if err := jobs.Encode(j); err != nil {
+		return err
+	}
+	_, err := to.Write(body)
+	return err
+}
+
+func (j *job) read(jobs *gob.Decoder, from io.Reader) error {
+	if err := jobs.Decode(j); err != nil {
+		return err
+	}
+	j.Event.Request.Body = make([]byte, j.BodyBytes)
+	_, err := io.ReadFull(from, j.Event.Request.Body)
+	return err
 }
 
 type answer struct {
@@ -47,10 +70,11 @@ func serve() {
 	// A terminal or a service manager signals all of the node's processes, but
 	// the node needs its workers while it drains.
 	signal.Ignore(syscall.SIGINT, syscall.SIGTERM, syscall.SIGHUP)
-	jobs, answers := gob.NewDecoder(os.Stdin), gob.NewEncoder(os.Stdout)
+	input := bufio.NewReader(os.Stdin)
+	jobs, answers := gob.NewDecoder(input), gob.NewEncoder(os.Stdout)
 	for next := (answer{}); answers.Encode(next) == nil; { // The first says that it has started.
 		var j job
-		if jobs.Decode(&j) != nil {
+		if j.read(jobs, input) != nil {
 			return
 		}
 		start, done := processorTime(), make(chan struct{})
