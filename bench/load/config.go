@@ -27,6 +27,8 @@ type Config struct {
 	MaxEvents   int
 	LargeEvery  int
 	HTTPS       bool
+	// Soak cuts the relay's window short, for a long run that is not about the ratio.
+	Soak bool
 
 	Nodes         int
 	Batch         int

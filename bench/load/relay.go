@@ -7,14 +7,20 @@ import (
 	"path/filepath"
 	"slices"
 	"time"
+	"time"
 
 	"github.com/hookwheel/hookwheel/bench/gateway"
 	"github.com/hookwheel/hookwheel/bench/internal/trial"
 )
 
+const soakRelayWindow = 10 * time.Second
+
 // runRelay measures the baseline. It always takes single events and has one
 // recipient, whatever the gateway is asked to do.
 func (c comparison) runRelay(ctx context.Context, shape trial.Config) (Outcome, error) {
+	if c.Soak {
+		shape.Duration = min(shape.Duration, soakRelayWindow)
+	}
 	const startTimeout = 30 * time.Second
 	t, err := trial.New(shape)
 	if err != nil {

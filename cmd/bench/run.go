@@ -19,6 +19,7 @@ func runCommand() *cobra.Command {
 	}
 	flags := command.Flags()
 	flags.IntSliceVar(&config.Sizes, "sizes", config.Sizes, "body sizes in bytes")
+	flags.BoolVar(&config.Soak, "soak", false, "measure the relay for only 10 s, in a long run that is not about the ratio")
 	flags.IntVar(&config.Rounds, "rounds", config.Rounds, "rounds at each size; a round measures both sides")
 	flags.IntVar(&config.Connections, "connections", config.Connections, "concurrent senders")
 	flags.Float64Var(&config.Rate, "rate", config.Rate, "events offered a second (default: a closed loop, as fast as they are taken)")

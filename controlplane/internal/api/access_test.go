@@ -2,6 +2,7 @@ package api
 
 import (
 	"encoding/binary"
+	"fmt"
 	"net/http"
 	"slices"
 	"strings"
@@ -149,10 +150,23 @@ func TestProjectsLearnNothingOfEachOther(t *testing.T) {
 	alike := func(method, format, existing string) {
 		t.Helper()
 		absent := existing[:len(existing)-4] + "0000"
-		got, want := tenant.call(method, format, existing), tenant.call(method, format, absent)
+		call := func(reference string) answer {
+			if method == "EventService/TailEvents" {
+				return tenant.callStream(method, fmt.Sprintf(format, reference)).at("error")
+			}
+			return tenant.call(method, format, reference)
+		}
+		got, want := call(existing), call(absent)
 		if got.text("code") != "not_found" || strings.ReplaceAll(string(got), existing, absent) != string(want) {
 			t.Errorf("%s: %s for what exists, and %s for what does not", method, got, want)
 		}
+	}
+	// These check their arguments before they look for the project.
+	required := map[string]string{
+		"DeliveryService/CancelDeliveries": `, "filter": {"jobs_only": true}`,
+		"ReplayService/CreateReplay":       `, "replay": {"filter": {"unresolved": true}, "reason": "r"}`,
+		"ReplayService/GetReplay":          `, "id": "rpl_0"`,
+		"ReplayService/CancelReplay":       `, "id": "rpl_0"`,
 	}
 	eachMethod(func(name string, method protoreflect.MethodDescriptor) {
 		if !slices.Contains(accessTo("/hookwheel.v1."+name).roles, operator) {
@@ -160,8 +174,9 @@ func TestProjectsLearnNothingOfEachOther(t *testing.T) {
 		}
 		fields := method.Input().Fields()
 		if project := fields.ByName("project"); project != nil && project.Kind() == protoreflect.StringKind {
-			alike(name, `{"project": %q}`, "default")
-			alike(name, `{"project": %q}`, channel.text("project"))
+			format := `{"project": %q` + required[name] + `}`
+			alike(name, format, "default")
+			alike(name, format, channel.text("project"))
 		}
 		id := map[protoreflect.Name]string{
 			"ProjectService": channel.text("project"), "ChannelService": channel.text("id"), "EndpointService": endpoint.text("id"),
