@@ -3,7 +3,6 @@
 package apply
 
 import (
-	"bytes"
 	"cmp"
 	"context"
 	"fmt"
@@ -36,6 +35,8 @@ func DefaultConfig() Config { return Config{Channels: 50_000, Nodes: 1} }
 type Step struct {
 	Name    string
 	Seconds float64
+	// CommandCPU and NodeCPU are in seconds too.
+	CommandCPU, NodeCPU float64
 }
 
 // Report is what a run measured.
@@ -79,21 +80,35 @@ func (r *Report) measure(ctx context.Context, s *session.Session, node *gateway.
 		{"prune", "apply -f - --prune", new(preamble), fmt.Sprintf(" %d deleted,", objects)},
 	} {
 		s.Logf("%s", step.name)
-		var stdout, stderr bytes.Buffer
-		command := node.Command(ctx, strings.Fields(step.command)...)
-		command.Stdin, command.Stdout, command.Stderr = strings.NewReader(*step.input), &stdout, &stderr
-		start := time.Now()
-		if err := command.Run(); err != nil {
-			return fmt.Errorf("%s: %w: %s", step.name, err, &stderr)
+		var err error
+		if output, err = r.runStep(ctx, node, step.name, step.command, *step.input); err != nil {
+			return fmt.Errorf("%s: %w", step.name, err)
 		}
-		r.Steps = append(r.Steps, Step{step.name, time.Since(start).Seconds()})
-		if output = stdout.String(); !strings.Contains(output, step.want) {
+		if !strings.Contains(output, step.want) {
 			return fmt.Errorf("%s: the output does not have %q", step.name, step.want)
 		}
 	}
-	usage, err := node.Process().Usage()
-	r.PeakRSSBytes = usage.PeakRSSBytes
-	return err
+	return nil
+}
+
+// runStep times a command, and returns its output.
+func (r *Report) runStep(ctx context.Context, node *gateway.Node, name, words, input string) (string, error) {
+	var stdout, stderr strings.Builder
+	command := node.Command(ctx, strings.Fields(words)...)
+	command.Stdin, command.Stdout, command.Stderr = strings.NewReader(input), &stdout, &stderr
+	before, err := node.Process().Usage()
+	if err != nil {
+		return "", err
+	}
+	start := time.Now()
+	if err := command.Run(); err != nil {
+		return "", fmt.Errorf("%w: %s", err, &stderr)
+	}
+	elapsed, commandCPU := time.Since(start), command.ProcessState.UserTime()+command.ProcessState.SystemTime()
+	after, err := node.Process().Usage()
+	r.Steps = append(r.Steps, Step{name, elapsed.Seconds(), commandCPU.Seconds(), (after.CPU - before.CPU).Seconds()})
+	r.PeakRSSBytes = after.PeakRSSBytes
+	return stdout.String(), err
 }
 
 func document(channels int) string {
@@ -113,7 +128,7 @@ func document(channels int) string {
 func (r *Report) WriteText(w io.Writer) {
 	fmt.Fprintf(w, "%d channels and %[1]d endpoints in a file of %.1f MiB; nodes: %d\n", r.Channels, float64(r.FileBytes)/(1<<20), r.Nodes)
 	for _, step := range r.Steps {
-		fmt.Fprintf(w, "  %-18s %6.1f s\n", step.Name, step.Seconds)
+		fmt.Fprintf(w, "  %-18s %6.1f s   CPU: command %.1f s, node %.1f s\n", step.Name, step.Seconds, step.CommandCPU, step.NodeCPU)
 	}
 	fmt.Fprintf(w, "peak memory of the node: %d MiB\ntarget: create 50000 of each in under 60 s\n", r.PeakRSSBytes>>20)
 }

@@ -67,10 +67,10 @@ func TestApplyResetsWhatIsOmittedButSecretsAndSwitches(t *testing.T) {
 	t.Parallel()
 	f := newFixture(t)
 	const oauth2 = `"oauth2": {"token_url": "https://public.test/token", "client_id": "id"%s},`
-	f.apply(`{"name": "c", "publish_only": true, "partition": 1}`, endpointJSON("e", fmt.Sprintf(oauth2, `, "client_secret": "hush"`)+
+	f.apply(`{"name": "c", "max_body_bytes": 9, "partition": 1, "verification": {"provider": "github", "secrets": ["hush"]}}`, endpointJSON("e", fmt.Sprintf(oauth2, `, "client_secret": "hush"`)+
 		`"secret": "sixteen-letters-or-more", "paused": true, "disabled": true, "timeout": "5s", "ordering": "ORDERING_FIFO", "channels": ["c"],`), "")
-	f.expect(f.apply(`{"name": "c"}`, endpointJSON("e", fmt.Sprintf(oauth2, "")), ""),
-		"changes.0.fields", `[{"after":"","before":"true","field":"publish_only"}]`,
+	f.expect(f.apply(`{"name": "c", "verification": {"provider": "github"}}`, endpointJSON("e", fmt.Sprintf(oauth2, "")), ""),
+		"changes.0.fields", `[{"after":"","before":"9","field":"max_body_bytes"}]`,
 		"changes.1.fields", `[{"after":"","before":"[c]","field":"channels"},{"after":"","before":"fifo","field":"ordering"},{"after":"","before":"5s","field":"timeout"}]`)
 	f.expect(f.ok("EndpointService/GetEndpoint", `{"id": "e"}`).at("endpoint"), "paused", "true", "disabled", "true", "timeout", "", "oauth2.client_secret", "***")
 	f.expect(f.ok("EndpointService/GetEndpointSecret", `{"id": "e"}`), "secret", "sixteen-letters-or-more")
@@ -80,7 +80,8 @@ func TestApplyAndExportShowNoSecret(t *testing.T) {
 	t.Parallel()
 	f := newFixture(t)
 	const marked = `"secret_fields": ["endpoints[0].url", "channels[0].headers.X-Plain"],`
-	channel := `{"name": "c", "headers": {"Authorization": "hush-N", "X-Plain": "hush-N"}}`
+	channel := `{"name": "c", "headers": {"Authorization": "hush-N", "X-Plain": "hush-N"},
+		"verification": {"provider": "meta", "secrets": ["hush-N", "old-hush-N"], "verify_token": "hush-N"}}`
 	endpoints := `{"name": "a", "url": "https://public.test/hush-N", "secret": "sixteen-letters-hush-N"},
 		{"name": "b", "url": "https://public.test/?token=hush-N", "oauth2": {"token_url": "https://public.test/", "client_id": "id", "client_secret": "hush-N"}}`
 	shown := f.apply(channel, endpoints, marked)
@@ -111,6 +112,7 @@ func TestApplyChangesAllOrNothing(t *testing.T) {
 		endpointJSON("e", `"channels": ["c", "d"],`):    `endpoints[1].channels[1]: channel "d" is neither`,
 		endpointJSON("e", `"failover": "none",`):        `endpoints[1].failover: endpoint "none" is neither`,
 		endpointJSON("e", `"failover": "e",`):           "that is a cycle",
+		endpointJSON("e", `"filter": "body.a ==",`):     "endpoints[1].filter: line 1",
 		endpointJSON("e", `"etag": "x",`):               "endpoints[1].etag: is set by Hookwheel",
 		endpointJSON("good", ""):                        `endpoints[1].name: "good" is also the name of endpoints[0]`,
 		`{"url": "https://public.test"}`:                "endpoints[1].name: is required",

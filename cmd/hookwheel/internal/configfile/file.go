@@ -72,7 +72,8 @@ func (f *File) parse(content []byte) (root *yaml.Node, err error) {
 		root = document.Content[0]
 	}
 	if malformed, ok := errors.AsType[*yaml.LoadError](err); ok {
-		return nil, f.fault(malformed.Mark.Line, "", explainSyntax(malformed))
+		line, problem := explainSyntax(malformed, content)
+		return nil, f.fault(line, "", problem)
 	} else if !errors.Is(err, io.EOF) {
 		return nil, f.fault(0, "", err.Error())
 	}
@@ -82,19 +83,27 @@ func (f *File) parse(content []byte) (root *yaml.Node, err error) {
 	return root, nil
 }
 
-func explainSyntax(err *yaml.LoadError) string {
+// explainSyntax names the causes for which the library gives only the symptom.
+func explainSyntax(err *yaml.LoadError, content []byte) (line int, problem string) {
+	lineAt := func(offset int) int { return 1 + bytes.Count(content[:min(offset, len(content))], []byte("\n")) }
+	line, problem = err.Mark.Line, "not valid YAML: "+err.Message
 	switch {
 	case err.Stage == yaml.ReaderStage:
-		return err.Message + "; save the file as UTF-8"
+		return lineAt(err.Mark.Index), err.Message + "; save the file as UTF-8"
 	case strings.HasPrefix(err.Message, "unknown anchor"):
 		// The library would quote it, and it may be a secret.
-		return "* starts an alias, and no anchor above has that name; put text that starts with * in quotes"
+		return line, "* starts an alias, and no anchor above has that name; put text that starts with * in quotes"
 	case strings.Contains(err.Message, "indentation style"):
-		return "tabs and spaces are mixed in the indentation; indent with spaces"
+		return line, "tabs and spaces are mixed in the indentation; indent with spaces"
+	case strings.Contains(err.Message, "cannot start any token"):
+		problem += ", such as `, @ or %; put such text in quotes, and remove Markdown's fences"
 	case err.ContextMsg != "" && err.ContextMark.Line > 0:
-		return fmt.Sprintf("not valid YAML: %s (%s from line %d)", err.Message, err.ContextMsg, err.ContextMark.Line)
+		problem += fmt.Sprintf(" (%s from line %d)", err.ContextMsg, err.ContextMark.Line)
 	}
-	return "not valid YAML: " + err.Message
+	if offset := bytes.IndexRune(content, '\u00a0'); offset >= 0 {
+		problem += fmt.Sprintf("; line %d has a non-breaking space, which YAML does not take for a space", lineAt(offset))
+	}
+	return line, problem
 }
 
 // Explain turns the faults that the server found into an error that gives their lines.
