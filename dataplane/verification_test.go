@@ -111,7 +111,7 @@ func TestStripeHandlerAcceptsALateRetryAndReplay(t *testing.T) {
 	}
 
 	var handled atomic.Int32
-	to.handle(func(w http.ResponseWriter, c call) {
+	to.handle(func(_ http.ResponseWriter, c call) {
 		if event, err := webhook.ConstructEvent([]byte(c.body), c.header.Get("Stripe-Signature"), stripeSecret); err != nil || event.ID != "evt_1" {
 			t.Errorf("the handler refused %+v: %v", c, err)
 		}

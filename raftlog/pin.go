@@ -84,7 +84,7 @@ func (h *Host) reachPin(ctx context.Context, node NodeID, id GroupID) (*Pin, err
 		if g == nil {
 			return nil, ErrNotLeader
 		}
-		exchange := func(ctx context.Context, request []byte) ([]byte, error) { return state.answer(g, ctx, request) }
+		exchange := func(ctx context.Context, request []byte) ([]byte, error) { return state.answer(ctx, g, request) }
 		return &Pin{exchange: exchange, release: state.close}, nil
 	}
 	if h.network == nil {
@@ -148,7 +148,7 @@ func (h *Host) servePin(ctx context.Context, conn *wire.Conn) {
 	h.answer(ctx, conn, func(g *Group, ctx context.Context, request []byte) ([]byte, error) {
 		lapse.Stop()
 		defer lapse.Reset(pinLapse)
-		return state.answer(g, ctx, request)
+		return state.answer(ctx, g, request)
 	})
 }
 
@@ -159,7 +159,7 @@ type pinnedState struct {
 	leave func()
 }
 
-func (s *pinnedState) answer(g *Group, ctx context.Context, request []byte) (answer []byte, err error) {
+func (s *pinnedState) answer(ctx context.Context, g *Group, request []byte) (answer []byte, err error) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	switch {

@@ -186,7 +186,7 @@ func (r *replayRun) replayAndKill(ctx context.Context) error {
 		return err
 	}
 	r.replay = replay.GetId()
-	if replay, err = awaitReplay(ctx, client, r.replay, int64(r.Deliveries/3)); err != nil {
+	if _, err = awaitReplay(ctx, client, r.replay, int64(r.Deliveries/3)); err != nil {
 		return err
 	}
 	leader, err := r.leader(ctx)

@@ -117,7 +117,11 @@ func TestRepeatedGitHubDelivery(t *testing.T) {
 func TestProvidersThatNeedMoreThanASignature(t *testing.T) {
 	n := startNode(t, "--public-url", "https://hooks.example.com")
 	direct := func(public string) string { return n.DataURL() + must(url.Parse(public))(t).Path }
-	answerTo := func(target string, body string, headers ...string) *http.Response {
+	type answer struct {
+		StatusCode int
+		Header     http.Header
+	}
+	answerTo := func(target string, body string, headers ...string) answer {
 		request := must(http.NewRequest(http.MethodPost, target, strings.NewReader(body)))(t)
 		for i := 0; i < len(headers); i += 2 {
 			request.Header.Set(headers[i], headers[i+1])
@@ -127,7 +131,7 @@ func TestProvidersThatNeedMoreThanASignature(t *testing.T) {
 			t.Fatal(err)
 		}
 		defer response.Body.Close()
-		return &http.Response{StatusCode: response.StatusCode, Header: response.Header}
+		return answer{response.StatusCode, response.Header}
 	}
 
 	// Twilio signs the public URL, and a proxy passes the request on over plain HTTP.

@@ -29,7 +29,8 @@ func (t *Term) purgeUntilEnd() {
 		case <-t.ctx.Done():
 			return
 		case <-t.purgeWanted:
-			for t.ctx.Err() == nil && t.purgeNext() {
+			for more := true; more && t.ctx.Err() == nil; {
+				more = t.purgeNext()
 			}
 		}
 	}

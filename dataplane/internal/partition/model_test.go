@@ -78,7 +78,7 @@ func (w *world) accept() {
 			recipient.Skip, model.status = hookwheelv1.StatusReason_STATUS_REASON_ENDPOINT_DISABLED, skipped
 		} else if endpoint < 2 {
 			recipient.Lane = []byte{byte(w.random.IntN(2))}
-			model.lane = fmt.Sprint(endpoint, recipient.Lane)
+			model.lane = fmt.Sprint(endpoint, recipient.Lane[0])
 		}
 		recipients, made = append(recipients, recipient), append(made, model)
 	}

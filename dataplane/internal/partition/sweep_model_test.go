@@ -80,7 +80,7 @@ func RunSweepModel(t *testing.T, seed uint64, newSweeper func(RacedLeader, clock
 	w.settleAndCheck()
 	for _, replica := range w.partitions {
 		for key := range replica.contents(nil, nil) {
-			if !strings.Contains("Hghimnq", key[:1]) {
+			if !strings.ContainsAny(key[:1], "Hghimnq") {
 				t.Fatalf("partition %d keeps key %q after every deadline", replica.number, key)
 			}
 		}
@@ -267,7 +267,7 @@ func (w *sweptWorld) checkListsOfStored(replica *testReplica) {
 			}
 		}
 	}
-	maps.DeleteFunc(all, func(key, _ string) bool { return !strings.Contains("cfstvw", key[:1]) })
+	maps.DeleteFunc(all, func(key, _ string) bool { return !strings.ContainsAny(key[:1], "cfstvw") })
 	for key := range all {
 		all[key] = ""
 	}

@@ -142,7 +142,7 @@ func TestRefusalsGiveTheLineAndTheCause(t *testing.T) {
 			t.Errorf("%q:\n got %v\nwant %s", content, err, want)
 		}
 	}
-	_, err := read("endpoints:\n" + strings.Repeat("  - {nmae: a}\n", 100))
+	_, err := read("endpoints:\n" + strings.Repeat("  - {title: a}\n", 100))
 	if got := strings.Count(fmt.Sprint(err), "no field"); got != maxFaults {
 		t.Errorf("%d faults were reported, want %d", got, maxFaults)
 	}
