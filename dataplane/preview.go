@@ -25,7 +25,7 @@ func (p *Plane) Preview(ctx context.Context, scope HistoryScope, id ids.ID, endp
 	if err != nil {
 		return nil, err
 	}
-	switch matches, err := p.tryFilter(endpoint.Filter, event); {
+	switch matches, err := p.tryFilter(endpoint, event); {
 	case !endpoint.WantsType(event.Type):
 		return verdict(hookwheelv1.PreviewResult_PREVIEW_RESULT_NO_MATCH, fmt.Errorf("event_types does not take the type %q", event.Type)), nil
 	case err != nil:
@@ -75,13 +75,13 @@ func (p *Plane) storedEvent(ctx context.Context, scope HistoryScope, id ids.ID) 
 	return event, nil
 }
 
-func (p *Plane) tryFilter(source string, event rules.Event) (bool, error) {
-	if source == "" {
+func (p *Plane) tryFilter(endpoint *routing.Endpoint, event rules.Event) (bool, error) {
+	if endpoint.Filter == "" {
 		return true, nil
 	}
-	subject := p.rules.NewSubject(event)
+	subject := p.rules.NewSubject(endpoint.Project, event)
 	defer subject.Close()
-	return p.rules.Matches(ids.ID{}, source, subject)
+	return p.rules.Matches(ids.ID{}, endpoint.Filter, subject)
 }
 
 // asSent leaves out the headers that sending would drop.

@@ -9,9 +9,11 @@ import (
 	"runtime"
 	"strings"
 	"testing"
+	"testing/synctest"
 
 	"github.com/hookwheel/hookwheel/dataplane/ids"
 	"github.com/hookwheel/hookwheel/dataplane/internal/send"
+	"github.com/hookwheel/hookwheel/dataplane/rules/internal/filter"
 )
 
 const (
@@ -51,7 +53,7 @@ func bomb() string { return strings.Repeat(gzipped(strings.Repeat(" ", 1<<20)), 
 
 // verdict is "true", "false" or the error.
 func verdict(engine *Engine, source string, e Event) string {
-	subject := engine.NewSubject(e)
+	subject := engine.NewSubject(ids.ID{}, e)
 	defer subject.Close()
 	matches, err := engine.Matches(ids.ID{}, source, subject)
 	if err != nil {
@@ -196,7 +198,7 @@ func TestGzipBombTakesNoMemory(t *testing.T) {
 
 func TestFiltersShareOneParseButNotTheirLimits(t *testing.T) {
 	engine, endpoint := newEngine(t), ids.ID{1}
-	subject := engine.NewSubject(event(gzipped(`{"text": "`+strings.Repeat("a", 1<<20)+`", "n": 1, "zeros": [`+strings.Repeat("0,", 1<<20)+`0]}`), asGzip))
+	subject := engine.NewSubject(ids.ID{}, event(gzipped(`{"text": "`+strings.Repeat("a", 1<<20)+`", "n": 1, "zeros": [`+strings.Repeat("0,", 1<<20)+`0]}`), asGzip))
 	defer subject.Close()
 	if _, err := engine.Matches(endpoint, `size(body.zeros) > 0`, subject); err == nil {
 		t.Fatal("the runaway filter ended well")
@@ -212,18 +214,59 @@ func TestFiltersShareOneParseButNotTheirLimits(t *testing.T) {
 	}
 }
 
-func TestLightFiltersDoNotWaitForHeavyOnes(t *testing.T) {
+func TestAnEventsFiltersHaveALimitTogetherThatCheapOnesNeverReach(t *testing.T) {
 	engine := newEngine(t)
-	for range cap(engine.heavy) {
-		subject := engine.NewSubject(event(gzipped(strings.Repeat(" ", 1<<20)), asGzip))
-		defer subject.Close()
-		if _, err := engine.Matches(ids.ID{}, `body == null`, subject); err != nil {
-			t.Fatal(err)
+	subject := engine.NewSubject(ids.ID{}, event(`{"short": "`+strings.Repeat("a", 60_000)+`", "long": "`+strings.Repeat("a", 1<<20)+`"}`))
+	defer subject.Close()
+	passes := func(source string) (count int, last error) {
+		for range 2000 {
+			var matches bool
+			if matches, last = engine.Matches(ids.ID{1}, source, subject); matches {
+				count++
+			}
+		}
+		return count, last
+	}
+	// Each of the costly ones takes 1 MiB less its own 64 KiB, out of 64 MiB.
+	const cheap, costly = `!body.short.contains("b")`, `!body.long.contains("b")`
+	for i, c := range []struct {
+		source string
+		want   int
+	}{{cheap, 2000}, {costly, 68}, {cheap, 2000}} {
+		if count, err := passes(c.source); count != c.want || err != nil && !strings.Contains(err.Error(), "filters together exceeded") {
+			t.Errorf("round %d: %d passed, want %d; the last gave %v", i, count, c.want, err)
 		}
 	}
-	if got := verdict(engine, `body.a == 1`, event(gzipped(`{"a": 1}`), asGzip)); got != "true" || len(engine.heavy) != cap(engine.heavy) {
-		t.Errorf("%s, with %d heavy events", got, len(engine.heavy))
-	}
+}
+
+func TestAProjectsHeavyEventsHoldUpNoLightOneAndTakeTurnsWithOthers(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		engine, heavy := &Engine{heavy: filter.NewGate(1)}, event(gzipped(strings.Repeat(" ", 1<<20)), asGzip)
+		entered, leave := make(chan byte, 5), make(chan struct{})
+		for _, project := range []byte("aaaab") {
+			go func() {
+				subject := engine.NewSubject(ids.ID{project}, heavy)
+				defer subject.Close()
+				if _, err := engine.Matches(ids.ID{}, `body == null`, subject); err != nil {
+					t.Error(err)
+				}
+				entered <- project
+				<-leave
+			}()
+			synctest.Wait()
+		}
+		if got := verdict(engine, `body.a == 1`, event(gzipped(`{"a": 1}`), asGzip)); got != "true" || len(entered) != 1 {
+			t.Errorf("a light event: %s, with %d heavy ones under way", got, len(entered))
+		}
+		var order []byte
+		for range cap(entered) {
+			order = append(order, <-entered)
+			leave <- struct{}{}
+		}
+		if string(order) != "abaaa" {
+			t.Errorf("the projects went in the order %s", order)
+		}
+	})
 }
 
 // push is about 8 KiB of JSON, shaped like an event from GitHub.
@@ -238,7 +281,7 @@ func push() Event {
 func BenchmarkFilter(b *testing.B) {
 	engine, e := newEngine(b), push()
 	for b.Loop() {
-		subject := engine.NewSubject(e)
+		subject := engine.NewSubject(ids.ID{}, e)
 		if matches, err := engine.Matches(ids.ID{1}, `body.action == "opened" && body.repository.name == "widgets"`, subject); !matches {
 			b.Fatal(err)
 		}

@@ -78,9 +78,8 @@ func Detail(err error) string {
 
 // Engine runs the rules of one node's endpoints. It is safe for concurrent use.
 type Engine struct {
-	pool *transform.Pool
-	// heavy bounds the events whose filters take much time or memory at once.
-	heavy chan struct{}
+	pool  *transform.Pool
+	heavy *filter.Gate
 	// Both are by endpoint, and filled on first use, so a node starts as fast with many as with none.
 	filters, standings sync.Map
 }
@@ -93,7 +92,7 @@ type compiledFilter struct {
 // New returns an engine, which must be closed.
 func New() *Engine {
 	workers := min(runtime.GOMAXPROCS(0), maxWorkers)
-	return &Engine{pool: transform.NewPool(workers), heavy: make(chan struct{}, max(workers/2, 1))}
+	return &Engine{pool: transform.NewPool(workers), heavy: filter.NewGate(max(workers/2, 1))}
 }
 
 // Close ends the engine's processes.
@@ -107,8 +106,10 @@ func (e *Engine) Forget(endpoints []ids.ID) {
 	}
 }
 
-// NewSubject readies an event for filters. The subject must be closed soon.
-func (e *Engine) NewSubject(event Event) *Subject { return filter.NewSubject(event, e.heavy) }
+// NewSubject readies a project's event for filters. The subject must be closed soon.
+func (e *Engine) NewSubject(project ids.ID, event Event) *Subject {
+	return filter.NewSubject(project, event, e.heavy)
+}
 
 // Matches reports whether an endpoint's filter is true of an event, or why there
 // is no telling. With a zero endpoint, nothing is kept.

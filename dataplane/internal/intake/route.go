@@ -22,7 +22,7 @@ func (in *Intake) route(submission *ingest.Submission, payload *record.Payload) 
 		var err error
 		if wanted && endpoint.Filter != "" {
 			if subject == nil {
-				subject = in.Rules.NewSubject(rules.Event{Type: submission.Type, Request: submission.Request, MaxBodyBytes: channel.MaxBodyBytes})
+				subject = in.Rules.NewSubject(channel.Project, rules.Event{Type: submission.Type, Request: submission.Request, MaxBodyBytes: channel.MaxBodyBytes})
 			}
 			wanted, err = in.Rules.Matches(endpoint.ID, endpoint.Filter, subject)
 		}

@@ -5,6 +5,8 @@ import (
 	"cel.dev/cel-go/common/types/ref"
 	"cel.dev/cel-go/common/types/traits"
 	"cel.dev/cel-go/interpreter"
+
+	"github.com/hookwheel/hookwheel/dataplane/ids"
 )
 
 // Costs are in units of about one byte compared. Nothing allocates more than a
@@ -13,6 +15,10 @@ const (
 	costLimit = 16 << 20
 	// heavyCost is where an evaluation must wait for a place among the heavy ones.
 	heavyCost = costLimit / 32
+	// Each filter of an event may spend ownCost. What they spend beyond that comes
+	// out of one sharedCost, so cheap filters never run out, however many there are.
+	ownCost    = costLimit / 256
+	sharedCost = 4 * costLimit
 
 	stepCost     = 64 // One node of an expression, or one member of a JSON value.
 	itemCost     = 8  // One item of a list or map that is only passed over.
@@ -31,29 +37,44 @@ const (
 	deep                   // All that it holds.
 )
 
-// meter counts one evaluation's cost. It travels through CEL as a variable.
+// meter counts the cost of one event's filters. It travels through CEL as a variable.
 type meter struct {
 	ref.Val
-	spent int64
-	// gate has a place for each event that may be heavy at once.
-	gate  chan struct{}
-	heavy bool
+	spent int64 // By the filter that is running.
+	drawn int64 // From sharedCost, by those before it.
+
+	gate    *Gate
+	project ids.ID
+	heavy   bool
+}
+
+// begin closes the account of one filter, and opens that of the next.
+func (m *meter) begin() {
+	m.drawn += max(m.spent-ownCost, 0)
+	m.spent = 0
 }
 
 // spend ends the evaluation if it cannot afford the cost. An error value would
 // not, since CEL's logical operators and loops carry on past those.
 func (m *meter) spend(cost int64) {
-	if m.spent += cost; m.spent > costLimit {
-		panic(interpreter.EvalCancelledError{Cause: interpreter.CostLimitExceeded, Message: "it exceeded the cost limit"})
-	}
-	if m.spent > heavyCost {
+	switch spent := m.spent + cost; {
+	case spent > costLimit:
+		panic(tooCostly("it exceeded the cost limit"))
+	case m.drawn+spent > sharedCost+ownCost:
+		panic(tooCostly("the channel's filters together exceeded the cost limit for one event"))
+	case m.drawn+spent > heavyCost:
 		m.becomeHeavy()
 	}
+	m.spent += cost
+}
+
+func tooCostly(message string) interpreter.EvalCancelledError {
+	return interpreter.EvalCancelledError{Cause: interpreter.CostLimitExceeded, Message: message}
 }
 
 func (m *meter) becomeHeavy() {
 	if !m.heavy {
-		m.gate <- struct{}{}
+		m.gate.enter(m.project)
 		m.heavy = true
 	}
 }

@@ -7,6 +7,7 @@ import (
 	"cel.dev/cel-go/common/types/ref"
 	"cel.dev/cel-go/interpreter"
 
+	"github.com/hookwheel/hookwheel/dataplane/ids"
 	"github.com/hookwheel/hookwheel/dataplane/rules/internal/view"
 )
 
@@ -29,8 +30,8 @@ type Subject struct {
 
 // NewSubject returns a subject, which must be closed. An event that turns out to
 // be heavy work waits for room in gate, and keeps it until then.
-func NewSubject(event view.Event, gate chan struct{}) *Subject {
-	s := &Subject{event: event, meter: meter{Val: types.NullValue, gate: gate}}
+func NewSubject(project ids.ID, event view.Event, gate *Gate) *Subject {
+	s := &Subject{event: event, meter: meter{Val: types.NullValue, gate: gate, project: project}}
 	s.document.meter = &s.meter
 	return s
 }
@@ -39,13 +40,13 @@ func NewSubject(event view.Event, gate chan struct{}) *Subject {
 func (s *Subject) Close() {
 	if s.meter.heavy {
 		s.meter.heavy = false
-		<-s.meter.gate
+		s.meter.gate.leave(s.meter.project)
 	}
 }
 
-// begin gives a filter the whole limit, whatever those before it have spent.
+// begin readies the subject for its next filter.
 func (s *Subject) begin() {
-	s.meter.spent = 0
+	s.meter.begin()
 	if s.document.members > keptMembers {
 		s.document.forget()
 	}
