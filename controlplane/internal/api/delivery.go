@@ -13,13 +13,24 @@ type deliveryService struct{ *Server }
 func (s deliveryService) GetDelivery(ctx context.Context, request *hookwheelv1.GetDeliveryRequest) (*hookwheelv1.GetDeliveryResponse, error) {
 	ref := historyRef{noun: "delivery", kind: ids.Delivery, project: request.Project, field: "id", value: request.Id}
 	delivery, err := readHistory(ctx, s.Server, ref, s.config.Plane.History().Delivery)
-	return &hookwheelv1.GetDeliveryResponse{Delivery: delivery}, err
+	if err != nil {
+		return nil, err
+	}
+	return &hookwheelv1.GetDeliveryResponse{Delivery: delivery}, s.hideURLs(ctx, request.Project, delivery)
 }
 
 func (s deliveryService) GetAttempt(ctx context.Context, request *hookwheelv1.GetAttemptRequest) (*hookwheelv1.GetAttemptResponse, error) {
 	ref := historyRef{noun: "delivery", kind: ids.Delivery, project: request.Project, field: "delivery", value: request.Delivery}
 	return readHistory(ctx, s.Server, ref, func(ctx context.Context, scope dataplane.HistoryScope, id ids.ID) (*hookwheelv1.GetAttemptResponse, error) {
-		return s.config.Plane.History().Attempt(ctx, scope, id, int(request.Number))
+		response, err := s.config.Plane.History().Attempt(ctx, scope, id, int(request.Number))
+		if err != nil {
+			return nil, err
+		}
+		delivery, err := s.config.Plane.History().Delivery(ctx, scope, id)
+		if err != nil {
+			return nil, err
+		}
+		return response, s.hideAttempt(ctx, request.Project, delivery, response)
 	})
 }
 
@@ -33,7 +44,11 @@ func (s deliveryService) ListDeliveries(ctx context.Context, request *hookwheelv
 		return nil, err
 	}
 	page, err := s.config.Plane.History().Deliveries(ctx, scope, request.Filter, paging)
-	return &hookwheelv1.ListDeliveriesResponse{Deliveries: page.Items, NextPageToken: historyToken(ids.Delivery, page.Next)}, historyError(err)
+	if err != nil {
+		return nil, historyError(err)
+	}
+	response := &hookwheelv1.ListDeliveriesResponse{Deliveries: page.Items, NextPageToken: historyToken(ids.Delivery, page.Next)}
+	return response, s.hideURLs(ctx, request.Project, page.Items...)
 }
 
 func (s deliveryService) CountDeliveries(ctx context.Context, request *hookwheelv1.CountDeliveriesRequest) (*hookwheelv1.CountDeliveriesResponse, error) {

@@ -37,7 +37,10 @@ func (s deliveryService) RetryDelivery(ctx context.Context, request *hookwheelv1
 	if errors.Is(err, dataplane.ErrNotPending) {
 		return nil, connect.NewError(connect.CodeFailedPrecondition, err.Error())
 	}
-	return &hookwheelv1.RetryDeliveryResponse{Delivery: delivery}, err
+	if err != nil {
+		return nil, err
+	}
+	return &hookwheelv1.RetryDeliveryResponse{Delivery: delivery}, s.hideURLs(ctx, request.Project, delivery)
 }
 
 func (s deliveryService) CancelDeliveries(ctx context.Context, request *hookwheelv1.CancelDeliveriesRequest) (*hookwheelv1.CancelDeliveriesResponse, error) {

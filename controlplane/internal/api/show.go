@@ -26,6 +26,7 @@ func showProject(stored *record.Project) *hookwheelv1.Project {
 func (s *Server) showChannel(ctx context.Context, stored *record.Channel) *hookwheelv1.Channel {
 	channel := proto.CloneOf(stored.Settings)
 	catalog.MaskChannel(channel)
+	catalog.Hide(channel, stored.Provenance)
 	showSpan(channel.Retry)
 	if stored.Token != "" && !channel.GetPublishOnly() && seesIngestURLs(caller(ctx)) {
 		channel.IngestUrl = strings.TrimRight(s.config.PublicURL(), "/") + "/in/" + stored.Token
@@ -42,6 +43,7 @@ func showEndpoint(scope *catalog.Scope, stored *record.Endpoint) *hookwheelv1.En
 	policy, timeout := routing.EffectiveRetry(endpoint, first.GetSettings(), scope.Project().Settings)
 	endpoint.EffectiveRetry, endpoint.EffectiveTimeout = policy, durationpb.New(timeout)
 	catalog.MaskEndpoint(endpoint)
+	catalog.Hide(endpoint, stored.Provenance)
 	showSpan(endpoint.Retry)
 	return endpoint
 }

@@ -91,6 +91,9 @@ func (s *Scope) editChannel(channel *record.Channel, action string, edit Edit[*h
 	if err != nil {
 		return err
 	}
+	if err := unhide(settings, old, channel.Provenance); err != nil {
+		return err
+	}
 	if err := unmaskChannel(settings, old); err != nil {
 		return err
 	}

@@ -119,6 +119,9 @@ func (s *Scope) editEndpoint(endpoint *record.Endpoint, action string, edit Edit
 	if err != nil {
 		return err
 	}
+	if err := unhide(settings, old, endpoint.Provenance); err != nil {
+		return err
+	}
 	if err := unmaskEndpoint(settings, old); err != nil {
 		return err
 	}

@@ -17,15 +17,17 @@ func (s *Scope) Export(owner string) *hookwheelv1.Config {
 		channel := declareChannel(stored.Settings)
 		if (owner == "" || owner == stored.Provenance.GetOwner()) && !proto.Equal(channel, untouchedSystem) {
 			MaskChannel(channel)
-			hide(channel, stored.Provenance.GetSecretFields())
+			Hide(channel, stored.Provenance)
 			config.Channels = append(config.Channels, channel)
 		}
 	}
 	for stored := range unlisted[record.Endpoint](s, ids.Endpoint, nil) {
 		if owner == "" || owner == stored.Provenance.GetOwner() {
 			endpoint := declareEndpoint(stored.Settings, names)
+			// In a file, these would make each later apply undo a resume or an enable.
+			endpoint.Paused, endpoint.Disabled = nil, nil
 			MaskEndpoint(endpoint)
-			hide(endpoint, stored.Provenance.GetSecretFields())
+			Hide(endpoint, stored.Provenance)
 			config.Endpoints = append(config.Endpoints, endpoint)
 		}
 	}

@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"slices"
 
+	"github.com/hookwheel/hookwheel/dataplane/egress"
 	hookwheelv1 "github.com/hookwheel/hookwheel/proto/hookwheel/v1"
 )
 
@@ -24,11 +25,16 @@ func unmaskVerification(verification, old *hookwheelv1.Verification) error {
 		return nil
 	}
 	for i := range verification.Secrets {
+		field := fmt.Sprintf("verification.secrets[%d]", i)
+		// Going by position would end a rotation by keeping the old secret.
+		if count := len(old.GetSecrets()); verification.Secrets[i] == egress.Masked && len(verification.Secrets) < count {
+			return invalid(field, "%s could stand for any of the %d stored secrets; give the real one", egress.Masked, count)
+		}
 		var stored string
 		if i < len(old.GetSecrets()) {
 			stored = old.Secrets[i]
 		}
-		if err := unmaskText(fmt.Sprintf("verification.secrets[%d]", i), &verification.Secrets[i], stored); err != nil {
+		if err := unmaskText(field, &verification.Secrets[i], stored); err != nil {
 			return err
 		}
 	}
