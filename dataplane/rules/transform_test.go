@@ -150,7 +150,7 @@ func TestRunawayTransformsEndWithinTheirLimits(t *testing.T) {
 func TestTransformErrorsGiveLineAndColumn(t *testing.T) {
 	for source, want := range map[string]string{
 		script("  const a = ;"):                        "line 2, column 13: SyntaxError",
-		"function convert(event) { return event }":   "line 1, column 1: must declare function transform",
+		"function convert(event) { return event }":     "line 1, column 1: must declare function transform",
 		"{ function f() { function transform() {} } }": "line 1, column 1: must declare function transform",
 		"export " + script(""):                         "line 1, column 1: SyntaxError",
 		strings.Repeat("[", 60_000):                    "line 1, column",
