@@ -1,5 +1,6 @@
 # Only Go and make are needed. The generators and linters are built into .tools on first use.
 TOOLS ?= $(CURDIR)/.tools
+PACKAGES ?= ./...
 export PATH := $(TOOLS):$(PATH)
 export CGO_ENABLED := 0
 
@@ -16,10 +17,11 @@ build:
 	go build -o bin/ ./cmd/hookwheel ./cmd/bench
 
 test:
-	go test ./...
+	go test $(PACKAGES)
 
+# QuickJS runs on one thread in worker processes. Instrumented, it is too slow for a transform's time limit.
 race:
-	CGO_ENABLED=1 go test -race -timeout 30m ./...
+	CGO_ENABLED=1 go test -race -gcflags='modernc.org/...=-race=false' -timeout 30m $(PACKAGES)
 
 lint: $(TOOLS)/buf $(TOOLS)/golangci-lint
 	go vet ./...

@@ -176,7 +176,7 @@ func TestRunawayFiltersEndWithinTheirLimit(t *testing.T) {
 		"a million items": `size(body.zeros) > 0`,
 	} {
 		var got string
-		if used := allocated(func() { got = verdict(engine, source, e) }); got != "it exceeded the cost limit" || used > 64<<20 {
+		if used := allocated(func() { got = verdict(engine, source, e) }); got != "it exceeded the cost limit" || used > mostAllocated {
 			t.Errorf("%s: %s, after allocating %d bytes", name, got, used)
 		}
 	}

@@ -27,6 +27,11 @@ func TestSlowTransformsLeaveRoomForOthers(t *testing.T) {
 	defer spinning.Wait()
 	defer cancel()
 
+	if trial, err := pool.answer(ctx, &job{Source: passes}, new(Standing)); err != nil {
+		t.Fatal(err)
+	} else if trial.Spent > slowRun/2 {
+		t.Skipf("the quickest transform takes %v here, as under the race detector, so none counts as quick", trial.Spent)
+	}
 	slow := new(Standing)
 	if _, err := pool.Run(ctx, spins, slow, view.Event{}); !errors.As(err, new(Failure)) {
 		t.Fatalf("the spinner ended with %v", err)

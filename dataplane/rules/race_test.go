@@ -1,0 +1,6 @@
+//go:build race
+
+package rules
+
+// The race detector makes more values escape to the heap, and empties pools.
+const mostAllocated = 128 << 20
