@@ -214,6 +214,19 @@ func TestRecipientsThatHangCannotFillTheBudget(t *testing.T) {
 	}
 }
 
+func TestManyCallsThatHangStartOneAtATime(t *testing.T) {
+	r, hanging := newRig(t), newReceiver(t, 200)
+	hanging.hang()
+	r.endpoint(hanging, &hookwheelv1.Endpoint{Timeout: durationpb.New(30 * time.Second), MaxConcurrency: new(int32(1000))})
+	r.publishMany(300)
+	for started := 1 + 256; started < 260; started++ {
+		hanging.await(started)
+		r.fence()
+		hanging.requireCalls(started)
+		r.clock.Advance(2 * time.Millisecond)
+	}
+}
+
 func TestAJobHostThatHangsDelaysNoOther(t *testing.T) {
 	r, hanging, healthy := newRig(t, func(c *Config) { c.InFlightSlots = 32 }), newReceiver(t, 200), newReceiver(t, 200)
 	hanging.hang()

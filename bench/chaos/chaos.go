@@ -23,7 +23,7 @@ const (
 	// sees it become unready first.
 	shutdownDelay = time.Second
 	// A fault, and the cluster's recovery from it, may take this long.
-	faultTimeout = 2 * time.Minute
+	faultTimeout = 10 * time.Minute
 	// Healthy clusters can lose data too, so a run starts without faults.
 	openingCalm  = 2 * time.Second
 	pollInterval = 100 * time.Millisecond

@@ -10,6 +10,10 @@ const (
 	bytesPerSlot = 32 << 10
 	// answerLife is how long a finished attempt shows that a recipient does not hang.
 	answerLife = 2 * time.Second
+	// Once doubtful queues hold pacedFrom slots, their starts are doubtfulGap apart. Calls
+	// that start together time out together, and a thousand new connections at once delay everyone.
+	pacedFrom   = 256
+	doubtfulGap = 2 * time.Millisecond
 )
 
 // standing is what a queue's recipient has shown of itself lately.
@@ -31,6 +35,7 @@ const (
 // is kept for resting queues, so a few busy recipients cannot either.
 type budget struct {
 	total, used, usedByDoubtful int
+	lastDoubtful                time.Time
 
 	turns [standings]sched.Turns[*queue]
 	last  standing
@@ -49,22 +54,32 @@ func (b *budget) standingOf(q *queue, now time.Time) standing {
 	}
 }
 
-func (b *budget) admits(s standing) bool {
+// paced reports whether it is too soon for another doubtful start.
+func (b *budget) paced(now time.Time) bool {
+	return b.usedByDoubtful >= pacedFrom && now.Sub(b.lastDoubtful).Abs() < doubtfulGap
+}
+
+// wake returns when a queue that waits only for the pace may start.
+func (b *budget) wake(now time.Time) (at time.Time, wanted bool) {
+	return b.lastDoubtful.Add(doubtfulGap), b.turns[doubtful].Len() > 0 && b.paced(now)
+}
+
+func (b *budget) admits(s standing, now time.Time) bool {
 	switch s {
 	case resting:
 		return b.used < b.total
 	case answering:
 		return b.used < b.total*7/8
 	default:
-		return b.used < b.total*7/8 && b.usedByDoubtful < b.total*3/8
+		return b.used < b.total*7/8 && b.usedByDoubtful < b.total*3/8 && !b.paced(now)
 	}
 }
 
 // nextTurn returns the next queue that there is room for, or nil.
-func (b *budget) nextTurn() *queue {
+func (b *budget) nextTurn(now time.Time) *queue {
 	for range standings {
 		b.last = (b.last + 1) % standings
-		if b.turns[b.last].Len() > 0 && b.admits(b.last) {
+		if b.turns[b.last].Len() > 0 && b.admits(b.last, now) {
 			q, _ := b.turns[b.last].Pop()
 			return q
 		}
@@ -73,12 +88,13 @@ func (b *budget) nextTurn() *queue {
 }
 
 // take may overdraw by one payload, so that the largest still gets its turn.
-func (b *budget) take(c *claim, s standing) {
+func (b *budget) take(c *claim, s standing, now time.Time) {
 	c.slots, c.doubtful = c.slotsNeeded(), s == doubtful
 	b.used += c.slots
 	c.queue.slots += c.slots
 	if c.doubtful {
 		b.usedByDoubtful += c.slots
+		b.lastDoubtful = now
 	}
 }
 

@@ -97,10 +97,11 @@ func (d *Dispatcher) unlock(now time.Time) {
 
 // unlockAndTake is unlock for a worker, which keeps one attempt for itself.
 func (d *Dispatcher) unlockAndTake(now time.Time) *claim {
-	for q := d.budget.nextTurn(); q != nil; q = d.budget.nextTurn() {
+	for q := d.budget.nextTurn(now); q != nil; q = d.budget.nextTurn(now) {
 		d.takeTurn(q, now)
 	}
-	d.setAlarm()
+	d.setAlarm(d.wheel.Next())
+	d.setAlarm(d.budget.wake(now))
 	started := d.started
 	d.started = claimList{}
 	d.mu.Unlock()
@@ -112,9 +113,9 @@ func (d *Dispatcher) unlockAndTake(now time.Time) *claim {
 	return first
 }
 
-func (d *Dispatcher) setAlarm() {
-	at, armed := d.wheel.Next()
-	if !armed || (!d.alarmAt.IsZero() && !at.Before(d.alarmAt)) {
+// setAlarm makes the alarm ring no later than at, if it is wanted.
+func (d *Dispatcher) setAlarm(at time.Time, wanted bool) {
+	if !wanted || (!d.alarmAt.IsZero() && !at.Before(d.alarmAt)) {
 		return
 	}
 	d.stopAlarm()

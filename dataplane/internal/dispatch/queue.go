@@ -189,7 +189,7 @@ func (d *Dispatcher) takeTurn(q *queue, now time.Time) {
 	if !d.prepare(q, now) {
 		return
 	}
-	if standing := d.budget.standingOf(q, now); d.budget.admits(standing) {
+	if standing := d.budget.standingOf(q, now); d.budget.admits(standing, now) {
 		d.start(q, standing, now)
 	}
 	d.review(q, now)
@@ -202,7 +202,7 @@ func (d *Dispatcher) start(q *queue, standing standing, now time.Time) {
 	d.bufferedBytes -= c.bytes
 
 	c.stage, c.endpoint = underWay, q.endpoint
-	d.budget.take(c, standing)
+	d.budget.take(c, standing, now)
 	c.startTransforming()
 	q.started(now)
 	q.term.attempts++
