@@ -21,6 +21,7 @@ type Client struct {
 	Keys       hookwheelv1connect.KeyServiceClient
 	Channels   hookwheelv1connect.ChannelServiceClient
 	Endpoints  hookwheelv1connect.EndpointServiceClient
+	Config     hookwheelv1connect.ConfigServiceClient
 	Events     hookwheelv1connect.EventServiceClient
 	Deliveries hookwheelv1connect.DeliveryServiceClient
 	Jobs       hookwheelv1connect.JobServiceClient
@@ -40,6 +41,7 @@ func NewClient(baseURL, key string) *Client {
 		Keys:       hookwheelv1connect.NewKeyServiceClient(client),
 		Channels:   hookwheelv1connect.NewChannelServiceClient(client),
 		Endpoints:  hookwheelv1connect.NewEndpointServiceClient(client),
+		Config:     hookwheelv1connect.NewConfigServiceClient(client),
 		Events:     hookwheelv1connect.NewEventServiceClient(client),
 		Deliveries: hookwheelv1connect.NewDeliveryServiceClient(client),
 		Jobs:       hookwheelv1connect.NewJobServiceClient(client),
