@@ -58,7 +58,8 @@ func (f fault) damageLog(ctx context.Context) (string, error) {
 	if err := kill(node); err != nil {
 		return "", err
 	}
-	return f.damage(ctx, node, ".log")
+	// The segments of the partitions' log, its tail file, and the catalog's write-ahead log.
+	return f.damage(ctx, node, ".log", ".tail")
 }
 
 // damageTable stops the node cleanly, which flushes, so that it has tables also
