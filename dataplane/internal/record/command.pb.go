@@ -50,6 +50,8 @@ type Command struct {
 	//	*Command_Finish
 	//	*Command_Forget
 	//	*Command_Retry
+	//	*Command_SetLease
+	//	*Command_Custody
 	Kind          isCommand_Kind `protobuf_oneof:"kind"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -254,6 +256,24 @@ func (x *Command) GetRetry() *Retry {
 	return nil
 }
 
+func (x *Command) GetSetLease() *SetLease {
+	if x != nil {
+		if x, ok := x.Kind.(*Command_SetLease); ok {
+			return x.SetLease
+		}
+	}
+	return nil
+}
+
+func (x *Command) GetCustody() *Custody {
+	if x != nil {
+		if x, ok := x.Kind.(*Command_Custody); ok {
+			return x.Custody
+		}
+	}
+	return nil
+}
+
 type isCommand_Kind interface {
 	isCommand_Kind()
 }
@@ -348,6 +368,16 @@ type Command_Retry struct {
 	Retry *Retry `protobuf:"bytes,53,opt,name=retry,proto3,oneof"`
 }
 
+type Command_SetLease struct {
+	// Note that a listener has come or gone.
+	SetLease *SetLease `protobuf:"bytes,54,opt,name=set_lease,json=setLease,proto3,oneof"`
+}
+
+type Command_Custody struct {
+	// Record what a listener has received and attempted.
+	Custody *Custody `protobuf:"bytes,55,opt,name=custody,proto3,oneof"`
+}
+
 func (*Command_Accept) isCommand_Kind() {}
 
 func (*Command_Chunk) isCommand_Kind() {}
@@ -384,6 +414,10 @@ func (*Command_Forget) isCommand_Kind() {}
 
 func (*Command_Retry) isCommand_Kind() {}
 
+func (*Command_SetLease) isCommand_Kind() {}
+
+func (*Command_Custody) isCommand_Kind() {}
+
 // Stores an event or job. Its commit is the acceptance; the answer is a Receipt.
 type Accept struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -403,6 +437,8 @@ type Accept struct {
 	ContentHash []byte `protobuf:"bytes,7,opt,name=content_hash,json=contentHash,proto3" json:"content_hash,omitempty"`
 	// Whether to store nothing, and only answer if it is a duplicate.
 	OnlyDuplicate bool `protobuf:"varint,8,opt,name=only_duplicate,json=onlyDuplicate,proto3" json:"only_duplicate,omitempty"`
+	// The trace and span of the acceptance, if it is sampled.
+	Trace         []byte `protobuf:"bytes,80,opt,name=trace,proto3" json:"trace,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -491,6 +527,13 @@ func (x *Accept) GetOnlyDuplicate() bool {
 		return x.OnlyDuplicate
 	}
 	return false
+}
+
+func (x *Accept) GetTrace() []byte {
+	if x != nil {
+		return x.Trace
+	}
+	return nil
 }
 
 // Accepts a kept rejection, unless that is done already.
@@ -718,7 +761,9 @@ type Recipient struct {
 	// That reason in words.
 	SkipDetail string `protobuf:"bytes,40,opt,name=skip_detail,json=skipDetail,proto3" json:"skip_detail,omitempty"`
 	// The delivery's id. In Accept it is left out, and derived from the event's.
-	Delivery      []byte `protobuf:"bytes,5,opt,name=delivery,proto3" json:"delivery,omitempty"`
+	Delivery []byte `protobuf:"bytes,5,opt,name=delivery,proto3" json:"delivery,omitempty"`
+	// Whether the endpoint is ephemeral.
+	Ephemeral     bool `protobuf:"varint,50,opt,name=ephemeral,proto3" json:"ephemeral,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -793,6 +838,13 @@ func (x *Recipient) GetDelivery() []byte {
 		return x.Delivery
 	}
 	return nil
+}
+
+func (x *Recipient) GetEphemeral() bool {
+	if x != nil {
+		return x.Ephemeral
+	}
+	return false
 }
 
 // Part of an encoded Payload.
@@ -1113,6 +1165,88 @@ func (x *Outcome) GetTrafficBytes() uint64 {
 	return 0
 }
 
+// What one report of a listener changes.
+type Custody struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// The project.
+	Project []byte `protobuf:"bytes,1,opt,name=project,proto3" json:"project,omitempty"`
+	// The listener's session, as in Delivery.holder.
+	Holder uint64 `protobuf:"fixed64,2,opt,name=holder,proto3" json:"holder,omitempty"`
+	// Its attempts, in order.
+	Outcomes []*Outcome `protobuf:"bytes,3,rep,name=outcomes,proto3" json:"outcomes,omitempty"`
+	// The deliveries that it holds from now on.
+	Kept [][]byte `protobuf:"bytes,4,rep,name=kept,proto3" json:"kept,omitempty"`
+	// The deliveries that it no longer holds.
+	Returned      [][]byte `protobuf:"bytes,5,rep,name=returned,proto3" json:"returned,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Custody) Reset() {
+	*x = Custody{}
+	mi := &file_hookwheel_store_v1_command_proto_msgTypes[10]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Custody) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Custody) ProtoMessage() {}
+
+func (x *Custody) ProtoReflect() protoreflect.Message {
+	mi := &file_hookwheel_store_v1_command_proto_msgTypes[10]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Custody.ProtoReflect.Descriptor instead.
+func (*Custody) Descriptor() ([]byte, []int) {
+	return file_hookwheel_store_v1_command_proto_rawDescGZIP(), []int{10}
+}
+
+func (x *Custody) GetProject() []byte {
+	if x != nil {
+		return x.Project
+	}
+	return nil
+}
+
+func (x *Custody) GetHolder() uint64 {
+	if x != nil {
+		return x.Holder
+	}
+	return 0
+}
+
+func (x *Custody) GetOutcomes() []*Outcome {
+	if x != nil {
+		return x.Outcomes
+	}
+	return nil
+}
+
+func (x *Custody) GetKept() [][]byte {
+	if x != nil {
+		return x.Kept
+	}
+	return nil
+}
+
+func (x *Custody) GetReturned() [][]byte {
+	if x != nil {
+		return x.Returned
+	}
+	return nil
+}
+
 // Ends those of the named deliveries that are pending.
 type End struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -1134,7 +1268,7 @@ type End struct {
 
 func (x *End) Reset() {
 	*x = End{}
-	mi := &file_hookwheel_store_v1_command_proto_msgTypes[10]
+	mi := &file_hookwheel_store_v1_command_proto_msgTypes[11]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1146,7 +1280,7 @@ func (x *End) String() string {
 func (*End) ProtoMessage() {}
 
 func (x *End) ProtoReflect() protoreflect.Message {
-	mi := &file_hookwheel_store_v1_command_proto_msgTypes[10]
+	mi := &file_hookwheel_store_v1_command_proto_msgTypes[11]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1159,7 +1293,7 @@ func (x *End) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use End.ProtoReflect.Descriptor instead.
 func (*End) Descriptor() ([]byte, []int) {
-	return file_hookwheel_store_v1_command_proto_rawDescGZIP(), []int{10}
+	return file_hookwheel_store_v1_command_proto_rawDescGZIP(), []int{11}
 }
 
 func (x *End) GetProject() []byte {
@@ -1223,7 +1357,7 @@ type Handoffs struct {
 
 func (x *Handoffs) Reset() {
 	*x = Handoffs{}
-	mi := &file_hookwheel_store_v1_command_proto_msgTypes[11]
+	mi := &file_hookwheel_store_v1_command_proto_msgTypes[12]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1235,7 +1369,7 @@ func (x *Handoffs) String() string {
 func (*Handoffs) ProtoMessage() {}
 
 func (x *Handoffs) ProtoReflect() protoreflect.Message {
-	mi := &file_hookwheel_store_v1_command_proto_msgTypes[11]
+	mi := &file_hookwheel_store_v1_command_proto_msgTypes[12]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1248,7 +1382,7 @@ func (x *Handoffs) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Handoffs.ProtoReflect.Descriptor instead.
 func (*Handoffs) Descriptor() ([]byte, []int) {
-	return file_hookwheel_store_v1_command_proto_rawDescGZIP(), []int{11}
+	return file_hookwheel_store_v1_command_proto_rawDescGZIP(), []int{12}
 }
 
 func (x *Handoffs) GetSource() uint32 {
@@ -1299,7 +1433,7 @@ type Rewind struct {
 
 func (x *Rewind) Reset() {
 	*x = Rewind{}
-	mi := &file_hookwheel_store_v1_command_proto_msgTypes[12]
+	mi := &file_hookwheel_store_v1_command_proto_msgTypes[13]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1311,7 +1445,7 @@ func (x *Rewind) String() string {
 func (*Rewind) ProtoMessage() {}
 
 func (x *Rewind) ProtoReflect() protoreflect.Message {
-	mi := &file_hookwheel_store_v1_command_proto_msgTypes[12]
+	mi := &file_hookwheel_store_v1_command_proto_msgTypes[13]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1324,7 +1458,7 @@ func (x *Rewind) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Rewind.ProtoReflect.Descriptor instead.
 func (*Rewind) Descriptor() ([]byte, []int) {
-	return file_hookwheel_store_v1_command_proto_rawDescGZIP(), []int{12}
+	return file_hookwheel_store_v1_command_proto_rawDescGZIP(), []int{13}
 }
 
 func (x *Rewind) GetEpoch() uint64 {
@@ -1354,7 +1488,7 @@ type Confirm struct {
 
 func (x *Confirm) Reset() {
 	*x = Confirm{}
-	mi := &file_hookwheel_store_v1_command_proto_msgTypes[13]
+	mi := &file_hookwheel_store_v1_command_proto_msgTypes[14]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1366,7 +1500,7 @@ func (x *Confirm) String() string {
 func (*Confirm) ProtoMessage() {}
 
 func (x *Confirm) ProtoReflect() protoreflect.Message {
-	mi := &file_hookwheel_store_v1_command_proto_msgTypes[13]
+	mi := &file_hookwheel_store_v1_command_proto_msgTypes[14]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1379,7 +1513,7 @@ func (x *Confirm) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Confirm.ProtoReflect.Descriptor instead.
 func (*Confirm) Descriptor() ([]byte, []int) {
-	return file_hookwheel_store_v1_command_proto_rawDescGZIP(), []int{13}
+	return file_hookwheel_store_v1_command_proto_rawDescGZIP(), []int{14}
 }
 
 func (x *Confirm) GetTarget() uint32 {
@@ -1417,7 +1551,7 @@ type Report struct {
 
 func (x *Report) Reset() {
 	*x = Report{}
-	mi := &file_hookwheel_store_v1_command_proto_msgTypes[14]
+	mi := &file_hookwheel_store_v1_command_proto_msgTypes[15]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1429,7 +1563,7 @@ func (x *Report) String() string {
 func (*Report) ProtoMessage() {}
 
 func (x *Report) ProtoReflect() protoreflect.Message {
-	mi := &file_hookwheel_store_v1_command_proto_msgTypes[14]
+	mi := &file_hookwheel_store_v1_command_proto_msgTypes[15]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1442,7 +1576,7 @@ func (x *Report) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Report.ProtoReflect.Descriptor instead.
 func (*Report) Descriptor() ([]byte, []int) {
-	return file_hookwheel_store_v1_command_proto_rawDescGZIP(), []int{14}
+	return file_hookwheel_store_v1_command_proto_rawDescGZIP(), []int{15}
 }
 
 func (x *Report) GetProject() []byte {
@@ -1500,7 +1634,7 @@ type Tally struct {
 
 func (x *Tally) Reset() {
 	*x = Tally{}
-	mi := &file_hookwheel_store_v1_command_proto_msgTypes[15]
+	mi := &file_hookwheel_store_v1_command_proto_msgTypes[16]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1512,7 +1646,7 @@ func (x *Tally) String() string {
 func (*Tally) ProtoMessage() {}
 
 func (x *Tally) ProtoReflect() protoreflect.Message {
-	mi := &file_hookwheel_store_v1_command_proto_msgTypes[15]
+	mi := &file_hookwheel_store_v1_command_proto_msgTypes[16]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1525,7 +1659,7 @@ func (x *Tally) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Tally.ProtoReflect.Descriptor instead.
 func (*Tally) Descriptor() ([]byte, []int) {
-	return file_hookwheel_store_v1_command_proto_rawDescGZIP(), []int{15}
+	return file_hookwheel_store_v1_command_proto_rawDescGZIP(), []int{16}
 }
 
 func (x *Tally) GetProject() []byte {
@@ -1567,7 +1701,7 @@ type Step struct {
 
 func (x *Step) Reset() {
 	*x = Step{}
-	mi := &file_hookwheel_store_v1_command_proto_msgTypes[16]
+	mi := &file_hookwheel_store_v1_command_proto_msgTypes[17]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1579,7 +1713,7 @@ func (x *Step) String() string {
 func (*Step) ProtoMessage() {}
 
 func (x *Step) ProtoReflect() protoreflect.Message {
-	mi := &file_hookwheel_store_v1_command_proto_msgTypes[16]
+	mi := &file_hookwheel_store_v1_command_proto_msgTypes[17]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1592,7 +1726,7 @@ func (x *Step) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Step.ProtoReflect.Descriptor instead.
 func (*Step) Descriptor() ([]byte, []int) {
-	return file_hookwheel_store_v1_command_proto_rawDescGZIP(), []int{16}
+	return file_hookwheel_store_v1_command_proto_rawDescGZIP(), []int{17}
 }
 
 func (x *Step) GetOperation() []byte {
@@ -1666,7 +1800,7 @@ type Finish struct {
 
 func (x *Finish) Reset() {
 	*x = Finish{}
-	mi := &file_hookwheel_store_v1_command_proto_msgTypes[17]
+	mi := &file_hookwheel_store_v1_command_proto_msgTypes[18]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1678,7 +1812,7 @@ func (x *Finish) String() string {
 func (*Finish) ProtoMessage() {}
 
 func (x *Finish) ProtoReflect() protoreflect.Message {
-	mi := &file_hookwheel_store_v1_command_proto_msgTypes[17]
+	mi := &file_hookwheel_store_v1_command_proto_msgTypes[18]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1691,7 +1825,7 @@ func (x *Finish) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Finish.ProtoReflect.Descriptor instead.
 func (*Finish) Descriptor() ([]byte, []int) {
-	return file_hookwheel_store_v1_command_proto_rawDescGZIP(), []int{17}
+	return file_hookwheel_store_v1_command_proto_rawDescGZIP(), []int{18}
 }
 
 func (x *Finish) GetOperation() []byte {
@@ -1719,7 +1853,7 @@ var File_hookwheel_store_v1_command_proto protoreflect.FileDescriptor
 
 const file_hookwheel_store_v1_command_proto_rawDesc = "" +
 	"\n" +
-	" hookwheel/store/v1/command.proto\x12\x12hookwheel.store.v1\x1a\"hookwheel/store/v1/operation.proto\x1a\x1fhookwheel/store/v1/record.proto\x1a\"hookwheel/store/v1/rejection.proto\x1a\"hookwheel/store/v1/retention.proto\x1a\x1bhookwheel/v1/delivery.proto\"\xe1\a\n" +
+	" hookwheel/store/v1/command.proto\x12\x12hookwheel.store.v1\x1a!hookwheel/store/v1/listener.proto\x1a\"hookwheel/store/v1/operation.proto\x1a\x1fhookwheel/store/v1/record.proto\x1a\"hookwheel/store/v1/rejection.proto\x1a\"hookwheel/store/v1/retention.proto\x1a\x1bhookwheel/v1/delivery.proto\"\xd7\b\n" +
 	"\aCommand\x124\n" +
 	"\x06accept\x18\x01 \x01(\v2\x1a.hookwheel.store.v1.AcceptH\x00R\x06accept\x121\n" +
 	"\x05chunk\x18\x02 \x01(\v2\x19.hookwheel.store.v1.ChunkH\x00R\x05chunk\x127\n" +
@@ -1739,8 +1873,10 @@ const file_hookwheel_store_v1_command_proto_rawDesc = "" +
 	"\x04step\x182 \x01(\v2\x18.hookwheel.store.v1.StepH\x00R\x04step\x124\n" +
 	"\x06finish\x183 \x01(\v2\x1a.hookwheel.store.v1.FinishH\x00R\x06finish\x124\n" +
 	"\x06forget\x184 \x01(\v2\x1a.hookwheel.store.v1.ForgetH\x00R\x06forget\x121\n" +
-	"\x05retry\x185 \x01(\v2\x19.hookwheel.store.v1.RetryH\x00R\x05retryB\x06\n" +
-	"\x04kind\"\xb0\x02\n" +
+	"\x05retry\x185 \x01(\v2\x19.hookwheel.store.v1.RetryH\x00R\x05retry\x12;\n" +
+	"\tset_lease\x186 \x01(\v2\x1c.hookwheel.store.v1.SetLeaseH\x00R\bsetLease\x127\n" +
+	"\acustody\x187 \x01(\v2\x1b.hookwheel.store.v1.CustodyH\x00R\acustodyB\x06\n" +
+	"\x04kind\"\xc6\x02\n" +
 	"\x06Accept\x12\x18\n" +
 	"\aproject\x18\x01 \x01(\fR\aproject\x12\x0e\n" +
 	"\x02id\x18\x02 \x01(\fR\x02id\x12/\n" +
@@ -1752,7 +1888,8 @@ const file_hookwheel_store_v1_command_proto_rawDesc = "" +
 	"recipients\x12#\n" +
 	"\rcatalog_index\x18\x06 \x01(\x04R\fcatalogIndex\x12!\n" +
 	"\fcontent_hash\x18\a \x01(\fR\vcontentHash\x12%\n" +
-	"\x0eonly_duplicate\x18\b \x01(\bR\ronlyDuplicate\"Y\n" +
+	"\x0eonly_duplicate\x18\b \x01(\bR\ronlyDuplicate\x12\x14\n" +
+	"\x05trace\x18P \x01(\fR\x05trace\"Y\n" +
 	"\x05Admit\x12\x1c\n" +
 	"\trejection\x18\x01 \x01(\fR\trejection\x122\n" +
 	"\x06accept\x18\x02 \x01(\v2\x1a.hookwheel.store.v1.AcceptR\x06accept\"C\n" +
@@ -1763,7 +1900,7 @@ const file_hookwheel_store_v1_command_proto_rawDesc = "" +
 	"\x0fcontent_differs\x18\x02 \x01(\bR\x0econtentDiffers\x12\x18\n" +
 	"\aexpired\x18\x1e \x01(\bR\aexpired\"C\n" +
 	"\bReceipts\x127\n" +
-	"\breceipts\x18\x01 \x03(\v2\x1b.hookwheel.store.v1.ReceiptR\breceipts\"\xc0\x01\n" +
+	"\breceipts\x18\x01 \x03(\v2\x1b.hookwheel.store.v1.ReceiptR\breceipts\"\xde\x01\n" +
 	"\tRecipient\x12\x14\n" +
 	"\x05queue\x18\x01 \x01(\fR\x05queue\x12\x1c\n" +
 	"\tpartition\x18\x02 \x01(\rR\tpartition\x12\x12\n" +
@@ -1771,7 +1908,8 @@ const file_hookwheel_store_v1_command_proto_rawDesc = "" +
 	"\x04skip\x18\x04 \x01(\x0e2\x1a.hookwheel.v1.StatusReasonR\x04skip\x12\x1f\n" +
 	"\vskip_detail\x18( \x01(\tR\n" +
 	"skipDetail\x12\x1a\n" +
-	"\bdelivery\x18\x05 \x01(\fR\bdelivery\"y\n" +
+	"\bdelivery\x18\x05 \x01(\fR\bdelivery\x12\x1c\n" +
+	"\tephemeral\x182 \x01(\bR\tephemeral\"y\n" +
 	"\x05Chunk\x12\x14\n" +
 	"\x05event\x18\x01 \x01(\fR\x05event\x12.\n" +
 	"\x13payload_deadline_ms\x18\x02 \x01(\x03R\x11payloadDeadlineMs\x12\x16\n" +
@@ -1801,7 +1939,13 @@ const file_hookwheel_store_v1_command_proto_rawDesc = "" +
 	" \x01(\v2\x1d.hookwheel.store.v1.RecipientR\bfailover\x12#\n" +
 	"\rcatalog_index\x18\v \x01(\x04R\fcatalogIndex\x12\"\n" +
 	"\fnotification\x18\f \x01(\bR\fnotification\x12#\n" +
-	"\rtraffic_bytes\x18\x1e \x01(\x04R\ftrafficBytes\"\xe9\x01\n" +
+	"\rtraffic_bytes\x18\x1e \x01(\x04R\ftrafficBytes\"\xa4\x01\n" +
+	"\aCustody\x12\x18\n" +
+	"\aproject\x18\x01 \x01(\fR\aproject\x12\x16\n" +
+	"\x06holder\x18\x02 \x01(\x06R\x06holder\x127\n" +
+	"\boutcomes\x18\x03 \x03(\v2\x1b.hookwheel.store.v1.OutcomeR\boutcomes\x12\x12\n" +
+	"\x04kept\x18\x04 \x03(\fR\x04kept\x12\x1a\n" +
+	"\breturned\x18\x05 \x03(\fR\breturned\"\xe9\x01\n" +
 	"\x03End\x12\x18\n" +
 	"\aproject\x18\x01 \x01(\fR\aproject\x12\x1e\n" +
 	"\n" +
@@ -1862,7 +2006,7 @@ func file_hookwheel_store_v1_command_proto_rawDescGZIP() []byte {
 	return file_hookwheel_store_v1_command_proto_rawDescData
 }
 
-var file_hookwheel_store_v1_command_proto_msgTypes = make([]protoimpl.MessageInfo, 18)
+var file_hookwheel_store_v1_command_proto_msgTypes = make([]protoimpl.MessageInfo, 19)
 var file_hookwheel_store_v1_command_proto_goTypes = []any{
 	(*Command)(nil),        // 0: hookwheel.store.v1.Command
 	(*Accept)(nil),         // 1: hookwheel.store.v1.Accept
@@ -1874,75 +2018,80 @@ var file_hookwheel_store_v1_command_proto_goTypes = []any{
 	(*Chunk)(nil),          // 7: hookwheel.store.v1.Chunk
 	(*Enqueue)(nil),        // 8: hookwheel.store.v1.Enqueue
 	(*Outcome)(nil),        // 9: hookwheel.store.v1.Outcome
-	(*End)(nil),            // 10: hookwheel.store.v1.End
-	(*Handoffs)(nil),       // 11: hookwheel.store.v1.Handoffs
-	(*Rewind)(nil),         // 12: hookwheel.store.v1.Rewind
-	(*Confirm)(nil),        // 13: hookwheel.store.v1.Confirm
-	(*Report)(nil),         // 14: hookwheel.store.v1.Report
-	(*Tally)(nil),          // 15: hookwheel.store.v1.Tally
-	(*Step)(nil),           // 16: hookwheel.store.v1.Step
-	(*Finish)(nil),         // 17: hookwheel.store.v1.Finish
-	(*Sweep)(nil),          // 18: hookwheel.store.v1.Sweep
-	(*Rejection)(nil),      // 19: hookwheel.store.v1.Rejection
-	(*Forget)(nil),         // 20: hookwheel.store.v1.Forget
-	(*Retry)(nil),          // 21: hookwheel.store.v1.Retry
-	(*Event)(nil),          // 22: hookwheel.store.v1.Event
-	(v1.StatusReason)(0),   // 23: hookwheel.v1.StatusReason
-	(*Delivery)(nil),       // 24: hookwheel.store.v1.Delivery
-	(*Attempt)(nil),        // 25: hookwheel.store.v1.Attempt
-	(v1.DeliveryStatus)(0), // 26: hookwheel.v1.DeliveryStatus
-	(*Reported)(nil),       // 27: hookwheel.store.v1.Reported
-	(*Cursor)(nil),         // 28: hookwheel.store.v1.Cursor
-	(*Counts)(nil),         // 29: hookwheel.store.v1.Counts
-	(*Ending)(nil),         // 30: hookwheel.store.v1.Ending
+	(*Custody)(nil),        // 10: hookwheel.store.v1.Custody
+	(*End)(nil),            // 11: hookwheel.store.v1.End
+	(*Handoffs)(nil),       // 12: hookwheel.store.v1.Handoffs
+	(*Rewind)(nil),         // 13: hookwheel.store.v1.Rewind
+	(*Confirm)(nil),        // 14: hookwheel.store.v1.Confirm
+	(*Report)(nil),         // 15: hookwheel.store.v1.Report
+	(*Tally)(nil),          // 16: hookwheel.store.v1.Tally
+	(*Step)(nil),           // 17: hookwheel.store.v1.Step
+	(*Finish)(nil),         // 18: hookwheel.store.v1.Finish
+	(*Sweep)(nil),          // 19: hookwheel.store.v1.Sweep
+	(*Rejection)(nil),      // 20: hookwheel.store.v1.Rejection
+	(*Forget)(nil),         // 21: hookwheel.store.v1.Forget
+	(*Retry)(nil),          // 22: hookwheel.store.v1.Retry
+	(*SetLease)(nil),       // 23: hookwheel.store.v1.SetLease
+	(*Event)(nil),          // 24: hookwheel.store.v1.Event
+	(v1.StatusReason)(0),   // 25: hookwheel.v1.StatusReason
+	(*Delivery)(nil),       // 26: hookwheel.store.v1.Delivery
+	(*Attempt)(nil),        // 27: hookwheel.store.v1.Attempt
+	(v1.DeliveryStatus)(0), // 28: hookwheel.v1.DeliveryStatus
+	(*Reported)(nil),       // 29: hookwheel.store.v1.Reported
+	(*Cursor)(nil),         // 30: hookwheel.store.v1.Cursor
+	(*Counts)(nil),         // 31: hookwheel.store.v1.Counts
+	(*Ending)(nil),         // 32: hookwheel.store.v1.Ending
 }
 var file_hookwheel_store_v1_command_proto_depIdxs = []int32{
 	1,  // 0: hookwheel.store.v1.Command.accept:type_name -> hookwheel.store.v1.Accept
 	7,  // 1: hookwheel.store.v1.Command.chunk:type_name -> hookwheel.store.v1.Chunk
 	9,  // 2: hookwheel.store.v1.Command.outcome:type_name -> hookwheel.store.v1.Outcome
-	10, // 3: hookwheel.store.v1.Command.end:type_name -> hookwheel.store.v1.End
-	11, // 4: hookwheel.store.v1.Command.handoffs:type_name -> hookwheel.store.v1.Handoffs
-	13, // 5: hookwheel.store.v1.Command.confirm:type_name -> hookwheel.store.v1.Confirm
-	14, // 6: hookwheel.store.v1.Command.report:type_name -> hookwheel.store.v1.Report
+	11, // 3: hookwheel.store.v1.Command.end:type_name -> hookwheel.store.v1.End
+	12, // 4: hookwheel.store.v1.Command.handoffs:type_name -> hookwheel.store.v1.Handoffs
+	14, // 5: hookwheel.store.v1.Command.confirm:type_name -> hookwheel.store.v1.Confirm
+	15, // 6: hookwheel.store.v1.Command.report:type_name -> hookwheel.store.v1.Report
 	8,  // 7: hookwheel.store.v1.Command.enqueue:type_name -> hookwheel.store.v1.Enqueue
-	15, // 8: hookwheel.store.v1.Command.tally:type_name -> hookwheel.store.v1.Tally
+	16, // 8: hookwheel.store.v1.Command.tally:type_name -> hookwheel.store.v1.Tally
 	3,  // 9: hookwheel.store.v1.Command.accept_batch:type_name -> hookwheel.store.v1.AcceptBatch
-	12, // 10: hookwheel.store.v1.Command.rewind:type_name -> hookwheel.store.v1.Rewind
-	18, // 11: hookwheel.store.v1.Command.sweep:type_name -> hookwheel.store.v1.Sweep
-	19, // 12: hookwheel.store.v1.Command.reject:type_name -> hookwheel.store.v1.Rejection
+	13, // 10: hookwheel.store.v1.Command.rewind:type_name -> hookwheel.store.v1.Rewind
+	19, // 11: hookwheel.store.v1.Command.sweep:type_name -> hookwheel.store.v1.Sweep
+	20, // 12: hookwheel.store.v1.Command.reject:type_name -> hookwheel.store.v1.Rejection
 	2,  // 13: hookwheel.store.v1.Command.admit:type_name -> hookwheel.store.v1.Admit
-	16, // 14: hookwheel.store.v1.Command.step:type_name -> hookwheel.store.v1.Step
-	17, // 15: hookwheel.store.v1.Command.finish:type_name -> hookwheel.store.v1.Finish
-	20, // 16: hookwheel.store.v1.Command.forget:type_name -> hookwheel.store.v1.Forget
-	21, // 17: hookwheel.store.v1.Command.retry:type_name -> hookwheel.store.v1.Retry
-	22, // 18: hookwheel.store.v1.Accept.event:type_name -> hookwheel.store.v1.Event
-	6,  // 19: hookwheel.store.v1.Accept.recipients:type_name -> hookwheel.store.v1.Recipient
-	1,  // 20: hookwheel.store.v1.Admit.accept:type_name -> hookwheel.store.v1.Accept
-	1,  // 21: hookwheel.store.v1.AcceptBatch.accepts:type_name -> hookwheel.store.v1.Accept
-	4,  // 22: hookwheel.store.v1.Receipts.receipts:type_name -> hookwheel.store.v1.Receipt
-	23, // 23: hookwheel.store.v1.Recipient.skip:type_name -> hookwheel.v1.StatusReason
-	24, // 24: hookwheel.store.v1.Enqueue.template:type_name -> hookwheel.store.v1.Delivery
-	6,  // 25: hookwheel.store.v1.Enqueue.recipients:type_name -> hookwheel.store.v1.Recipient
-	25, // 26: hookwheel.store.v1.Outcome.attempt:type_name -> hookwheel.store.v1.Attempt
-	26, // 27: hookwheel.store.v1.Outcome.status:type_name -> hookwheel.v1.DeliveryStatus
-	23, // 28: hookwheel.store.v1.Outcome.reason:type_name -> hookwheel.v1.StatusReason
-	6,  // 29: hookwheel.store.v1.Outcome.failover:type_name -> hookwheel.store.v1.Recipient
-	26, // 30: hookwheel.store.v1.End.status:type_name -> hookwheel.v1.DeliveryStatus
-	23, // 31: hookwheel.store.v1.End.reason:type_name -> hookwheel.v1.StatusReason
-	0,  // 32: hookwheel.store.v1.Handoffs.commands:type_name -> hookwheel.store.v1.Command
-	27, // 33: hookwheel.store.v1.Report.reported:type_name -> hookwheel.store.v1.Reported
-	0,  // 34: hookwheel.store.v1.Report.command:type_name -> hookwheel.store.v1.Command
-	28, // 35: hookwheel.store.v1.Step.cursor:type_name -> hookwheel.store.v1.Cursor
-	29, // 36: hookwheel.store.v1.Step.counts:type_name -> hookwheel.store.v1.Counts
-	8,  // 37: hookwheel.store.v1.Step.resends:type_name -> hookwheel.store.v1.Enqueue
-	10, // 38: hookwheel.store.v1.Step.end:type_name -> hookwheel.store.v1.End
-	30, // 39: hookwheel.store.v1.Finish.ending:type_name -> hookwheel.store.v1.Ending
-	1,  // 40: hookwheel.store.v1.Finish.notification:type_name -> hookwheel.store.v1.Accept
-	41, // [41:41] is the sub-list for method output_type
-	41, // [41:41] is the sub-list for method input_type
-	41, // [41:41] is the sub-list for extension type_name
-	41, // [41:41] is the sub-list for extension extendee
-	0,  // [0:41] is the sub-list for field type_name
+	17, // 14: hookwheel.store.v1.Command.step:type_name -> hookwheel.store.v1.Step
+	18, // 15: hookwheel.store.v1.Command.finish:type_name -> hookwheel.store.v1.Finish
+	21, // 16: hookwheel.store.v1.Command.forget:type_name -> hookwheel.store.v1.Forget
+	22, // 17: hookwheel.store.v1.Command.retry:type_name -> hookwheel.store.v1.Retry
+	23, // 18: hookwheel.store.v1.Command.set_lease:type_name -> hookwheel.store.v1.SetLease
+	10, // 19: hookwheel.store.v1.Command.custody:type_name -> hookwheel.store.v1.Custody
+	24, // 20: hookwheel.store.v1.Accept.event:type_name -> hookwheel.store.v1.Event
+	6,  // 21: hookwheel.store.v1.Accept.recipients:type_name -> hookwheel.store.v1.Recipient
+	1,  // 22: hookwheel.store.v1.Admit.accept:type_name -> hookwheel.store.v1.Accept
+	1,  // 23: hookwheel.store.v1.AcceptBatch.accepts:type_name -> hookwheel.store.v1.Accept
+	4,  // 24: hookwheel.store.v1.Receipts.receipts:type_name -> hookwheel.store.v1.Receipt
+	25, // 25: hookwheel.store.v1.Recipient.skip:type_name -> hookwheel.v1.StatusReason
+	26, // 26: hookwheel.store.v1.Enqueue.template:type_name -> hookwheel.store.v1.Delivery
+	6,  // 27: hookwheel.store.v1.Enqueue.recipients:type_name -> hookwheel.store.v1.Recipient
+	27, // 28: hookwheel.store.v1.Outcome.attempt:type_name -> hookwheel.store.v1.Attempt
+	28, // 29: hookwheel.store.v1.Outcome.status:type_name -> hookwheel.v1.DeliveryStatus
+	25, // 30: hookwheel.store.v1.Outcome.reason:type_name -> hookwheel.v1.StatusReason
+	6,  // 31: hookwheel.store.v1.Outcome.failover:type_name -> hookwheel.store.v1.Recipient
+	9,  // 32: hookwheel.store.v1.Custody.outcomes:type_name -> hookwheel.store.v1.Outcome
+	28, // 33: hookwheel.store.v1.End.status:type_name -> hookwheel.v1.DeliveryStatus
+	25, // 34: hookwheel.store.v1.End.reason:type_name -> hookwheel.v1.StatusReason
+	0,  // 35: hookwheel.store.v1.Handoffs.commands:type_name -> hookwheel.store.v1.Command
+	29, // 36: hookwheel.store.v1.Report.reported:type_name -> hookwheel.store.v1.Reported
+	0,  // 37: hookwheel.store.v1.Report.command:type_name -> hookwheel.store.v1.Command
+	30, // 38: hookwheel.store.v1.Step.cursor:type_name -> hookwheel.store.v1.Cursor
+	31, // 39: hookwheel.store.v1.Step.counts:type_name -> hookwheel.store.v1.Counts
+	8,  // 40: hookwheel.store.v1.Step.resends:type_name -> hookwheel.store.v1.Enqueue
+	11, // 41: hookwheel.store.v1.Step.end:type_name -> hookwheel.store.v1.End
+	32, // 42: hookwheel.store.v1.Finish.ending:type_name -> hookwheel.store.v1.Ending
+	1,  // 43: hookwheel.store.v1.Finish.notification:type_name -> hookwheel.store.v1.Accept
+	44, // [44:44] is the sub-list for method output_type
+	44, // [44:44] is the sub-list for method input_type
+	44, // [44:44] is the sub-list for extension type_name
+	44, // [44:44] is the sub-list for extension extendee
+	0,  // [0:44] is the sub-list for field type_name
 }
 
 func init() { file_hookwheel_store_v1_command_proto_init() }
@@ -1950,6 +2099,7 @@ func file_hookwheel_store_v1_command_proto_init() {
 	if File_hookwheel_store_v1_command_proto != nil {
 		return
 	}
+	file_hookwheel_store_v1_listener_proto_init()
 	file_hookwheel_store_v1_operation_proto_init()
 	file_hookwheel_store_v1_record_proto_init()
 	file_hookwheel_store_v1_rejection_proto_init()
@@ -1973,6 +2123,8 @@ func file_hookwheel_store_v1_command_proto_init() {
 		(*Command_Finish)(nil),
 		(*Command_Forget)(nil),
 		(*Command_Retry)(nil),
+		(*Command_SetLease)(nil),
+		(*Command_Custody)(nil),
 	}
 	type x struct{}
 	out := protoimpl.TypeBuilder{
@@ -1980,7 +2132,7 @@ func file_hookwheel_store_v1_command_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_hookwheel_store_v1_command_proto_rawDesc), len(file_hookwheel_store_v1_command_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   18,
+			NumMessages:   19,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

@@ -44,6 +44,11 @@ type Query struct {
 	//	*Query_Progress
 	//	*Query_Tail
 	//	*Query_Outbox
+	//	*Query_Activity
+	//	*Query_Troubles
+	//	*Query_DeadGroups
+	//	*Query_BatchStats
+	//	*Query_Listen
 	Kind          isQuery_Kind `protobuf_oneof:"kind"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -203,6 +208,51 @@ func (x *Query) GetOutbox() *OutboxQuery {
 	return nil
 }
 
+func (x *Query) GetActivity() *ActivityQuery {
+	if x != nil {
+		if x, ok := x.Kind.(*Query_Activity); ok {
+			return x.Activity
+		}
+	}
+	return nil
+}
+
+func (x *Query) GetTroubles() *RankingQuery {
+	if x != nil {
+		if x, ok := x.Kind.(*Query_Troubles); ok {
+			return x.Troubles
+		}
+	}
+	return nil
+}
+
+func (x *Query) GetDeadGroups() *RankingQuery {
+	if x != nil {
+		if x, ok := x.Kind.(*Query_DeadGroups); ok {
+			return x.DeadGroups
+		}
+	}
+	return nil
+}
+
+func (x *Query) GetBatchStats() *BatchStatsQuery {
+	if x != nil {
+		if x, ok := x.Kind.(*Query_BatchStats); ok {
+			return x.BatchStats
+		}
+	}
+	return nil
+}
+
+func (x *Query) GetListen() *ListenQuery {
+	if x != nil {
+		if x, ok := x.Kind.(*Query_Listen); ok {
+			return x.Listen
+		}
+	}
+	return nil
+}
+
 type isQuery_Kind interface {
 	isQuery_Kind()
 }
@@ -272,6 +322,31 @@ type Query_Outbox struct {
 	Outbox *OutboxQuery `protobuf:"bytes,70,opt,name=outbox,proto3,oneof"`
 }
 
+type Query_Activity struct {
+	// Answered with ActivitySteps.
+	Activity *ActivityQuery `protobuf:"bytes,80,opt,name=activity,proto3,oneof"`
+}
+
+type Query_Troubles struct {
+	// Answered with Troubles.
+	Troubles *RankingQuery `protobuf:"bytes,81,opt,name=troubles,proto3,oneof"`
+}
+
+type Query_DeadGroups struct {
+	// Answered with DeadGroups.
+	DeadGroups *RankingQuery `protobuf:"bytes,82,opt,name=dead_groups,json=deadGroups,proto3,oneof"`
+}
+
+type Query_BatchStats struct {
+	// Answered with BatchStats.
+	BatchStats *BatchStatsQuery `protobuf:"bytes,83,opt,name=batch_stats,json=batchStats,proto3,oneof"`
+}
+
+type Query_Listen struct {
+	// Answered with a ListenAnswer.
+	Listen *ListenQuery `protobuf:"bytes,52,opt,name=listen,proto3,oneof"`
+}
+
 func (*Query_Events) isQuery_Kind() {}
 
 func (*Query_Deliveries) isQuery_Kind() {}
@@ -297,6 +372,16 @@ func (*Query_Progress) isQuery_Kind() {}
 func (*Query_Tail) isQuery_Kind() {}
 
 func (*Query_Outbox) isQuery_Kind() {}
+
+func (*Query_Activity) isQuery_Kind() {}
+
+func (*Query_Troubles) isQuery_Kind() {}
+
+func (*Query_DeadGroups) isQuery_Kind() {}
+
+func (*Query_BatchStats) isQuery_Kind() {}
+
+func (*Query_Listen) isQuery_Kind() {}
 
 // A half-open range of ids, and so of creation times. An empty end is open.
 type IdRange struct {
@@ -1150,7 +1235,9 @@ type Standing struct {
 	// Its status.
 	Status v1.DeliveryStatus `protobuf:"varint,4,opt,name=status,proto3,enum=hookwheel.v1.DeliveryStatus" json:"status,omitempty"`
 	// The delivery that was made when it died.
-	Failover      []byte `protobuf:"bytes,5,opt,name=failover,proto3" json:"failover,omitempty"`
+	Failover []byte `protobuf:"bytes,5,opt,name=failover,proto3" json:"failover,omitempty"`
+	// Whether its endpoint is ephemeral.
+	Ephemeral     bool `protobuf:"varint,50,opt,name=ephemeral,proto3" json:"ephemeral,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1218,6 +1305,13 @@ func (x *Standing) GetFailover() []byte {
 		return x.Failover
 	}
 	return nil
+}
+
+func (x *Standing) GetEphemeral() bool {
+	if x != nil {
+		return x.Ephemeral
+	}
+	return false
 }
 
 // Asks for an attempt's details.
@@ -1412,7 +1506,9 @@ type QueueStats struct {
 	// Consecutive minutes, up to the current one.
 	Minutes []*Minute `protobuf:"bytes,7,rep,name=minutes,proto3" json:"minutes,omitempty"`
 	// How many of the dead no other delivery has followed.
-	Unresolved    uint64 `protobuf:"varint,50,opt,name=unresolved,proto3" json:"unresolved,omitempty"`
+	Unresolved uint64 `protobuf:"varint,50,opt,name=unresolved,proto3" json:"unresolved,omitempty"`
+	// When the newest successful attempt ended.
+	LastSuccessMs int64 `protobuf:"varint,80,opt,name=last_success_ms,json=lastSuccessMs,proto3" json:"last_success_ms,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1503,6 +1599,105 @@ func (x *QueueStats) GetUnresolved() uint64 {
 	return 0
 }
 
+func (x *QueueStats) GetLastSuccessMs() int64 {
+	if x != nil {
+		return x.LastSuccessMs
+	}
+	return 0
+}
+
+// Asks about several endpoints' queues.
+type BatchStatsQuery struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// Each question.
+	Queries       []*StatsQuery `protobuf:"bytes,1,rep,name=queries,proto3" json:"queries,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *BatchStatsQuery) Reset() {
+	*x = BatchStatsQuery{}
+	mi := &file_hookwheel_store_v1_query_proto_msgTypes[17]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *BatchStatsQuery) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*BatchStatsQuery) ProtoMessage() {}
+
+func (x *BatchStatsQuery) ProtoReflect() protoreflect.Message {
+	mi := &file_hookwheel_store_v1_query_proto_msgTypes[17]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use BatchStatsQuery.ProtoReflect.Descriptor instead.
+func (*BatchStatsQuery) Descriptor() ([]byte, []int) {
+	return file_hookwheel_store_v1_query_proto_rawDescGZIP(), []int{17}
+}
+
+func (x *BatchStatsQuery) GetQueries() []*StatsQuery {
+	if x != nil {
+		return x.Queries
+	}
+	return nil
+}
+
+// The answer to BatchStatsQuery.
+type BatchStats struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// Each answer, in order.
+	Stats         []*QueueStats `protobuf:"bytes,1,rep,name=stats,proto3" json:"stats,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *BatchStats) Reset() {
+	*x = BatchStats{}
+	mi := &file_hookwheel_store_v1_query_proto_msgTypes[18]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *BatchStats) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*BatchStats) ProtoMessage() {}
+
+func (x *BatchStats) ProtoReflect() protoreflect.Message {
+	mi := &file_hookwheel_store_v1_query_proto_msgTypes[18]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use BatchStats.ProtoReflect.Descriptor instead.
+func (*BatchStats) Descriptor() ([]byte, []int) {
+	return file_hookwheel_store_v1_query_proto_rawDescGZIP(), []int{18}
+}
+
+func (x *BatchStats) GetStats() []*QueueStats {
+	if x != nil {
+		return x.Stats
+	}
+	return nil
+}
+
 // Asks for the events that were committed after a log entry.
 type TailQuery struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -1516,7 +1711,7 @@ type TailQuery struct {
 
 func (x *TailQuery) Reset() {
 	*x = TailQuery{}
-	mi := &file_hookwheel_store_v1_query_proto_msgTypes[17]
+	mi := &file_hookwheel_store_v1_query_proto_msgTypes[19]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1528,7 +1723,7 @@ func (x *TailQuery) String() string {
 func (*TailQuery) ProtoMessage() {}
 
 func (x *TailQuery) ProtoReflect() protoreflect.Message {
-	mi := &file_hookwheel_store_v1_query_proto_msgTypes[17]
+	mi := &file_hookwheel_store_v1_query_proto_msgTypes[19]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1541,7 +1736,7 @@ func (x *TailQuery) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use TailQuery.ProtoReflect.Descriptor instead.
 func (*TailQuery) Descriptor() ([]byte, []int) {
-	return file_hookwheel_store_v1_query_proto_rawDescGZIP(), []int{17}
+	return file_hookwheel_store_v1_query_proto_rawDescGZIP(), []int{19}
 }
 
 func (x *TailQuery) GetSelection() *EventSelection {
@@ -1575,7 +1770,7 @@ type Tail struct {
 
 func (x *Tail) Reset() {
 	*x = Tail{}
-	mi := &file_hookwheel_store_v1_query_proto_msgTypes[18]
+	mi := &file_hookwheel_store_v1_query_proto_msgTypes[20]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1587,7 +1782,7 @@ func (x *Tail) String() string {
 func (*Tail) ProtoMessage() {}
 
 func (x *Tail) ProtoReflect() protoreflect.Message {
-	mi := &file_hookwheel_store_v1_query_proto_msgTypes[18]
+	mi := &file_hookwheel_store_v1_query_proto_msgTypes[20]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1600,7 +1795,7 @@ func (x *Tail) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Tail.ProtoReflect.Descriptor instead.
 func (*Tail) Descriptor() ([]byte, []int) {
-	return file_hookwheel_store_v1_query_proto_rawDescGZIP(), []int{18}
+	return file_hookwheel_store_v1_query_proto_rawDescGZIP(), []int{20}
 }
 
 func (x *Tail) GetItems() []*Item {
@@ -1645,7 +1840,7 @@ type HoldQuery struct {
 
 func (x *HoldQuery) Reset() {
 	*x = HoldQuery{}
-	mi := &file_hookwheel_store_v1_query_proto_msgTypes[19]
+	mi := &file_hookwheel_store_v1_query_proto_msgTypes[21]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1657,7 +1852,7 @@ func (x *HoldQuery) String() string {
 func (*HoldQuery) ProtoMessage() {}
 
 func (x *HoldQuery) ProtoReflect() protoreflect.Message {
-	mi := &file_hookwheel_store_v1_query_proto_msgTypes[19]
+	mi := &file_hookwheel_store_v1_query_proto_msgTypes[21]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1670,7 +1865,7 @@ func (x *HoldQuery) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use HoldQuery.ProtoReflect.Descriptor instead.
 func (*HoldQuery) Descriptor() ([]byte, []int) {
-	return file_hookwheel_store_v1_query_proto_rawDescGZIP(), []int{19}
+	return file_hookwheel_store_v1_query_proto_rawDescGZIP(), []int{21}
 }
 
 func (x *HoldQuery) GetBegin() uint64 {
@@ -1698,7 +1893,7 @@ type OutboxQuery struct {
 
 func (x *OutboxQuery) Reset() {
 	*x = OutboxQuery{}
-	mi := &file_hookwheel_store_v1_query_proto_msgTypes[20]
+	mi := &file_hookwheel_store_v1_query_proto_msgTypes[22]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1710,7 +1905,7 @@ func (x *OutboxQuery) String() string {
 func (*OutboxQuery) ProtoMessage() {}
 
 func (x *OutboxQuery) ProtoReflect() protoreflect.Message {
-	mi := &file_hookwheel_store_v1_query_proto_msgTypes[20]
+	mi := &file_hookwheel_store_v1_query_proto_msgTypes[22]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1723,7 +1918,7 @@ func (x *OutboxQuery) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use OutboxQuery.ProtoReflect.Descriptor instead.
 func (*OutboxQuery) Descriptor() ([]byte, []int) {
-	return file_hookwheel_store_v1_query_proto_rawDescGZIP(), []int{20}
+	return file_hookwheel_store_v1_query_proto_rawDescGZIP(), []int{22}
 }
 
 func (x *OutboxQuery) GetTarget() uint32 {
@@ -1737,7 +1932,7 @@ var File_hookwheel_store_v1_query_proto protoreflect.FileDescriptor
 
 const file_hookwheel_store_v1_query_proto_rawDesc = "" +
 	"\n" +
-	"\x1ehookwheel/store/v1/query.proto\x12\x12hookwheel.store.v1\x1a\"hookwheel/store/v1/operation.proto\x1a\x1fhookwheel/store/v1/record.proto\x1a\"hookwheel/store/v1/rejection.proto\x1a\"hookwheel/store/v1/retention.proto\x1a\x1bhookwheel/v1/delivery.proto\"\x9d\x06\n" +
+	"\x1ehookwheel/store/v1/query.proto\x12\x12hookwheel.store.v1\x1a!hookwheel/store/v1/listener.proto\x1a\"hookwheel/store/v1/operation.proto\x1a\x1fhookwheel/store/v1/record.proto\x1a\"hookwheel/store/v1/rejection.proto\x1a\"hookwheel/store/v1/retention.proto\x1a\x1ehookwheel/store/v1/stats.proto\x1a\x1bhookwheel/v1/delivery.proto\"\xe6\b\n" +
 	"\x05Query\x128\n" +
 	"\x06events\x18\x01 \x01(\v2\x1e.hookwheel.store.v1.EventQueryH\x00R\x06events\x12C\n" +
 	"\n" +
@@ -1755,7 +1950,14 @@ const file_hookwheel_store_v1_query_proto_rawDesc = "" +
 	"rejections\x12?\n" +
 	"\bprogress\x182 \x01(\v2!.hookwheel.store.v1.ProgressQueryH\x00R\bprogress\x123\n" +
 	"\x04tail\x183 \x01(\v2\x1d.hookwheel.store.v1.TailQueryH\x00R\x04tail\x129\n" +
-	"\x06outbox\x18F \x01(\v2\x1f.hookwheel.store.v1.OutboxQueryH\x00R\x06outboxB\x06\n" +
+	"\x06outbox\x18F \x01(\v2\x1f.hookwheel.store.v1.OutboxQueryH\x00R\x06outbox\x12?\n" +
+	"\bactivity\x18P \x01(\v2!.hookwheel.store.v1.ActivityQueryH\x00R\bactivity\x12>\n" +
+	"\btroubles\x18Q \x01(\v2 .hookwheel.store.v1.RankingQueryH\x00R\btroubles\x12C\n" +
+	"\vdead_groups\x18R \x01(\v2 .hookwheel.store.v1.RankingQueryH\x00R\n" +
+	"deadGroups\x12F\n" +
+	"\vbatch_stats\x18S \x01(\v2#.hookwheel.store.v1.BatchStatsQueryH\x00R\n" +
+	"batchStats\x129\n" +
+	"\x06listen\x184 \x01(\v2\x1f.hookwheel.store.v1.ListenQueryH\x00R\x06listenB\x06\n" +
 	"\x04kind\"5\n" +
 	"\aIdRange\x12\x12\n" +
 	"\x04from\x18\x01 \x01(\fR\x04from\x12\x16\n" +
@@ -1820,13 +2022,14 @@ const file_hookwheel_store_v1_query_proto_rawDesc = "" +
 	"\x06events\x18\x03 \x03(\fR\x06events\"s\n" +
 	"\tStandings\x122\n" +
 	"\x05first\x18\x01 \x03(\v2\x1c.hookwheel.store.v1.StandingR\x05first\x122\n" +
-	"\x05later\x18\x02 \x03(\v2\x1c.hookwheel.store.v1.StandingR\x05later\"\xa4\x01\n" +
+	"\x05later\x18\x02 \x03(\v2\x1c.hookwheel.store.v1.StandingR\x05later\"\xc2\x01\n" +
 	"\bStanding\x12\x1a\n" +
 	"\bdelivery\x18\x01 \x01(\fR\bdelivery\x12\x14\n" +
 	"\x05event\x18\x02 \x01(\fR\x05event\x12\x14\n" +
 	"\x05queue\x18\x03 \x01(\fR\x05queue\x124\n" +
 	"\x06status\x18\x04 \x01(\x0e2\x1c.hookwheel.v1.DeliveryStatusR\x06status\x12\x1a\n" +
-	"\bfailover\x18\x05 \x01(\fR\bfailover\"r\n" +
+	"\bfailover\x18\x05 \x01(\fR\bfailover\x12\x1c\n" +
+	"\tephemeral\x182 \x01(\bR\tephemeral\"r\n" +
 	"\fDetailsQuery\x12\x1a\n" +
 	"\bdelivery\x18\x01 \x01(\fR\bdelivery\x12.\n" +
 	"\x13payload_deadline_ms\x18\x02 \x01(\x03R\x11payloadDeadlineMs\x12\x16\n" +
@@ -1837,7 +2040,7 @@ const file_hookwheel_store_v1_query_proto_rawDesc = "" +
 	"\n" +
 	"StatsQuery\x12\x18\n" +
 	"\aproject\x18\x01 \x01(\fR\aproject\x12\x1a\n" +
-	"\bendpoint\x18\x02 \x01(\fR\bendpoint\"\xb7\x02\n" +
+	"\bendpoint\x18\x02 \x01(\fR\bendpoint\"\xdf\x02\n" +
 	"\n" +
 	"QueueStats\x12\x18\n" +
 	"\apending\x18\x01 \x01(\x04R\apending\x12\x12\n" +
@@ -1849,7 +2052,13 @@ const file_hookwheel_store_v1_query_proto_rawDesc = "" +
 	"\aminutes\x18\a \x03(\v2\x1a.hookwheel.store.v1.MinuteR\aminutes\x12\x1e\n" +
 	"\n" +
 	"unresolved\x182 \x01(\x04R\n" +
-	"unresolved\"r\n" +
+	"unresolved\x12&\n" +
+	"\x0flast_success_ms\x18P \x01(\x03R\rlastSuccessMs\"K\n" +
+	"\x0fBatchStatsQuery\x128\n" +
+	"\aqueries\x18\x01 \x03(\v2\x1e.hookwheel.store.v1.StatsQueryR\aqueries\"B\n" +
+	"\n" +
+	"BatchStats\x124\n" +
+	"\x05stats\x18\x01 \x03(\v2\x1e.hookwheel.store.v1.QueueStatsR\x05stats\"r\n" +
 	"\tTailQuery\x12@\n" +
 	"\tselection\x18\x01 \x01(\v2\".hookwheel.store.v1.EventSelectionR\tselection\x12\x19\n" +
 	"\x05after\x18\x02 \x01(\x04H\x00R\x05after\x88\x01\x01B\b\n" +
@@ -1877,7 +2086,7 @@ func file_hookwheel_store_v1_query_proto_rawDescGZIP() []byte {
 	return file_hookwheel_store_v1_query_proto_rawDescData
 }
 
-var file_hookwheel_store_v1_query_proto_msgTypes = make([]protoimpl.MessageInfo, 21)
+var file_hookwheel_store_v1_query_proto_msgTypes = make([]protoimpl.MessageInfo, 23)
 var file_hookwheel_store_v1_query_proto_goTypes = []any{
 	(*Query)(nil),             // 0: hookwheel.store.v1.Query
 	(*IdRange)(nil),           // 1: hookwheel.store.v1.IdRange
@@ -1896,19 +2105,24 @@ var file_hookwheel_store_v1_query_proto_goTypes = []any{
 	(*Expiring)(nil),          // 14: hookwheel.store.v1.Expiring
 	(*StatsQuery)(nil),        // 15: hookwheel.store.v1.StatsQuery
 	(*QueueStats)(nil),        // 16: hookwheel.store.v1.QueueStats
-	(*TailQuery)(nil),         // 17: hookwheel.store.v1.TailQuery
-	(*Tail)(nil),              // 18: hookwheel.store.v1.Tail
-	(*HoldQuery)(nil),         // 19: hookwheel.store.v1.HoldQuery
-	(*OutboxQuery)(nil),       // 20: hookwheel.store.v1.OutboxQuery
-	(*UsageQuery)(nil),        // 21: hookwheel.store.v1.UsageQuery
-	(*RejectionQuery)(nil),    // 22: hookwheel.store.v1.RejectionQuery
-	(*ProgressQuery)(nil),     // 23: hookwheel.store.v1.ProgressQuery
-	(v1.DeliveryStatus)(0),    // 24: hookwheel.v1.DeliveryStatus
-	(v1.StatusReason)(0),      // 25: hookwheel.v1.StatusReason
-	(*Event)(nil),             // 26: hookwheel.store.v1.Event
-	(*Delivery)(nil),          // 27: hookwheel.store.v1.Delivery
-	(*Streak)(nil),            // 28: hookwheel.store.v1.Streak
-	(*Minute)(nil),            // 29: hookwheel.store.v1.Minute
+	(*BatchStatsQuery)(nil),   // 17: hookwheel.store.v1.BatchStatsQuery
+	(*BatchStats)(nil),        // 18: hookwheel.store.v1.BatchStats
+	(*TailQuery)(nil),         // 19: hookwheel.store.v1.TailQuery
+	(*Tail)(nil),              // 20: hookwheel.store.v1.Tail
+	(*HoldQuery)(nil),         // 21: hookwheel.store.v1.HoldQuery
+	(*OutboxQuery)(nil),       // 22: hookwheel.store.v1.OutboxQuery
+	(*UsageQuery)(nil),        // 23: hookwheel.store.v1.UsageQuery
+	(*RejectionQuery)(nil),    // 24: hookwheel.store.v1.RejectionQuery
+	(*ProgressQuery)(nil),     // 25: hookwheel.store.v1.ProgressQuery
+	(*ActivityQuery)(nil),     // 26: hookwheel.store.v1.ActivityQuery
+	(*RankingQuery)(nil),      // 27: hookwheel.store.v1.RankingQuery
+	(*ListenQuery)(nil),       // 28: hookwheel.store.v1.ListenQuery
+	(v1.DeliveryStatus)(0),    // 29: hookwheel.v1.DeliveryStatus
+	(v1.StatusReason)(0),      // 30: hookwheel.v1.StatusReason
+	(*Event)(nil),             // 31: hookwheel.store.v1.Event
+	(*Delivery)(nil),          // 32: hookwheel.store.v1.Delivery
+	(*Streak)(nil),            // 33: hookwheel.store.v1.Streak
+	(*Minute)(nil),            // 34: hookwheel.store.v1.Minute
 }
 var file_hookwheel_store_v1_query_proto_depIdxs = []int32{
 	5,  // 0: hookwheel.store.v1.Query.events:type_name -> hookwheel.store.v1.EventQuery
@@ -1918,36 +2132,43 @@ var file_hookwheel_store_v1_query_proto_depIdxs = []int32{
 	7,  // 4: hookwheel.store.v1.Query.payload:type_name -> hookwheel.store.v1.Item
 	13, // 5: hookwheel.store.v1.Query.details:type_name -> hookwheel.store.v1.DetailsQuery
 	15, // 6: hookwheel.store.v1.Query.stats:type_name -> hookwheel.store.v1.StatsQuery
-	21, // 7: hookwheel.store.v1.Query.usage:type_name -> hookwheel.store.v1.UsageQuery
-	19, // 8: hookwheel.store.v1.Query.hold:type_name -> hookwheel.store.v1.HoldQuery
-	22, // 9: hookwheel.store.v1.Query.rejections:type_name -> hookwheel.store.v1.RejectionQuery
-	23, // 10: hookwheel.store.v1.Query.progress:type_name -> hookwheel.store.v1.ProgressQuery
-	17, // 11: hookwheel.store.v1.Query.tail:type_name -> hookwheel.store.v1.TailQuery
-	20, // 12: hookwheel.store.v1.Query.outbox:type_name -> hookwheel.store.v1.OutboxQuery
-	1,  // 13: hookwheel.store.v1.EventSelection.range:type_name -> hookwheel.store.v1.IdRange
-	1,  // 14: hookwheel.store.v1.DeliverySelection.range:type_name -> hookwheel.store.v1.IdRange
-	24, // 15: hookwheel.store.v1.DeliverySelection.statuses:type_name -> hookwheel.v1.DeliveryStatus
-	25, // 16: hookwheel.store.v1.DeliverySelection.reasons:type_name -> hookwheel.v1.StatusReason
-	2,  // 17: hookwheel.store.v1.EventQuery.selection:type_name -> hookwheel.store.v1.EventSelection
-	4,  // 18: hookwheel.store.v1.EventQuery.scan:type_name -> hookwheel.store.v1.Scan
-	3,  // 19: hookwheel.store.v1.DeliveryQuery.selection:type_name -> hookwheel.store.v1.DeliverySelection
-	4,  // 20: hookwheel.store.v1.DeliveryQuery.scan:type_name -> hookwheel.store.v1.Scan
-	7,  // 21: hookwheel.store.v1.DeliveryQuery.sources:type_name -> hookwheel.store.v1.Item
-	26, // 22: hookwheel.store.v1.Item.event:type_name -> hookwheel.store.v1.Event
-	27, // 23: hookwheel.store.v1.Item.delivery:type_name -> hookwheel.store.v1.Delivery
-	7,  // 24: hookwheel.store.v1.Page.items:type_name -> hookwheel.store.v1.Item
-	12, // 25: hookwheel.store.v1.Standings.first:type_name -> hookwheel.store.v1.Standing
-	12, // 26: hookwheel.store.v1.Standings.later:type_name -> hookwheel.store.v1.Standing
-	24, // 27: hookwheel.store.v1.Standing.status:type_name -> hookwheel.v1.DeliveryStatus
-	28, // 28: hookwheel.store.v1.QueueStats.streak:type_name -> hookwheel.store.v1.Streak
-	29, // 29: hookwheel.store.v1.QueueStats.minutes:type_name -> hookwheel.store.v1.Minute
-	2,  // 30: hookwheel.store.v1.TailQuery.selection:type_name -> hookwheel.store.v1.EventSelection
-	7,  // 31: hookwheel.store.v1.Tail.items:type_name -> hookwheel.store.v1.Item
-	32, // [32:32] is the sub-list for method output_type
-	32, // [32:32] is the sub-list for method input_type
-	32, // [32:32] is the sub-list for extension type_name
-	32, // [32:32] is the sub-list for extension extendee
-	0,  // [0:32] is the sub-list for field type_name
+	23, // 7: hookwheel.store.v1.Query.usage:type_name -> hookwheel.store.v1.UsageQuery
+	21, // 8: hookwheel.store.v1.Query.hold:type_name -> hookwheel.store.v1.HoldQuery
+	24, // 9: hookwheel.store.v1.Query.rejections:type_name -> hookwheel.store.v1.RejectionQuery
+	25, // 10: hookwheel.store.v1.Query.progress:type_name -> hookwheel.store.v1.ProgressQuery
+	19, // 11: hookwheel.store.v1.Query.tail:type_name -> hookwheel.store.v1.TailQuery
+	22, // 12: hookwheel.store.v1.Query.outbox:type_name -> hookwheel.store.v1.OutboxQuery
+	26, // 13: hookwheel.store.v1.Query.activity:type_name -> hookwheel.store.v1.ActivityQuery
+	27, // 14: hookwheel.store.v1.Query.troubles:type_name -> hookwheel.store.v1.RankingQuery
+	27, // 15: hookwheel.store.v1.Query.dead_groups:type_name -> hookwheel.store.v1.RankingQuery
+	17, // 16: hookwheel.store.v1.Query.batch_stats:type_name -> hookwheel.store.v1.BatchStatsQuery
+	28, // 17: hookwheel.store.v1.Query.listen:type_name -> hookwheel.store.v1.ListenQuery
+	1,  // 18: hookwheel.store.v1.EventSelection.range:type_name -> hookwheel.store.v1.IdRange
+	1,  // 19: hookwheel.store.v1.DeliverySelection.range:type_name -> hookwheel.store.v1.IdRange
+	29, // 20: hookwheel.store.v1.DeliverySelection.statuses:type_name -> hookwheel.v1.DeliveryStatus
+	30, // 21: hookwheel.store.v1.DeliverySelection.reasons:type_name -> hookwheel.v1.StatusReason
+	2,  // 22: hookwheel.store.v1.EventQuery.selection:type_name -> hookwheel.store.v1.EventSelection
+	4,  // 23: hookwheel.store.v1.EventQuery.scan:type_name -> hookwheel.store.v1.Scan
+	3,  // 24: hookwheel.store.v1.DeliveryQuery.selection:type_name -> hookwheel.store.v1.DeliverySelection
+	4,  // 25: hookwheel.store.v1.DeliveryQuery.scan:type_name -> hookwheel.store.v1.Scan
+	7,  // 26: hookwheel.store.v1.DeliveryQuery.sources:type_name -> hookwheel.store.v1.Item
+	31, // 27: hookwheel.store.v1.Item.event:type_name -> hookwheel.store.v1.Event
+	32, // 28: hookwheel.store.v1.Item.delivery:type_name -> hookwheel.store.v1.Delivery
+	7,  // 29: hookwheel.store.v1.Page.items:type_name -> hookwheel.store.v1.Item
+	12, // 30: hookwheel.store.v1.Standings.first:type_name -> hookwheel.store.v1.Standing
+	12, // 31: hookwheel.store.v1.Standings.later:type_name -> hookwheel.store.v1.Standing
+	29, // 32: hookwheel.store.v1.Standing.status:type_name -> hookwheel.v1.DeliveryStatus
+	33, // 33: hookwheel.store.v1.QueueStats.streak:type_name -> hookwheel.store.v1.Streak
+	34, // 34: hookwheel.store.v1.QueueStats.minutes:type_name -> hookwheel.store.v1.Minute
+	15, // 35: hookwheel.store.v1.BatchStatsQuery.queries:type_name -> hookwheel.store.v1.StatsQuery
+	16, // 36: hookwheel.store.v1.BatchStats.stats:type_name -> hookwheel.store.v1.QueueStats
+	2,  // 37: hookwheel.store.v1.TailQuery.selection:type_name -> hookwheel.store.v1.EventSelection
+	7,  // 38: hookwheel.store.v1.Tail.items:type_name -> hookwheel.store.v1.Item
+	39, // [39:39] is the sub-list for method output_type
+	39, // [39:39] is the sub-list for method input_type
+	39, // [39:39] is the sub-list for extension type_name
+	39, // [39:39] is the sub-list for extension extendee
+	0,  // [0:39] is the sub-list for field type_name
 }
 
 func init() { file_hookwheel_store_v1_query_proto_init() }
@@ -1955,10 +2176,12 @@ func file_hookwheel_store_v1_query_proto_init() {
 	if File_hookwheel_store_v1_query_proto != nil {
 		return
 	}
+	file_hookwheel_store_v1_listener_proto_init()
 	file_hookwheel_store_v1_operation_proto_init()
 	file_hookwheel_store_v1_record_proto_init()
 	file_hookwheel_store_v1_rejection_proto_init()
 	file_hookwheel_store_v1_retention_proto_init()
+	file_hookwheel_store_v1_stats_proto_init()
 	file_hookwheel_store_v1_query_proto_msgTypes[0].OneofWrappers = []any{
 		(*Query_Events)(nil),
 		(*Query_Deliveries)(nil),
@@ -1973,15 +2196,20 @@ func file_hookwheel_store_v1_query_proto_init() {
 		(*Query_Progress)(nil),
 		(*Query_Tail)(nil),
 		(*Query_Outbox)(nil),
+		(*Query_Activity)(nil),
+		(*Query_Troubles)(nil),
+		(*Query_DeadGroups)(nil),
+		(*Query_BatchStats)(nil),
+		(*Query_Listen)(nil),
 	}
-	file_hookwheel_store_v1_query_proto_msgTypes[17].OneofWrappers = []any{}
+	file_hookwheel_store_v1_query_proto_msgTypes[19].OneofWrappers = []any{}
 	type x struct{}
 	out := protoimpl.TypeBuilder{
 		File: protoimpl.DescBuilder{
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_hookwheel_store_v1_query_proto_rawDesc), len(file_hookwheel_store_v1_query_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   21,
+			NumMessages:   23,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

@@ -387,7 +387,13 @@ type Delivery struct {
 	// The delivery that it was made from, unless the replay selected events.
 	ReplayOf []byte `protobuf:"bytes,51,opt,name=replay_of,json=replayOf,proto3" json:"replay_of,omitempty"`
 	// For a failover: the replay that made the first delivery of its chain.
-	AfterReplay   []byte `protobuf:"bytes,52,opt,name=after_replay,json=afterReplay,proto3" json:"after_replay,omitempty"`
+	AfterReplay []byte `protobuf:"bytes,52,opt,name=after_replay,json=afterReplay,proto3" json:"after_replay,omitempty"`
+	// The trace and span of its event's acceptance, if that was sampled.
+	Trace []byte `protobuf:"bytes,80,opt,name=trace,proto3" json:"trace,omitempty"`
+	// A hash of the listener's session that has received it; 0 for none.
+	Holder uint64 `protobuf:"fixed64,53,opt,name=holder,proto3" json:"holder,omitempty"`
+	// Whether its endpoint is ephemeral, so that it has no part in the event's status.
+	Ephemeral     bool `protobuf:"varint,54,opt,name=ephemeral,proto3" json:"ephemeral,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -567,6 +573,27 @@ func (x *Delivery) GetAfterReplay() []byte {
 		return x.AfterReplay
 	}
 	return nil
+}
+
+func (x *Delivery) GetTrace() []byte {
+	if x != nil {
+		return x.Trace
+	}
+	return nil
+}
+
+func (x *Delivery) GetHolder() uint64 {
+	if x != nil {
+		return x.Holder
+	}
+	return 0
+}
+
+func (x *Delivery) GetEphemeral() bool {
+	if x != nil {
+		return x.Ephemeral
+	}
+	return false
 }
 
 // The summary of one HTTP call. Its number is its place in the delivery's list.
@@ -820,7 +847,11 @@ type Queue struct {
 	// What notifications have said so far.
 	Reported *Reported `protobuf:"bytes,9,opt,name=reported,proto3" json:"reported,omitempty"`
 	// How many of the dead no other delivery has followed.
-	Unresolved    uint64 `protobuf:"varint,50,opt,name=unresolved,proto3" json:"unresolved,omitempty"`
+	Unresolved uint64 `protobuf:"varint,50,opt,name=unresolved,proto3" json:"unresolved,omitempty"`
+	// The same, by cause.
+	Causes []*Cause `protobuf:"bytes,80,rep,name=causes,proto3" json:"causes,omitempty"`
+	// A CLI endpoint's listener.
+	Lease         *Lease `protobuf:"bytes,51,opt,name=lease,proto3" json:"lease,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -925,6 +956,93 @@ func (x *Queue) GetUnresolved() uint64 {
 	return 0
 }
 
+func (x *Queue) GetCauses() []*Cause {
+	if x != nil {
+		return x.Causes
+	}
+	return nil
+}
+
+func (x *Queue) GetLease() *Lease {
+	if x != nil {
+		return x.Lease
+	}
+	return nil
+}
+
+// Counts a queue's unresolved dead letters that died the same way.
+type Cause struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// Their status reason, times 65,536, plus any HTTP status that they died of.
+	Code uint32 `protobuf:"varint,1,opt,name=code,proto3" json:"code,omitempty"`
+	// How many.
+	Count uint64 `protobuf:"varint,2,opt,name=count,proto3" json:"count,omitempty"`
+	// The last delivery to die this way.
+	LastDelivery []byte `protobuf:"bytes,3,opt,name=last_delivery,json=lastDelivery,proto3" json:"last_delivery,omitempty"`
+	// When it died.
+	LastMs        int64 `protobuf:"varint,4,opt,name=last_ms,json=lastMs,proto3" json:"last_ms,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Cause) Reset() {
+	*x = Cause{}
+	mi := &file_hookwheel_store_v1_record_proto_msgTypes[8]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Cause) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Cause) ProtoMessage() {}
+
+func (x *Cause) ProtoReflect() protoreflect.Message {
+	mi := &file_hookwheel_store_v1_record_proto_msgTypes[8]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Cause.ProtoReflect.Descriptor instead.
+func (*Cause) Descriptor() ([]byte, []int) {
+	return file_hookwheel_store_v1_record_proto_rawDescGZIP(), []int{8}
+}
+
+func (x *Cause) GetCode() uint32 {
+	if x != nil {
+		return x.Code
+	}
+	return 0
+}
+
+func (x *Cause) GetCount() uint64 {
+	if x != nil {
+		return x.Count
+	}
+	return 0
+}
+
+func (x *Cause) GetLastDelivery() []byte {
+	if x != nil {
+		return x.LastDelivery
+	}
+	return nil
+}
+
+func (x *Cause) GetLastMs() int64 {
+	if x != nil {
+		return x.LastMs
+	}
+	return 0
+}
+
 // Failed attempts in a row.
 type Streak struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -944,7 +1062,7 @@ type Streak struct {
 
 func (x *Streak) Reset() {
 	*x = Streak{}
-	mi := &file_hookwheel_store_v1_record_proto_msgTypes[8]
+	mi := &file_hookwheel_store_v1_record_proto_msgTypes[9]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -956,7 +1074,7 @@ func (x *Streak) String() string {
 func (*Streak) ProtoMessage() {}
 
 func (x *Streak) ProtoReflect() protoreflect.Message {
-	mi := &file_hookwheel_store_v1_record_proto_msgTypes[8]
+	mi := &file_hookwheel_store_v1_record_proto_msgTypes[9]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -969,7 +1087,7 @@ func (x *Streak) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Streak.ProtoReflect.Descriptor instead.
 func (*Streak) Descriptor() ([]byte, []int) {
-	return file_hookwheel_store_v1_record_proto_rawDescGZIP(), []int{8}
+	return file_hookwheel_store_v1_record_proto_rawDescGZIP(), []int{9}
 }
 
 func (x *Streak) GetFailures() uint32 {
@@ -1024,7 +1142,7 @@ type Reported struct {
 
 func (x *Reported) Reset() {
 	*x = Reported{}
-	mi := &file_hookwheel_store_v1_record_proto_msgTypes[9]
+	mi := &file_hookwheel_store_v1_record_proto_msgTypes[10]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1036,7 +1154,7 @@ func (x *Reported) String() string {
 func (*Reported) ProtoMessage() {}
 
 func (x *Reported) ProtoReflect() protoreflect.Message {
-	mi := &file_hookwheel_store_v1_record_proto_msgTypes[9]
+	mi := &file_hookwheel_store_v1_record_proto_msgTypes[10]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1049,7 +1167,7 @@ func (x *Reported) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Reported.ProtoReflect.Descriptor instead.
 func (*Reported) Descriptor() ([]byte, []int) {
-	return file_hookwheel_store_v1_record_proto_rawDescGZIP(), []int{9}
+	return file_hookwheel_store_v1_record_proto_rawDescGZIP(), []int{10}
 }
 
 func (x *Reported) GetSequence() uint64 {
@@ -1095,7 +1213,7 @@ type Minute struct {
 
 func (x *Minute) Reset() {
 	*x = Minute{}
-	mi := &file_hookwheel_store_v1_record_proto_msgTypes[10]
+	mi := &file_hookwheel_store_v1_record_proto_msgTypes[11]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1107,7 +1225,7 @@ func (x *Minute) String() string {
 func (*Minute) ProtoMessage() {}
 
 func (x *Minute) ProtoReflect() protoreflect.Message {
-	mi := &file_hookwheel_store_v1_record_proto_msgTypes[10]
+	mi := &file_hookwheel_store_v1_record_proto_msgTypes[11]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1120,7 +1238,7 @@ func (x *Minute) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Minute.ProtoReflect.Descriptor instead.
 func (*Minute) Descriptor() ([]byte, []int) {
-	return file_hookwheel_store_v1_record_proto_rawDescGZIP(), []int{10}
+	return file_hookwheel_store_v1_record_proto_rawDescGZIP(), []int{11}
 }
 
 func (x *Minute) GetSucceeded() uint64 {
@@ -1162,7 +1280,7 @@ type Outbox struct {
 
 func (x *Outbox) Reset() {
 	*x = Outbox{}
-	mi := &file_hookwheel_store_v1_record_proto_msgTypes[11]
+	mi := &file_hookwheel_store_v1_record_proto_msgTypes[12]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1174,7 +1292,7 @@ func (x *Outbox) String() string {
 func (*Outbox) ProtoMessage() {}
 
 func (x *Outbox) ProtoReflect() protoreflect.Message {
-	mi := &file_hookwheel_store_v1_record_proto_msgTypes[11]
+	mi := &file_hookwheel_store_v1_record_proto_msgTypes[12]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1187,7 +1305,7 @@ func (x *Outbox) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Outbox.ProtoReflect.Descriptor instead.
 func (*Outbox) Descriptor() ([]byte, []int) {
-	return file_hookwheel_store_v1_record_proto_rawDescGZIP(), []int{11}
+	return file_hookwheel_store_v1_record_proto_rawDescGZIP(), []int{12}
 }
 
 func (x *Outbox) GetWritten() uint64 {
@@ -1231,7 +1349,7 @@ type Inbox struct {
 
 func (x *Inbox) Reset() {
 	*x = Inbox{}
-	mi := &file_hookwheel_store_v1_record_proto_msgTypes[12]
+	mi := &file_hookwheel_store_v1_record_proto_msgTypes[13]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1243,7 +1361,7 @@ func (x *Inbox) String() string {
 func (*Inbox) ProtoMessage() {}
 
 func (x *Inbox) ProtoReflect() protoreflect.Message {
-	mi := &file_hookwheel_store_v1_record_proto_msgTypes[12]
+	mi := &file_hookwheel_store_v1_record_proto_msgTypes[13]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1256,7 +1374,7 @@ func (x *Inbox) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Inbox.ProtoReflect.Descriptor instead.
 func (*Inbox) Descriptor() ([]byte, []int) {
-	return file_hookwheel_store_v1_record_proto_rawDescGZIP(), []int{12}
+	return file_hookwheel_store_v1_record_proto_rawDescGZIP(), []int{13}
 }
 
 func (x *Inbox) GetApplied() uint64 {
@@ -1277,7 +1395,7 @@ var File_hookwheel_store_v1_record_proto protoreflect.FileDescriptor
 
 const file_hookwheel_store_v1_record_proto_rawDesc = "" +
 	"\n" +
-	"\x1fhookwheel/store/v1/record.proto\x12\x12hookwheel.store.v1\x1a\x1bhookwheel/v1/delivery.proto\x1a\x18hookwheel/v1/retry.proto\"\xa4\x03\n" +
+	"\x1fhookwheel/store/v1/record.proto\x12\x12hookwheel.store.v1\x1a!hookwheel/store/v1/listener.proto\x1a\x1bhookwheel/v1/delivery.proto\x1a\x18hookwheel/v1/retry.proto\"\xa4\x03\n" +
 	"\x05Event\x12\x18\n" +
 	"\achannel\x18\x01 \x01(\fR\achannel\x12\x12\n" +
 	"\x04type\x18\x02 \x01(\tR\x04type\x12'\n" +
@@ -1310,7 +1428,7 @@ const file_hookwheel_store_v1_record_proto_rawDesc = "" +
 	"\n" +
 	"timeout_ms\x18\x02 \x01(\x03R\ttimeoutMs\x12/\n" +
 	"\x05retry\x18\x03 \x01(\v2\x19.hookwheel.v1.RetryPolicyR\x05retry\x12%\n" +
-	"\x0estore_response\x18\x04 \x01(\bR\rstoreResponse\"\xc8\x05\n" +
+	"\x0estore_response\x18\x04 \x01(\bR\rstoreResponse\"\x94\x06\n" +
 	"\bDelivery\x12\x14\n" +
 	"\x05event\x18\x01 \x01(\fR\x05event\x12\x18\n" +
 	"\achannel\x18\x02 \x01(\fR\achannel\x12\x14\n" +
@@ -1335,7 +1453,10 @@ const file_hookwheel_store_v1_record_proto_rawDesc = "" +
 	"\x06end_ms\x18\x12 \x01(\x03R\x05endMs\x12\x16\n" +
 	"\x06replay\x182 \x01(\fR\x06replay\x12\x1b\n" +
 	"\treplay_of\x183 \x01(\fR\breplayOf\x12!\n" +
-	"\fafter_replay\x184 \x01(\fR\vafterReplay\"\xc9\x01\n" +
+	"\fafter_replay\x184 \x01(\fR\vafterReplay\x12\x14\n" +
+	"\x05trace\x18P \x01(\fR\x05trace\x12\x16\n" +
+	"\x06holder\x185 \x01(\x06R\x06holder\x12\x1c\n" +
+	"\tephemeral\x186 \x01(\bR\tephemeral\"\xc9\x01\n" +
 	"\aAttempt\x12\x19\n" +
 	"\bstart_us\x18\x01 \x01(\x03R\astartUs\x12\x1f\n" +
 	"\vduration_us\x18\x02 \x01(\x03R\n" +
@@ -1355,7 +1476,7 @@ const file_hookwheel_store_v1_record_proto_rawDesc = "" +
 	"\x05event\x18\x01 \x01(\fR\x05event\x12\x1f\n" +
 	"\vdeadline_ms\x18\x02 \x01(\x03R\n" +
 	"deadlineMs\x12!\n" +
-	"\fcontent_hash\x18\x03 \x01(\fR\vcontentHash\"\xf1\x02\n" +
+	"\fcontent_hash\x18\x03 \x01(\fR\vcontentHash\"\xd5\x03\n" +
 	"\x05Queue\x12\x12\n" +
 	"\x04jobs\x18\x01 \x01(\bR\x04jobs\x12\x18\n" +
 	"\apending\x18\x02 \x01(\x04R\apending\x12\x12\n" +
@@ -1368,7 +1489,14 @@ const file_hookwheel_store_v1_record_proto_rawDesc = "" +
 	"\breported\x18\t \x01(\v2\x1c.hookwheel.store.v1.ReportedR\breported\x12\x1e\n" +
 	"\n" +
 	"unresolved\x182 \x01(\x04R\n" +
-	"unresolved\"\x97\x01\n" +
+	"unresolved\x121\n" +
+	"\x06causes\x18P \x03(\v2\x19.hookwheel.store.v1.CauseR\x06causes\x12/\n" +
+	"\x05lease\x183 \x01(\v2\x19.hookwheel.store.v1.LeaseR\x05lease\"o\n" +
+	"\x05Cause\x12\x12\n" +
+	"\x04code\x18\x01 \x01(\rR\x04code\x12\x14\n" +
+	"\x05count\x18\x02 \x01(\x04R\x05count\x12#\n" +
+	"\rlast_delivery\x18\x03 \x01(\fR\flastDelivery\x12\x17\n" +
+	"\alast_ms\x18\x04 \x01(\x03R\x06lastMs\"\x97\x01\n" +
 	"\x06Streak\x12\x1a\n" +
 	"\bfailures\x18\x01 \x01(\rR\bfailures\x12\x19\n" +
 	"\bfirst_ms\x18\x02 \x01(\x03R\afirstMs\x12\x17\n" +
@@ -1410,7 +1538,7 @@ func file_hookwheel_store_v1_record_proto_rawDescGZIP() []byte {
 	return file_hookwheel_store_v1_record_proto_rawDescData
 }
 
-var file_hookwheel_store_v1_record_proto_msgTypes = make([]protoimpl.MessageInfo, 13)
+var file_hookwheel_store_v1_record_proto_msgTypes = make([]protoimpl.MessageInfo, 14)
 var file_hookwheel_store_v1_record_proto_goTypes = []any{
 	(*Event)(nil),          // 0: hookwheel.store.v1.Event
 	(*Payload)(nil),        // 1: hookwheel.store.v1.Payload
@@ -1420,31 +1548,35 @@ var file_hookwheel_store_v1_record_proto_goTypes = []any{
 	(*AttemptDetails)(nil), // 5: hookwheel.store.v1.AttemptDetails
 	(*Idempotency)(nil),    // 6: hookwheel.store.v1.Idempotency
 	(*Queue)(nil),          // 7: hookwheel.store.v1.Queue
-	(*Streak)(nil),         // 8: hookwheel.store.v1.Streak
-	(*Reported)(nil),       // 9: hookwheel.store.v1.Reported
-	(*Minute)(nil),         // 10: hookwheel.store.v1.Minute
-	(*Outbox)(nil),         // 11: hookwheel.store.v1.Outbox
-	(*Inbox)(nil),          // 12: hookwheel.store.v1.Inbox
-	(*v1.RetryPolicy)(nil), // 13: hookwheel.v1.RetryPolicy
-	(v1.DeliveryStatus)(0), // 14: hookwheel.v1.DeliveryStatus
-	(v1.StatusReason)(0),   // 15: hookwheel.v1.StatusReason
-	(v1.ErrorClass)(0),     // 16: hookwheel.v1.ErrorClass
+	(*Cause)(nil),          // 8: hookwheel.store.v1.Cause
+	(*Streak)(nil),         // 9: hookwheel.store.v1.Streak
+	(*Reported)(nil),       // 10: hookwheel.store.v1.Reported
+	(*Minute)(nil),         // 11: hookwheel.store.v1.Minute
+	(*Outbox)(nil),         // 12: hookwheel.store.v1.Outbox
+	(*Inbox)(nil),          // 13: hookwheel.store.v1.Inbox
+	(*v1.RetryPolicy)(nil), // 14: hookwheel.v1.RetryPolicy
+	(v1.DeliveryStatus)(0), // 15: hookwheel.v1.DeliveryStatus
+	(v1.StatusReason)(0),   // 16: hookwheel.v1.StatusReason
+	(v1.ErrorClass)(0),     // 17: hookwheel.v1.ErrorClass
+	(*Lease)(nil),          // 18: hookwheel.store.v1.Lease
 }
 var file_hookwheel_store_v1_record_proto_depIdxs = []int32{
 	2,  // 0: hookwheel.store.v1.Event.job:type_name -> hookwheel.store.v1.JobSettings
 	2,  // 1: hookwheel.store.v1.Payload.job:type_name -> hookwheel.store.v1.JobSettings
-	13, // 2: hookwheel.store.v1.JobSettings.retry:type_name -> hookwheel.v1.RetryPolicy
-	14, // 3: hookwheel.store.v1.Delivery.status:type_name -> hookwheel.v1.DeliveryStatus
-	15, // 4: hookwheel.store.v1.Delivery.reason:type_name -> hookwheel.v1.StatusReason
+	14, // 2: hookwheel.store.v1.JobSettings.retry:type_name -> hookwheel.v1.RetryPolicy
+	15, // 3: hookwheel.store.v1.Delivery.status:type_name -> hookwheel.v1.DeliveryStatus
+	16, // 4: hookwheel.store.v1.Delivery.reason:type_name -> hookwheel.v1.StatusReason
 	4,  // 5: hookwheel.store.v1.Delivery.attempts:type_name -> hookwheel.store.v1.Attempt
-	16, // 6: hookwheel.store.v1.Attempt.error_class:type_name -> hookwheel.v1.ErrorClass
-	8,  // 7: hookwheel.store.v1.Queue.streak:type_name -> hookwheel.store.v1.Streak
-	9,  // 8: hookwheel.store.v1.Queue.reported:type_name -> hookwheel.store.v1.Reported
-	9,  // [9:9] is the sub-list for method output_type
-	9,  // [9:9] is the sub-list for method input_type
-	9,  // [9:9] is the sub-list for extension type_name
-	9,  // [9:9] is the sub-list for extension extendee
-	0,  // [0:9] is the sub-list for field type_name
+	17, // 6: hookwheel.store.v1.Attempt.error_class:type_name -> hookwheel.v1.ErrorClass
+	9,  // 7: hookwheel.store.v1.Queue.streak:type_name -> hookwheel.store.v1.Streak
+	10, // 8: hookwheel.store.v1.Queue.reported:type_name -> hookwheel.store.v1.Reported
+	8,  // 9: hookwheel.store.v1.Queue.causes:type_name -> hookwheel.store.v1.Cause
+	18, // 10: hookwheel.store.v1.Queue.lease:type_name -> hookwheel.store.v1.Lease
+	11, // [11:11] is the sub-list for method output_type
+	11, // [11:11] is the sub-list for method input_type
+	11, // [11:11] is the sub-list for extension type_name
+	11, // [11:11] is the sub-list for extension extendee
+	0,  // [0:11] is the sub-list for field type_name
 }
 
 func init() { file_hookwheel_store_v1_record_proto_init() }
@@ -1452,13 +1584,14 @@ func file_hookwheel_store_v1_record_proto_init() {
 	if File_hookwheel_store_v1_record_proto != nil {
 		return
 	}
+	file_hookwheel_store_v1_listener_proto_init()
 	type x struct{}
 	out := protoimpl.TypeBuilder{
 		File: protoimpl.DescBuilder{
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_hookwheel_store_v1_record_proto_rawDesc), len(file_hookwheel_store_v1_record_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   13,
+			NumMessages:   14,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

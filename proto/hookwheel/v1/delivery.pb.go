@@ -117,6 +117,8 @@ const (
 	StatusReason_STATUS_REASON_FILTER_ERROR StatusReason = 10
 	// The endpoint's transform returned null.
 	StatusReason_STATUS_REASON_TRANSFORM_SKIPPED StatusReason = 11
+	// No listener was connected, and the endpoint's deliver_backlog is off.
+	StatusReason_STATUS_REASON_BACKLOG_OFF StatusReason = 12
 	// The endpoint is paused.
 	StatusReason_STATUS_REASON_PAUSED StatusReason = 20
 	// The submitter named a later time.
@@ -139,6 +141,10 @@ const (
 	StatusReason_STATUS_REASON_CONFIGURATION StatusReason = 29
 	// It is on its way to its endpoint's partition.
 	StatusReason_STATUS_REASON_HANDOFF StatusReason = 30
+	// No listener is connected to its CLI endpoint.
+	StatusReason_STATUS_REASON_NO_LISTENER StatusReason = 31
+	// The listener has it, and has yet to report the attempt.
+	StatusReason_STATUS_REASON_HANDED_OVER StatusReason = 32
 )
 
 // Enum value maps for StatusReason.
@@ -156,6 +162,7 @@ var (
 		9:  "STATUS_REASON_CANCELED",
 		10: "STATUS_REASON_FILTER_ERROR",
 		11: "STATUS_REASON_TRANSFORM_SKIPPED",
+		12: "STATUS_REASON_BACKLOG_OFF",
 		20: "STATUS_REASON_PAUSED",
 		21: "STATUS_REASON_SCHEDULED",
 		22: "STATUS_REASON_BACKOFF",
@@ -167,6 +174,8 @@ var (
 		28: "STATUS_REASON_QUEUED",
 		29: "STATUS_REASON_CONFIGURATION",
 		30: "STATUS_REASON_HANDOFF",
+		31: "STATUS_REASON_NO_LISTENER",
+		32: "STATUS_REASON_HANDED_OVER",
 	}
 	StatusReason_value = map[string]int32{
 		"STATUS_REASON_UNSPECIFIED":       0,
@@ -181,6 +190,7 @@ var (
 		"STATUS_REASON_CANCELED":          9,
 		"STATUS_REASON_FILTER_ERROR":      10,
 		"STATUS_REASON_TRANSFORM_SKIPPED": 11,
+		"STATUS_REASON_BACKLOG_OFF":       12,
 		"STATUS_REASON_PAUSED":            20,
 		"STATUS_REASON_SCHEDULED":         21,
 		"STATUS_REASON_BACKOFF":           22,
@@ -192,6 +202,8 @@ var (
 		"STATUS_REASON_QUEUED":            28,
 		"STATUS_REASON_CONFIGURATION":     29,
 		"STATUS_REASON_HANDOFF":           30,
+		"STATUS_REASON_NO_LISTENER":       31,
+		"STATUS_REASON_HANDED_OVER":       32,
 	}
 )
 
@@ -1659,7 +1671,7 @@ const file_hookwheel_v1_delivery_proto_rawDesc = "" +
 	"\x19DELIVERY_STATUS_SUCCEEDED\x10\x02\x12\x18\n" +
 	"\x14DELIVERY_STATUS_DEAD\x10\x03\x12\x1c\n" +
 	"\x18DELIVERY_STATUS_CANCELED\x10\x04\x12\x1b\n" +
-	"\x17DELIVERY_STATUS_SKIPPED\x10\x05*\xd0\x05\n" +
+	"\x17DELIVERY_STATUS_SKIPPED\x10\x05*\xad\x06\n" +
 	"\fStatusReason\x12\x1d\n" +
 	"\x19STATUS_REASON_UNSPECIFIED\x10\x00\x12\x1b\n" +
 	"\x17STATUS_REASON_EXHAUSTED\x10\x01\x12\x16\n" +
@@ -1673,7 +1685,8 @@ const file_hookwheel_v1_delivery_proto_rawDesc = "" +
 	"\x16STATUS_REASON_CANCELED\x10\t\x12\x1e\n" +
 	"\x1aSTATUS_REASON_FILTER_ERROR\x10\n" +
 	"\x12#\n" +
-	"\x1fSTATUS_REASON_TRANSFORM_SKIPPED\x10\v\x12\x18\n" +
+	"\x1fSTATUS_REASON_TRANSFORM_SKIPPED\x10\v\x12\x1d\n" +
+	"\x19STATUS_REASON_BACKLOG_OFF\x10\f\x12\x18\n" +
 	"\x14STATUS_REASON_PAUSED\x10\x14\x12\x1b\n" +
 	"\x17STATUS_REASON_SCHEDULED\x10\x15\x12\x19\n" +
 	"\x15STATUS_REASON_BACKOFF\x10\x16\x12\x1a\n" +
@@ -1684,7 +1697,9 @@ const file_hookwheel_v1_delivery_proto_rawDesc = "" +
 	"\x17STATUS_REASON_IN_FLIGHT\x10\x1b\x12\x18\n" +
 	"\x14STATUS_REASON_QUEUED\x10\x1c\x12\x1f\n" +
 	"\x1bSTATUS_REASON_CONFIGURATION\x10\x1d\x12\x19\n" +
-	"\x15STATUS_REASON_HANDOFF\x10\x1e*\xb9\x02\n" +
+	"\x15STATUS_REASON_HANDOFF\x10\x1e\x12\x1d\n" +
+	"\x19STATUS_REASON_NO_LISTENER\x10\x1f\x12\x1d\n" +
+	"\x19STATUS_REASON_HANDED_OVER\x10 *\xb9\x02\n" +
 	"\n" +
 	"ErrorClass\x12\x1b\n" +
 	"\x17ERROR_CLASS_UNSPECIFIED\x10\x00\x12\x16\n" +

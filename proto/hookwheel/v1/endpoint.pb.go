@@ -285,6 +285,7 @@ type Endpoint struct {
 	// Types that are valid to be assigned to Destination:
 	//
 	//	*Endpoint_Url
+	//	*Endpoint_Cli
 	Destination isEndpoint_Destination `protobuf_oneof:"destination"`
 	// Write only. Signs deliveries: any text of 16 to 256 bytes. Default: a
 	// generated one. Setting it in an update replaces the old one with no grace
@@ -351,7 +352,10 @@ type Endpoint struct {
 	Filter *string `protobuf:"bytes,40,opt,name=filter,proto3,oneof" json:"filter,omitempty"`
 	// JavaScript of up to 64 KiB that declares `function transform(event)`. That
 	// runs before each attempt, and returns the event to send, or null to skip it.
-	Transform     *string `protobuf:"bytes,41,opt,name=transform,proto3,oneof" json:"transform,omitempty"`
+	Transform *string `protobuf:"bytes,41,opt,name=transform,proto3,oneof" json:"transform,omitempty"`
+	// Output only. It was made by `hookwheel listen --channel`. It has no part in
+	// event status or notifications, and is deleted after seven idle days.
+	Ephemeral     bool `protobuf:"varint,51,opt,name=ephemeral,proto3" json:"ephemeral,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -456,6 +460,15 @@ func (x *Endpoint) GetUrl() string {
 		}
 	}
 	return ""
+}
+
+func (x *Endpoint) GetCli() *Cli {
+	if x != nil {
+		if x, ok := x.Destination.(*Endpoint_Cli); ok {
+			return x.Cli
+		}
+	}
+	return nil
 }
 
 func (x *Endpoint) GetSecret() string {
@@ -654,6 +667,13 @@ func (x *Endpoint) GetTransform() string {
 	return ""
 }
 
+func (x *Endpoint) GetEphemeral() bool {
+	if x != nil {
+		return x.Ephemeral
+	}
+	return false
+}
+
 type isEndpoint_Destination interface {
 	isEndpoint_Destination()
 }
@@ -664,7 +684,62 @@ type Endpoint_Url struct {
 	Url string `protobuf:"bytes,11,opt,name=url,proto3,oneof"`
 }
 
+type Endpoint_Cli struct {
+	// A listener, such as `hookwheel listen`, fetches deliveries and makes the
+	// calls where it runs.
+	Cli *Cli `protobuf:"bytes,50,opt,name=cli,proto3,oneof"`
+}
+
 func (*Endpoint_Url) isEndpoint_Destination() {}
+
+func (*Endpoint_Cli) isEndpoint_Destination() {}
+
+// The settings of an endpoint that a listener serves.
+type Cli struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// Keeps what arrives while no listener is connected; otherwise that is
+	// recorded as skipped. Default: true.
+	DeliverBacklog *bool `protobuf:"varint,1,opt,name=deliver_backlog,json=deliverBacklog,proto3,oneof" json:"deliver_backlog,omitempty"`
+	unknownFields  protoimpl.UnknownFields
+	sizeCache      protoimpl.SizeCache
+}
+
+func (x *Cli) Reset() {
+	*x = Cli{}
+	mi := &file_hookwheel_v1_endpoint_proto_msgTypes[1]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Cli) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Cli) ProtoMessage() {}
+
+func (x *Cli) ProtoReflect() protoreflect.Message {
+	mi := &file_hookwheel_v1_endpoint_proto_msgTypes[1]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Cli.ProtoReflect.Descriptor instead.
+func (*Cli) Descriptor() ([]byte, []int) {
+	return file_hookwheel_v1_endpoint_proto_rawDescGZIP(), []int{1}
+}
+
+func (x *Cli) GetDeliverBacklog() bool {
+	if x != nil && x.DeliverBacklog != nil {
+		return *x.DeliverBacklog
+	}
+	return false
+}
 
 // Adds the id, timestamp and signature headers of Standard Webhooks.
 type StandardWebhooks struct {
@@ -679,7 +754,7 @@ type StandardWebhooks struct {
 
 func (x *StandardWebhooks) Reset() {
 	*x = StandardWebhooks{}
-	mi := &file_hookwheel_v1_endpoint_proto_msgTypes[1]
+	mi := &file_hookwheel_v1_endpoint_proto_msgTypes[2]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -691,7 +766,7 @@ func (x *StandardWebhooks) String() string {
 func (*StandardWebhooks) ProtoMessage() {}
 
 func (x *StandardWebhooks) ProtoReflect() protoreflect.Message {
-	mi := &file_hookwheel_v1_endpoint_proto_msgTypes[1]
+	mi := &file_hookwheel_v1_endpoint_proto_msgTypes[2]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -704,7 +779,7 @@ func (x *StandardWebhooks) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use StandardWebhooks.ProtoReflect.Descriptor instead.
 func (*StandardWebhooks) Descriptor() ([]byte, []int) {
-	return file_hookwheel_v1_endpoint_proto_rawDescGZIP(), []int{1}
+	return file_hookwheel_v1_endpoint_proto_rawDescGZIP(), []int{2}
 }
 
 func (x *StandardWebhooks) GetEnabled() bool {
@@ -737,7 +812,7 @@ type OrderingKey struct {
 
 func (x *OrderingKey) Reset() {
 	*x = OrderingKey{}
-	mi := &file_hookwheel_v1_endpoint_proto_msgTypes[2]
+	mi := &file_hookwheel_v1_endpoint_proto_msgTypes[3]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -749,7 +824,7 @@ func (x *OrderingKey) String() string {
 func (*OrderingKey) ProtoMessage() {}
 
 func (x *OrderingKey) ProtoReflect() protoreflect.Message {
-	mi := &file_hookwheel_v1_endpoint_proto_msgTypes[2]
+	mi := &file_hookwheel_v1_endpoint_proto_msgTypes[3]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -762,7 +837,7 @@ func (x *OrderingKey) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use OrderingKey.ProtoReflect.Descriptor instead.
 func (*OrderingKey) Descriptor() ([]byte, []int) {
-	return file_hookwheel_v1_endpoint_proto_rawDescGZIP(), []int{2}
+	return file_hookwheel_v1_endpoint_proto_rawDescGZIP(), []int{3}
 }
 
 func (x *OrderingKey) GetSource() isOrderingKey_Source {
@@ -826,7 +901,7 @@ type HealthPolicy struct {
 
 func (x *HealthPolicy) Reset() {
 	*x = HealthPolicy{}
-	mi := &file_hookwheel_v1_endpoint_proto_msgTypes[3]
+	mi := &file_hookwheel_v1_endpoint_proto_msgTypes[4]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -838,7 +913,7 @@ func (x *HealthPolicy) String() string {
 func (*HealthPolicy) ProtoMessage() {}
 
 func (x *HealthPolicy) ProtoReflect() protoreflect.Message {
-	mi := &file_hookwheel_v1_endpoint_proto_msgTypes[3]
+	mi := &file_hookwheel_v1_endpoint_proto_msgTypes[4]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -851,7 +926,7 @@ func (x *HealthPolicy) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use HealthPolicy.ProtoReflect.Descriptor instead.
 func (*HealthPolicy) Descriptor() ([]byte, []int) {
-	return file_hookwheel_v1_endpoint_proto_rawDescGZIP(), []int{3}
+	return file_hookwheel_v1_endpoint_proto_rawDescGZIP(), []int{4}
 }
 
 func (x *HealthPolicy) GetDegradedFailures() int32 {
@@ -902,7 +977,7 @@ type OAuth2 struct {
 
 func (x *OAuth2) Reset() {
 	*x = OAuth2{}
-	mi := &file_hookwheel_v1_endpoint_proto_msgTypes[4]
+	mi := &file_hookwheel_v1_endpoint_proto_msgTypes[5]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -914,7 +989,7 @@ func (x *OAuth2) String() string {
 func (*OAuth2) ProtoMessage() {}
 
 func (x *OAuth2) ProtoReflect() protoreflect.Message {
-	mi := &file_hookwheel_v1_endpoint_proto_msgTypes[4]
+	mi := &file_hookwheel_v1_endpoint_proto_msgTypes[5]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -927,7 +1002,7 @@ func (x *OAuth2) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use OAuth2.ProtoReflect.Descriptor instead.
 func (*OAuth2) Descriptor() ([]byte, []int) {
-	return file_hookwheel_v1_endpoint_proto_rawDescGZIP(), []int{4}
+	return file_hookwheel_v1_endpoint_proto_rawDescGZIP(), []int{5}
 }
 
 func (x *OAuth2) GetTokenUrl() string {
@@ -980,7 +1055,7 @@ type Tls struct {
 
 func (x *Tls) Reset() {
 	*x = Tls{}
-	mi := &file_hookwheel_v1_endpoint_proto_msgTypes[5]
+	mi := &file_hookwheel_v1_endpoint_proto_msgTypes[6]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -992,7 +1067,7 @@ func (x *Tls) String() string {
 func (*Tls) ProtoMessage() {}
 
 func (x *Tls) ProtoReflect() protoreflect.Message {
-	mi := &file_hookwheel_v1_endpoint_proto_msgTypes[5]
+	mi := &file_hookwheel_v1_endpoint_proto_msgTypes[6]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1005,7 +1080,7 @@ func (x *Tls) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Tls.ProtoReflect.Descriptor instead.
 func (*Tls) Descriptor() ([]byte, []int) {
-	return file_hookwheel_v1_endpoint_proto_rawDescGZIP(), []int{5}
+	return file_hookwheel_v1_endpoint_proto_rawDescGZIP(), []int{6}
 }
 
 func (x *Tls) GetClientCertificate() string {
@@ -1047,14 +1122,20 @@ type EndpointStats struct {
 	// Its recent minutes, oldest first.
 	Series []*StatsMinute `protobuf:"bytes,7,rep,name=series,proto3" json:"series,omitempty"`
 	// How many of the dead ones no replay or failover has followed.
-	Unresolved    int64 `protobuf:"varint,20,opt,name=unresolved,proto3" json:"unresolved,omitempty"`
-	unknownFields protoimpl.UnknownFields
-	sizeCache     protoimpl.SizeCache
+	Unresolved int64 `protobuf:"varint,20,opt,name=unresolved,proto3" json:"unresolved,omitempty"`
+	// When the first of the consecutive failures began.
+	FailingSince *timestamppb.Timestamp `protobuf:"bytes,80,opt,name=failing_since,json=failingSince,proto3" json:"failing_since,omitempty"`
+	// The error of the last of them.
+	LastError string `protobuf:"bytes,81,opt,name=last_error,json=lastError,proto3" json:"last_error,omitempty"`
+	// When an attempt last succeeded.
+	LastSuccessTime *timestamppb.Timestamp `protobuf:"bytes,82,opt,name=last_success_time,json=lastSuccessTime,proto3" json:"last_success_time,omitempty"`
+	unknownFields   protoimpl.UnknownFields
+	sizeCache       protoimpl.SizeCache
 }
 
 func (x *EndpointStats) Reset() {
 	*x = EndpointStats{}
-	mi := &file_hookwheel_v1_endpoint_proto_msgTypes[6]
+	mi := &file_hookwheel_v1_endpoint_proto_msgTypes[7]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1066,7 +1147,7 @@ func (x *EndpointStats) String() string {
 func (*EndpointStats) ProtoMessage() {}
 
 func (x *EndpointStats) ProtoReflect() protoreflect.Message {
-	mi := &file_hookwheel_v1_endpoint_proto_msgTypes[6]
+	mi := &file_hookwheel_v1_endpoint_proto_msgTypes[7]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1079,7 +1160,7 @@ func (x *EndpointStats) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use EndpointStats.ProtoReflect.Descriptor instead.
 func (*EndpointStats) Descriptor() ([]byte, []int) {
-	return file_hookwheel_v1_endpoint_proto_rawDescGZIP(), []int{6}
+	return file_hookwheel_v1_endpoint_proto_rawDescGZIP(), []int{7}
 }
 
 func (x *EndpointStats) GetHealth() Health {
@@ -1138,6 +1219,27 @@ func (x *EndpointStats) GetUnresolved() int64 {
 	return 0
 }
 
+func (x *EndpointStats) GetFailingSince() *timestamppb.Timestamp {
+	if x != nil {
+		return x.FailingSince
+	}
+	return nil
+}
+
+func (x *EndpointStats) GetLastError() string {
+	if x != nil {
+		return x.LastError
+	}
+	return ""
+}
+
+func (x *EndpointStats) GetLastSuccessTime() *timestamppb.Timestamp {
+	if x != nil {
+		return x.LastSuccessTime
+	}
+	return nil
+}
+
 // One minute of an endpoint's attempts.
 type StatsMinute struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -1155,7 +1257,7 @@ type StatsMinute struct {
 
 func (x *StatsMinute) Reset() {
 	*x = StatsMinute{}
-	mi := &file_hookwheel_v1_endpoint_proto_msgTypes[7]
+	mi := &file_hookwheel_v1_endpoint_proto_msgTypes[8]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1167,7 +1269,7 @@ func (x *StatsMinute) String() string {
 func (*StatsMinute) ProtoMessage() {}
 
 func (x *StatsMinute) ProtoReflect() protoreflect.Message {
-	mi := &file_hookwheel_v1_endpoint_proto_msgTypes[7]
+	mi := &file_hookwheel_v1_endpoint_proto_msgTypes[8]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1180,7 +1282,7 @@ func (x *StatsMinute) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use StatsMinute.ProtoReflect.Descriptor instead.
 func (*StatsMinute) Descriptor() ([]byte, []int) {
-	return file_hookwheel_v1_endpoint_proto_rawDescGZIP(), []int{7}
+	return file_hookwheel_v1_endpoint_proto_rawDescGZIP(), []int{8}
 }
 
 func (x *StatsMinute) GetStartTime() *timestamppb.Timestamp {
@@ -1226,7 +1328,7 @@ type EndpointFilter struct {
 
 func (x *EndpointFilter) Reset() {
 	*x = EndpointFilter{}
-	mi := &file_hookwheel_v1_endpoint_proto_msgTypes[8]
+	mi := &file_hookwheel_v1_endpoint_proto_msgTypes[9]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1238,7 +1340,7 @@ func (x *EndpointFilter) String() string {
 func (*EndpointFilter) ProtoMessage() {}
 
 func (x *EndpointFilter) ProtoReflect() protoreflect.Message {
-	mi := &file_hookwheel_v1_endpoint_proto_msgTypes[8]
+	mi := &file_hookwheel_v1_endpoint_proto_msgTypes[9]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1251,7 +1353,7 @@ func (x *EndpointFilter) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use EndpointFilter.ProtoReflect.Descriptor instead.
 func (*EndpointFilter) Descriptor() ([]byte, []int) {
-	return file_hookwheel_v1_endpoint_proto_rawDescGZIP(), []int{8}
+	return file_hookwheel_v1_endpoint_proto_rawDescGZIP(), []int{9}
 }
 
 func (x *EndpointFilter) GetNamePrefix() string {
@@ -1288,7 +1390,7 @@ type CreateEndpointRequest struct {
 
 func (x *CreateEndpointRequest) Reset() {
 	*x = CreateEndpointRequest{}
-	mi := &file_hookwheel_v1_endpoint_proto_msgTypes[9]
+	mi := &file_hookwheel_v1_endpoint_proto_msgTypes[10]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1300,7 +1402,7 @@ func (x *CreateEndpointRequest) String() string {
 func (*CreateEndpointRequest) ProtoMessage() {}
 
 func (x *CreateEndpointRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_hookwheel_v1_endpoint_proto_msgTypes[9]
+	mi := &file_hookwheel_v1_endpoint_proto_msgTypes[10]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1313,7 +1415,7 @@ func (x *CreateEndpointRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use CreateEndpointRequest.ProtoReflect.Descriptor instead.
 func (*CreateEndpointRequest) Descriptor() ([]byte, []int) {
-	return file_hookwheel_v1_endpoint_proto_rawDescGZIP(), []int{9}
+	return file_hookwheel_v1_endpoint_proto_rawDescGZIP(), []int{10}
 }
 
 func (x *CreateEndpointRequest) GetProject() string {
@@ -1341,7 +1443,7 @@ type CreateEndpointResponse struct {
 
 func (x *CreateEndpointResponse) Reset() {
 	*x = CreateEndpointResponse{}
-	mi := &file_hookwheel_v1_endpoint_proto_msgTypes[10]
+	mi := &file_hookwheel_v1_endpoint_proto_msgTypes[11]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1353,7 +1455,7 @@ func (x *CreateEndpointResponse) String() string {
 func (*CreateEndpointResponse) ProtoMessage() {}
 
 func (x *CreateEndpointResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_hookwheel_v1_endpoint_proto_msgTypes[10]
+	mi := &file_hookwheel_v1_endpoint_proto_msgTypes[11]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1366,7 +1468,7 @@ func (x *CreateEndpointResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use CreateEndpointResponse.ProtoReflect.Descriptor instead.
 func (*CreateEndpointResponse) Descriptor() ([]byte, []int) {
-	return file_hookwheel_v1_endpoint_proto_rawDescGZIP(), []int{10}
+	return file_hookwheel_v1_endpoint_proto_rawDescGZIP(), []int{11}
 }
 
 func (x *CreateEndpointResponse) GetEndpoint() *Endpoint {
@@ -1389,7 +1491,7 @@ type GetEndpointRequest struct {
 
 func (x *GetEndpointRequest) Reset() {
 	*x = GetEndpointRequest{}
-	mi := &file_hookwheel_v1_endpoint_proto_msgTypes[11]
+	mi := &file_hookwheel_v1_endpoint_proto_msgTypes[12]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1401,7 +1503,7 @@ func (x *GetEndpointRequest) String() string {
 func (*GetEndpointRequest) ProtoMessage() {}
 
 func (x *GetEndpointRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_hookwheel_v1_endpoint_proto_msgTypes[11]
+	mi := &file_hookwheel_v1_endpoint_proto_msgTypes[12]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1414,7 +1516,7 @@ func (x *GetEndpointRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use GetEndpointRequest.ProtoReflect.Descriptor instead.
 func (*GetEndpointRequest) Descriptor() ([]byte, []int) {
-	return file_hookwheel_v1_endpoint_proto_rawDescGZIP(), []int{11}
+	return file_hookwheel_v1_endpoint_proto_rawDescGZIP(), []int{12}
 }
 
 func (x *GetEndpointRequest) GetProject() string {
@@ -1442,7 +1544,7 @@ type GetEndpointResponse struct {
 
 func (x *GetEndpointResponse) Reset() {
 	*x = GetEndpointResponse{}
-	mi := &file_hookwheel_v1_endpoint_proto_msgTypes[12]
+	mi := &file_hookwheel_v1_endpoint_proto_msgTypes[13]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1454,7 +1556,7 @@ func (x *GetEndpointResponse) String() string {
 func (*GetEndpointResponse) ProtoMessage() {}
 
 func (x *GetEndpointResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_hookwheel_v1_endpoint_proto_msgTypes[12]
+	mi := &file_hookwheel_v1_endpoint_proto_msgTypes[13]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1467,7 +1569,7 @@ func (x *GetEndpointResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use GetEndpointResponse.ProtoReflect.Descriptor instead.
 func (*GetEndpointResponse) Descriptor() ([]byte, []int) {
-	return file_hookwheel_v1_endpoint_proto_rawDescGZIP(), []int{12}
+	return file_hookwheel_v1_endpoint_proto_rawDescGZIP(), []int{13}
 }
 
 func (x *GetEndpointResponse) GetEndpoint() *Endpoint {
@@ -1494,7 +1596,7 @@ type ListEndpointsRequest struct {
 
 func (x *ListEndpointsRequest) Reset() {
 	*x = ListEndpointsRequest{}
-	mi := &file_hookwheel_v1_endpoint_proto_msgTypes[13]
+	mi := &file_hookwheel_v1_endpoint_proto_msgTypes[14]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1506,7 +1608,7 @@ func (x *ListEndpointsRequest) String() string {
 func (*ListEndpointsRequest) ProtoMessage() {}
 
 func (x *ListEndpointsRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_hookwheel_v1_endpoint_proto_msgTypes[13]
+	mi := &file_hookwheel_v1_endpoint_proto_msgTypes[14]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1519,7 +1621,7 @@ func (x *ListEndpointsRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListEndpointsRequest.ProtoReflect.Descriptor instead.
 func (*ListEndpointsRequest) Descriptor() ([]byte, []int) {
-	return file_hookwheel_v1_endpoint_proto_rawDescGZIP(), []int{13}
+	return file_hookwheel_v1_endpoint_proto_rawDescGZIP(), []int{14}
 }
 
 func (x *ListEndpointsRequest) GetProject() string {
@@ -1564,7 +1666,7 @@ type ListEndpointsResponse struct {
 
 func (x *ListEndpointsResponse) Reset() {
 	*x = ListEndpointsResponse{}
-	mi := &file_hookwheel_v1_endpoint_proto_msgTypes[14]
+	mi := &file_hookwheel_v1_endpoint_proto_msgTypes[15]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1576,7 +1678,7 @@ func (x *ListEndpointsResponse) String() string {
 func (*ListEndpointsResponse) ProtoMessage() {}
 
 func (x *ListEndpointsResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_hookwheel_v1_endpoint_proto_msgTypes[14]
+	mi := &file_hookwheel_v1_endpoint_proto_msgTypes[15]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1589,7 +1691,7 @@ func (x *ListEndpointsResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListEndpointsResponse.ProtoReflect.Descriptor instead.
 func (*ListEndpointsResponse) Descriptor() ([]byte, []int) {
-	return file_hookwheel_v1_endpoint_proto_rawDescGZIP(), []int{14}
+	return file_hookwheel_v1_endpoint_proto_rawDescGZIP(), []int{15}
 }
 
 func (x *ListEndpointsResponse) GetEndpoints() []*Endpoint {
@@ -1627,7 +1729,7 @@ type UpdateEndpointRequest struct {
 
 func (x *UpdateEndpointRequest) Reset() {
 	*x = UpdateEndpointRequest{}
-	mi := &file_hookwheel_v1_endpoint_proto_msgTypes[15]
+	mi := &file_hookwheel_v1_endpoint_proto_msgTypes[16]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1639,7 +1741,7 @@ func (x *UpdateEndpointRequest) String() string {
 func (*UpdateEndpointRequest) ProtoMessage() {}
 
 func (x *UpdateEndpointRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_hookwheel_v1_endpoint_proto_msgTypes[15]
+	mi := &file_hookwheel_v1_endpoint_proto_msgTypes[16]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1652,7 +1754,7 @@ func (x *UpdateEndpointRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use UpdateEndpointRequest.ProtoReflect.Descriptor instead.
 func (*UpdateEndpointRequest) Descriptor() ([]byte, []int) {
-	return file_hookwheel_v1_endpoint_proto_rawDescGZIP(), []int{15}
+	return file_hookwheel_v1_endpoint_proto_rawDescGZIP(), []int{16}
 }
 
 func (x *UpdateEndpointRequest) GetProject() string {
@@ -1701,7 +1803,7 @@ type UpdateEndpointResponse struct {
 
 func (x *UpdateEndpointResponse) Reset() {
 	*x = UpdateEndpointResponse{}
-	mi := &file_hookwheel_v1_endpoint_proto_msgTypes[16]
+	mi := &file_hookwheel_v1_endpoint_proto_msgTypes[17]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1713,7 +1815,7 @@ func (x *UpdateEndpointResponse) String() string {
 func (*UpdateEndpointResponse) ProtoMessage() {}
 
 func (x *UpdateEndpointResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_hookwheel_v1_endpoint_proto_msgTypes[16]
+	mi := &file_hookwheel_v1_endpoint_proto_msgTypes[17]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1726,7 +1828,7 @@ func (x *UpdateEndpointResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use UpdateEndpointResponse.ProtoReflect.Descriptor instead.
 func (*UpdateEndpointResponse) Descriptor() ([]byte, []int) {
-	return file_hookwheel_v1_endpoint_proto_rawDescGZIP(), []int{16}
+	return file_hookwheel_v1_endpoint_proto_rawDescGZIP(), []int{17}
 }
 
 func (x *UpdateEndpointResponse) GetEndpoint() *Endpoint {
@@ -1752,7 +1854,7 @@ type DeleteEndpointRequest struct {
 
 func (x *DeleteEndpointRequest) Reset() {
 	*x = DeleteEndpointRequest{}
-	mi := &file_hookwheel_v1_endpoint_proto_msgTypes[17]
+	mi := &file_hookwheel_v1_endpoint_proto_msgTypes[18]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1764,7 +1866,7 @@ func (x *DeleteEndpointRequest) String() string {
 func (*DeleteEndpointRequest) ProtoMessage() {}
 
 func (x *DeleteEndpointRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_hookwheel_v1_endpoint_proto_msgTypes[17]
+	mi := &file_hookwheel_v1_endpoint_proto_msgTypes[18]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1777,7 +1879,7 @@ func (x *DeleteEndpointRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use DeleteEndpointRequest.ProtoReflect.Descriptor instead.
 func (*DeleteEndpointRequest) Descriptor() ([]byte, []int) {
-	return file_hookwheel_v1_endpoint_proto_rawDescGZIP(), []int{17}
+	return file_hookwheel_v1_endpoint_proto_rawDescGZIP(), []int{18}
 }
 
 func (x *DeleteEndpointRequest) GetProject() string {
@@ -1810,7 +1912,7 @@ type DeleteEndpointResponse struct {
 
 func (x *DeleteEndpointResponse) Reset() {
 	*x = DeleteEndpointResponse{}
-	mi := &file_hookwheel_v1_endpoint_proto_msgTypes[18]
+	mi := &file_hookwheel_v1_endpoint_proto_msgTypes[19]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1822,7 +1924,7 @@ func (x *DeleteEndpointResponse) String() string {
 func (*DeleteEndpointResponse) ProtoMessage() {}
 
 func (x *DeleteEndpointResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_hookwheel_v1_endpoint_proto_msgTypes[18]
+	mi := &file_hookwheel_v1_endpoint_proto_msgTypes[19]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1835,7 +1937,7 @@ func (x *DeleteEndpointResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use DeleteEndpointResponse.ProtoReflect.Descriptor instead.
 func (*DeleteEndpointResponse) Descriptor() ([]byte, []int) {
-	return file_hookwheel_v1_endpoint_proto_rawDescGZIP(), []int{18}
+	return file_hookwheel_v1_endpoint_proto_rawDescGZIP(), []int{19}
 }
 
 // The request of EndpointService.PauseEndpoint.
@@ -1851,7 +1953,7 @@ type PauseEndpointRequest struct {
 
 func (x *PauseEndpointRequest) Reset() {
 	*x = PauseEndpointRequest{}
-	mi := &file_hookwheel_v1_endpoint_proto_msgTypes[19]
+	mi := &file_hookwheel_v1_endpoint_proto_msgTypes[20]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1863,7 +1965,7 @@ func (x *PauseEndpointRequest) String() string {
 func (*PauseEndpointRequest) ProtoMessage() {}
 
 func (x *PauseEndpointRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_hookwheel_v1_endpoint_proto_msgTypes[19]
+	mi := &file_hookwheel_v1_endpoint_proto_msgTypes[20]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1876,7 +1978,7 @@ func (x *PauseEndpointRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use PauseEndpointRequest.ProtoReflect.Descriptor instead.
 func (*PauseEndpointRequest) Descriptor() ([]byte, []int) {
-	return file_hookwheel_v1_endpoint_proto_rawDescGZIP(), []int{19}
+	return file_hookwheel_v1_endpoint_proto_rawDescGZIP(), []int{20}
 }
 
 func (x *PauseEndpointRequest) GetProject() string {
@@ -1904,7 +2006,7 @@ type PauseEndpointResponse struct {
 
 func (x *PauseEndpointResponse) Reset() {
 	*x = PauseEndpointResponse{}
-	mi := &file_hookwheel_v1_endpoint_proto_msgTypes[20]
+	mi := &file_hookwheel_v1_endpoint_proto_msgTypes[21]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1916,7 +2018,7 @@ func (x *PauseEndpointResponse) String() string {
 func (*PauseEndpointResponse) ProtoMessage() {}
 
 func (x *PauseEndpointResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_hookwheel_v1_endpoint_proto_msgTypes[20]
+	mi := &file_hookwheel_v1_endpoint_proto_msgTypes[21]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1929,7 +2031,7 @@ func (x *PauseEndpointResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use PauseEndpointResponse.ProtoReflect.Descriptor instead.
 func (*PauseEndpointResponse) Descriptor() ([]byte, []int) {
-	return file_hookwheel_v1_endpoint_proto_rawDescGZIP(), []int{20}
+	return file_hookwheel_v1_endpoint_proto_rawDescGZIP(), []int{21}
 }
 
 func (x *PauseEndpointResponse) GetEndpoint() *Endpoint {
@@ -1952,7 +2054,7 @@ type ResumeEndpointRequest struct {
 
 func (x *ResumeEndpointRequest) Reset() {
 	*x = ResumeEndpointRequest{}
-	mi := &file_hookwheel_v1_endpoint_proto_msgTypes[21]
+	mi := &file_hookwheel_v1_endpoint_proto_msgTypes[22]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1964,7 +2066,7 @@ func (x *ResumeEndpointRequest) String() string {
 func (*ResumeEndpointRequest) ProtoMessage() {}
 
 func (x *ResumeEndpointRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_hookwheel_v1_endpoint_proto_msgTypes[21]
+	mi := &file_hookwheel_v1_endpoint_proto_msgTypes[22]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1977,7 +2079,7 @@ func (x *ResumeEndpointRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ResumeEndpointRequest.ProtoReflect.Descriptor instead.
 func (*ResumeEndpointRequest) Descriptor() ([]byte, []int) {
-	return file_hookwheel_v1_endpoint_proto_rawDescGZIP(), []int{21}
+	return file_hookwheel_v1_endpoint_proto_rawDescGZIP(), []int{22}
 }
 
 func (x *ResumeEndpointRequest) GetProject() string {
@@ -2005,7 +2107,7 @@ type ResumeEndpointResponse struct {
 
 func (x *ResumeEndpointResponse) Reset() {
 	*x = ResumeEndpointResponse{}
-	mi := &file_hookwheel_v1_endpoint_proto_msgTypes[22]
+	mi := &file_hookwheel_v1_endpoint_proto_msgTypes[23]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2017,7 +2119,7 @@ func (x *ResumeEndpointResponse) String() string {
 func (*ResumeEndpointResponse) ProtoMessage() {}
 
 func (x *ResumeEndpointResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_hookwheel_v1_endpoint_proto_msgTypes[22]
+	mi := &file_hookwheel_v1_endpoint_proto_msgTypes[23]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2030,7 +2132,7 @@ func (x *ResumeEndpointResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ResumeEndpointResponse.ProtoReflect.Descriptor instead.
 func (*ResumeEndpointResponse) Descriptor() ([]byte, []int) {
-	return file_hookwheel_v1_endpoint_proto_rawDescGZIP(), []int{22}
+	return file_hookwheel_v1_endpoint_proto_rawDescGZIP(), []int{23}
 }
 
 func (x *ResumeEndpointResponse) GetEndpoint() *Endpoint {
@@ -2053,7 +2155,7 @@ type GetEndpointSecretRequest struct {
 
 func (x *GetEndpointSecretRequest) Reset() {
 	*x = GetEndpointSecretRequest{}
-	mi := &file_hookwheel_v1_endpoint_proto_msgTypes[23]
+	mi := &file_hookwheel_v1_endpoint_proto_msgTypes[24]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2065,7 +2167,7 @@ func (x *GetEndpointSecretRequest) String() string {
 func (*GetEndpointSecretRequest) ProtoMessage() {}
 
 func (x *GetEndpointSecretRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_hookwheel_v1_endpoint_proto_msgTypes[23]
+	mi := &file_hookwheel_v1_endpoint_proto_msgTypes[24]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2078,7 +2180,7 @@ func (x *GetEndpointSecretRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use GetEndpointSecretRequest.ProtoReflect.Descriptor instead.
 func (*GetEndpointSecretRequest) Descriptor() ([]byte, []int) {
-	return file_hookwheel_v1_endpoint_proto_rawDescGZIP(), []int{23}
+	return file_hookwheel_v1_endpoint_proto_rawDescGZIP(), []int{24}
 }
 
 func (x *GetEndpointSecretRequest) GetProject() string {
@@ -2106,7 +2208,7 @@ type GetEndpointSecretResponse struct {
 
 func (x *GetEndpointSecretResponse) Reset() {
 	*x = GetEndpointSecretResponse{}
-	mi := &file_hookwheel_v1_endpoint_proto_msgTypes[24]
+	mi := &file_hookwheel_v1_endpoint_proto_msgTypes[25]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2118,7 +2220,7 @@ func (x *GetEndpointSecretResponse) String() string {
 func (*GetEndpointSecretResponse) ProtoMessage() {}
 
 func (x *GetEndpointSecretResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_hookwheel_v1_endpoint_proto_msgTypes[24]
+	mi := &file_hookwheel_v1_endpoint_proto_msgTypes[25]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2131,7 +2233,7 @@ func (x *GetEndpointSecretResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use GetEndpointSecretResponse.ProtoReflect.Descriptor instead.
 func (*GetEndpointSecretResponse) Descriptor() ([]byte, []int) {
-	return file_hookwheel_v1_endpoint_proto_rawDescGZIP(), []int{24}
+	return file_hookwheel_v1_endpoint_proto_rawDescGZIP(), []int{25}
 }
 
 func (x *GetEndpointSecretResponse) GetSecret() string {
@@ -2159,7 +2261,7 @@ type RotateEndpointSecretRequest struct {
 
 func (x *RotateEndpointSecretRequest) Reset() {
 	*x = RotateEndpointSecretRequest{}
-	mi := &file_hookwheel_v1_endpoint_proto_msgTypes[25]
+	mi := &file_hookwheel_v1_endpoint_proto_msgTypes[26]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2171,7 +2273,7 @@ func (x *RotateEndpointSecretRequest) String() string {
 func (*RotateEndpointSecretRequest) ProtoMessage() {}
 
 func (x *RotateEndpointSecretRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_hookwheel_v1_endpoint_proto_msgTypes[25]
+	mi := &file_hookwheel_v1_endpoint_proto_msgTypes[26]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2184,7 +2286,7 @@ func (x *RotateEndpointSecretRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use RotateEndpointSecretRequest.ProtoReflect.Descriptor instead.
 func (*RotateEndpointSecretRequest) Descriptor() ([]byte, []int) {
-	return file_hookwheel_v1_endpoint_proto_rawDescGZIP(), []int{25}
+	return file_hookwheel_v1_endpoint_proto_rawDescGZIP(), []int{26}
 }
 
 func (x *RotateEndpointSecretRequest) GetProject() string {
@@ -2228,7 +2330,7 @@ type RotateEndpointSecretResponse struct {
 
 func (x *RotateEndpointSecretResponse) Reset() {
 	*x = RotateEndpointSecretResponse{}
-	mi := &file_hookwheel_v1_endpoint_proto_msgTypes[26]
+	mi := &file_hookwheel_v1_endpoint_proto_msgTypes[27]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2240,7 +2342,7 @@ func (x *RotateEndpointSecretResponse) String() string {
 func (*RotateEndpointSecretResponse) ProtoMessage() {}
 
 func (x *RotateEndpointSecretResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_hookwheel_v1_endpoint_proto_msgTypes[26]
+	mi := &file_hookwheel_v1_endpoint_proto_msgTypes[27]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2253,7 +2355,7 @@ func (x *RotateEndpointSecretResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use RotateEndpointSecretResponse.ProtoReflect.Descriptor instead.
 func (*RotateEndpointSecretResponse) Descriptor() ([]byte, []int) {
-	return file_hookwheel_v1_endpoint_proto_rawDescGZIP(), []int{26}
+	return file_hookwheel_v1_endpoint_proto_rawDescGZIP(), []int{27}
 }
 
 func (x *RotateEndpointSecretResponse) GetSecret() string {
@@ -2283,7 +2385,7 @@ type TestEndpointRequest struct {
 
 func (x *TestEndpointRequest) Reset() {
 	*x = TestEndpointRequest{}
-	mi := &file_hookwheel_v1_endpoint_proto_msgTypes[27]
+	mi := &file_hookwheel_v1_endpoint_proto_msgTypes[28]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2295,7 +2397,7 @@ func (x *TestEndpointRequest) String() string {
 func (*TestEndpointRequest) ProtoMessage() {}
 
 func (x *TestEndpointRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_hookwheel_v1_endpoint_proto_msgTypes[27]
+	mi := &file_hookwheel_v1_endpoint_proto_msgTypes[28]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2308,7 +2410,7 @@ func (x *TestEndpointRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use TestEndpointRequest.ProtoReflect.Descriptor instead.
 func (*TestEndpointRequest) Descriptor() ([]byte, []int) {
-	return file_hookwheel_v1_endpoint_proto_rawDescGZIP(), []int{27}
+	return file_hookwheel_v1_endpoint_proto_rawDescGZIP(), []int{28}
 }
 
 func (x *TestEndpointRequest) GetProject() string {
@@ -2338,7 +2440,7 @@ type TestEndpointResponse struct {
 
 func (x *TestEndpointResponse) Reset() {
 	*x = TestEndpointResponse{}
-	mi := &file_hookwheel_v1_endpoint_proto_msgTypes[28]
+	mi := &file_hookwheel_v1_endpoint_proto_msgTypes[29]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2350,7 +2452,7 @@ func (x *TestEndpointResponse) String() string {
 func (*TestEndpointResponse) ProtoMessage() {}
 
 func (x *TestEndpointResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_hookwheel_v1_endpoint_proto_msgTypes[28]
+	mi := &file_hookwheel_v1_endpoint_proto_msgTypes[29]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2363,7 +2465,7 @@ func (x *TestEndpointResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use TestEndpointResponse.ProtoReflect.Descriptor instead.
 func (*TestEndpointResponse) Descriptor() ([]byte, []int) {
-	return file_hookwheel_v1_endpoint_proto_rawDescGZIP(), []int{28}
+	return file_hookwheel_v1_endpoint_proto_rawDescGZIP(), []int{29}
 }
 
 func (x *TestEndpointResponse) GetEvent() string {
@@ -2399,7 +2501,7 @@ type PreviewEndpointRequest struct {
 
 func (x *PreviewEndpointRequest) Reset() {
 	*x = PreviewEndpointRequest{}
-	mi := &file_hookwheel_v1_endpoint_proto_msgTypes[29]
+	mi := &file_hookwheel_v1_endpoint_proto_msgTypes[30]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2411,7 +2513,7 @@ func (x *PreviewEndpointRequest) String() string {
 func (*PreviewEndpointRequest) ProtoMessage() {}
 
 func (x *PreviewEndpointRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_hookwheel_v1_endpoint_proto_msgTypes[29]
+	mi := &file_hookwheel_v1_endpoint_proto_msgTypes[30]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2424,7 +2526,7 @@ func (x *PreviewEndpointRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use PreviewEndpointRequest.ProtoReflect.Descriptor instead.
 func (*PreviewEndpointRequest) Descriptor() ([]byte, []int) {
-	return file_hookwheel_v1_endpoint_proto_rawDescGZIP(), []int{29}
+	return file_hookwheel_v1_endpoint_proto_rawDescGZIP(), []int{30}
 }
 
 func (x *PreviewEndpointRequest) GetProject() string {
@@ -2478,7 +2580,7 @@ type PreviewEndpointResponse struct {
 
 func (x *PreviewEndpointResponse) Reset() {
 	*x = PreviewEndpointResponse{}
-	mi := &file_hookwheel_v1_endpoint_proto_msgTypes[30]
+	mi := &file_hookwheel_v1_endpoint_proto_msgTypes[31]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2490,7 +2592,7 @@ func (x *PreviewEndpointResponse) String() string {
 func (*PreviewEndpointResponse) ProtoMessage() {}
 
 func (x *PreviewEndpointResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_hookwheel_v1_endpoint_proto_msgTypes[30]
+	mi := &file_hookwheel_v1_endpoint_proto_msgTypes[31]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2503,7 +2605,7 @@ func (x *PreviewEndpointResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use PreviewEndpointResponse.ProtoReflect.Descriptor instead.
 func (*PreviewEndpointResponse) Descriptor() ([]byte, []int) {
-	return file_hookwheel_v1_endpoint_proto_rawDescGZIP(), []int{30}
+	return file_hookwheel_v1_endpoint_proto_rawDescGZIP(), []int{31}
 }
 
 func (x *PreviewEndpointResponse) GetResult() PreviewResult {
@@ -2540,7 +2642,7 @@ type GetEndpointStatsRequest struct {
 
 func (x *GetEndpointStatsRequest) Reset() {
 	*x = GetEndpointStatsRequest{}
-	mi := &file_hookwheel_v1_endpoint_proto_msgTypes[31]
+	mi := &file_hookwheel_v1_endpoint_proto_msgTypes[32]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2552,7 +2654,7 @@ func (x *GetEndpointStatsRequest) String() string {
 func (*GetEndpointStatsRequest) ProtoMessage() {}
 
 func (x *GetEndpointStatsRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_hookwheel_v1_endpoint_proto_msgTypes[31]
+	mi := &file_hookwheel_v1_endpoint_proto_msgTypes[32]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2565,7 +2667,7 @@ func (x *GetEndpointStatsRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use GetEndpointStatsRequest.ProtoReflect.Descriptor instead.
 func (*GetEndpointStatsRequest) Descriptor() ([]byte, []int) {
-	return file_hookwheel_v1_endpoint_proto_rawDescGZIP(), []int{31}
+	return file_hookwheel_v1_endpoint_proto_rawDescGZIP(), []int{32}
 }
 
 func (x *GetEndpointStatsRequest) GetProject() string {
@@ -2593,7 +2695,7 @@ type GetEndpointStatsResponse struct {
 
 func (x *GetEndpointStatsResponse) Reset() {
 	*x = GetEndpointStatsResponse{}
-	mi := &file_hookwheel_v1_endpoint_proto_msgTypes[32]
+	mi := &file_hookwheel_v1_endpoint_proto_msgTypes[33]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2605,7 +2707,7 @@ func (x *GetEndpointStatsResponse) String() string {
 func (*GetEndpointStatsResponse) ProtoMessage() {}
 
 func (x *GetEndpointStatsResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_hookwheel_v1_endpoint_proto_msgTypes[32]
+	mi := &file_hookwheel_v1_endpoint_proto_msgTypes[33]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2618,7 +2720,7 @@ func (x *GetEndpointStatsResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use GetEndpointStatsResponse.ProtoReflect.Descriptor instead.
 func (*GetEndpointStatsResponse) Descriptor() ([]byte, []int) {
-	return file_hookwheel_v1_endpoint_proto_rawDescGZIP(), []int{32}
+	return file_hookwheel_v1_endpoint_proto_rawDescGZIP(), []int{33}
 }
 
 func (x *GetEndpointStatsResponse) GetStats() *EndpointStats {
@@ -2632,7 +2734,7 @@ var File_hookwheel_v1_endpoint_proto protoreflect.FileDescriptor
 
 const file_hookwheel_v1_endpoint_proto_rawDesc = "" +
 	"\n" +
-	"\x1bhookwheel/v1/endpoint.proto\x12\fhookwheel.v1\x1a\x1egoogle/protobuf/duration.proto\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x18hookwheel/v1/event.proto\x1a\x18hookwheel/v1/retry.proto\"\xe7\x10\n" +
+	"\x1bhookwheel/v1/endpoint.proto\x12\fhookwheel.v1\x1a\x1egoogle/protobuf/duration.proto\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x18hookwheel/v1/event.proto\x1a\x18hookwheel/v1/retry.proto\"\xac\x11\n" +
 	"\bEndpoint\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\tR\x02id\x12\x17\n" +
 	"\x04name\x18\x02 \x01(\tH\x01R\x04name\x88\x01\x01\x12:\n" +
@@ -2645,7 +2747,8 @@ const file_hookwheel_v1_endpoint_proto_rawDesc = "" +
 	"\x04etag\x18\a \x01(\tR\x04etag\x12\x1a\n" +
 	"\bchannels\x18\n" +
 	" \x03(\tR\bchannels\x12\x12\n" +
-	"\x03url\x18\v \x01(\tH\x00R\x03url\x12\x1b\n" +
+	"\x03url\x18\v \x01(\tH\x00R\x03url\x12%\n" +
+	"\x03cli\x182 \x01(\v2\x11.hookwheel.v1.CliH\x00R\x03cli\x12\x1b\n" +
 	"\x06secret\x18\r \x01(\tH\x02R\x06secret\x88\x01\x01\x12=\n" +
 	"\aheaders\x18\x0e \x03(\v2#.hookwheel.v1.Endpoint.HeadersEntryR\aheaders\x123\n" +
 	"\atimeout\x18\x0f \x01(\v2\x19.google.protobuf.DurationR\atimeout\x12/\n" +
@@ -2675,7 +2778,8 @@ const file_hookwheel_v1_endpoint_proto_rawDesc = "" +
 	"\x0feffective_retry\x18% \x01(\v2\x19.hookwheel.v1.RetryPolicyR\x0eeffectiveRetry\x12F\n" +
 	"\x11effective_timeout\x18& \x01(\v2\x19.google.protobuf.DurationR\x10effectiveTimeout\x12\x1b\n" +
 	"\x06filter\x18( \x01(\tH\x11R\x06filter\x88\x01\x01\x12!\n" +
-	"\ttransform\x18) \x01(\tH\x12R\ttransform\x88\x01\x01\x1a9\n" +
+	"\ttransform\x18) \x01(\tH\x12R\ttransform\x88\x01\x01\x12\x1c\n" +
+	"\tephemeral\x183 \x01(\bR\tephemeral\x1a9\n" +
 	"\vLabelsEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
 	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\x1a:\n" +
@@ -2702,7 +2806,10 @@ const file_hookwheel_v1_endpoint_proto_rawDesc = "" +
 	"_partitionB\t\n" +
 	"\a_filterB\f\n" +
 	"\n" +
-	"_transform\"y\n" +
+	"_transform\"G\n" +
+	"\x03Cli\x12,\n" +
+	"\x0fdeliver_backlog\x18\x01 \x01(\bH\x00R\x0edeliverBacklog\x88\x01\x01B\x12\n" +
+	"\x10_deliver_backlog\"y\n" +
 	"\x10StandardWebhooks\x12\x1d\n" +
 	"\aenabled\x18\x01 \x01(\bH\x00R\aenabled\x88\x01\x01\x12(\n" +
 	"\rheader_prefix\x18\x02 \x01(\tH\x01R\fheaderPrefix\x88\x01\x01B\n" +
@@ -2739,7 +2846,7 @@ const file_hookwheel_v1_endpoint_proto_rawDesc = "" +
 	"\x0fca_certificates\x18\x03 \x01(\tH\x02R\x0ecaCertificates\x88\x01\x01B\x15\n" +
 	"\x13_client_certificateB\r\n" +
 	"\v_client_keyB\x12\n" +
-	"\x10_ca_certificates\"\xd7\x02\n" +
+	"\x10_ca_certificates\"\xff\x03\n" +
 	"\rEndpointStats\x12,\n" +
 	"\x06health\x18\x01 \x01(\x0e2\x14.hookwheel.v1.HealthR\x06health\x12\x18\n" +
 	"\apending\x18\x02 \x01(\x03R\apending\x12\x12\n" +
@@ -2750,7 +2857,11 @@ const file_hookwheel_v1_endpoint_proto_rawDesc = "" +
 	"\x06series\x18\a \x03(\v2\x19.hookwheel.v1.StatsMinuteR\x06series\x12\x1e\n" +
 	"\n" +
 	"unresolved\x18\x14 \x01(\x03R\n" +
-	"unresolved\"\xbe\x01\n" +
+	"unresolved\x12?\n" +
+	"\rfailing_since\x18P \x01(\v2\x1a.google.protobuf.TimestampR\ffailingSince\x12\x1d\n" +
+	"\n" +
+	"last_error\x18Q \x01(\tR\tlastError\x12F\n" +
+	"\x11last_success_time\x18R \x01(\v2\x1a.google.protobuf.TimestampR\x0flastSuccessTime\"\xbe\x01\n" +
 	"\vStatsMinute\x129\n" +
 	"\n" +
 	"start_time\x18\x01 \x01(\v2\x1a.google.protobuf.TimestampR\tstartTime\x12\x1c\n" +
@@ -2894,120 +3005,124 @@ func file_hookwheel_v1_endpoint_proto_rawDescGZIP() []byte {
 }
 
 var file_hookwheel_v1_endpoint_proto_enumTypes = make([]protoimpl.EnumInfo, 4)
-var file_hookwheel_v1_endpoint_proto_msgTypes = make([]protoimpl.MessageInfo, 36)
+var file_hookwheel_v1_endpoint_proto_msgTypes = make([]protoimpl.MessageInfo, 37)
 var file_hookwheel_v1_endpoint_proto_goTypes = []any{
 	(IdempotencyKeyMode)(0),              // 0: hookwheel.v1.IdempotencyKeyMode
 	(Ordering)(0),                        // 1: hookwheel.v1.Ordering
 	(Health)(0),                          // 2: hookwheel.v1.Health
 	(PreviewResult)(0),                   // 3: hookwheel.v1.PreviewResult
 	(*Endpoint)(nil),                     // 4: hookwheel.v1.Endpoint
-	(*StandardWebhooks)(nil),             // 5: hookwheel.v1.StandardWebhooks
-	(*OrderingKey)(nil),                  // 6: hookwheel.v1.OrderingKey
-	(*HealthPolicy)(nil),                 // 7: hookwheel.v1.HealthPolicy
-	(*OAuth2)(nil),                       // 8: hookwheel.v1.OAuth2
-	(*Tls)(nil),                          // 9: hookwheel.v1.Tls
-	(*EndpointStats)(nil),                // 10: hookwheel.v1.EndpointStats
-	(*StatsMinute)(nil),                  // 11: hookwheel.v1.StatsMinute
-	(*EndpointFilter)(nil),               // 12: hookwheel.v1.EndpointFilter
-	(*CreateEndpointRequest)(nil),        // 13: hookwheel.v1.CreateEndpointRequest
-	(*CreateEndpointResponse)(nil),       // 14: hookwheel.v1.CreateEndpointResponse
-	(*GetEndpointRequest)(nil),           // 15: hookwheel.v1.GetEndpointRequest
-	(*GetEndpointResponse)(nil),          // 16: hookwheel.v1.GetEndpointResponse
-	(*ListEndpointsRequest)(nil),         // 17: hookwheel.v1.ListEndpointsRequest
-	(*ListEndpointsResponse)(nil),        // 18: hookwheel.v1.ListEndpointsResponse
-	(*UpdateEndpointRequest)(nil),        // 19: hookwheel.v1.UpdateEndpointRequest
-	(*UpdateEndpointResponse)(nil),       // 20: hookwheel.v1.UpdateEndpointResponse
-	(*DeleteEndpointRequest)(nil),        // 21: hookwheel.v1.DeleteEndpointRequest
-	(*DeleteEndpointResponse)(nil),       // 22: hookwheel.v1.DeleteEndpointResponse
-	(*PauseEndpointRequest)(nil),         // 23: hookwheel.v1.PauseEndpointRequest
-	(*PauseEndpointResponse)(nil),        // 24: hookwheel.v1.PauseEndpointResponse
-	(*ResumeEndpointRequest)(nil),        // 25: hookwheel.v1.ResumeEndpointRequest
-	(*ResumeEndpointResponse)(nil),       // 26: hookwheel.v1.ResumeEndpointResponse
-	(*GetEndpointSecretRequest)(nil),     // 27: hookwheel.v1.GetEndpointSecretRequest
-	(*GetEndpointSecretResponse)(nil),    // 28: hookwheel.v1.GetEndpointSecretResponse
-	(*RotateEndpointSecretRequest)(nil),  // 29: hookwheel.v1.RotateEndpointSecretRequest
-	(*RotateEndpointSecretResponse)(nil), // 30: hookwheel.v1.RotateEndpointSecretResponse
-	(*TestEndpointRequest)(nil),          // 31: hookwheel.v1.TestEndpointRequest
-	(*TestEndpointResponse)(nil),         // 32: hookwheel.v1.TestEndpointResponse
-	(*PreviewEndpointRequest)(nil),       // 33: hookwheel.v1.PreviewEndpointRequest
-	(*PreviewEndpointResponse)(nil),      // 34: hookwheel.v1.PreviewEndpointResponse
-	(*GetEndpointStatsRequest)(nil),      // 35: hookwheel.v1.GetEndpointStatsRequest
-	(*GetEndpointStatsResponse)(nil),     // 36: hookwheel.v1.GetEndpointStatsResponse
-	nil,                                  // 37: hookwheel.v1.Endpoint.LabelsEntry
-	nil,                                  // 38: hookwheel.v1.Endpoint.HeadersEntry
-	nil,                                  // 39: hookwheel.v1.EndpointFilter.LabelsEntry
-	(*timestamppb.Timestamp)(nil),        // 40: google.protobuf.Timestamp
-	(*durationpb.Duration)(nil),          // 41: google.protobuf.Duration
-	(*RetryPolicy)(nil),                  // 42: hookwheel.v1.RetryPolicy
-	(*Payload)(nil),                      // 43: hookwheel.v1.Payload
+	(*Cli)(nil),                          // 5: hookwheel.v1.Cli
+	(*StandardWebhooks)(nil),             // 6: hookwheel.v1.StandardWebhooks
+	(*OrderingKey)(nil),                  // 7: hookwheel.v1.OrderingKey
+	(*HealthPolicy)(nil),                 // 8: hookwheel.v1.HealthPolicy
+	(*OAuth2)(nil),                       // 9: hookwheel.v1.OAuth2
+	(*Tls)(nil),                          // 10: hookwheel.v1.Tls
+	(*EndpointStats)(nil),                // 11: hookwheel.v1.EndpointStats
+	(*StatsMinute)(nil),                  // 12: hookwheel.v1.StatsMinute
+	(*EndpointFilter)(nil),               // 13: hookwheel.v1.EndpointFilter
+	(*CreateEndpointRequest)(nil),        // 14: hookwheel.v1.CreateEndpointRequest
+	(*CreateEndpointResponse)(nil),       // 15: hookwheel.v1.CreateEndpointResponse
+	(*GetEndpointRequest)(nil),           // 16: hookwheel.v1.GetEndpointRequest
+	(*GetEndpointResponse)(nil),          // 17: hookwheel.v1.GetEndpointResponse
+	(*ListEndpointsRequest)(nil),         // 18: hookwheel.v1.ListEndpointsRequest
+	(*ListEndpointsResponse)(nil),        // 19: hookwheel.v1.ListEndpointsResponse
+	(*UpdateEndpointRequest)(nil),        // 20: hookwheel.v1.UpdateEndpointRequest
+	(*UpdateEndpointResponse)(nil),       // 21: hookwheel.v1.UpdateEndpointResponse
+	(*DeleteEndpointRequest)(nil),        // 22: hookwheel.v1.DeleteEndpointRequest
+	(*DeleteEndpointResponse)(nil),       // 23: hookwheel.v1.DeleteEndpointResponse
+	(*PauseEndpointRequest)(nil),         // 24: hookwheel.v1.PauseEndpointRequest
+	(*PauseEndpointResponse)(nil),        // 25: hookwheel.v1.PauseEndpointResponse
+	(*ResumeEndpointRequest)(nil),        // 26: hookwheel.v1.ResumeEndpointRequest
+	(*ResumeEndpointResponse)(nil),       // 27: hookwheel.v1.ResumeEndpointResponse
+	(*GetEndpointSecretRequest)(nil),     // 28: hookwheel.v1.GetEndpointSecretRequest
+	(*GetEndpointSecretResponse)(nil),    // 29: hookwheel.v1.GetEndpointSecretResponse
+	(*RotateEndpointSecretRequest)(nil),  // 30: hookwheel.v1.RotateEndpointSecretRequest
+	(*RotateEndpointSecretResponse)(nil), // 31: hookwheel.v1.RotateEndpointSecretResponse
+	(*TestEndpointRequest)(nil),          // 32: hookwheel.v1.TestEndpointRequest
+	(*TestEndpointResponse)(nil),         // 33: hookwheel.v1.TestEndpointResponse
+	(*PreviewEndpointRequest)(nil),       // 34: hookwheel.v1.PreviewEndpointRequest
+	(*PreviewEndpointResponse)(nil),      // 35: hookwheel.v1.PreviewEndpointResponse
+	(*GetEndpointStatsRequest)(nil),      // 36: hookwheel.v1.GetEndpointStatsRequest
+	(*GetEndpointStatsResponse)(nil),     // 37: hookwheel.v1.GetEndpointStatsResponse
+	nil,                                  // 38: hookwheel.v1.Endpoint.LabelsEntry
+	nil,                                  // 39: hookwheel.v1.Endpoint.HeadersEntry
+	nil,                                  // 40: hookwheel.v1.EndpointFilter.LabelsEntry
+	(*timestamppb.Timestamp)(nil),        // 41: google.protobuf.Timestamp
+	(*durationpb.Duration)(nil),          // 42: google.protobuf.Duration
+	(*RetryPolicy)(nil),                  // 43: hookwheel.v1.RetryPolicy
+	(*Payload)(nil),                      // 44: hookwheel.v1.Payload
 }
 var file_hookwheel_v1_endpoint_proto_depIdxs = []int32{
-	37, // 0: hookwheel.v1.Endpoint.labels:type_name -> hookwheel.v1.Endpoint.LabelsEntry
-	40, // 1: hookwheel.v1.Endpoint.create_time:type_name -> google.protobuf.Timestamp
-	40, // 2: hookwheel.v1.Endpoint.update_time:type_name -> google.protobuf.Timestamp
-	38, // 3: hookwheel.v1.Endpoint.headers:type_name -> hookwheel.v1.Endpoint.HeadersEntry
-	41, // 4: hookwheel.v1.Endpoint.timeout:type_name -> google.protobuf.Duration
-	42, // 5: hookwheel.v1.Endpoint.retry:type_name -> hookwheel.v1.RetryPolicy
-	0,  // 6: hookwheel.v1.Endpoint.idempotency_key_mode:type_name -> hookwheel.v1.IdempotencyKeyMode
-	5,  // 7: hookwheel.v1.Endpoint.standard_webhooks:type_name -> hookwheel.v1.StandardWebhooks
-	1,  // 8: hookwheel.v1.Endpoint.ordering:type_name -> hookwheel.v1.Ordering
-	6,  // 9: hookwheel.v1.Endpoint.ordering_key:type_name -> hookwheel.v1.OrderingKey
-	7,  // 10: hookwheel.v1.Endpoint.health:type_name -> hookwheel.v1.HealthPolicy
-	8,  // 11: hookwheel.v1.Endpoint.oauth2:type_name -> hookwheel.v1.OAuth2
-	9,  // 12: hookwheel.v1.Endpoint.tls:type_name -> hookwheel.v1.Tls
-	42, // 13: hookwheel.v1.Endpoint.effective_retry:type_name -> hookwheel.v1.RetryPolicy
-	41, // 14: hookwheel.v1.Endpoint.effective_timeout:type_name -> google.protobuf.Duration
-	41, // 15: hookwheel.v1.HealthPolicy.down_duration:type_name -> google.protobuf.Duration
-	41, // 16: hookwheel.v1.HealthPolicy.reminder_interval:type_name -> google.protobuf.Duration
-	2,  // 17: hookwheel.v1.EndpointStats.health:type_name -> hookwheel.v1.Health
-	41, // 18: hookwheel.v1.EndpointStats.oldest_pending_age:type_name -> google.protobuf.Duration
-	11, // 19: hookwheel.v1.EndpointStats.series:type_name -> hookwheel.v1.StatsMinute
-	40, // 20: hookwheel.v1.StatsMinute.start_time:type_name -> google.protobuf.Timestamp
-	41, // 21: hookwheel.v1.StatsMinute.mean_duration:type_name -> google.protobuf.Duration
-	39, // 22: hookwheel.v1.EndpointFilter.labels:type_name -> hookwheel.v1.EndpointFilter.LabelsEntry
-	4,  // 23: hookwheel.v1.CreateEndpointRequest.endpoint:type_name -> hookwheel.v1.Endpoint
-	4,  // 24: hookwheel.v1.CreateEndpointResponse.endpoint:type_name -> hookwheel.v1.Endpoint
-	4,  // 25: hookwheel.v1.GetEndpointResponse.endpoint:type_name -> hookwheel.v1.Endpoint
-	12, // 26: hookwheel.v1.ListEndpointsRequest.filter:type_name -> hookwheel.v1.EndpointFilter
-	4,  // 27: hookwheel.v1.ListEndpointsResponse.endpoints:type_name -> hookwheel.v1.Endpoint
-	4,  // 28: hookwheel.v1.UpdateEndpointRequest.endpoint:type_name -> hookwheel.v1.Endpoint
-	4,  // 29: hookwheel.v1.UpdateEndpointResponse.endpoint:type_name -> hookwheel.v1.Endpoint
-	4,  // 30: hookwheel.v1.PauseEndpointResponse.endpoint:type_name -> hookwheel.v1.Endpoint
-	4,  // 31: hookwheel.v1.ResumeEndpointResponse.endpoint:type_name -> hookwheel.v1.Endpoint
-	41, // 32: hookwheel.v1.RotateEndpointSecretRequest.grace_period:type_name -> google.protobuf.Duration
-	40, // 33: hookwheel.v1.RotateEndpointSecretResponse.previous_expire_time:type_name -> google.protobuf.Timestamp
-	3,  // 34: hookwheel.v1.PreviewEndpointResponse.result:type_name -> hookwheel.v1.PreviewResult
-	43, // 35: hookwheel.v1.PreviewEndpointResponse.payload:type_name -> hookwheel.v1.Payload
-	10, // 36: hookwheel.v1.GetEndpointStatsResponse.stats:type_name -> hookwheel.v1.EndpointStats
-	13, // 37: hookwheel.v1.EndpointService.CreateEndpoint:input_type -> hookwheel.v1.CreateEndpointRequest
-	15, // 38: hookwheel.v1.EndpointService.GetEndpoint:input_type -> hookwheel.v1.GetEndpointRequest
-	17, // 39: hookwheel.v1.EndpointService.ListEndpoints:input_type -> hookwheel.v1.ListEndpointsRequest
-	19, // 40: hookwheel.v1.EndpointService.UpdateEndpoint:input_type -> hookwheel.v1.UpdateEndpointRequest
-	21, // 41: hookwheel.v1.EndpointService.DeleteEndpoint:input_type -> hookwheel.v1.DeleteEndpointRequest
-	23, // 42: hookwheel.v1.EndpointService.PauseEndpoint:input_type -> hookwheel.v1.PauseEndpointRequest
-	25, // 43: hookwheel.v1.EndpointService.ResumeEndpoint:input_type -> hookwheel.v1.ResumeEndpointRequest
-	27, // 44: hookwheel.v1.EndpointService.GetEndpointSecret:input_type -> hookwheel.v1.GetEndpointSecretRequest
-	29, // 45: hookwheel.v1.EndpointService.RotateEndpointSecret:input_type -> hookwheel.v1.RotateEndpointSecretRequest
-	31, // 46: hookwheel.v1.EndpointService.TestEndpoint:input_type -> hookwheel.v1.TestEndpointRequest
-	33, // 47: hookwheel.v1.EndpointService.PreviewEndpoint:input_type -> hookwheel.v1.PreviewEndpointRequest
-	35, // 48: hookwheel.v1.EndpointService.GetEndpointStats:input_type -> hookwheel.v1.GetEndpointStatsRequest
-	14, // 49: hookwheel.v1.EndpointService.CreateEndpoint:output_type -> hookwheel.v1.CreateEndpointResponse
-	16, // 50: hookwheel.v1.EndpointService.GetEndpoint:output_type -> hookwheel.v1.GetEndpointResponse
-	18, // 51: hookwheel.v1.EndpointService.ListEndpoints:output_type -> hookwheel.v1.ListEndpointsResponse
-	20, // 52: hookwheel.v1.EndpointService.UpdateEndpoint:output_type -> hookwheel.v1.UpdateEndpointResponse
-	22, // 53: hookwheel.v1.EndpointService.DeleteEndpoint:output_type -> hookwheel.v1.DeleteEndpointResponse
-	24, // 54: hookwheel.v1.EndpointService.PauseEndpoint:output_type -> hookwheel.v1.PauseEndpointResponse
-	26, // 55: hookwheel.v1.EndpointService.ResumeEndpoint:output_type -> hookwheel.v1.ResumeEndpointResponse
-	28, // 56: hookwheel.v1.EndpointService.GetEndpointSecret:output_type -> hookwheel.v1.GetEndpointSecretResponse
-	30, // 57: hookwheel.v1.EndpointService.RotateEndpointSecret:output_type -> hookwheel.v1.RotateEndpointSecretResponse
-	32, // 58: hookwheel.v1.EndpointService.TestEndpoint:output_type -> hookwheel.v1.TestEndpointResponse
-	34, // 59: hookwheel.v1.EndpointService.PreviewEndpoint:output_type -> hookwheel.v1.PreviewEndpointResponse
-	36, // 60: hookwheel.v1.EndpointService.GetEndpointStats:output_type -> hookwheel.v1.GetEndpointStatsResponse
-	49, // [49:61] is the sub-list for method output_type
-	37, // [37:49] is the sub-list for method input_type
-	37, // [37:37] is the sub-list for extension type_name
-	37, // [37:37] is the sub-list for extension extendee
-	0,  // [0:37] is the sub-list for field type_name
+	38, // 0: hookwheel.v1.Endpoint.labels:type_name -> hookwheel.v1.Endpoint.LabelsEntry
+	41, // 1: hookwheel.v1.Endpoint.create_time:type_name -> google.protobuf.Timestamp
+	41, // 2: hookwheel.v1.Endpoint.update_time:type_name -> google.protobuf.Timestamp
+	5,  // 3: hookwheel.v1.Endpoint.cli:type_name -> hookwheel.v1.Cli
+	39, // 4: hookwheel.v1.Endpoint.headers:type_name -> hookwheel.v1.Endpoint.HeadersEntry
+	42, // 5: hookwheel.v1.Endpoint.timeout:type_name -> google.protobuf.Duration
+	43, // 6: hookwheel.v1.Endpoint.retry:type_name -> hookwheel.v1.RetryPolicy
+	0,  // 7: hookwheel.v1.Endpoint.idempotency_key_mode:type_name -> hookwheel.v1.IdempotencyKeyMode
+	6,  // 8: hookwheel.v1.Endpoint.standard_webhooks:type_name -> hookwheel.v1.StandardWebhooks
+	1,  // 9: hookwheel.v1.Endpoint.ordering:type_name -> hookwheel.v1.Ordering
+	7,  // 10: hookwheel.v1.Endpoint.ordering_key:type_name -> hookwheel.v1.OrderingKey
+	8,  // 11: hookwheel.v1.Endpoint.health:type_name -> hookwheel.v1.HealthPolicy
+	9,  // 12: hookwheel.v1.Endpoint.oauth2:type_name -> hookwheel.v1.OAuth2
+	10, // 13: hookwheel.v1.Endpoint.tls:type_name -> hookwheel.v1.Tls
+	43, // 14: hookwheel.v1.Endpoint.effective_retry:type_name -> hookwheel.v1.RetryPolicy
+	42, // 15: hookwheel.v1.Endpoint.effective_timeout:type_name -> google.protobuf.Duration
+	42, // 16: hookwheel.v1.HealthPolicy.down_duration:type_name -> google.protobuf.Duration
+	42, // 17: hookwheel.v1.HealthPolicy.reminder_interval:type_name -> google.protobuf.Duration
+	2,  // 18: hookwheel.v1.EndpointStats.health:type_name -> hookwheel.v1.Health
+	42, // 19: hookwheel.v1.EndpointStats.oldest_pending_age:type_name -> google.protobuf.Duration
+	12, // 20: hookwheel.v1.EndpointStats.series:type_name -> hookwheel.v1.StatsMinute
+	41, // 21: hookwheel.v1.EndpointStats.failing_since:type_name -> google.protobuf.Timestamp
+	41, // 22: hookwheel.v1.EndpointStats.last_success_time:type_name -> google.protobuf.Timestamp
+	41, // 23: hookwheel.v1.StatsMinute.start_time:type_name -> google.protobuf.Timestamp
+	42, // 24: hookwheel.v1.StatsMinute.mean_duration:type_name -> google.protobuf.Duration
+	40, // 25: hookwheel.v1.EndpointFilter.labels:type_name -> hookwheel.v1.EndpointFilter.LabelsEntry
+	4,  // 26: hookwheel.v1.CreateEndpointRequest.endpoint:type_name -> hookwheel.v1.Endpoint
+	4,  // 27: hookwheel.v1.CreateEndpointResponse.endpoint:type_name -> hookwheel.v1.Endpoint
+	4,  // 28: hookwheel.v1.GetEndpointResponse.endpoint:type_name -> hookwheel.v1.Endpoint
+	13, // 29: hookwheel.v1.ListEndpointsRequest.filter:type_name -> hookwheel.v1.EndpointFilter
+	4,  // 30: hookwheel.v1.ListEndpointsResponse.endpoints:type_name -> hookwheel.v1.Endpoint
+	4,  // 31: hookwheel.v1.UpdateEndpointRequest.endpoint:type_name -> hookwheel.v1.Endpoint
+	4,  // 32: hookwheel.v1.UpdateEndpointResponse.endpoint:type_name -> hookwheel.v1.Endpoint
+	4,  // 33: hookwheel.v1.PauseEndpointResponse.endpoint:type_name -> hookwheel.v1.Endpoint
+	4,  // 34: hookwheel.v1.ResumeEndpointResponse.endpoint:type_name -> hookwheel.v1.Endpoint
+	42, // 35: hookwheel.v1.RotateEndpointSecretRequest.grace_period:type_name -> google.protobuf.Duration
+	41, // 36: hookwheel.v1.RotateEndpointSecretResponse.previous_expire_time:type_name -> google.protobuf.Timestamp
+	3,  // 37: hookwheel.v1.PreviewEndpointResponse.result:type_name -> hookwheel.v1.PreviewResult
+	44, // 38: hookwheel.v1.PreviewEndpointResponse.payload:type_name -> hookwheel.v1.Payload
+	11, // 39: hookwheel.v1.GetEndpointStatsResponse.stats:type_name -> hookwheel.v1.EndpointStats
+	14, // 40: hookwheel.v1.EndpointService.CreateEndpoint:input_type -> hookwheel.v1.CreateEndpointRequest
+	16, // 41: hookwheel.v1.EndpointService.GetEndpoint:input_type -> hookwheel.v1.GetEndpointRequest
+	18, // 42: hookwheel.v1.EndpointService.ListEndpoints:input_type -> hookwheel.v1.ListEndpointsRequest
+	20, // 43: hookwheel.v1.EndpointService.UpdateEndpoint:input_type -> hookwheel.v1.UpdateEndpointRequest
+	22, // 44: hookwheel.v1.EndpointService.DeleteEndpoint:input_type -> hookwheel.v1.DeleteEndpointRequest
+	24, // 45: hookwheel.v1.EndpointService.PauseEndpoint:input_type -> hookwheel.v1.PauseEndpointRequest
+	26, // 46: hookwheel.v1.EndpointService.ResumeEndpoint:input_type -> hookwheel.v1.ResumeEndpointRequest
+	28, // 47: hookwheel.v1.EndpointService.GetEndpointSecret:input_type -> hookwheel.v1.GetEndpointSecretRequest
+	30, // 48: hookwheel.v1.EndpointService.RotateEndpointSecret:input_type -> hookwheel.v1.RotateEndpointSecretRequest
+	32, // 49: hookwheel.v1.EndpointService.TestEndpoint:input_type -> hookwheel.v1.TestEndpointRequest
+	34, // 50: hookwheel.v1.EndpointService.PreviewEndpoint:input_type -> hookwheel.v1.PreviewEndpointRequest
+	36, // 51: hookwheel.v1.EndpointService.GetEndpointStats:input_type -> hookwheel.v1.GetEndpointStatsRequest
+	15, // 52: hookwheel.v1.EndpointService.CreateEndpoint:output_type -> hookwheel.v1.CreateEndpointResponse
+	17, // 53: hookwheel.v1.EndpointService.GetEndpoint:output_type -> hookwheel.v1.GetEndpointResponse
+	19, // 54: hookwheel.v1.EndpointService.ListEndpoints:output_type -> hookwheel.v1.ListEndpointsResponse
+	21, // 55: hookwheel.v1.EndpointService.UpdateEndpoint:output_type -> hookwheel.v1.UpdateEndpointResponse
+	23, // 56: hookwheel.v1.EndpointService.DeleteEndpoint:output_type -> hookwheel.v1.DeleteEndpointResponse
+	25, // 57: hookwheel.v1.EndpointService.PauseEndpoint:output_type -> hookwheel.v1.PauseEndpointResponse
+	27, // 58: hookwheel.v1.EndpointService.ResumeEndpoint:output_type -> hookwheel.v1.ResumeEndpointResponse
+	29, // 59: hookwheel.v1.EndpointService.GetEndpointSecret:output_type -> hookwheel.v1.GetEndpointSecretResponse
+	31, // 60: hookwheel.v1.EndpointService.RotateEndpointSecret:output_type -> hookwheel.v1.RotateEndpointSecretResponse
+	33, // 61: hookwheel.v1.EndpointService.TestEndpoint:output_type -> hookwheel.v1.TestEndpointResponse
+	35, // 62: hookwheel.v1.EndpointService.PreviewEndpoint:output_type -> hookwheel.v1.PreviewEndpointResponse
+	37, // 63: hookwheel.v1.EndpointService.GetEndpointStats:output_type -> hookwheel.v1.GetEndpointStatsResponse
+	52, // [52:64] is the sub-list for method output_type
+	40, // [40:52] is the sub-list for method input_type
+	40, // [40:40] is the sub-list for extension type_name
+	40, // [40:40] is the sub-list for extension extendee
+	0,  // [0:40] is the sub-list for field type_name
 }
 
 func init() { file_hookwheel_v1_endpoint_proto_init() }
@@ -3019,24 +3134,26 @@ func file_hookwheel_v1_endpoint_proto_init() {
 	file_hookwheel_v1_retry_proto_init()
 	file_hookwheel_v1_endpoint_proto_msgTypes[0].OneofWrappers = []any{
 		(*Endpoint_Url)(nil),
+		(*Endpoint_Cli)(nil),
 	}
 	file_hookwheel_v1_endpoint_proto_msgTypes[1].OneofWrappers = []any{}
-	file_hookwheel_v1_endpoint_proto_msgTypes[2].OneofWrappers = []any{
+	file_hookwheel_v1_endpoint_proto_msgTypes[2].OneofWrappers = []any{}
+	file_hookwheel_v1_endpoint_proto_msgTypes[3].OneofWrappers = []any{
 		(*OrderingKey_Header)(nil),
 		(*OrderingKey_Field)(nil),
 	}
-	file_hookwheel_v1_endpoint_proto_msgTypes[3].OneofWrappers = []any{}
 	file_hookwheel_v1_endpoint_proto_msgTypes[4].OneofWrappers = []any{}
 	file_hookwheel_v1_endpoint_proto_msgTypes[5].OneofWrappers = []any{}
-	file_hookwheel_v1_endpoint_proto_msgTypes[25].OneofWrappers = []any{}
-	file_hookwheel_v1_endpoint_proto_msgTypes[29].OneofWrappers = []any{}
+	file_hookwheel_v1_endpoint_proto_msgTypes[6].OneofWrappers = []any{}
+	file_hookwheel_v1_endpoint_proto_msgTypes[26].OneofWrappers = []any{}
+	file_hookwheel_v1_endpoint_proto_msgTypes[30].OneofWrappers = []any{}
 	type x struct{}
 	out := protoimpl.TypeBuilder{
 		File: protoimpl.DescBuilder{
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_hookwheel_v1_endpoint_proto_rawDesc), len(file_hookwheel_v1_endpoint_proto_rawDesc)),
 			NumEnums:      4,
-			NumMessages:   36,
+			NumMessages:   37,
 			NumExtensions: 0,
 			NumServices:   1,
 		},
