@@ -72,6 +72,9 @@ func accessTo(procedure string) access {
 
 	case rpc.JobServiceGetJobProcedure,
 		rpc.ProjectServiceGetUsageProcedure,
+		rpc.StatsServiceGetActivityProcedure,
+		rpc.StatsServiceListTroubledEndpointsProcedure,
+		rpc.StatsServiceListDeadLetterGroupsProcedure,
 		rpc.ConfigServiceExportConfigProcedure,
 		rpc.AuditServiceListAuditEntriesProcedure,
 		rpc.JobServiceListJobsProcedure:
@@ -85,6 +88,7 @@ func accessTo(procedure string) access {
 		rpc.EndpointServiceGetEndpointProcedure,
 		rpc.EndpointServiceListEndpointsProcedure,
 		rpc.EndpointServiceGetEndpointStatsProcedure,
+		rpc.StatsServiceBatchGetEndpointStatsProcedure,
 		rpc.EventServiceGetEventProcedure,
 		rpc.EventServiceListEventsProcedure,
 		rpc.EventServiceGetEventPayloadProcedure,

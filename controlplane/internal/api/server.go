@@ -50,6 +50,8 @@ type Config struct {
 	// Ready says why the node cannot serve, or returns nil.
 	Ready   func() error
 	Cluster hookwheelv1connect.ClusterServiceHandler
+	// Metrics, if set, is served at /metrics to anyone.
+	Metrics http.Handler
 
 	// These default to the system's.
 	Resolver egress.Resolver
@@ -85,6 +87,7 @@ func New(config Config) *Server {
 	hookwheelv1connect.RegisterJobServiceHandler(rpc, jobService{s})
 	hookwheelv1connect.RegisterReplayServiceHandler(rpc, replayService{s})
 	hookwheelv1connect.RegisterAuditServiceHandler(rpc, auditService{s})
+	hookwheelv1connect.RegisterStatsServiceHandler(rpc, statsService{s})
 	hookwheelv1connect.RegisterConfigServiceHandler(rpc, configService{s})
 	if config.Cluster != nil {
 		hookwheelv1connect.RegisterClusterServiceHandler(rpc, config.Cluster)
@@ -96,6 +99,10 @@ func New(config Config) *Server {
 		connecthttp.WithConditionalOptions(configLimits),
 		connecthttp.WithCompressMinBytes(compressFromBytes))
 	s.mountHealth(rpc)
+	MountProfiles(s.mux, config.Table, config.Clock)
+	if config.Metrics != nil {
+		s.mux.Handle("GET /metrics", config.Metrics)
+	}
 	return s
 }
 

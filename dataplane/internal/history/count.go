@@ -100,12 +100,13 @@ func (v View) oldEnd(selection *record.DeliverySelection) (end oldEnd, err error
 	return end, err
 }
 
-func (v View) stats(project, endpoint ids.ID) (*record.QueueStats, error) {
+func (v View) stats(query *record.StatsQuery) (*record.QueueStats, error) {
+	project, endpoint := ids.FromBytes(query.Project), ids.FromBytes(query.Endpoint)
 	queue, err := v.endpointQueue(project, endpoint)
 	if err != nil {
 		return nil, err
 	}
-	stats := &record.QueueStats{Streak: queue.Streak}
+	stats := &record.QueueStats{Streak: queue.Streak, LastSuccessMs: queue.LastSuccessMs, InFlight: uint32(v.InFlight(v.Partition, endpoint))}
 	var oldest ids.ID
 	if stats.Pending, oldest, err = v.unexpired(project, endpoint, pending, queue.Pending); err != nil {
 		return nil, err
@@ -124,14 +125,29 @@ func (v View) stats(project, endpoint ids.ID) (*record.QueueStats, error) {
 		stats.Unresolved = queue.Unresolved - end.expired
 	}
 	stats.FirstMinute = v.NowMS/time.Minute.Milliseconds() - seriesMinutes + 1
-	for n := range int64(seriesMinutes) {
-		minute := new(record.Minute)
-		if _, err := v.Store.Message(keys.Minute(nil, project, endpoint, stats.FirstMinute+n), minute); err != nil {
+	stats.Minutes, err = v.minutes(project, endpoint, stats.FirstMinute)
+	return stats, err
+}
+
+// minutes reads an endpoint's series, whose keys lie together within each hour.
+func (v View) minutes(project, endpoint ids.ID, first int64) ([]*record.Minute, error) {
+	const perHour = 60
+	minutes := make([]*record.Minute, seriesMinutes)
+	for n := range minutes {
+		minutes[n] = new(record.Minute)
+	}
+	for from, end := first, first+seriesMinutes; from < end; {
+		hour := from - from%perHour
+		last := min(hour+perHour, end) - 1
+		err := v.Store.ScanCounters(keys.Minute(nil, project, endpoint, from), keys.End(keys.Minute(nil, project, endpoint, last)), func(key, value []byte) error {
+			return minutes[hour+int64(key[len(key)-1])-first].UnmarshalVT(value)
+		})
+		if err != nil {
 			return nil, err
 		}
-		stats.Minutes = append(stats.Minutes, minute)
+		from = last + 1
 	}
-	return stats, nil
+	return minutes, nil
 }
 
 // unexpired corrects one of an endpoint's counters, and finds the oldest that it counts.

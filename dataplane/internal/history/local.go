@@ -94,12 +94,15 @@ func (v View) answer(request []byte) ([]byte, error) {
 	case *record.Query_Tail:
 		return encode(v.tail(kind.Tail))
 	case *record.Query_Stats:
-		endpoint := ids.FromBytes(kind.Stats.Endpoint)
-		stats, err := v.stats(ids.FromBytes(kind.Stats.Project), endpoint)
-		if err == nil {
-			stats.InFlight = uint32(v.InFlight(v.Partition, endpoint))
-		}
-		return encode(stats, err)
+		return encode(v.stats(kind.Stats))
+	case *record.Query_BatchStats:
+		return encode(v.batchStats(kind.BatchStats))
+	case *record.Query_Activity:
+		return encode(v.activity(kind.Activity))
+	case *record.Query_Troubles:
+		return encode(v.troubles(kind.Troubles))
+	case *record.Query_DeadGroups:
+		return encode(v.deadGroups(kind.DeadGroups))
 	}
 	return nil, errUnknownQuery
 }

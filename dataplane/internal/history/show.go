@@ -194,6 +194,9 @@ func showStats(stats *record.QueueStats, health routing.HealthPolicy) *hookwheel
 		OldestPendingAge:    durationpb.New(time.Duration(stats.OldestPendingAgeMs) * time.Millisecond),
 		InFlight:            int32(stats.InFlight),
 		ConsecutiveFailures: int32(failures),
+		FailingSince:        timestamp(stats.Streak.GetFirstMs()),
+		LastError:           stats.Streak.GetLastError(),
+		LastSuccessTime:     timestamp(stats.LastSuccessMs),
 	}
 	for n, minute := range stats.Minutes {
 		meanUS := minute.DurationUs / int64(max(minute.Succeeded+minute.Failed, 1))

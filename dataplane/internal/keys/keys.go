@@ -38,13 +38,14 @@
 //	r deadline event replay queue  the replay has made this delivery; it goes with the payload
 //	R project replay delivery      the deliveries that a replay made
 //	J project delivery             a replayed job's first delivery; the value is its newest
-//	U project delivery             dead deliveries that no other has followed; the value is the owner
+//	U project delivery             dead deliveries that no other has followed; the value is the owner and cause
 //	D project owner delivery       the same, by owner
 //
 //	Retention and usage
 //	H                              Horizon
 //	x due kind project from before Marker: when to look for what has expired in a span of ids
 //	g project day                  Usage
+//	A day project minute           Activity
 //
 //	Hand-off
 //	n target                       Outbox

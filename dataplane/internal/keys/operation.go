@@ -35,7 +35,7 @@ func Replayed(dst []byte, project, replay ids.ID) []byte {
 // ReplayedJobs lists the first deliveries of jobs that have a newer one, whose id is the value.
 func ReplayedJobs(dst []byte, project ids.ID) []byte { return ofProject(dst, replayedJob, project) }
 
-// Unresolved lists a project's dead deliveries that no other has followed. The value is their owner.
+// Unresolved lists a project's dead deliveries that no other has followed. The value is their owner and cause.
 func Unresolved(dst []byte, project ids.ID) []byte { return ofProject(dst, unresolved, project) }
 
 // UnresolvedOf is Unresolved for one endpoint, or for a project's jobs.

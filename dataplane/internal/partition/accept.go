@@ -35,6 +35,7 @@ func (tx *transaction) accept(command *record.Accept) *record.Receipt {
 	tx.newEvents[id] = struct{}{}
 	tx.track(project, id, event.PayloadDeadlineMs, event.HistoryDeadlineMs)
 	tx.meterAccept(project, id, command)
+	tx.noteAccept(project, id, event)
 	if key := tx.eventKey(project, id, event); event.IdempotencyKey != "" {
 		tx.putMessage(key, event) // A duplicate may follow in this transaction.
 	} else {
@@ -59,6 +60,7 @@ func (tx *transaction) accept(command *record.Accept) *record.Receipt {
 			HistoryDeadlineMs: event.HistoryDeadlineMs,
 			PayloadBytes:      event.PayloadBytes,
 			DueMs:             event.DueMs,
+			Trace:             command.Trace,
 		},
 	})
 	return nil
@@ -124,6 +126,9 @@ func (tx *transaction) claimKey(project, id ids.ID, command *record.Accept) *rec
 	if !tx.getMessage(key, &holder) || holder.DeadlineMs <= id.UnixMilli() || tx.swept(holder.DeadlineMs) {
 		if command.OnlyDuplicate {
 			return nil
+		}
+		if len(holder.Event) > 0 {
+			tx.eraseKeyText(key, &holder)
 		}
 		tx.putMessage(key, &record.Idempotency{Event: command.Id, DeadlineMs: event.PayloadDeadlineMs, ContentHash: command.ContentHash})
 		tx.set(keys.KeyExpiry(tx.scratch(), event.PayloadDeadlineMs, id), key)

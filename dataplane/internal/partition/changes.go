@@ -26,6 +26,8 @@ type Changes struct {
 	SweptMS int64
 	// Events were accepted, in this order.
 	Events []EventID
+	// Work is for metrics and traces.
+	Work Work
 }
 
 // DeliveryChange is a delivery as a commit left it.
@@ -50,6 +52,7 @@ type QueueChange struct {
 // Reset forgets the changes, so that none is acted on twice.
 func (c *Changes) Reset() {
 	c.Events = c.Events[:0]
+	c.Work.reset()
 	clear(c.Deliveries)
 	clear(c.Queues)
 	c.WakeSweeper, c.SweptMS = false, 0

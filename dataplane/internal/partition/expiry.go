@@ -111,9 +111,11 @@ func (tx *transaction) sweep(command *record.Sweep) []byte {
 		var holder record.Idempotency
 		if tx.getMessage(key, &holder) && tx.swept(holder.DeadlineMs) {
 			tx.remove(key)
+			tx.eraseKeyText(key, &holder)
 		}
 	}
 	tx.sweepQueues(command)
+	tx.sweepActivities(command.ActivityBeforeDay)
 	return tx.encode(horizon)
 }
 
@@ -139,7 +141,7 @@ func (tx *transaction) sweepQueues(command *record.Sweep) {
 		open(dead).Dead -= dead.Count
 	}
 	for _, unresolved := range command.Unresolved {
-		open(unresolved).Unresolved -= unresolved.Count
+		open(unresolved).RemoveUnresolved(record.CauseCode(unresolved.Cause), unresolved.Count)
 	}
 	for _, orphan := range command.Orphans {
 		if queue := open(orphan); queue.Pending == 0 && queue.Dead == 0 {

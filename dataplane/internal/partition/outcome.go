@@ -26,6 +26,7 @@ func (tx *transaction) recordOutcome(outcome *record.Outcome) {
 			tx.set(keys.Details(tx.scratch(), d.PayloadDeadlineMs, id, len(d.Attempts)), outcome.Details)
 		}
 		tx.meterAttempt(project, outcome)
+		tx.noteAttempt(d, attempt)
 		if !d.IsJob() {
 			tx.countAttempt(d.queueID(), attempt, !outcome.Notification)
 		}
@@ -70,6 +71,7 @@ func (tx *transaction) endAll(command *record.End) (ended uint64) {
 
 func (tx *transaction) end(d *openDelivery, status hookwheelv1.DeliveryStatus, reason hookwheelv1.StatusReason, timeMS int64, reportable bool) {
 	d.Status, d.Reason, d.EndMs, d.DueMs = status, reason, timeMS, 0
+	tx.noteEnd(d)
 	if len(d.Lane) > 0 {
 		tx.leaveLane(d)
 	}

@@ -86,6 +86,7 @@ func (tx *transaction) makeDelivery(work *record.Enqueue, recipient *record.Reci
 	if recipient.Skip != hookwheelv1.StatusReason_STATUS_REASON_UNSPECIFIED {
 		delivery.Status, delivery.Reason = hookwheelv1.DeliveryStatus_DELIVERY_STATUS_SKIPPED, recipient.Skip
 		delivery.Detail, delivery.EndMs = recipient.SkipDetail, delivery.id.UnixMilli()
+		tx.noteDelivery(delivery)
 		return
 	}
 
@@ -96,6 +97,7 @@ func (tx *transaction) makeDelivery(work *record.Enqueue, recipient *record.Reci
 	queue := tx.queue(delivery.queueID())
 	queue.Jobs = delivery.IsJob()
 	queue.Pending++
+	tx.noteDelivery(delivery)
 	queue.CatalogIndex = max(queue.CatalogIndex, work.CatalogIndex)
 	if len(recipient.Lane) > 0 {
 		tx.joinLane(delivery, recipient.Lane)

@@ -37,6 +37,7 @@ type transaction struct {
 	queues          map[QueueID]*record.Queue
 	minutes         map[queueMinute]*record.Minute
 	usages          map[projectDay]*record.Usage
+	activities      activities
 	expiry          expiry
 	rejections      *shelf.Shelf[keptRejection]
 
@@ -56,6 +57,7 @@ func (tx *transaction) finish() {
 	tx.writeQueues()
 	tx.writeMinutes()
 	tx.writeUsage()
+	tx.writeActivities()
 	tx.writeHighestEvent()
 
 	clear(tx.deliveriesInUse)

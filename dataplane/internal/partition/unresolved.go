@@ -1,6 +1,8 @@
 package partition
 
 import (
+	"encoding/binary"
+
 	"github.com/hookwheel/hookwheel/dataplane/ids"
 	"github.com/hookwheel/hookwheel/dataplane/internal/keys"
 	"github.com/hookwheel/hookwheel/dataplane/internal/record"
@@ -15,11 +17,32 @@ func (r Reader) IsUnresolved(project, id ids.ID) (bool, error) {
 	return r.Value(keys.With(keys.Unresolved(nil, project), id), func([]byte) error { return nil })
 }
 
+// Death is whom an unresolved dead letter is counted for, and under which cause.
+type Death struct {
+	Owner ids.ID
+	Cause record.CauseCode
+}
+
+func (d Death) encode() []byte { return binary.BigEndian.AppendUint32(d.Owner[:], uint32(d.Cause)) }
+
+func decodeDeath(value []byte) Death {
+	return Death{ids.ID(value), record.CauseCode(binary.BigEndian.Uint32(value[ids.Size:]))}
+}
+
+// Unresolved returns how a delivery is counted, or nil unless IsUnresolved.
+func (r Reader) Unresolved(project, id ids.ID) (death *Death, err error) {
+	_, err = r.Value(keys.With(keys.Unresolved(nil, project), id), func(value []byte) error {
+		death = new(decodeDeath(value))
+		return nil
+	})
+	return death, err
+}
+
 func (tx *transaction) listUnresolved(d *openDelivery) {
-	owner := d.owner()
-	tx.put(keys.With(keys.Unresolved(tx.scratch(), d.project), d.id), owner.Queue.Bytes())
+	owner, cause := d.owner(), d.CauseOfDeath()
+	tx.put(keys.With(keys.Unresolved(tx.scratch(), d.project), d.id), Death{owner.Queue, cause}.encode())
 	tx.set(keys.With(keys.UnresolvedOf(tx.scratch(), d.project, owner.Queue), d.id), nil)
-	tx.queue(owner).Unresolved++
+	tx.queue(owner).AddUnresolved(cause, d.id.Bytes(), d.EndMs)
 }
 
 // resolve takes a dead letter off the lists, unless its successor will never be sent.
@@ -28,11 +51,12 @@ func (tx *transaction) resolve(project, id ids.ID, successor *record.Recipient) 
 		return
 	}
 	key := keys.With(keys.Unresolved(nil, project), id)
-	owner := ids.FromBytes(tx.get(key))
-	if owner.IsZero() {
+	value := tx.get(key)
+	if value == nil {
 		return
 	}
+	death := decodeDeath(value)
 	tx.remove(key)
-	tx.unsetOnce(keys.With(keys.UnresolvedOf(tx.scratch(), project, owner), id))
-	tx.queue(QueueID{project, owner}).Unresolved--
+	tx.unsetOnce(keys.With(keys.UnresolvedOf(tx.scratch(), project, death.Owner), id))
+	tx.queue(QueueID{project, death.Owner}).RemoveUnresolved(death.Cause, 1)
 }

@@ -36,5 +36,6 @@ func (d *Delivery) CopyOfEvent() *Delivery {
 		PayloadDeadlineMs: d.PayloadDeadlineMs,
 		HistoryDeadlineMs: d.HistoryDeadlineMs,
 		PayloadBytes:      d.PayloadBytes,
+		Trace:             d.Trace,
 	}
 }

@@ -173,9 +173,11 @@ type Sweep struct {
 	// Whether it rests on a scan of the watched slice. If that is cleared, nothing changes.
 	Planned bool `protobuf:"varint,9,opt,name=planned,proto3" json:"planned,omitempty"`
 	// The dead deliveries among what is deleted that no other had followed.
-	Unresolved    []*QueueCount `protobuf:"bytes,50,rep,name=unresolved,proto3" json:"unresolved,omitempty"`
-	unknownFields protoimpl.UnknownFields
-	sizeCache     protoimpl.SizeCache
+	Unresolved []*QueueCount `protobuf:"bytes,50,rep,name=unresolved,proto3" json:"unresolved,omitempty"`
+	// If not 0, the day since the Unix epoch before which activity is deleted.
+	ActivityBeforeDay uint32 `protobuf:"varint,80,opt,name=activity_before_day,json=activityBeforeDay,proto3" json:"activity_before_day,omitempty"`
+	unknownFields     protoimpl.UnknownFields
+	sizeCache         protoimpl.SizeCache
 }
 
 func (x *Sweep) Reset() {
@@ -278,6 +280,13 @@ func (x *Sweep) GetUnresolved() []*QueueCount {
 	return nil
 }
 
+func (x *Sweep) GetActivityBeforeDay() uint32 {
+	if x != nil {
+		return x.ActivityBeforeDay
+	}
+	return 0
+}
+
 // A half-open range of keys.
 type KeyRange struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -341,7 +350,9 @@ type QueueCount struct {
 	// The queue.
 	Queue []byte `protobuf:"bytes,2,opt,name=queue,proto3" json:"queue,omitempty"`
 	// How many.
-	Count         uint64 `protobuf:"varint,3,opt,name=count,proto3" json:"count,omitempty"`
+	Count uint64 `protobuf:"varint,3,opt,name=count,proto3" json:"count,omitempty"`
+	// For unresolved ones: the code of their Cause.
+	Cause         uint32 `protobuf:"varint,80,opt,name=cause,proto3" json:"cause,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -393,6 +404,13 @@ func (x *QueueCount) GetQueue() []byte {
 func (x *QueueCount) GetCount() uint64 {
 	if x != nil {
 		return x.Count
+	}
+	return 0
+}
+
+func (x *QueueCount) GetCause() uint32 {
+	if x != nil {
+		return x.Cause
 	}
 	return 0
 }
@@ -665,7 +683,7 @@ const file_hookwheel_store_v1_retention_proto_rawDesc = "" +
 	"\x05Slice\x12\x18\n" +
 	"\aproject\x18\x01 \x01(\fR\aproject\x12\x17\n" +
 	"\afrom_ms\x18\x02 \x01(\x03R\x06fromMs\x12\x1b\n" +
-	"\tbefore_ms\x18\x03 \x01(\x03R\bbeforeMs\"\xaa\x03\n" +
+	"\tbefore_ms\x18\x03 \x01(\x03R\bbeforeMs\"\xda\x03\n" +
 	"\x05Sweep\x12\x1a\n" +
 	"\bsequence\x18\x01 \x01(\x04R\bsequence\x12\x17\n" +
 	"\atime_ms\x18\x02 \x01(\x03R\x06timeMs\x12/\n" +
@@ -678,15 +696,17 @@ const file_hookwheel_store_v1_retention_proto_rawDesc = "" +
 	"\aplanned\x18\t \x01(\bR\aplanned\x12>\n" +
 	"\n" +
 	"unresolved\x182 \x03(\v2\x1e.hookwheel.store.v1.QueueCountR\n" +
-	"unresolved\"2\n" +
+	"unresolved\x12.\n" +
+	"\x13activity_before_day\x18P \x01(\rR\x11activityBeforeDay\"2\n" +
 	"\bKeyRange\x12\x14\n" +
 	"\x05start\x18\x01 \x01(\fR\x05start\x12\x10\n" +
-	"\x03end\x18\x02 \x01(\fR\x03end\"R\n" +
+	"\x03end\x18\x02 \x01(\fR\x03end\"h\n" +
 	"\n" +
 	"QueueCount\x12\x18\n" +
 	"\aproject\x18\x01 \x01(\fR\aproject\x12\x14\n" +
 	"\x05queue\x18\x02 \x01(\fR\x05queue\x12\x14\n" +
-	"\x05count\x18\x03 \x01(\x04R\x05count\"\x99\x01\n" +
+	"\x05count\x18\x03 \x01(\x04R\x05count\x12\x14\n" +
+	"\x05cause\x18P \x01(\rR\x05cause\"\x99\x01\n" +
 	"\x05Usage\x12\x16\n" +
 	"\x06events\x18\x01 \x01(\x04R\x06events\x12\x12\n" +
 	"\x04jobs\x18\x02 \x01(\x04R\x04jobs\x12\x1a\n" +

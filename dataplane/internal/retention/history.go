@@ -27,7 +27,7 @@ func (s *Sweeper) removeHistory(ctx context.Context, marker keys.Marker) error {
 	if err != nil {
 		return err
 	}
-	p := &plan{partition: s.Partition, project: marker.Project, horizon: horizon, runs: map[string]*run{}, dead: map[ids.ID]uint64{}, unresolved: map[ids.ID]uint64{}}
+	p := &plan{partition: s.Partition, project: marker.Project, horizon: horizon, runs: map[string]*run{}, dead: map[ids.ID]uint64{}, unresolved: map[partition.Death]uint64{}}
 	// Deliveries go first, and hold back the rest, so that none is left without its job.
 	if err := s.planList(ctx, p, keys.Deliveries(nil, p.project), marker, p.judgeDelivery); err != nil {
 		return err
@@ -78,8 +78,8 @@ func (s *Sweeper) carryOut(ctx context.Context, p *plan) (err error) {
 	for owner, count := range p.dead {
 		sweep.Dead = append(sweep.Dead, &record.QueueCount{Project: p.project[:], Queue: owner.Bytes(), Count: count})
 	}
-	for owner, count := range p.unresolved {
-		sweep.Unresolved = append(sweep.Unresolved, &record.QueueCount{Project: p.project[:], Queue: owner.Bytes(), Count: count})
+	for death, count := range p.unresolved {
+		sweep.Unresolved = append(sweep.Unresolved, &record.QueueCount{Project: p.project[:], Queue: death.Owner.Bytes(), Cause: uint32(death.Cause), Count: count})
 	}
 	clear(p.dead)
 	clear(p.unresolved)
@@ -103,7 +103,7 @@ type plan struct {
 	ranges     []*record.KeyRange
 	keys       [][]byte
 	dead       map[ids.ID]uint64
-	unresolved map[ids.ID]uint64
+	unresolved map[partition.Death]uint64
 	records    int
 	deletions  int // Counting what the open runs would come to.
 }
@@ -124,10 +124,10 @@ func (p *plan) judgeDelivery(id ids.ID, value []byte) (expired bool, err error) 
 		return false, nil
 	}
 	// No replay can resolve it from here on, since its payload is behind the horizon.
-	unresolved := false
+	var unresolved *partition.Death
 	if d.Status == hookwheelv1.DeliveryStatus_DELIVERY_STATUS_DEAD {
 		err = p.partition.Read(func(store partition.Reader) (err error) {
-			unresolved, err = store.IsUnresolved(p.project, id)
+			unresolved, err = store.Unresolved(p.project, id)
 			return err
 		})
 	}

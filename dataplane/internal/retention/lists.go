@@ -3,6 +3,7 @@ package retention
 import (
 	"github.com/hookwheel/hookwheel/dataplane/ids"
 	"github.com/hookwheel/hookwheel/dataplane/internal/keys"
+	"github.com/hookwheel/hookwheel/dataplane/internal/partition"
 	"github.com/hookwheel/hookwheel/dataplane/internal/record"
 	hookwheelv1 "github.com/hookwheel/hookwheel/proto/hookwheel/v1"
 )
@@ -11,7 +12,7 @@ import (
 // if each of its keys is a prefix and then the id of a record in this partition.
 // Naming one that the record happens not to be in costs only a tombstone.
 
-func (p *plan) unlistDelivery(id ids.ID, d *record.Delivery, unresolved bool) {
+func (p *plan) unlistDelivery(id ids.ID, d *record.Delivery, unresolved *partition.Death) {
 	project, owner := p.project, ids.FromBytes(d.Queue)
 	if d.IsJob() {
 		owner = project
@@ -28,10 +29,10 @@ func (p *plan) unlistDelivery(id ids.ID, d *record.Delivery, unresolved bool) {
 	} else if d.IsJob() {
 		p.unlist(keys.ReplayedJobs(p.scratch[:0], project), id)
 	}
-	if unresolved {
+	if unresolved != nil {
 		p.unlist(keys.Unresolved(p.scratch[:0], project), id)
 		p.unlist(keys.UnresolvedOf(p.scratch[:0], project, owner), id)
-		p.unresolved[owner]++
+		p.unresolved[*unresolved]++
 	}
 	if d.IsLater() {
 		p.unlist(keys.LaterDeliveries(p.scratch[:0], project, ids.FromBytes(d.Event)), id)

@@ -18,6 +18,8 @@ const (
 	// minutesKept is what an endpoint's statistics show.
 	minutesKept = time.Hour
 	usageKept   = 400 * 24 * time.Hour
+	// activityKept leaves room for a first step that begins before the window.
+	activityKept = record.ActivityShown + 24*time.Hour
 )
 
 // tidy removes the few records that have no deadline of their own.
@@ -29,6 +31,9 @@ func (s *Sweeper) tidy(ctx context.Context, now time.Time) error {
 	var sweeps []*record.Sweep
 	if t.minutes != nil {
 		sweeps = append(sweeps, &record.Sweep{Ranges: []*record.KeyRange{t.minutes}})
+	}
+	if t.activityBeforeDay != 0 {
+		sweeps = append(sweeps, &record.Sweep{ActivityBeforeDay: t.activityBeforeDay})
 	}
 	// A table that is behind what was routed here cannot tell what is deleted.
 	if t.tableIndex >= max(t.routedIndex, 1) {
@@ -55,6 +60,7 @@ type tidying struct {
 	tableIndex, routedIndex uint64
 
 	minutes               *record.KeyRange
+	activityBeforeDay     uint32
 	oldUsage, orphanUsage [][]byte
 	deletedQueues         []partition.QueueID // With nothing pending or dead.
 	orphanQueues          []*record.QueueCount
@@ -69,6 +75,9 @@ func (t *tidying) find(store partition.Reader) error {
 	if err != nil {
 		return err
 	}
+	if err := t.findOldActivity(store); err != nil {
+		return err
+	}
 	if err := store.Scan(keys.AllUsage(nil), keys.End(keys.AllUsage(nil)), t.judgeUsage); err != nil {
 		return err
 	}
@@ -76,6 +85,14 @@ func (t *tidying) find(store partition.Reader) error {
 		return err
 	}
 	return t.findOrphans(store)
+}
+
+func (t *tidying) findOldActivity(store partition.Reader) error {
+	firstDay := record.Day(t.now.Add(-activityKept).UnixMilli())
+	return store.Scan(keys.ActivityOn(nil, 0), keys.ActivityOn(nil, firstDay), func(_, _ []byte) (bool, error) {
+		t.activityBeforeDay = firstDay
+		return false, nil
+	})
 }
 
 // findOrphans spares a queue that still has successes, since history finds those through its record.

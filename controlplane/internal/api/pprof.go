@@ -1,0 +1,40 @@
+package api
+
+import (
+	"net/http"
+	"net/http/pprof"
+	"strings"
+
+	"connectrpc.com/connect/v2"
+
+	"github.com/hookwheel/hookwheel/dataplane/clock"
+	"github.com/hookwheel/hookwheel/dataplane/routing"
+)
+
+// MountProfiles serves Go's profiles under /debug/pprof/, to admin keys alone.
+func MountProfiles(mux *http.ServeMux, table *routing.Table, now clock.Clock) {
+	for pattern, handler := range map[string]http.HandlerFunc{
+		"GET /debug/pprof/":        pprof.Index,
+		"GET /debug/pprof/cmdline": pprof.Cmdline,
+		"GET /debug/pprof/profile": pprof.Profile,
+		"GET /debug/pprof/trace":   pprof.Trace,
+	} {
+		mux.Handle(pattern, adminsOnly(table, now, handler))
+	}
+}
+
+func adminsOnly(table *routing.Table, now clock.Clock, next http.Handler) http.HandlerFunc {
+	return func(w http.ResponseWriter, r *http.Request) {
+		scheme, token, _ := strings.Cut(r.Header.Get("Authorization"), " ")
+		key, err := table.Authenticate(strings.TrimSpace(token), now.Now())
+		switch {
+		case err != nil || !strings.EqualFold(scheme, "Bearer"):
+			w.Header().Set("WWW-Authenticate", "Bearer")
+			writeError(w, http.StatusUnauthorized, connect.CodeUnauthenticated, "profiles need a valid admin key, in the header `Authorization: Bearer KEY`")
+		case key.Role != admin:
+			writeError(w, http.StatusForbidden, connect.CodePermissionDenied, "profiles are for admin keys, and this key has "+key.Role.String())
+		default:
+			next.ServeHTTP(w, r)
+		}
+	}
+}
