@@ -16,9 +16,10 @@ import (
 
 	"github.com/hookwheel/hookwheel/raftlog/internal/disk"
 	"github.com/hookwheel/hookwheel/raftlog/internal/logstore"
+	"github.com/hookwheel/hookwheel/raftlog/internal/segment"
 )
 
-// layoutVersion covers the directory's layout, the logs' records, the state's
+// layoutVersion covers the directory's layout, the records in bbolt, the state's
 // own keys, and the version of Pebble's format.
 const layoutVersion = 1
 
@@ -57,7 +58,7 @@ func (h *Host) openDirectory() (err error) {
 		return fmt.Errorf("%w: another process has locked %s. Stop it, or choose another directory", ErrLocked, h.config.Dir)
 	}
 	if err = h.checkIdentity(); err == nil {
-		h.logs, err = logstore.OpenShared(h.disk, h.path("log"))
+		err = h.openLogs()
 	}
 	if err == nil {
 		if err = h.finishRemovals(); err != nil {
@@ -66,6 +67,16 @@ func (h *Host) openDirectory() (err error) {
 	}
 	if err != nil {
 		_ = h.lock.Close()
+	}
+	return err
+}
+
+// openLogs opens the shared log, with segments small enough for each truncation to free some.
+func (h *Host) openLogs() (err error) {
+	const least, most = 64 << 10, 16 << 20
+	h.logs, err = segment.Open(h.disk, h.path("log"), int(min(max(h.config.SnapshotBytes/2, least), most)))
+	if newer, ok := errors.AsType[segment.VersionError](err); ok {
+		return newerFormat(h.path("log"), uint64(newer.Found), segment.Version)
 	}
 	return err
 }
@@ -143,11 +154,10 @@ func (h *Host) finishRemovals() error {
 
 func (h *Host) finishRemoval(id GroupID) error {
 	dir := h.path(fmt.Sprint(removedPrefix, id))
-	log, err := h.logs.Group(uint32(id), h.disk.FS.PathJoin(dir, "tail"))
-	if err != nil {
+	if err := logstore.Erase(h.logs.Group(uint32(id))); err != nil {
 		return err
 	}
-	if err := errors.Join(logstore.Erase(log), log.Close()); err != nil {
+	if err := h.logs.Shrink(); err != nil {
 		return err
 	}
 	if err := os.Remove(h.boltPath(id)); err != nil && !errors.Is(err, fs.ErrNotExist) {

@@ -132,7 +132,6 @@ func TestLeaderWithAFullDiskIsReplaced(t *testing.T) {
 	c.expect(leader, large, keys, 100)
 }
 
-// Pebble reports the write as a success if its logger returns from Fatalf.
 func TestFailedSyncOfTheLogIsFatal(t *testing.T) {
 	t.Parallel()
 	var broken fault

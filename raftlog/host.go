@@ -16,7 +16,7 @@ import (
 	"github.com/cockroachdb/pebble/v2/vfs"
 
 	"github.com/hookwheel/hookwheel/raftlog/internal/disk"
-	"github.com/hookwheel/hookwheel/raftlog/internal/logstore"
+	"github.com/hookwheel/hookwheel/raftlog/internal/segment"
 )
 
 const (
@@ -66,7 +66,7 @@ type Host struct {
 
 	lock  io.Closer
 	disk  *disk.Disk
-	logs  *logstore.Shared
+	logs  *segment.Store
 	cache *blockCache
 
 	// lifecycle is held to start, remove, recover or close replicas.

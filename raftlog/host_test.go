@@ -248,14 +248,14 @@ func TestLogSpaceComesBack(t *testing.T) {
 	c.put(0, 2, "idle", 100) // Its entries must not pin the other group's.
 	c.fill(0, 1, "k", 96, 256<<10)
 	must(t, c.group(0, 1).Snapshot(c.ctx))
-	raftlogtest.Eventually(t, "the log's tables are deleted", func() bool {
+	raftlogtest.Eventually(t, "the log's segments are deleted", func() bool {
 		var size int64
-		for _, path := range filesIn(t, c.FS(0), filepath.Join(c.Dir(0), "log"), ".sst") {
+		for _, path := range filesIn(t, c.FS(0), filepath.Join(c.Dir(0), "log"), ".log") {
 			if info, err := c.FS(0).Stat(path); err == nil {
 				size += info.Size()
 			}
 		}
-		return size < 9<<20 // One table, of 24 MiB written.
+		return size > 0 && size <= 1<<20 // Two segments, of 24 MiB written.
 	})
 }
 

@@ -57,8 +57,7 @@ func (h *Host) withStopped(id GroupID, work func(*stores, *logstore.Log) error) 
 		if !h.disk.Exists(h.groupPath(id)) {
 			return errors.New("this node has none")
 		}
-		// Only a group in the shared log has a tail file.
-		s, err := openStores(h, id, !h.disk.Exists(h.groupPath(id, "tail")))
+		s, err := openStores(h, id, !h.disk.Exists(h.groupPath(id, sharedMarker)))
 		if err != nil {
 			return err
 		}

@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/cockroachdb/pebble/v2"
+	"github.com/cockroachdb/pebble/v2/vfs"
 	"github.com/hashicorp/raft"
 
 	"github.com/hookwheel/hookwheel/raftlog/internal/disk"
@@ -22,13 +23,15 @@ const (
 	restoredDir = "restored"
 )
 
+// sharedMarker is an empty file of each replica whose log is not in bbolt.
+const sharedMarker = "SHARED-LOG"
+
 // stores is what a replica has on disk apart from its state.
 type stores struct {
 	host    *Host
 	id      GroupID
 	small   bool
 	bolt    *logstore.Bolt
-	shared  *logstore.SharedLog // nil for a small group
 	backend logstore.Backend
 }
 
@@ -43,23 +46,18 @@ func openStores(h *Host, id GroupID, small bool) (_ *stores, err error) {
 	if s.backend = s.bolt; small {
 		return s, nil
 	}
-	if s.shared, err = h.logs.Group(uint32(id), s.path("tail")); err != nil {
-		return nil, errors.Join(err, s.bolt.Close())
+	s.backend = h.logs.Group(uint32(id))
+	marker, err := h.disk.FS.OpenReadWrite(s.path(sharedMarker), vfs.WriteCategoryUnspecified)
+	if err == nil {
+		err = errors.Join(marker.Close(), h.disk.SyncDir(s.path()))
 	}
-	s.backend = s.shared
-	if err := h.disk.SyncDir(s.path()); err != nil {
+	if err != nil {
 		return nil, errors.Join(err, s.close())
 	}
 	return s, nil
 }
 
-func (s *stores) close() error {
-	err := s.bolt.Close()
-	if s.shared != nil {
-		err = errors.Join(err, s.shared.Close())
-	}
-	return err
-}
+func (s *stores) close() error { return s.bolt.Close() }
 
 func (s *stores) path(names ...string) string { return s.host.groupPath(s.id, names...) }
 

@@ -2,6 +2,7 @@ package raftlog
 
 import (
 	"context"
+	"errors"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -71,9 +72,8 @@ func (c *consensus) truncateAsNeeded() {
 }
 
 // truncate drops log entries that the flushed state has made needless. Under
-// load it relies on the flushes that Pebble makes anyway, and spares the newest
-// entries, since excising them from a memtable would hold up every group's
-// appends. A thorough one does neither.
+// load it relies on the flushes that Pebble makes anyway, and leaves the log
+// files to write over. A thorough one flushes, and gives that space back.
 func (c *consensus) truncate(ctx context.Context, thorough bool) error {
 	t := &c.truncation
 	t.mu.Lock()
@@ -95,18 +95,21 @@ func (c *consensus) truncate(ctx context.Context, thorough bool) error {
 	if c.ctx.Err() != nil {
 		return ErrClosed
 	}
-	return c.log.DropBefore(min(flushed.index, c.firstWanted(thorough)))
+	if err = c.log.DropBefore(min(flushed.index, c.firstWanted())); err == nil && thorough && !c.group.config.Small {
+		err = c.group.host.logs.Shrink()
+	}
+	if errors.Is(err, ErrDamaged) {
+		c.group.host.fail(err)
+	}
+	return err
 }
 
 // firstWanted returns the first entry that is kept for other reasons than replay.
-func (c *consensus) firstWanted(thorough bool) uint64 {
+func (c *consensus) firstWanted() uint64 {
 	interval := c.truncation.interval
 	members := c.members()
 	if len(members) <= 1 || c.group.host.DiskLow() {
-		if thorough {
-			return c.log.StartOfTail(0)
-		}
-		return c.log.StartOfTail(interval / 2)
+		return c.log.StartOfTail(0)
 	}
 	wanted, limit := c.log.StartOfTail(keptForFollowers*interval), c.log.StartOfTail(keptForCatchUp*interval)
 	term := c.raft.CurrentTerm()

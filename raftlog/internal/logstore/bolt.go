@@ -152,9 +152,11 @@ func (b *Bolt) Term() (uint64, error) {
 // SetTerm sets Raft's current term, while Raft is not running.
 func (b *Bolt) SetTerm(term uint64) error { return b.SetUint64([]byte(currentTermKey), term) }
 
-func (b *Bolt) path() string { return b.file }
+// Path implements Backend.
+func (b *Bolt) Path() string { return b.file }
 
-func (b *Bolt) bounds() (first, last uint64, err error) {
+// Bounds implements Backend.
+func (b *Bolt) Bounds() (first, last uint64, err error) {
 	err = survive(func() (err error) {
 		if first, err = b.store.FirstIndex(); err == nil {
 			last, err = b.store.LastIndex()
@@ -164,9 +166,10 @@ func (b *Bolt) bounds() (first, last uint64, err error) {
 	return first, last, err
 }
 
-func (b *Bolt) size() int64 {
+// Size implements Backend.
+func (b *Bolt) Size() int64 {
 	const typicalEntryBytes = 512
-	first, last, _ := b.bounds() // Open has just read them.
+	first, last, _ := b.Bounds() // Open has just read them.
 	return int64(last-first) * typicalEntryBytes
 }
 
@@ -175,7 +178,8 @@ func entryChecksum(entry *raft.Log) []byte {
 	return binary.BigEndian.AppendUint32(nil, crc32.Update(crc32.ChecksumIEEE(header), crc32.IEEETable, entry.Data))
 }
 
-func (b *Bolt) read(index uint64, entry *raft.Log) error {
+// Read implements Backend.
+func (b *Bolt) Read(index uint64, entry *raft.Log) error {
 	*entry = raft.Log{} // The decoder would write into the slices that it finds.
 	if err := survive(func() error { return b.store.GetLog(index, entry) }); err != nil {
 		return err
@@ -187,7 +191,8 @@ func (b *Bolt) read(index uint64, entry *raft.Log) error {
 	return nil
 }
 
-func (b *Bolt) append(entries []*raft.Log) error {
+// Append implements Backend.
+func (b *Bolt) Append(entries []*raft.Log) error {
 	sealed := make([]*raft.Log, len(entries))
 	for i, entry := range entries {
 		sealed[i] = new(*entry)
@@ -196,10 +201,12 @@ func (b *Bolt) append(entries []*raft.Log) error {
 	return b.write(func() error { return b.store.StoreLogs(sealed) })
 }
 
-func (b *Bolt) dropBefore(index uint64) error {
+// DropBefore implements Backend.
+func (b *Bolt) DropBefore(index uint64) error {
 	return b.write(func() error { return b.store.DeleteRange(0, index-1) })
 }
 
-func (b *Bolt) dropFrom(index uint64) error {
+// DropFrom implements Backend.
+func (b *Bolt) DropFrom(index uint64) error {
 	return b.write(func() error { return b.store.DeleteRange(index, math.MaxUint64) })
 }

@@ -24,14 +24,14 @@ const (
 // Backend is where one group's entries are stored. Its writes are durable when
 // they return.
 type Backend interface {
-	path() string
-	// bounds returns zeros for an empty log.
-	bounds() (first, last uint64, err error)
-	size() int64
-	read(index uint64, entry *raft.Log) error
-	append(entries []*raft.Log) error
-	dropBefore(index uint64) error
-	dropFrom(index uint64) error
+	Path() string
+	// Bounds returns zeros for an empty log.
+	Bounds() (first, last uint64, err error)
+	Size() int64
+	Read(index uint64, entry *raft.Log) error
+	Append(entries []*raft.Log) error
+	DropBefore(index uint64) error
+	DropFrom(index uint64) error
 }
 
 // Log is a group's raft.LogStore. It adds to a Backend a cache of the newest
@@ -65,13 +65,13 @@ func entrySize(entry *raft.Log) int { return len(entry.Data) + entryOverhead }
 func Open(d *disk.Disk, backend Backend, applied, appliedTerm uint64) (*Log, error) {
 	l := &Log{backend: backend, disk: d}
 	if err := l.load(applied, appliedTerm); err != nil {
-		return nil, disk.Damaged(backend.path(), err)
+		return nil, disk.Damaged(backend.Path(), err)
 	}
 	return l, nil
 }
 
 func (l *Log) load(applied, appliedTerm uint64) (err error) {
-	if l.first, l.last, err = l.backend.bounds(); err != nil {
+	if l.first, l.last, err = l.backend.Bounds(); err != nil {
 		return err
 	}
 	if applied > l.last || l.first > max(applied, 1) {
@@ -79,7 +79,7 @@ func (l *Log) load(applied, appliedTerm uint64) (err error) {
 	}
 	// The sizes of older entries only steer truncation, so an even spread will do.
 	const spread = 16
-	size := l.backend.size()
+	size := l.backend.Size()
 	for i := range uint64(spread) {
 		l.written += size / spread
 		l.marks = append(l.marks, mark{min(l.first, applied) + (applied-min(l.first, applied))*(i+1)/spread, l.written})
@@ -87,7 +87,7 @@ func (l *Log) load(applied, appliedTerm uint64) (err error) {
 	// Raft panics on an entry that it cannot read, so read them first.
 	for index := max(applied, 1); index <= l.last; index++ {
 		var entry raft.Log
-		if err := l.backend.read(index, &entry); err != nil {
+		if err := l.backend.Read(index, &entry); err != nil {
 			return fmt.Errorf("entry %d: %w", index, err)
 		}
 		if index > applied {
@@ -106,11 +106,11 @@ func Reset(backend Backend, index, term uint64) error {
 	if err := Erase(backend); err != nil {
 		return err
 	}
-	return backend.append([]*raft.Log{{Index: index, Term: term, Type: raft.LogNoop}})
+	return backend.Append([]*raft.Log{{Index: index, Term: term, Type: raft.LogNoop}})
 }
 
 // Erase empties backend.
-func Erase(backend Backend) error { return backend.dropFrom(0) }
+func Erase(backend Backend) error { return backend.DropFrom(0) }
 
 // Bounds returns the first and last index, or zeros.
 func (l *Log) Bounds() (first, last uint64) {
@@ -139,7 +139,7 @@ func (l *Log) GetLog(index uint64, entry *raft.Log) error {
 	} else if cached {
 		return nil
 	}
-	err := l.backend.read(index, entry)
+	err := l.backend.Read(index, entry)
 	if err == nil {
 		return nil
 	}
@@ -148,7 +148,7 @@ func (l *Log) GetLog(index uint64, entry *raft.Log) error {
 		return raft.ErrLogNotFound
 	}
 	if !cached {
-		l.disk.Halt(disk.Damaged(l.backend.path(), fmt.Errorf("entry %d: %w", index, err)))
+		l.disk.Halt(disk.Damaged(l.backend.Path(), fmt.Errorf("entry %d: %w", index, err)))
 	}
 	return nil
 }
@@ -175,7 +175,7 @@ func (l *Log) StoreLogs(entries []*raft.Log) error {
 		return fmt.Errorf("entry %d does not follow entry %d", entries[0].Index, last)
 	}
 	l.writingSince.Store(new(time.Now()))
-	l.mustWrite(l.backend.append(entries))
+	l.mustWrite(l.backend.Append(entries))
 	l.writingSince.Store(nil)
 
 	l.mu.Lock()
@@ -201,7 +201,7 @@ func (l *Log) StoreLogs(entries []*raft.Log) error {
 // took effect is then unknown, and only a restart finds out.
 func (l *Log) mustWrite(err error) {
 	if err != nil {
-		l.disk.Halt(fmt.Errorf("cannot write the log in %s: %w. Check the disk, then start the node again", l.backend.path(), err))
+		l.disk.Halt(fmt.Errorf("cannot write the log in %s: %w. Check the disk, then start the node again", l.backend.Path(), err))
 	}
 }
 
@@ -227,7 +227,7 @@ func (l *Log) DeleteRange(from, to uint64) error {
 	l.marks = l.marks[:l.markAt(l.last)+1]
 	l.written = l.marks[len(l.marks)-1].written
 	l.mu.Unlock()
-	l.mustWrite(l.backend.dropFrom(from))
+	l.mustWrite(l.backend.DropFrom(from))
 	return nil
 }
 
@@ -241,7 +241,7 @@ func (l *Log) DropBefore(index uint64) error {
 	l.first = index
 	l.marks = slices.Delete(l.marks, 0, l.markAt(index))
 	l.mu.Unlock()
-	return l.backend.dropBefore(index)
+	return l.backend.DropBefore(index)
 }
 
 // markAt returns the position of the last mark at or before index, or 0.

@@ -12,6 +12,7 @@ import (
 	"github.com/hashicorp/raft"
 
 	"github.com/hookwheel/hookwheel/raftlog/internal/disk"
+	"github.com/hookwheel/hookwheel/raftlog/internal/segment"
 )
 
 func must(t *testing.T, err error) {
@@ -25,17 +26,11 @@ func newDisk(t *testing.T) *disk.Disk {
 	return disk.New(t.Context(), disk.Config{FS: vfs.NewMem(), Logger: slog.New(slog.DiscardHandler), Fail: func(err error) { panic(err) }})
 }
 
-func openShared(t *testing.T, d *disk.Disk, groups int) (*Shared, []Backend) {
-	shared, err := OpenShared(d, "log")
+func openShared(t *testing.T, d *disk.Disk) Backend {
+	store, err := segment.Open(d, "log", 1<<20)
 	must(t, err)
-	t.Cleanup(func() { must(t, shared.Close()) })
-	var backends []Backend
-	for group := range groups {
-		backend, err := shared.Group(uint32(group), string(rune('a'+group)))
-		must(t, err)
-		backends = append(backends, backend)
-	}
-	return shared, backends
+	t.Cleanup(func() { must(t, store.Close()) })
+	return store.Group(1)
 }
 
 func openBolt(t *testing.T, d *disk.Disk) *Bolt {
@@ -47,8 +42,7 @@ func openBolt(t *testing.T, d *disk.Disk) *Bolt {
 
 func TestLogAgreesWithASlice(t *testing.T) {
 	d := newDisk(t)
-	_, shared := openShared(t, d, 1)
-	for name, backend := range map[string]Backend{"shared": shared[0], "bolt": openBolt(t, d)} {
+	for name, backend := range map[string]Backend{"shared": openShared(t, d), "bolt": openBolt(t, d)} {
 		t.Run(name, func(t *testing.T) {
 			random := rand.New(rand.NewPCG(3, 4))
 			must(t, Reset(backend, 5, 1))
@@ -93,31 +87,18 @@ func compare(t *testing.T, log *Log, model []*raft.Log) {
 	}
 }
 
-func TestSharedLogsAreBudgetedInBytesAndNeverCompacted(t *testing.T) {
-	const entryBytes, entries, kept = 256 << 10, 64, 8 << 20
+func TestLogAndCacheAreBudgetedInBytes(t *testing.T) {
+	const entryBytes, entries, kept = 256 << 10, 32, 4 << 20
 	d := newDisk(t)
-	shared, backends := openShared(t, d, 3)
-	var logs []*Log
-	for _, backend := range backends {
-		log, err := Open(d, backend, 0, 0)
-		must(t, err)
-		logs = append(logs, log)
-	}
+	log, err := Open(d, openShared(t, d), 0, 0)
+	must(t, err)
 	data := make([]byte, entryBytes)
 	for index := range uint64(entries) {
-		for _, log := range logs {
-			must(t, log.StoreLog(&raft.Log{Index: index + 1, Term: 1, Data: data}))
-			if index%16 == 15 {
-				must(t, log.DropBefore(log.StartOfTail(kept)))
-			}
-		}
+		must(t, log.StoreLog(&raft.Log{Index: index + 1, Term: 1, Data: data}))
 	}
-	if first, last := logs[0].Bounds(); last-first != kept/entryBytes || logs[0].cached > cacheBytes {
-		t.Errorf("the log holds entries %d to %d, and caches %d bytes", first, last, logs[0].cached)
-	}
-	metrics := shared.db.Metrics()
-	if metrics.Flush.Count < 5 || metrics.Compact.Count > 0 || metrics.Levels[0].Sublevels != 1 {
-		t.Errorf("after %d flushes: %d compactions, %d sublevels", metrics.Flush.Count, metrics.Compact.Count, metrics.Levels[0].Sublevels)
+	must(t, log.DropBefore(log.StartOfTail(kept)))
+	if first, last := log.Bounds(); last-first != kept/entryBytes || log.cached > cacheBytes {
+		t.Errorf("the log holds entries %d to %d, and caches %d bytes", first, last, log.cached)
 	}
 }
 
