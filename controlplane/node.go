@@ -112,7 +112,7 @@ func (n *Node) assemble() (err error) {
 	}
 	n.table, n.guard = routing.NewTable(), egress.NewGuard()
 	n.catalog = catalog.New(n.table, nil, config.Logger)
-	n.plane = dataplane.New(dataplane.Config{Host: n.host, Table: n.table, Guard: n.guard, PublicURL: config.PublicURL, Logger: config.Logger})
+	n.plane = dataplane.New(dataplane.Config{AuditCancel: n.catalog.AuditJobCancel, Host: n.host, Table: n.table, Guard: n.guard, PublicURL: config.PublicURL, Logger: config.Logger})
 	n.cluster = cluster.New(cluster.Config{
 		Dir:             n.dir,
 		Self:            self,

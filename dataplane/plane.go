@@ -45,6 +45,8 @@ type Config struct {
 	InFlightSlots int
 	// PublicURL is where senders reach this node, which Twilio signs.
 	PublicURL string
+	// AuditCancel, if set, is called before a job is canceled through the data port.
+	AuditCancel CancelAuditor
 }
 
 // Plane is a node's data plane.
@@ -97,7 +99,7 @@ func New(config Config) *Plane {
 		PublicURL: config.PublicURL,
 		Rejected:  keeper.Keep,
 		Table:     config.Table,
-		Store:     store{limitedIntake: limited, Client: p.history, plane: p},
+		Store:     store{limitedIntake: limited, Client: p.history, plane: p, audit: config.AuditCancel},
 		Guard:     config.Guard,
 		Resolver:  config.Resolver,
 		Clock:     now,
@@ -121,6 +123,7 @@ type store struct {
 	limitedIntake
 	*history.Client
 	plane *Plane
+	audit CancelAuditor
 }
 
 func (s store) Ready() error { return s.plane.Ready() }

@@ -138,7 +138,7 @@ func (r *recorder) Job(_ context.Context, project, id ids.ID) (*hookwheelv1.Job,
 	}, nil
 }
 
-func (r *recorder) CancelJob(ctx context.Context, project, id ids.ID) (*hookwheelv1.Job, error) {
+func (r *recorder) CancelJob(ctx context.Context, _ *routing.Key, project, id ids.ID) (*hookwheelv1.Job, error) {
 	job, err := r.Job(ctx, project, id)
 	if err == nil {
 		job.Delivery.Status = hookwheelv1.DeliveryStatus_DELIVERY_STATUS_CANCELED

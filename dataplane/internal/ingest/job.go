@@ -197,8 +197,13 @@ func (s *Server) readJobURL(v value, project *routing.Project) (string, *refusal
 	return url, nil
 }
 
-func (s *Server) readJob(x *exchange) *refusal   { return s.answerJob(x, s.config.Store.Job) }
-func (s *Server) cancelJob(x *exchange) *refusal { return s.answerJob(x, s.config.Store.CancelJob) }
+func (s *Server) readJob(x *exchange) *refusal { return s.answerJob(x, s.config.Store.Job) }
+
+func (s *Server) cancelJob(x *exchange) *refusal {
+	return s.answerJob(x, func(ctx context.Context, project, id ids.ID) (*hookwheelv1.Job, error) {
+		return s.config.Store.CancelJob(ctx, x.key, project, id)
+	})
+}
 
 func (s *Server) answerJob(x *exchange, call func(ctx context.Context, project, id ids.ID) (*hookwheelv1.Job, error)) *refusal {
 	id, ok := ids.Job.Parse(string(x.argument))

@@ -30,7 +30,7 @@ type Store interface {
 	// Job returns a job as it stands.
 	Job(ctx context.Context, project, id ids.ID) (*hookwheelv1.Job, error)
 	// CancelJob cancels a job if it is pending, and returns it.
-	CancelJob(ctx context.Context, project, id ids.ID) (*hookwheelv1.Job, error)
+	CancelJob(ctx context.Context, by *routing.Key, project, id ids.ID) (*hookwheelv1.Job, error)
 	// Ready says why events cannot be accepted now, or returns nil.
 	Ready() error
 }

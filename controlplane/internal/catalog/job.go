@@ -1,0 +1,20 @@
+package catalog
+
+import (
+	"context"
+
+	"github.com/hookwheel/hookwheel/controlplane/internal/catalog/record"
+	"github.com/hookwheel/hookwheel/dataplane/ids"
+	"github.com/hookwheel/hookwheel/dataplane/routing"
+)
+
+// AuditJobCancel records that a key cancels a job through the data plane.
+func (c *Catalog) AuditJobCancel(ctx context.Context, key *routing.Key, project, job ids.ID) error {
+	return c.Update(ctx, func(tx *Tx) error {
+		scope, err := tx.Scope(Actor{Name: key.Name, Key: key.ID}, ids.Project.Format(project))
+		if err != nil {
+			return err
+		}
+		return scope.Audit(&record.AuditEntry{Action: "job.cancel", Object: ids.Job.Format(job)})
+	})
+}
