@@ -15,6 +15,7 @@ import (
 
 	"github.com/hookwheel/hookwheel/controlplane/internal/catalog"
 	hookwheelv1 "github.com/hookwheel/hookwheel/proto/hookwheel/v1"
+	"github.com/hookwheel/hookwheel/proto/hookwheel/v1/hookwheelv1connect"
 	"github.com/hookwheel/hookwheel/raftlog"
 )
 
@@ -387,22 +388,35 @@ func TestAStartingNodeTakesNoEventByItsOldConfiguration(t *testing.T) {
 	a := r.add("a", RoleAll)
 	b := r.add("b", RoleData, a)
 	r.start(a, b)
-	_, token, _ := strings.Cut(a.createChannel("known", 0).IngestUrl, "/in/")
+	a.settle(2)
+	deleted := a.createChannel("deleted", 0)
 	b.crash()
+	_, err := hookwheelv1connect.NewChannelServiceClient(a.client()).DeleteChannel(t.Context(), &hookwheelv1.DeleteChannelRequest{Id: deleted.Id})
+	r.must(err)
+	missed := a.createChannel("missed", 0)
+	post := func(channel *hookwheelv1.Channel, want int, text string) error {
+		_, token, _ := strings.Cut(channel.IngestUrl, "/in/")
+		status, answer := request(http.MethodPost, "http://"+b.DataAddr()+"/in/"+token, "event")
+		return unless(status == want && strings.Contains(answer, text), "an event for %s got %d %s", channel.GetName(), status, answer)
+	}
 
-	// It waits for the answer to its first report, so it cannot catch up.
-	a.relay.silence()
-	b.config.timing.Patience = deadline
-	b.launch()
+	// Only the test ends each stage: the node would wait for longer than it lasts.
+	b.config.timing.Patience = time.Hour
+	a.relay.aim("")
+	b.launchUnreachable()
 	if status, answer := request(http.MethodGet, "http://"+b.DataAddr()+"/healthz", ""); status != 200 {
 		t.Fatalf("a health check got %d %s", status, answer)
 	}
-	if status, answer := request(http.MethodPost, "http://"+b.DataAddr()+"/in/"+token, "early"); status != 503 || !strings.Contains(answer, "catch up") {
-		t.Fatalf("an event got %d %s", status, answer)
-	}
+	r.must(post(deleted, 503, "catch up"))
+
+	// It learns how far the catalog has come, and is not yet sent it.
 	a.relay.aim(a.ClusterAddr())
 	r.until(func() error {
-		status, answer := request(http.MethodPost, "http://"+b.DataAddr()+"/in/"+token, "later")
-		return unless(status == 200, "an event got %d %s", status, answer)
+		err := b.cluster.CaughtUp()
+		return unless(err != nil && strings.Contains(err.Error(), "catching up with the catalog"), "b says: %v", err)
 	})
+
+	b.relay.aim(b.ClusterAddr())
+	r.until(func() error { return post(missed, 200, "") })
+	r.until(func() error { return post(deleted, 404, "") })
 }

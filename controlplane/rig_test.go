@@ -160,10 +160,16 @@ func (r *rig) wantError(err error, text string) {
 
 func (n *testNode) launch() {
 	n.rig.t.Helper()
+	n.launchUnreachable()
+	n.relay.aim(n.ClusterAddr())
+}
+
+// launchUnreachable starts a node that can call the others, and that they cannot call.
+func (n *testNode) launchUnreachable() {
+	n.rig.t.Helper()
 	node, err := launch(n.config)
 	n.rig.must(err)
 	n.Node = node
-	n.relay.aim(node.ClusterAddr())
 }
 
 // refused starts a node that must fail, and returns why.

@@ -75,6 +75,7 @@ func (c *Cluster) hear(report *clusterpb.Report, isAnswer bool) {
 		for _, group := range report.Groups {
 			c.startup.require(raftlog.GroupID(group.Group), group.AppliedIndex)
 		}
+		c.startup.informed.Store(true)
 		wake(c.stepDue)
 	}
 }

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"slices"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/hookwheel/hookwheel/controlplane/internal/cluster/placement"
@@ -25,6 +26,8 @@ type startup struct {
 	readyAt         time.Time // set before ready closes
 	// admit ends the hold on the data port, which lasts until caughtUp closes.
 	admit func()
+	// informed is set once goals has taken in a report.
+	informed atomic.Bool
 
 	mu sync.Mutex
 	// goals holds, for each group, the furthest index that another node had
@@ -111,9 +114,14 @@ func (c *Cluster) catchUp(leaderless bool) (lacking string) {
 	if !c.config.Catalog.Initialized() || memberByID(c.topology.Load(), c.id) == nil {
 		return "the catalog has not reached it"
 	}
+	catalog := c.host.Group(catalogGroup)
+	// With no report there is no goal, which must not pass for having reached it.
+	if !leaderless && !c.startup.informed.Load() && !catalog.Leading() && len(c.peers.list()) > 0 {
+		return "it has heard from no other node"
+	}
 	c.startup.mu.Lock()
 	defer c.startup.mu.Unlock()
-	if !leaderless && c.host.Group(catalogGroup).Status().Applied < c.startup.goals[catalogGroup] {
+	if !leaderless && catalog.Status().Applied < c.startup.goals[catalogGroup] {
 		return "it is catching up with the catalog"
 	}
 	close(c.startup.caughtUp)
