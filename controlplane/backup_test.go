@@ -43,15 +43,18 @@ func (tr *traffic) acknowledged() []string {
 	return slices.Clone(tr.accepted)
 }
 
-// keepOffering sends events until stop is called, or a few thousand have gone.
+// keepOffering sends events until stop is called, slowly once a thousand or so have gone.
 func (tr *traffic) keepOffering(through ...*testNode) (stop func()) {
 	ctx, cancel := context.WithCancel(tr.rig.t.Context())
 	var senders sync.WaitGroup
 	for _, n := range through {
 		addr := n.DataAddr()
 		senders.Go(func() {
-			for round := 0; round < 500 && ctx.Err() == nil; round++ {
+			for round := 0; ctx.Err() == nil; round++ {
 				_ = tr.offer(addr) // What is refused is not expected.
+				if round > 300 {
+					time.Sleep(100 * time.Millisecond)
+				}
 			}
 		})
 	}

@@ -26,6 +26,23 @@ func eventually(t *testing.T, what string, holds func() bool) {
 
 func (r *rig) leader(number uint16) int { return r.cluster.Leader(partition.GroupOf(number)) }
 
+// awaitLeaders keeps a slow election from using up the time that a submission may wait.
+func (r *rig) awaitLeaders() {
+	for number := range uint16(partitions) {
+		r.leader(number)
+	}
+}
+
+// handOver moves a leadership, once its attempts are recorded. It tries again if a follower answers too late.
+func (r *rig) handOver(number uint16) {
+	r.t.Helper()
+	eventually(r.t, "the leadership to be handed over", func() bool {
+		leader := r.leader(number)
+		defer r.planes[leader].Quiesce(r.t.Context(), int(number))()
+		return r.cluster.Host(leader).Group(partition.GroupOf(number)).TransferLeadership(r.t.Context(), "") == nil
+	})
+}
+
 // read decodes a key from the store of a partition's leader.
 func (r *rig) read(number uint16, key []byte, message partition.Message) (found bool) {
 	r.t.Helper()

@@ -118,9 +118,7 @@ func TestALeadershipHandedOverAfterQuiescingRepeatsNothing(t *testing.T) {
 		before, leader := l.size(), r.leader(0)
 		stop := r.load(r.planes[(leader+1)%3], l)
 		eventually(t, "events to be accepted", func() bool { return l.size() >= before+50 })
-		resume := r.planes[leader].Quiesce(t.Context(), 0)
-		must(t, r.cluster.Host(leader).Group(GroupOf(0)).TransferLeadership(t.Context(), ""))
-		resume()
+		r.handOver(0)
 		stop()
 	}
 	r.requireAllArrive(l, endpoint, healthy)

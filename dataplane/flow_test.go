@@ -97,9 +97,10 @@ func TestALeaderWhoseCatalogStaysBehindGoesOnAsItLastSaw(t *testing.T) {
 	older.Message.Paused = new(false)
 	must(t, r.table.Apply(routing.Update{Index: 1, Endpoints: []routing.EndpointSource{older}}))
 
-	if reason := r.plane.dispatcher.WhyWaiting(r.project.ID, id, r.delivery(id)); reason != hookwheelv1.StatusReason_STATUS_REASON_CONFIGURATION {
-		t.Fatalf("it waits for %v", reason)
-	}
+	eventually(t, "the delivery to wait for the catalog", func() bool {
+		return r.plane.dispatcher.WhyWaiting(r.project.ID, id, r.delivery(id)) == hookwheelv1.StatusReason_STATUS_REASON_CONFIGURATION
+	})
+	healthy.requireCalls(0)
 	r.clock.Advance(3 * time.Second)
 	r.awaitSuccess(id)
 }

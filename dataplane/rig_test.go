@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"fmt"
 	"log/slog"
+	"slices"
 	"testing"
 	"time"
 
@@ -73,6 +74,7 @@ func newClusterRig(t *testing.T, nodes int, options ...func(*Config)) *rig {
 	for node := range nodes {
 		r.startPlane(node)
 	}
+	r.awaitLeaders()
 	return r
 }
 
@@ -102,6 +104,7 @@ func (r *rig) cutPower(node int) {
 	r.cluster.Crash(node)
 	r.cluster.Restart(node)
 	r.startPlane(node)
+	r.awaitLeaders()
 }
 
 // restart cuts the power of a lone node once its attempts are recorded.
@@ -191,9 +194,12 @@ func (r *rig) publishMany(count int) (events []ids.ID) {
 	for n := range batch {
 		batch[n] = r.submission(fmt.Sprint(n))
 	}
-	for _, outcome := range r.plane.intake.AcceptBatch(batch) {
-		must(r.t, outcome.Err)
-		events = append(events, outcome.ID)
+	const atOnce = 500 // Few enough to commit in time on a slow machine.
+	for part := range slices.Chunk(batch, atOnce) {
+		for _, outcome := range r.plane.intake.AcceptBatch(part) {
+			must(r.t, outcome.Err)
+			events = append(events, outcome.ID)
+		}
 	}
 	return events
 }

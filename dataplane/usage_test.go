@@ -76,8 +76,7 @@ func TestUsageEqualsTheSendersAndReceiversCount(t *testing.T) {
 	r.job(receiver, func(job *ingest.Job) { job.DeliverAt = r.clock.Now().Add(100 * time.Hour) }) // Its body is not traffic yet.
 	jobs.Add(1)
 	for number := range uint16(partitions) {
-		leader := r.leader(number)
-		must(t, r.cluster.Host(leader).Group(GroupOf(int(number))).TransferLeadership(t.Context(), ""))
+		r.handOver(number)
 	}
 	r.cutPower(r.leader(0))
 	send(2)

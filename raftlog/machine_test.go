@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"math/rand/v2"
+	"slices"
 	"sync"
 	"sync/atomic"
 	"testing"
@@ -217,7 +218,12 @@ func (c *cluster) awaitApplied(node int, id raftlog.GroupID) {
 
 func (c *cluster) expectEqualHashes(node int, id raftlog.GroupID, members int) string {
 	c.t.Helper()
-	hashes, err := c.Host(node).Hashes(c.ctx, id)
+	var hashes []raftlog.ReplicaHash
+	var err error
+	raftlogtest.Eventually(c.t, "every replica gives a hash", func() bool {
+		hashes, err = c.Host(node).Hashes(c.ctx, id)
+		return !slices.ContainsFunc(hashes, func(hash raftlog.ReplicaHash) bool { return hash.Problem != "" })
+	})
 	if err != nil || len(hashes) != members {
 		c.t.Fatalf("hashes = %+v, %v; want %d", hashes, err, members)
 	}

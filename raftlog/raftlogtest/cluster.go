@@ -32,7 +32,9 @@ type Option func(node int, config *raftlog.Config)
 // Cluster is a set of hosts, numbered from 0. Its methods that change a node are
 // for the test's own goroutine; Host may be called from any.
 type Cluster struct {
-	t        testing.TB
+	t testing.TB
+	// id is unique, since another test's node may get the port of one that is down.
+	id       string
 	groups   Groups
 	options  []Option
 	founders []raftlog.NodeID
@@ -57,7 +59,7 @@ func ID(node int) raftlog.NodeID { return raftlog.NodeID(fmt.Sprint("node-", nod
 // Start runs count hosts until the test ends. It does not wait for leaders.
 func Start(t testing.TB, count int, groups Groups, options ...Option) *Cluster {
 	t.Helper()
-	c := &Cluster{t: t, groups: groups, options: options}
+	c := &Cluster{t: t, id: fmt.Sprint(rand.Uint64()), groups: groups, options: options}
 	for i := range count {
 		c.founders = append(c.founders, ID(i))
 	}
@@ -138,7 +140,7 @@ func (c *Cluster) Open(i int) (*raftlog.Host, error) {
 	if err != nil {
 		return nil, errors.Join(err, listener.Close())
 	}
-	network.SetClusterID("test")
+	network.SetClusterID(c.id)
 	config := raftlog.Config{
 		Dir: n.dir, FS: n.fs, NodeID: ID(i), Logger: logger, Network: network,
 		OnFatal: func(err error) { c.t.Errorf("node %d failed: %v", i, err) },

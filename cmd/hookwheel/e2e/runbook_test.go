@@ -85,6 +85,7 @@ func TestTailBackfillAndScheduledReplay(t *testing.T) {
 	n.ok("endpoint create late --url", late.url)
 	wantLines(t, n.ok("replay events --channel in --to late --reason backfill"), "status completed", "created 1")
 	first := late.await(event, 1).header("Retryx-Delivery-Id")
+	n.awaitCount(1, "--endpoint late --status succeeded")
 	scheduled := regexp.MustCompile(`rpl_\w+`).FindString(n.ok("replay create --at 1h --reason later --id", first))
 	wantLines(t, n.ok("delivery cancel", first), "Canceled: 0")
 	n.fails(1, "must name ids, statuses or unresolved", "replay create --endpoint late --reason oops")

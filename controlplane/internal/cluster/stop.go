@@ -8,6 +8,9 @@ import (
 	"github.com/hookwheel/hookwheel/raftlog"
 )
 
+// handOverRetries covers followers that are only busy. Each try takes seconds at most.
+const handOverRetries = 3
+
 // FailReadiness is the first step in stopping: load balancers and the other
 // nodes learn to send nothing new here, and the node goes on working.
 func (c *Cluster) FailReadiness(ctx context.Context) {
@@ -46,7 +49,7 @@ func (c *Cluster) HandOver(ctx, attempts context.Context) {
 // handOverTo settles for any voter if the heir is empty or does not take over.
 func (c *Cluster) handOverTo(ctx context.Context, group *raftlog.Group, heir string) {
 	err := group.TransferLeadership(ctx, raftlog.NodeID(heir))
-	if err != nil && heir != "" && group.Leading() {
+	for try := 0; err != nil && heir != "" && try < handOverRetries && group.Leading(); try++ {
 		err = group.TransferLeadership(ctx, "")
 	}
 	if err != nil && group.Leading() && c.config.Network != nil {
