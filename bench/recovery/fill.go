@@ -115,7 +115,7 @@ func startReplay(ctx context.Context, client *gateway.Client, filter *hookwheelv
 func awaitReplay(ctx context.Context, client *gateway.Client, id string, created int64) (replay *hookwheelv1.Replay, err error) {
 	ctx, cancel := context.WithTimeout(ctx, patience)
 	defer cancel()
-	err = gateway.Until(ctx, 20*time.Millisecond, func() error {
+	err = gateway.Until(ctx, 50*time.Millisecond, func() error {
 		response, err := client.Replays.GetReplay(ctx, &hookwheelv1.GetReplayRequest{Id: id})
 		if replay = response.GetReplay(); err == nil && replay.GetFinishTime() == nil && replay.GetCreated() < created {
 			err = fmt.Errorf("the replay stands at {%v}", replay)

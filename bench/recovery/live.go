@@ -24,6 +24,7 @@ const (
 type outage struct {
 	mutex    sync.Mutex
 	repaired bool
+	gone     int    // Answers before the repair.
 	arrived  []bool // By the number of a replayed event.
 	missing  int
 	repeats  int
@@ -51,6 +52,7 @@ func (o *outage) receive(_ int, request *fasthttp.RequestCtx) {
 	defer o.mutex.Unlock()
 	switch _, first := o.waiting[number]; {
 	case !o.repaired:
+		o.gone++
 		request.SetStatusCode(fasthttp.StatusGone)
 	case live && first:
 		delete(o.waiting, number)
@@ -120,13 +122,21 @@ func (o *outage) sendLive(ctx context.Context, p publisher, channel string) {
 	}
 }
 
+func (o *outage) awaitGone(ctx context.Context) error {
+	return o.await(ctx, "events", func() int { return len(o.arrived) - o.gone })
+}
+
 func (o *outage) awaitReplayed(ctx context.Context) error {
+	return o.await(ctx, "replayed events", func() int { return o.missing })
+}
+
+func (o *outage) await(ctx context.Context, what string, missing func() int) error {
 	ctx, cancel := context.WithTimeout(ctx, patience)
 	defer cancel()
 	return gateway.Until(ctx, liveInterval, func() (err error) {
 		o.locked(func() {
-			if o.missing > 0 {
-				err = fmt.Errorf("%d replayed events have not arrived", o.missing)
+			if count := missing(); count > 0 {
+				err = fmt.Errorf("%d %s have not arrived", count, what)
 			}
 		})
 		return err

@@ -24,6 +24,8 @@ const (
 	channelName  = "orders"
 	endpointName = "billing"
 	clusterSize  = 3
+	// concurrency is fixed, since the adaptive limit does not grow while every call fails.
+	concurrency = 256
 )
 
 // ReplayConfig describes a run. Its fields are the flags of `bench replay`.
@@ -114,6 +116,7 @@ func (r *replayRun) run(ctx context.Context, url string) error {
 	if err := r.fill(ctx, url); err != nil {
 		return err
 	}
+	r.session.Logf("reading their records")
 	originals, err := r.originals(ctx)
 	if err != nil {
 		return err
@@ -146,11 +149,17 @@ func (r *replayRun) fill(ctx context.Context, url string) error {
 	if _, err := client.CreateChannel(ctx, &hookwheelv1.Channel{Name: new(channelName), Partition: new(uint32(0))}); err != nil {
 		return err
 	}
-	if _, err := client.CreateEndpoint(ctx, trial.NewEndpoint(endpointName, channelName, url)); err != nil {
+	endpoint := trial.NewEndpoint(endpointName, channelName, url)
+	endpoint.MaxConcurrency = new(int32(concurrency))
+	if _, err := client.CreateEndpoint(ctx, endpoint); err != nil {
 		return err
 	}
 	item := func(number int) string { return fmt.Sprintf(`"channel":%q,"body":"%d"`, channelName, number) }
 	if err := newPublisher(r.cluster, r.survivor).fill(ctx, 0, r.Deliveries, pageSize, item); err != nil {
+		return err
+	}
+	// The receiver is asked first, since counting them again and again would slow their making.
+	if err := r.outage.awaitGone(ctx); err != nil {
 		return err
 	}
 	return awaitCount(ctx, client, &hookwheelv1.DeliveryFilter{Unresolved: true}, r.Deliveries)

@@ -25,7 +25,8 @@ const (
 type worker struct {
 	*Service
 	replica partition.Replica
-	// turn is held for a step and the rest after it, so operations share one pace.
+	// turn is held for a step. With one at a time in the log, whose next entry takes
+	// all that waits, a new event is delayed by one step at most, and no rest is needed.
 	turn sync.Mutex
 }
 
@@ -144,19 +145,11 @@ func (w *worker) step(ctx context.Context, operation *routing.Operation, index u
 	}
 	w.turn.Lock()
 	defer w.turn.Unlock()
-	began := time.Now()
 	step := &record.Step{Operation: operation.ID[:], Number: progress.Steps + 1, CatalogIndex: index, Counts: new(record.Counts)}
 	if err := w.plan(ctx, step, operation, progress.Cursor); err != nil {
 		return err
 	}
-	if err := w.replica.Commit(ctx, &record.Command{Kind: &record.Command_Step{Step: step}}); err != nil {
-		return err
-	}
-	// Resting for as long as it worked leaves live traffic at least half the log, however loaded that is.
-	if !step.Cursor.IsFinal() {
-		sleep(ctx, time.Since(began))
-	}
-	return nil
+	return w.replica.Commit(ctx, &record.Command{Kind: &record.Command_Step{Step: step}})
 }
 
 // awaitIncoming returns once this partition has applied all that any outbox
