@@ -74,6 +74,17 @@ func TestMarkedFieldsAreHiddenEverywhereAndSurviveUpdates(t *testing.T) {
 
 	f.ok("EndpointService/UpdateEndpoint", `{"id": "e", "clear": ["headers"], "endpoint": {}}`)
 	f.refused("invalid_argument: none is stored here", "EndpointService/UpdateEndpoint", `{"id": "e", "endpoint": {"headers": {"X-Two": "***"}}}`)
+
+	// Past attempts outlive the marks, and the objects.
+	wantStillHidden := func() {
+		wantNoHush(t, f.ok("DeliveryService/GetAttempt", `{"delivery": %q, "number": 1}`, id)+f.ok("DeliveryService/ListDeliveries", `{}`))
+	}
+	f.ok("EndpointService/PauseEndpoint", `{"id": "e"}`)
+	f.apply(`{"name": "c", "headers": {"x-one": "hush"}}`, fmt.Sprintf(`{"name": "e", "url": %q}`, receiver), `"secret_fields": ["channels[0].headers.x-one"],`)
+	wantStillHidden()
+	f.ok("EndpointService/DeleteEndpoint", `{"id": "e"}`)
+	f.ok("ChannelService/DeleteChannel", `{"id": "c"}`)
+	wantStillHidden()
 }
 
 func TestRejectionsHideATokenInAnyHeader(t *testing.T) {

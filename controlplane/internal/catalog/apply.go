@@ -72,72 +72,36 @@ func placesOf[M named](objects []M) map[string]int {
 func (a *applier) applyChannel(i int) error {
 	settings := proto.CloneOf(a.config.Channels[i])
 	old, _ := a.scope.Channel(settings.GetName()) // nil if it is new
-	secrets, err := a.restoreSecrets(Item("channels", i), settings, old.GetSettings(), old.GetProvenance())
-	if err != nil {
-		return err
-	}
-	var saved *record.Channel
-	if old == nil {
-		saved, err = a.scope.CreateChannel(settings)
-	} else {
-		saved, err = a.scope.UpdateChannel(old.Settings.Id, replacement(old.Settings, settings))
-	}
-	if err != nil {
-		return err
-	}
-	saved.Provenance = a.provenance(old == nil, old.GetProvenance(), secrets)
-	if saved.Settings.Etag == old.GetSettings().GetEtag() {
-		a.response.Unchanged++
-	} else {
-		hidden := slices.Concat(secrets, old.GetProvenance().GetSecretFields())
-		fields := difference(declareChannel(old.GetSettings()), declareChannel(saved.Settings), MaskChannel, hidden)
-		a.changed(createOrUpdate(old == nil), "channel", saved.Settings, saved.Provenance, fields)
-	}
-	if proto.Equal(saved.Provenance, old.GetProvenance()) {
-		return nil
-	}
-	return a.scope.tx.save(objectPrefix+saved.Settings.Id, saved)
+	return applyObject(a, Item("channels", i), settings, old, objectKind[*hookwheelv1.Channel, *record.Channel]{
+		name: "channel", create: a.scope.CreateChannel, update: a.scope.UpdateChannel,
+		setProvenance: func(saved *record.Channel, from *record.Provenance) { saved.Provenance = from },
+		difference: func(saved *record.Channel, hidden []string) []*hookwheelv1.FieldChange {
+			return difference(declareChannel(old.GetSettings()), declareChannel(saved.Settings), MaskChannel, hidden)
+		},
+	})
 }
 
 func (a *applier) applyEndpoint(i int) error {
 	path, settings := Item("endpoints", i), proto.CloneOf(a.config.Endpoints[i])
 	old, _ := a.scope.Endpoint(settings.GetName()) // nil if it is new
 	keepOmittedSecrets(settings, old.GetSettings())
-	secrets, err := a.restoreSecrets(path, settings, old.GetSettings(), old.GetProvenance())
-	if err != nil {
-		return err
-	}
-	var saved *record.Endpoint
-	if old == nil {
-		saved, err = a.scope.CreateEndpoint(settings)
-	} else {
-		saved, err = a.scope.UpdateEndpoint(old.Settings.Id, replacement(old.Settings, settings))
-	}
+	err := applyObject(a, path, settings, old, objectKind[*hookwheelv1.Endpoint, *record.Endpoint]{
+		name: "endpoint", create: a.scope.CreateEndpoint, update: a.scope.UpdateEndpoint,
+		setProvenance: func(saved *record.Endpoint, from *record.Provenance) { saved.Provenance = from },
+		difference: func(saved *record.Endpoint, hidden []string) []*hookwheelv1.FieldChange {
+			before, after := declareEndpoint(old.GetSettings(), a.names), declareEndpoint(saved.Settings, a.names)
+			if after.Secret = settings.Secret; old != nil {
+				before.Secret, after.Secret = &old.Secrets[0].Text, &saved.Secrets[0].Text
+			}
+			return difference(before, after, MaskEndpoint, append(hidden, "secret"))
+		},
+	})
 	if errors.Is(err, ErrNotFound) {
 		if a.noteMissingReferences(path, settings); a.problems.Err() != nil {
 			return nil
 		}
 	}
-	if err != nil {
-		return err
-	}
-	saved.Provenance = a.provenance(old == nil, old.GetProvenance(), secrets)
-	if saved.Settings.Etag == old.GetSettings().GetEtag() {
-		a.response.Unchanged++
-	} else {
-		before, after := declareEndpoint(old.GetSettings(), a.names), declareEndpoint(saved.Settings, a.names)
-		if old != nil {
-			before.Secret, after.Secret = &old.Secrets[0].Text, &saved.Secrets[0].Text
-		} else {
-			after.Secret = settings.Secret
-		}
-		hidden := slices.Concat(secrets, old.GetProvenance().GetSecretFields(), []string{"secret"})
-		a.changed(createOrUpdate(old == nil), "endpoint", saved.Settings, saved.Provenance, difference(before, after, MaskEndpoint, hidden))
-	}
-	if proto.Equal(saved.Provenance, old.GetProvenance()) {
-		return nil
-	}
-	return a.scope.tx.save(objectPrefix+saved.Settings.Id, saved)
+	return err
 }
 
 // noteMissingReferences is silent about an object that the configuration has

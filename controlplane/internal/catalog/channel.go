@@ -161,5 +161,8 @@ func (s *Scope) DeleteChannel(ref, etag string) error {
 		return refuse(ErrInUse, "%s subscribes to channel %q; unsubscribe or delete its endpoints first", s.describeEndpoint(name), settings.GetName())
 	}
 	s.tx.remove(s.projectID(), ids.Channel, settings)
+	if err := s.keepHidden(settings.Id, channel.Provenance, nil); err != nil {
+		return err
+	}
 	return s.audit("channel.delete", settings, nil)
 }

@@ -66,7 +66,8 @@ func (t *transaction) commit(host *raftlog.Host) (index uint64, committed bool, 
 	// The last part does the work of all.
 	ctx, cancel := context.WithTimeout(context.Background(), patience+time.Duration(len(t.parts)-1)*time.Second)
 	defer cancel()
-	for _, part := range t.parts {
+	for i, part := range t.parts {
+		t.parts[i] = nil // Applying a large transaction needs the room.
 		command, err := part.MarshalVT()
 		if err != nil {
 			return 0, false, err

@@ -257,5 +257,8 @@ func (s *Scope) DeleteEndpoint(ref, etag string) error {
 	}
 	s.tx.unlink(settings)
 	s.tx.remove(s.projectID(), ids.Endpoint, settings)
+	if err := s.keepHidden(settings.Id, endpoint.Provenance, nil); err != nil {
+		return err
+	}
 	return s.audit("endpoint.delete", settings, nil)
 }

@@ -30,13 +30,37 @@ func unhide(settings, old proto.Message, from *record.Provenance) (err error) {
 	return err
 }
 
-// HiddenOfEndpoint returns the paths of the marked fields of the endpoint with
-// the given id, even if the actor may not see that endpoint.
+// HiddenOfEndpoint returns the paths of the fields that are or were marked in the
+// endpoint with the given id, even if it is deleted or the actor may not see it.
 func (s *Scope) HiddenOfEndpoint(id string) []string {
-	return load[record.Endpoint](s.tx, id).GetProvenance().GetSecretFields()
+	return slices.Concat(load[record.Endpoint](s.tx, id).GetProvenance().GetSecretFields(), s.onceHidden(id))
 }
 
 // HiddenOfChannel is HiddenOfEndpoint for a channel.
 func (s *Scope) HiddenOfChannel(id string) []string {
-	return load[record.Channel](s.tx, id).GetProvenance().GetSecretFields()
+	return slices.Concat(load[record.Channel](s.tx, id).GetProvenance().GetSecretFields(), s.onceHidden(id))
+}
+
+func (s *Scope) onceHidden(id string) []string {
+	var former record.Provenance
+	s.tx.store.fail(former.UnmarshalVT(s.tx.Get(hiddenPrefix(s.projectID()) + id)))
+	return former.SecretFields
+}
+
+// keepHidden remembers the marks that an object loses, since its past attempts
+// still hold the values.
+func (s *Scope) keepHidden(id string, before, after *record.Provenance) error {
+	lost := func(path string) bool { return !slices.Contains(after.GetSecretFields(), path) }
+	if !slices.ContainsFunc(before.GetSecretFields(), lost) {
+		return nil
+	}
+	paths := slices.Concat(before.SecretFields, s.onceHidden(id))
+	slices.Sort(paths)
+	return s.tx.save(hiddenPrefix(s.projectID())+id, &record.Provenance{SecretFields: slices.Compact(paths)})
+}
+
+func (s *Scope) forgetHidden() {
+	for key := range s.tx.Scan(hiddenPrefix(s.projectID())) {
+		s.tx.Delete(key)
+	}
 }

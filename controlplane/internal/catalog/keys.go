@@ -12,6 +12,7 @@ import (
 //	audit/<project>/<16-byte id>       record.AuditEntry
 //	cluster/...                        the cluster package's own
 //	failover/<target>/<endpoint>       endpoint fails over to target
+//	hidden/<project>/<id>              record.Provenance: the fields that a channel or endpoint once had marked
 //	index                              the log index of the last command
 //	name/<project>/<kind><name>        the object's id; no <project> for projects
 //	object/<id>                        record.Project, Key, Channel or Endpoint, or an open Operation
@@ -33,6 +34,8 @@ const (
 func auditPrefix(project string) string { return "audit/" + project + "/" }
 
 func failoverPrefix(target string) string { return "failover/" + target + "/" }
+
+func hiddenPrefix(project string) string { return "hidden/" + project + "/" }
 
 func namePrefix(project string, kind ids.Kind) string { return "name/" + project + "/" + string(kind) }
 

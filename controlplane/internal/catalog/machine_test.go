@@ -195,7 +195,7 @@ func TestTxAgainstModel(t *testing.T) {
 		commands := r.propose(func(tx *Tx) {
 			for step := range 12 {
 				before := maps.Clone(model)
-				tx.undo = nil
+				rollBack := tx.savepoint()
 				for range 3 {
 					key := fmt.Sprintf("m/%d/%d", random.IntN(3), random.IntN(12))
 					if value := "abc"[:random.IntN(4)]; random.IntN(2) == 0 {
@@ -207,7 +207,7 @@ func TestTxAgainstModel(t *testing.T) {
 					}
 				}
 				if step%4 == 0 {
-					tx.rollBack()
+					rollBack()
 					model = before
 				}
 				var keys []string

@@ -176,6 +176,7 @@ func (s *Scope) DeleteProject(etag string) error {
 		}
 	}
 	s.removeAllOperations()
+	s.forgetHidden()
 	s.tx.remove("", ids.Project, project)
 	return s.audit("project.delete", project, nil)
 }

@@ -3,7 +3,6 @@ package catalog
 import (
 	"encoding/binary"
 	"iter"
-	"slices"
 	"time"
 )
 
@@ -15,18 +14,10 @@ type Tx struct {
 	store   store
 	now     time.Time
 	reads   map[span]struct{} // nil if nothing will be committed
-	undo    []undo
 }
 
 // span is a range of keys, or one key if end is empty.
 type span struct{ start, end string }
-
-// undo is what a key held among the writes before it was written again.
-type undo struct {
-	key     string
-	value   []byte
-	written bool
-}
 
 // Now returns the time of the transaction.
 func (tx *Tx) Now() time.Time { return tx.now }
@@ -72,20 +63,12 @@ func (tx *Tx) Put(key string, value []byte) { tx.write(key, present(value)) }
 // Delete removes a key.
 func (tx *Tx) Delete(key string) { tx.write(key, nil) }
 
-func (tx *Tx) write(key string, value []byte) {
-	previous, written := tx.store.writes.Set(key, value)
-	tx.undo = append(tx.undo, undo{key, previous, written})
-}
+func (tx *Tx) write(key string, value []byte) { tx.store.writes.Set(key, value) }
 
-// rollBack takes back the writes since undo was last emptied.
-func (tx *Tx) rollBack() {
-	for _, u := range slices.Backward(tx.undo) {
-		if u.written {
-			tx.store.writes.Set(u.key, u.value)
-		} else {
-			tx.store.writes.Delete(u.key)
-		}
-	}
+// savepoint returns a function that takes back the writes made after this call.
+func (tx *Tx) savepoint() (rollBack func()) {
+	before := tx.store.writes.Copy() // The two share what neither changes.
+	return func() { tx.store.writes = *before }
 }
 
 // Partitions returns the number of partitions, or 0 before Initialize.

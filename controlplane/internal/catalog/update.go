@@ -176,9 +176,9 @@ func runCalls(tx *Tx, batch []*call) *transaction {
 	tx.reads = make(map[span]struct{})
 	succeeded := false
 	for _, call := range batch {
-		tx.undo = tx.undo[:0]
+		rollBack := tx.savepoint()
 		if call.err = call.run(tx); call.err != nil {
-			tx.rollBack()
+			rollBack()
 		} else {
 			succeeded = true
 		}
