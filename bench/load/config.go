@@ -25,6 +25,7 @@ type Config struct {
 	Duration    time.Duration
 	Drain       time.Duration
 	MaxEvents   int
+	MaxOwed     int
 	LargeEvery  int
 	HTTPS       bool
 	// Soak cuts the relay's window short, for a long run that is not about the ratio.
@@ -35,6 +36,12 @@ type Config struct {
 	Channels      int
 	FanOut        int
 	IdleEndpoints int
+
+	// No flag sets these. LeaderOnly sends all load to the first channel's
+	// leader; package trial explains the others.
+	LeaderOnly bool
+	Stream     bool
+	Stall      time.Duration
 
 	ReceiverAddr string
 	Target       Target
@@ -61,15 +68,17 @@ func DefaultConfig() Config {
 	}
 }
 
-func (c Config) check() error {
+// Check names every setting that is out of range.
+func (c Config) Check() error {
 	problems := []error{
 		trial.InRange("rounds", c.Rounds, 1, 25),
-		trial.InRange("connections", c.Connections, 1, 10_000),
+		trial.InRange("connections", c.Connections, 1, 20_000),
 		trial.InRange("rate", c.Rate, 0, 10_000_000),
 		trial.InRange("warmup", c.Warmup, 0, time.Hour),
 		trial.InRange("duration", c.Duration, 100*time.Millisecond, time.Hour),
 		trial.InRange("drain", c.Drain, 0, time.Hour),
 		trial.InRange("max-events", c.MaxEvents, 1, 1_000_000_000),
+		trial.InRange("max-owed", c.MaxOwed, 0, 1_000_000_000),
 		trial.InRange("large-every", c.LargeEvery, 0, 1_000_000_000),
 		trial.InRange("nodes", c.Nodes, 1, 9),
 		trial.InRange("batch", c.Batch, 0, 1000),

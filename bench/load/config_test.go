@@ -7,7 +7,7 @@ import (
 )
 
 func TestBadSettingsAreRefusedByName(t *testing.T) {
-	if err := DefaultConfig().check(); err != nil {
+	if err := DefaultConfig().Check(); err != nil {
 		t.Fatal(err)
 	}
 	const local = "http://127.0.0.1:1/"
@@ -25,7 +25,7 @@ func TestBadSettingsAreRefusedByName(t *testing.T) {
 	} {
 		config := DefaultConfig()
 		change(&config)
-		if err := config.check(); err == nil || !strings.Contains(err.Error(), want) {
+		if err := config.Check(); err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("got %v; want %q", err, want)
 		}
 	}

@@ -16,15 +16,17 @@ import (
 type comparison struct {
 	Config
 	session *session.Session
+	// dir names the gateway's subdirectory.
+	dir string
 }
 
 // Run compares the gateway with the relay at each size. If a round finds a
 // fault, Run returns both the report so far and an error.
 func Run(ctx context.Context, s *session.Session, config Config) (*Report, error) {
-	if err := config.check(); err != nil {
+	if err := config.Check(); err != nil {
 		return nil, err
 	}
-	c := comparison{Config: config, session: s}
+	c := comparison{Config: config, session: s, dir: "hookwheel"}
 	report := newReport(s.Seed, config)
 	if config.Target.URL == "" {
 		var err error
@@ -46,11 +48,7 @@ func (c comparison) runRounds(ctx context.Context, size int) (rounds []Round, er
 	for number := 1; number <= c.Rounds; number++ {
 		var round Round
 		label := fmt.Sprintf("%d bytes, round %d of %d", size, number, c.Rounds)
-		shape := trial.Config{
-			Bodies:      payload.NewSet(c.session.Seed+uint64(number), size, c.LargeEvery),
-			Connections: c.Connections, Rate: c.Rate, Warmup: c.Warmup, Duration: c.Duration, Drain: c.Drain,
-			MaxEvents: c.MaxEvents, HTTPS: c.HTTPS,
-		}
+		shape := c.shape(size, number)
 		sides := []side{{"relay", c.runRelay, &round.Relay}, {c.gatewayName(), c.runGateway, &round.Gateway}}
 		// Taking turns to go first cancels a steady drift in the machine's speed.
 		if number%2 == 0 {
@@ -58,7 +56,7 @@ func (c comparison) runRounds(ctx context.Context, size int) (rounds []Round, er
 		}
 		var faults error
 		for _, side := range sides {
-			err := c.runSide(ctx, side, shape, label)
+			err := c.runSide(ctx, side, shape, label+", "+side.name)
 			if side.outcome.Acknowledged == 0 && err != nil {
 				return rounds, err
 			}
@@ -71,6 +69,14 @@ func (c comparison) runRounds(ctx context.Context, size int) (rounds []Round, er
 	return rounds, nil
 }
 
+func (c comparison) shape(size, round int) trial.Config {
+	return trial.Config{
+		Bodies:      payload.NewSet(c.session.Seed+uint64(round), size, c.LargeEvery),
+		Connections: c.Connections, Rate: c.Rate, Warmup: c.Warmup, Duration: c.Duration, Drain: c.Drain,
+		MaxEvents: c.MaxEvents, MaxOwed: c.MaxOwed, Stall: c.Stall, HTTPS: c.HTTPS,
+	}
+}
+
 type side struct {
 	name    string
 	run     func(context.Context, trial.Config) (Outcome, error)
@@ -78,14 +84,13 @@ type side struct {
 }
 
 func (c comparison) runSide(ctx context.Context, side side, shape trial.Config, label string) (err error) {
-	label += ", " + side.name
 	done := c.session.Step(label, c.Warmup+c.Duration)
 	*side.outcome, err = side.run(ctx, shape)
 	done()
+	c.session.Logf("%s: %s", label, side.outcome.Line())
 	if err != nil {
 		return fmt.Errorf("%s: %w", label, err)
 	}
-	c.session.Logf("%s: %.0f delivered a second", label, side.outcome.DeliveredPerSecond)
 	return nil
 }
 

@@ -10,8 +10,6 @@ import (
 	"github.com/hookwheel/hookwheel/bench/internal/trial"
 )
 
-const mebibyte = 1 << 20
-
 // Report is the outcome of a comparison.
 type Report struct {
 	Seed            uint64  `json:"seed"`
@@ -57,6 +55,10 @@ type Outcome struct {
 	trial.Result
 	// Elections counts the Raft terms that began under load.
 	Elections int64 `json:"elections"`
+	// LeaderCPU and FollowerCPU split the CPU time for each delivery between the
+	// leader and the mean follower. They need several nodes, one channel and no election.
+	LeaderCPU   float64 `json:"leader_cpu_microseconds,omitempty"`
+	FollowerCPU float64 `json:"follower_cpu_microseconds,omitempty"`
 }
 
 func newReport(seed uint64, c Config) *Report {
@@ -70,7 +72,7 @@ func newReport(seed uint64, c Config) *Report {
 func newIdle(starts []idleStart) *Idle {
 	return &Idle{
 		ReadySeconds: summary.Of(starts, func(s idleStart) float64 { return s.ready.Seconds() }),
-		RSSMebibytes: summary.Of(starts, func(s idleStart) float64 { return float64(s.rssBytes) / mebibyte }),
+		RSSMebibytes: summary.Of(starts, func(s idleStart) float64 { return float64(s.rssBytes) / summary.Mebibyte }),
 	}
 }
 
@@ -85,10 +87,7 @@ func (r *Report) add(bytes int, rounds []Round) {
 }
 
 func (r Round) ratio() float64 {
-	if r.Relay.DeliveredPerSecond == 0 {
-		return 0
-	}
-	return r.Gateway.DeliveredPerSecond / r.Relay.DeliveredPerSecond
+	return summary.Ratio(r.Gateway.DeliveredPerSecond, r.Relay.DeliveredPerSecond)
 }
 
 // WriteText writes a table for each size.
@@ -119,7 +118,7 @@ func (s Size) rows() [][]string {
 		s.figure("end to end p99, ms", 2, func(o Outcome) float64 { return o.EndToEndLatency.P99 }),
 		s.figure("end to end p99.9, ms", 2, func(o Outcome) float64 { return o.EndToEndLatency.P999 }),
 		s.figure("CPU per delivery, µs", 1, func(o Outcome) float64 { return o.CPUMicroseconds }),
-		s.figure("peak RSS, MiB", 0, func(o Outcome) float64 { return float64(o.PeakRSSBytes) / mebibyte }),
+		s.figure("peak RSS, MiB", 0, func(o Outcome) float64 { return float64(o.PeakRSSBytes) / summary.Mebibyte }),
 		s.figure("drain, s", 1, func(o Outcome) float64 { return o.DrainSeconds }),
 		s.count("acknowledged", func(o Outcome) int64 { return o.Acknowledged }),
 		s.count("refused (429, 503)", func(o Outcome) int64 { return o.Refused }),

@@ -12,11 +12,7 @@ import (
 func runCommand() *cobra.Command {
 	config := load.DefaultConfig()
 	command := benchmark("run", "Measure throughput, latency and cost against a stateless relay", &config, load.Run)
-	command.PreRunE = func(*cobra.Command, []string) error {
-		self, err := os.Executable()
-		config.RelayCommand = []string{self, "relay"}
-		return err
-	}
+	command.PreRunE = findRelay(&config.RelayCommand)
 	flags := command.Flags()
 	flags.IntSliceVar(&config.Sizes, "sizes", config.Sizes, "body sizes in bytes")
 	flags.BoolVar(&config.Soak, "soak", false, "measure the relay for only 10 s, in a long run that is not about the ratio")
@@ -27,6 +23,7 @@ func runCommand() *cobra.Command {
 	flags.DurationVar(&config.Duration, "duration", config.Duration, "length of the measured window")
 	flags.DurationVar(&config.Drain, "drain", config.Drain, "how long a backlog may take to arrive before it counts as lost")
 	flags.IntVar(&config.MaxEvents, "max-events", config.MaxEvents, "fail a trial that would send more events than this")
+	flags.IntVar(&config.MaxOwed, "max-owed", 0, "hold the senders back while more deliveries than this are outstanding (default: no limit)")
 	flags.IntVar(&config.LargeEvery, "large-every", 0, "make one body in this many 25 MB")
 	flags.BoolVar(&config.HTTPS, "https", false, "deliver over HTTPS")
 	flags.IntVar(&config.Nodes, "nodes", config.Nodes, "nodes, which all take load; 3 or more keep three replicas")
@@ -41,6 +38,15 @@ func runCommand() *cobra.Command {
 	flags.BoolVar(&config.Target.Rewritten, "target-rewrites", false, "the target re-encodes JSON, so do not compare bodies")
 	flags.IntSliceVar(&config.Target.PIDs, "target-pid", nil, "the target's processes, to read their CPU time and memory")
 	return command
+}
+
+// findRelay makes a hook that notes how to start the relay, which is in this binary.
+func findRelay(command *[]string) func(*cobra.Command, []string) error {
+	return func(*cobra.Command, []string) error {
+		self, err := os.Executable()
+		*command = []string{self, "relay"}
+		return err
+	}
 }
 
 func relayCommand() *cobra.Command {

@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"strconv"
+	"sync"
 	"sync/atomic"
 	"time"
 
@@ -38,6 +39,9 @@ type Target struct {
 	// Batch, if positive, sends that many events in each request, as Hookwheel's
 	// batch publish takes them, to Paths[0].
 	Batch int
+	// Stream sends single, bare bodies from shared memory, so that many large
+	// ones can be under way at once.
+	Stream bool
 }
 
 // ChannelName is the name of the channel with that number.
@@ -77,6 +81,24 @@ func (g *generator) close() {
 	}
 }
 
+// start runs the senders. The context ends if one of them fails, and stop
+// returns once the last request has been answered.
+func (g *generator) start(ctx context.Context) (loadCtx context.Context, stop func()) {
+	loadCtx, cancel := context.WithCancelCause(ctx)
+	var senders sync.WaitGroup
+	for connection := range g.config.Connections {
+		senders.Go(func() {
+			if err := g.send(loadCtx, connection); err != nil {
+				cancel(err)
+			}
+		})
+	}
+	return loadCtx, func() {
+		cancel(nil)
+		senders.Wait()
+	}
+}
+
 // send submits one request after another until ctx ends.
 func (g *generator) send(ctx context.Context, connection int) error {
 	client := g.clients[connection%len(g.clients)]
@@ -90,6 +112,7 @@ func (g *generator) send(ctx context.Context, connection int) error {
 		request.Header.Set(header[0], header[1])
 	}
 	for {
+		g.awaitRoom(ctx)
 		first, ok := g.ledger.issue(g.perRequest)
 		if !ok {
 			return fmt.Errorf("the limit of %d events was reached before the window ended; raise --max-events", g.config.MaxEvents)
@@ -99,9 +122,16 @@ func (g *generator) send(ctx context.Context, connection int) error {
 			return nil
 		}
 		g.started.Add(int64(g.perRequest))
-		body = g.appendBody(body[:0], first, due)
 		request.SetRequestURI(g.target.Paths[first%len(g.target.Paths)]) // Setting the header alone would leave the last parsed URI in use.
-		request.SetBodyRaw(body)
+		for number := first; number < first+g.perRequest; number++ {
+			g.ledger.entry(number).due.Store(int64(due))
+		}
+		if g.target.Stream {
+			request.SetBodyStream(g.config.Bodies.Reader(first))
+		} else {
+			body = g.appendBody(body[:0], first)
+			request.SetBodyRaw(body)
+		}
 		if g.target.Sign != nil {
 			g.target.Sign(&request.Header, body)
 		}
@@ -109,6 +139,12 @@ func (g *generator) send(ctx context.Context, connection int) error {
 		if cap(body) > keptBufferBytes {
 			body = nil
 		}
+	}
+}
+
+func (g *generator) awaitRoom(ctx context.Context) {
+	for g.config.MaxOwed > 0 && g.ledger.owed() > int64(g.config.MaxOwed) && ctx.Err() == nil {
+		time.Sleep(refusalPause)
 	}
 }
 
@@ -132,10 +168,7 @@ func (g *generator) unsent() int64 {
 	return max(0, scheduled-g.started.Load())
 }
 
-func (g *generator) appendBody(body []byte, first int, due time.Duration) []byte {
-	for number := first; number < first+g.perRequest; number++ {
-		g.ledger.entry(number).due.Store(int64(due))
-	}
+func (g *generator) appendBody(body []byte, first int) []byte {
 	if g.target.Batch == 0 {
 		return append(g.config.Bodies.Append(append(body, g.target.Before...), first), g.target.After...)
 	}
@@ -151,11 +184,11 @@ func (g *generator) settle(first int, due time.Duration, response *fasthttp.Resp
 	status := response.StatusCode()
 	switch {
 	case err != nil:
-		g.complain(&g.failed, g.perRequest, err.Error())
+		g.fail(err.Error())
 	case status == fasthttp.StatusServiceUnavailable || status == fasthttp.StatusTooManyRequests:
-		g.complain(&g.refused, g.perRequest, describe(response))
+		g.refuse(response)
 	case status/100 != 2:
-		g.complain(&g.failed, g.perRequest, describe(response))
+		g.fail(describe(response))
 	default:
 		if g.inWindow(due) {
 			g.accept.record(g.now() - due)
@@ -171,28 +204,47 @@ func (g *generator) acknowledge(first int, response *fasthttp.Response) {
 	}
 	results := gjson.GetBytes(response.Body(), "results").Array()
 	if len(results) != g.perRequest {
-		g.complain(&g.failed, g.perRequest, describe(response))
+		g.fail(describe(response))
 		return
 	}
 	for i, result := range results {
 		if result.Get("id").Str != "" {
 			g.ledger.acknowledge(first + i)
 		} else {
-			g.note(&g.refused, 1, fmt.Sprintf("%.200q", result.Raw))
+			g.refused.Add(1)
+			g.firstRefusal.CompareAndSwap(nil, new(fmt.Sprintf("%.200q", result.Raw)))
 		}
 	}
 }
 
-func (g *generator) complain(counter *atomic.Int64, events int, problem string) {
-	g.note(counter, events, problem)
+func (g *generator) fail(problem string) {
+	g.failed.Add(int64(g.perRequest))
+	g.firstFailure.CompareAndSwap(nil, &problem)
+	g.pause()
+}
+
+func (g *generator) refuse(response *fasthttp.Response) {
+	g.refused.Add(int64(g.perRequest))
+	if !isClean(response) {
+		g.unclean.Add(int64(g.perRequest))
+	}
+	if g.firstRefusal.Load() == nil {
+		g.firstRefusal.CompareAndSwap(nil, new(describe(response)))
+	}
+	g.pause()
+}
+
+func (g *generator) pause() {
 	if g.config.Rate == 0 {
 		time.Sleep(refusalPause)
 	}
 }
 
-func (g *generator) note(counter *atomic.Int64, events int, problem string) {
-	counter.Add(int64(events))
-	g.firstProblem.CompareAndSwap(nil, &problem)
+// isClean reports whether a refusal tells its sender why, and when to come back.
+func isClean(response *fasthttp.Response) bool {
+	_, err := fasthttp.ParseUint(response.Header.Peek(fasthttp.HeaderRetryAfter))
+	return err == nil && response.StatusCode() == fasthttp.StatusServiceUnavailable &&
+		gjson.GetBytes(response.Body(), "code").Str == "unavailable"
 }
 
 func describe(response *fasthttp.Response) string {

@@ -88,6 +88,12 @@ func (t *Trial) Subscribe(ctx context.Context, cluster *gateway.Cluster, adjust 
 	})
 }
 
+// InBatches turns a target from Subscribe into one for batch publish.
+func (t Target) InBatches(events int, key string) Target {
+	t.Batch, t.Paths, t.Headers = events, []string{"/v1/events"}, [][2]string{{"Authorization", "Bearer " + key}}
+	return t
+}
+
 // NewEndpoint describes an endpoint with default settings on one channel.
 func NewEndpoint(name, channel, url string) *hookwheelv1.Endpoint {
 	return &hookwheelv1.Endpoint{Name: &name, Channels: []string{channel}, Destination: &hookwheelv1.Endpoint_Url{Url: url}}

@@ -70,6 +70,9 @@ func (l *ledger) arrive(number, recipient int) (due time.Duration, first bool) {
 	return time.Duration(entry.due.Load()), true
 }
 
+// owed is a quick lower bound of missing: events may arrive unacknowledged.
+func (l *ledger) owed() int64 { return l.accepted.Load()*int64(l.fanOut) - l.delivered.Load() }
+
 // missing counts the deliveries of acknowledged events that have not arrived.
 func (l *ledger) missing() (count int64) {
 	for number := range l.sent() {

@@ -7,7 +7,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"sync"
 	"sync/atomic"
 	"time"
 
@@ -28,6 +27,11 @@ type Config struct {
 	Duration  time.Duration
 	Drain     time.Duration
 	MaxEvents int
+	// Stall, if positive, ends a wait in which nothing has moved for that long.
+	Stall time.Duration
+	// MaxOwed, if positive, holds the senders back while more deliveries than
+	// that are outstanding, so that they offer what the gateway can keep up.
+	MaxOwed int
 
 	// Event n goes to channel n mod Channels, whose endpoints are numbered from
 	// channel × FanOut. Both default to 1.
@@ -55,17 +59,28 @@ type Result struct {
 	CPUMicroseconds float64 `json:"cpu_microseconds_per_delivery"`
 	PeakRSSBytes    uint64  `json:"peak_rss_bytes"`
 	DrainSeconds    float64 `json:"drain_seconds"`
+	// CPUByProcess splits CPUMicroseconds, in the order of the process ids.
+	CPUByProcess []float64 `json:"cpu_microseconds_by_process,omitempty"`
 
 	Acknowledged int64 `json:"acknowledged"`
 	// Refused counts 429 and 503 answers, Failed all other outcomes but success.
 	Refused      int64  `json:"refused"`
 	Failed       int64  `json:"failed"`
 	FirstProblem string `json:"first_problem,omitempty"`
+	// Unclean counts the refusals that were not a 503 with Retry-After and an error code.
+	Unclean int64 `json:"unclean"`
 	// Unsent counts the events of an open loop whose turn never came.
 	Unsent     int64 `json:"unsent"`
 	Lost       int64 `json:"lost"`
 	Altered    int64 `json:"altered"`
 	Duplicated int64 `json:"duplicated"`
+}
+
+// Line gives the main figures on one line.
+func (r Result) Line() string {
+	return fmt.Sprintf("%.0f accepted and %.0f delivered a second, end to end p50 %.2f ms, CPU %.0f µs, peak RSS %d MiB, drain %.1f s; "+
+		"%d refused, %d failed, %d lost, %d duplicated", r.AcceptedPerSecond, r.DeliveredPerSecond, r.EndToEndLatency.P50,
+		r.CPUMicroseconds, r.PeakRSSBytes>>20, r.DrainSeconds, r.Refused, r.Failed, r.Lost, r.Duplicated)
 }
 
 // fault says what a sound gateway would not have done, or is nil.
@@ -96,7 +111,9 @@ type Trial struct {
 
 	refused      atomic.Int64
 	failed       atomic.Int64
-	firstProblem atomic.Pointer[string]
+	unclean      atomic.Int64
+	firstRefusal atomic.Pointer[string]
+	firstFailure atomic.Pointer[string]
 }
 
 // New starts a trial's receiver, so that a gateway can be pointed at it.
@@ -152,33 +169,29 @@ func (t *Trial) receive(endpoint int, ctx *fasthttp.RequestCtx) {
 // A loss, an altered body, a duplicate or a failed submission is an error, which
 // comes with the whole result.
 func (t *Trial) Run(ctx context.Context, target Target, pids []int) (Result, error) {
-	loadCtx, stop := context.WithCancelCause(ctx)
-	defer stop(nil)
 	t.began.Store(int64(t.now()))
 	generator := newGenerator(t, target)
 	defer generator.close()
-	var senders sync.WaitGroup
-	for connection := range t.config.Connections {
-		senders.Go(func() {
-			if err := generator.send(loadCtx, connection); err != nil {
-				stop(err)
-			}
-		})
-	}
+	loadCtx, stop := generator.start(ctx)
 	result, err := t.measure(loadCtx, pids)
-	stop(nil)
-	senders.Wait()
+	stop()
 	if err != nil {
 		return result, err
 	}
 	result.Unsent = generator.unsent()
+	stopped := t.now()
+	if err := t.awaitBacklog(ctx); err != nil {
+		return result, err
+	}
+	result.DrainSeconds = (t.now() - stopped).Seconds()
 	return t.conclude(ctx, result, pids)
 }
 
 type sample struct {
 	at                  time.Duration
 	accepted, delivered int64
-	usage               gateway.Usage
+	cpu                 []time.Duration
+	peakRSSBytes        uint64
 }
 
 func (t *Trial) sampleAfter(ctx context.Context, wait time.Duration, pids []int) (sample, error) {
@@ -191,8 +204,7 @@ func (t *Trial) sampleAfter(ctx context.Context, wait time.Duration, pids []int)
 		if err != nil {
 			return s, err
 		}
-		s.usage.CPU += usage.CPU
-		s.usage.PeakRSSBytes = max(s.usage.PeakRSSBytes, usage.PeakRSSBytes)
+		s.cpu, s.peakRSSBytes = append(s.cpu, usage.CPU), max(s.peakRSSBytes, usage.PeakRSSBytes)
 	}
 	return s, nil
 }
@@ -207,30 +219,28 @@ func (t *Trial) measure(ctx context.Context, pids []int) (Result, error) {
 		return Result{}, err
 	}
 	seconds, delivered := (last.at - first.at).Seconds(), float64(last.delivered-first.delivered)
-	return Result{
-		AcceptedPerSecond:  float64(last.accepted-first.accepted) / seconds,
-		DeliveredPerSecond: delivered / seconds,
-		CPUMicroseconds:    float64((last.usage.CPU - first.usage.CPU).Microseconds()) / max(1, delivered),
-	}, nil
+	result := Result{AcceptedPerSecond: float64(last.accepted-first.accepted) / seconds, DeliveredPerSecond: delivered / seconds}
+	for i := range pids {
+		share := float64((last.cpu[i] - first.cpu[i]).Microseconds()) / max(1, delivered)
+		result.CPUByProcess = append(result.CPUByProcess, share)
+		result.CPUMicroseconds += share
+	}
+	return result, nil
 }
 
 func (t *Trial) conclude(ctx context.Context, result Result, pids []int) (Result, error) {
 	// A duplicate comes after its original, so the receiver listens on a little.
-	const pollInterval, afterglow = 100 * time.Millisecond, 250 * time.Millisecond
-	start := t.now()
-	for t.ledger.missing() > 0 && t.now()-start < t.config.Drain {
-		if err := gateway.Sleep(ctx, pollInterval); err != nil {
-			return result, err
-		}
-	}
-	result.DrainSeconds = (t.now() - start).Seconds()
+	const afterglow = 250 * time.Millisecond
 	last, err := t.sampleAfter(ctx, afterglow, pids)
-	result.PeakRSSBytes = last.usage.PeakRSSBytes
+	result.PeakRSSBytes = last.peakRSSBytes
 	result.AcceptLatency, result.EndToEndLatency = t.accept.latency(), t.endToEnd.latency()
 	result.Acknowledged, result.Refused, result.Failed = last.accepted, t.refused.Load(), t.failed.Load()
 	result.Lost, result.Altered, result.Duplicated = t.ledger.missing(), t.ledger.altered.Load(), t.ledger.duplicated.Load()
-	if problem := t.firstProblem.Load(); problem != nil {
-		result.FirstProblem = *problem
-	}
+	result.Unclean, result.FirstProblem = t.unclean.Load(), t.problem()
 	return result, errors.Join(err, result.fault())
+}
+
+// problem describes the first failure or, if there was none, the first refusal.
+func (t *Trial) problem() string {
+	return *cmp.Or(t.firstFailure.Load(), t.firstRefusal.Load(), new(""))
 }
