@@ -15,6 +15,8 @@ import (
 	"unicode"
 	"unicode/utf8"
 
+	"go.opentelemetry.io/otel/trace"
+
 	"github.com/hookwheel/hookwheel/controlplane/internal/catalog"
 	"github.com/hookwheel/hookwheel/controlplane/internal/cluster"
 	hookwheelv1 "github.com/hookwheel/hookwheel/proto/hookwheel/v1"
@@ -44,6 +46,8 @@ type Config struct {
 	// Addresses to listen on; port 0 picks a free one. A node opens only the
 	// ports of its role, and the cluster port only if it has a ClusterSecret.
 	DataAddr, ControlAddr, ClusterAddr string
+	// MetricsAddr, if set, is one more port for metrics and profiles alone, with ControlTLS.
+	MetricsAddr string
 	// AdvertiseAddr is where other nodes dial this one; by default, its cluster port.
 	AdvertiseAddr string
 	// PublicURL is where senders reach the data plane; by default, its port.
@@ -71,6 +75,8 @@ type Config struct {
 	Version string
 	// Logger may be nil.
 	Logger *slog.Logger
+	// Traces is nil unless events are traced.
+	Traces trace.TracerProvider
 
 	// timing is the default unless a test sets it.
 	timing cluster.Timing

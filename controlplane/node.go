@@ -15,6 +15,8 @@ import (
 	"sync"
 	"time"
 
+	"github.com/prometheus/client_golang/prometheus"
+
 	"github.com/hookwheel/hookwheel/controlplane/internal/api"
 	"github.com/hookwheel/hookwheel/controlplane/internal/catalog"
 	"github.com/hookwheel/hookwheel/controlplane/internal/cluster"
@@ -48,6 +50,9 @@ type Node struct {
 	plane   *dataplane.Plane
 	cluster *cluster.Cluster
 	control *http.Server
+
+	metrics       http.Handler
+	metricsServer *http.Server // Nil without a metrics port.
 
 	// failed ends, with the reason as its cause, when the node cannot go on.
 	failed  context.Context
@@ -88,6 +93,9 @@ func launch(config Config) (*Node, error) {
 	if n.ports.control != nil {
 		n.serve("control", func() error { return n.control.Serve(n.ports.control) })
 	}
+	if n.ports.metrics != nil {
+		n.serve("metrics", func() error { return n.metricsServer.Serve(n.ports.metrics) })
+	}
 	return n, nil
 }
 
@@ -112,7 +120,11 @@ func (n *Node) assemble() (err error) {
 	}
 	n.table, n.guard = routing.NewTable(), egress.NewGuard()
 	n.catalog = catalog.New(n.table, nil, config.Logger)
-	n.plane = dataplane.New(dataplane.Config{AuditCancel: n.catalog.AuditJobCancel, Host: n.host, Table: n.table, Guard: n.guard, PublicURL: config.PublicURL, Logger: config.Logger})
+	registry := prometheus.NewRegistry()
+	n.plane = dataplane.New(dataplane.Config{
+		AuditCancel: n.catalog.AuditJobCancel, Host: n.host, Table: n.table, Guard: n.guard, PublicURL: config.PublicURL, Logger: config.Logger,
+		Metrics: registry, Traces: config.Traces,
+	})
 	n.cluster = cluster.New(cluster.Config{
 		Dir:             n.dir,
 		Self:            self,
@@ -131,6 +143,7 @@ func (n *Node) assemble() (err error) {
 		Logger:          config.Logger,
 		Fail:            n.fail,
 	})
+	n.openMetrics(registry)
 	if n.ports.control != nil {
 		n.control = n.controlServer()
 	}
@@ -199,15 +212,16 @@ func (n *Node) controlServer() *http.Server {
 		PublicURL: n.cluster.PublicURL,
 		CaughtUp:  n.cluster.CaughtUp,
 		Ready:     n.cluster.Ready,
+		Metrics:   n.metrics,
 		Cluster:   n.cluster.Service(api.Actor),
 		Logger:    n.config.Logger,
 	}).HTTPServer()
 }
 
-func (n *Node) serve(plane string, serve func() error) {
+func (n *Node) serve(port string, serve func() error) {
 	n.serving.Go(func() {
 		if err := serve(); err != nil && !errors.Is(err, http.ErrServerClosed) && !errors.Is(err, net.ErrClosed) {
-			n.fail(fmt.Errorf("the %s plane stopped serving: %w", plane, err))
+			n.fail(fmt.Errorf("the %s port stopped serving: %w", port, err))
 		}
 	})
 }
@@ -231,7 +245,7 @@ func (n *Node) waitReady(ctx context.Context) error {
 // addresses returns log attributes for the ports that are open.
 func (n *Node) addresses() []any {
 	attributes := []any{"node", n.dir.Get().Name}
-	for _, port := range [][2]string{{"data_addr", n.DataAddr()}, {"control_addr", n.ControlAddr()}, {"cluster_addr", n.ClusterAddr()}} {
+	for _, port := range [][2]string{{"data_addr", n.DataAddr()}, {"control_addr", n.ControlAddr()}, {"cluster_addr", n.ClusterAddr()}, {"metrics_addr", n.MetricsAddr()}} {
 		if port[1] != "" {
 			attributes = append(attributes, port[0], port[1])
 		}

@@ -11,7 +11,7 @@ import (
 
 // ports are a node's listeners. One that its role does not need is nil.
 type ports struct {
-	data, control, cluster net.Listener
+	data, control, cluster, metrics net.Listener
 }
 
 // listen opens every port before anything is stored, so that a mistake in an
@@ -34,6 +34,9 @@ func listen(config *Config) (p ports, err error) {
 	}
 	if err == nil && config.ClusterSecret != "" {
 		p.cluster, err = listenOn("--cluster-addr", config.ClusterAddr, nil)
+	}
+	if err == nil && config.MetricsAddr != "" {
+		p.metrics, err = listenOn("--metrics-addr", config.MetricsAddr, controlTLS)
 	}
 	if err != nil {
 		p.close()
@@ -58,7 +61,7 @@ func listenOn(flag, addr string, secure *tls.Config) (net.Listener, error) {
 }
 
 func (p ports) close() {
-	for _, listener := range []net.Listener{p.data, p.control, p.cluster} {
+	for _, listener := range []net.Listener{p.data, p.control, p.cluster, p.metrics} {
 		if listener != nil {
 			listener.Close()
 		}

@@ -63,6 +63,9 @@ func (n *Node) close() (err error) {
 	if n.control != nil {
 		_ = n.control.Close() // It fails only for a listener that is closed already.
 	}
+	if n.metricsServer != nil {
+		_ = n.metricsServer.Close()
+	}
 	if n.cluster != nil {
 		n.cluster.Close()
 	}

@@ -14,6 +14,9 @@ import (
 	"sync/atomic"
 	"syscall"
 
+	"github.com/prometheus/client_golang/prometheus"
+	"go.opentelemetry.io/otel/trace"
+
 	"github.com/hookwheel/hookwheel/dataplane/clock"
 	"github.com/hookwheel/hookwheel/dataplane/egress"
 	"github.com/hookwheel/hookwheel/dataplane/ids"
@@ -21,11 +24,13 @@ import (
 	"github.com/hookwheel/hookwheel/dataplane/internal/history"
 	"github.com/hookwheel/hookwheel/dataplane/internal/ingest"
 	"github.com/hookwheel/hookwheel/dataplane/internal/intake"
+	"github.com/hookwheel/hookwheel/dataplane/internal/metrics"
 	"github.com/hookwheel/hookwheel/dataplane/internal/notify"
 	"github.com/hookwheel/hookwheel/dataplane/internal/operation"
 	"github.com/hookwheel/hookwheel/dataplane/internal/quota"
 	"github.com/hookwheel/hookwheel/dataplane/internal/rejection"
 	"github.com/hookwheel/hookwheel/dataplane/internal/send"
+	"github.com/hookwheel/hookwheel/dataplane/internal/tracing"
 	"github.com/hookwheel/hookwheel/dataplane/routing"
 	"github.com/hookwheel/hookwheel/dataplane/rules"
 	"github.com/hookwheel/hookwheel/raftlog"
@@ -45,6 +50,10 @@ type Config struct {
 	InFlightSlots int
 	// PublicURL is where senders reach this node, which Twilio signs.
 	PublicURL string
+	// Metrics, if set, is given the plane's series.
+	Metrics prometheus.Registerer
+	// Traces, if set, makes spans.
+	Traces trace.TracerProvider
 	// AuditCancel, if set, is called before a job is canceled through the data port.
 	AuditCancel CancelAuditor
 }
@@ -55,6 +64,8 @@ type Plane struct {
 	table  *routing.Table
 	logger *slog.Logger
 	ready  atomic.Bool
+	meter  *metrics.Meter
+	tracer *tracing.Tracer
 
 	server     *ingest.Server
 	intake     *intake.Intake
@@ -78,9 +89,10 @@ func New(config Config) *Plane {
 	generator := new(ids.Generator)
 
 	p := &Plane{host: config.Host, table: config.Table, logger: logger}
+	p.meter, p.tracer = metrics.New(config.Metrics), tracing.New(config.Traces)
 	p.rules = rules.New()
 	config.Table.Watch(func(change routing.Change) { p.rules.Forget(change.Endpoints) })
-	p.intake = &intake.Intake{Host: config.Host, Table: config.Table, Clock: now, IDs: generator, Rules: p.rules}
+	p.intake = &intake.Intake{Host: config.Host, Table: config.Table, Clock: now, IDs: generator, Rules: p.rules, Tracer: p.tracer}
 	p.sender = send.New(send.Config{Now: now.Now, Guard: config.Guard, Resolver: config.Resolver, Dial: config.Dial, MaxIdleConns: slots / 2})
 	p.dispatcher = dispatch.New(dispatch.Config{Table: config.Table, Sender: p.sender, Rules: p.rules, Clock: now, IDs: generator, Logger: logger, Slots: slots})
 	p.notifiers = notify.New(p.intake, logger)
@@ -96,6 +108,8 @@ func New(config Config) *Plane {
 	go keeper.Run(background)
 	p.operations = operation.New(p.intake, p.history, logger)
 	p.server = ingest.New(ingest.Config{
+		Meter:     p.meter,
+		Tracer:    p.tracer,
 		PublicURL: config.PublicURL,
 		Rejected:  keeper.Keep,
 		Table:     config.Table,
@@ -105,6 +119,9 @@ func New(config Config) *Plane {
 		Clock:     now,
 		Logger:    logger,
 	})
+	if config.Metrics != nil {
+		config.Metrics.MustRegister(newGauges(p))
+	}
 	return p
 }
 

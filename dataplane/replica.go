@@ -70,6 +70,8 @@ func (r *replica) Applied(index uint64) {
 		return
 	}
 	l.term.Observe(changes.Deliveries)
+	r.plane.meter.Committed(&changes.Work)
+	r.plane.tracer.Attempts(changes.Work.Attempts)
 	if changes.WakeSweeper {
 		l.sweeper.Wake()
 	}

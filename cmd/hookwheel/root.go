@@ -48,6 +48,7 @@ func newRoot(stdin io.Reader, stdout, stderr io.Writer) *cobra.Command {
 		commands.Job(),
 		commands.Replay(),
 		commands.Audit(),
+		commands.Stats(),
 		commands.Usage(),
 		commands.Apply(),
 		commands.Export(),

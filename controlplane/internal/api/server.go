@@ -109,24 +109,29 @@ func New(config Config) *Server {
 // ServeHTTP implements http.Handler.
 func (s *Server) ServeHTTP(w http.ResponseWriter, r *http.Request) { s.mux.ServeHTTP(w, r) }
 
-// HTTPServer returns a server for s that speaks HTTP/2 with or without TLS, as
-// gRPC needs, and drops slow and idle clients. Answers may stream without end.
+// HTTPServer returns a server for s, whose shutdown ends the streams.
 func (s *Server) HTTPServer() *http.Server {
+	server := NewHTTPServer(s, s.config.Logger)
+	server.RegisterOnShutdown(func() { s.stopping.Store(true) })
+	return server
+}
+
+// NewHTTPServer returns a server that speaks HTTP/2 with or without TLS, as
+// gRPC needs, and drops slow and idle clients. Answers may stream without end.
+func NewHTTPServer(handler http.Handler, logger *slog.Logger) *http.Server {
 	protocols := new(http.Protocols)
 	protocols.SetHTTP1(true)
 	protocols.SetHTTP2(true)
 	protocols.SetUnencryptedHTTP2(true)
-	server := &http.Server{
-		Handler:           s,
+	return &http.Server{
+		Handler:           handler,
 		Protocols:         protocols,
 		ReadHeaderTimeout: 10 * time.Second,
 		ReadTimeout:       time.Minute,
 		IdleTimeout:       2 * time.Minute,
 		MaxHeaderBytes:    maxHeaderBytes,
-		ErrorLog:          slog.NewLogLogger(s.config.Logger.Handler(), slog.LevelWarn),
+		ErrorLog:          slog.NewLogLogger(logger.Handler(), slog.LevelWarn),
 	}
-	server.RegisterOnShutdown(func() { s.stopping.Store(true) })
-	return server
 }
 
 func (s *Server) mountHealth(rpc *connect.Server) {

@@ -16,6 +16,8 @@ type Backlog struct {
 	Pending, Unresolved uint64
 	// Degraded and Down count endpoints.
 	Degraded, Down uint64
+	// Handoffs are written and not yet confirmed.
+	Handoffs uint64
 	// OldestPending is the age of the oldest pending delivery, or 0.
 	OldestPending time.Duration
 }
@@ -36,10 +38,24 @@ func (v View) Backlog() (_ Backlog, err error) {
 		}
 		return iterator.Error()
 	})
+	if err != nil {
+		return Backlog{}, err
+	}
+	handoffs, err := v.handoffs()
 	return Backlog{
-		Pending: sum.Pending, Unresolved: sum.Unresolved, Degraded: sum.Degraded, Down: sum.Down,
+		Pending: sum.Pending, Unresolved: sum.Unresolved, Degraded: sum.Degraded, Down: sum.Down, Handoffs: handoffs,
 		OldestPending: time.Duration(v.NowMS-oldestMS) * time.Millisecond,
 	}, err
+}
+
+func (v View) handoffs() (unconfirmed uint64, err error) {
+	err = v.Store.ScanCounters(keys.Outboxes(nil), keys.End(keys.Outboxes(nil)), func(_, value []byte) error {
+		var outbox record.Outbox
+		err := outbox.UnmarshalVT(value)
+		unconfirmed += outbox.Written - outbox.Confirmed
+		return err
+	})
+	return unconfirmed, err
 }
 
 // earliest returns the time of a list's first id, or beforeMS if that is earlier.

@@ -216,6 +216,7 @@ func (b *batch) store() {
 	submissions := make([]*Submission, 0, len(b.items))
 	for i := range b.items {
 		if b.items[i].refusal == nil {
+			b.items[i].submission.Trace = b.exchange.span.Stored
 			submissions = append(submissions, &b.items[i].submission)
 		}
 	}

@@ -47,6 +47,7 @@ func (s *Server) inbound(x *exchange) *refusal {
 		}
 	}
 	x.submission = Inbound(x.channel, send.Request{Method: h.Method(), Path: x.subPath, Query: x.query, Headers: x.scratch, Body: x.body.bytes})
+	x.submission.Trace = x.span.Stored
 	receipt, err := s.config.Store.Accept(&x.submission)
 	if err != nil {
 		return s.notStored(err)

@@ -67,7 +67,7 @@ func (s *Server) submitJob(x *exchange) *refusal {
 	if r != nil {
 		return r
 	}
-	job := &Job{Project: x.project}
+	job := &Job{Project: x.project, Trace: x.span.Stored}
 	if r := readJobRequest(&job.Request, members, x.project); r != nil {
 		return r
 	}

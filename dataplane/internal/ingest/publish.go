@@ -44,6 +44,7 @@ func (s *Server) publish(x *exchange) *refusal {
 	}
 	x.submission.Channel = x.channel
 	x.submission.Request = send.Request{Method: h.Method(), Headers: x.scratch[len(received):], Body: x.body.bytes}
+	x.submission.Trace = x.span.Stored
 	receipt, err := s.config.Store.Accept(&x.submission)
 	if err != nil {
 		return s.notStored(err)

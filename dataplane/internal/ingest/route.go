@@ -7,6 +7,7 @@ import (
 
 	"github.com/valyala/fasthttp"
 
+	"github.com/hookwheel/hookwheel/dataplane/internal/metrics"
 	"github.com/hookwheel/hookwheel/dataplane/routing"
 )
 
@@ -27,16 +28,18 @@ type route struct {
 	handle func(*exchange) *refusal
 	// probe marks a health check, which is never held.
 	probe bool
+	// kind is what metrics call it.
+	kind metrics.Route
 }
 
 func (s *Server) newRoutes() []route {
 	post := []string{fasthttp.MethodPost}
 	get := []string{fasthttp.MethodGet, fasthttp.MethodHead}
 	return []route{
-		{path: "/in/{token}", subPaths: true, admit: s.admitInbound, handle: s.inbound},
-		{path: "/v1/channels/{channel}/events", methods: post, admit: s.admitPublish, handle: s.publish},
-		{path: "/v1/events", methods: post, decodes: true, admit: s.admitBatch, handle: s.publishBatch},
-		{path: "/v1/jobs", methods: post, decodes: true, admit: s.admitJob, handle: s.submitJob},
+		{path: "/in/{token}", subPaths: true, admit: s.admitInbound, handle: s.inbound, kind: metrics.Inbound},
+		{path: "/v1/channels/{channel}/events", methods: post, admit: s.admitPublish, handle: s.publish, kind: metrics.Publish},
+		{path: "/v1/events", methods: post, decodes: true, admit: s.admitBatch, handle: s.publishBatch, kind: metrics.Batch},
+		{path: "/v1/jobs", methods: post, decodes: true, admit: s.admitJob, handle: s.submitJob, kind: metrics.Job},
 		{path: "/v1/jobs/{id}", methods: get, admit: s.admitJobRead, handle: s.readJob},
 		{path: "/v1/jobs/{id}/cancel", methods: post, admit: s.admitJobCancel, handle: s.cancelJob},
 		{path: "/healthz", methods: get, probe: true, admit: admitAnyone, handle: alive},
@@ -62,12 +65,7 @@ type admission struct {
 func (s *Server) admit(a *admission, h *fasthttp.RequestHeader) *refusal {
 	var path []byte
 	path, a.query = splitTarget(h.RequestURI())
-	for i := range s.routes {
-		if s.routes[i].match(path, a) {
-			break
-		}
-	}
-	if a.route == nil {
+	if s.findRoute(path, a); a.route == nil {
 		// The path is not quoted: a mistyped ingest URL still holds its token.
 		return notFound("no such route: the data plane serves %s", s.paths())
 	}
@@ -88,6 +86,14 @@ func (s *Server) admit(a *admission, h *fasthttp.RequestHeader) *refusal {
 		return a.tooLarge()
 	}
 	return nil
+}
+
+func (s *Server) findRoute(path []byte, a *admission) {
+	for i := range s.routes {
+		if s.routes[i].match(path, a) {
+			return
+		}
+	}
 }
 
 func (s *Server) paths() string {

@@ -22,6 +22,8 @@ import (
 
 	"github.com/hookwheel/hookwheel/dataplane/clock"
 	"github.com/hookwheel/hookwheel/dataplane/egress"
+	"github.com/hookwheel/hookwheel/dataplane/internal/metrics"
+	"github.com/hookwheel/hookwheel/dataplane/internal/tracing"
 	"github.com/hookwheel/hookwheel/dataplane/provider"
 	"github.com/hookwheel/hookwheel/dataplane/routing"
 )
@@ -44,6 +46,8 @@ type Config struct {
 	Resolver egress.Resolver
 	Clock    clock.Clock // for keys and schedules; sockets keep real time
 	Logger   *slog.Logger
+	Meter    *metrics.Meter
+	Tracer   *tracing.Tracer
 
 	// PublicURL is where senders reach this server, if a proxy is in front of it.
 	PublicURL string
@@ -74,6 +78,9 @@ func (c Config) withDefaults() Config {
 	}
 	if c.Clock == nil {
 		c.Clock = clock.System{}
+	}
+	if c.Meter == nil {
+		c.Meter = metrics.New(nil)
 	}
 	c.Logger = cmp.Or(c.Logger, slog.Default())
 	c.BufferBytes = cmp.Or(c.BufferBytes, 256<<20)
@@ -150,6 +157,7 @@ type exchange struct {
 	body       buffer
 	unverified provider.Request
 	submission Submission
+	span       tracing.Span
 	scratch    []byte // a header block, then the answer
 }
 
@@ -162,6 +170,7 @@ func (s *Server) handle(ctx *fasthttp.RequestCtx) {
 			closeAfterUpload(ctx)
 		}
 	}
+	s.observe(x)
 	if s.keepAliveStopped.Load() {
 		ctx.SetConnectionClose()
 	}
@@ -172,6 +181,7 @@ func (s *Server) serve(x *exchange) (r *refusal) {
 	if r := s.admit(&x.admission, &x.http.Request.Header); r != nil {
 		return r
 	}
+	s.beginSpan(x)
 	if r := s.readBody(x); r != nil {
 		return r
 	}
@@ -222,6 +232,7 @@ func (s *Server) expect(ctx *fasthttp.RequestCtx) int {
 		return fasthttp.StatusContinue
 	}
 	r.write(&ctx.Response)
+	s.observeUnhandled(ctx, r.status)
 	closeAfterUpload(ctx)
 	return r.status
 }
@@ -229,6 +240,7 @@ func (s *Server) expect(ctx *fasthttp.RequestCtx) int {
 // unreadable answers a request that fasthttp could not read.
 func (s *Server) unreadable(ctx *fasthttp.RequestCtx, err error) {
 	r := s.readFailure(err)
+	s.observeUnhandled(ctx, r.status)
 	r.write(&ctx.Response)
 	if r.status != fasthttp.StatusRequestTimeout {
 		closeAfterUpload(ctx)

@@ -45,6 +45,8 @@ type Submission struct {
 	DeliverAt      time.Time // zero: at once
 	// OnlyDuplicate stores nothing: the receipt says only whether the key is taken.
 	OnlyDuplicate bool
+	// Trace is nil unless the request is traced.
+	Trace []byte
 }
 
 // Job is an outbound request that has passed every check.
@@ -59,6 +61,8 @@ type Job struct {
 	DeliverAt      time.Time // zero: at once
 	// OnlyDuplicate stores nothing: the receipt says only whether the key is taken.
 	OnlyDuplicate bool
+	// Trace is nil unless the request is traced.
+	Trace []byte
 }
 
 // Receipt names what was stored. For a duplicate, ID is the original's.

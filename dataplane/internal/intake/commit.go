@@ -97,7 +97,9 @@ func (in *Intake) propose(number uint16, command *record.Command, answer partiti
 	}
 	ctx, cancel := context.WithTimeout(context.Background(), holdLimit)
 	defer cancel()
+	span := in.Tracer.Commit(command)
 	result, err := in.Host.Propose(ctx, partition.GroupOf(number), command.Encode())
+	span.End(err)
 	if err != nil {
 		return fmt.Errorf("partition %d: %w", number, err)
 	}

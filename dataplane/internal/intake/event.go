@@ -15,6 +15,7 @@ import (
 	"github.com/hookwheel/hookwheel/dataplane/internal/ingest"
 	"github.com/hookwheel/hookwheel/dataplane/internal/record"
 	"github.com/hookwheel/hookwheel/dataplane/internal/send"
+	"github.com/hookwheel/hookwheel/dataplane/internal/tracing"
 	"github.com/hookwheel/hookwheel/dataplane/routing"
 	"github.com/hookwheel/hookwheel/dataplane/rules"
 	hookwheelv1 "github.com/hookwheel/hookwheel/proto/hookwheel/v1"
@@ -25,11 +26,12 @@ var errProjectDeleted = errors.New("the project has just been deleted")
 
 // Intake accepts events and jobs on any node.
 type Intake struct {
-	Host  *raftlog.Host
-	Table *routing.Table
-	Clock clock.Clock
-	IDs   *ids.Generator
-	Rules *rules.Engine
+	Host   *raftlog.Host
+	Table  *routing.Table
+	Clock  clock.Clock
+	IDs    *ids.Generator
+	Rules  *rules.Engine
+	Tracer *tracing.Tracer
 
 	unkeyedJobs atomic.Uint32
 }
@@ -78,7 +80,7 @@ func (in *Intake) draftEvent(submission *ingest.Submission, only *routing.Endpoi
 	payload := payloadOf(&submission.Request)
 	payload.OrderingKey = submission.OrderingKey
 	d := in.newDraft(project, channel.Partition, payload, submission.DeliverAt)
-	d.event.Channel, d.event.Type = channel.ID[:], submission.Type
+	d.event.Channel, d.event.Type, d.accept.Trace = channel.ID[:], submission.Type, submission.Trace
 	if d.event.IdempotencyKey = submission.IdempotencyKey; submission.IdempotencyKey != "" {
 		d.accept.ContentHash = digest([]byte(submission.Type), payload.Method, payload.Path, payload.Query, payload.Body)
 	}
@@ -119,7 +121,7 @@ func (in *Intake) draftJob(job *ingest.Job) (*draft, error) {
 	payload.Job = settings(job.URL)
 	partition := in.placeJob(job)
 	d := in.newDraft(job.Project, partition, payload, job.DeliverAt)
-	d.event.Job = settings(url.Masked())
+	d.event.Job, d.accept.Trace = settings(url.Masked()), job.Trace
 	if d.event.IdempotencyKey = job.IdempotencyKey; job.IdempotencyKey != "" {
 		d.accept.ContentHash = digest([]byte(job.URL), payload.Method, payload.Body)
 	}

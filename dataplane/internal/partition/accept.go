@@ -135,6 +135,7 @@ func (tx *transaction) claimKey(project, id ids.ID, command *record.Accept) *rec
 		return nil
 	}
 
+	tx.changes.Work.Duplicates++
 	receipt.DuplicateOf = holder.Event
 	receipt.ContentDiffers = !bytes.Equal(holder.ContentHash, command.ContentHash)
 	tx.putMessage(receiptKey, receipt)

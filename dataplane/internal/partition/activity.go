@@ -19,7 +19,7 @@ const rememberedActivities = 256
 
 // Work is what a commit got done. A repeated command adds nothing to it.
 type Work struct {
-	Events, Jobs int
+	Events, Jobs, Duplicates int
 	// Ended counts the deliveries that ended, by status.
 	Ended    [hookwheelv1.DeliveryStatus_DELIVERY_STATUS_SKIPPED + 1]int
 	Attempts []RecordedAttempt

@@ -37,7 +37,9 @@ Two settings are secret, and so are variables only:
   HOOKWHEEL_ADMIN_KEY       the first admin key, 24 characters or more; if unset,
                             one is written to admin.key in the data directory
   HOOKWHEEL_CLUSTER_SECRET  shared by a cluster's nodes, 32 characters or more;
-                            setting it opens the cluster port`,
+                            setting it opens the cluster port
+
+Setting OTEL_EXPORTER_OTLP_ENDPOINT sends traces to that collector.`,
 		Example: `  hookwheel serve --dev
   hookwheel serve --data-dir /var/lib/hookwheel --data-addr :7870 --public-url https://hooks.example.com
   hookwheel serve --cluster-addr 10.0.0.1:7872 --bootstrap-expect 3 --join 10.0.0.1:7872,10.0.0.2:7872,10.0.0.3:7872`,
@@ -66,6 +68,7 @@ func (o *options) addFlags(command *cobra.Command) {
 	flags.StringVar(&node.DataDir, "data-dir", defaultDataDir, "`directory` for everything that the node stores")
 	flags.StringVar(&node.DataAddr, "data-addr", "127.0.0.1:7870", "`address` of the data plane, which takes events in")
 	flags.StringVar(&node.ControlAddr, "control-addr", "127.0.0.1:7871", "`address` of the control plane, which serves the API")
+	flags.StringVar(&node.MetricsAddr, "metrics-addr", "", "also serve /metrics and profiles at this `address`; a data node has them nowhere else")
 	flags.StringVar(&node.PublicURL, "public-url", "", "`URL` at which senders reach the data plane (default: its address)")
 	flags.StringVar(&node.DataTLS.CertFile, "data-tls-cert", "", "PEM certificate `file`: serve the data plane over TLS")
 	flags.StringVar(&node.DataTLS.KeyFile, "data-tls-key", "", "PEM key `file` for --data-tls-cert")
@@ -112,6 +115,11 @@ func (o *options) run(ctx context.Context, stdout, stderr io.Writer) (err error)
 	if o.node.Logger, err = o.log.logger(stderr); err != nil {
 		return err
 	}
+	stopTraces, err := startTraces(ctx, &o.node)
+	if err != nil {
+		return err
+	}
+	defer stopTraces()
 	tuneCollector(ctx)
 	node, err := controlplane.Start(ctx, o.node)
 	if err != nil {
