@@ -50,10 +50,10 @@ func TestRolesOverEveryMethod(t *testing.T) {
 		"admin operator operator*": `UpdateChannel DeleteChannel RotateChannelToken CreateEndpoint UpdateEndpoint DeleteEndpoint
 			PauseEndpoint ResumeEndpoint GetEndpointSecret RotateEndpointSecret TestEndpoint PreviewEndpoint
 			CreateReplay CancelReplay RetryDelivery AcceptRejections CancelDeliveries`,
-		"admin operator viewer": "GetJob ListJobs GetUsage ListAuditEntries ExportConfig",
+		"admin operator viewer": "GetJob ListJobs GetUsage ListAuditEntries ExportConfig GetActivity ListTroubledEndpoints ListDeadLetterGroups",
 		"admin operator operator* viewer viewer*": `GetProject ListProjects GetChannel ListChannels GetEndpoint ListEndpoints
 			GetEndpointStats GetEvent ListEvents GetEventPayload GetDelivery ListDeliveries GetAttempt CountDeliveries
-			TailEvents GetReplay ListRejections ListReplays`,
+			TailEvents GetReplay ListRejections ListReplays BatchGetEndpointStats`,
 	}
 	eachMethod(func(name string, method protoreflect.MethodDescriptor) {
 		var allowed []string

@@ -80,7 +80,7 @@ func RunSweepModel(t *testing.T, seed uint64, newSweeper func(RacedLeader, clock
 	w.settleAndCheck()
 	for _, replica := range w.partitions {
 		for key := range replica.contents(nil, nil) {
-			if !strings.ContainsAny(key[:1], "Hghimnq") {
+			if !strings.ContainsAny(key[:1], "AHghimnq") {
 				t.Fatalf("partition %d keeps key %q after every deadline", replica.number, key)
 			}
 		}
