@@ -18,14 +18,19 @@ linters:
     - wastedassign
   settings:
     depguard:
-      # Imports run one way: cmd, controlplane, dataplane, then raftlog, sched and proto.
+      # Imports run one way: cmd, bench, controlplane, dataplane, then raftlog, sched and proto.
       rules:
+        libraries:
+          files: ["**/controlplane/**", "**/dataplane/**", "**/raftlog/**", "**/sched/**", "**/proto/hookwheel/**"]
+          deny:
+            - pkg: github.com/hookwheel/hookwheel/cmd
+            - pkg: github.com/hookwheel/hookwheel/bench
         dataplane:
           files: ["**/dataplane/**"]
           deny:
             - pkg: github.com/hookwheel/hookwheel/controlplane
         foundations:
-          files: ["**/raftlog/**", "**/sched/**"]
+          files: ["**/raftlog/**", "**/sched/**", "**/proto/hookwheel/**"]
           deny:
             - pkg: github.com/hookwheel/hookwheel/controlplane
             - pkg: github.com/hookwheel/hookwheel/dataplane

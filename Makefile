@@ -1,6 +1,12 @@
 # Only Go and make are needed. The generators and linters are built into .tools on first use.
 TOOLS ?= $(CURDIR)/.tools
 PACKAGES ?= ./...
+FUZZTIME ?= 10s
+PLATFORMS ?= linux/amd64 linux/arm64 darwin/amd64 darwin/arm64
+# The commit's tag, or else its time and hash.
+VERSION ?= $(shell git describe --tags --exact-match --match 'v[0-9]*' 2>/dev/null || \
+	TZ=UTC git log -1 --abbrev=12 --date=format-local:%Y%m%d%H%M%S --format=v0.0.0-%cd.g%h)
+BASELINE := proto/baseline.binpb
 export PATH := $(TOOLS):$(PATH)
 export CGO_ENABLED := 0
 
@@ -11,7 +17,7 @@ $(TOOLS)/protoc-gen-connect-go: PACKAGE := connectrpc.com/connect/v2/cmd/protoc-
 $(TOOLS)/protoc-gen-go-vtproto: PACKAGE := github.com/planetscale/vtprotobuf/cmd/protoc-gen-go-vtproto@v0.6.0
 $(TOOLS)/golangci-lint: PACKAGE := github.com/golangci/golangci-lint/v2/cmd/golangci-lint@v2.15.0
 
-.PHONY: build test race lint generate check-generated bench chaos cluster
+.PHONY: build test race fuzz lint breaking generate check-generated bench chaos cluster dist baseline fixture
 
 build:
 	go build -o bin/ ./cmd/hookwheel ./cmd/bench
@@ -23,11 +29,24 @@ test:
 race:
 	CGO_ENABLED=1 go test -race -gcflags='modernc.org/...=-race=false' -timeout 30m $(PACKAGES)
 
-lint: $(TOOLS)/buf $(TOOLS)/golangci-lint
+# The go command fuzzes one target at a time.
+fuzz:
+	@set -e; packages=$$(go list -f '{{.Dir}}' $(PACKAGES)); echo "$$packages" | while read -r package; do \
+		for target in $$(grep -hos '^func Fuzz[A-Za-z0-9_]*' "$$package"/*_test.go | cut -d' ' -f2); do \
+			echo "$$target"; \
+			go test "$$package" -run '^$$' -fuzz "^$$target\$$" -fuzztime $(FUZZTIME) -fuzzminimizetime 2s; \
+		done; \
+	done
+
+lint: breaking $(TOOLS)/buf $(TOOLS)/golangci-lint
 	go vet ./...
 	buf lint
 	golangci-lint run
 	go mod tidy -diff
+
+# Fails if a change of the protos would break the last release's clients, peers or stored data.
+breaking: $(TOOLS)/buf
+	buf breaking --against $(BASELINE)
 
 generate: $(GENERATORS)
 	buf generate
@@ -52,6 +71,16 @@ chaos: build
 # Three local nodes, until Ctrl-C.
 cluster: build
 	cmd/hookwheel/local-cluster.sh bin/hookwheel
+
+dist:
+	packaging/dist.sh '$(VERSION)' $(PLATFORMS)
+
+# A release runs these two; see docs/development.md.
+baseline: $(TOOLS)/buf
+	buf build --exclude-source-info --output $(BASELINE)
+
+fixture:
+	go test ./cmd/hookwheel/e2e -count=1 -run '^TestWriteRelease$$' -release '$(VERSION)'
 
 $(GENERATORS) $(TOOLS)/golangci-lint:
 	GOBIN=$(TOOLS) go install $(PACKAGE)

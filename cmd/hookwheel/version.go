@@ -9,8 +9,14 @@ import (
 	"github.com/spf13/cobra"
 )
 
-// version is the tag or commit that the go command stamped into the binary.
+// release is set by the linker in packaged builds.
+var release string
+
+// version is the release, or else the tag or commit that the go command stamped into the binary.
 func version() string {
+	if release != "" {
+		return release
+	}
 	if info, ok := debug.ReadBuildInfo(); ok && info.Main.Version != "" {
 		return info.Main.Version
 	}
