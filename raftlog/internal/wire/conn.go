@@ -2,6 +2,7 @@ package wire
 
 import (
 	"bufio"
+	"cmp"
 	"context"
 	"crypto/tls"
 	"encoding/binary"
@@ -50,14 +51,16 @@ type Conn struct {
 	Peer    Peer
 	Service Service
 
-	raw    net.Conn
+	raw    *socket
 	tls    *tls.Conn
 	writer *bufio.Writer
 	header [frameHeaderBytes]byte
 }
 
-func newConn(raw net.Conn, secured *tls.Conn) *Conn {
-	return &Conn{raw: raw, tls: secured, writer: bufio.NewWriterSize(secured, tlsRecordBytes)}
+func (n *Network) newConn(raw net.Conn, secure func(net.Conn, *tls.Config) *tls.Conn) *Conn {
+	buffered := &socket{Conn: raw, buffers: &n.buffers}
+	secured := secure(buffered, n.tls)
+	return &Conn{raw: buffered, tls: secured, writer: bufio.NewWriterSize(secured, tlsRecordBytes)}
 }
 
 // Close interrupts any call. It sends no TLS farewell, which could block.
@@ -151,7 +154,12 @@ func totalSize(parts [][]byte) (bytes int) {
 }
 
 func (c *Conn) write(code Code, patience time.Duration, parts ...[]byte) error {
-	header := binary.BigEndian.AppendUint32(c.header[:0], uint32(totalSize(parts)))
+	size := totalSize(parts)
+	// Before its handshake is over, TLS waits for answers to what it writes.
+	if frameHeaderBytes+size > tlsRecordBytes && c.tls.Handshake() == nil {
+		c.raw.holdWrites()
+	}
+	header := binary.BigEndian.AppendUint32(c.header[:0], uint32(size))
 	header = append(header, byte(code))
 	// Rounded up, so that the caller gives up before its handler does.
 	header = binary.BigEndian.AppendUint32(header, uint32(min(math.Ceil(patience.Seconds()*1000), math.MaxUint32)))
@@ -159,7 +167,7 @@ func (c *Conn) write(code Code, patience time.Duration, parts ...[]byte) error {
 	for _, part := range parts {
 		_, _ = c.writer.Write(part)
 	}
-	return c.writer.Flush()
+	return cmp.Or(c.writer.Flush(), c.raw.flush())
 }
 
 func (c *Conn) read() (frame, error) {
@@ -174,6 +182,10 @@ func (c *Conn) read() (frame, error) {
 		code:     Code(c.header[4]),
 		patience: time.Duration(binary.BigEndian.Uint32(c.header[5:])) * time.Millisecond,
 		body:     make([]byte, size),
+	}
+	if size > tlsRecordBytes {
+		c.raw.startReadingAhead()
+		defer c.raw.stopReadingAhead()
 	}
 	_, err := io.ReadFull(c.tls, f.body)
 	return f, err

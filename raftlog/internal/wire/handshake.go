@@ -60,7 +60,7 @@ func (n *Network) connect(ctx context.Context, address string, to NodeID, servic
 	if err != nil {
 		return nil, err
 	}
-	c := newConn(raw, tls.Client(raw, n.tls))
+	c := n.newConn(raw, tls.Client)
 	c.Service = service
 	if err := n.greet(ctx, c, to); err != nil {
 		c.Close()
@@ -118,7 +118,7 @@ func (n *Network) welcome(c *Conn) (offer, error) {
 }
 
 func (n *Network) serveConn(raw net.Conn) {
-	c := newConn(raw, tls.Server(raw, n.tls))
+	c := n.newConn(raw, tls.Server)
 	defer c.Close()
 	defer context.AfterFunc(n.ctx, c.Close)()
 	service, err := n.welcome(c)

@@ -50,6 +50,7 @@ type Config struct {
 type Network struct {
 	config  Config
 	tls     *tls.Config
+	buffers socketBuffers
 	ctx     context.Context
 	cancel  context.CancelFunc
 	serving sync.WaitGroup
