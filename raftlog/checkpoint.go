@@ -1,6 +1,7 @@
 package raftlog
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -22,7 +23,9 @@ import (
 // own installation is not used: it blocks heartbeats throughout, and leaves a
 // stale end of log behind that can have it ask for the same snapshot for ever.
 const (
-	checkpointChunkBytes = 1 << 20
+	// A chunk costs a round trip, which on busy nodes takes far longer than its bytes.
+	// And Pebble writes a batch of half a memtable straight to a table.
+	checkpointChunkBytes = 4 << 20
 	// checkpointStall bounds each step, however long the whole takes.
 	checkpointStall      = time.Minute
 	checkpointRetryPause = 250 * time.Millisecond
@@ -81,7 +84,7 @@ func (c *consensus) sendCheckpoint(node NodeID, term uint64) (position, error) {
 		return at, err
 	}
 	g.logger.Info("sending a checkpoint", "node", node, "index", at.index)
-	if err = g.noticeDamage(sendChunks(iter, send)); err == nil {
+	if err = g.noticeDamage(sendChunks(c.db, iter, send)); err == nil {
 		_, err = send(checkpointFinish, nil)
 	}
 	if err != nil {
@@ -90,19 +93,34 @@ func (c *consensus) sendCheckpoint(node NodeID, term uint64) (position, error) {
 	return at, err
 }
 
-func sendChunks(iter *pebble.Iterator, send func(kind byte, body []byte) ([]byte, error)) error {
-	var chunk pebble.Batch
-	for more := iter.First(); more; chunk.Reset() {
-		for ; more && chunk.Len() < checkpointChunkBytes; more = iter.Next() {
-			value, err := iter.ValueAndErr()
-			if err != nil {
-				return err
-			}
-			if err := chunk.Set(iter.Key(), value, nil); err != nil {
-				return err
-			}
+// sendChunks reads each chunk while the one before is on its way.
+func sendChunks(db *pebble.DB, iter *pebble.Iterator, send func(kind byte, body []byte) ([]byte, error)) error {
+	retained := pebble.WithMaxRetainedSizeBytes(2 * checkpointChunkBytes)
+	chunk, inFlight := db.NewBatch(retained), db.NewBatch(retained)
+	defer chunk.Close()
+	defer inFlight.Close()
+	sent := make(chan error, 1)
+	sent <- nil
+	for iter.First(); iter.Valid(); chunk, inFlight = inFlight, chunk {
+		if err := cmp.Or(fillChunk(chunk, iter), <-sent); err != nil {
+			return err
 		}
-		if _, err := send(checkpointChunk, chunk.Repr()); err != nil {
+		body := chunk.Repr()
+		go func() {
+			_, err := send(checkpointChunk, body)
+			sent <- err
+		}()
+	}
+	return cmp.Or(iter.Error(), <-sent)
+}
+
+func fillChunk(chunk *pebble.Batch, iter *pebble.Iterator) error {
+	for chunk.Reset(); iter.Valid() && chunk.Len() < checkpointChunkBytes; iter.Next() {
+		value, err := iter.ValueAndErr()
+		if err != nil {
+			return err
+		}
+		if err := chunk.Set(iter.Key(), value, nil); err != nil {
 			return err
 		}
 	}

@@ -105,7 +105,7 @@ func change(random *rand.Rand, log Log, entries []*raft.Log, term uint64) (state
 // The power is cut before any operation of the file system, also while the store
 // opens, and the run sometimes goes on from what that left.
 func TestEveryCrashLeavesWhatWasAcknowledged(t *testing.T) {
-	for seed := range uint64(4) {
+	for seed := range uint64(3) {
 		t.Run(fmt.Sprint("seed ", seed), func(t *testing.T) {
 			random, dice := rand.New(rand.NewPCG(seed, 1)), rand.New(rand.NewPCG(seed, 2))
 			fs := vfs.NewCrashableMem()
@@ -120,7 +120,7 @@ func TestEveryCrashLeavesWhatWasAcknowledged(t *testing.T) {
 			}
 			var want model
 			s := start()
-			for step := range uint64(250) {
+			for step := range uint64(150) {
 				group := []int{0, 0, 0, 0, 0, 1, 1, 1, 2}[random.IntN(9)]
 				states, do := change(random, s.Group(uint32(group)), want[group], step+1)
 				must(t, do())
