@@ -122,7 +122,7 @@ func (n *Node) assemble() (err error) {
 	n.catalog = catalog.New(n.table, nil, config.Logger)
 	registry := prometheus.NewRegistry()
 	n.plane = dataplane.New(dataplane.Config{
-		AuditCancel: n.catalog.AuditJobCancel, Host: n.host, Table: n.table, Guard: n.guard, PublicURL: config.PublicURL, Logger: config.Logger,
+		AuditCancel: n.catalog.AuditJobCancel, Host: n.host, Table: n.table, Guard: n.guard, Ephemerals: n.catalog, PublicURL: config.PublicURL, Logger: config.Logger,
 		Metrics: registry, Traces: config.Traces,
 	})
 	n.cluster = cluster.New(cluster.Config{

@@ -27,6 +27,7 @@ import (
 	"github.com/hookwheel/hookwheel/dataplane/internal/metrics"
 	"github.com/hookwheel/hookwheel/dataplane/internal/notify"
 	"github.com/hookwheel/hookwheel/dataplane/internal/operation"
+	"github.com/hookwheel/hookwheel/dataplane/internal/pickup"
 	"github.com/hookwheel/hookwheel/dataplane/internal/quota"
 	"github.com/hookwheel/hookwheel/dataplane/internal/rejection"
 	"github.com/hookwheel/hookwheel/dataplane/internal/send"
@@ -50,6 +51,8 @@ type Config struct {
 	InFlightSlots int
 	// PublicURL is where senders reach this node, which Twilio signs.
 	PublicURL string
+	// Ephemerals is required if listeners are to make endpoints of their own.
+	Ephemerals Ephemerals
 	// Metrics, if set, is given the plane's series.
 	Metrics prometheus.Registerer
 	// Traces, if set, makes spans.
@@ -72,6 +75,7 @@ type Plane struct {
 	sender     *send.Sender
 	rules      *rules.Engine
 	dispatcher *dispatch.Dispatcher
+	pickup     *pickup.Service
 	notifiers  *notify.Notifiers
 	history    *history.Client
 	answers    *history.Local
@@ -95,9 +99,12 @@ func New(config Config) *Plane {
 	p.intake = &intake.Intake{Host: config.Host, Table: config.Table, Clock: now, IDs: generator, Rules: p.rules, Tracer: p.tracer}
 	p.sender = send.New(send.Config{Now: now.Now, Guard: config.Guard, Resolver: config.Resolver, Dial: config.Dial, MaxIdleConns: slots / 2})
 	p.dispatcher = dispatch.New(dispatch.Config{Table: config.Table, Sender: p.sender, Rules: p.rules, Clock: now, IDs: generator, Logger: logger, Slots: slots})
+	p.pickup = pickup.New(pickup.Config{
+		Catalog: config.Ephemerals, Host: config.Host, Table: config.Table, Dispatcher: p.dispatcher, Rules: p.rules, Clock: now, Logger: logger,
+	})
 	p.notifiers = notify.New(p.intake, logger)
 	p.history = &history.Client{Host: config.Host, Table: config.Table, Clock: now}
-	p.answers = &history.Local{Table: config.Table, Clock: now, WhyWaiting: p.dispatcher.WhyWaiting, InFlight: p.dispatcher.InFlight}
+	p.answers = &history.Local{Table: config.Table, Clock: now, WhyWaiting: p.pickup.WhyWaiting, InFlight: p.dispatcher.InFlight}
 	limiter := quota.New(config.Table, now, p.history.PartitionUsage)
 	limited := limitedIntake{p.intake, limiter}
 	keeper := rejection.NewKeeper(config.Table, generator, p.intake.KeepRejection, logger)
@@ -112,6 +119,7 @@ func New(config Config) *Plane {
 		Tracer:    p.tracer,
 		PublicURL: config.PublicURL,
 		Rejected:  keeper.Keep,
+		Listeners: p.pickup,
 		Table:     config.Table,
 		Store:     store{limitedIntake: limited, Client: p.history, plane: p, audit: config.AuditCancel},
 		Guard:     config.Guard,
@@ -184,7 +192,10 @@ func (p *Plane) Quiesce(ctx context.Context, number int) (resume func()) {
 }
 
 // Shutdown stops serving, and waits for the requests under way.
-func (p *Plane) Shutdown(ctx context.Context) error { return p.server.Shutdown(ctx) }
+func (p *Plane) Shutdown(ctx context.Context) error {
+	p.pickup.EndPulls()
+	return p.server.Shutdown(ctx)
+}
 
 // Close frees what the plane holds. The host must be closed first.
 func (p *Plane) Close() {

@@ -15,6 +15,7 @@ import (
 	"github.com/hookwheel/hookwheel/dataplane/internal/keys"
 	"github.com/hookwheel/hookwheel/dataplane/internal/notify"
 	"github.com/hookwheel/hookwheel/dataplane/internal/partition"
+	"github.com/hookwheel/hookwheel/dataplane/internal/pickup"
 	"github.com/hookwheel/hookwheel/dataplane/internal/record"
 	"github.com/hookwheel/hookwheel/dataplane/internal/retention"
 	"github.com/hookwheel/hookwheel/raftlog"
@@ -46,6 +47,7 @@ type replica struct {
 // leader is what runs during one leadership.
 type leader struct {
 	term      *dispatch.Term
+	pickup    *pickup.Term
 	forwarder *handoff.Forwarder
 	notifier  *notify.Notifier
 	sweeper   *retention.Sweeper
@@ -70,6 +72,7 @@ func (r *replica) Applied(index uint64) {
 		return
 	}
 	l.term.Observe(changes.Deliveries)
+	l.pickup.Observe(changes.Deliveries)
 	r.plane.meter.Committed(&changes.Work)
 	r.plane.tracer.Attempts(changes.Work.Attempts)
 	if changes.WakeSweeper {
@@ -88,6 +91,7 @@ func (r *replica) Lead(ctx context.Context, group *raftlog.Group) {
 	p, local := r.plane, partition.Replica{Number: r.number, Group: group}
 	l := &leader{
 		term:      p.dispatcher.Begin(ctx, local),
+		pickup:    p.pickup.Begin(ctx, local),
 		forwarder: handoff.New(ctx, p.host, local, p.logger),
 		notifier:  p.notifiers.Begin(local),
 	}
@@ -104,6 +108,7 @@ func (r *replica) Lead(ctx context.Context, group *raftlog.Group) {
 
 	var duties sync.WaitGroup
 	duties.Go(l.term.Run)
+	duties.Go(l.pickup.Run)
 	duties.Go(func() { p.operations.Lead(ctx, local) })
 	duties.Go(func() { l.sweeper.Run(ctx) })
 	duties.Go(func() { l.notifier.Run(ctx) })
@@ -121,6 +126,9 @@ func (l *leader) resume(store partition.Reader) error {
 
 // Query implements raftlog.Machine.
 func (r *replica) Query(ctx context.Context, group *raftlog.Group, request []byte) ([]byte, error) {
+	if query := listenQuery(request); query != nil {
+		return r.answerListener(ctx, query)
+	}
 	if query := holdQuery(request); query != nil {
 		return nil, r.answerHold(query)
 	}

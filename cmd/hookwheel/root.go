@@ -47,6 +47,7 @@ func newRoot(stdin io.Reader, stdout, stderr io.Writer) *cobra.Command {
 		commands.Delivery(),
 		commands.Job(),
 		commands.Replay(),
+		commands.Listen(),
 		commands.Audit(),
 		commands.Stats(),
 		commands.Usage(),

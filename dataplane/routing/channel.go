@@ -53,7 +53,8 @@ type Channel struct {
 
 	eventType Extractor
 	token     string
-	retry     *sched.RetryPolicy // nil if it has none
+	// Both are nil if it has no policy, and differ in the preset that they default to.
+	retry, cliRetry *sched.RetryPolicy
 }
 
 // Response is the answer to an accepted inbound request.
@@ -101,6 +102,7 @@ func compileChannel(source ChannelSource) (*Channel, error) {
 		eventType:      c.typeSource(message.GetEventType()),
 		token:          source.Token,
 		retry:          c.retry(message.GetRetry(), directPreset),
+		cliRetry:       c.retry(message.GetRetry(), cliPreset),
 	}
 	c.verification(channel, message)
 	return channel, c.err

@@ -32,8 +32,12 @@ type EndpointSource struct {
 type Endpoint struct {
 	ID, Project ids.ID
 	Name        string
-	// Target is nil only if there is a Fault.
+	// Target is nil only if there is a Fault. A CLI endpoint's leads nowhere.
 	Target *send.Target
+	// CLI is nil for a direct endpoint.
+	CLI *CLI
+	// Ephemeral says that it has no part in event status or notifications.
+	Ephemeral bool
 	// Fault is set if what was saved no longer compiles. The endpoint then stays
 	// subscribed but is Paused, so that its deliveries wait for the correction.
 	Fault error
@@ -113,6 +117,8 @@ func compileEndpoint(source EndpointSource, project *Project) (*Endpoint, error)
 		Project:        source.Project,
 		Name:           message.GetName(),
 		Target:         c.target(source, project),
+		CLI:            c.cli(source, project),
+		Ephemeral:      message.GetEphemeral(),
 		Channels:       c.channels(message.GetChannels()),
 		Failover:       c.failover(message.GetFailover(), source.ID),
 		Health:         c.health(message.GetHealth()),
@@ -127,7 +133,7 @@ func compileEndpoint(source EndpointSource, project *Project) (*Endpoint, error)
 		ordering:       message.GetOrdering(),
 		orderingKey:    c.orderingKey(message.GetOrdering(), message.GetOrderingKey()),
 		types:          c.eventTypes(message.GetEventTypes()),
-		retry:          c.retry(message.GetRetry(), directPreset),
+		retry:          c.retry(message.GetRetry(), presetOf(message)),
 		timeout:        c.duration("timeout", message.GetTimeout(), 0, MinTimeout, MaxTimeout),
 	}
 	e.Fault = cmp.Or(c.err, project.hold())

@@ -83,9 +83,9 @@ func KeepsTrying(message *hookwheelv1.RetryPolicy) *hookwheelv1.RetrySpan {
 func EffectiveRetry(endpoint *hookwheelv1.Endpoint, channel *hookwheelv1.Channel, project *hookwheelv1.Project) (*hookwheelv1.RetryPolicy, time.Duration) {
 	var c checker
 	policy := cmp.Or(
-		c.retry(endpoint.GetRetry(), directPreset),
-		c.retry(channel.GetRetry(), directPreset),
-		c.retryOrPreset(project.GetRetry(), directPreset),
+		c.retry(endpoint.GetRetry(), presetOf(endpoint)),
+		c.retry(channel.GetRetry(), presetOf(endpoint)),
+		c.retryOrPreset(project.GetRetry(), presetOf(endpoint)),
 	)
 	return ShowRetry(policy), c.duration("timeout", endpoint.GetTimeout(), policy.Timeout(), MinTimeout, MaxTimeout)
 }

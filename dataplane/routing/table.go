@@ -134,7 +134,9 @@ func (t *Table) Authenticate(token string, now time.Time) (*Key, error) {
 // Retry returns the policy for an endpoint's deliveries from a channel, and the
 // timeout of an attempt. The most specific policy applies, whole.
 func (t *Table) Retry(e *Endpoint, channel ids.ID) (policy *sched.RetryPolicy, timeout time.Duration) {
-	if policy = e.retry; policy == nil {
+	if policy = e.retry; policy == nil && e.CLI != nil {
+		policy = t.InheritedCLIRetry(e.Project, channel)
+	} else if policy == nil {
 		policy = t.inheritedRetry(e.Project, channel)
 	}
 	return policy, cmp.Or(e.timeout, policy.Timeout())

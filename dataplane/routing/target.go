@@ -50,6 +50,12 @@ func (p *Project) plainTarget() send.TargetConfig {
 }
 
 func (c *checker) target(source EndpointSource, project *Project) *send.Target {
+	target, err := newTarget(c.sending(source, project))
+	c.note(err)
+	return target
+}
+
+func (c *checker) sending(source EndpointSource, project *Project) send.TargetConfig {
 	config := c.targetConfig(source, project)
 	// A name that was free when it was saved becomes reserved if the project's
 	// prefix changes. The reserved header then wins, and that is no fault.
@@ -58,17 +64,17 @@ func (c *checker) target(source EndpointSource, project *Project) *send.Target {
 			config.Headers = header.AppendField(config.Headers, name, value)
 		}
 	}
-	target, err := newTarget(config)
-	c.note(err)
-	return target
+	return config
 }
 
 // targetConfig has everything but the custom headers.
 func (c *checker) targetConfig(source EndpointSource, project *Project) send.TargetConfig {
 	message := source.Message
 	config := project.plainTarget()
-	if config.URL = message.GetUrl(); config.URL == "" {
-		c.refuse("url", "is required")
+	if config.URL = message.GetUrl(); message.GetCli() != nil {
+		config.URL = cliURL
+	} else if config.URL == "" {
+		c.refuse("url", "is required, unless cli is set")
 	}
 	config.Secrets = source.Secrets
 	config.FollowRedirects = message.GetFollowRedirects()

@@ -44,7 +44,9 @@ func showEndpoint(scope *catalog.Scope, stored *record.Endpoint) *hookwheelv1.En
 	endpoint.EffectiveRetry, endpoint.EffectiveTimeout = policy, durationpb.New(timeout)
 	catalog.MaskEndpoint(endpoint)
 	catalog.Hide(endpoint, stored.Provenance)
-	showSpan(endpoint.Retry)
+	if endpoint.Retry != nil { // Its preset may depend on the kind of endpoint.
+		endpoint.Retry.KeepsTrying = policy.KeepsTrying
+	}
 	return endpoint
 }
 

@@ -170,6 +170,9 @@ func fillEndpointDefaults(endpoint *hookwheelv1.Endpoint) {
 	orDefault(&endpoint.StoreResponse, true)
 	orDefault(&endpoint.IdempotencyKeyMode, hookwheelv1.IdempotencyKeyMode_IDEMPOTENCY_KEY_MODE_DELIVERY_ID)
 	orDefault(&endpoint.Ordering, hookwheelv1.Ordering_ORDERING_NONE)
+	if cli := endpoint.GetCli(); cli != nil {
+		orDefault(&cli.DeliverBacklog, true)
+	}
 }
 
 // resolveReferences turns the references that differ from old's into ids.

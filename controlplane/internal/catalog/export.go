@@ -22,7 +22,7 @@ func (s *Scope) Export(owner string) *hookwheelv1.Config {
 		}
 	}
 	for stored := range unlisted[record.Endpoint](s, ids.Endpoint, nil) {
-		if owner == "" || owner == stored.Provenance.GetOwner() {
+		if (owner == "" || owner == stored.Provenance.GetOwner()) && !stored.Settings.Ephemeral {
 			endpoint := declareEndpoint(stored.Settings, names)
 			// In a file, these would make each later apply undo a resume or an enable.
 			endpoint.Paused, endpoint.Disabled = nil, nil

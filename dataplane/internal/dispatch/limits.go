@@ -46,6 +46,8 @@ func (d *Dispatcher) configuration(id partition.QueueID, jobs bool, routedBy uin
 		return endpoint, hookwheelv1.StatusReason_STATUS_REASON_ENDPOINT_DISABLED
 	case endpoint.Paused:
 		return endpoint, hookwheelv1.StatusReason_STATUS_REASON_PAUSED
+	case endpoint.CLI != nil: // Its deliveries stay on disk, for package pickup.
+		return endpoint, hookwheelv1.StatusReason_STATUS_REASON_NO_LISTENER
 	default:
 		return endpoint, unhindered
 	}

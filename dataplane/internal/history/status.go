@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"context"
 	"errors"
+	"maps"
 	"slices"
 
 	"github.com/cockroachdb/pebble/v2"
@@ -88,6 +89,7 @@ func (a arrived) status(id ids.ID, event *record.Event) hookwheelv1.EventStatus 
 			newest[queue] = s
 		}
 	}
+	maps.DeleteFunc(newest, func(_ ids.ID, s *record.Standing) bool { return s.Ephemeral })
 	return combine(newest)
 }
 
@@ -170,5 +172,5 @@ func wholeScan() *record.Scan {
 }
 
 func standingOf(id []byte, d *record.Delivery) *record.Standing {
-	return &record.Standing{Delivery: id, Event: d.Event, Queue: d.Queue, Status: d.Status, Failover: d.Failover}
+	return &record.Standing{Delivery: id, Event: d.Event, Queue: d.Queue, Status: d.Status, Failover: d.Failover, Ephemeral: d.Ephemeral}
 }

@@ -89,6 +89,8 @@ func (r *refusal) code() string {
 		return "not_found"
 	case fasthttp.StatusMethodNotAllowed:
 		return "unimplemented"
+	case fasthttp.StatusConflict:
+		return "already_exists"
 	case fasthttp.StatusRequestTimeout:
 		return "deadline_exceeded"
 	case fasthttp.StatusRequestEntityTooLarge, fasthttp.StatusTooManyRequests, fasthttp.StatusRequestHeaderFieldsTooLarge:

@@ -54,6 +54,9 @@ type Config struct {
 	// Rejected is told of each request that fails verification, and copies what it keeps.
 	Rejected func(*routing.Channel, *provider.Request, *provider.Failure)
 
+	// Listeners, if set, serves the routes of CLI endpoints.
+	Listeners Listeners
+
 	// BufferBytes bounds the memory that request bodies hold (256 MiB).
 	BufferBytes int
 	// BufferWait is how long a request waits for room before a 503 (2 s).
@@ -116,7 +119,7 @@ func New(config Config) *Server {
 	config = config.withDefaults()
 	s := &Server{config: config, buffers: newBuffers(config.BufferBytes, config.BufferWait)}
 	s.ctx, s.abort = context.WithCancel(context.Background())
-	s.routes = s.newRoutes()
+	s.routes = append(s.newRoutes(), s.listenerRoutes()...)
 	s.exchanges.New = func() any { return new(exchange) }
 	s.conns.open = make(map[*conn]struct{})
 	s.http = &fasthttp.Server{

@@ -100,7 +100,7 @@ func (in *Intake) draftEvent(submission *ingest.Submission, only *routing.Endpoi
 
 // Recipient says how an event's delivery to an endpoint is to be made.
 func Recipient(endpoint *routing.Endpoint, channel ids.ID, payload *record.Payload) *record.Recipient {
-	recipient := &record.Recipient{Queue: endpoint.ID[:], Partition: uint32(endpoint.Partition)}
+	recipient := &record.Recipient{Queue: endpoint.ID[:], Partition: uint32(endpoint.Partition), Ephemeral: endpoint.Ephemeral}
 	if endpoint.Disabled {
 		recipient.Skip = hookwheelv1.StatusReason_STATUS_REASON_ENDPOINT_DISABLED
 	} else {

@@ -29,7 +29,7 @@ func (in *Intake) route(submission *ingest.Submission, payload *record.Payload) 
 		switch {
 		case err != nil:
 			recipients = append(recipients, &record.Recipient{
-				Queue: endpoint.ID[:], Partition: uint32(endpoint.Partition),
+				Queue: endpoint.ID[:], Partition: uint32(endpoint.Partition), Ephemeral: endpoint.Ephemeral,
 				Skip: hookwheelv1.StatusReason_STATUS_REASON_FILTER_ERROR, SkipDetail: rules.Detail(err),
 			})
 		case wanted:

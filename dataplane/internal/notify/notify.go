@@ -113,7 +113,7 @@ func (n *Notifier) settle(ctx context.Context, id partition.QueueID, now time.Ti
 		return time.Time{}, nil // It was deleted, or its arrival will bring it back here.
 	}
 	system := table.Channel(project.SystemChannel)
-	if system == nil {
+	if system == nil || endpoint != nil && endpoint.Ephemeral {
 		return time.Time{}, nil
 	}
 

@@ -123,6 +123,10 @@ func (tx *transaction) apply(command *record.Command) (result []byte) {
 		tx.forget(kind.Forget)
 	case *record.Command_Retry:
 		tx.retry(kind.Retry)
+	case *record.Command_SetLease:
+		tx.setLease(kind.SetLease)
+	case *record.Command_Custody:
+		tx.recordCustody(kind.Custody)
 	default:
 		tx.fail(errUnknownCommand)
 	}

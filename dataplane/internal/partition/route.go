@@ -77,7 +77,7 @@ func (tx *transaction) enqueueHandedOff(work *record.Enqueue) {
 func (tx *transaction) makeDelivery(work *record.Enqueue, recipient *record.Recipient) {
 	delivery := tx.addDelivery(ids.FromBytes(work.Project), ids.FromBytes(recipient.Delivery), work.Template.CopyOfEvent())
 	tx.track(delivery.project, delivery.id, delivery.PayloadDeadlineMs, delivery.HistoryDeadlineMs)
-	delivery.Queue = recipient.Queue
+	delivery.Queue, delivery.Ephemeral = recipient.Queue, recipient.Ephemeral
 	delivery.FailoverOf, delivery.AfterReplay = work.Template.FailoverOf, work.Template.AfterReplay
 	delivery.Replay, delivery.ReplayOf = work.Template.Replay, work.Template.ReplayOf
 	if delivery.IsLater() {

@@ -32,7 +32,7 @@ func Endpoint() *cobra.Command {
 			{Title: "ID", Field: "id"},
 			{Title: "STATE", Cell: endpointState},
 			{Title: "CHANNELS", Field: "channels"},
-			{Title: "URL", Field: "url"},
+			{Title: "URL", Cell: destination},
 		}),
 		update(get, put, "endpoint", verb{
 			use: "update ENDPOINT", short: "Change an endpoint, for pending deliveries too", flags: endpointFlags(),
@@ -63,6 +63,8 @@ func Endpoint() *cobra.Command {
 func endpointFlags() []fields.Flag {
 	return slices.Concat([]fields.Flag{
 		fields.New("url", "the `URL` to call; credentials in it become Basic auth").Secret(),
+		fields.New("cli", "instead of calling a URL, let 'hookwheel listen' fetch deliveries"),
+		fields.New("cli.deliver_backlog", "with --cli, keep what arrives while no listener is connected (default true)").Named("deliver-backlog"),
 		fields.New("channels", "subscribe to this `channel`").Named("channel"),
 		fields.New("event_types", "take only this `type`, exact or like invoice.*").Named("event-type"),
 		fields.New("filter", "take only events for which this CEL `expression` is true").Source(),
@@ -110,6 +112,13 @@ func settingDisabled(put putEndpoint, disabled bool) putEndpoint {
 		request.Endpoint = &hookwheelv1.Endpoint{Disabled: &disabled}
 		return put(s, request)
 	}
+}
+
+func destination(endpoint *hookwheelv1.Endpoint) string {
+	if endpoint.GetEphemeral() {
+		return "(cli, ephemeral)"
+	}
+	return cmp.Or(endpoint.GetUrl(), "(cli)")
 }
 
 func endpointState(endpoint *hookwheelv1.Endpoint) string {

@@ -89,7 +89,7 @@ func fillUpdate(request protoreflect.Message, objectField protoreflect.FieldDesc
 		if inPart && !request.Has(etag) {
 			request.Set(etag, stored.Get(fieldOf(stored, "etag")))
 		}
-		if emptied := len(steps) > 2 && proto.Size(stored.Get(field).Message().Interface()) == 0; stored.Has(field) && !emptied {
+		if emptied := len(steps) > 2 && field.ContainingOneof() == nil && proto.Size(stored.Get(field).Message().Interface()) == 0; stored.Has(field) && !emptied {
 			changes.Set(field, stored.Get(field))
 		} else {
 			request.Mutable(fieldOf(request, "clear")).List().Append(protoreflect.ValueOfString(field.TextName()))

@@ -61,6 +61,12 @@ func setEntries(pairs []Pair) change {
 	}
 }
 
+// chooseMessage makes a message present, and keeps what it holds.
+func chooseMessage(holder protoreflect.Message, field protoreflect.FieldDescriptor) error {
+	holder.Mutable(field)
+	return nil
+}
+
 func clearField(holder protoreflect.Message, field protoreflect.FieldDescriptor) error {
 	holder.Clear(field)
 	return nil

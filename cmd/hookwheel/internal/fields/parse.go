@@ -32,6 +32,12 @@ func (b *binding) parse(texts []string) (Edit, error) {
 		pairs, err := readPairs(texts, isHeaders(field))
 		return Edit{steps: b.steps, change: setEntries(pairs)}, err
 	}
+	if field.Message() != nil && typeName(field) == "bool" {
+		if chosen, _ := strconv.ParseBool(texts[len(texts)-1]); !chosen {
+			return Edit{}, errors.New("it takes no value")
+		}
+		return Edit{steps: b.steps, change: chooseMessage}, nil
+	}
 	if field.IsList() && !b.whole {
 		texts = strings.Split(strings.Join(texts, ","), ",")
 		for i := range texts {
@@ -95,6 +101,9 @@ func typeName(field protoreflect.FieldDescriptor) string {
 			return "duration"
 		case "Timestamp":
 			return "time"
+		}
+		if field.ContainingOneof() != nil { // Its flag only chooses it.
+			return "bool"
 		}
 	}
 	return "text"

@@ -72,7 +72,7 @@ func (b *binding) register(command *cobra.Command) {
 	b.texts.typeName = typeName(field)
 	flag := flags.VarPF(&b.texts, b.name, "", usage)
 	switch {
-	case field.Kind() == protoreflect.BoolKind:
+	case b.texts.typeName == "bool":
 		flag.NoOptDefVal = "true"
 	case field.Enum() != nil:
 		cobra.CheckErr(command.RegisterFlagCompletionFunc(b.name, cobra.FixedCompletions(enumNames(field.Enum()), cobra.ShellCompDirectiveNoFileComp)))
@@ -84,7 +84,7 @@ func (b *binding) register(command *cobra.Command) {
 // Read parses the flags that were given, and reads the files that they name.
 func (s *Set) Read(files *input.Files) (Edits, error) {
 	var edits Edits
-	chosen := map[protoreflect.OneofDescriptor]string{}
+	chosen := choices{}
 	for _, b := range s.bindings {
 		texts, err := b.read(files)
 		if err != nil {
@@ -93,11 +93,8 @@ func (s *Set) Read(files *input.Files) (Edits, error) {
 		if len(texts) == 0 {
 			continue
 		}
-		if oneof := b.field().ContainingOneof(); oneof != nil && !oneof.IsSynthetic() {
-			if other, taken := chosen[oneof]; taken {
-				return nil, fmt.Errorf("give --%s or --%s, not both", other, b.name)
-			}
-			chosen[oneof] = b.name
+		if err := chosen.add(b); err != nil {
+			return nil, err
 		}
 		edit, err := b.parse(texts)
 		if err != nil {
@@ -106,6 +103,23 @@ func (s *Set) Read(files *input.Files) (Edits, error) {
 		edits = append(edits, edit)
 	}
 	return edits, nil
+}
+
+// choices has, for each oneof, a flag that sets one of its members or a part of that.
+type choices map[protoreflect.OneofDescriptor]*binding
+
+func (c choices) add(b *binding) error {
+	for _, step := range b.steps {
+		oneof := step.ContainingOneof()
+		if oneof == nil {
+			continue
+		}
+		if other := c[oneof]; other != nil && !slices.Contains(other.steps, step) {
+			return fmt.Errorf("give --%s or --%s, not both", other.name, b.name)
+		}
+		c[oneof] = b
+	}
+	return nil
 }
 
 func (b *binding) read(files *input.Files) ([]string, error) {

@@ -1,0 +1,64 @@
+package catalog
+
+import (
+	"context"
+	"errors"
+
+	"github.com/hookwheel/hookwheel/controlplane/internal/catalog/record"
+	"github.com/hookwheel/hookwheel/dataplane/ids"
+	"github.com/hookwheel/hookwheel/dataplane/routing"
+	"github.com/hookwheel/hookwheel/dataplane/signature"
+	hookwheelv1 "github.com/hookwheel/hookwheel/proto/hookwheel/v1"
+)
+
+// Enroll makes or updates a listener's ephemeral endpoint, and reveals its secret.
+func (c *Catalog) Enroll(ctx context.Context, key *routing.Key, channel *routing.Channel, name string, deliverBacklog bool) (*hookwheelv1.EnrollResponse, error) {
+	response := &hookwheelv1.EnrollResponse{Name: name}
+	return response, c.Update(ctx, func(tx *Tx) error {
+		scope, err := tx.Scope(Actor{Name: key.Name, Key: key.ID, Channels: key.Channels}, ids.Project.Format(channel.Project))
+		if err != nil {
+			return err
+		}
+		response.Endpoint, err = scope.enroll(&hookwheelv1.Endpoint{
+			Name:        &name,
+			Channels:    []string{ids.Channel.Format(channel.ID)},
+			Destination: &hookwheelv1.Endpoint_Cli{Cli: &hookwheelv1.Cli{DeliverBacklog: &deliverBacklog}},
+		})
+		if err == nil {
+			response.Secret, err = scope.EndpointSecret(response.Endpoint)
+		}
+		return err
+	})
+}
+
+func (s *Scope) enroll(settings *hookwheelv1.Endpoint) (id string, err error) {
+	endpoint, err := s.Endpoint(settings.GetName())
+	action := "endpoint.update"
+	switch {
+	case errors.Is(err, ErrNotFound):
+		action, endpoint = "endpoint.create", &record.Endpoint{
+			Settings: &hookwheelv1.Endpoint{Id: s.tx.newID(ids.Endpoint), Project: s.projectID(), CreateTime: s.tx.timestamp(), Ephemeral: true},
+			Secrets:  []*record.Secret{{Text: signature.GenerateSecret()}},
+		}
+	case err != nil:
+		return "", err
+	case !endpoint.Settings.Ephemeral:
+		return "", refuse(ErrExists, "endpoint %q exists, and is not ephemeral", settings.GetName())
+	}
+	return endpoint.Settings.Id, s.editEndpoint(endpoint, action, Edit[*hookwheelv1.Endpoint]{Set: settings})
+}
+
+// DeleteIdle deletes an ephemeral endpoint that has long had no listener.
+func (c *Catalog) DeleteIdle(ctx context.Context, endpoint *routing.Endpoint) error {
+	err := c.Update(ctx, func(tx *Tx) error {
+		scope, err := tx.Scope(Actor{Name: "idle listener"}, ids.Project.Format(endpoint.Project))
+		if err != nil {
+			return err
+		}
+		return scope.DeleteEndpoint(ids.Endpoint.Format(endpoint.ID), "")
+	})
+	if errors.Is(err, ErrNotFound) {
+		return nil
+	}
+	return err
+}

@@ -1,0 +1,97 @@
+package routing
+
+import (
+	"slices"
+	"time"
+
+	"github.com/hookwheel/hookwheel/dataplane/ids"
+	"github.com/hookwheel/hookwheel/dataplane/internal/send"
+	hookwheelv1 "github.com/hookwheel/hookwheel/proto/hookwheel/v1"
+	"github.com/hookwheel/hookwheel/sched"
+)
+
+const cliPreset = sched.Ladder
+
+// cliURL stands in for the URL that only the listener knows, so that the other
+// settings are checked as a direct endpoint's are. It is never called.
+const cliURL = "https://listener.invalid"
+
+// CLI is what is particular to an endpoint that a listener serves.
+type CLI struct {
+	DeliverBacklog bool
+	Created        time.Time
+	// Sending is how the listener builds requests, but for its URL and egress policy.
+	Sending send.TargetConfig
+}
+
+func (c *checker) cli(source EndpointSource, project *Project) *CLI {
+	message := source.Message
+	settings := message.GetCli()
+	if settings == nil {
+		if message.GetEphemeral() {
+			c.refuse("url", "cannot be set on an ephemeral endpoint; create another endpoint")
+		}
+		return nil
+	}
+	const localOnly = "cannot be set on a CLI endpoint, whose listener calls only the URL on its command line"
+	switch {
+	case message.GetFollowRedirects():
+		c.refuse("follow_redirects", localOnly)
+	case message.GetOauth2() != nil:
+		c.refuse("oauth2", localOnly)
+	case message.GetTls() != nil:
+		c.refuse("tls", localOnly)
+	}
+	return &CLI{
+		DeliverBacklog: settings.DeliverBacklog == nil || settings.GetDeliverBacklog(),
+		Created:        message.GetCreateTime().AsTime(),
+		Sending:        c.sending(source, project),
+	}
+}
+
+// presetOf returns the preset of a policy that names none.
+func presetOf(endpoint *hookwheelv1.Endpoint) sched.Preset {
+	if endpoint.GetCli() != nil {
+		return cliPreset
+	}
+	return directPreset
+}
+
+// CompileListenerRetry compiles a policy that a listener was given. Nil is the default.
+func CompileListenerRetry(message *hookwheelv1.RetryPolicy) (*sched.RetryPolicy, error) {
+	var c checker
+	policy := c.retryOrPreset(message, cliPreset)
+	return policy, c.err
+}
+
+// Own returns the endpoint's own retry policy and timeout, which are zero if it has none.
+func (e *Endpoint) Own() (*sched.RetryPolicy, time.Duration) { return e.retry, e.timeout }
+
+// InheritedCLIRetry returns the policy of a CLI endpoint that has none of its own.
+func (t *Table) InheritedCLIRetry(projectID, channelID ids.ID) *sched.RetryPolicy {
+	if channel := t.Channel(channelID); channel != nil && channel.cliRetry != nil {
+		return channel.cliRetry
+	}
+	if project := t.Project(projectID); project != nil {
+		return project.jobRetry // Jobs have the same preset.
+	}
+	return cliPreset.Policy()
+}
+
+// CLIEndpoints returns the ids of all CLI endpoints. It looks at every endpoint.
+func (t *Table) CLIEndpoints() (found []ids.ID) {
+	t.mutex.RLock()
+	defer t.mutex.RUnlock()
+	for id, endpoint := range t.contents.endpoints {
+		if endpoint.CLI != nil {
+			found = append(found, id)
+		}
+	}
+	return found
+}
+
+// Sees reports whether the key's list of channels allows all of an endpoint's.
+func (k *Key) Sees(endpoint *Endpoint) bool {
+	beyond := func(channel ids.ID) bool { return !k.Reaches(channel) }
+	return len(k.Channels) == 0 || len(endpoint.Channels) > 0 && !slices.ContainsFunc(endpoint.Channels, beyond)
+}
