@@ -65,7 +65,11 @@ func (m *Machine) Apply(state pebble.Reader, batch *pebble.Batch, commands []raf
 		// Decoding copies, so a delivery that hangs does not pin a whole log entry.
 		var command record.Command
 		tx.fail(command.UnmarshalVT(commands[i].Data))
-		commands[i].Result = tx.apply(&command)
+		if !command.IsComplete() {
+			tx.fail(errIncompleteCommand)
+		} else if tx.err == nil {
+			commands[i].Result = tx.apply(&command)
+		}
 		if tx.err != nil {
 			return fmt.Errorf("partition %d, log entry %d: %w", tx.partition, commands[i].Index, tx.err)
 		}
@@ -79,6 +83,8 @@ func (m *Machine) Changes() *Changes { return &m.tx.changes }
 
 // Skipping a command would make this replica differ from the others for good.
 var errUnknownCommand = errors.New("the command is from a newer version of Hookwheel; upgrade this node")
+
+var errIncompleteCommand = errors.New("the command lacks a part that it needs, so the log is damaged")
 
 func (tx *transaction) apply(command *record.Command) (result []byte) {
 	switch kind := command.Kind.(type) {

@@ -1,0 +1,32 @@
+package record
+
+import "slices"
+
+// IsComplete reports whether a decoded command has every part that applying it
+// relies on. To protobuf, each part is optional.
+func (c *Command) IsComplete() bool {
+	switch kind := c.Kind.(type) {
+	case *Command_Accept:
+		return !lacksEvent(kind.Accept)
+	case *Command_AcceptBatch:
+		return !slices.ContainsFunc(kind.AcceptBatch.Accepts, lacksEvent)
+	case *Command_Admit:
+		return !lacksEvent(kind.Admit.Accept)
+	case *Command_Finish:
+		return kind.Finish.Notification == nil || !lacksEvent(kind.Finish.Notification)
+	case *Command_Enqueue:
+		template := kind.Enqueue.Template
+		return template != nil && (len(template.Replay) == 0 || len(kind.Enqueue.Recipients) > 0)
+	case *Command_Step:
+		return !slices.ContainsFunc(kind.Step.Resends, func(work *Enqueue) bool { return work.Template == nil || len(work.Recipients) == 0 })
+	case *Command_Reject:
+		return kind.Reject.Request != nil
+	case *Command_Report:
+		return kind.Report.Reported != nil && kind.Report.Command != nil && kind.Report.Command.IsComplete()
+	case *Command_Handoffs:
+		return !slices.ContainsFunc(kind.Handoffs.Commands, func(inner *Command) bool { return !inner.IsComplete() })
+	}
+	return true
+}
+
+func lacksEvent(accept *Accept) bool { return accept.GetEvent() == nil }
