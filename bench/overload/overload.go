@@ -90,6 +90,7 @@ func (r *Report) judge() {
 	r.Checks.Add("Overload: sent, over the peak", overloadFactor*summary.Ratio(sent, sent+float64(o.Unsent)), summary.Target{})
 	r.Checks.Add("Overload: accepted, over the peak", summary.Ratio(o.AcceptedPerSecond, peak), summary.Target{})
 	r.Checks.Add("Overload: delivered, over the peak", summary.Ratio(o.DeliveredPerSecond, peak), summary.AtLeast(leastRateRatio))
+	r.Checks.Add("Overload: accept p99, ms", o.AcceptLatency.P99, summary.Target{})
 	r.judgeConduct("Overload", o)
 	r.judgeConduct("Uploads", r.Upload)
 }
@@ -99,7 +100,6 @@ func (r *Report) judgeConduct(phase string, o load.Outcome) {
 	r.Checks.Add(phase+": refused", float64(o.Refused), summary.Target{})
 	r.Checks.Add(phase+": neither accepted nor refused cleanly", float64(o.Unclean+o.Failed), summary.AtMost(0))
 	r.Checks.Add(phase+": lost, altered or duplicated", float64(o.Lost+o.Altered+o.Duplicated), summary.AtMost(0))
-	r.Checks.Add(phase+": accept p99, ms", o.AcceptLatency.P99, summary.Target{})
 	r.Checks.Add(phase+": peak RSS, MiB", float64(o.PeakRSSBytes)/summary.Mebibyte, summary.AtMost(mostMebibytes))
 }
 

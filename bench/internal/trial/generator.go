@@ -3,6 +3,7 @@ package trial
 import (
 	"context"
 	"fmt"
+	"net"
 	"strconv"
 	"sync"
 	"sync/atomic"
@@ -62,7 +63,10 @@ type generator struct {
 func newGenerator(trial *Trial, target Target) *generator {
 	g := &generator{Trial: trial, target: target, perRequest: max(1, target.Batch)}
 	for _, addr := range target.Addrs {
-		g.clients = append(g.clients, NewClient(addr, trial.config.Connections, requestTimeout))
+		client := NewClient(addr, trial.config.Connections, requestTimeout)
+		// The default dialer gives up after 3 s, and a slow accept is latency, not a failure.
+		client.Dial = func(addr string) (net.Conn, error) { return net.DialTimeout("tcp", addr, requestTimeout) }
+		g.clients = append(g.clients, client)
 	}
 	return g
 }

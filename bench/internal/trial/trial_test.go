@@ -131,3 +131,36 @@ func TestBatchResultsAreJudgedOneByOne(t *testing.T) {
 		t.Errorf("%d owed and %d refused; want the first and last owed, and 1 refused", trial.ledger.missing(), trial.refused.Load())
 	}
 }
+
+func TestRefusalsAreJudgedAndDoNotHideAFailure(t *testing.T) {
+	trial, err := New(Config{MaxEvents: 10})
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer trial.Close()
+	const unavailable = `{"code":"unavailable"}`
+	for _, answer := range []struct {
+		status           int
+		retryAfter, body string
+		unclean          int64
+	}{
+		{503, "1", unavailable, 0},
+		{503, "", unavailable, 1},
+		{503, "soon", unavailable, 1},
+		{503, "1", "busy", 1},
+		{429, "1", unavailable, 1},
+		{500, "", "broken", 0},
+	} {
+		var response fasthttp.Response
+		response.SetStatusCode(answer.status)
+		response.Header.Set(fasthttp.HeaderRetryAfter, answer.retryAfter)
+		response.SetBodyString(answer.body)
+		newGenerator(trial, Target{}).settle(0, 0, &response, nil)
+		if got := trial.unclean.Swap(0); got != answer.unclean {
+			t.Errorf("%+v: %d unclean", answer, got)
+		}
+	}
+	if got := trial.problem(); got != `status 500 "broken"` {
+		t.Errorf("the problem is %s; want the failure", got)
+	}
+}
