@@ -103,7 +103,7 @@ func (tx *transaction) writeHighestEvent() {
 
 func (tx *transaction) putChunk(deadlineMS int64, event ids.ID, number int, data []byte) {
 	if !tx.swept(deadlineMS) {
-		tx.set(keys.Chunk(tx.scratch(), deadlineMS, event, number), data)
+		tx.setShared(keys.Chunk(tx.scratch(), deadlineMS, event, number), data)
 	}
 }
 

@@ -154,7 +154,7 @@ func (tx *transaction) sweepActivities(beforeDay uint32) {
 		return
 	}
 	a, before := &tx.activities, int64(beforeDay)*keys.MinutesPerDay
-	tx.fail(tx.batch.DeleteRange(keys.ActivityOn(nil, 0), keys.ActivityOn(nil, beforeDay), nil))
+	tx.unsetRange(keys.ActivityOn(nil, 0), keys.ActivityOn(nil, beforeDay))
 	a.sweptBefore = max(a.sweptBefore, before)
 	maps.DeleteFunc(a.known, func(id projectMinute, _ *openActivity) bool { return id.unixMinute < before })
 	a.changed = slices.DeleteFunc(a.changed, func(open *openActivity) bool { return open.id.unixMinute < before })

@@ -17,6 +17,8 @@ type openDelivery struct {
 	answered    bool
 }
 
+type deliveryID struct{ project, id ids.ID }
+
 // place says which lists a delivery is in. The zero value is none.
 type place struct {
 	fresh   bool
@@ -64,8 +66,8 @@ func (tx *transaction) delivery(project, id ids.ID) *openDelivery {
 		return open
 	}
 	delivery := new(record.Delivery)
-	found, err := tx.state.Message(keys.With(keys.Deliveries(tx.scratch(), project), id), delivery)
-	if tx.fail(err); !found || tx.gone(delivery) {
+	key := keys.With(keys.Deliveries(tx.scratch(), project), id)
+	if !recall(tx, &tx.memos.pending, deliveryID{project, id}, key, delivery) || tx.gone(delivery) {
 		return nil
 	}
 	open := tx.addDelivery(project, id, delivery)
@@ -74,7 +76,12 @@ func (tx *transaction) delivery(project, id ids.ID) *openDelivery {
 }
 
 func (tx *transaction) writeDelivery(d *openDelivery) {
-	tx.setMessage(keys.With(keys.Deliveries(tx.scratch(), d.project), d.id), d.Delivery)
+	if key, id := keys.With(keys.Deliveries(tx.scratch(), d.project), d.id), (deliveryID{d.project, d.id}); d.IsPending() {
+		remember(tx, &tx.memos.pending, id, key, d.Delivery)
+	} else {
+		tx.setMessage(key, d.Delivery)
+		tx.memos.pending.remove(id)
+	}
 	now := placeOf(d.Delivery)
 	if now != d.stored {
 		tx.relist(d, d.stored, now)

@@ -91,7 +91,7 @@ func (tx *transaction) sweep(command *record.Sweep) []byte {
 	if command.TimeMs > horizon.TimeMs {
 		// Each range starts where the last ended: overlapping ones would slow every read.
 		for _, list := range keys.Perishable() {
-			tx.fail(tx.batch.DeleteRange(keys.WithTime(list[:1:1], horizon.TimeMs+1), keys.WithTime(list[:1:1], command.TimeMs+1), nil))
+			tx.unsetRange(keys.WithTime(list[:1:1], horizon.TimeMs+1), keys.WithTime(list[:1:1], command.TimeMs+1))
 		}
 	}
 	horizon.Sequence, horizon.TimeMs, horizon.Watched = horizon.Sequence+1, command.TimeMs, command.Watch
@@ -101,8 +101,9 @@ func (tx *transaction) sweep(command *record.Sweep) []byte {
 
 	tx.sweepRejections()
 	tx.writeGoneDeliveries()
+	tx.memos.minutes = memo[queueMinute]{} // The ranges may hold some.
 	for _, run := range command.Ranges {
-		tx.fail(tx.batch.DeleteRange(run.Start, run.End, nil))
+		tx.unsetRange(run.Start, run.End)
 	}
 	for _, key := range command.Keys {
 		tx.unset(key)

@@ -48,7 +48,7 @@ func (m *Machine) Load(state pebble.Reader, _ uint64) error {
 	if err := m.tx.loadRejections(Reader{state}); err != nil {
 		return err
 	}
-	m.tx.activities = activities{}
+	m.tx.activities, m.tx.memos = activities{}, memos{}
 	m.tx.highestEvent = ids.ID{}
 	_, err := Reader{state}.Value(keys.HighestEvent(nil), func(value []byte) error {
 		m.tx.highestEvent = ids.FromBytes(value)

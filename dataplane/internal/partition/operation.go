@@ -62,7 +62,7 @@ func (tx *transaction) step(command *record.Step) {
 
 func (tx *transaction) dropMatches(operation ids.ID) {
 	matches := keys.Matches(nil, operation)
-	tx.fail(tx.batch.DeleteRange(matches, keys.End(matches), nil))
+	tx.unsetRange(matches, keys.End(matches))
 }
 
 // resend gets a replay's delivery made, here or by hand-off.

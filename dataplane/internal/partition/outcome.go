@@ -23,7 +23,7 @@ func (tx *transaction) recordOutcome(outcome *record.Outcome) {
 	if attempt := outcome.Attempt; attempt != nil {
 		d.Attempts = append(d.Attempts, attempt)
 		if !tx.swept(d.PayloadDeadlineMs) {
-			tx.set(keys.Details(tx.scratch(), d.PayloadDeadlineMs, id, len(d.Attempts)), outcome.Details)
+			tx.setShared(keys.Details(tx.scratch(), d.PayloadDeadlineMs, id, len(d.Attempts)), outcome.Details)
 		}
 		tx.meterAttempt(project, outcome)
 		tx.noteAttempt(d, attempt)

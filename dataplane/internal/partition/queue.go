@@ -18,8 +18,7 @@ func (tx *transaction) queue(id QueueID) *record.Queue {
 	queue := tx.queues[id]
 	if queue == nil {
 		queue = new(record.Queue)
-		_, err := tx.state.Message(keys.With(keys.Queues(tx.scratch(), id.Project), id.Queue), queue)
-		tx.fail(err)
+		recall(tx, &tx.memos.queues, id, keys.With(keys.Queues(tx.scratch(), id.Project), id.Queue), queue)
 		tx.queues[id] = queue
 	}
 	return queue
@@ -29,8 +28,9 @@ func (tx *transaction) writeQueues() {
 	for id, queue := range tx.queues {
 		if key := keys.With(keys.Queues(tx.scratch(), id.Project), id.Queue); queue.SizeVT() == 0 {
 			tx.unset(key)
+			tx.memos.queues.remove(id)
 		} else {
-			tx.setMessage(key, queue)
+			remember(tx, &tx.memos.queues, id, key, queue)
 		}
 		tx.changes.Queues = append(tx.changes.Queues, QueueChange{ID: id, State: queue})
 	}
@@ -56,8 +56,7 @@ func (tx *transaction) minute(id queueMinute) *record.Minute {
 	minute := tx.minutes[id]
 	if minute == nil {
 		minute = new(record.Minute)
-		_, err := tx.state.Message(keys.Minute(tx.scratch(), id.Project, id.Queue, id.unixMinute), minute)
-		tx.fail(err)
+		recall(tx, &tx.memos.minutes, id, keys.Minute(tx.scratch(), id.Project, id.Queue, id.unixMinute), minute)
 		tx.minutes[id] = minute
 	}
 	return minute
@@ -65,7 +64,7 @@ func (tx *transaction) minute(id queueMinute) *record.Minute {
 
 func (tx *transaction) writeMinutes() {
 	for id, minute := range tx.minutes {
-		tx.setMessage(keys.Minute(tx.scratch(), id.Project, id.Queue, id.unixMinute), minute)
+		remember(tx, &tx.memos.minutes, id, keys.Minute(tx.scratch(), id.Project, id.Queue, id.unixMinute), minute)
 	}
 }
 

@@ -25,9 +25,10 @@ type Message interface {
 type transaction struct {
 	partition uint16
 	state     Reader
-	batch     *pebble.Batch
+	writes    writes
+	memos     memos
 	err       error
-	key       []byte // Scratch space; the batch copies what it is given.
+	key       []byte // Scratch space; a write copies its key.
 
 	highestEvent    ids.ID // In the store, not counting newEvents.
 	newEvents       map[ids.ID]struct{}
@@ -45,7 +46,7 @@ type transaction struct {
 }
 
 func (tx *transaction) begin(state pebble.Reader, batch *pebble.Batch) {
-	tx.state, tx.batch, tx.err = Reader{state}, batch, nil
+	tx.state, tx.writes.batch, tx.err = Reader{state}, batch, nil
 	tx.changes.Reset()
 }
 
@@ -59,6 +60,7 @@ func (tx *transaction) finish() {
 	tx.writeUsage()
 	tx.writeActivities()
 	tx.writeHighestEvent()
+	tx.fail(tx.writes.drain())
 
 	clear(tx.deliveriesInUse)
 	tx.deliveriesInUse = tx.deliveriesInUse[:0]
@@ -92,23 +94,26 @@ func (tx *transaction) encode(message Message) []byte {
 }
 
 // set writes a key that no later command of this transaction reads.
-func (tx *transaction) set(key, value []byte) { tx.fail(tx.batch.Set(key, value, nil)) }
+func (tx *transaction) set(key, value []byte) { tx.writes.add(setKey, key, tx.writes.copyOf(value)) }
 
-// setMessage is set, encoding straight into the batch.
+// setShared is set for a value that never changes, which spares a copy.
+func (tx *transaction) setShared(key, value []byte) { tx.writes.add(setKey, key, value) }
+
 func (tx *transaction) setMessage(key []byte, message Message) {
-	operation := tx.batch.SetDeferred(len(key), message.SizeVT())
-	copy(operation.Key, key)
-	_, err := message.MarshalToSizedBufferVT(operation.Value)
+	value := tx.writes.reserve(message.SizeVT())
+	_, err := message.MarshalToSizedBufferVT(value)
 	tx.fail(err)
-	tx.fail(operation.Finish())
+	tx.setShared(key, value)
 }
 
 // unset deletes a key that no later command of this transaction reads.
-func (tx *transaction) unset(key []byte) { tx.fail(tx.batch.Delete(key, nil)) }
+func (tx *transaction) unset(key []byte) { tx.writes.add(deleteKey, key, nil) }
+
+func (tx *transaction) unsetRange(start, end []byte) { tx.fail(tx.writes.deleteRange(start, end)) }
 
 // unsetOnce deletes a key that is set only once in its life. The two cancel
 // out when they meet, and leave no tombstone for queue scans to walk over.
-func (tx *transaction) unsetOnce(key []byte) { tx.fail(tx.batch.SingleDelete(key, nil)) }
+func (tx *transaction) unsetOnce(key []byte) { tx.writes.add(deleteKeyOnce, key, nil) }
 
 // get reads a key that is written with put and remove. It is nil if absent.
 func (tx *transaction) get(key []byte) []byte {
