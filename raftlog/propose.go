@@ -23,8 +23,8 @@ const (
 
 // Propose commits a command and returns its result. It finds the leader, on this
 // node or another, and waits out elections until ctx ends. It repeats a command
-// whose outcome is unknown, so commands must be idempotent. It owns command from
-// the call on, even after it has returned.
+// whose outcome is unknown, so commands must be idempotent. If it fails it may
+// go on using command, which the caller must then leave alone.
 //
 // An error wraps ErrUnknownOutcome if the command may yet take effect.
 func (h *Host) Propose(ctx context.Context, id GroupID, command []byte) ([]byte, error) {

@@ -46,9 +46,9 @@ func (in *Intake) commitItems(number uint16, items []batchItem) {
 // commitSome stores as many of the first items as make one command. It routes
 // only those, since a wide fan-out makes each far larger than its body.
 func (in *Intake) commitSome(number uint16, items []batchItem) (int, error) {
-	var batch record.AcceptBatch
 	var drafts []*draft
-	for size := 0; size < record.ChunkBytes && len(drafts) < len(items); {
+	size := 0
+	for size < record.ChunkBytes && len(drafts) < len(items) {
 		d, err := in.draftEvent(items[len(drafts)].submission, nil)
 		if err == nil {
 			err = in.commitLeadingChunks(d)
@@ -56,15 +56,22 @@ func (in *Intake) commitSome(number uint16, items []batchItem) (int, error) {
 		if err != nil {
 			return 0, err
 		}
-		drafts, batch.Accepts = append(drafts, d), append(batch.Accepts, &d.accept)
-		size += d.accept.SizeVT()
+		drafts = append(drafts, d)
+		size += fieldSize(batchAcceptsField, d.acceptSize())
+	}
+	command := appendFieldStart(make([]byte, 0, fieldSize(commandAcceptBatchField, size)), commandAcceptBatchField, size)
+	for _, d := range drafts {
+		command = d.appendAccept(command, batchAcceptsField)
 	}
 	var stored record.Receipts
-	if err := in.propose(number, &record.Command{Kind: &record.Command_AcceptBatch{AcceptBatch: &batch}}, &stored); err != nil {
+	span := in.Tracer.Commit(&drafts[0].accept, len(drafts))
+	err := in.proposeEncoded(number, command, &stored)
+	if span.End(err); err != nil {
 		return 0, err
 	}
 	for i, receipt := range stored.Receipts {
 		items[i].outcome.Receipt, items[i].outcome.Err = drafts[i].receipt(receipt)
+		in.recycle(drafts[i])
 	}
 	return len(drafts), nil
 }

@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"time"
 
 	"golang.org/x/sync/errgroup"
 
@@ -14,12 +13,8 @@ import (
 	"github.com/hookwheel/hookwheel/dataplane/internal/record"
 )
 
-const (
-	// holdLimit is how long a submission waits out an election.
-	holdLimit = 5 * time.Second
-	// chunksInFlight keeps one large payload from filling a partition's buffer.
-	chunksInFlight = 2
-)
+// chunksInFlight keeps one large payload from filling a partition's buffer.
+const chunksInFlight = 2
 
 // ErrDiskLow refuses new events while accepted ones can still be worked off.
 var ErrDiskLow = errors.New("this node's disk is nearly full")
@@ -44,10 +39,6 @@ func (in *Intake) AcceptJob(job *ingest.Job) (ingest.Receipt, error) {
 	return in.commit(d)
 }
 
-func (d *draft) command() *record.Command {
-	return &record.Command{Kind: &record.Command_Accept{Accept: &d.accept}}
-}
-
 func (d *draft) receipt(stored *record.Receipt) (ingest.Receipt, error) {
 	if stored.Expired {
 		return ingest.Receipt{}, errExpired
@@ -58,15 +49,19 @@ func (d *draft) receipt(stored *record.Receipt) (ingest.Receipt, error) {
 	return ingest.Receipt{ID: ids.FromBytes(stored.DuplicateOf), Duplicate: true, ContentDiffers: stored.ContentDiffers}, nil
 }
 
+// commit uses up the draft.
 func (in *Intake) commit(d *draft) (ingest.Receipt, error) {
 	if err := in.commitLeadingChunks(d); err != nil {
 		return ingest.Receipt{}, err
 	}
-	var stored record.Receipt
-	if err := in.propose(d.id.Partition(), d.command(), &stored); err != nil {
+	d.command = d.appendAccept(d.command[:0], commandAcceptField)
+	span := in.Tracer.Commit(&d.accept, 1)
+	err := in.proposeEncoded(d.id.Partition(), d.command, &d.stored)
+	if span.End(err); err != nil {
 		return ingest.Receipt{}, err
 	}
-	return d.receipt(&stored)
+	defer in.recycle(d)
+	return d.receipt(&d.stored)
 }
 
 // commitLeadingChunks stores all of a payload but the chunk that its event
@@ -92,14 +87,15 @@ func (in *Intake) commitLeadingChunks(d *draft) error {
 }
 
 func (in *Intake) propose(number uint16, command *record.Command, answer partition.Message) error {
+	return in.proposeEncoded(number, command.Encode(), answer)
+}
+
+// proposeEncoded keeps command unless it succeeds.
+func (in *Intake) proposeEncoded(number uint16, command []byte, answer partition.Message) error {
 	if in.Host.DiskLow() {
 		return ErrDiskLow
 	}
-	ctx, cancel := context.WithTimeout(context.Background(), holdLimit)
-	defer cancel()
-	span := in.Tracer.Commit(command)
-	result, err := in.Host.Propose(ctx, partition.GroupOf(number), command.Encode())
-	span.End(err)
+	result, err := in.Host.Propose(in.holds.begin(), partition.GroupOf(number), command)
 	if err != nil {
 		return fmt.Errorf("partition %d: %w", number, err)
 	}

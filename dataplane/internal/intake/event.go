@@ -7,6 +7,7 @@ import (
 	"crypto/sha256"
 	"encoding/binary"
 	"errors"
+	"sync"
 	"sync/atomic"
 	"time"
 
@@ -34,14 +35,27 @@ type Intake struct {
 	Tracer *tracing.Tracer
 
 	unkeyedJobs atomic.Uint32
+	holds       holds
+	drafts      sync.Pool
 }
 
 // draft is an event or job that is ready to be proposed.
 type draft struct {
 	id      ids.ID
-	accept  record.Accept
+	accept  record.Accept // Without its last chunk.
 	event   record.Event
 	payload encodedPayload
+	command []byte
+	stored  record.Receipt
+}
+
+// recycle lets a later submission use the space of one that is committed.
+func (in *Intake) recycle(d *draft) {
+	const mostBytes = 64 << 10
+	if cap(d.payload.head)+cap(d.command) <= mostBytes {
+		*d = draft{payload: encodedPayload{head: d.payload.head}, command: d.command}
+		in.drafts.Put(d)
+	}
 }
 
 func payloadOf(request *send.Request) *record.Payload {
@@ -50,7 +64,12 @@ func payloadOf(request *send.Request) *record.Payload {
 
 func (in *Intake) newDraft(project *routing.Project, partition uint16, payload *record.Payload, deliverAt time.Time) *draft {
 	now := in.Clock.Now()
-	d := &draft{id: in.IDs.New(now, partition), payload: encodePayload(payload)}
+	d, _ := in.drafts.Get().(*draft)
+	if d == nil {
+		d = new(draft)
+	}
+	d.id = in.IDs.New(now, partition)
+	d.payload.encode(payload)
 	d.event.PayloadDeadlineMs = d.id.Time().Add(project.PayloadRetention).UnixMilli()
 	d.event.HistoryDeadlineMs = d.id.Time().Add(project.HistoryRetention).UnixMilli()
 	d.event.Method = string(payload.Method)
@@ -59,13 +78,12 @@ func (in *Intake) newDraft(project *routing.Project, partition uint16, payload *
 		d.event.DueMs = record.CeilMillis(deliverAt)
 	}
 	d.accept.Project, d.accept.Id, d.accept.Event = project.ID[:], d.id[:], &d.event
-	d.accept.LastChunk = d.payload.chunk(record.LastChunk(d.event.PayloadBytes))
 	return d
 }
 
 // onlyDuplicate leaves out the payload, which will not be stored.
 func (d *draft) onlyDuplicate() *draft {
-	d.accept.OnlyDuplicate, d.accept.LastChunk, d.event.PayloadBytes = true, nil, 0
+	d.accept.OnlyDuplicate, d.event.PayloadBytes = true, 0
 	return d
 }
 

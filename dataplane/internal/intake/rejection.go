@@ -24,7 +24,7 @@ func (in *Intake) AcceptRejection(rejection ids.ID, submission *ingest.Submissio
 		return ingest.Receipt{}, err
 	}
 	var admission record.Admission
-	command := &record.Command{Kind: &record.Command_Admit{Admit: &record.Admit{Rejection: rejection[:], Accept: &d.accept}}}
+	command := &record.Command{Kind: &record.Command_Admit{Admit: &record.Admit{Rejection: rejection[:], Accept: d.wholeAccept()}}}
 	if err := in.propose(d.id.Partition(), command, &admission); err != nil || ids.FromBytes(admission.Submission) != d.id {
 		return ingest.Receipt{}, err
 	}

@@ -79,7 +79,7 @@ func (in *Intake) DraftNotification(project ids.ID, notification Notification) (
 	if err != nil {
 		return nil, err
 	}
-	return d.command(), nil
+	return &record.Command{Kind: &record.Command_Accept{Accept: d.wholeAccept()}}, nil
 }
 
 // AcceptTest stores a system event that goes to one endpoint, whatever it subscribes to.
@@ -89,11 +89,12 @@ func (in *Intake) AcceptTest(endpoint *routing.Endpoint) (event, delivery ids.ID
 		Text: "A test event for endpoint " + endpoint.Name + ".",
 		Data: NotificationData{Endpoint: ids.Endpoint.Format(endpoint.ID), EndpointName: endpoint.Name},
 	}, endpoint)
-	if err == nil {
-		_, err = in.commit(d)
-	}
 	if err != nil {
 		return ids.ID{}, ids.ID{}, err
 	}
-	return d.id, d.id.Derive(0, endpoint.Partition), nil
+	receipt, err := in.commit(d)
+	if err != nil {
+		return ids.ID{}, ids.ID{}, err
+	}
+	return receipt.ID, receipt.ID.Derive(0, endpoint.Partition), nil
 }

@@ -75,13 +75,9 @@ func (s Span) Answer(status int) {
 }
 
 // Commit begins the span of a command that accepts an event, a job or part of a batch.
-func (t *Tracer) Commit(command *record.Command) Span {
+func (t *Tracer) Commit(first *record.Accept, count int) Span {
 	if t == nil {
 		return Span{}
-	}
-	first, count := command.GetAccept(), 1
-	if batch := command.GetAcceptBatch().GetAccepts(); len(batch) > 0 {
-		first, count = batch[0], len(batch)
 	}
 	parent, traced := resume(first.GetTrace())
 	if !traced {

@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"runtime"
+	"slices"
 	"sync"
 	"time"
 )
@@ -48,19 +49,20 @@ type Send func(ctx context.Context, commands [][]byte) ([][]byte, error)
 // send ended. One caller, or one that comes after a pause, never waits.
 //
 // Submitted commands have no waiting caller. They are not part of the crowd and
-// move no deadline.
+// move no deadline. They go ahead of the others, so that finished work is not
+// held up by a flood of new work.
 //
 // When a send fails, all that is queued behind it fails too, so no command ever
-// overtakes an earlier one.
+// overtakes an earlier one of its kind.
 type Queue struct {
 	wake    chan struct{}
 	waiters sync.Pool
 
 	mu           sync.Mutex
-	items        []item
+	awaited      []item // those with a waiter
+	submitted    []item
 	queuedBytes  int
 	pendingBytes int
-	awaited      int // queued commands with a waiter
 	listening    bool
 	wanted       int // while listening: how many awaited commands end the wait
 	closed       bool
@@ -125,11 +127,10 @@ func (q *Queue) enqueue(commands [][]byte, w *waiter) error {
 		return ErrFull
 	}
 	for _, command := range commands {
-		q.items = append(q.items, item{command: command, waiter: w})
+		q.awaited = append(q.awaited, item{command: command, waiter: w})
 	}
 	q.pendingBytes += size
 	q.queuedBytes += size
-	q.awaited += len(commands)
 	q.notify()
 	return nil
 }
@@ -143,7 +144,7 @@ func (q *Queue) Submit(command []byte, done func([]byte, error)) bool {
 		return false
 	}
 	submitted := item{command: command, done: done}
-	q.items = append(q.items, submitted)
+	q.submitted = append(q.submitted, submitted)
 	q.queuedBytes += submitted.size()
 	q.notify()
 	return true
@@ -157,7 +158,7 @@ func (q *Queue) notify() {
 }
 
 func (q *Queue) satisfied(wanted int) bool {
-	return len(q.items) > 0 && (q.awaited >= wanted || q.queuedBytes >= MaxBytes)
+	return q.queuedBytes > 0 && (len(q.awaited) >= wanted || q.queuedBytes >= MaxBytes)
 }
 
 // Run sends batches until ctx ends, and then fails what is left with ErrNotSent.
@@ -232,23 +233,24 @@ func (q *Queue) cut(items []item) []item {
 	q.mu.Lock()
 	defer q.mu.Unlock()
 	size := 0
-	for _, next := range q.items {
-		if size > 0 && size+next.size() > MaxBytes {
-			break
+	takeAll := func(line *[]item) bool {
+		for n, next := range *line {
+			if size > 0 && size+next.size() > MaxBytes {
+				clear((*line)[:n])
+				*line = (*line)[n:]
+				return false
+			}
+			size += next.size()
+			items = append(items, next)
 		}
-		size += next.size()
-		items = append(items, next)
-		if next.waiter != nil {
-			q.awaited--
-		}
+		clear(*line)
+		*line = (*line)[:0]
+		return true
+	}
+	if takeAll(&q.submitted) {
+		takeAll(&q.awaited)
 	}
 	q.queuedBytes -= size
-	clear(q.items[:len(items)])
-	if len(items) == len(q.items) {
-		q.items = q.items[:0]
-	} else {
-		q.items = q.items[len(items):]
-	}
 	return items
 }
 
@@ -262,13 +264,13 @@ func (q *Queue) release(items []item) (crowd int) {
 			crowd++
 		}
 	}
-	return crowd + q.awaited
+	return crowd + len(q.awaited)
 }
 
 func (q *Queue) failQueued(closing bool) {
 	q.mu.Lock()
-	items := q.items
-	q.items, q.queuedBytes, q.pendingBytes, q.awaited, q.closed = nil, 0, 0, 0, closing
+	items := slices.Concat(q.submitted, q.awaited)
+	q.submitted, q.awaited, q.queuedBytes, q.pendingBytes, q.closed = nil, nil, 0, 0, closing
 	q.mu.Unlock()
 	finish(items, nil, ErrNotSent)
 }
