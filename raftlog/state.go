@@ -10,7 +10,7 @@ import (
 )
 
 const (
-	memTableBytes      = 8 << 20
+	memTableBytes      = 24 << 20
 	smallMemTableBytes = 1 << 20
 	blockCacheBytes    = 24 << 20
 	maxCachedGroups    = 1024
@@ -60,17 +60,18 @@ func stateOptions(cache *pebble.Cache, small bool) *pebble.Options {
 		DisableWAL:                  !small,
 		MemTableSize:                memTableBytes,
 		MemTableStopWritesThreshold: 3,
-		// Every flush spans all prefixes, so each compaction out of level 0 rewrites
-		// the keys of the whole level below. Make those rare, and that level small.
-		L0CompactionThreshold: 16,
-		L0StopWritesThreshold: 200,
-		LBaseMaxBytes:         16 << 20,
-		FlushSplitBytes:       64 << 20,
-		FlushDelayDeleteRange: 10 * time.Second,
-		MaxOpenFiles:          512,
+		// A compaction out of level 0 can rewrite the keys of the whole level
+		// below. Make those rare, and that level small.
+		L0CompactionThreshold:     16,
+		L0CompactionFileThreshold: 192,
+		L0StopWritesThreshold:     200,
+		LBaseMaxBytes:             16 << 20,
+		FlushSplitBytes:           64 << 20,
+		FlushDelayDeleteRange:     10 * time.Second,
+		MaxOpenFiles:              512,
 	}
 	for level := range options.TargetFileSizes {
-		options.TargetFileSizes[level] = 16 << 20 << (level / 2)
+		options.TargetFileSizes[level] = 4 << 20 << (level / 2)
 	}
 	options.Levels[0].BlockSize = 16 << 10
 	options.Levels[0].IndexBlockSize = 64 << 10
@@ -82,6 +83,7 @@ func stateOptions(cache *pebble.Cache, small bool) *pebble.Options {
 		options.Levels[0].BlockSize = 4 << 10
 		return options
 	}
+	cutTablesByKind(options)
 	options.Experimental.ValueSeparationPolicy = func() pebble.ValueSeparationPolicy {
 		return pebble.ValueSeparationPolicy{
 			Enabled:     true,

@@ -84,7 +84,7 @@ func (c *consensus) truncate(ctx context.Context, thorough bool) error {
 		return err
 	}
 	applied := c.group.applied.get()
-	if flushed.index < applied && (thorough || c.log.BytesBetween(flushed.index, applied) >= t.interval/2) {
+	if flushed.index < applied && (thorough || c.log.BytesBetween(flushed.index, applied) >= t.interval) {
 		if err := flush(ctx, c.db); err != nil {
 			return err
 		}

@@ -3,8 +3,6 @@ package intake
 import (
 	"slices"
 
-	"google.golang.org/protobuf/encoding/protowire"
-
 	"github.com/hookwheel/hookwheel/dataplane/internal/record"
 )
 

@@ -55,8 +55,9 @@ type Send func(ctx context.Context, commands [][]byte) ([][]byte, error)
 // When a send fails, all that is queued behind it fails too, so no command ever
 // overtakes an earlier one of its kind.
 type Queue struct {
-	wake    chan struct{}
-	waiters sync.Pool
+	wake        chan struct{}
+	waiters     sync.Pool
+	mostCallers int // of one batch
 
 	mu           sync.Mutex
 	awaited      []item // those with a waiter
@@ -66,6 +67,7 @@ type Queue struct {
 	listening    bool
 	wanted       int // while listening: how many awaited commands end the wait
 	closed       bool
+	jam          jam
 }
 
 type item struct {
@@ -86,7 +88,7 @@ type waiter struct {
 
 // NewQueue returns a queue that holds commands until Run is called.
 func NewQueue() *Queue {
-	q := &Queue{wake: make(chan struct{}, 1)}
+	q := &Queue{wake: make(chan struct{}, 1), mostCallers: callersPerProcessor * runtime.GOMAXPROCS(0)}
 	q.waiters.New = func() any { return &waiter{ready: make(chan struct{}, 1)} }
 	return q
 }
@@ -123,7 +125,7 @@ func (q *Queue) enqueue(commands [][]byte, w *waiter) error {
 	if q.closed {
 		return ErrNotSent
 	}
-	if q.pendingBytes+size > MaxPendingBytes {
+	if q.pendingBytes+size > MaxPendingBytes || q.jam.lasts(len(q.awaited)) {
 		return ErrFull
 	}
 	for _, command := range commands {
@@ -192,10 +194,18 @@ func (q *Queue) gather(ctx context.Context, crowd int, lastSent time.Time) bool 
 	q.await(ctx, 0, time.Time{})
 	q.await(ctx, 1, time.Now().Add(submitLinger))
 	runtime.Gosched() // Callers that are ready to run get to join.
-	if crowd >= minCrowd {
-		q.await(ctx, crowd, lastSent.Add(min(time.Duration(crowd)*lingerPerCaller, maxLinger)))
+	if q.waiting() > q.mostCallers {
+		awaitProcessors()
+	} else if crowd >= minCrowd {
+		q.await(ctx, min(crowd, q.mostCallers), lastSent.Add(min(time.Duration(crowd)*lingerPerCaller, maxLinger)))
 	}
 	return ctx.Err() == nil
+}
+
+func (q *Queue) waiting() int {
+	q.mu.Lock()
+	defer q.mu.Unlock()
+	return len(q.awaited)
 }
 
 // await returns once the queue is satisfied, or at the deadline if there is one.
@@ -233,9 +243,9 @@ func (q *Queue) cut(items []item) []item {
 	q.mu.Lock()
 	defer q.mu.Unlock()
 	size := 0
-	takeAll := func(line *[]item) bool {
+	takeAll := func(line *[]item, most int) bool {
 		for n, next := range *line {
-			if size > 0 && size+next.size() > MaxBytes {
+			if n == most || size > 0 && size+next.size() > MaxBytes {
 				clear((*line)[:n])
 				*line = (*line)[n:]
 				return false
@@ -247,8 +257,8 @@ func (q *Queue) cut(items []item) []item {
 		*line = (*line)[:0]
 		return true
 	}
-	if takeAll(&q.submitted) {
-		takeAll(&q.awaited)
+	if takeAll(&q.submitted, len(q.submitted)) {
+		takeAll(&q.awaited, q.mostCallers)
 	}
 	q.queuedBytes -= size
 	return items

@@ -3,6 +3,7 @@ package batch
 import (
 	"context"
 	"errors"
+	"slices"
 	"sync"
 	"testing"
 	"testing/synctest"
@@ -130,5 +131,48 @@ func TestNothingOvertakesAFailure(t *testing.T) {
 		if took, err := do(t, q, MaxPendingBytes); !errors.Is(err, ErrFull) || took != 0 {
 			t.Errorf("beyond the room: %v after %v", err, took)
 		}
+	})
+}
+
+func TestSubmittedCommandsGoFirst(t *testing.T) {
+	run(t, func(t *testing.T, q *Queue, _ *recorder) {
+		var callers sync.WaitGroup
+		for range 10 {
+			callers.Go(func() { _, _ = do(t, q, MaxBytes) })
+		}
+		time.Sleep(sendTime / 2)
+		began, took := time.Now(), make(chan time.Duration, 1)
+		q.Submit(nil, func([]byte, error) { took <- time.Since(began) })
+		if got := <-took; got > 2*sendTime {
+			t.Errorf("it waited %v behind ten batches", got)
+		}
+		callers.Wait()
+	})
+}
+
+func TestABurstIsHeldAndAJamIsRefused(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		q, r := NewQueue(), new(recorder)
+		q.mostCallers = 1000
+		ctx, cancel := context.WithCancel(t.Context())
+		var callers, running sync.WaitGroup
+		for range 2 * jamLength {
+			callers.Go(func() {
+				if _, err := do(t, q, 10); err != nil {
+					t.Errorf("in the burst: %v", err)
+				}
+			})
+		}
+		time.Sleep(2 * jamTime)
+		if took, err := do(t, q, 10); !errors.Is(err, ErrFull) || took != 0 {
+			t.Errorf("in the jam: %v after %v", err, took)
+		}
+		running.Go(func() { q.Run(ctx, r.send) })
+		callers.Wait()
+		if _, err := do(t, q, 10); err != nil || slices.Max(r.sizes) != q.mostCallers {
+			t.Errorf("afterwards: %v, with batches of %v", err, r.sizes)
+		}
+		cancel()
+		running.Wait()
 	})
 }
