@@ -10,18 +10,12 @@ import (
 
 func TestOnlyLargeFlushesAreCutByKind(t *testing.T) {
 	const kinds = "aep"
-	for _, test := range []struct{ keys, tables int }{{10, 1}, {3000, len(kinds)}} {
+	for _, test := range []struct{ keys, tables int }{{10, 1}, {6000, len(kinds)}} {
 		options := stateOptions(nil, false)
 		options.FS, options.MemTableSize = vfs.NewMem(), 1<<20
 		db, err := pebble.Open("state", options)
 		if err != nil {
 			t.Fatal(err)
-		}
-		// Pebble starts with a small memtable, and goes on to larger ones.
-		for range 3 {
-			if err := db.Flush(); err != nil {
-				t.Fatal(err)
-			}
 		}
 		batch := db.NewBatch()
 		for n := range test.keys {

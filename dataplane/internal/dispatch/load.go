@@ -8,7 +8,11 @@ import (
 	"github.com/hookwheel/hookwheel/dataplane/internal/partition"
 )
 
-const mostLoaders = 4
+const (
+	mostLoaders = 4
+	// loadPayloadBytes is how much of their payloads is read with a load's deliveries.
+	loadPayloadBytes = 2 << 20
+)
 
 // load is one read of a queue's stored list.
 type load struct {
@@ -16,6 +20,7 @@ type load struct {
 	from   position
 	limit  int
 	nowMS  int64
+	room   int // For payloads.
 	claims []*claim
 	rest   position // Where it stopped.
 }
@@ -49,9 +54,10 @@ func (d *Dispatcher) loadNext() (more bool) {
 		return false
 	}
 	var loads []load
+	room := min(loadPayloadBytes, bufferBytes/2-d.bufferedBytes)
 	for list := range q.sources {
 		if d.wantsLoad(q, list, now) {
-			loads = append(loads, load{list: list, from: q.sources[list].cursor, limit: d.lookahead(q), nowMS: now.UnixMilli()})
+			loads = append(loads, load{list: list, from: q.sources[list].cursor, limit: d.lookahead(q), nowMS: now.UnixMilli(), room: room})
 			q.sources[list].cursor = nowhere // Commits during the read move it back.
 		}
 	}
@@ -97,6 +103,43 @@ func (d *Dispatcher) finishLoads(q *queue, loads []load, err error, now time.Tim
 }
 
 func (l *load) read(store partition.Reader, q *queue) error {
+	listed, err := l.scan(store, q)
+	if err != nil {
+		return err
+	}
+	err = store.Neighbors(len(listed), func(store partition.Reader) error {
+		for _, at := range listed {
+			delivery, err := store.Delivery(q.id.Project, at.id)
+			if err != nil {
+				return err
+			}
+			if delivery != nil && delivery.IsQueued() && delivery.DueMs == at.dueMS {
+				l.claims = append(l.claims, &claim{queue: q, id: at.id, delivery: delivery})
+			}
+		}
+		return nil
+	})
+	if err != nil || l.room <= 0 {
+		return err
+	}
+	return store.Neighbors(len(l.claims), l.readPayloads)
+}
+
+// readPayloads leaves those that do not fit to be read when their attempt starts.
+func (l *load) readPayloads(store partition.Reader) (err error) {
+	for _, c := range l.claims {
+		if l.room -= int(c.delivery.PayloadBytes); l.room < 0 {
+			break
+		}
+		if c.payload, err = store.Payload(c.delivery); err != nil {
+			break
+		}
+	}
+	return err
+}
+
+// scan returns the list's next entries that are due.
+func (l *load) scan(store partition.Reader, q *queue) (listed []position, err error) {
 	var prefix, start []byte
 	if l.list == freshList {
 		prefix = keys.Fresh(nil, q.id.Project, q.id.Queue)
@@ -106,21 +149,19 @@ func (l *load) read(store partition.Reader, q *queue) error {
 		start = keys.With(keys.WithTime(prefix, l.from.dueMS), l.from.id)
 	}
 	l.rest = nowhere
-	return store.Scan(start, keys.End(prefix), func(key, _ []byte) (bool, error) {
+	err = store.Scan(start, keys.End(prefix), func(key, _ []byte) (bool, error) {
 		at := position{id: keys.LastID(key)}
 		if l.list == dueList {
 			at.dueMS = keys.Time(key[len(prefix):])
 		}
-		if at.dueMS > l.nowMS || len(l.claims) == l.limit {
+		if at.dueMS > l.nowMS || len(listed) == l.limit {
 			l.rest = at
 			return false, nil
 		}
-		delivery, err := store.Delivery(q.id.Project, at.id)
-		if delivery != nil && delivery.IsQueued() && delivery.DueMs == at.dueMS {
-			l.claims = append(l.claims, &claim{queue: q, id: at.id, delivery: delivery})
-		}
-		return true, err
+		listed = append(listed, at)
+		return true, nil
 	})
+	return listed, err
 }
 
 // noteChange keeps a read that is under way from bringing back an old record.

@@ -24,10 +24,14 @@ type conn struct {
 	config *Config
 	// uploading says that the client may still be sending a refused request.
 	uploading bool
+	// writeDeadline is the socket's.
+	writeDeadline time.Time
 
 	mu       sync.Mutex
 	idle     bool // between requests
 	draining bool
+	// readDeadline is the socket's, and wantedDeadline the one for the next Read.
+	readDeadline, wantedDeadline time.Time
 }
 
 func noteState(socket net.Conn, state fasthttp.ConnState) {
@@ -48,7 +52,7 @@ func (c *conn) setIdle(idle bool) {
 	c.idle = idle
 	if c.draining && !idle {
 		// A request that began within the grace gets its usual time.
-		_ = c.Conn.SetReadDeadline(time.Now().Add(c.config.ReadTimeout))
+		c.wantedDeadline = time.Now().Add(c.config.ReadTimeout)
 	}
 }
 
@@ -57,7 +61,9 @@ func (c *conn) drain() {
 	defer c.mu.Unlock()
 	c.draining = true
 	if c.idle {
-		_ = c.Conn.SetReadDeadline(time.Now().Add(c.config.DrainGrace))
+		c.wantedDeadline = time.Now().Add(c.config.DrainGrace)
+		c.readDeadline = c.wantedDeadline
+		_ = c.Conn.SetReadDeadline(c.readDeadline) // A Read may be waiting.
 	}
 }
 
@@ -68,19 +74,42 @@ func (c *conn) state() (idle, draining bool) {
 	return c.idle, c.draining
 }
 
-// SetReadDeadline gives a draining connection only the grace to start a request.
+// SetReadDeadline takes effect with the next Read, since most requests arrive
+// whole and need none. A draining connection gets only the grace to start a request.
 func (c *conn) SetReadDeadline(deadline time.Time) error {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	if c.draining && c.idle {
 		deadline = time.Now().Add(c.config.DrainGrace)
 	}
-	return c.Conn.SetReadDeadline(deadline)
+	c.wantedDeadline = deadline
+	return nil
+}
+
+// slackShare is the part of a timeout by which a deadline may come early, so that
+// a busy connection seldom has to move it.
+const slackShare = 128
+
+func closeEnough(armed, wanted time.Time, timeout time.Duration) bool {
+	return !wanted.Before(armed) && wanted.Sub(armed) <= timeout/slackShare
+}
+
+func (c *conn) armRead() error {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if closeEnough(c.readDeadline, c.wantedDeadline, c.config.ReadTimeout) {
+		return nil
+	}
+	c.readDeadline = c.wantedDeadline
+	return c.Conn.SetReadDeadline(c.readDeadline)
 }
 
 // Read reports the end of the grace as the end of the stream. As a timeout it
 // would draw a 408, which a client could take for the answer to a request.
 func (c *conn) Read(p []byte) (int, error) {
+	if err := c.armRead(); err != nil {
+		return 0, err
+	}
 	n, err := c.Conn.Read(p)
 	if err != nil && errors.Is(err, os.ErrDeadlineExceeded) {
 		if idle, draining := c.state(); idle && draining {
@@ -93,8 +122,11 @@ func (c *conn) Read(p []byte) (int, error) {
 // Write sets its own deadline. fasthttp renews one only after the handler, so
 // on an old connection a 100 Continue or a 408 would find it expired.
 func (c *conn) Write(p []byte) (int, error) {
-	if err := c.SetWriteDeadline(time.Now().Add(c.config.WriteTimeout)); err != nil {
-		return 0, err
+	if wanted := time.Now().Add(c.config.WriteTimeout); !closeEnough(c.writeDeadline, wanted, c.config.WriteTimeout) {
+		if err := c.SetWriteDeadline(wanted); err != nil {
+			return 0, err
+		}
+		c.writeDeadline = wanted
 	}
 	return c.Conn.Write(p)
 }
