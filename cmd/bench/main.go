@@ -36,7 +36,7 @@ func rootCommand() *cobra.Command {
 		SilenceUsage: true, SilenceErrors: true,
 	}
 	root.AddCommand(runCommand(), flowCommand(), verifiedCommand(), replayCommand(), searchCommand(), applyCommand(), chaosCommand(), retentionCommand(), relayCommand())
-	root.AddCommand(targetsCommand(), backlogCommand(), overloadCommand())
+	root.AddCommand(targetsCommand(), backlogCommand(), overloadCommand(), listenCommand())
 	return root
 }
 

@@ -1,0 +1,98 @@
+package listener
+
+import (
+	"context"
+	"fmt"
+	"io"
+	"net/http"
+	"net/http/httptest"
+	"strings"
+	"sync/atomic"
+	"testing"
+	"time"
+
+	"google.golang.org/protobuf/proto"
+	"google.golang.org/protobuf/types/known/timestamppb"
+
+	hookwheelv1 "github.com/hookwheel/hookwheel/proto/hookwheel/v1"
+)
+
+// attemptAll runs a listener against a server that makes these offers, until each has had an attempt.
+func attemptAll(t *testing.T, settings *hookwheelv1.ListenerSettings, offers []*hookwheelv1.Offer, app http.HandlerFunc) (attempts []Attempt) {
+	for n, offer := range offers {
+		offer.Delivery, offer.Attempt, offer.ExpireTime = fmt.Sprint("dlv_", n), 1, timestamppb.New(time.Now().Add(time.Hour))
+	}
+	var offered atomic.Bool
+	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, request *http.Request) {
+		w.Header().Set("Content-Type", protoType)
+		switch _, _ = io.Copy(io.Discard, request.Body); {
+		case strings.HasSuffix(request.URL.Path, "/report"):
+		case offered.Swap(true):
+			<-request.Context().Done()
+		default:
+			answer, _ := proto.Marshal(&hookwheelv1.PullResponse{Cursor: "c", Restarted: true, Settings: settings, Deliveries: offers})
+			_, _ = w.Write(answer)
+		}
+	}))
+	defer server.Close()
+	local := httptest.NewServer(app)
+	defer local.Close()
+
+	ctx, cancel := context.WithTimeout(t.Context(), time.Minute)
+	defer cancel()
+	made := make(chan Attempt, 2*len(offers))
+	err := Run(ctx, Config{
+		HTTP: server.Client(), DataURL: server.URL, Endpoint: "e", Forward: local.URL + "/hooks", JournalDir: t.TempDir(), StallTimeout: time.Minute,
+		Notify: func(Notice) {},
+		Attempted: func(a Attempt) {
+			if made <- a; len(made) >= len(offers) {
+				cancel()
+			}
+		},
+	})
+	if close(made); err != nil || len(made) < len(offers) {
+		t.Fatalf("%d attempts of %d, %v", len(made), len(offers), err)
+	}
+	for attempt := range made {
+		attempts = append(attempts, attempt)
+	}
+	return attempts
+}
+
+func TestTheServerCannotSteerARequest(t *testing.T) {
+	elsewhere := httptest.NewServer(http.HandlerFunc(func(http.ResponseWriter, *http.Request) { t.Error("a request went elsewhere") }))
+	defer elsewhere.Close()
+	host, second := elsewhere.Listener.Addr().String(), "\r\n\r\nGET /admin HTTP/1.1\r\nHost: x\r\n\r\n"
+	offers := []*hookwheelv1.Offer{
+		{Path: []byte("/../admin")}, {Path: []byte("/%2e%2e/admin")}, {Path: []byte("@" + host)}, {Path: []byte("//" + host)},
+		{Path: []byte("/a HTTP/1.1\r\nHost: x" + second)}, {Query: []byte("a HTTP/1.1\r\nHost: x" + second)}, {Method: "GET /admin"},
+		{Event: second, EventType: second, Headers: []*hookwheelv1.Header{{Name: "Host", Value: []byte(host)}, {Name: "X", Value: []byte(second)}, {Name: second}}},
+	}
+	attemptAll(t, new(hookwheelv1.ListenerSettings), offers, func(w http.ResponseWriter, request *http.Request) {
+		if path := request.URL.Path; !strings.HasPrefix(path, "/hooks") || strings.Contains(path, "..") || request.Host == host || request.Host == "x" {
+			t.Errorf("the app got %s %s for %s", request.Method, request.RequestURI, request.Host)
+		}
+		http.Redirect(w, request, elsewhere.URL, http.StatusTemporaryRedirect)
+	})
+}
+
+func TestLocalAttemptsKeepToTheEndpointsLimits(t *testing.T) {
+	const interval = 50 * time.Millisecond
+	var running atomic.Int32
+	began := time.Now()
+	settings := &hookwheelv1.ListenerSettings{MaxConcurrency: 1, DeliveryIntervalMs: int32(interval.Milliseconds())}
+	attempts := attemptAll(t, settings, []*hookwheelv1.Offer{{}, {}, {}, {}, {}}, func(_ http.ResponseWriter, request *http.Request) {
+		if running.Add(1) > 1 {
+			t.Error("two attempts ran at once")
+		}
+		if request.Header.Get("Retryx-Delivery-Id") == "dlv_3" {
+			time.Sleep(2 * interval) // Past the next one's time.
+		}
+		running.Add(-1)
+	})
+	for n, attempt := range attempts {
+		if after := attempt.Start.Sub(began); after < time.Duration(n)*interval || attempt.Error != "" {
+			t.Errorf("attempt %d started after %v: %s", n, after, attempt.Error)
+		}
+	}
+}
