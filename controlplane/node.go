@@ -22,6 +22,7 @@ import (
 	"github.com/hookwheel/hookwheel/controlplane/internal/cluster"
 	"github.com/hookwheel/hookwheel/controlplane/internal/cluster/clusterpb"
 	"github.com/hookwheel/hookwheel/controlplane/internal/cluster/identity"
+	"github.com/hookwheel/hookwheel/controlplane/internal/dashboard"
 	"github.com/hookwheel/hookwheel/dataplane"
 	"github.com/hookwheel/hookwheel/dataplane/egress"
 	"github.com/hookwheel/hookwheel/dataplane/routing"
@@ -53,6 +54,8 @@ type Node struct {
 
 	metrics       http.Handler
 	metricsServer *http.Server // Nil without a metrics port.
+
+	dashboard *dashboard.Dashboard
 
 	// failed ends, with the reason as its cause, when the node cannot go on.
 	failed  context.Context
@@ -204,7 +207,7 @@ func (n *Node) openStores(self *clusterpb.Member) (err error) {
 }
 
 func (n *Node) controlServer() *http.Server {
-	return api.New(api.Config{
+	server := api.New(api.Config{
 		Catalog:   n.catalog,
 		Table:     n.table,
 		Guard:     n.guard,
@@ -215,7 +218,10 @@ func (n *Node) controlServer() *http.Server {
 		Metrics:   n.metrics,
 		Cluster:   n.cluster.Service(api.Actor),
 		Logger:    n.config.Logger,
-	}).HTTPServer()
+	})
+	n.dashboard = dashboard.New(dashboard.Config{API: server, Secret: n.config.ClusterSecret, Logger: n.config.Logger})
+	server.ServeRest(n.dashboard)
+	return server.HTTPServer()
 }
 
 func (n *Node) serve(port string, serve func() error) {

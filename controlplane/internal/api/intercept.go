@@ -2,7 +2,6 @@ package api
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"runtime/debug"
 	"strings"
@@ -52,13 +51,9 @@ func (s *Server) authenticate(ctx context.Context) (*routing.Key, error) {
 		info.ResponseHeader().Set("WWW-Authenticate", "Bearer")
 		return nil, connect.NewError(connect.CodeUnauthenticated, "an API key is needed, in the header `Authorization: Bearer KEY`")
 	}
-	key, err := s.config.Table.Authenticate(strings.TrimSpace(token), s.config.Clock.Now())
-	switch {
-	case err == nil:
-		return key, nil
-	case errors.Is(err, routing.ErrUnknownKey) && !s.config.Catalog.Initialized():
-		return nil, connect.NewError(connect.CodeUnavailable, "this node has no configuration yet; try again shortly")
+	key, err := s.Identify(strings.TrimSpace(token))
+	if connect.CodeOf(err) == connect.CodeUnauthenticated {
+		info.ResponseHeader().Set("WWW-Authenticate", "Bearer")
 	}
-	info.ResponseHeader().Set("WWW-Authenticate", "Bearer")
-	return nil, connect.NewError(connect.CodeUnauthenticated, err.Error())
+	return key, err
 }

@@ -63,6 +63,7 @@ type Config struct {
 type Server struct {
 	config Config
 	mux    *http.ServeMux
+	rpc    *connect.Server
 	// stopping ends streams, which a graceful shutdown would wait for in vain.
 	stopping atomic.Bool
 }
@@ -78,6 +79,7 @@ func New(config Config) *Server {
 	s := &Server{config: config, mux: http.NewServeMux()}
 
 	rpc := connect.NewServer(s.intercept)
+	s.rpc = rpc
 	hookwheelv1connect.RegisterProjectServiceHandler(rpc, projectService{s})
 	hookwheelv1connect.RegisterKeyServiceHandler(rpc, keyService{s})
 	hookwheelv1connect.RegisterChannelServiceHandler(rpc, channelService{s})

@@ -16,6 +16,7 @@ import (
 // startDemo sets up channel demo and says how to try it. Without a URL to
 // forward to, it runs the built-in receiver until stop is called.
 func startDemo(ctx context.Context, node *controlplane.Node, forward string, out io.Writer) (stop func(), err error) {
+	fmt.Fprintf(out, "\nOpen the dashboard with this link, which works once:\n\n%s\n", node.SignInLink())
 	if forward != "" {
 		demo, err := node.SetUpDemo(ctx, forward)
 		if err == nil {

@@ -1,0 +1,36 @@
+package api
+
+import (
+	"errors"
+	"net/http"
+
+	"connectrpc.com/connect/v2"
+	"connectrpc.com/connect/v2/connectinprocess"
+
+	"github.com/hookwheel/hookwheel/dataplane/routing"
+)
+
+// This file is for the dashboard, which is a client in the same process.
+
+// Transport reaches the services without the network, through the same interceptor as any call.
+func (s *Server) Transport() connect.Transport { return connectinprocess.New(s.rpc) }
+
+// Identify returns the key that has the given token, or the error that a call with it would get.
+func (s *Server) Identify(token string) (*routing.Key, error) {
+	key, err := s.config.Table.Authenticate(token, s.config.Clock.Now())
+	switch {
+	case err == nil:
+		return key, nil
+	case errors.Is(err, routing.ErrUnknownKey) && !s.config.Catalog.Initialized():
+		return nil, connect.NewError(connect.CodeUnavailable, "this node has no configuration yet; try again shortly")
+	}
+	return nil, connect.NewError(connect.CodeUnauthenticated, err.Error())
+}
+
+// Allows reports whether a key's role lets it call a procedure.
+func (s *Server) Allows(key *routing.Key, procedure string) bool {
+	return authorize(key, procedure) == nil
+}
+
+// ServeRest gives a handler every path that the API does not use.
+func (s *Server) ServeRest(handler http.Handler) { s.mux.Handle("/", handler) }

@@ -1,0 +1,109 @@
+package dashboard
+
+import (
+	"google.golang.org/protobuf/proto"
+
+	"github.com/hookwheel/hookwheel/controlplane/internal/dashboard/form"
+	"github.com/hookwheel/hookwheel/dataplane/provider"
+	hookwheelv1 "github.com/hookwheel/hookwheel/proto/hookwheel/v1"
+)
+
+func newChannel(v *visit) error {
+	channel := new(hookwheelv1.Channel)
+	inputs := channelForm(channel)
+	var created *hookwheelv1.CreateChannelResponse
+	if v.submit(inputs, channel, func() (err error) {
+		created, err = v.channels.CreateChannel(v.ctx, &hookwheelv1.CreateChannelRequest{Project: v.project, Channel: channel})
+		return err
+	}) {
+		return v.done("/channels/"+created.Channel.Id, "created")
+	}
+	return v.renderEditor("New channel", v.May.AddChannels, editor{Form: inputs, Submit: "Create channel", Back: "/channels"})
+}
+
+func editChannel(v *visit) error {
+	before, err := v.channel()
+	if err != nil {
+		return err
+	}
+	after, page, etag := proto.CloneOf(before), "/channels/"+before.Id, v.etag(before.Etag)
+	inputs := channelForm(after)
+	if v.submit(inputs, after, func() error {
+		if before.Verification != nil && after.Verification.GetProvider() == "" {
+			after.Verification = nil // Choosing no provider takes its secrets away too.
+		}
+		set, cleared := form.Changes(before, after)
+		_, err := v.channels.UpdateChannel(v.ctx, &hookwheelv1.UpdateChannelRequest{Project: v.project, Id: before.Id, Channel: set, Clear: cleared, Etag: etag})
+		return err
+	}) {
+		return v.done(page, "saved")
+	}
+	return v.renderEditor("Edit "+before.GetName(), v.May.Change, editor{Form: inputs, Submit: "Save changes", Back: page, Etag: etag})
+}
+
+func channelForm(channel *hookwheelv1.Channel) *form.Form {
+	const inBody = "A dotted path into JSON, or a form field's name."
+	return form.New(channel,
+		form.Section{Title: "Channel", Help: "Where events come in.", Open: true, Fields: []form.Field{
+			{Path: "name", Label: "Name", Placeholder: "stripe", Help: nameHelp},
+			{Path: "publish_only", Label: "Publish only", Help: "Closes the ingest URL, so that events need an API key.", Wide: true},
+		}},
+		form.Section{Title: "Verification", Help: "The proof that an inbound request must carry.", Open: true, Fields: []form.Field{
+			{Path: "verification.provider", Label: "Provider", Options: asOptions(provider.Names()...), Placeholder: "None: the secret URL is enough"},
+			{Path: "verification.tolerance", Label: "Time tolerance", Placeholder: "The provider's"},
+			{Path: "verification.secrets", Label: "Secrets", Control: form.Area, Help: "One or two, each on a line. *** keeps a saved one.", Wide: true},
+		}},
+		form.Section{Title: "Verification details", Help: "For hmac, token, meta and twilio.", Fields: []form.Field{
+			{Path: "verification.header", Label: "Signature or token header", Placeholder: "X-Signature"},
+			{Path: "verification.prefix", Label: "Prefix", Placeholder: "sha256="},
+			{Path: "verification.algorithm", Label: "Algorithm", Options: asOptions("sha256", "sha512", "sha1")},
+			{Path: "verification.encoding", Label: "Encoding", Options: asOptions("hex", "base64")},
+			{Path: "verification.timestamp_header", Label: "Timestamp header"},
+			{Path: "verification.verify_token", Label: "Verify token (meta)"},
+			{Path: "verification.public_url", Label: "Public URL (twilio)", Wide: true},
+		}},
+		form.Section{Title: "Event types and duplicates", Help: "By default, as the provider sends them.", Fields: []form.Field{
+			{Path: "event_type.header", Label: "Type from a header"},
+			{Path: "event_type.field", Label: "Type from the body", Help: inBody},
+			{Path: "dedupe.header", Label: "Idempotency key from a header"},
+			{Path: "dedupe.field", Label: "Idempotency key from the body", Help: inBody},
+			{Path: "dedupe.disabled", Label: "Keep duplicates", Wide: true},
+		}},
+		form.Section{Title: "Requests and answers", Help: "What the channel takes, and what it replies.", Fields: []form.Field{
+			{Path: "methods", Label: "Methods", Placeholder: "All"},
+			{Path: "max_body_bytes", Label: "Largest body, in bytes", Placeholder: "33554432"},
+			{Path: "response.status_code", Label: "Answer's status", Placeholder: "200"},
+			{Path: "response.content_type", Label: "Answer's content type"},
+			{Path: "response.body", Label: "Answer's body", Control: form.Area, Placeholder: "The event's id, as JSON", Wide: true},
+			{Path: "forward_headers", Label: "Headers of a publish call that travel on", Wide: true},
+		}},
+		retrySection("For endpoints that have no policy of their own."),
+		headersSection(),
+	)
+}
+
+func asOptions(values ...string) (options []form.Option) {
+	for _, value := range values {
+		options = append(options, form.Option{Value: value, Label: value})
+	}
+	return options
+}
+
+const nameHelp = "Letters, digits and - . _ ~"
+
+func retrySection(help string) form.Section {
+	return form.Section{Title: "Retries", Help: help, Fields: []form.Field{
+		{Path: "retry.preset", Label: "Preset"},
+		{Path: "retry.max_attempts", Label: "Most attempts", Placeholder: "The preset's"},
+		{Path: "retry.initial_delay", Label: "First delay", Placeholder: "30s"},
+		{Path: "retry.schedule", Label: "Or every delay", Placeholder: "1m, 10m, 1h"},
+		{Path: "retry.stop_statuses", Label: "Statuses that end a delivery", Placeholder: "400, 422", Help: "410 always does."},
+	}}
+}
+
+func headersSection() form.Section {
+	return form.Section{Title: "Headers and labels", Help: "Headers go with every delivery. Labels are your own notes.", Fields: []form.Field{
+		{Path: "headers", Label: "Headers", Placeholder: "Authorization: Bearer …", Help: "One on each line. *** keeps a saved value.", Wide: true},
+		{Path: "labels", Label: "Labels", Placeholder: "team=billing", Help: "One on each line.", Wide: true},
+	}}
+}

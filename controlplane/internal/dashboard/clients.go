@@ -1,0 +1,64 @@
+package dashboard
+
+import (
+	"context"
+
+	"connectrpc.com/connect/v2"
+	"golang.org/x/sync/errgroup"
+
+	rpc "github.com/hookwheel/hookwheel/proto/hookwheel/v1/hookwheelv1connect"
+)
+
+// clients call the API with one visitor's key.
+type clients struct {
+	projects   rpc.ProjectServiceClient
+	keys       rpc.KeyServiceClient
+	channels   rpc.ChannelServiceClient
+	endpoints  rpc.EndpointServiceClient
+	events     rpc.EventServiceClient
+	deliveries rpc.DeliveryServiceClient
+	jobs       rpc.JobServiceClient
+	replays    rpc.ReplayServiceClient
+	audit      rpc.AuditServiceClient
+	stats      rpc.StatsServiceClient
+	cluster    rpc.ClusterServiceClient
+}
+
+func newClients(transport connect.Transport, token string) clients {
+	client := connect.NewClient(transport, func(next connect.ClientFunc) connect.ClientFunc {
+		return func(ctx context.Context, spec connect.Spec) (connect.ClientStream, error) {
+			ctx, info := connect.NewClientContext(ctx)
+			info.RequestHeader().Set("Authorization", "Bearer "+token)
+			return next(ctx, spec)
+		}
+	})
+	return clients{
+		projects:   rpc.NewProjectServiceClient(client),
+		keys:       rpc.NewKeyServiceClient(client),
+		channels:   rpc.NewChannelServiceClient(client),
+		endpoints:  rpc.NewEndpointServiceClient(client),
+		events:     rpc.NewEventServiceClient(client),
+		deliveries: rpc.NewDeliveryServiceClient(client),
+		jobs:       rpc.NewJobServiceClient(client),
+		replays:    rpc.NewReplayServiceClient(client),
+		audit:      rpc.NewAuditServiceClient(client),
+		stats:      rpc.NewStatsServiceClient(client),
+		cluster:    rpc.NewClusterServiceClient(client),
+	}
+}
+
+// calls are those of one page that need not wait for each other.
+type calls struct {
+	errgroup.Group
+	ctx context.Context
+}
+
+func (v *visit) together() *calls { return &calls{ctx: v.ctx} }
+
+// start begins a call. Its answer is in place once Wait has returned.
+func start[Request, Response any](c *calls, answer **Response, method func(context.Context, *Request) (*Response, error), request *Request) {
+	c.Go(func() (err error) {
+		*answer, err = method(c.ctx, request)
+		return err
+	})
+}

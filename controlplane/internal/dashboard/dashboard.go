@@ -1,0 +1,152 @@
+// Package dashboard serves the web pages of the control port.
+//
+// It is a client of the API. Each page calls the services in process with the
+// visitor's own key, so it has that key's rights and leaves the same audit entries.
+// Nothing of a visit is kept on the node: any control node serves any request.
+package dashboard
+
+import (
+	"log/slog"
+	"net/http"
+	"sync/atomic"
+
+	"connectrpc.com/connect/v2"
+
+	"github.com/hookwheel/hookwheel/dataplane/routing"
+)
+
+const (
+	// projectsPath is above every page that needs a session.
+	projectsPath = "/projects"
+	maxFormBytes = 1 << 20
+
+	contentSecurityPolicy = "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self'; connect-src 'self'; " +
+		"form-action 'self'; base-uri 'none'; frame-ancestors 'none'"
+)
+
+// API is the control plane, as the dashboard sees it.
+type API interface {
+	// Transport reaches the services through their access checks.
+	Transport() connect.Transport
+	// Identify returns the key that has the given token.
+	Identify(token string) (*routing.Key, error)
+	// Allows reports whether a key may call a procedure. It only decides what a page offers.
+	Allows(key *routing.Key, procedure string) bool
+}
+
+// Config is what a Dashboard works with.
+type Config struct {
+	API API
+	// Secret seals sessions, and must be the same on all control nodes. Without
+	// one, sessions end with the process.
+	Secret string
+	Logger *slog.Logger
+}
+
+// Dashboard is an http.Handler.
+type Dashboard struct {
+	config     Config
+	sessions   sealer
+	views      views
+	handler    http.Handler
+	invitation atomic.Pointer[invitation]
+}
+
+// New returns a dashboard.
+func New(config Config) *Dashboard {
+	d := &Dashboard{config: config, sessions: newSealer(config.Secret), views: newViews()}
+	mux := http.NewServeMux()
+	mux.Handle("GET /{$}", http.RedirectHandler(projectsPath+"/", http.StatusSeeOther))
+	mux.HandleFunc("GET /static/{version}/{file}", serveStatic)
+	mux.Handle("GET /sign-in", d.public(d.signInPage))
+	mux.Handle("POST /sign-in", d.public(d.signIn))
+	mux.Handle("POST /sign-out", d.public(signOut))
+	mux.Handle("GET "+projectsPath+"/{$}", d.private(home))
+	mux.Handle("GET "+projectsPath, d.private(projectsPage))
+	mux.Handle("POST "+projectsPath, d.private(orBackTo(projectsPage, createProject)))
+	for _, r := range projectRoutes() {
+		mux.Handle(r.method+" "+projectsPath+"/{project}"+r.path, d.private(r.handler))
+	}
+	mux.Handle("/", d.public(notFound))
+	d.handler = http.NewCrossOriginProtection().Handler(http.MaxBytesHandler(mux, maxFormBytes))
+	return d
+}
+
+// ServeHTTP implements http.Handler.
+func (d *Dashboard) ServeHTTP(w http.ResponseWriter, r *http.Request) {
+	header := w.Header()
+	header.Set("Content-Security-Policy", contentSecurityPolicy)
+	header.Set("X-Content-Type-Options", "nosniff")
+	header.Set("Referrer-Policy", "same-origin")
+	header.Set("Cross-Origin-Resource-Policy", "same-origin")
+	header.Set("Cache-Control", "no-store")
+	d.handler.ServeHTTP(w, r)
+}
+
+type route struct {
+	method, path string
+	handler      handler
+}
+
+// projectRoutes are the pages and actions of one project. No GET changes anything or reveals a secret.
+func projectRoutes() []route {
+	const get, post = http.MethodGet, http.MethodPost
+	return []route{
+		{get, "", overviewPage},
+		{get, "/search", searchPage},
+		{get, "/suggest", suggest},
+		{get, "/events", eventsPage},
+		{get, "/events/tail", tailEvents},
+		{get, "/events/{id}", eventPage},
+		{get, "/events/{id}/body", downloadEvent},
+		{get, "/jobs", jobsPage},
+		{get, "/jobs/{id}", jobPage},
+		{get, "/deliveries", deliveriesPage},
+		{get, "/deliveries/{id}", deliveryPage},
+		{get, "/deliveries/{id}/attempts/{number}", attemptFragment},
+		{get, "/deliveries/{id}/attempts/{number}/body", downloadResponse},
+		{post, "/deliveries/{id}/retry", orBackTo(deliveryPage, retryDelivery)},
+		{post, "/deliveries/{id}/cancel", orBackTo(deliveryPage, cancelDelivery)},
+		{get, "/dead-letters", deadLettersPage},
+		{get, "/replays", replaysPage},
+		{get, "/new-replay", replayForm},
+		{post, "/new-replay", replayForm},
+		{get, "/replays/{id}", replayPage},
+		{post, "/replays/{id}/cancel", orBackTo(replayPage, cancelReplay)},
+
+		{get, "/channels", channelsPage},
+		{get, "/new-channel", newChannel},
+		{post, "/new-channel", newChannel},
+		{get, "/channels/{id}", channelPage},
+		{get, "/channels/{id}/edit", editChannel},
+		{post, "/channels/{id}/edit", editChannel},
+		{post, "/channels/{id}/rotate", orBackTo(channelPage, rotateChannelToken)},
+		{post, "/channels/{id}/delete", orBackTo(channelPage, deleteChannel)},
+		{get, "/channels/{id}/rejections", rejectionsPage},
+		{post, "/channels/{id}/rejections", orBackTo(rejectionsPage, acceptRejections)},
+
+		{get, "/endpoints", endpointsPage},
+		{get, "/endpoints/-/attention", attentionPage},
+		{get, "/new-endpoint", newEndpoint},
+		{post, "/new-endpoint", newEndpoint},
+		{get, "/endpoints/{id}", endpointPage},
+		{get, "/endpoints/{id}/edit", editEndpoint},
+		{post, "/endpoints/{id}/edit", editEndpoint},
+		{get, "/endpoints/{id}/rules", rulesPage},
+		{post, "/endpoints/{id}/rules", rulesPage},
+		{post, "/endpoints/{id}/pause", orBackTo(endpointPage, pauseEndpoint)},
+		{post, "/endpoints/{id}/resume", orBackTo(endpointPage, resumeEndpoint)},
+		{post, "/endpoints/{id}/test", orBackTo(endpointPage, testEndpoint)},
+		{post, "/endpoints/{id}/reveal", orBackTo(endpointPage, revealSecret)},
+		{post, "/endpoints/{id}/rotate", orBackTo(endpointPage, rotateSecret)},
+		{post, "/endpoints/{id}/delete", orBackTo(endpointPage, deleteEndpoint)},
+
+		{get, "/audit", auditPage},
+		{get, "/usage", usagePage},
+		{get, "/keys", keysPage},
+		{get, "/new-key", newKey},
+		{post, "/new-key", newKey},
+		{post, "/keys/{id}/delete", orBackTo(keysPage, deleteKey)},
+		{get, "/cluster", clusterPage},
+	}
+}

@@ -1,0 +1,154 @@
+package dashboard
+
+import (
+	"time"
+
+	"google.golang.org/protobuf/types/known/durationpb"
+
+	"github.com/hookwheel/hookwheel/controlplane/internal/dashboard/chart"
+	"github.com/hookwheel/hookwheel/controlplane/internal/dashboard/words"
+	hookwheelv1 "github.com/hookwheel/hookwheel/proto/hookwheel/v1"
+)
+
+type endpointList struct {
+	Rows     []endpointRow
+	NextPage string
+}
+
+type endpointRow struct {
+	*hookwheelv1.Endpoint
+	// Stats is nil if they could not be had.
+	Stats *hookwheelv1.EndpointStats
+}
+
+// listEndpoints lists them even while a partition is silent, since that is when one may need editing.
+func (v *visit) listEndpoints(request *hookwheelv1.ListEndpointsRequest) (list endpointList, err error) {
+	page, err := v.endpoints.ListEndpoints(v.ctx, request)
+	if list.NextPage = page.GetNextPageToken(); len(page.GetEndpoints()) == 0 {
+		return list, err
+	}
+	reports, err := v.stats.BatchGetEndpointStats(v.ctx, &hookwheelv1.BatchGetEndpointStatsRequest{
+		Project: v.project, Endpoints: appendEach(nil, page.Endpoints, (*hookwheelv1.Endpoint).GetId),
+	})
+	if err != nil {
+		v.complain(err)
+	}
+	for _, endpoint := range page.Endpoints {
+		list.Rows = append(list.Rows, endpointRow{Endpoint: endpoint})
+	}
+	for i, report := range reports.GetEndpoints() {
+		list.Rows[i].Stats = report.Stats
+	}
+	return list, nil
+}
+
+func endpointsPage(v *visit) error {
+	filter := &hookwheelv1.EndpointFilter{NamePrefix: v.Typed("q"), Channels: v.parameters().texts("channel")}
+	list, err := v.listEndpoints(&hookwheelv1.ListEndpointsRequest{Project: v.project, Filter: filter, PageSize: pageSize, PageToken: v.Typed("page")})
+	return v.listed("endpoints", "Endpoints", list, err)
+}
+
+func attentionPage(v *visit) error {
+	const most = 100
+	troubled, err := v.stats.ListTroubledEndpoints(v.ctx, &hookwheelv1.ListTroubledEndpointsRequest{Project: v.project, Limit: most})
+	return v.listed("attention", "Endpoints", troubled, err)
+}
+
+// endpoint returns the one that the path names.
+func (v *visit) endpoint() (*hookwheelv1.Endpoint, error) {
+	found, err := v.endpoints.GetEndpoint(v.ctx, &hookwheelv1.GetEndpointRequest{Project: v.project, Id: v.id})
+	return found.GetEndpoint(), err
+}
+
+type endpointView struct {
+	Endpoint          *hookwheelv1.Endpoint
+	Stats             *hookwheelv1.EndpointStats
+	Attempts, Latency chart.Chart
+	Deliveries        *hookwheelv1.ListDeliveriesResponse
+	// Secret is set only in the answer to revealing or rotating it.
+	Secret string
+}
+
+// LastFailure returns the newest of the listed deliveries whose latest attempt failed.
+func (e endpointView) LastFailure() *hookwheelv1.Delivery {
+	for _, delivery := range e.Deliveries.GetDeliveries() {
+		if lastAttempt(delivery).GetError() != "" {
+			return delivery
+		}
+	}
+	return nil
+}
+
+func endpointPage(v *visit) error { return showEndpoint(v, "") }
+
+func showEndpoint(v *visit, secret string) (err error) {
+	page := endpointView{Secret: secret}
+	if page.Endpoint, err = v.endpoint(); err != nil {
+		return err
+	}
+	var stats *hookwheelv1.GetEndpointStatsResponse
+	c := v.together()
+	start(c, &stats, v.endpoints.GetEndpointStats, &hookwheelv1.GetEndpointStatsRequest{Project: v.project, Id: v.id})
+	start(c, &page.Deliveries, v.deliveries.ListDeliveries, &hookwheelv1.ListDeliveriesRequest{
+		Project: v.project, Filter: &hookwheelv1.DeliveryFilter{Endpoints: []string{v.id}}, PageSize: fewRows,
+	})
+	if err := c.Wait(); err != nil {
+		v.complain(err) // The settings, and the way to change them, are still of use.
+	}
+	page.Stats = stats.GetStats()
+	page.Attempts, page.Latency = chartMinutes(page.Stats.GetSeries())
+	return v.render("endpoint", page.Endpoint.GetName(), page)
+}
+
+func pauseEndpoint(v *visit) error {
+	if _, err := v.endpoints.PauseEndpoint(v.ctx, &hookwheelv1.PauseEndpointRequest{Project: v.project, Id: v.id}); err != nil {
+		return err
+	}
+	return v.done("/endpoints/"+v.id, "paused")
+}
+
+func resumeEndpoint(v *visit) error {
+	if _, err := v.endpoints.ResumeEndpoint(v.ctx, &hookwheelv1.ResumeEndpointRequest{Project: v.project, Id: v.id}); err != nil {
+		return err
+	}
+	return v.done("/endpoints/"+v.id, "resumed")
+}
+
+func testEndpoint(v *visit) error {
+	sent, err := v.endpoints.TestEndpoint(v.ctx, &hookwheelv1.TestEndpointRequest{Project: v.project, Id: v.id})
+	if err != nil {
+		return err
+	}
+	return v.done("/deliveries/"+sent.Delivery, "tested")
+}
+
+func revealSecret(v *visit) error {
+	found, err := v.endpoints.GetEndpointSecret(v.ctx, &hookwheelv1.GetEndpointSecretRequest{Project: v.project, Id: v.id})
+	if err != nil {
+		return err
+	}
+	return showEndpoint(v, found.Secret)
+}
+
+func rotateSecret(v *visit) error {
+	grace, err := time.ParseDuration(v.Typed("grace_period"))
+	if err != nil {
+		return invalid("grace period", "%.64q is not a duration like 30m or 24h", v.Typed("grace_period"))
+	}
+	rotated, err := v.endpoints.RotateEndpointSecret(v.ctx, &hookwheelv1.RotateEndpointSecretRequest{Project: v.project, Id: v.id, GracePeriod: durationpb.New(grace)})
+	if err != nil {
+		return err
+	}
+	v.Notice = "The secret is new, and the old one no longer signs."
+	if grace > 0 {
+		v.Notice = "The secret is new. The old one also signs until " + words.Time("Jan 2, 15:04 UTC.", rotated.PreviousExpireTime)
+	}
+	return showEndpoint(v, rotated.Secret)
+}
+
+func deleteEndpoint(v *visit) error {
+	if _, err := v.endpoints.DeleteEndpoint(v.ctx, &hookwheelv1.DeleteEndpointRequest{Project: v.project, Id: v.id}); err != nil {
+		return err
+	}
+	return v.done("/endpoints", "deleted")
+}

@@ -1,0 +1,77 @@
+package dashboard
+
+import (
+	"cmp"
+
+	"connectrpc.com/connect/v2"
+	"google.golang.org/protobuf/reflect/protoreflect"
+
+	"github.com/hookwheel/hookwheel/controlplane/internal/dashboard/payload"
+	hookwheelv1 "github.com/hookwheel/hookwheel/proto/hookwheel/v1"
+)
+
+// choices are the values that filters offer.
+type choices struct {
+	EventStatus, DeliveryStatus protoreflect.EnumDescriptor
+}
+
+// Choices is for templates.
+func (*visit) Choices() choices {
+	return choices{hookwheelv1.EventStatus(0).Descriptor(), hookwheelv1.DeliveryStatus(0).Descriptor()}
+}
+
+func eventsPage(v *visit) error {
+	p := v.parameters()
+	request := &hookwheelv1.ListEventsRequest{Project: v.project, Filter: p.eventFilter(), PageSize: pageSize, PageToken: v.Typed("page")}
+	var page *hookwheelv1.ListEventsResponse
+	if p.err == nil {
+		page, p.err = v.events.ListEvents(v.ctx, request)
+	}
+	return v.listed("events", "Events", page, p.err)
+}
+
+type eventView struct {
+	Event *hookwheelv1.Event
+	// Request is nil once it has expired.
+	Request  *hookwheelv1.Payload
+	Curl     string
+	Timeline timeline
+	NextPage string
+}
+
+func eventPage(v *visit) error {
+	var event *hookwheelv1.GetEventResponse
+	var stored *hookwheelv1.GetEventPayloadResponse
+	c := v.together()
+	start(c, &event, v.events.GetEvent, &hookwheelv1.GetEventRequest{Project: v.project, Id: v.id})
+	start(c, &stored, v.events.GetEventPayload, &hookwheelv1.GetEventPayloadRequest{Project: v.project, Id: v.id})
+	deliveries, listErr := v.deliveries.ListDeliveries(v.ctx, &hookwheelv1.ListDeliveriesRequest{
+		Project: v.project, Filter: &hookwheelv1.DeliveryFilter{Events: []string{v.id}}, PageSize: pageSize, PageToken: v.Typed("page"),
+	})
+	if err := cmp.Or(c.Wait(), listErr); err != nil {
+		return err
+	}
+	page := eventView{Event: event.Event, Request: stored.Payload, Timeline: v.timeline(deliveries.Deliveries...), NextPage: deliveries.NextPageToken}
+	if stored.Payload != nil {
+		page.Curl = payload.Curl(stored.Payload, v.id+bodySuffix)
+	}
+	return v.render("event", cmp.Or(event.Event.Type, "Event"), page)
+}
+
+// bodySuffix ends the name of a download. It is no type that a browser would open.
+const bodySuffix = ".bin"
+
+func errExpired(what string) error {
+	return connect.Errorf(connect.CodeNotFound, "%s has expired", what)
+}
+
+func downloadEvent(v *visit) error {
+	stored, err := v.events.GetEventPayload(v.ctx, &hookwheelv1.GetEventPayloadRequest{Project: v.project, Id: v.id})
+	if err != nil {
+		return err
+	}
+	if stored.Expired {
+		return errExpired("this event's body")
+	}
+	return v.download(v.id+bodySuffix, stored.Payload.Body)
+}

@@ -1,0 +1,123 @@
+package dashboard
+
+import (
+	"net/url"
+	"strconv"
+	"strings"
+
+	"google.golang.org/protobuf/reflect/protoreflect"
+	"google.golang.org/protobuf/types/known/timestamppb"
+
+	"github.com/hookwheel/hookwheel/controlplane/internal/dashboard/form"
+	"github.com/hookwheel/hookwheel/controlplane/internal/dashboard/words"
+	"github.com/hookwheel/hookwheel/dataplane/ids"
+	hookwheelv1 "github.com/hookwheel/hookwheel/proto/hookwheel/v1"
+)
+
+// parameters read a list's filter from its URL, and keep the first mistake.
+type parameters struct {
+	url.Values
+	err error
+}
+
+func (v *visit) parameters() *parameters { return &parameters{Values: v.r.URL.Query()} }
+
+func (p *parameters) refuse(name string, err error) {
+	if err != nil && p.err == nil {
+		p.err = invalid(name, "%v", err)
+	}
+}
+
+func (p *parameters) texts(name string) (texts []string) {
+	for _, text := range p.Values[name] {
+		if text = strings.TrimSpace(text); text != "" {
+			texts = append(texts, text)
+		}
+	}
+	return texts
+}
+
+func (p *parameters) time(name string) *timestamppb.Timestamp {
+	if p.Get(name) == "" {
+		return nil
+	}
+	at, err := words.ParseTime(p.Get(name))
+	p.refuse(name, err)
+	return at
+}
+
+func enums[E interface {
+	~int32
+	protoreflect.Enum
+}](p *parameters, name string) (values []E) {
+	for _, slug := range p.texts(name) {
+		number, err := form.EnumNumber(E(0).Descriptor(), slug)
+		p.refuse(name, err)
+		values = append(values, E(number))
+	}
+	return values
+}
+
+// search tells an id of the given kind from a provider's id, which is the idempotency key.
+func (p *parameters) search(kind ids.Kind) (own, providers []string) {
+	for _, text := range p.texts("q") {
+		if _, isID := kind.Parse(text); isID {
+			own = append(own, text)
+		} else {
+			providers = append(providers, text)
+		}
+	}
+	return own, providers
+}
+
+func (p *parameters) eventFilter() *hookwheelv1.EventFilter {
+	filter := &hookwheelv1.EventFilter{
+		Channels: p.texts("channel"),
+		Types:    p.texts("type"),
+		Statuses: enums[hookwheelv1.EventStatus](p, "status"),
+		Since:    p.time("since"),
+		Until:    p.time("until"),
+	}
+	filter.Ids, filter.IdempotencyKeys = p.search(ids.Event)
+	return filter
+}
+
+func (p *parameters) jobFilter() *hookwheelv1.JobFilter {
+	filter := &hookwheelv1.JobFilter{Statuses: enums[hookwheelv1.DeliveryStatus](p, "status"), Since: p.time("since"), Until: p.time("until")}
+	filter.Ids, filter.IdempotencyKeys = p.search(ids.Job)
+	return filter
+}
+
+func (p *parameters) deliveryFilter() *hookwheelv1.DeliveryFilter {
+	filter := &hookwheelv1.DeliveryFilter{
+		Ids:           p.texts("id"),
+		Channels:      p.texts("channel"),
+		Endpoints:     p.texts("endpoint"),
+		EventTypes:    p.texts("type"),
+		Replays:       p.texts("replay"),
+		JobsOnly:      p.Get("jobs") != "",
+		Statuses:      enums[hookwheelv1.DeliveryStatus](p, "status"),
+		StatusReasons: enums[hookwheelv1.StatusReason](p, "cause"),
+		Since:         p.time("since"),
+		Until:         p.time("until"),
+	}
+	for _, text := range p.texts("code") {
+		code, err := strconv.ParseInt(text, 10, 32)
+		if err != nil && p.err == nil {
+			p.err = invalid("code", "%.64q is not an HTTP status; 0 means no answer", text)
+		}
+		filter.StatusCodes = append(filter.StatusCodes, int32(code))
+	}
+	return filter
+}
+
+// listed shows a list, or if its filter was refused the cause above that filter.
+func (v *visit) listed(page, title string, data any, err error) error {
+	if err != nil {
+		if !v.Filtered() {
+			return err
+		}
+		v.complain(err)
+	}
+	return v.render(page, title, data)
+}

@@ -1,0 +1,121 @@
+package dashboard
+
+import (
+	"bytes"
+	"crypto/sha256"
+	"embed"
+	"encoding/hex"
+	"html/template"
+	"io/fs"
+	"mime"
+	"net/http"
+	"path"
+	"reflect"
+	"strings"
+	"sync"
+
+	"github.com/hookwheel/hookwheel/controlplane/internal/dashboard/form"
+	"github.com/hookwheel/hookwheel/controlplane/internal/dashboard/payload"
+	"github.com/hookwheel/hookwheel/controlplane/internal/dashboard/words"
+)
+
+//go:embed templates static
+var files embed.FS
+
+// views give each page's templates, by the name of its file. A page is parsed when it is first shown.
+type views map[string]func() *template.Template
+
+func newViews() views {
+	shared := sync.OnceValue(func() *template.Template {
+		return template.Must(template.New("").Funcs(functions()).ParseFS(files, "templates/*.html"))
+	})
+	all := make(views)
+	for _, file := range must(fs.Glob(files, "templates/pages/*.html")) {
+		all[strings.TrimSuffix(path.Base(file), ".html")] = sync.OnceValue(func() *template.Template {
+			return template.Must(must(shared().Clone()).ParseFS(files, file))
+		})
+	}
+	return all
+}
+
+func functions() template.FuncMap {
+	static := "/static/" + staticVersion() + "/"
+	return template.FuncMap{
+		"static":   func(file string) string { return static + file },
+		"int64":    func(n any) int64 { return reflect.ValueOf(n).Convert(reflect.TypeFor[int64]()).Int() },
+		"text":     func(value []byte) string { return strings.ToValidUTF8(string(value), "\uFFFD") },
+		"list":     func(items ...string) []string { return items },
+		"join":     strings.Join,
+		"count":    words.Count,
+		"plural":   words.Plural,
+		"bytes":    words.Bytes,
+		"duration": words.Duration,
+		"relative": words.Relative,
+		"time":     words.Time,
+		"state":    words.State,
+		"slug":     words.SlugOf,
+		"health":   words.Health,
+		"answer":   words.Answer,
+		"outcome":  words.Outcome,
+		"reason":   words.Reason,
+		"options":  form.Options,
+		"body":     payload.Show,
+		"quote":    payload.Quote,
+		"last":     lastAttempt,
+	}
+}
+
+// staticVersion changes with the static files, so that browsers may keep them for good.
+func staticVersion() string {
+	sum := sha256.New()
+	for _, file := range must(fs.Glob(files, "static/*")) {
+		sum.Write(must(files.ReadFile(file)))
+	}
+	return hex.EncodeToString(sum.Sum(nil)[:6])
+}
+
+func serveStatic(w http.ResponseWriter, r *http.Request) {
+	w.Header().Set("Cache-Control", "public, max-age=31536000, immutable")
+	http.ServeFileFS(w, r, files, "static/"+path.Base(r.PathValue("file")))
+}
+
+// view is what a template gets: the visit, and the data of its own.
+type view struct {
+	*visit
+	Title string
+	Data  any
+}
+
+// With returns the view for a nested template.
+func (w view) With(data any) view { return view{w.visit, w.Title, data} }
+
+func (v *visit) render(page, title string, data any) error {
+	return v.renderPart(page, "layout", view{v, title, data})
+}
+
+func (v *visit) renderPart(page, part string, content view) error {
+	html, err := v.execute(page, part, content)
+	if err != nil {
+		return err
+	}
+	v.w.Header().Set("Content-Type", "text/html; charset=utf-8")
+	v.w.WriteHeader(v.status)
+	_, _ = v.w.Write(html) // This fails only if the visitor has gone.
+	return nil
+}
+
+func (v *visit) execute(page, part string, content view) ([]byte, error) {
+	var html bytes.Buffer
+	err := v.dashboard.views[page]().ExecuteTemplate(&html, part, content)
+	return html.Bytes(), err
+}
+
+// download sends a stored body so that no browser shows or runs it.
+func (v *visit) download(name string, body []byte) error {
+	header := v.w.Header()
+	header.Set("Content-Type", "application/octet-stream")
+	header.Set("Content-Disposition", mime.FormatMediaType("attachment", map[string]string{"filename": name}))
+	header.Set("Content-Security-Policy", "default-src 'none'; sandbox")
+	_, _ = v.w.Write(body)
+	return nil
+}

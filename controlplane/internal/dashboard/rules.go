@@ -1,0 +1,59 @@
+package dashboard
+
+import (
+	"google.golang.org/protobuf/proto"
+
+	"github.com/hookwheel/hookwheel/controlplane/internal/dashboard/form"
+	hookwheelv1 "github.com/hookwheel/hookwheel/proto/hookwheel/v1"
+)
+
+type rulesView struct {
+	Endpoint    *hookwheelv1.Endpoint
+	Form        *form.Form
+	Etag, Event string
+	Recent      []*hookwheelv1.Event
+	Preview     *hookwheelv1.PreviewEndpointResponse
+}
+
+// rulesPage tries an endpoint's filter and transform on a stored event, and saves them.
+func rulesPage(v *visit) error {
+	before, err := v.endpoint()
+	if err != nil {
+		return err
+	}
+	after := proto.CloneOf(before)
+	page := rulesView{Endpoint: before, Form: form.New(after, rulesSection()), Etag: v.etag(before.Etag), Event: v.Typed("event")}
+	saving := v.r.PostForm.Has("save")
+	if v.submit(page.Form, after, func() (err error) {
+		if saving {
+			return v.saveEndpoint(before, after, page.Etag)
+		}
+		page.Preview, err = v.endpoints.PreviewEndpoint(v.ctx, &hookwheelv1.PreviewEndpointRequest{
+			Project: v.project, Id: before.Id, Event: page.Event, Filter: new(after.GetFilter()), Transform: new(after.GetTransform()),
+		})
+		return err
+	}) && saving {
+		return v.done("/endpoints/"+before.Id+"/rules", "saved")
+	}
+	// These are only suggestions: without them, an id can still be typed.
+	recent, _ := v.events.ListEvents(v.ctx, &hookwheelv1.ListEventsRequest{
+		Project: v.project, Filter: &hookwheelv1.EventFilter{Channels: before.Channels[:min(len(before.Channels), fewRows)]}, PageSize: fewRows,
+	})
+	if page.Recent = recent.GetEvents(); page.Event == "" && len(page.Recent) > 0 {
+		page.Event = page.Recent[0].Id
+	}
+	return v.render("rules", before.GetName(), page)
+}
+
+func rulesSection() form.Section {
+	return form.Section{Fields: []form.Field{
+		{
+			Path: "filter", Label: "Filter", Control: form.Area, Wide: true, Placeholder: `type == "invoice.paid" && body.total > 100`,
+			Help: "CEL over type, method, path, query, headers and body. Empty lets all through.",
+		},
+		{
+			Path: "transform", Label: "Transform", Control: form.Code, Wide: true, Placeholder: "function transform(event) {\n  return event;\n}",
+			Help: "JavaScript that returns the event to send, or null to skip it.",
+		},
+	}}
+}

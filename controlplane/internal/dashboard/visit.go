@@ -1,0 +1,152 @@
+package dashboard
+
+import (
+	"context"
+	"crypto/subtle"
+	"net/http"
+	"unicode/utf8"
+
+	"connectrpc.com/connect/v2"
+
+	"github.com/hookwheel/hookwheel/dataplane/routing"
+	hookwheelv1 "github.com/hookwheel/hookwheel/proto/hookwheel/v1"
+	rpc "github.com/hookwheel/hookwheel/proto/hookwheel/v1/hookwheelv1connect"
+)
+
+// pageSize is the length of every list.
+const pageSize = 25
+
+// visit is one request. Templates see its exported fields and methods.
+type visit struct {
+	w         http.ResponseWriter
+	r         *http.Request
+	ctx       context.Context
+	dashboard *Dashboard
+	clients
+	// project is the id of Project, and id the object that the path names.
+	project, id string
+	refs        map[string]ref
+	status      int
+
+	// Key and Project are nil until the visitor has signed in.
+	Key     *routing.Key
+	Project *hookwheelv1.Project
+	May     rights
+	CSRF    string
+	// Base is the path of the project's pages.
+	Base string
+	// Problem is why an action failed, and Notice how one went.
+	Problem, Notice string
+}
+
+// rights say what a page offers. The API decides what happens.
+type rights struct {
+	Change, Administer, ReadProject, AddChannels bool
+}
+
+// handler answers a visit, or returns the error to show instead.
+type handler func(*visit) error
+
+func (d *Dashboard) public(handle handler) http.Handler {
+	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		v := &visit{w: w, r: r, ctx: r.Context(), dashboard: d, id: r.PathValue("id"), refs: make(map[string]ref), status: http.StatusOK}
+		err := readForm(r)
+		if err == nil {
+			err = handle(v)
+		}
+		if err != nil {
+			v.fail(err)
+		}
+	})
+}
+
+// readForm refuses what no client of the API could send: its text is UTF-8.
+func readForm(r *http.Request) error {
+	if err := r.ParseForm(); err != nil {
+		return connect.Errorf(connect.CodeInvalidArgument, "the address or the form (up to %d bytes) cannot be read: %v", maxFormBytes, err)
+	}
+	for name, values := range r.Form {
+		for _, value := range values {
+			if !utf8.ValidString(value) {
+				return invalid(name, "is not UTF-8 text")
+			}
+		}
+	}
+	return nil
+}
+
+// private is for what needs a session.
+func (d *Dashboard) private(handle handler) http.Handler {
+	return d.public(func(v *visit) error {
+		current, ok := d.sessions.open(v.r)
+		if !ok {
+			return v.askToSignIn()
+		}
+		if v.posted() && subtle.ConstantTimeCompare([]byte(v.r.PostForm.Get("csrf")), []byte(current.CSRF)) != 1 {
+			return connect.NewError(connect.CodePermissionDenied, "this form is not from your session, so nothing was changed. Reload its page and try again")
+		}
+		var cancel context.CancelFunc
+		v.ctx, cancel = context.WithDeadline(v.ctx, current.Expires)
+		defer cancel()
+		err := v.enter(current)
+		if err == nil {
+			err = handle(v)
+		}
+		if connect.CodeOf(err) == connect.CodeUnauthenticated {
+			return v.askToSignIn()
+		}
+		return err
+	})
+}
+
+// enter finds the visitor's key, and the project that the path names or else the key's own.
+func (v *visit) enter(current session) error {
+	api := v.dashboard.config.API
+	key, err := api.Identify(current.Token)
+	if err != nil {
+		return err
+	}
+	v.clients = newClients(api.Transport(), current.Token)
+	found, err := v.projects.GetProject(v.ctx, &hookwheelv1.GetProjectRequest{Id: v.r.PathValue("project")})
+	if err != nil {
+		return err
+	}
+	v.Key, v.CSRF, v.Project = key, current.CSRF, found.Project
+	v.project, v.Base = found.Project.Id, projectsPath+"/"+found.Project.GetName()
+	v.May = rights{
+		Change:      api.Allows(key, rpc.EndpointServiceUpdateEndpointProcedure),
+		Administer:  api.Allows(key, rpc.KeyServiceListKeysProcedure),
+		ReadProject: api.Allows(key, rpc.StatsServiceGetActivityProcedure),
+		AddChannels: api.Allows(key, rpc.ChannelServiceCreateChannelProcedure),
+	}
+	v.Notice = notice(v.r.URL.Query().Get("done"))
+	return nil
+}
+
+func (v *visit) posted() bool { return v.r.Method == http.MethodPost }
+
+func (v *visit) redirect(target string) error {
+	http.Redirect(v.w, v.r, target, http.StatusSeeOther)
+	return nil
+}
+
+// done leads to one of the project's pages, which says how an action went.
+func (v *visit) done(page, outcome string) error {
+	return v.redirect(v.Base + page + "?done=" + outcome)
+}
+
+// notice words an outcome. The URL has only its name, so that a link cannot put text on a page.
+func notice(outcome string) string {
+	return map[string]string{
+		"created":  "Created.",
+		"saved":    "Saved.",
+		"deleted":  "Deleted.",
+		"revoked":  "The key is revoked.",
+		"paused":   "Paused. Events are still accepted, and wait here.",
+		"resumed":  "Resumed. The backlog is being delivered.",
+		"rotated":  "The channel has a new ingest URL. The old one no longer works.",
+		"tested":   "A test event is on its way.",
+		"retried":  "The next attempt is due now.",
+		"canceled": "Canceled.",
+	}[outcome]
+}
