@@ -41,6 +41,8 @@ type SearchConfig struct {
 	// Small and Large are the numbers of stored deliveries to compare.
 	Small, Large int
 	Rounds       int
+	// Endpoints is how many there are when the dashboard is timed.
+	Endpoints int
 	// Keep, if set, is a new directory for the node's data, which is then not removed.
 	Keep string
 }
@@ -50,6 +52,9 @@ type SearchReport struct {
 	Small   int      `json:"small"`
 	Large   int      `json:"large"`
 	Filters []Timing `json:"filters"`
+
+	Endpoints int          `json:"endpoints"`
+	Pages     []PageTiming `json:"pages"`
 }
 
 // Timing is the median time of one filter's first page at both sizes.
@@ -72,6 +77,7 @@ func (r *SearchReport) WriteText(w io.Writer) {
 		rows = append(rows, []string{t.Name, fmt.Sprintf("%.2f", t.SmallMS), fmt.Sprintf("%.2f", t.LargeMS), fmt.Sprintf("%.2f", t.LargeMS/t.SmallMS), goal})
 	}
 	summary.WriteTable(w, []string{"first page", fmt.Sprintf("ms at %d", r.Small), fmt.Sprintf("ms at %d", r.Large), "ratio", "goal"}, rows)
+	r.writePages(w)
 }
 
 // searchRun is one run of `bench search`.
@@ -84,11 +90,12 @@ type searchRun struct {
 	events    int
 }
 
-// RunSearch times the indexed filters in a small history and in a large one. If
-// a goal is missed, it returns both the report and an error.
+// RunSearch times the indexed filters in a small history and in a large one, and
+// then the dashboard's pages. If a goal is missed, it returns both the report and an error.
 func RunSearch(ctx context.Context, s *session.Session, config SearchConfig) (*SearchReport, error) {
 	const least = searchChannels * fanOut * fullPage // So that every first page is full.
-	err := errors.Join(trial.InRange("small", config.Small, least, 10_000_000), trial.InRange("large", config.Large, config.Small, 100_000_000), trial.InRange("rounds", config.Rounds, 1, 1000))
+	err := errors.Join(trial.InRange("small", config.Small, least, 10_000_000), trial.InRange("large", config.Large, config.Small, 100_000_000), trial.InRange("rounds", config.Rounds, 1, 1000),
+		trial.InRange("endpoints", config.Endpoints, searchChannels*fanOut, 100_000))
 	if err == nil && config.Keep != "" {
 		err = os.Mkdir(config.Keep, 0o700)
 	}
@@ -109,10 +116,13 @@ func RunSearch(ctx context.Context, s *session.Session, config SearchConfig) (*S
 	if err != nil {
 		return nil, err
 	}
-	report := &SearchReport{Small: config.Small, Large: config.Large}
+	report := &SearchReport{Small: config.Small, Large: config.Large, Endpoints: config.Endpoints}
 	err = trial.WithHookwheel(ctx, node, func(cluster *gateway.Cluster) (err error) {
 		r.client, r.publisher = cluster.Nodes[0].Client, newPublisher(cluster, cluster.Nodes[0])
-		if report.Filters, err = r.run(ctx); err != nil || config.Keep == "" {
+		if report.Filters, err = r.run(ctx); err != nil {
+			return err
+		}
+		if report.Pages, err = r.timePages(ctx, cluster); err != nil || config.Keep == "" {
 			return err
 		}
 		return r.keep(ctx, cluster)
@@ -120,7 +130,7 @@ func RunSearch(ctx context.Context, s *session.Session, config SearchConfig) (*S
 	if err != nil {
 		return nil, err
 	}
-	if slices.ContainsFunc(report.Filters, Timing.missed) {
+	if slices.ContainsFunc(report.Filters, Timing.missed) || slices.ContainsFunc(report.Pages, PageTiming.missed) {
 		return report, errors.New("a goal was missed")
 	}
 	return report, nil

@@ -19,11 +19,12 @@ func replayCommand() *cobra.Command {
 
 func searchCommand() *cobra.Command {
 	var config recovery.SearchConfig
-	command := benchmark("search", "Time the first page of each indexed filter in a small and a large history", &config, recovery.RunSearch)
+	command := benchmark("search", "Time the first page of each indexed filter in a small and a large history, and the dashboard's pages", &config, recovery.RunSearch)
 	flags := command.Flags()
 	flags.IntVar(&config.Small, "small", 50_000, "stored deliveries at first")
 	flags.IntVar(&config.Large, "large", 5_000_000, "stored deliveries in the end")
 	flags.IntVar(&config.Rounds, "rounds", 31, "times that each filter is asked for at each size")
+	flags.IntVar(&config.Endpoints, "endpoints", 50_000, "endpoints when the dashboard is timed")
 	flags.StringVar(&config.Keep, "keep", "", "a new `directory` to leave the node's data in")
 	return command
 }
