@@ -130,6 +130,10 @@ func (r *run) measureDrain(ctx context.Context) error {
 			return err
 		}
 	}
+	before, err := r.node.Process().Usage()
+	if err != nil {
+		return err
+	}
 	listener, err := r.startListener(ctx)
 	if err != nil {
 		return err
@@ -145,7 +149,10 @@ func (r *run) measureDrain(ctx context.Context) error {
 	usage, err := listener.Usage()
 	r.checks.Add("Backlog drained, per second", float64(r.Backlog)/took.Seconds(), summary.AtLeast(targetPerSecond))
 	r.checks.Add("The listener's peak memory (MiB)", float64(usage.PeakRSSBytes)/summary.Mebibyte, summary.AtMost(targetMebibytes))
-	return err
+	r.checks.Add("The listener's CPU time per delivery (µs)", float64(usage.CPU.Microseconds())/float64(r.Backlog), summary.Target{})
+	after, nodeErr := r.node.Process().Usage()
+	r.checks.Add("The node's CPU time per delivery (µs)", float64((after.CPU-before.CPU).Microseconds())/float64(r.Backlog), summary.Target{})
+	return errors.Join(err, nodeErr)
 }
 
 func (r *run) awaitRecorded(ctx context.Context) error {

@@ -61,6 +61,7 @@ const (
 	Damaged      State = "journal_damaged"
 	Connected    State = "connected"
 	Disconnected State = "disconnected"
+	ReportsHeld  State = "reports_held"
 	Stalled      State = "stalled"
 	Paused       State = "paused"
 	Unpaused     State = "unpaused"
@@ -193,7 +194,7 @@ func (l *listener) run(ctx context.Context) error {
 
 // leave reports what is left and gives up the lease, if the server can be reached.
 func (l *listener) leave(ctx context.Context) {
-	if l.endpoint == "" || l.setup == nil {
+	if l.endpoint == "" {
 		return
 	}
 	ctx, cancel := context.WithTimeout(ctx, stopGrace)
@@ -204,7 +205,8 @@ func (l *listener) leave(ctx context.Context) {
 	}
 	if err == nil {
 		// If this fails the lease runs out instead.
-		_ = l.call(ctx, l.route("report"), &hookwheelv1.ReportRequest{Listener: l.journal.ID, Disconnect: true}, new(hookwheelv1.ReportResponse))
+		request := &hookwheelv1.ReportRequest{Listener: l.journal.ID, Session: l.session, Disconnect: true}
+		_ = l.call(ctx, l.route("report"), request, new(hookwheelv1.ReportResponse))
 	}
 	if len(l.held)+len(l.outbox) > 0 {
 		l.notify(Stopped, "Stopped. Unfinished work is kept in %s, and resumes with the same command.", l.JournalDir)

@@ -47,7 +47,7 @@ func (l *listener) reportAll() error {
 			failures = 0
 		case errors.As(err, new(transient)):
 			if failures++; failures == 1 && l.running.Err() == nil {
-				l.notify(Disconnected, "Cannot report to %s: %v. Reports are held in the journal.", l.DataURL, err)
+				l.notify(ReportsHeld, "Cannot report to %s: %v. Reports are held in the journal.", l.DataURL, err)
 			}
 			l.change(func() { l.gated = false })
 			l.pause(failures)

@@ -57,6 +57,7 @@ type desk struct {
 	leasing sync.Mutex
 	heard   time.Time // The last pull, or the start of this leadership.
 	endPull context.CancelFunc
+	left    uint64 // The session that last disconnected.
 
 	// reading is held by whoever moves through the lists.
 	reading   sync.Mutex

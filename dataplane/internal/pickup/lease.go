@@ -2,6 +2,7 @@ package pickup
 
 import (
 	"context"
+	"errors"
 	"time"
 
 	"github.com/hookwheel/hookwheel/dataplane/ids"
@@ -17,8 +18,11 @@ const (
 	leaseLife = 30 * time.Second
 	// ephemeralLife is how long an ephemeral endpoint outlives its last listener.
 	ephemeralLife = 7 * 24 * time.Hour
-	tendAgainIn   = 10 * time.Second
+	tendAgainIn   = time.Minute
 )
+
+// errOvertaken keeps a pull that its listener has abandoned from undoing the disconnection.
+var errOvertaken = errors.New("the pull came after its session had disconnected")
 
 // lease reads the lease, and first ends it if it has run out. The caller holds leasing.
 func (d *desk) lease(ctx context.Context) (*record.Lease, error) {
@@ -63,6 +67,10 @@ func (d *desk) setListener(ctx context.Context, old *record.Lease, listener stri
 func (d *desk) connect(ctx context.Context, request *hookwheelv1.PullRequest, endPull context.CancelFunc) (*record.Lease, error) {
 	d.leasing.Lock()
 	defer d.leasing.Unlock()
+	if request.Cursor != "" && holderOf(request.Listener, request.Session) == d.left {
+		d.left = 0
+		return nil, errOvertaken
+	}
 	lease, err := d.lease(ctx)
 	if current := lease.GetListener(); err == nil && current != request.Listener && (current == "" || request.Takeover) {
 		lease, err = d.setListener(ctx, lease, request.Listener)
@@ -74,11 +82,12 @@ func (d *desk) connect(ctx context.Context, request *hookwheelv1.PullRequest, en
 	return lease, err
 }
 
-func (d *desk) disconnect(ctx context.Context, listener string) error {
+func (d *desk) disconnect(ctx context.Context, request *hookwheelv1.ReportRequest) error {
 	d.leasing.Lock()
 	defer d.leasing.Unlock()
 	lease, err := d.lease(ctx)
-	if err == nil && lease.GetListener() == listener {
+	if err == nil && lease.GetListener() == request.Listener {
+		d.left = holderOf(request.Listener, request.Session)
 		_, err = d.setListener(ctx, lease, "")
 	}
 	return err

@@ -5,6 +5,7 @@ import (
 	"crypto/rand"
 	"crypto/sha256"
 	"encoding/binary"
+	"errors"
 	"time"
 
 	"github.com/hookwheel/hookwheel/dataplane/ids"
@@ -44,8 +45,11 @@ func (d *desk) pull(ctx context.Context, request *hookwheelv1.PullRequest) (*rec
 	current, end := context.WithCancel(ctx)
 	defer end()
 	defer context.AfterFunc(d.ctx, end)()
+	nothing := &record.ListenAnswer{Pull: &hookwheelv1.PullResponse{Restarted: true}}
 	lease, err := d.connect(ctx, request, end)
-	if err != nil || lease.Listener != request.Listener {
+	if errors.Is(err, errOvertaken) {
+		return nothing, nil
+	} else if err != nil || lease.Listener != request.Listener {
 		return &record.ListenAnswer{TakenBy: lease.GetListener()}, err
 	}
 
@@ -56,7 +60,7 @@ func (d *desk) pull(ctx context.Context, request *hookwheelv1.PullRequest) (*rec
 	err = p.run(request)
 	if err != nil && current.Err() != nil && ctx.Err() == nil && d.ctx.Err() == nil {
 		// Another pull replaced it. An error would be tried again, and replace that one in turn.
-		return &record.ListenAnswer{Pull: &hookwheelv1.PullResponse{Restarted: true}}, nil
+		return nothing, nil
 	}
 	return &record.ListenAnswer{Pull: p.answer}, err
 }

@@ -77,7 +77,7 @@ func (d *desk) report(ctx context.Context, request *hookwheelv1.ReportRequest) (
 		}
 	}
 	if request.Disconnect {
-		if err := d.disconnect(ctx, request.Listener); err != nil {
+		if err := d.disconnect(ctx, request); err != nil {
 			return nil, err
 		}
 	}

@@ -11,6 +11,7 @@ import (
 	"os/signal"
 	"os/user"
 	"path/filepath"
+	"runtime/debug"
 	"strings"
 	"syscall"
 	"time"
@@ -20,6 +21,9 @@ import (
 	"github.com/hookwheel/hookwheel/cmd/hookwheel/internal/input"
 	"github.com/hookwheel/hookwheel/dataplane/listener"
 )
+
+// listenerHeapBytes is a soft limit: near it garbage is collected sooner, and a large body may still exceed it.
+const listenerHeapBytes = 112 << 20
 
 // Listen returns `hookwheel listen`.
 func Listen() *cobra.Command {
@@ -82,6 +86,9 @@ func listen(s *session, config listener.Config) (err error) {
 		if config.JournalDir, err = defaultJournal(&config); err != nil {
 			return fmt.Errorf("there is no place for the journal (%w): set --journal", err)
 		}
+	}
+	if os.Getenv("GOMEMLIMIT") == "" {
+		debug.SetMemoryLimit(listenerHeapBytes)
 	}
 	log := &listenLog{session: s}
 	config.Attempted, config.Notify = log.attempt, log.notice

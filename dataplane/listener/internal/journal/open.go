@@ -43,7 +43,7 @@ const (
 	progressKind = "p"
 	reportKind   = "a"
 
-	memoryBytes = 8 << 20
+	memoryBytes = 4 << 20
 )
 
 // errNotOurs marks a journal that is sound, but not for this listener to use.
