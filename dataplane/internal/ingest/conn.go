@@ -18,6 +18,10 @@ const (
 	lingerAfterUpload = 5 * time.Second
 )
 
+// lingerTimeouts is how many ReadTimeouts a refused upload has to end in. Among
+// many large ones, each goes slowly.
+const lingerTimeouts = 8
+
 // conn is a client's connection. It ends without losing a request or an answer.
 type conn struct {
 	net.Conn
@@ -151,7 +155,7 @@ func (c *conn) linger() {
 		silence = lingerAfterUpload
 	}
 	const step = 64 << 10
-	end := time.Now().Add(c.config.ReadTimeout)
+	end := time.Now().Add(lingerTimeouts * c.config.ReadTimeout)
 	for discarded := 0; discarded < 4*maxBodyBytes && time.Now().Before(end); discarded += step {
 		_ = c.Conn.SetReadDeadline(time.Now().Add(silence))
 		if _, err := io.CopyN(io.Discard, c.Conn, step); err != nil {

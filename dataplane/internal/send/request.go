@@ -3,7 +3,6 @@ package send
 import (
 	"net/http"
 	"strconv"
-	"time"
 
 	"github.com/valyala/fasthttp"
 
@@ -34,8 +33,8 @@ func checkRequest(request *Request) *failure {
 	return nil
 }
 
-// buildHead puts the request line and headers in c.head, and returns the headers as a block.
-func (c *call) buildHead(a *Attempt, h *hop, now time.Time) ([]byte, *failure) {
+// buildHead puts the request line and headers in c.head, and the headers as history keeps them in result.
+func (c *call) buildHead(a *Attempt, h *hop, result *Result) *failure {
 	head := c.head[:0]
 	head = append(head, a.Request.Method...)
 	if len(head) == 0 {
@@ -48,18 +47,19 @@ func (c *call) buildHead(a *Attempt, h *hop, now time.Time) ([]byte, *failure) {
 	head = header.Append(head, "Host", h.route.url.authority())
 	head, failed := appendLayers(head, a, h.foreign)
 	if failed != nil {
-		return nil, failed
+		return failed
 	}
 	if h.bearer != nil {
 		head = header.Append(head, authorization, h.bearer.authorization)
 	}
-	head = c.appendReserved(head, a, now)
+	own := len(head) // No credential comes after this.
+	head = c.appendReserved(head, a, result.Start)
 	if needsLength {
 		head = appendNumber(head, fasthttp.HeaderContentLength, "", int64(len(a.Request.Body)))
 	}
-	head = append(head, crlf...)
-	c.head = head
-	return head[start : len(head)-len(crlf)], nil
+	result.SentHeaders = append(header.AppendMasked(result.SentHeaders[:0], head[start:own]), head[own:]...)
+	c.head = append(head, crlf...)
+	return nil
 }
 
 // appendLayers adds the original and custom headers; a later layer replaces an earlier one's

@@ -18,7 +18,6 @@ import (
 	"time"
 
 	"github.com/hookwheel/hookwheel/dataplane/egress"
-	"github.com/hookwheel/hookwheel/dataplane/internal/header"
 	"github.com/hookwheel/hookwheel/dataplane/signature"
 	hookwheelv1 "github.com/hookwheel/hookwheel/proto/hookwheel/v1"
 )
@@ -221,12 +220,10 @@ func (c *call) deliver(a *Attempt, result *Result) *failure {
 
 func (c *call) sendHop(a *Attempt, h *hop, result *Result) *failure {
 	result.clearResponse()
-	headers, failed := c.buildHead(a, h, result.Start)
-	if failed != nil {
+	if failed := c.buildHead(a, h, result); failed != nil {
 		return failed
 	}
-	result.SentHeaders = header.AppendMasked(result.SentHeaders[:0], headers)
-	failed = c.exchange(h.route, a.Request.Body, a.Target.responseLimit, result)
+	failed := c.exchange(h.route, a.Request.Body, a.Target.responseLimit, result)
 	if result.Status == http.StatusUnauthorized && h.bearer != nil {
 		c.sender.tokens.drop(a.Target.oauth2, h.bearer)
 	}

@@ -21,7 +21,10 @@ const (
 
 	minCrowd        = 4
 	lingerPerCaller = 125 * time.Microsecond
-	maxLinger       = 12 * time.Millisecond
+	// maxCrowd makes a batch's fixed cost small. Waiting for more would only
+	// leave the processors idle, with every caller in one batch.
+	maxCrowd  = 64
+	maxLinger = maxCrowd * lingerPerCaller
 	// submitLinger is how long submitted commands wait for a batch to ride in.
 	submitLinger = 2 * time.Millisecond
 )
@@ -197,7 +200,7 @@ func (q *Queue) gather(ctx context.Context, crowd int, lastSent time.Time) bool 
 	if q.waiting() > q.mostCallers {
 		awaitProcessors()
 	} else if crowd >= minCrowd {
-		q.await(ctx, min(crowd, q.mostCallers), lastSent.Add(min(time.Duration(crowd)*lingerPerCaller, maxLinger)))
+		q.await(ctx, min(crowd, maxCrowd), lastSent.Add(min(time.Duration(crowd)*lingerPerCaller, maxLinger)))
 	}
 	return ctx.Err() == nil
 }
