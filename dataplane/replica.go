@@ -59,6 +59,12 @@ func (r *replica) Load(state pebble.Reader, appliedIndex uint64) error {
 	return r.Machine.Load(state, appliedIndex)
 }
 
+// Apply implements raftlog.Machine.
+func (r *replica) Apply(state pebble.Reader, batch *pebble.Batch, commands []raftlog.Command) error {
+	r.Following = r.leader.Load() == nil
+	return r.Machine.Apply(state, batch, commands)
+}
+
 // Applied implements raftlog.Machine.
 func (r *replica) Applied(index uint64) {
 	changes := r.Changes()

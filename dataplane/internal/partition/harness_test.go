@@ -61,6 +61,7 @@ func (r *testReplica) applyEncoded(encoded ...[]byte) []raftlog.Command {
 		commands[i].Data = data
 	}
 	batch := r.db.NewBatch()
+	r.machine.Following = len(commands)%2 == 0 // It must make no difference.
 	must(r.t, r.machine.Apply(r.db, batch, commands))
 	must(r.t, batch.Commit(pebble.NoSync))
 	r.log = append(r.log, encoded...)

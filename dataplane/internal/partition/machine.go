@@ -22,6 +22,10 @@ import (
 
 // Machine applies one replica's log. It is not safe for concurrent use.
 type Machine struct {
+	// Following says that nobody keeps the records in Changes, so they may point
+	// into the log entry. On a leader, a delivery that hangs would pin all of it.
+	Following bool
+
 	tx transaction
 }
 
@@ -62,9 +66,12 @@ func (m *Machine) Apply(state pebble.Reader, batch *pebble.Batch, commands []raf
 	tx := &m.tx
 	tx.begin(state, batch)
 	for i := range commands {
-		// Decoding copies, so a delivery that hangs does not pin a whole log entry.
 		var command record.Command
-		tx.fail(command.UnmarshalVT(commands[i].Data))
+		if m.Following {
+			tx.fail(command.UnmarshalVTUnsafe(commands[i].Data))
+		} else {
+			tx.fail(command.UnmarshalVT(commands[i].Data))
+		}
 		if !command.IsComplete() {
 			tx.fail(errIncompleteCommand)
 		} else if tx.err == nil {
