@@ -57,7 +57,7 @@ func New(config Config) *Dashboard {
 	d := &Dashboard{config: config, sessions: newSealer(config.Secret), views: newViews()}
 	mux := http.NewServeMux()
 	mux.Handle("GET /{$}", http.RedirectHandler(projectsPath+"/", http.StatusSeeOther))
-	mux.HandleFunc("GET /static/{version}/{file}", serveStatic)
+	mux.Handle("GET /static/{version}/{file}", staticFiles())
 	mux.Handle("GET /sign-in", d.public(d.signInPage))
 	mux.Handle("POST /sign-in", d.public(d.signIn))
 	mux.Handle("POST /sign-out", d.public(signOut))

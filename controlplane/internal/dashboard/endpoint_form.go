@@ -29,9 +29,6 @@ func editEndpoint(v *visit) error {
 	if before.GetFailover() != "" {
 		before.Failover = new(v.Ref(before.GetFailover()).Name)
 	}
-	if cli := before.GetCli(); cli != nil && cli.DeliverBacklog == nil {
-		cli.DeliverBacklog = new(true)
-	}
 	after, page, etag := proto.CloneOf(before), "/endpoints/"+before.Id, v.etag(before.Etag)
 	inputs := endpointForm(after)
 	if v.submit(inputs, after, func() error { return v.saveEndpoint(before, after, etag) }) {

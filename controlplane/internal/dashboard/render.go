@@ -74,9 +74,15 @@ func staticVersion() string {
 	return hex.EncodeToString(sum.Sum(nil)[:6])
 }
 
-func serveStatic(w http.ResponseWriter, r *http.Request) {
-	w.Header().Set("Cache-Control", "public, max-age=31536000, immutable")
-	http.ServeFileFS(w, r, files, "static/"+path.Base(r.PathValue("file")))
+func staticFiles() http.Handler {
+	version := staticVersion()
+	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		// During an upgrade, the page may have come from a node with other files.
+		if r.PathValue("version") == version {
+			w.Header().Set("Cache-Control", "public, max-age=31536000, immutable")
+		}
+		http.ServeFileFS(w, r, files, "static/"+path.Base(r.PathValue("file")))
+	})
 }
 
 // view is what a template gets: the visit, and the data of its own.
