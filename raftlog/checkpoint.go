@@ -24,7 +24,6 @@ import (
 // stale end of log behind that can have it ask for the same snapshot for ever.
 const (
 	// A chunk costs a round trip, which on busy nodes takes far longer than its bytes.
-	// And Pebble writes a batch of half a memtable straight to a table.
 	checkpointChunkBytes = 4 << 20
 	// checkpointStall bounds each step, however long the whole takes.
 	checkpointStall      = time.Minute

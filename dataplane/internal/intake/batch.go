@@ -57,12 +57,9 @@ func (in *Intake) commitSome(number uint16, items []batchItem) (int, error) {
 			return 0, err
 		}
 		drafts = append(drafts, d)
-		size += fieldSize(batchAcceptsField, d.acceptSize())
+		size += d.acceptSize()
 	}
-	command := appendFieldStart(make([]byte, 0, fieldSize(commandAcceptBatchField, size)), commandAcceptBatchField, size)
-	for _, d := range drafts {
-		command = d.appendAccept(command, batchAcceptsField)
-	}
+	command := encodeBatch(drafts)
 	var stored record.Receipts
 	span := in.Tracer.Commit(&drafts[0].accept, len(drafts))
 	err := in.proposeEncoded(number, command, &stored)

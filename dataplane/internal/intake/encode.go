@@ -58,6 +58,19 @@ func (d *draft) appendAccept(dst []byte, field protowire.Number) []byte {
 	return append(append(dst, head...), body...)
 }
 
+// encodeBatch returns the command that accepts drafts in their order.
+func encodeBatch(drafts []*draft) []byte {
+	size := 0
+	for _, d := range drafts {
+		size += fieldSize(batchAcceptsField, d.acceptSize())
+	}
+	command := appendFieldStart(make([]byte, 0, fieldSize(commandAcceptBatchField, size)), commandAcceptBatchField, size)
+	for _, d := range drafts {
+		command = d.appendAccept(command, batchAcceptsField)
+	}
+	return command
+}
+
 // wholeAccept is for the commands that are too rare to put together by hand.
 func (d *draft) wholeAccept() *record.Accept {
 	head, body := d.lastChunk()
