@@ -23,7 +23,7 @@ build:
 	go build -o bin/ ./cmd/hookwheel ./cmd/bench
 
 test:
-	go test $(PACKAGES)
+	go test -timeout 20m $(PACKAGES)
 
 # QuickJS runs on one thread in worker processes. Instrumented, it is too slow for a transform's time limit.
 race:

@@ -31,17 +31,21 @@ func awaitProcessors() {
 	}
 }
 
-// jam notes since when a line has been too long.
-type jam struct{ since time.Time }
+// jam notes since when a line has been too long. One that stands still is not
+// overloaded: it waits for a leader, and its callers are to be held.
+type jam struct {
+	since time.Time
+	moves bool
+}
 
 func (j *jam) lasts(length int) bool {
 	switch {
 	case length < jamLength:
 		j.since = time.Time{}
 	case j.since.IsZero():
-		j.since = time.Now()
+		j.since, j.moves = time.Now(), false
 	default:
-		return time.Since(j.since) > jamTime
+		return j.moves && time.Since(j.since) > jamTime
 	}
 	return false
 }

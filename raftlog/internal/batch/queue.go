@@ -11,7 +11,7 @@ import (
 )
 
 const (
-	// MaxBytes caps a batch, unless its only command is larger. Writing one
+	// MaxBytes caps a batch, but for the first command of each line. Writing one
 	// takes far less time than a heartbeat may be delayed by.
 	MaxBytes = 1 << 20
 	// MaxPendingBytes caps the commands of waiting callers, queued and in flight.
@@ -246,23 +246,22 @@ func (q *Queue) cut(items []item) []item {
 	q.mu.Lock()
 	defer q.mu.Unlock()
 	size := 0
-	takeAll := func(line *[]item, most int) bool {
+	// Each line gives at least one command, so that neither can starve the other.
+	take := func(line *[]item, most int) {
 		for n, next := range *line {
-			if n == most || size > 0 && size+next.size() > MaxBytes {
+			if n == most || n > 0 && size+next.size() > MaxBytes {
 				clear((*line)[:n])
 				*line = (*line)[n:]
-				return false
+				return
 			}
 			size += next.size()
 			items = append(items, next)
 		}
 		clear(*line)
 		*line = (*line)[:0]
-		return true
 	}
-	if takeAll(&q.submitted, len(q.submitted)) {
-		takeAll(&q.awaited, q.mostCallers)
-	}
+	take(&q.submitted, len(q.submitted))
+	take(&q.awaited, q.mostCallers)
 	q.queuedBytes -= size
 	return items
 }
@@ -277,6 +276,7 @@ func (q *Queue) release(items []item) (crowd int) {
 			crowd++
 		}
 	}
+	q.jam.moves = true
 	return crowd + len(q.awaited)
 }
 

@@ -150,24 +150,42 @@ func TestSubmittedCommandsGoFirst(t *testing.T) {
 	})
 }
 
-func TestABurstIsHeldAndAJamIsRefused(t *testing.T) {
+func TestLargeCommandsLeaveBesideAStreamOfSubmitted(t *testing.T) {
+	run(t, func(t *testing.T, q *Queue, _ *recorder) {
+		var again func([]byte, error)
+		again = func([]byte, error) { q.Submit(nil, again) }
+		again(nil, nil)
+		ctx, cancel := context.WithTimeout(t.Context(), 2*sendTime)
+		defer cancel()
+		if err := q.Do(ctx, [][]byte{make([]byte, MaxBytes)}, make([][]byte, 1)); err != nil {
+			t.Error(err)
+		}
+	})
+}
+
+func TestOnlyALongLineThatMovesIsRefused(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		q, r := NewQueue(), new(recorder)
-		q.mostCallers = 1000
+		q.mostCallers = 100
 		ctx, cancel := context.WithCancel(t.Context())
 		var callers, running sync.WaitGroup
+		join := func() {
+			if _, err := do(t, q, 10); err != nil {
+				t.Errorf("while nothing is sent: %v", err)
+			}
+		}
 		for range 2 * jamLength {
-			callers.Go(func() {
-				if _, err := do(t, q, 10); err != nil {
-					t.Errorf("in the burst: %v", err)
-				}
-			})
+			callers.Go(join)
 		}
 		time.Sleep(2 * jamTime)
+		callers.Go(join)
+		synctest.Wait()
+
+		running.Go(func() { q.Run(ctx, r.send) })
+		time.Sleep(mostProcessorPolls*processorPoll + 2*sendTime)
 		if took, err := do(t, q, 10); !errors.Is(err, ErrFull) || took != 0 {
 			t.Errorf("in the jam: %v after %v", err, took)
 		}
-		running.Go(func() { q.Run(ctx, r.send) })
 		callers.Wait()
 		if _, err := do(t, q, 10); err != nil || slices.Max(r.sizes) != q.mostCallers {
 			t.Errorf("afterwards: %v, with batches of %v", err, r.sizes)
