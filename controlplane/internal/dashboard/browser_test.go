@@ -52,7 +52,9 @@ func TestInABrowser(t *testing.T) {
 	b.see("main", "No dead letters")
 
 	t.Log("search for an event, and open an attempt")
-	b.do(chromedp.KeyEvent("/" + o.events[0]))
+	b.do(chromedp.KeyEvent("/"))
+	b.await(`document.activeElement.id === "search"`)
+	b.press("#search", o.events[0])
 	b.follow("#search")
 	b.see("h1", "Succeeded")
 	b.press("details[data-load] summary", "\r")

@@ -53,8 +53,10 @@ type exchange struct {
 	Path string
 }
 
-// timeline opens the latest attempt of a lone delivery, or of the first few that are failing.
+// timeline puts first what is still of concern, and opens the latest attempt of
+// a lone delivery, or of the first few that are failing.
 func (v *visit) timeline(deliveries ...*hookwheelv1.Delivery) timeline {
+	deliveries = slices.SortedStableFunc(slices.Values(deliveries), func(a, b *hookwheelv1.Delivery) int { return concern(b, deliveries) - concern(a, deliveries) })
 	entries, opened := make(timeline, len(deliveries)), 0
 	var loading sync.WaitGroup
 	for i, delivery := range deliveries {
@@ -67,6 +69,19 @@ func (v *visit) timeline(deliveries ...*hookwheelv1.Delivery) timeline {
 	}
 	loading.Wait()
 	return entries
+}
+
+// concern ranks a delivery: failing, then waiting, then done with or replayed.
+func concern(delivery *hookwheelv1.Delivery, others []*hookwheelv1.Delivery) int {
+	switch {
+	case slices.ContainsFunc(others, func(other *hookwheelv1.Delivery) bool { return other.ReplayOf == delivery.Id }):
+		return 0
+	case lastAttempt(delivery).GetError() != "":
+		return 2
+	case delivery.Status == hookwheelv1.DeliveryStatus_DELIVERY_STATUS_PENDING:
+		return 1
+	}
+	return 0
 }
 
 // Moving reports whether a delivery is about to change, so that its page should follow it.

@@ -2,6 +2,7 @@ package dashboard
 
 import (
 	"net/url"
+	"path"
 	"slices"
 	"strings"
 
@@ -109,6 +110,9 @@ func (v *visit) Filtered() bool { return v.Link("live", "") != v.r.URL.Path }
 
 // Path is the page's own, without parameters.
 func (v *visit) Path() string { return v.r.URL.Path }
+
+// Tab is what follows the object in the path, which may name it by id or by name.
+func (v *visit) Tab() string { return path.Base(v.r.Pattern) }
 
 // Section names the entry of the menu that this page is under.
 func (v *visit) Section() string {

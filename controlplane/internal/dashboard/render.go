@@ -45,6 +45,8 @@ func functions() template.FuncMap {
 		"int64":    func(n any) int64 { return reflect.ValueOf(n).Convert(reflect.TypeFor[int64]()).Int() },
 		"text":     func(value []byte) string { return strings.ToValidUTF8(string(value), "\uFFFD") },
 		"list":     func(items ...string) []string { return items },
+		"endsIn":   strings.HasSuffix,
+		"sentence": words.Sentence,
 		"join":     strings.Join,
 		"count":    words.Count,
 		"plural":   words.Plural,

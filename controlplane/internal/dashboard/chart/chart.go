@@ -84,7 +84,7 @@ func Lines(times []time.Time, scale Scale, series ...Series) Chart {
 				fmt.Fprintf(&points, " %d.5,%.1f", end, height-s.Values[end]/top*height)
 			}
 			if end > start {
-				fmt.Fprintf(&line, "M%sh0", &points) // With round caps, a lone point is a dot.
+				fmt.Fprintf(&line, "M%sm-.3 0h.6", &points) // The closing dash shows a lone point.
 				fmt.Fprintf(&area, "M%d.5,%d%sV%dz", start, height, &points, height)
 			}
 			start = end
@@ -130,7 +130,7 @@ func highest(values []float64) (peak float64) {
 // roundUp returns a round number, at least peak, whose half is whole.
 func roundUp(peak float64) float64 {
 	for unit := 1.0; ; unit *= 10 {
-		for _, multiple := range []float64{2, 4, 6, 8, 10} {
+		for _, multiple := range []float64{2, 4, 6, 8, 10, 12, 16} {
 			if multiple*unit >= peak {
 				return multiple * unit
 			}

@@ -17,7 +17,7 @@ func TestShapesFollowTheValues(t *testing.T) {
 		t.Errorf("the upper bars are %s, under %v", got, bars.Levels)
 	}
 	lines := Lines(times, scale, Series{Values: []float64{0, 1, math.NaN(), 2}})
-	if got, want := lines.Shapes[0].Line, "M 0.5,100.0 1.5,50.0h0M 3.5,0.0h0"; got != want {
+	if got, want := lines.Shapes[0].Line, "M 0.5,100.0 1.5,50.0m-.3 0h.6M 3.5,0.0m-.3 0h.6"; got != want {
 		t.Errorf("the line is %s", got)
 	}
 	if !Lines(nil, scale, Series{}).Blank {
