@@ -95,7 +95,7 @@ func compile(settings *hookwheelv1.ListenerSettings, forward string) (*setup, er
 // attempt makes a running delivery's attempt. One that is aborted, or that
 // fails before it is recorded, is repeated under its number by the next run.
 func (l *listener) attempt(d *delivery, setup *setup) {
-	offer, err := l.journal.Offer(d.Delivery)
+	offer, err := l.offers.take(d.Delivery, l.journal.Offer)
 	if err != nil {
 		l.fail(journalError(err))
 		return
@@ -123,6 +123,7 @@ func (l *listener) attempt(d *delivery, setup *setup) {
 		l.fail(journalError(err))
 		return
 	}
+	l.reports.keep(d.Attempt, report, len(report.RequestHeaders)+len(report.ResponseHeaders))
 	shown := Attempt{
 		Start: result.Start, Duration: result.Duration, Delivery: d.Delivery, Event: offer.Event, Number: call.Number,
 		Type: offer.EventType, Method: cmp.Or(offer.Method, http.MethodPost), URL: result.URL, Error: result.Message, Status: result.Status,

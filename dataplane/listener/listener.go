@@ -3,7 +3,7 @@
 // them. It is not for use outside Hookwheel.
 //
 // Three kinds of goroutine share the work: one pulls, one reports, and one runs
-// each attempt. Bodies stay in the journal until their attempt starts.
+// each attempt. Beyond a few MiB, bodies wait in the journal and not in memory.
 package listener
 
 import (
@@ -88,6 +88,9 @@ type listener struct {
 	attempts         sync.WaitGroup
 	// Each of these holds a token if there may be something new to do.
 	wakePull, wakeReport chan struct{}
+
+	offers  atHand[string, *hookwheelv1.Offer]
+	reports atHand[journal.Attempt, *hookwheelv1.AttemptReport]
 
 	mu       sync.Mutex
 	endpoint string // Empty until an ephemeral one is known.

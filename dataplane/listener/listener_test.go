@@ -12,9 +12,12 @@ import (
 	"time"
 
 	"google.golang.org/protobuf/proto"
+	"google.golang.org/protobuf/types/known/durationpb"
 	"google.golang.org/protobuf/types/known/timestamppb"
 
+	"github.com/hookwheel/hookwheel/dataplane/listener/internal/journal"
 	hookwheelv1 "github.com/hookwheel/hookwheel/proto/hookwheel/v1"
+	"github.com/hookwheel/hookwheel/sched"
 )
 
 // attemptAll runs a listener against a server that makes these offers, until each has had an attempt.
@@ -93,6 +96,70 @@ func TestLocalAttemptsKeepToTheEndpointsLimits(t *testing.T) {
 	for n, attempt := range attempts {
 		if after := attempt.Start.Sub(began); after < time.Duration(n)*interval || attempt.Error != "" {
 			t.Errorf("attempt %d started after %v: %s", n, after, attempt.Error)
+		}
+	}
+}
+
+func TestTheCircuitBreakerHoldsLocalAttemptsBack(t *testing.T) {
+	const firstProbeGap = time.Second - 2*time.Millisecond // Streaks are kept in milliseconds.
+	settings := &hookwheelv1.ListenerSettings{
+		MaxConcurrency: 1, CircuitBreaker: &hookwheelv1.HealthPolicy{DownFailures: new(int32(2)), DownDuration: durationpb.New(0)},
+	}
+	attempts := attemptAll(t, settings, []*hookwheelv1.Offer{{}, {}, {}}, func(w http.ResponseWriter, _ *http.Request) {
+		w.WriteHeader(http.StatusInternalServerError)
+	})
+	if gap := attempts[2].Start.Sub(attempts[1].Start); gap < firstProbeGap {
+		t.Errorf("the probe came %v after the second failure", gap)
+	}
+}
+
+func TestBytesThatAreNotTextCannotStopTheJournal(t *testing.T) {
+	offers := []*hookwheelv1.Offer{
+		{Path: []byte("/\xff")}, {Query: []byte("a=\xff")}, {Query: []byte(strings.Repeat("é", 2000))}, {Query: []byte("a" + strings.Repeat("é", 2000))},
+	}
+	attemptAll(t, new(hookwheelv1.ListenerSettings), offers, func(w http.ResponseWriter, _ *http.Request) {
+		conn, _, err := http.NewResponseController(w).Hijack()
+		if err != nil {
+			t.Error(err)
+			return
+		}
+		defer conn.Close()
+		_, _ = io.WriteString(conn, "HTTP/1.1 500 \xff\r\nX-\xff: \xff\r\nConnection: close\r\nContent-Length: 1\r\n\r\n\xff")
+	})
+}
+
+func TestWhatDoesNotFitAtHandIsReadFromTheJournal(t *testing.T) {
+	const size = mostAtHand / 2
+	offers := []*hookwheelv1.Offer{{Body: make([]byte, size)}, {Body: make([]byte, size)}}
+	var received atomic.Int64
+	attemptAll(t, new(hookwheelv1.ListenerSettings), offers, func(_ http.ResponseWriter, request *http.Request) {
+		n, _ := io.Copy(io.Discard, request.Body)
+		received.Add(n)
+	})
+	if got := received.Load(); got != 2*size {
+		t.Errorf("the app got %d bytes of %d", got, 2*size)
+	}
+
+	var kept atHand[int, *hookwheelv1.Offer]
+	for n, offer := range offers {
+		kept.keep(n, offer, 0)
+	}
+	_, first := kept.remove(0)
+	if _, second := kept.remove(1); !first || second || kept.bytes != 0 {
+		t.Errorf("kept the first: %v, the second: %v, and then %d bytes", first, second, kept.bytes)
+	}
+}
+
+func TestADeliveryThatIsDueTakesTheServersNumberIfThatIsHigher(t *testing.T) {
+	for number, want := range map[int32]struct {
+		number int32
+		ready  int
+	}{1: {2, 0}, 2: {2, 1}, 4: {4, 1}} {
+		l := &listener{held: map[string]*delivery{}, wheel: sched.NewWheel[*delivery](time.Now())}
+		l.hold(journal.Held{Next: journal.Attempt{Delivery: "a", Number: 2}, Due: time.Now().Add(time.Hour)})
+		l.heed(&hookwheelv1.PullResponse{Due: map[string]int32{"a": number}})
+		if got, ready := l.held["a"].Number, l.ready[retries].Len(); got != want.number || ready != want.ready {
+			t.Errorf("told of attempt %d: attempt %d is next, and %d are ready", number, got, ready)
 		}
 	}
 }

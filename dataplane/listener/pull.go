@@ -147,6 +147,9 @@ func (l *listener) accept(answer *hookwheelv1.PullResponse) (stale bool, err err
 	if err := l.journal.Store(answer.Settings, offers); err != nil {
 		return false, journalError(err)
 	}
+	for _, offer := range offers {
+		l.offers.keep(offer.Delivery, offer, len(offer.Headers)+len(offer.ChannelHeaders)+len(offer.TransformHeaders))
+	}
 	l.change(func() {
 		for _, offer := range offers {
 			l.hold(journal.Held{Next: journal.Attempt{Delivery: offer.Delivery, Number: offer.Attempt}, Bytes: proto.Size(offer)})
@@ -160,7 +163,9 @@ func (l *listener) accept(answer *hookwheelv1.PullResponse) (stale bool, err err
 func (l *listener) heed(answer *hookwheelv1.PullResponse) {
 	l.dropAll(answer.Ended)
 	for id, number := range answer.Due {
-		if d := l.held[id]; d != nil && d.Number == number && d.timer.Armed() {
+		// The number is higher if another listener has worked on it meanwhile.
+		if d := l.held[id]; d != nil && !d.running && (number > d.Number || number == d.Number && d.timer.Armed()) {
+			d.Number = number
 			l.schedule(d, time.Time{})
 		}
 	}

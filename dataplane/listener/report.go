@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"time"
 
 	"google.golang.org/protobuf/proto"
 	"google.golang.org/protobuf/types/known/timestamppb"
@@ -16,6 +17,8 @@ const (
 	itemsAtOnce = 1000
 	// reportBytes leaves room under the server's limit for the largest attempt.
 	reportBytes = 512 << 10
+	// trimAfter tells rest from the gap between two pulls of a backlog, since reports wait for a trim.
+	trimAfter = time.Second
 )
 
 func journalError(err error) error {
@@ -34,10 +37,10 @@ func (l *listener) confirm(id string) {
 // happens during one report goes in the next, so batches grow with the load.
 func (l *listener) reportAll() error {
 	for failures := 0; l.running.Err() == nil; {
-		var unsent, idle bool
-		l.change(func() { unsent, idle = len(l.outbox) > 0 && l.endpoint != "", len(l.held) == 0 })
+		var unsent bool
+		l.change(func() { unsent = len(l.outbox) > 0 && l.endpoint != "" })
 		if !unsent {
-			if err := l.rest(idle); err != nil {
+			if err := l.rest(); err != nil {
 				return journalError(err)
 			}
 			continue
@@ -58,9 +61,17 @@ func (l *listener) reportAll() error {
 	return nil
 }
 
-// rest waits for something to report.
-func (l *listener) rest(idle bool) error {
-	if idle {
+// rest waits for something to report, and trims the journal if that takes a while.
+func (l *listener) rest() error {
+	select {
+	case <-l.wakeReport:
+		return nil
+	case <-l.running.Done():
+		return nil
+	case <-time.After(trimAfter):
+	}
+	var idle bool
+	if l.change(func() { idle = len(l.held) == 0 }); idle {
 		if err := l.journal.Trim(l.running); err != nil {
 			return err
 		}
@@ -114,7 +125,7 @@ func (l *listener) nextReport() (request *hookwheelv1.ReportRequest, taken int, 
 			}
 			continue
 		}
-		attempt, err := l.journal.Report(entry)
+		attempt, err := l.reports.take(entry, l.journal.Report)
 		if err != nil {
 			return nil, 0, err
 		}

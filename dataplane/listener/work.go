@@ -99,8 +99,12 @@ func (l *listener) dropAll(ids []string) {
 
 func (l *listener) drop(d *delivery) {
 	l.release(d)
+	l.offers.remove(d.Delivery)
 	if err := l.journal.Drop(d.Delivery); err != nil {
 		l.fail(journalError(err))
+	}
+	if len(l.held) == 0 {
+		wake(l.wakeReport) // To trim the journal.
 	}
 }
 

@@ -82,7 +82,7 @@ func TestAListenerRetriesFromItsJournalWithNoServer(t *testing.T) {
 
 	mended.Store(true)
 	listener = n.startListener(state, "--endpoint dev --forward "+app.url)
-	awaitOutput(t, listener, `(?s)Resuming from the journal.*Cannot reach.* 200 `)
+	awaitOutput(t, listener, `(?s)Resuming from the journal.*Cannot (reach|report).* 200 `)
 	listener.Kill()
 	n.restart()
 	n.startListener(state, "--endpoint dev --forward "+app.url)
