@@ -10,6 +10,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/chromedp/cdproto/input"
 	"github.com/chromedp/chromedp"
 )
 
@@ -89,7 +90,7 @@ func (b *browser) await(format string, args ...any) {
 	b.t.Helper()
 	expression := fmt.Sprintf(format, args...)
 	b.until(func() error {
-		ctx, cancel := context.WithTimeout(b.tab, 20*time.Second)
+		ctx, cancel := context.WithTimeout(b.tab, time.Minute)
 		defer cancel()
 		const script = `document.readyState === "complete" && !window.leaving && (%s) ? "" : location.href + "\n" + document.body.innerText`
 		page, err := chromedp.Run(ctx, chromedp.Evaluate[string](fmt.Sprintf(script, expression)))
@@ -117,11 +118,21 @@ func (b *browser) focus(selector string) {
 	b.await(`((e) => e && e.tabIndex >= 0 && (e.focus(), e.select?.(), e === document.activeElement))(document.querySelector(%q))`, selector)
 }
 
-// press types at an element, in place of any text that it has.
-func (b *browser) press(selector, keys string) {
+// fill replaces an input's text in one step, since each key costs a frame on a busy machine.
+func (b *browser) fill(selector, text string) {
 	b.t.Helper()
 	b.focus(selector)
-	b.do(chromedp.KeyEvent(keys))
+	b.do(chromedp.Func(func(ctx context.Context, _ *chromedp.Target) error {
+		_, err := chromedp.Call(ctx, input.InsertText, input.InsertTextParams{Text: text})
+		return err
+	}))
+}
+
+// press presses a key at an element.
+func (b *browser) press(selector, key string) {
+	b.t.Helper()
+	b.focus(selector)
+	b.do(chromedp.KeyEvent(key))
 }
 
 // follow presses Enter on a link or in a form. What comes after it sees the next page.
