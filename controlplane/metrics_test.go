@@ -68,7 +68,7 @@ func TestMetricsAreAsDocumented(t *testing.T) {
 		`hookwheel_ingest_requests_total{result="ok",route="other"}`:          0,
 		`hookwheel_raft_is_leader{`:                                           4,
 		`hookwheel_pending_deliveries{`:                                       0,
-		`hookwheel_ready `:                                                    1,
+		`hookwheel_ready`:                                                     1,
 	}, n.ControlAddr())
 
 	text := r.scrape(n.ControlAddr())

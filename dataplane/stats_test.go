@@ -2,6 +2,7 @@ package dataplane
 
 import (
 	"fmt"
+	"net/http"
 	"slices"
 	"testing"
 	"time"
@@ -61,7 +62,7 @@ func TestDeadLetterGroupsShrinkWithReplaysAndRetention(t *testing.T) {
 	to.answerWith(404)
 	r.publishMany(1)
 	groups := r.awaitDeadGroups(3, 1)
-	if got := groups[0]; got.StatusCode != 500 || got.LastError == "" || got.EndpointName != "endpoint-0" || groups[1].StatusCode != 404 {
+	if got := groups[0]; got.StatusCode != http.StatusInternalServerError || got.LastError == "" || got.EndpointName != "endpoint-0" || groups[1].StatusCode != http.StatusNotFound {
 		t.Fatalf("the groups are %v", groups)
 	}
 

@@ -19,7 +19,10 @@ import (
 func (n *node) awaitMetrics(lines ...string) {
 	n.t.Helper()
 	eventually(n.t, func() error {
-		response := must(n.http.Get(n.ControlURL() + "/metrics"))(n.t)
+		response, err := n.http.Get(n.ControlURL() + "/metrics")
+		if err != nil {
+			return err
+		}
 		defer response.Body.Close()
 		text := string(must(io.ReadAll(response.Body))(n.t))
 		for _, line := range lines {

@@ -58,7 +58,8 @@ func (c *call) buildHead(a *Attempt, h *hop, result *Result) *failure {
 		head = appendNumber(head, fasthttp.HeaderContentLength, "", int64(len(a.Request.Body)))
 	}
 	result.SentHeaders = append(header.AppendMasked(result.SentHeaders[:0], head[start:own]), head[own:]...)
-	c.head = append(head, crlf...)
+	head = append(head, crlf...)
+	c.head = head
 	return nil
 }
 
