@@ -14,7 +14,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/hookwheel/hookwheel/bench/gateway"
+	"github.com/hookwheel/hookwheel/bench/gateway" //nolint:depguard // These tests use the dashboard from outside, with the same client as the others that do.
 	"github.com/hookwheel/hookwheel/controlplane"
 	hookwheelv1 "github.com/hookwheel/hookwheel/proto/hookwheel/v1"
 )
