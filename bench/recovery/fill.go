@@ -5,6 +5,7 @@ package recovery
 import (
 	"bytes"
 	"context"
+	"errors"
 	"fmt"
 	"io"
 	"net/http"
@@ -21,6 +22,9 @@ const (
 	// patience bounds each stage of a run.
 	patience = 30 * time.Minute
 )
+
+// errBusy is wrapped by the error of a request that the node asks to have again, in whole or in part.
+var errBusy = errors.New("the node is busy")
 
 // publisher sends to one node's data plane.
 type publisher struct {
@@ -44,13 +48,34 @@ func (p publisher) post(ctx context.Context, path string, body []byte) (answer [
 		return nil, err
 	}
 	defer response.Body.Close()
-	if answer, err = io.ReadAll(response.Body); err == nil && response.StatusCode != http.StatusAccepted {
+	switch answer, err = io.ReadAll(response.Body); {
+	case err != nil:
+	case response.StatusCode == http.StatusServiceUnavailable || response.Header.Get("Retry-After") != "":
+		err = fmt.Errorf("POST %s: %w: %s %.200q", path, errBusy, response.Status, answer)
+	case response.StatusCode != http.StatusAccepted:
 		err = fmt.Errorf("POST %s: %s %.200q", path, response.Status, answer)
 	}
 	return answer, err
 }
 
-// fill publishes the events with numbers from first up to end, in batches. item gives each one's JSON fields.
+// insist posts again while the node is busy. Whatever body holds must have idempotency keys.
+func (p publisher) insist(ctx context.Context, path string, body []byte) (answer []byte, err error) {
+	ctx, cancel := context.WithTimeout(ctx, 2*time.Minute)
+	defer cancel()
+	gaveUp := gateway.Until(ctx, 250*time.Millisecond, func() error {
+		if answer, err = p.post(ctx, path, body); errors.Is(err, errBusy) {
+			return err
+		}
+		return nil
+	})
+	if gaveUp != nil {
+		return nil, gaveUp
+	}
+	return answer, err
+}
+
+// fill publishes the events with numbers from first up to end, in batches, each exactly once:
+// its number is its idempotency key. item gives its other JSON fields.
 func (p publisher) fill(ctx context.Context, first, end, batch int, item func(number int) string) error {
 	const batchesAtOnce = 4
 	group, ctx := errgroup.WithContext(ctx)
@@ -59,9 +84,9 @@ func (p publisher) fill(ctx context.Context, first, end, batch int, item func(nu
 		group.Go(func() error {
 			body, count := []byte(`{"events":[`), min(batch, end-from)
 			for number := from; number < from+count; number++ {
-				body = fmt.Appendf(body, "{%s},", item(number))
+				body = fmt.Appendf(body, `{"idempotency_key":"%d",%s},`, number, item(number))
 			}
-			answer, err := p.post(ctx, "/v1/events", append(body[:len(body)-1], "]}"...))
+			answer, err := p.insist(ctx, "/v1/events", append(body[:len(body)-1], "]}"...))
 			if err == nil && bytes.Count(answer, []byte(`"id"`)) != count {
 				err = fmt.Errorf("part of a batch was refused: %.300q", answer)
 			}

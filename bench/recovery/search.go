@@ -196,7 +196,7 @@ func (r *searchRun) grow(ctx context.Context, deliveries int) error {
 	const batch = 100
 	r.session.Logf("filling to %d deliveries", deliveries)
 	err := r.publisher.fill(ctx, r.events, deliveries/fanOut, batch, func(number int) string {
-		return fmt.Sprintf(`"channel":%q,"idempotency_key":"%d","body":"x"`, trial.ChannelName(number%searchChannels), number)
+		return fmt.Sprintf(`"channel":%q,"body":"x"`, trial.ChannelName(number%searchChannels))
 	})
 	if r.events = deliveries / fanOut; err != nil {
 		return err
