@@ -105,6 +105,16 @@ func TestAnEphemeralEndpointIsHarmless(t *testing.T) {
 	if secret := n.ok("endpoint secret " + enrolled[1]); secret != enrolled[2] {
 		t.Errorf("it printed %s, and the secret is %s", enrolled[2], secret)
 	}
+	// An empty request is invalid for a key that may use the endpoint, and takes nothing from the listener.
+	colleague := n.ok("key create colleague --role listener --channel orders")
+	for caller, want := range map[string]int{key: http.StatusBadRequest, n.adminKey: http.StatusBadRequest, colleague: http.StatusNotFound} {
+		for _, route := range []string{"/pull", "/report"} {
+			status, answer, err := n.post(n.DataURL()+"/v1/endpoints/"+enrolled[1]+route, []byte("{}"), "Authorization: Bearer "+caller)
+			if err != nil || status != want {
+				t.Errorf("%s: %d %s %v, want %d", route, status, answer, err, want)
+			}
+		}
+	}
 	event := must(acceptedID(n.post(n.DataURL()+"/v1/channels/orders/events", nil, "Authorization: Bearer "+n.adminKey, "Event-Type: paid\u202e")))(t)
 	awaitOutput(t, listener, `(?s)paid\\u202e  POST /  ---.*Is your app running\?`)
 	n.awaitDelivery(event, 1)

@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"regexp"
 	"slices"
+	"strings"
 
 	"github.com/valyala/fasthttp"
 	"google.golang.org/protobuf/encoding/protojson"
@@ -58,11 +59,12 @@ func (s *Server) admitReport(a *admission, h *fasthttp.RequestHeader) *refusal {
 func (a *admission) reference() string { return string(fasthttp.AppendUnquotedArg(nil, a.argument)) }
 
 // cliEndpoint returns the route's endpoint. To a confined key, one that also
-// takes the events of other channels does not exist.
+// takes the events of other channels does not exist, nor does another key's
+// ephemeral endpoint to a listener key.
 func (s *Server) cliEndpoint(a *admission) (*routing.Endpoint, *refusal) {
 	endpoint := s.config.Table.FindEndpoint(a.project.ID, a.reference())
 	switch {
-	case endpoint == nil || !a.key.Sees(endpoint):
+	case endpoint == nil || !a.key.Sees(endpoint) || isAnothers(a.key, endpoint):
 		return nil, s.unlessBehind(notFound("endpoint %s not found in project %s", quote(a.reference()), quote(a.project.Name)))
 	case endpoint.CLI == nil:
 		return nil, s.unlessBehind(invalid("endpoint %s has a URL, which Hookwheel calls itself: a listener needs a CLI endpoint", quote(endpoint.Name)))
@@ -96,7 +98,18 @@ var notInNames = regexp.MustCompile(`[^A-Za-z0-9.]+`)
 // ephemeralName depends on the key, so that no other key can change the endpoint or ask for its secret here.
 func ephemeralName(key *routing.Key, channel *routing.Channel, owner string) string {
 	sum := sha256.Sum256(slices.Concat(key.ID[:], channel.ID[:], []byte(owner)))
-	return fmt.Sprintf("listen-%.64s-%x", notInNames.ReplaceAllString(owner, "-"), sum[:6])
+	return fmt.Sprintf("listen-%.64s-%x%s", notInNames.ReplaceAllString(owner, "-"), sum[:4], makersMark(key))
+}
+
+// makersMark ends the names of the ephemeral endpoints that a key makes.
+func makersMark(key *routing.Key) string {
+	sum := sha256.Sum256(key.ID[:])
+	return fmt.Sprintf("%x", sum[:4])
+}
+
+// isAnothers reports whether an ephemeral endpoint is closed to a key. Operators and admins may read any secret anyway.
+func isAnothers(key *routing.Key, endpoint *routing.Endpoint) bool {
+	return endpoint.Ephemeral && key.Role == hookwheelv1.Role_ROLE_LISTENER && !strings.HasSuffix(endpoint.Name, makersMark(key))
 }
 
 func (s *Server) pull(x *exchange) *refusal {
