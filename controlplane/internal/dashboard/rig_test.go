@@ -184,6 +184,7 @@ type answer struct {
 	status     int
 	header     http.Header
 	path, body string
+	request    *http.Request
 }
 
 func exchange(t *testing.T, client *http.Client, request *http.Request) answer {
@@ -193,7 +194,7 @@ func exchange(t *testing.T, client *http.Client, request *http.Request) answer {
 		t.Fatal(err)
 	}
 	defer response.Body.Close()
-	return answer{response.StatusCode, response.Header, response.Request.URL.Path, string(must(io.ReadAll(response.Body))(t))}
+	return answer{response.StatusCode, response.Header, response.Request.URL.Path, string(must(io.ReadAll(response.Body))(t)), response.Request}
 }
 
 func (a answer) want(t *testing.T, status int, texts ...string) answer {
@@ -259,7 +260,12 @@ func (v *visitor) form(path string, fields ...string) *http.Request {
 	return request
 }
 
+// post acts once, and waits for the page that the action leads to.
 func (v *visitor) post(path string, fields ...string) answer {
 	v.t.Helper()
-	return exchange(v.t, v.client, v.form(path, fields...))
+	got := exchange(v.t, v.client, v.form(path, fields...))
+	if got.status == http.StatusServiceUnavailable && got.request.Method == http.MethodGet {
+		return v.get(got.request.URL.RequestURI())
+	}
+	return got
 }

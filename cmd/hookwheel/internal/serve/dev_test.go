@@ -13,6 +13,7 @@ func TestTheLinkOfDevOpensTheDashboard(t *testing.T) {
 	stdout, _, _ := serve(t, t.TempDir(), "--dev")
 	const link = `(?m)^http://\S+/sign-in\?code=\w+$`
 	stdout.await(t, link)
+	stdout.await(t, `(?m)^curl `) // The catalog has a leader by now.
 	jar, _ := cookiejar.New(nil)
 	response, err := (&http.Client{Jar: jar}).Get(regexp.MustCompile(link).FindString(stdout.String()))
 	if err != nil {
