@@ -23,7 +23,7 @@ const (
 	lingerPerCaller = 125 * time.Microsecond
 	// maxCrowd makes a batch's fixed cost small. Waiting for more would only
 	// leave the processors idle, with every caller in one batch.
-	maxCrowd  = 64
+	maxCrowd  = 48
 	maxLinger = maxCrowd * lingerPerCaller
 	// submitLinger is how long submitted commands wait for a batch to ride in.
 	submitLinger = 2 * time.Millisecond

@@ -8,6 +8,16 @@ import (
 	"runtime/metrics"
 )
 
+// addSpareProcessor lets Go run one more goroutine than there are processors, unless
+// the operator has set GOMAXPROCS. One that is in an fsync keeps its turn for a
+// while, and a processor would stand idle.
+func addSpareProcessor() {
+	if os.Getenv("GOMAXPROCS") == "" {
+		runtime.SetDefaultGOMAXPROCS()
+		runtime.GOMAXPROCS(runtime.GOMAXPROCS(0) + 1)
+	}
+}
+
 // gcHeadroomBytes is how much garbage may pile up between collections. Most of a
 // busy node's heap is Pebble's memtables and cache, which hold no pointers and
 // cost nothing to mark, so Go's default of doubling the heap would buy no speed.

@@ -121,6 +121,7 @@ func (o *options) run(ctx context.Context, stdout, stderr io.Writer) (err error)
 	}
 	defer stopTraces()
 	tuneCollector(ctx)
+	addSpareProcessor()
 	node, err := controlplane.Start(ctx, o.node)
 	if err != nil {
 		if errors.Is(err, context.Canceled) && ctx.Err() != nil {
