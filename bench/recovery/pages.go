@@ -93,7 +93,7 @@ func (r *searchRun) pages(ctx context.Context) (names, paths []string, err error
 	names = strings.Fields(`?window=1h ?window=7d /search?q=1 /search?q=customer
 		/events /events?status=failed /events?type=none /events/EVENT /jobs /jobs/JOB
 		/deliveries /deliveries?status=succeeded /deliveries?status=pending /deliveries?code=404 /deliveries/DELIVERY
-		/dead-letters /dead-letters?endpoint=ENDPOINT&cause=gone&code=410 /dead-letters?code=410
+		/dead-letters /dead-letters?endpoint=ENDPOINT&cause=gone&code=410 /dead-letters?code=410 /dead-letters?since=2020-01-01
 		/new-replay /replays /replays/REPLAY
 		/channels /channels/CHANNEL /channels/CHANNEL/edit /channels/CHANNEL/rejections /new-channel
 		/endpoints /endpoints/-/attention /endpoints/ENDPOINT /endpoints/ENDPOINT/edit /endpoints/ENDPOINT/rules /new-endpoint

@@ -131,6 +131,12 @@ func TestLargeCountsComeFromCountersLessWhatHasExpired(t *testing.T) {
 	check("dead", all, statuses(dead), 3230, true)
 	check("pending", all, statuses(pending), 1500, true)
 	check("an endpoint's", ofFailing, statuses(dead, pending), 2030, true)
+	byCause := func(reason hookwheelv1.StatusReason, code int32) *hookwheelv1.DeliveryFilter {
+		return &hookwheelv1.DeliveryFilter{Unresolved: true, StatusReasons: []hookwheelv1.StatusReason{reason}, StatusCodes: []int32{code}}
+	}
+	exhausted := byCause(hookwheelv1.StatusReason_STATUS_REASON_EXHAUSTED, 200)
+	check("by cause", ofFailing, exhausted, 2030, true)
+	check("by another reason", ofFailing, byCause(hookwheelv1.StatusReason_STATUS_REASON_GONE, 200), 0, true)
 	check("jobs", all, jobs, 1200, true)
 	check("an endpoint's jobs", ofFailing, jobs, 0, true)
 	check("a project as an endpoint", Scope{Project: project, Endpoints: []ids.ID{project}}, statuses(dead), 0, false)
@@ -140,6 +146,7 @@ func TestLargeCountsComeFromCountersLessWhatHasExpired(t *testing.T) {
 
 	w.clock.Advance(time.Hour)
 	check("after the deadline of the oldest", ofFailing, statuses(dead), 2000, true)
+	check("by cause, after that deadline", ofFailing, exhausted, 2000, true)
 	stats, err := w.client.Stats(t.Context(), w.table.Endpoint(failing.id))
 	if err != nil || stats.Dead != 2000 {
 		t.Errorf("got %d dead, %v; want 2000", stats.GetDead(), err)

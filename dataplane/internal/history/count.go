@@ -21,6 +21,9 @@ func (v View) count(query *record.DeliveryQuery) (*record.Count, error) {
 	if err != nil {
 		return nil, err
 	}
+	if known && stored == 0 && query.Selection.Unresolved {
+		return &record.Count{Exact: true}, nil
+	}
 	if known && stored > smallCount {
 		end, err := v.oldEnd(query.Selection)
 		if err != nil || end.complete {
@@ -39,11 +42,15 @@ func (v View) count(query *record.DeliveryQuery) (*record.Count, error) {
 // counters returns how many stored deliveries match, if the queues count that.
 func (v View) counters(s *record.DeliverySelection) (stored uint64, known bool, err error) {
 	counted := &record.DeliverySelection{Project: s.Project, Endpoints: s.Endpoints, JobsOnly: s.JobsOnly, Statuses: s.Statuses, Unresolved: s.Unresolved}
+	if s.Unresolved {
+		counted.Reasons, counted.StatusCodes = s.Reasons, s.StatusCodes
+	}
 	statuses := possibleStatuses(s)
 	if counted.SizeVT() != s.SizeVT() || slices.ContainsFunc(statuses, func(status hookwheelv1.DeliveryStatus) bool { return status != pending && status != dead }) {
 		return 0, false, nil
 	}
 	project := ids.FromBytes(s.Project)
+	byCause := true
 	add := func(id ids.ID, queue *record.Queue) bool {
 		if s.JobsOnly && !queue.Jobs && id != project {
 			return true
@@ -52,11 +59,13 @@ func (v View) counters(s *record.DeliverySelection) (stored uint64, known bool, 
 			stored += queue.Pending
 		}
 		if slices.Contains(statuses, dead) && s.Unresolved {
-			stored += queue.Unresolved
+			var unresolved uint64
+			unresolved, byCause = countCauses(queue, s)
+			stored += unresolved
 		} else if slices.Contains(statuses, dead) {
 			stored += queue.Dead
 		}
-		return true
+		return byCause
 	}
 	if len(s.Endpoints) == 0 {
 		known, err = v.queues(project, add)
@@ -67,9 +76,26 @@ func (v View) counters(s *record.DeliverySelection) (stored uint64, known bool, 
 		if err != nil {
 			return 0, false, err
 		}
-		add(endpoint, queue)
+		if !add(endpoint, queue) {
+			return 0, false, nil
+		}
 	}
 	return stored, true, nil
+}
+
+// countCauses returns how many of a queue's dead letters have the selected reasons
+// and status codes. That is not known if a cause leaves the code open.
+func countCauses(queue *record.Queue, s *record.DeliverySelection) (count uint64, known bool) {
+	for _, cause := range queue.Causes {
+		switch code := record.CauseCode(cause.Code); {
+		case len(s.Reasons) > 0 && !slices.Contains(s.Reasons, code.Reason()):
+		case len(s.StatusCodes) > 0 && !code.HasStatus():
+			return 0, false
+		case len(s.StatusCodes) == 0 || slices.Contains(s.StatusCodes, uint32(code.Status())):
+			count += cause.Count
+		}
+	}
+	return count, true
 }
 
 // oldEnd describes the oldest of some deliveries. Counters go down only when
@@ -87,16 +113,17 @@ func (v View) oldEnd(selection *record.DeliverySelection) (end oldEnd, err error
 	}
 	scan := &record.Scan{OldestFirst: true, Records: scanRecords, Bytes: scanBytes}
 	last, err := v.walkDeliveries(m, scan, nil, func(id ids.ID, d *record.Delivery) bool {
-		switch {
-		case !m.matches(id, d):
-		case v.NowMS >= d.HistoryDeadlineMs:
+		switch expired := v.NowMS >= d.HistoryDeadlineMs; {
+		case !m.matches(id, d) || !m.reasons.allows(d.Reason):
+			end.complete = m.unresolved && !expired // It has another cause, but shows that the expired ones are behind.
+		case expired:
 			end.expired++
 		default:
-			end.oldest = id
+			end.oldest, end.complete = id, true
 		}
-		return end.oldest.IsZero()
+		return !end.complete
 	})
-	end.complete = last.IsZero() || !end.oldest.IsZero()
+	end.complete = end.complete || last.IsZero()
 	return end, err
 }
 
