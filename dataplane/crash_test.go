@@ -151,3 +151,23 @@ func TestLosingLeadersKeepsOrderAndMakesEachFailoverOnce(t *testing.T) {
 		t.Fatalf("got %q, want %q", got, want)
 	}
 }
+
+func TestQuiescingHoldsForALeadershipThatComesLater(t *testing.T) {
+	r, healthy := newClusterRig(t, 3), newReceiver(t, 200)
+	endpoint := r.endpoint(healthy, nil)
+	var resumes []func()
+	for _, plane := range r.planes {
+		resumes = append(resumes, plane.Quiesce(t.Context(), 0))
+	}
+	r.handOver(0)
+	id := r.deliveryTo(r.publish("x"), endpoint)
+	r.publish("y") // A commit starts its attempts before it is answered.
+	why := r.planes[r.leader(0)].dispatcher.WhyWaiting(r.project.ID, id, r.delivery(id))
+	if why != hookwheelv1.StatusReason_STATUS_REASON_QUEUED || len(healthy.got()) > 0 {
+		t.Fatalf("the delivery waits for %v, and the receiver got %d calls", why, len(healthy.got()))
+	}
+	for _, resume := range resumes {
+		resume()
+	}
+	r.awaitSuccess(id)
+}

@@ -179,6 +179,7 @@ func (g *Group) TransferLeadership(ctx context.Context, to NodeID) error {
 	if err != nil {
 		return fmt.Errorf("handing group %d over to node %s: %w", g.config.ID, to, err)
 	}
+	l.end() // Raft's own news may come later, and the caller counts on the machine's context having ended.
 	return nil
 }
 

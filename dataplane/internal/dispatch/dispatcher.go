@@ -47,6 +47,7 @@ type Dispatcher struct {
 
 	mu            sync.Mutex
 	terms         map[uint16]*Term
+	quiesced      map[uint16]int      // By partition, so that it holds for a term that is only beginning.
 	behind        map[*queue]struct{} // Queues that wait for this node's catalog to catch up.
 	budget        budget
 	bufferedBytes int
@@ -64,6 +65,7 @@ func New(config Config) *Dispatcher {
 	d := &Dispatcher{
 		Config:    config,
 		terms:     map[uint16]*Term{},
+		quiesced:  map[uint16]int{},
 		behind:    map[*queue]struct{}{},
 		budget:    budget{total: config.Slots},
 		wheel:     sched.NewWheel[*queue](config.Clock.Now()),

@@ -124,7 +124,7 @@ func (d *Dispatcher) prepare(q *queue, now time.Time) bool {
 	if due := q.sources[dueList].cursor; due != nowhere && due.dueMS > now.UnixMilli() {
 		wake = time.UnixMilli(due.dueMS)
 	}
-	mayStart := q.next() != nil && q.term.quiesced == 0
+	mayStart := q.next() != nil && !q.term.quiesced
 	if mayStart {
 		limit, until := q.limit(now)
 		mayStart = limit == unhindered

@@ -20,7 +20,7 @@ type Term struct {
 	queues   map[ids.ID]*queue
 	claims   map[ids.ID]*claim
 	ended    bool
-	quiesced int
+	quiesced bool
 	attempts int           // Under way or being recorded.
 	settled  chan struct{} // If not nil, closed once attempts is 0.
 
@@ -41,7 +41,7 @@ func (d *Dispatcher) Begin(ctx context.Context, replica partition.Replica) *Term
 	}
 	d.mu.Lock()
 	defer d.mu.Unlock()
-	d.terms[replica.Number] = term
+	d.terms[replica.Number], term.quiesced = term, d.quiesced[replica.Number] > 0
 	return term
 }
 
@@ -163,13 +163,15 @@ func (t *Term) closeIfSettled() {
 // waits until those under way are recorded or ctx ends. Leadership that is
 // handed over meanwhile repeats nothing.
 func (d *Dispatcher) Quiesce(ctx context.Context, number uint16) (resume func()) {
+	resume = func() { d.resume(number) }
 	d.mu.Lock()
+	d.quiesced[number]++
 	term := d.terms[number]
 	if term == nil {
 		d.mu.Unlock()
-		return func() {}
+		return resume
 	}
-	term.quiesced++
+	term.quiesced = true
 	settled := term.whenSettled()
 	d.mu.Unlock()
 
@@ -177,10 +179,15 @@ func (d *Dispatcher) Quiesce(ctx context.Context, number uint16) (resume func())
 	case <-settled:
 	case <-ctx.Done():
 	}
-	return func() {
-		now := d.lock()
-		defer d.unlock(now)
-		term.quiesced--
+	return resume
+}
+
+func (d *Dispatcher) resume(number uint16) {
+	now := d.lock()
+	defer d.unlock(now)
+	d.quiesced[number]--
+	if term := d.terms[number]; term != nil {
+		term.quiesced = d.quiesced[number] > 0
 		for _, q := range term.queues {
 			d.review(q, now)
 		}

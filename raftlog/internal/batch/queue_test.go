@@ -65,7 +65,7 @@ func crowd(t *testing.T, q *Queue, callers, rounds int) {
 
 func TestLoneCallerNeverLingers(t *testing.T) {
 	run(t, func(t *testing.T, q *Queue, _ *recorder) {
-		crowd(t, q, 64, 3)
+		crowd(t, q, maxCrowd, 3)
 		time.Sleep(maxLinger)
 		for i := range 20 {
 			q.Submit(nil, nil)
@@ -78,7 +78,7 @@ func TestLoneCallerNeverLingers(t *testing.T) {
 
 func TestCrowdTravelsTogether(t *testing.T) {
 	run(t, func(t *testing.T, q *Queue, r *recorder) {
-		const callers, rounds = 64, 20
+		const callers, rounds = maxCrowd, 20
 		crowd(t, q, callers, rounds)
 		if len(r.sizes) > rounds+4 {
 			t.Errorf("%d rounds went in batches of %v", rounds, r.sizes)
