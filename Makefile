@@ -6,8 +6,8 @@ PLATFORMS ?= linux/amd64 linux/arm64 darwin/amd64 darwin/arm64
 # The commit's tag, or else its time and hash.
 VERSION ?= $(shell git describe --tags --exact-match --match 'v[0-9]*' 2>/dev/null || \
 	TZ=UTC git log -1 --abbrev=12 --date=format-local:%Y%m%d%H%M%S --format=v0.0.0-%cd.g%h)
-# A CPU profile that guides the compiler. With PROFILE=off, a first build is minutes shorter.
-PROFILE ?= packaging/cpu.pgo
+# A CPU profile guides the compiler. With RELEASE_FLAGS empty, a first build is minutes shorter.
+RELEASE_FLAGS ?= -trimpath -pgo=packaging/cpu.pgo
 BASELINE := proto/baseline.binpb
 export PATH := $(TOOLS):$(PATH)
 export CGO_ENABLED := 0
@@ -22,7 +22,7 @@ $(TOOLS)/golangci-lint: PACKAGE := github.com/golangci/golangci-lint/v2/cmd/gola
 .PHONY: build test race fuzz lint breaking generate check-generated bench chaos cluster dist baseline fixture
 
 build:
-	go build -trimpath -pgo=$(PROFILE) -o bin/ ./cmd/hookwheel
+	go build $(RELEASE_FLAGS) -o bin/ ./cmd/hookwheel
 	go build -o bin/ ./cmd/bench
 
 test:

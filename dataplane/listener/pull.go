@@ -39,11 +39,12 @@ func (l *listener) pullAll() error {
 	c := &connection{takeover: l.Takeover}
 	for {
 		err := l.pull(c)
-		if l.running.Err() != nil {
+		switch {
+		case l.running.Err() != nil:
 			return nil
-		} else if err == nil {
+		case err == nil:
 			continue
-		} else if !errors.As(err, new(transient)) {
+		case !errors.As(err, new(transient)):
 			return err
 		}
 		switch c.failures++; {
