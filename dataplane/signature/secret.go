@@ -38,15 +38,6 @@ func CheckSecret(text string) error {
 	return nil
 }
 
-// CheckStandardSecret is CheckSecret for a secret that must serve Standard Webhooks too.
-func CheckStandardSecret(text string) error {
-	if err := CheckSecret(text); err != nil {
-		return err
-	}
-	_, err := NewStandardKey(text)
-	return err
-}
-
 // NewKey prepares a secret for Hookwheel's scheme, which is keyed with the whole text.
 func NewKey(secret string) Key { return newKey([]byte(secret)) }
 

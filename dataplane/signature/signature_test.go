@@ -125,7 +125,8 @@ func TestSecrets(t *testing.T) {
 		{strings.Repeat("\xff", 20), false, false},
 		{"whsec_not base64 at all", true, false},
 	} {
-		if own, standard := CheckSecret(c.text), CheckStandardSecret(c.text); (own == nil) != c.valid || (standard == nil) != c.standard {
+		_, standard := NewStandardKey(c.text)
+		if own := CheckSecret(c.text); (own == nil) != c.valid || (standard == nil) != c.standard {
 			t.Errorf("%.20q (%d bytes): %v; for Standard Webhooks: %v", c.text, len(c.text), own, standard)
 		}
 	}

@@ -6,7 +6,6 @@ import (
 	"bytes"
 	"fmt"
 	"iter"
-	"slices"
 	"strings"
 )
 
@@ -60,16 +59,6 @@ func AppendValue[T Text](dst []byte, value T) []byte {
 func AppendField(dst, name, value []byte) []byte {
 	dst = append(append(dst, name...), ": "...)
 	return append(append(dst, value...), "\r\n"...)
-}
-
-// Without adds to dst the headers of block that have none of the names.
-func Without(dst, block []byte, names ...string) []byte {
-	for name, value := range All(block) {
-		if !slices.ContainsFunc(names, func(unwanted string) bool { return Is(name, unwanted) }) {
-			dst = AppendField(dst, name, value)
-		}
-	}
-	return dst
 }
 
 // Check reports why a user may not set a header. The error never quotes the value.

@@ -46,7 +46,7 @@ func TestUsualHeadersCostNoAllocation(t *testing.T) {
 	block, masked := make([]byte, 0, 256), make([]byte, 0, 256)
 	if allocations := testing.AllocsPerRun(100, func() {
 		block = Forwardable(block[:0], raw)
-		masked = Without(AppendMasked(masked[:0], block), block, "authorization")
+		masked = AppendMasked(masked[:0], block)
 		Get(block, "content-type")
 	}); allocations != 0 {
 		t.Errorf("%v allocations", allocations)
@@ -76,7 +76,7 @@ func FuzzForwardable(f *testing.F) {
 	})
 }
 
-func TestGetAppendWithout(t *testing.T) {
+func TestGetAndAppend(t *testing.T) {
 	block := Append(Append(Append(nil, "X-Tag", "a"), "B", "1\r\nInjected: 2"), "x-tag", "b")
 	if value, found := Get(block, "X-TAG"); !found || string(value) != "a" {
 		t.Errorf("Get = %q, %t", value, found)
@@ -84,8 +84,8 @@ func TestGetAppendWithout(t *testing.T) {
 	if _, found := Get(block, "Injected"); found {
 		t.Errorf("a value started a header: %q", block)
 	}
-	if got := string(Without(nil, block, "x-Tag", "absent")); got != "B: 1  Injected: 2\r\n" {
-		t.Errorf("Without = %q", got)
+	if got := string(block); got != "X-Tag: a\r\nB: 1  Injected: 2\r\nx-tag: b\r\n" {
+		t.Errorf("Append made %q", got)
 	}
 	if Is("a^", "a~") {
 		t.Error("symbols have no letter case")
