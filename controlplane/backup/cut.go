@@ -12,6 +12,7 @@ import (
 
 	"github.com/hookwheel/hookwheel/controlplane/internal/catalog"
 	"github.com/hookwheel/hookwheel/dataplane"
+	"github.com/hookwheel/hookwheel/dataplane/clock"
 	"github.com/hookwheel/hookwheel/raftlog"
 )
 
@@ -85,9 +86,7 @@ func (s Source) cut(ctx context.Context) (cut, error) {
 			return pins, nil
 		}
 		pins.close()
-		select {
-		case <-time.After(retryPause):
-		case <-ctx.Done():
+		if !clock.Sleep(ctx, retryPause) {
 			return nil, err
 		}
 	}

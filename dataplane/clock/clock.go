@@ -39,3 +39,9 @@ func SleepUntil(ctx context.Context, c Clock, at time.Time) bool {
 		return false
 	}
 }
+
+// Sleep waits for d on the machine's clock, which paces real work whatever Clock
+// a test sets. It reports false if ctx ends first.
+func Sleep(ctx context.Context, d time.Duration) bool {
+	return SleepUntil(ctx, System{}, time.Now().Add(d))
+}

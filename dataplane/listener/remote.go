@@ -121,5 +121,5 @@ func decode(response *http.Response, body []byte, answer proto.Message) error {
 func (l *listener) pause(failures int) {
 	const doublings = 6
 	longest := min(firstPause<<min(failures-1, doublings), lastPause)
-	clock.SleepUntil(l.running, clock.System{}, time.Now().Add(longest/2+rand.N(longest/2)))
+	clock.Sleep(l.running, longest/2+rand.N(longest/2))
 }

@@ -190,7 +190,7 @@ func (s *Server) follow(ctx context.Context, operation *record.Operation, limit 
 	if !isOver(operation) {
 		s.presume(operation)
 	}
-	for delay := shortestPoll; !isOver(operation) && clock.SleepUntil(ctx, clock.System{}, time.Now().Add(delay)); delay = min(2*delay, longestPoll) {
+	for delay := shortestPoll; !isOver(operation) && clock.Sleep(ctx, delay); delay = min(2*delay, longestPoll) {
 		_ = s.refresh(ctx, operation)
 	}
 }

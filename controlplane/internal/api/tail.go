@@ -54,7 +54,7 @@ func (s eventService) TailEvents(ctx context.Context, request *hookwheelv1.TailE
 			return historyError(err)
 		}
 		if !more {
-			clock.SleepUntil(ctx, clock.System{}, time.Now().Add(tailInterval))
+			clock.Sleep(ctx, tailInterval)
 		}
 	}
 	return ctx.Err()

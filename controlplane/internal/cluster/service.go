@@ -8,6 +8,7 @@ import (
 
 	"github.com/hookwheel/hookwheel/controlplane/internal/catalog"
 	"github.com/hookwheel/hookwheel/controlplane/internal/cluster/clusterpb"
+	"github.com/hookwheel/hookwheel/dataplane/clock"
 	hookwheelv1 "github.com/hookwheel/hookwheel/proto/hookwheel/v1"
 )
 
@@ -138,7 +139,7 @@ func (s Service) AddPartitions(ctx context.Context, request *hookwheelv1.AddPart
 	ctx, cancel := context.WithTimeout(ctx, 2*stepLimit)
 	defer cancel()
 	for c.config.Table.Partitions() < total && ctx.Err() == nil {
-		pause(ctx, eagerInterval)
+		clock.Sleep(ctx, eagerInterval)
 	}
 	if ctx.Err() != nil || c.publish(ctx, c.config.Catalog.Index()) != nil {
 		return nil, connect.Errorf(connect.CodeDeadlineExceeded, "the cluster now has %d partitions, but not all have a leader yet; they open when they do, so do not add them again", total)

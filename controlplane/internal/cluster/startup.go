@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/hookwheel/hookwheel/controlplane/internal/cluster/placement"
+	"github.com/hookwheel/hookwheel/dataplane/clock"
 	"github.com/hookwheel/hookwheel/raftlog"
 )
 
@@ -73,9 +74,7 @@ func (c *Cluster) await(attempt func() (lacking string, err error)) error {
 			c.logger.Warn("not ready yet", "reason", lacking)
 			loggedAt = time.Now()
 		}
-		select {
-		case <-time.After(delay):
-		case <-c.ctx.Done():
+		if !clock.Sleep(c.ctx, delay) {
 			return c.ctx.Err()
 		}
 	}

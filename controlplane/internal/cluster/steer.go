@@ -9,6 +9,7 @@ import (
 	"github.com/hookwheel/hookwheel/controlplane/internal/catalog"
 	"github.com/hookwheel/hookwheel/controlplane/internal/cluster/clusterpb"
 	"github.com/hookwheel/hookwheel/controlplane/internal/cluster/placement"
+	"github.com/hookwheel/hookwheel/dataplane/clock"
 )
 
 const (
@@ -54,19 +55,12 @@ func (h *helm) steer() error {
 			h.attempt(v, step)
 			steppedAt = time.Now()
 		} else if time.Since(steppedAt) < eagerFor {
-			pause(h.ctx, eagerInterval)
+			clock.Sleep(h.ctx, eagerInterval)
 		} else {
 			break
 		}
 	}
 	return nil
-}
-
-func pause(ctx context.Context, length time.Duration) {
-	select {
-	case <-time.After(length):
-	case <-ctx.Done():
-	}
 }
 
 func (h *helm) next(v view) (placement.Step, bool) {

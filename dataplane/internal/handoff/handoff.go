@@ -96,7 +96,7 @@ func (c *courier) run(wake <-chan struct{}) {
 				c.logger.Warn("cannot hand deliveries to another partition; they are kept, and tried again",
 					"partition", c.replica.Number, "target", c.target, "error", err)
 			}
-			clock.SleepUntil(c.ctx, clock.System{}, time.Now().Add(retryDelay))
+			clock.Sleep(c.ctx, retryDelay)
 		case !sent:
 			select {
 			case <-wake:

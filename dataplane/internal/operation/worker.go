@@ -84,7 +84,7 @@ func (w *worker) run(ctx context.Context, id ids.ID) {
 				warned = time.Now()
 				w.logger.Warn("a replay or cancel cannot go on; trying again", "partition", w.replica.Number, "id", ids.Replay.Format(id), "error", err)
 			}
-			sleep(ctx, retryDelay)
+			clock.Sleep(ctx, retryDelay)
 		}
 	}
 }
@@ -189,17 +189,12 @@ func (w *worker) arrived(handoffs []*record.Awaited) (all bool, err error) {
 	return all, err
 }
 
-// sleep and poll pace real work, so they go by the machine's clock.
-func sleep(ctx context.Context, d time.Duration) bool {
-	return clock.SleepUntil(ctx, clock.System{}, time.Now().Add(d))
-}
-
 func poll(ctx context.Context, holds func() (bool, error)) error {
 	for delay := shortestPoll; ; delay = min(2*delay, longestPoll) {
 		if held, err := holds(); held || err != nil {
 			return err
 		}
-		if !sleep(ctx, delay) {
+		if !clock.Sleep(ctx, delay) {
 			return ctx.Err()
 		}
 	}

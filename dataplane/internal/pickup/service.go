@@ -118,7 +118,7 @@ func (s *Service) ask(ctx context.Context, endpoint *routing.Endpoint, query *re
 			answer := new(record.ListenAnswer)
 			return answer, answer.UnmarshalVT(encoded)
 		}
-		if s.cliEndpoint(endpoint.ID) == nil || !clock.SleepUntil(ctx, clock.System{}, time.Now().Add(askAgainIn)) {
+		if s.cliEndpoint(endpoint.ID) == nil || !clock.Sleep(ctx, askAgainIn) {
 			return nil, fmt.Errorf("the leader of partition %d gives no answer: %w", endpoint.Partition, err)
 		}
 	}

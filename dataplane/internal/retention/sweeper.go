@@ -77,7 +77,7 @@ func (s *Sweeper) Run(ctx context.Context) {
 			if !errors.Is(err, errLater) && ctx.Err() == nil {
 				s.Logger.Error("cannot remove expired data; trying again", "error", err)
 			}
-			clock.SleepUntil(ctx, clock.System{}, time.Now().Add(retryDelay))
+			clock.Sleep(ctx, retryDelay)
 			continue
 		}
 		stop := s.Clock.Alarm(next, s.Wake)
