@@ -108,25 +108,44 @@ func (c *Client) ask(ctx context.Context, number uint16, limit time.Duration, qu
 	return answer, nil
 }
 
-// askAll returns the answers of all the partitions, or of none.
-func askAll[A any, P interface {
+// decodable is a pointer to an answer.
+type decodable[A any] interface {
 	*A
 	partition.Message
-}](ctx context.Context, c *Client, numbers []uint16, query func(number uint16) *record.Query) ([]P, error) {
+}
+
+// askOne returns one partition's answer.
+func askOne[A any, P decodable[A]](ctx context.Context, c *Client, number uint16, query *record.Query) (P, error) {
+	encoded, err := c.ask(ctx, number, holdLimit, query)
+	if err != nil {
+		return nil, err
+	}
+	answer := P(new(A))
+	return answer, answer.UnmarshalVT(encoded)
+}
+
+// askAll returns the answers of all the partitions, or of none.
+func askAll[A any, P decodable[A]](ctx context.Context, c *Client, numbers []uint16, query func(number uint16) *record.Query) ([]P, error) {
 	answers := make([]P, len(numbers))
 	group, ctx := errgroup.WithContext(ctx)
 	group.SetLimit(partitionsAtOnce)
 	for i, number := range numbers {
-		group.Go(func() error {
-			encoded, err := c.ask(ctx, number, holdLimit, query(number))
-			if err != nil {
-				return err
-			}
-			answers[i] = new(A)
-			return answers[i].UnmarshalVT(encoded)
+		group.Go(func() (err error) {
+			answers[i], err = askOne[A, P](ctx, c, number, query(number))
+			return err
 		})
 	}
 	return answers, group.Wait()
+}
+
+// propose commits a command in one partition.
+func (c *Client) propose(ctx context.Context, number uint16, command *record.Command) error {
+	ctx, cancel := context.WithTimeout(ctx, holdLimit)
+	defer cancel()
+	if _, err := c.Host.Propose(ctx, partition.GroupOf(number), command.Encode()); err != nil {
+		return unavailable(number, err)
+	}
+	return nil
 }
 
 // found is the records of one page, newest first.

@@ -174,13 +174,9 @@ func (c *Client) Attempt(ctx context.Context, scope Scope, delivery ids.ID, numb
 // Stats returns an endpoint's health, backlog and recent work.
 func (c *Client) Stats(ctx context.Context, endpoint *routing.Endpoint) (*hookwheelv1.EndpointStats, error) {
 	query := &record.StatsQuery{Project: endpoint.Project[:], Endpoint: endpoint.ID[:]}
-	encoded, err := c.ask(ctx, endpoint.Partition, holdLimit, &record.Query{Kind: &record.Query_Stats{Stats: query}})
+	stats, err := askOne[record.QueueStats](ctx, c, endpoint.Partition, &record.Query{Kind: &record.Query_Stats{Stats: query}})
 	if err != nil {
 		return nil, err
 	}
-	var stats record.QueueStats
-	if err := stats.UnmarshalVT(encoded); err != nil {
-		return nil, err
-	}
-	return showStats(&stats, endpoint.Health), nil
+	return showStats(stats, endpoint.Health), nil
 }

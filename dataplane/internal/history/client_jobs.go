@@ -4,14 +4,13 @@ import (
 	"context"
 
 	"github.com/hookwheel/hookwheel/dataplane/ids"
-	"github.com/hookwheel/hookwheel/dataplane/internal/partition"
 	"github.com/hookwheel/hookwheel/dataplane/internal/record"
 	hookwheelv1 "github.com/hookwheel/hookwheel/proto/hookwheel/v1"
 )
 
 // Jobs lists jobs.
 func (c *Client) Jobs(ctx context.Context, project ids.ID, filter *hookwheelv1.JobFilter, paging Paging) (page Page[*hookwheelv1.Job], err error) {
-	selection, err := CompileJobs(project, filter)
+	selection, err := compileJobs(project, filter)
 	if err != nil {
 		return page, err
 	}
@@ -56,10 +55,8 @@ func (c *Client) CancelJob(ctx context.Context, project, id ids.ID) (*hookwheelv
 		Reason:     hookwheelv1.StatusReason_STATUS_REASON_CANCELED,
 		TimeMs:     c.Clock.Now().UnixMilli(),
 	}}}
-	held, cancel := context.WithTimeout(ctx, holdLimit)
-	defer cancel()
-	if _, err := c.Host.Propose(held, partition.GroupOf(id.Partition()), command.Encode()); err != nil {
-		return nil, unavailable(id.Partition(), err)
+	if err := c.propose(ctx, id.Partition(), command); err != nil {
+		return nil, err
 	}
 	return c.Job(ctx, project, id)
 }

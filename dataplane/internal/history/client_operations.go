@@ -6,7 +6,6 @@ import (
 	"fmt"
 
 	"github.com/hookwheel/hookwheel/dataplane/ids"
-	"github.com/hookwheel/hookwheel/dataplane/internal/partition"
 	"github.com/hookwheel/hookwheel/dataplane/internal/record"
 	hookwheelv1 "github.com/hookwheel/hookwheel/proto/hookwheel/v1"
 )
@@ -15,11 +14,11 @@ import (
 var ErrNotPending = errors.New("only a pending delivery can be retried")
 
 func (c *Client) partitionPage(ctx context.Context, number uint16, query *record.Query) (found, error) {
-	pages, err := askAll[record.Page](ctx, c, []uint16{number}, func(uint16) *record.Query { return query })
+	page, err := askOne[record.Page](ctx, c, number, query)
 	if err != nil {
 		return found{}, err
 	}
-	return found{Items: pages[0].Items, Next: ids.FromBytes(pages[0].Last)}, nil
+	return found{Items: page.Items, Next: ids.FromBytes(page.Last)}, nil
 }
 
 // ScanDeliveries runs one scan in one partition. Next is the last id examined.
@@ -79,11 +78,9 @@ func (c *Client) Retry(ctx context.Context, scope Scope, id ids.ID, approve func
 		return nil, err
 	}
 	retry := &record.Retry{Project: scope.Project[:], Delivery: id[:], Attempts: uint32(len(item.Delivery.Attempts)), DueMs: c.Clock.Now().UnixMilli()}
-	held, cancel := context.WithTimeout(ctx, holdLimit)
-	defer cancel()
 	command := &record.Command{Kind: &record.Command_Retry{Retry: retry}}
-	if _, err := c.Host.Propose(held, partition.GroupOf(id.Partition()), command.Encode()); err != nil {
-		return nil, unavailable(id.Partition(), err)
+	if err := c.propose(ctx, id.Partition(), command); err != nil {
+		return nil, err
 	}
 	return c.Delivery(ctx, scope, id)
 }

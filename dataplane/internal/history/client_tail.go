@@ -48,18 +48,18 @@ func (t *Tail) Poll(ctx context.Context, send func(*hookwheelv1.TailEventsRespon
 	// A partition that was added since the tail began is read from its start.
 	for _, number := range t.client.eventPartitions(t.selection) {
 		query := &record.Query{Kind: &record.Query_Tail{Tail: &record.TailQuery{Selection: t.selection, After: new(t.after[number])}}}
-		tails, err := askAll[record.Tail](ctx, t.client, []uint16{number}, func(uint16) *record.Query { return query })
+		tail, err := askOne[record.Tail](ctx, t.client, number, query)
 		if errors.Is(err, ErrUnavailable) {
 			silent = err
 			continue
 		}
 		if err == nil {
-			err = t.show(tails[0], send)
+			err = t.show(tail, send)
 		}
 		if err != nil {
 			return false, err
 		}
-		t.after[number], more = tails[0].Index, more || tails[0].More
+		t.after[number], more = tail.Index, more || tail.More
 	}
 	return more, silent
 }

@@ -97,17 +97,13 @@ func (m *deliveryMatcher) matches(id ids.ID, d *record.Delivery) bool {
 		m.endpoints.allows(ids.FromBytes(d.Queue)) && m.eventTypes.allows(d.EventType)
 }
 
-// VisitDelivery is given a delivery that it may keep.
-type VisitDelivery func(ids.ID, *record.Delivery) (more bool)
+// visitDelivery is given a delivery that it may keep.
+type visitDelivery func(ids.ID, *record.Delivery) (more bool)
 
-// Deliveries visits the selected deliveries until visit returns false or the
+// deliveries visits the selected deliveries until visit returns false or the
 // scan's budget is spent. It returns the last id examined, or zero if none is
 // left. The reason of a pending delivery is filled in.
-func (v View) Deliveries(selection *record.DeliverySelection, scan *record.Scan, visit VisitDelivery) (last ids.ID, err error) {
-	return v.deliveries(&record.DeliveryQuery{Selection: selection, Scan: scan}, visit)
-}
-
-func (v View) deliveries(query *record.DeliveryQuery, visit VisitDelivery) (last ids.ID, err error) {
+func (v View) deliveries(query *record.DeliveryQuery, visit visitDelivery) (last ids.ID, err error) {
 	m, err := v.newDeliveryMatcher(query.Selection)
 	if err != nil {
 		return ids.ID{}, err
@@ -128,7 +124,7 @@ func (v View) deliveries(query *record.DeliveryQuery, visit VisitDelivery) (last
 
 // walkDeliveries visits all that the plan lists, matching or not. Each of
 // expected stands in for its delivery if that is not stored.
-func (v View) walkDeliveries(m *deliveryMatcher, scan *record.Scan, expected map[ids.ID]*record.Delivery, visit VisitDelivery) (last ids.ID, err error) {
+func (v View) walkDeliveries(m *deliveryMatcher, scan *record.Scan, expected map[ids.ID]*record.Delivery, visit visitDelivery) (last ids.ID, err error) {
 	lists, err := v.planDeliveries(m)
 	if err != nil {
 		return ids.ID{}, err

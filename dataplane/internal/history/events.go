@@ -10,17 +10,17 @@ import (
 // of a project may have used.
 const mostKeyHolders = 10_000
 
-// EventMatcher holds events against a selection.
-type EventMatcher struct {
+// eventMatcher holds events against a selection.
+type eventMatcher struct {
 	project                ids.ID
 	span                   span
 	ids, channels, moments choice[ids.ID]
 	types, idempotencyKeys choice[string]
 }
 
-// NewEventMatcher prepares a selection for use.
-func NewEventMatcher(s *record.EventSelection) *EventMatcher {
-	m := &EventMatcher{
+// newEventMatcher prepares a selection for use.
+func newEventMatcher(s *record.EventSelection) *eventMatcher {
+	m := &eventMatcher{
 		project:         ids.FromBytes(s.Project),
 		span:            spanOf(s.Range),
 		ids:             idChoice(s.Ids),
@@ -35,8 +35,8 @@ func NewEventMatcher(s *record.EventSelection) *EventMatcher {
 	return m
 }
 
-// Matches reports whether one of the project's events is selected at nowMS.
-func (m *EventMatcher) Matches(id ids.ID, e *record.Event, nowMS int64) bool {
+// matches reports whether one of the project's events is selected at nowMS.
+func (m *eventMatcher) matches(id ids.ID, e *record.Event, nowMS int64) bool {
 	return nowMS < e.HistoryDeadlineMs && m.span.holds(id) &&
 		m.ids.allows(id) && m.moments.allows(momentOf(id).from) &&
 		m.channels.allows(ids.FromBytes(e.Channel)) && m.types.allows(e.Type) &&
@@ -46,7 +46,7 @@ func (m *EventMatcher) Matches(id ids.ID, e *record.Event, nowMS int64) bool {
 // Events visits the selected events until visit returns false or the scan's
 // budget is spent. It returns the last id examined, or zero if none is left.
 func (v View) Events(selection *record.EventSelection, scan *record.Scan, visit func(ids.ID, *record.Event) (more bool)) (last ids.ID, err error) {
-	m := NewEventMatcher(selection)
+	m := newEventMatcher(selection)
 	lists, err := v.planEvents(m)
 	if err != nil {
 		return ids.ID{}, err
@@ -60,12 +60,12 @@ func (v View) Events(selection *record.EventSelection, scan *record.Scan, visit 
 		if err := event.UnmarshalVT(encoded); err != nil {
 			return false, err
 		}
-		return !m.Matches(id, event, v.NowMS) || visit(id, event), nil
+		return !m.matches(id, event, v.NowMS) || visit(id, event), nil
 	})
 }
 
 // planEvents returns the narrowest lists that hold every match.
-func (v View) planEvents(m *EventMatcher) (lists []*list, err error) {
+func (v View) planEvents(m *eventMatcher) (lists []*list, err error) {
 	if len(m.ids) > 0 {
 		return []*list{v.listHere(m.ids)}, nil
 	}

@@ -70,8 +70,8 @@ func CompileDeliveries(scope Scope, filter *hookwheelv1.DeliveryFilter) (*record
 	return selection, c.err
 }
 
-// CompileJobs is CompileEvents for jobs, which are selected by their newest delivery.
-func CompileJobs(project ids.ID, filter *hookwheelv1.JobFilter) (*record.DeliverySelection, error) {
+// compileJobs is CompileEvents for jobs, which are selected by their newest delivery.
+func compileJobs(project ids.ID, filter *hookwheelv1.JobFilter) (*record.DeliverySelection, error) {
 	var c compiler
 	selection := &record.DeliverySelection{
 		Project:      project[:],

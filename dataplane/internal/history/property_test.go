@@ -188,7 +188,7 @@ func (m *model) scanOldestFirst(scope Scope, filter *hookwheelv1.DeliveryFilter)
 		must(m.t, err)
 		var found []string
 		for more := true; more; {
-			last, err := m.view(number).Deliveries(selection, scan, func(id ids.ID, d *record.Delivery) bool {
+			last, err := m.view(number).deliveries(&record.DeliveryQuery{Selection: selection, Scan: scan}, func(id ids.ID, d *record.Delivery) bool {
 				found = append(found, fmt.Sprint(ids.Delivery.Format(id), d.Status, d.Reason, len(d.Attempts)))
 				return len(found)%3 != 0
 			})

@@ -88,7 +88,7 @@ func (r *Recent) after(index *uint64, project ids.ID) (events []ids.ID, tail *re
 
 // tail reads the live store, since the recent events may be newer than the snapshot.
 func (v View) tail(query *record.TailQuery) (*record.Tail, error) {
-	m := NewEventMatcher(query.Selection)
+	m := newEventMatcher(query.Selection)
 	events, tail := v.Recent(v.Partition).after(query.After, m.project)
 	for _, id := range events {
 		event := new(record.Event)
@@ -96,7 +96,7 @@ func (v View) tail(query *record.TailQuery) (*record.Tail, error) {
 		if err != nil {
 			return nil, err
 		}
-		if found && m.Matches(id, event, v.NowMS) {
+		if found && m.matches(id, event, v.NowMS) {
 			tail.Items = append(tail.Items, &record.Item{Id: id.Bytes(), Event: event})
 		}
 	}

@@ -45,12 +45,7 @@ func (c *Client) Rejection(ctx context.Context, channel *routing.Channel, id ids
 
 func (c *Client) rejections(ctx context.Context, channel *routing.Channel, query *record.RejectionQuery) (*record.RejectionPage, error) {
 	query.Channel = channel.ID[:]
-	encoded, err := c.ask(ctx, channel.Partition, holdLimit, &record.Query{Kind: &record.Query_Rejections{Rejections: query}})
-	if err != nil {
-		return nil, err
-	}
-	page := new(record.RejectionPage)
-	return page, page.UnmarshalVT(encoded)
+	return askOne[record.RejectionPage](ctx, c, channel.Partition, &record.Query{Kind: &record.Query_Rejections{Rejections: query}})
 }
 
 // ShowRejection returns a rejection as the API has it, but for its request.

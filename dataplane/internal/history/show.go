@@ -173,8 +173,7 @@ func isURL(value []byte) bool {
 // maskIngestToken hides a channel's secret URL, which proxies copy into headers
 // such as X-Original-URI.
 func (p presenter) maskIngestToken(url []byte) []byte {
-	const route = "/in/"
-	_, token, _ := bytes.Cut(url, []byte(route))
+	_, token, _ := bytes.Cut(url, []byte(egress.IngestRoute))
 	if end := bytes.IndexAny(token, "/?#"); end >= 0 {
 		token = token[:end]
 	}

@@ -7,7 +7,6 @@ import (
 	"slices"
 	"time"
 
-	"golang.org/x/sync/errgroup"
 	"google.golang.org/protobuf/types/known/timestamppb"
 
 	"github.com/hookwheel/hookwheel/dataplane/ids"
@@ -35,12 +34,7 @@ func (v View) usage(query *record.UsageQuery) (*record.UsageDays, error) {
 
 // PartitionUsage returns what one partition has counted.
 func (c *Client) PartitionUsage(ctx context.Context, number uint16, query *record.UsageQuery) (*record.UsageDays, error) {
-	encoded, err := c.ask(ctx, number, holdLimit, &record.Query{Kind: &record.Query_Usage{Usage: query}})
-	if err != nil {
-		return nil, err
-	}
-	answer := new(record.UsageDays)
-	return answer, answer.UnmarshalVT(encoded)
+	return askOne[record.UsageDays](ctx, c, number, &record.Query{Kind: &record.Query_Usage{Usage: query}})
 }
 
 // Usage adds up what the partitions have counted for a project.
@@ -49,16 +43,10 @@ func (c *Client) Usage(ctx context.Context, project *routing.Project, request *h
 	if err != nil {
 		return nil, err
 	}
-	answers := make([]*record.UsageDays, c.Table.Partitions())
-	group, ctx := errgroup.WithContext(ctx)
-	group.SetLimit(partitionsAtOnce)
-	for number := range answers {
-		group.Go(func() (err error) {
-			answers[number], err = c.PartitionUsage(ctx, uint16(number), query)
-			return err
-		})
-	}
-	if err := group.Wait(); err != nil {
+	answers, err := askAll[record.UsageDays](ctx, c, c.allPartitions(), func(uint16) *record.Query {
+		return &record.Query{Kind: &record.Query_Usage{Usage: query}}
+	})
+	if err != nil {
 		return nil, err
 	}
 
