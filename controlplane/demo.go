@@ -10,6 +10,7 @@ import (
 	"google.golang.org/protobuf/proto"
 
 	"github.com/hookwheel/hookwheel/controlplane/internal/catalog"
+	"github.com/hookwheel/hookwheel/dataplane/egress"
 	hookwheelv1 "github.com/hookwheel/hookwheel/proto/hookwheel/v1"
 )
 
@@ -41,7 +42,7 @@ func (n *Node) SetUpDemo(ctx context.Context, url string) (demo Demo, err error)
 		if err != nil {
 			return err
 		}
-		demo.IngestURL = n.cluster.PublicURL() + "/in/" + channel.Token
+		demo.IngestURL = n.cluster.PublicURL() + egress.IngestRoute + channel.Token
 		if err := aimDemoEndpoint(scope, channel.Settings.Id, url); err != nil {
 			return err
 		}
@@ -52,13 +53,7 @@ func (n *Node) SetUpDemo(ctx context.Context, url string) (demo Demo, err error)
 }
 
 func (n *Node) inDefaultProject(ctx context.Context, change func(*catalog.Scope) error) error {
-	return n.catalog.Update(ctx, func(tx *catalog.Tx) error {
-		scope, err := tx.Scope(catalog.Actor{Name: "serve --dev"}, catalog.DefaultProject)
-		if err != nil {
-			return err
-		}
-		return change(scope)
-	})
+	return n.catalog.UpdateAs(ctx, catalog.Actor{Name: "serve --dev"}, catalog.DefaultProject, change)
 }
 
 func allowLoopback(scope *catalog.Scope) error {

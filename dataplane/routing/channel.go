@@ -71,7 +71,7 @@ func CheckChannel(source ChannelSource, project ProjectSource) error {
 	_, err := compileChannel(source)
 	message, target := source.Message, owner.plainTarget()
 	var c checker
-	c.note(cmp.Or(CheckName(ids.Channel, message.GetName()), CheckLabels(message.GetLabels()), err))
+	c.note(cmp.Or(CheckName(ids.Channel, message.GetName()), checkLabels(message.GetLabels()), err))
 	c.note(checkUnreserved(message.GetHeaders(), target))
 	for i, name := range message.GetForwardHeaders() {
 		if target.Reserved(name) {

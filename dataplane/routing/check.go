@@ -150,8 +150,8 @@ func CheckName(kind ids.Kind, name string) error {
 	return nil
 }
 
-// CheckLabels checks an object's labels.
-func CheckLabels(labels map[string]string) error {
+// checkLabels checks an object's labels.
+func checkLabels(labels map[string]string) error {
 	if len(labels) > maxLabels {
 		return refusal("labels", "may have at most %d entries, not %d", maxLabels, len(labels))
 	}

@@ -1,7 +1,6 @@
 package routing
 
 import (
-	"slices"
 	"time"
 
 	"github.com/hookwheel/hookwheel/dataplane/ids"
@@ -88,10 +87,4 @@ func (t *Table) CLIEndpoints() (found []ids.ID) {
 		}
 	}
 	return found
-}
-
-// Sees reports whether the key's list of channels allows all of an endpoint's.
-func (k *Key) Sees(endpoint *Endpoint) bool {
-	beyond := func(channel ids.ID) bool { return !k.Reaches(channel) }
-	return len(k.Channels) == 0 || len(endpoint.Channels) > 0 && !slices.ContainsFunc(endpoint.Channels, beyond)
 }

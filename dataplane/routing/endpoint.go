@@ -99,9 +99,9 @@ func CheckEndpoint(source EndpointSource, project ProjectSource) error {
 	_, err := compileEndpoint(source, owner)
 	message := source.Message
 	var c checker
-	c.note(cmp.Or(CheckName(ids.Endpoint, message.GetName()), CheckLabels(message.GetLabels()), err))
+	c.note(cmp.Or(CheckName(ids.Endpoint, message.GetName()), checkLabels(message.GetLabels()), err))
 	if message.Secret != nil {
-		c.note(CheckSecret(message.GetSecret()))
+		c.note(checkSecret(message.GetSecret()))
 	}
 	c.note(checkUnreserved(message.GetHeaders(), c.targetConfig(source, owner)))
 	return c.err

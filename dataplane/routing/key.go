@@ -48,6 +48,20 @@ func (k *Key) Reaches(channel ids.ID) bool {
 	return listed || len(k.Channels) == 0
 }
 
+// Sees reports whether the key's list of channels allows all of an endpoint's.
+func (k *Key) Sees(endpoint *Endpoint) bool { return Sees(k.Channels, endpoint.Channels) }
+
+// Sees reports whether something that takes the given channels' events exists for
+// a key that is confined to some, which are in order; none means all. What also
+// takes another channel's events does not, or the key could redirect those.
+func Sees(confinedTo, channels []ids.ID) bool {
+	beyond := func(channel ids.ID) bool {
+		_, listed := slices.BinarySearchFunc(confinedTo, channel, ids.ID.Compare)
+		return !listed
+	}
+	return len(confinedTo) == 0 || len(channels) > 0 && !slices.ContainsFunc(channels, beyond)
+}
+
 // HashToken returns what is stored of an API key's token.
 func HashToken(token string) [sha256.Size]byte {
 	// Hashing only reads, and a copy would be an allocation per request.
@@ -58,7 +72,7 @@ func HashToken(token string) [sha256.Size]byte {
 func CheckKey(source KeySource) error {
 	_, err := compileKey(source)
 	message := source.Message
-	return cmp.Or(CheckName(ids.Key, message.GetName()), CheckLabels(message.GetLabels()), err)
+	return cmp.Or(CheckName(ids.Key, message.GetName()), checkLabels(message.GetLabels()), err)
 }
 
 // compileKey returns no key with an error: a default could widen its reach.

@@ -63,7 +63,7 @@ type Project struct {
 func CheckProject(source ProjectSource) error {
 	_, err := compileProject(source)
 	message := source.Message
-	return cmp.Or(CheckName(ids.Project, message.GetName()), CheckLabels(message.GetLabels()), err)
+	return cmp.Or(CheckName(ids.Project, message.GetName()), checkLabels(message.GetLabels()), err)
 }
 
 // compileProject returns a usable project even with an error.
@@ -87,14 +87,6 @@ func compileProject(source ProjectSource) (*Project, error) {
 	p.PayloadRetention, p.HistoryRetention = c.retention(message)
 	p.Limits = c.limits(message)
 	return p, c.err
-}
-
-// CompileEgress compiles an egress policy, so that a URL can be checked
-// against it on saving. Nil is the default policy.
-func CompileEgress(message *hookwheelv1.EgressPolicy) (*egress.Policy, error) {
-	var c checker
-	policy := c.egress(message)
-	return policy, c.err
 }
 
 func (c *checker) egress(message *hookwheelv1.EgressPolicy) *egress.Policy {

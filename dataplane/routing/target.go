@@ -21,8 +21,8 @@ const (
 // Secret is one signing secret.
 type Secret = send.Secret
 
-// CheckSecret checks a signing secret that a user imports.
-func CheckSecret(text string) error {
+// checkSecret checks a signing secret that a user imports.
+func checkSecret(text string) error {
 	if err := signature.CheckSecret(text); err != nil {
 		return refusal("secret", "%v", err)
 	}
@@ -31,7 +31,7 @@ func CheckSecret(text string) error {
 
 func (c *checker) secrets(secrets []Secret) {
 	for _, secret := range secrets {
-		c.note(CheckSecret(secret.Text))
+		c.note(checkSecret(secret.Text))
 	}
 }
 

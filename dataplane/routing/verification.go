@@ -3,12 +3,13 @@ package routing
 import (
 	"slices"
 
+	"github.com/hookwheel/hookwheel/dataplane/egress"
 	"github.com/hookwheel/hookwheel/dataplane/provider"
 	hookwheelv1 "github.com/hookwheel/hookwheel/proto/hookwheel/v1"
 )
 
 // IngestPath returns the path of the channel's secret URL.
-func (c *Channel) IngestPath() string { return "/in/" + c.token }
+func (c *Channel) IngestPath() string { return egress.IngestRoute + c.token }
 
 // TypeOf returns the type of an inbound request, given its header block and
 // body. It is "" if the request has none, or one that no event may have.

@@ -124,7 +124,7 @@ func authorize(key *routing.Key, procedure string) error {
 }
 
 func actorOf(key *routing.Key) catalog.Actor {
-	actor := catalog.Actor{Name: key.Name, Key: key.ID, Channels: key.Channels}
+	actor := catalog.ActorOf(key)
 	if key.Role != admin {
 		// Trying names would tell an operator which other projects exist.
 		actor.Locked = []string{"egress", "name", "monthly_traffic_limit_bytes", "ingest_limit_per_second"}

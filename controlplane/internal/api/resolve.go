@@ -62,7 +62,7 @@ func (s *Server) scoped(ctx context.Context, projectRef string, use func(*catalo
 // data plane has it.
 func (s *Server) endpoint(ctx context.Context, project *routing.Project, ref string) (*routing.Endpoint, error) {
 	endpoint := s.config.Table.FindEndpoint(project.ID, ref)
-	if endpoint == nil || !actorOf(caller(ctx)).Sees(endpoint.Channels) {
+	if endpoint == nil || !caller(ctx).Sees(endpoint) {
 		return nil, catalog.NotFound("endpoint", ref)
 	}
 	return endpoint, nil

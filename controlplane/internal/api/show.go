@@ -9,6 +9,7 @@ import (
 
 	"github.com/hookwheel/hookwheel/controlplane/internal/catalog"
 	"github.com/hookwheel/hookwheel/controlplane/internal/catalog/record"
+	"github.com/hookwheel/hookwheel/dataplane/egress"
 	"github.com/hookwheel/hookwheel/dataplane/routing"
 	hookwheelv1 "github.com/hookwheel/hookwheel/proto/hookwheel/v1"
 )
@@ -29,7 +30,7 @@ func (s *Server) showChannel(ctx context.Context, stored *record.Channel) *hookw
 	catalog.Hide(channel, stored.Provenance)
 	showSpan(channel.Retry)
 	if stored.Token != "" && !channel.GetPublishOnly() && seesIngestURLs(caller(ctx)) {
-		channel.IngestUrl = strings.TrimRight(s.config.PublicURL(), "/") + "/in/" + stored.Token
+		channel.IngestUrl = strings.TrimRight(s.config.PublicURL(), "/") + egress.IngestRoute + stored.Token
 	}
 	return channel
 }

@@ -28,7 +28,7 @@ func (s *Scope) sees(endpoint *hookwheelv1.Endpoint) bool {
 	for i, channel := range endpoint.Channels {
 		channels[i] = parseID(ids.Channel, channel)
 	}
-	return s.actor.Sees(channels)
+	return routing.Sees(s.actor.Channels, channels)
 }
 
 // describeEndpoint names an endpoint in a message, if the actor may know of it.
@@ -79,11 +79,15 @@ func (tx *Tx) subscribers(channels []string, l Listing) map[string]string {
 // CreateEndpoint makes an endpoint. The caller checks its URLs against the
 // egress policy beforehand, because that waits for DNS.
 func (s *Scope) CreateEndpoint(settings *hookwheelv1.Endpoint) (*record.Endpoint, error) {
-	endpoint := &record.Endpoint{
+	endpoint := s.blankEndpoint()
+	return endpoint, s.editEndpoint(endpoint, "endpoint.create", Edit[*hookwheelv1.Endpoint]{Set: settings})
+}
+
+func (s *Scope) blankEndpoint() *record.Endpoint {
+	return &record.Endpoint{
 		Settings: &hookwheelv1.Endpoint{Id: s.tx.newID(ids.Endpoint), Project: s.projectID(), CreateTime: s.tx.timestamp()},
 		Secrets:  []*record.Secret{{Text: signature.GenerateSecret()}},
 	}
-	return endpoint, s.editEndpoint(endpoint, "endpoint.create", Edit[*hookwheelv1.Endpoint]{Set: settings})
 }
 
 // UpdateEndpoint changes an endpoint. As with CreateEndpoint, the egress policy

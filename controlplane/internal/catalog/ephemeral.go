@@ -4,21 +4,15 @@ import (
 	"context"
 	"errors"
 
-	"github.com/hookwheel/hookwheel/controlplane/internal/catalog/record"
 	"github.com/hookwheel/hookwheel/dataplane/ids"
 	"github.com/hookwheel/hookwheel/dataplane/routing"
-	"github.com/hookwheel/hookwheel/dataplane/signature"
 	hookwheelv1 "github.com/hookwheel/hookwheel/proto/hookwheel/v1"
 )
 
 // Enroll makes or updates a listener's ephemeral endpoint, and reveals its secret.
 func (c *Catalog) Enroll(ctx context.Context, key *routing.Key, channel *routing.Channel, name string, deliverBacklog bool) (*hookwheelv1.EnrollResponse, error) {
 	response := &hookwheelv1.EnrollResponse{Name: name}
-	return response, c.Update(ctx, func(tx *Tx) error {
-		scope, err := tx.Scope(Actor{Name: key.Name, Key: key.ID, Channels: key.Channels}, ids.Project.Format(channel.Project))
-		if err != nil {
-			return err
-		}
+	return response, c.UpdateAs(ctx, ActorOf(key), ids.Project.Format(channel.Project), func(scope *Scope) (err error) {
 		response.Endpoint, err = scope.enroll(&hookwheelv1.Endpoint{
 			Name:        &name,
 			Channels:    []string{ids.Channel.Format(channel.ID)},
@@ -36,10 +30,8 @@ func (s *Scope) enroll(settings *hookwheelv1.Endpoint) (id string, err error) {
 	action := "endpoint.update"
 	switch {
 	case errors.Is(err, ErrNotFound):
-		action, endpoint = "endpoint.create", &record.Endpoint{
-			Settings: &hookwheelv1.Endpoint{Id: s.tx.newID(ids.Endpoint), Project: s.projectID(), CreateTime: s.tx.timestamp(), Ephemeral: true},
-			Secrets:  []*record.Secret{{Text: signature.GenerateSecret()}},
-		}
+		action, endpoint = "endpoint.create", s.blankEndpoint()
+		endpoint.Settings.Ephemeral = true
 	case err != nil:
 		return "", err
 	case !endpoint.Settings.Ephemeral:
@@ -50,11 +42,7 @@ func (s *Scope) enroll(settings *hookwheelv1.Endpoint) (id string, err error) {
 
 // DeleteIdle deletes an ephemeral endpoint that has long had no listener.
 func (c *Catalog) DeleteIdle(ctx context.Context, endpoint *routing.Endpoint) error {
-	err := c.Update(ctx, func(tx *Tx) error {
-		scope, err := tx.Scope(Actor{Name: "idle listener"}, ids.Project.Format(endpoint.Project))
-		if err != nil {
-			return err
-		}
+	err := c.UpdateAs(ctx, Actor{Name: "idle listener"}, ids.Project.Format(endpoint.Project), func(scope *Scope) error {
 		return scope.DeleteEndpoint(ids.Endpoint.Format(endpoint.ID), "")
 	})
 	if errors.Is(err, ErrNotFound) {

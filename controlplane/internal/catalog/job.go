@@ -10,11 +10,7 @@ import (
 
 // AuditJobCancel records that a key cancels a job through the data plane.
 func (c *Catalog) AuditJobCancel(ctx context.Context, key *routing.Key, project, job ids.ID) error {
-	return c.Update(ctx, func(tx *Tx) error {
-		scope, err := tx.Scope(Actor{Name: key.Name, Key: key.ID}, ids.Project.Format(project))
-		if err != nil {
-			return err
-		}
+	return c.UpdateAs(ctx, ActorOf(key), ids.Project.Format(project), func(scope *Scope) error {
 		return scope.Audit(&record.AuditEntry{Action: "job.cancel", Object: ids.Job.Format(job)})
 	})
 }

@@ -1,15 +1,16 @@
 package catalog
 
 import (
+	"context"
 	"crypto/rand"
 	"fmt"
-	"slices"
 	"strings"
 
 	"google.golang.org/protobuf/types/known/timestamppb"
 
 	"github.com/hookwheel/hookwheel/controlplane/internal/catalog/record"
 	"github.com/hookwheel/hookwheel/dataplane/ids"
+	"github.com/hookwheel/hookwheel/dataplane/routing"
 )
 
 // maxObjectBytes keeps any one write within a log entry.
@@ -27,17 +28,9 @@ type Actor struct {
 	Locked []string
 }
 
-// Sees reports whether an endpoint with these channels exists for the actor. One
-// that also takes another channel's events does not, or a confined key could
-// redirect those.
-func (a Actor) Sees(endpointChannels []ids.ID) bool {
-	beyond := func(channel ids.ID) bool { return !a.lists(channel) }
-	return len(a.Channels) == 0 || len(endpointChannels) > 0 && !slices.ContainsFunc(endpointChannels, beyond)
-}
-
-func (a Actor) lists(channel ids.ID) bool {
-	_, found := slices.BinarySearchFunc(a.Channels, channel, ids.ID.Compare)
-	return found
+// ActorOf returns the actor that a key is, with no field locked.
+func ActorOf(key *routing.Key) Actor {
+	return Actor{Name: key.Name, Key: key.ID, Channels: key.Channels}
 }
 
 // Scope is one actor's access to one project, within a transaction. It holds
@@ -61,6 +54,17 @@ func (tx *Tx) Scope(actor Actor, ref string) (*Scope, error) {
 	return &Scope{tx: tx, actor: actor, project: project}, nil
 }
 
+// UpdateAs is Update for a change that one actor makes in one project.
+func (c *Catalog) UpdateAs(ctx context.Context, actor Actor, project string, change func(*Scope) error) error {
+	return c.Update(ctx, func(tx *Tx) error {
+		scope, err := tx.Scope(actor, project)
+		if err != nil {
+			return err
+		}
+		return change(scope)
+	})
+}
+
 // Project returns the scope's project.
 func (s *Scope) Project() *record.Project { return s.project }
 
@@ -69,7 +73,7 @@ func (s *Scope) projectID() string { return s.project.Settings.Id }
 func (s *Scope) confined() bool { return len(s.actor.Channels) > 0 }
 
 func (s *Scope) reaches(channel string) bool {
-	return !s.confined() || s.actor.lists(parseID(ids.Channel, channel))
+	return !s.confined() || routing.Sees(s.actor.Channels, []ids.ID{parseID(ids.Channel, channel)})
 }
 
 // named is what the settings of every kind of object have.

@@ -58,7 +58,7 @@ func (s *Scope) seesReplay(operation *record.Operation) bool {
 	for _, channel := range slices.Concat(operation.Settings.GetFilter().GetChannels(), operation.Settings.GetEventFilter().GetChannels()) {
 		channels = append(channels, parseID(ids.Channel, channel))
 	}
-	return !operation.Cancels && s.actor.Sees(channels)
+	return !operation.Cancels && routing.Sees(s.actor.Channels, channels)
 }
 
 // Replay returns the replay with the given id.

@@ -19,9 +19,6 @@ type Tx struct {
 // span is a range of keys, or one key if end is empty.
 type span struct{ start, end string }
 
-// Now returns the time of the transaction.
-func (tx *Tx) Now() time.Time { return tx.now }
-
 // Get returns a key's value, which must not be changed, or nil if there is none.
 func (tx *Tx) Get(key string) []byte {
 	if _, own := tx.store.writes.Get(key); !own {
