@@ -159,19 +159,14 @@ func eachEvent(ctx context.Context, client *gateway.Client, filter *hookwheelv1.
 }
 
 func readDeliveries(ctx context.Context, client *gateway.Client, filter *hookwheelv1.DeliveryFilter) (deliveries []history.Delivery, err error) {
-	request := &hookwheelv1.ListDeliveriesRequest{Filter: filter, PageSize: pageSize}
-	for {
-		page, err := client.Deliveries.ListDeliveries(ctx, request)
-		for _, d := range page.GetDeliveries() {
-			deliveries = append(deliveries, history.Delivery{
-				ID: history.NewID(d.GetId()), Event: history.NewID(d.GetEvent()), FailoverOf: history.NewID(d.GetFailoverOf()),
-				Dead: d.GetStatus() == hookwheelv1.DeliveryStatus_DELIVERY_STATUS_DEAD,
-			})
-		}
-		if request.PageToken = page.GetNextPageToken(); request.PageToken == "" {
-			return deliveries, err
-		}
-	}
+	err = client.EachDelivery(ctx, filter, func(d *hookwheelv1.Delivery) error {
+		deliveries = append(deliveries, history.Delivery{
+			ID: history.NewID(d.GetId()), Event: history.NewID(d.GetEvent()), FailoverOf: history.NewID(d.GetFailoverOf()),
+			Dead: d.GetStatus() == hookwheelv1.DeliveryStatus_DELIVERY_STATUS_DEAD,
+		})
+		return nil
+	})
+	return deliveries, err
 }
 
 // hashReplicas has the cluster hash every replica, and asks again while some

@@ -24,7 +24,6 @@ type Client struct {
 	Config     hookwheelv1connect.ConfigServiceClient
 	Events     hookwheelv1connect.EventServiceClient
 	Deliveries hookwheelv1connect.DeliveryServiceClient
-	Jobs       hookwheelv1connect.JobServiceClient
 	Replays    hookwheelv1connect.ReplayServiceClient
 	Cluster    hookwheelv1connect.ClusterServiceClient
 
@@ -44,7 +43,6 @@ func NewClient(baseURL, key string) *Client {
 		Config:     hookwheelv1connect.NewConfigServiceClient(client),
 		Events:     hookwheelv1connect.NewEventServiceClient(client),
 		Deliveries: hookwheelv1connect.NewDeliveryServiceClient(client),
-		Jobs:       hookwheelv1connect.NewJobServiceClient(client),
 		Replays:    hookwheelv1connect.NewReplayServiceClient(client),
 		Cluster:    hookwheelv1connect.NewClusterServiceClient(client),
 		transport:  transport,
@@ -96,6 +94,25 @@ func (c *Client) CreateEndpoint(ctx context.Context, endpoint *hookwheelv1.Endpo
 		return nil, fmt.Errorf("create endpoint %s: %w", endpoint.GetName(), err)
 	}
 	return response.GetEndpoint(), nil
+}
+
+// EachDelivery visits all the deliveries that a filter selects, newest first.
+func (c *Client) EachDelivery(ctx context.Context, filter *hookwheelv1.DeliveryFilter, visit func(*hookwheelv1.Delivery) error) error {
+	const pageSize = 1000
+	for request := (&hookwheelv1.ListDeliveriesRequest{Filter: filter, PageSize: pageSize}); ; {
+		page, err := c.Deliveries.ListDeliveries(ctx, request)
+		if err != nil {
+			return err
+		}
+		for _, delivery := range page.GetDeliveries() {
+			if err := visit(delivery); err != nil {
+				return err
+			}
+		}
+		if request.PageToken = page.GetNextPageToken(); request.PageToken == "" {
+			return nil
+		}
+	}
 }
 
 // Status describes the cluster as this client's node sees it.

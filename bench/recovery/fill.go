@@ -108,23 +108,6 @@ func awaitCount(ctx context.Context, client *gateway.Client, filter *hookwheelv1
 	})
 }
 
-func eachDelivery(ctx context.Context, client *gateway.Client, filter *hookwheelv1.DeliveryFilter, visit func(*hookwheelv1.Delivery) error) error {
-	for request := (&hookwheelv1.ListDeliveriesRequest{Filter: filter, PageSize: pageSize}); ; {
-		page, err := client.Deliveries.ListDeliveries(ctx, request)
-		if err != nil {
-			return err
-		}
-		for _, delivery := range page.GetDeliveries() {
-			if err := visit(delivery); err != nil {
-				return err
-			}
-		}
-		if request.PageToken = page.GetNextPageToken(); request.PageToken == "" {
-			return nil
-		}
-	}
-}
-
 func withStatus(status hookwheelv1.DeliveryStatus, endpoints ...string) *hookwheelv1.DeliveryFilter {
 	return &hookwheelv1.DeliveryFilter{Statuses: []hookwheelv1.DeliveryStatus{status}, Endpoints: endpoints}
 }

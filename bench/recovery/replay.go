@@ -170,7 +170,7 @@ type digests map[string][sha256.Size]byte
 // originals hashes all that the API shows of each dead delivery.
 func (r *replayRun) originals(ctx context.Context) (digests, error) {
 	found := make(digests, r.Deliveries)
-	return found, eachDelivery(ctx, r.survivor.Client, withStatus(hookwheelv1.DeliveryStatus_DELIVERY_STATUS_DEAD), func(delivery *hookwheelv1.Delivery) error {
+	return found, r.survivor.Client.EachDelivery(ctx, withStatus(hookwheelv1.DeliveryStatus_DELIVERY_STATUS_DEAD), func(delivery *hookwheelv1.Delivery) error {
 		encoded, err := proto.MarshalOptions{Deterministic: true}.Marshal(delivery)
 		found[delivery.GetId()] = sha256.Sum256(encoded)
 		return err
@@ -257,7 +257,7 @@ func (r *replayRun) check(ctx context.Context, before digests) error {
 	}
 	// The project's whole list, so that the check does not rest on the replay's own index.
 	unmatched := maps.Clone(before)
-	err = eachDelivery(ctx, r.survivor.Client, nil, func(delivery *hookwheelv1.Delivery) error {
+	err = r.survivor.Client.EachDelivery(ctx, nil, func(delivery *hookwheelv1.Delivery) error {
 		if _, first := unmatched[delivery.GetReplayOf()]; first && delivery.GetReplay() == r.replay {
 			delete(unmatched, delivery.GetReplayOf())
 		} else if delivery.GetReplay() != "" {
