@@ -16,6 +16,8 @@ import (
 
 	"go.yaml.in/yaml/v4"
 	"go.yaml.in/yaml/v4/plugin/tabindent"
+	"golang.org/x/text/encoding/unicode"
+	"golang.org/x/text/transform"
 
 	"github.com/hookwheel/hookwheel/cmd/hookwheel/internal/input"
 	hookwheelv1 "github.com/hookwheel/hookwheel/proto/hookwheel/v1"
@@ -85,11 +87,10 @@ func (f *File) parse(content []byte) (root *yaml.Node, err error) {
 
 // explainSyntax names the causes for which the library gives only the symptom.
 func explainSyntax(err *yaml.LoadError, content []byte) (line int, problem string) {
-	lineAt := func(offset int) int { return 1 + bytes.Count(content[:min(offset, len(content))], []byte("\n")) }
 	line, problem = err.Mark.Line, "not valid YAML: "+err.Message
 	switch {
 	case err.Stage == yaml.ReaderStage:
-		return lineAt(err.Mark.Index), err.Message + "; save the file as UTF-8"
+		return 1 + bytes.Count(content[:min(err.Mark.Index, len(content))], []byte("\n")), err.Message + "; save the file as UTF-8"
 	case strings.HasPrefix(err.Message, "unknown anchor"):
 		// The library would quote it, and it may be a secret.
 		return line, "* starts an alias, and no anchor above has that name; put text that starts with * in quotes"
@@ -100,10 +101,34 @@ func explainSyntax(err *yaml.LoadError, content []byte) (line int, problem strin
 	case err.ContextMsg != "" && err.ContextMark.Line > 0:
 		problem += fmt.Sprintf(" (%s from line %d)", err.ContextMsg, err.ContextMark.Line)
 	}
-	if offset := bytes.IndexRune(content, '\u00a0'); offset >= 0 {
-		problem += fmt.Sprintf("; line %d has a non-breaking space, which YAML does not take for a space", lineAt(offset))
+	lines := splitLines(content)
+	if tabbed := tabIndented(lines, line); tabbed > 0 {
+		problem += fmt.Sprintf("; the likely cause is tabs in the indentation, as on line %d: indent with spaces", tabbed)
+	}
+	if i := slices.IndexFunc(lines, func(text string) bool { return strings.ContainsRune(text, '\u00a0') }); i >= 0 {
+		problem += fmt.Sprintf("; line %d has a non-breaking space, which YAML does not take for a space", i+1)
 	}
 	return line, problem
+}
+
+// splitLines takes every encoding and line ending that the parser does.
+func splitLines(content []byte) []string {
+	// What cannot be decoded only goes without a hint.
+	text, _, _ := transform.Bytes(unicode.BOMOverride(transform.Nop), content)
+	return strings.Split(strings.NewReplacer("\r\n", "\n", "\r", "\n").Replace(string(text)), "\n")
+}
+
+// tabIndented returns the number of a line that is indented with a tab, or 0.
+// It prefers the faulty line. On any other, a tab after spaces does not count,
+// since it may be part of a script, nor does one before a comment or nothing.
+func tabIndented(lines []string, faulty int) int {
+	if faulty > 0 && faulty <= len(lines) && strings.HasPrefix(strings.TrimLeft(lines[faulty-1], " "), "\t") {
+		return faulty
+	}
+	return 1 + slices.IndexFunc(lines, func(text string) bool {
+		rest := strings.TrimLeft(text, " \t")
+		return strings.HasPrefix(text, "\t") && rest != "" && rest[0] != '#'
+	})
 }
 
 // Explain turns the faults that the server found into an error that gives their lines.

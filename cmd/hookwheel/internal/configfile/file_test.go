@@ -148,6 +148,40 @@ func TestRefusalsGiveTheLineAndTheCause(t *testing.T) {
 	}
 }
 
+func TestASyntaxErrorNamesTabsIfTheyIndent(t *testing.T) {
+	const tabbed = "version: 1\nendpoints:\n\t- name: t\n\t\turl: http://127.0.0.1:38300/t\n"
+	hint := func(line int) string {
+		return fmt.Sprintf("; the likely cause is tabs in the indentation, as on line %d: indent with spaces", line)
+	}
+	utf16, err := unicode.UTF16(unicode.BigEndian, unicode.UseBOM).NewEncoder().String(tabbed)
+	if err != nil {
+		t.Fatal(err)
+	}
+	for content, want := range map[string]string{
+		tabbed:                                   hint(4),
+		"\ufeff" + tabbed:                        hint(4),
+		utf16:                                    hint(4),
+		strings.ReplaceAll(tabbed, "\n", "\r\n"): hint(4),
+		strings.ReplaceAll(tabbed, "\n", "\r"):   hint(4),
+		strings.ReplaceAll(tabbed, "\t\t", "\t\t\t\t"): hint(4),
+		"channels:\n\t- name: a\nowner: a: b\n":        hint(2),
+	} {
+		if _, err := read(content); err == nil || !strings.HasSuffix(err.Error(), want) {
+			t.Errorf("%q:\n got %v\nwant %s", content, err, want)
+		}
+	}
+	for _, content := range []string{
+		"version: 1\nowner: a: b\n",
+		"version:\t1\nowner: a: b\n",
+		"owner: a: b\n\t\n\t# a comment\n",
+		"x-script: |\n  if (a) {\n  \tb()\n  }\nowner: a: b\n",
+	} {
+		if _, err := read(content); err == nil || !strings.Contains(err.Error(), "not valid YAML") || strings.Contains(err.Error(), "tab") {
+			t.Errorf("%q: got %v, want a syntax error with no word of tabs", content, err)
+		}
+	}
+}
+
 // Each of these would take years, or all memory, if it were expanded.
 func TestAliasBombsAreRefused(t *testing.T) {
 	merges, lists := "x-0: &a0 {name: a}\n", "x-0: &a0 [a]\n"
