@@ -126,5 +126,7 @@ func findAdminKey(flags *pflag.FlagSet, files *input.Files, local bool) (credent
 	if token := os.Getenv("HOOKWHEEL_ADMIN_KEY"); token != "" {
 		return credential{token, "HOOKWHEEL_ADMIN_KEY"}, nil
 	}
-	return credential{}, fmt.Errorf("%s, or start a node here with 'hookwheel serve', which writes %s", advice, path)
+	// Even an empty directory may be meant for a node that joins, so the advice fits every kind.
+	return credential{}, fmt.Errorf("%s. There is no %s: 'hookwheel serve' writes that file only when it founds a new cluster "+
+		"without HOOKWHEEL_ADMIN_KEY. For a restored or joining node, use a key that its cluster already has", advice, path)
 }

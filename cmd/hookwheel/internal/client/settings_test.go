@@ -57,6 +57,22 @@ func TestWhereTheKeyComesFrom(t *testing.T) {
 	}
 }
 
+func TestTheAdviceWithNoKeyHoldsForEveryNode(t *testing.T) {
+	t.Chdir(t.TempDir())
+	t.Setenv("HOOKWHEEL_ADMIN_KEY", "")
+	if err := os.Mkdir("restored", 0o700); err != nil {
+		t.Fatal(err)
+	}
+	for line, dir := range map[string]string{"": "hookwheel-data", "--data-dir restored": "restored"} {
+		want := "no API key: set --key (HOOKWHEEL_KEY) or --key-file. There is no " + filepath.Join(dir, "admin.key") +
+			": 'hookwheel serve' writes that file only when it founds a new cluster without HOOKWHEEL_ADMIN_KEY." +
+			" For a restored or joining node, use a key that its cluster already has"
+		if _, err := newClient(t, line); err == nil || err.Error() != want {
+			t.Errorf("%q:\n got %v\nwant %s", line, err, want)
+		}
+	}
+}
+
 func TestADefaultAddressIsNotMixedWithAnotherNodes(t *testing.T) {
 	for line, want := range map[string][2]bool{
 		"":                               {true, true},
