@@ -73,7 +73,7 @@ func (a *applier) applyChannel(i int) error {
 	settings := proto.CloneOf(a.config.Channels[i])
 	old, _ := a.scope.Channel(settings.GetName()) // nil if it is new
 	return applyObject(a, Item("channels", i), settings, old, objectKind[*hookwheelv1.Channel, *record.Channel]{
-		name: "channel", create: a.scope.CreateChannel, update: a.scope.UpdateChannel,
+		name: "channel", create: a.scope.CreateChannel, update: a.scope.UpdateChannel, save: a.scope.saveChannel, mask: MaskChannel,
 		setProvenance: func(saved *record.Channel, from *record.Provenance) { saved.Provenance = from },
 		difference: func(saved *record.Channel, hidden []string) []*hookwheelv1.FieldChange {
 			return difference(declareChannel(old.GetSettings()), declareChannel(saved.Settings), MaskChannel, hidden)
@@ -86,7 +86,7 @@ func (a *applier) applyEndpoint(i int) error {
 	old, _ := a.scope.Endpoint(settings.GetName()) // nil if it is new
 	keepOmittedSecrets(settings, old.GetSettings())
 	err := applyObject(a, path, settings, old, objectKind[*hookwheelv1.Endpoint, *record.Endpoint]{
-		name: "endpoint", create: a.scope.CreateEndpoint, update: a.scope.UpdateEndpoint,
+		name: "endpoint", create: a.scope.CreateEndpoint, update: a.scope.UpdateEndpoint, save: a.scope.saveEndpoint, mask: MaskEndpoint,
 		setProvenance: func(saved *record.Endpoint, from *record.Provenance) { saved.Provenance = from },
 		difference: func(saved *record.Endpoint, hidden []string) []*hookwheelv1.FieldChange {
 			before, after := declareEndpoint(old.GetSettings(), a.names), declareEndpoint(saved.Settings, a.names)

@@ -28,6 +28,8 @@ type objectKind[M declared, R applied[M]] struct {
 	name          string
 	create        func(settings M) (R, error)
 	update        func(id string, edit Edit[M]) (R, error)
+	save          func(saved R, action string, fields []string) error
+	mask          func(settings M)
 	setProvenance func(saved R, from *record.Provenance)
 	difference    func(saved R, hidden []string) []*hookwheelv1.FieldChange
 }
@@ -50,11 +52,15 @@ func applyObject[M declared, R applied[M]](a *applier, path string, settings M, 
 		return err
 	}
 	after, from := saved.GetSettings(), a.provenance(isNew, formerly, secrets)
-	if after.GetEtag() == before.GetEtag() {
+	hiding := compareHiding(before, after, formerly.GetSecretFields(), secrets, kind.mask)
+	if after.GetEtag() == before.GetEtag() && hiding.isEmpty() {
+		// The marks may still differ where they have no effect. Even so, what is
+		// reported as unchanged is never written.
 		a.response.Unchanged++
-	} else {
-		a.changed(createOrUpdate(isNew), kind.name, after, from, kind.difference(saved, slices.Concat(secrets, formerly.GetSecretFields())))
+		return nil
 	}
+	fields := kind.difference(saved, slices.Concat(secrets, formerly.GetSecretFields()))
+	a.changed(createOrUpdate(isNew), kind.name, after, from, hiding.addTo(fields))
 	if proto.Equal(from, formerly) {
 		return nil
 	}
@@ -62,5 +68,15 @@ func applyObject[M declared, R applied[M]](a *applier, path string, settings M, 
 		return err
 	}
 	kind.setProvenance(saved, from)
-	return a.scope.tx.save(objectPrefix+after.GetId(), saved)
+	if hiding.isEmpty() {
+		return a.scope.tx.save(objectPrefix+after.GetId(), saved)
+	}
+	// The etag changes too: a mask that was read before may no longer stand for the value.
+	if len(hiding.starts) > 0 {
+		err = kind.save(saved, kind.name+".hide", hiding.starts)
+	}
+	if len(hiding.ends) > 0 && err == nil {
+		err = kind.save(saved, kind.name+".unhide", hiding.ends)
+	}
+	return err
 }

@@ -1,0 +1,55 @@
+package catalog
+
+import (
+	"slices"
+	"strings"
+
+	"google.golang.org/protobuf/proto"
+
+	"github.com/hookwheel/hookwheel/dataplane/egress"
+	hookwheelv1 "github.com/hookwheel/hookwheel/proto/hookwheel/v1"
+)
+
+// hidingChange has the paths of the fields that an apply starts and ends hiding.
+type hidingChange struct{ starts, ends []string }
+
+// compareHiding finds the marks whose coming or going changes what a reader
+// sees. That leaves out fields with no value, and those that mask hides whole.
+func compareHiding[M declared](before, after M, oldMarks, newMarks []string, mask func(M)) hidingChange {
+	if before.GetId() == "" || slices.Equal(oldMarks, newMarks) {
+		return hidingChange{}
+	}
+	// shownIn returns the marks that are not among others, and that would hide something in settings.
+	shownIn := func(settings M, marks, others []string) []string {
+		settings = proto.CloneOf(settings)
+		mask(settings)
+		shown := describe(settings)
+		return slices.DeleteFunc(slices.Clone(marks), func(path string) bool {
+			return slices.Contains(others, path) || shown[path] == "" || shown[path] == egress.Masked
+		})
+	}
+	return hidingChange{starts: shownIn(before, newMarks, oldMarks), ends: shownIn(after, oldMarks, newMarks)}
+}
+
+func (h hidingChange) isEmpty() bool { return len(h.starts)+len(h.ends) == 0 }
+
+// addTo puts the change among those of the values, which are in order of their
+// paths. The side that is not hidden gets words, since plans end up in logs.
+func (h hidingChange) addTo(changes []*hookwheelv1.FieldChange) []*hookwheelv1.FieldChange {
+	for _, path := range slices.Concat(h.starts, h.ends) {
+		i, valueChanges := slices.BinarySearchFunc(changes, path, func(change *hookwheelv1.FieldChange, path string) int {
+			return strings.Compare(change.Field, path)
+		})
+		words := "(another value, not hidden)"
+		if !valueChanges {
+			words = "(the same value, not hidden)"
+			changes = slices.Insert(changes, i, &hookwheelv1.FieldChange{Field: path, Before: egress.Masked, After: egress.Masked})
+		}
+		if slices.Contains(h.starts, path) {
+			changes[i].Before = words
+		} else {
+			changes[i].After = words
+		}
+	}
+	return changes
+}
