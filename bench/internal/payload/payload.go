@@ -6,6 +6,7 @@ import (
 	"bytes"
 	"encoding/binary"
 	"encoding/hex"
+	"io"
 	"math/rand/v2"
 )
 
@@ -67,6 +68,12 @@ func (s *Set) appendStamp(dst []byte, number int) []byte {
 // Append appends the body with that number.
 func (s *Set) Append(dst []byte, number int) []byte {
 	return append(s.appendStamp(dst, number), s.documentOf(number)...)
+}
+
+// Reader reads the body with that number without copying its document.
+func (s *Set) Reader(number int) (body io.Reader, size int) {
+	document := s.documentOf(number)
+	return io.MultiReader(bytes.NewReader(s.appendStamp(nil, number)), bytes.NewReader(document)), stampBytes + len(document)
 }
 
 // Number finds this set's stamp in a body, also one that was wrapped or had its

@@ -93,9 +93,19 @@ func (b bearer) RoundTrip(request *http.Request) (*http.Response, error) {
 	return b.next.RoundTrip(request)
 }
 
+// CloseIdleConnections lets http.Client's method of that name reach the transport.
+func (b bearer) CloseIdleConnections() { (&http.Client{Transport: b.next}).CloseIdleConnections() }
+
 // Control runs one call to the control plane, and explains its failure.
 func (c *Client) Control(ctx context.Context, call func(context.Context, *connect.Client) error) error {
 	return c.exchange(ctx, &c.control, func(ctx context.Context) error { return call(ctx, c.api) })
+}
+
+// Stream is Control for a call that has no end, and so no timeout.
+func (c *Client) Stream(ctx context.Context, call func(context.Context, *connect.Client) error) error {
+	untimed := *c
+	untimed.timeout = 0
+	return untimed.Control(ctx, call)
 }
 
 // Data sends one request to the data plane, and returns its JSON answer.
@@ -123,6 +133,12 @@ func (c *Client) Data(ctx context.Context, method, path string, header http.Head
 		return refusal(response, answer)
 	})
 	return answer, err
+}
+
+// DataPlane returns the data plane's URL, and a client that adds the key, for a
+// caller that makes its own requests.
+func (c *Client) DataPlane() (url string, client *http.Client, err error) {
+	return c.data.url.String(), c.http, c.data.check()
 }
 
 // refusal reads the data plane's errors, which have the form of Connect's.

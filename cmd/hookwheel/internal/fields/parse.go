@@ -56,6 +56,11 @@ func (b *binding) parse(texts []string) (Edit, error) {
 	return Edit{steps: b.steps, change: setValues(values)}, nil
 }
 
+// Value reads one value of a field, or one item of a list, as its flag would.
+func Value(field protoreflect.FieldDescriptor, text string) (protoreflect.Value, error) {
+	return (&binding{steps: []protoreflect.FieldDescriptor{field}}).parseValue(text)
+}
+
 func (b *binding) parseValue(text string) (protoreflect.Value, error) {
 	switch field := b.field(); typeName(field) {
 	case "bool":

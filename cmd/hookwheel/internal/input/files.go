@@ -56,6 +56,16 @@ func (f *Files) Line(path string) (string, error) {
 	return line, err
 }
 
+// maxDocumentBytes leaves room for the layout and comments of the largest
+// configuration that a server takes.
+const maxDocumentBytes = 64 << 20
+
+// Document reads a large file unchanged, and says what messages should call it.
+func (f *Files) Document(path string) (content []byte, name string, err error) {
+	content, err = f.read(path, maxDocumentBytes)
+	return content, describe(path), err
+}
+
 // Secret returns the value of the flag with that name or of its -file twin, or
 // "" if neither is set.
 func (f *Files) Secret(flags *pflag.FlagSet, name string) (string, error) {

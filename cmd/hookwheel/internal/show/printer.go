@@ -82,6 +82,15 @@ func (p *Printer) RawJSON(document []byte) error {
 	return nil
 }
 
+// JSONLine prints a value as one line of JSON.
+func (p *Printer) JSONLine(value any) error {
+	line, err := json.Marshal(value)
+	if err == nil {
+		fmt.Fprintln(p.out, safeJSON(string(line)))
+	}
+	return err
+}
+
 // Column is one column of a table of M.
 type Column[M proto.Message] struct {
 	Title string
