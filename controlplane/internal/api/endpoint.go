@@ -156,3 +156,16 @@ func (s endpointService) TestEndpoint(ctx context.Context, request *hookwheelv1.
 	}
 	return &hookwheelv1.TestEndpointResponse{Event: ids.Event.Format(event), Delivery: ids.Delivery.Format(delivery)}, nil
 }
+
+func (s endpointService) GetEndpointStats(ctx context.Context, request *hookwheelv1.GetEndpointStatsRequest) (*hookwheelv1.GetEndpointStatsResponse, error) {
+	project, err := s.project(ctx, request.Project)
+	if err != nil {
+		return nil, err
+	}
+	endpoint, err := s.endpoint(ctx, project, request.Id)
+	if err != nil {
+		return nil, err
+	}
+	stats, err := s.config.Plane.History().Stats(ctx, endpoint)
+	return &hookwheelv1.GetEndpointStatsResponse{Stats: stats}, historyError(err)
+}

@@ -8,6 +8,7 @@ import (
 
 	"connectrpc.com/connect/v2"
 
+	"github.com/hookwheel/hookwheel/controlplane/internal/catalog"
 	"github.com/hookwheel/hookwheel/dataplane/routing"
 )
 
@@ -15,6 +16,9 @@ type callerKey struct{}
 
 // caller returns the key that made the call.
 func caller(ctx context.Context) *routing.Key { return ctx.Value(callerKey{}).(*routing.Key) }
+
+// Actor returns who made a call, for services that are implemented elsewhere.
+func Actor(ctx context.Context) catalog.Actor { return actorOf(caller(ctx)) }
 
 // intercept runs before a request is read, so a caller with no key costs little.
 func (s *Server) intercept(next connect.ServerFunc) connect.ServerFunc {

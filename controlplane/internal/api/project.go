@@ -86,3 +86,11 @@ func (s projectService) RotateProjectSecret(ctx context.Context, request *hookwh
 		return err
 	})
 }
+
+func (s projectService) GetUsage(ctx context.Context, request *hookwheelv1.GetUsageRequest) (*hookwheelv1.GetUsageResponse, error) {
+	project, err := s.project(ctx, request.Project)
+	if err != nil {
+		return nil, err
+	}
+	return s.config.Plane.History().Usage(ctx, project, request)
+}

@@ -7,18 +7,14 @@
 package api
 
 import (
-	"context"
-	"fmt"
 	"log/slog"
 	"net/http"
-	"slices"
 	"sync/atomic"
 	"time"
 
 	"connectrpc.com/connect/v2"
 	"connectrpc.com/connect/v2/connecthttp"
 	"connectrpc.com/connect/v2/connectproto"
-	"connectrpc.com/grpchealth"
 	"connectrpc.com/grpcreflect/v2"
 
 	"github.com/hookwheel/hookwheel/controlplane/internal/catalog"
@@ -134,36 +130,4 @@ func NewHTTPServer(handler http.Handler, logger *slog.Logger) *http.Server {
 		MaxHeaderBytes:    maxHeaderBytes,
 		ErrorLog:          slog.NewLogLogger(logger.Handler(), slog.LevelWarn),
 	}
-}
-
-func (s *Server) mountHealth(rpc *connect.Server) {
-	var services []string
-	for spec := range rpc.Specs() {
-		services = append(services, serviceOf(spec.Procedure))
-	}
-	path, handler := grpchealth.NewHandler(healthChecker{grpchealth.NewStaticChecker(slices.Compact(services)...), s.config.Ready})
-	s.mux.Handle(path, http.MaxBytesHandler(handler, maxHealthRequestBytes))
-	s.mux.HandleFunc("GET /healthz", func(w http.ResponseWriter, _ *http.Request) { fmt.Fprintln(w, "ok") })
-	s.mux.HandleFunc("GET /readyz", func(w http.ResponseWriter, _ *http.Request) {
-		if err := s.config.Ready(); err != nil {
-			writeError(w, http.StatusServiceUnavailable, connect.CodeUnavailable, err.Error())
-			return
-		}
-		fmt.Fprintln(w, "ok")
-	})
-}
-
-// healthChecker reports the node's readiness for each service that it has.
-type healthChecker struct {
-	services grpchealth.Checker
-	ready    func() error
-}
-
-// Check implements grpchealth.Checker.
-func (h healthChecker) Check(ctx context.Context, request *grpchealth.CheckRequest) (*grpchealth.CheckResponse, error) {
-	response, err := h.services.Check(ctx, request)
-	if err == nil && h.ready() != nil {
-		return &grpchealth.CheckResponse{Status: grpchealth.StatusNotServing}, nil
-	}
-	return response, err
 }

@@ -41,6 +41,14 @@ func namePrefix(project string, kind ids.Kind) string { return "name/" + project
 
 func subscriberPrefix(channel string) string { return "subscriber/" + channel + "/" }
 
+func operationPrefix(project string) string { return "operation/" + project + "/" }
+
+func openPrefix(project string) string { return "open/" + project + "/" }
+
+func requestKey(project, requestID string) string { return "request/" + project + "/" + requestID }
+
+func requestedKey(project, id string) string { return "requested/" + project + "/" + id }
+
 func outcomeKey(baseIndex uint64, transaction []byte) string {
 	return string(append(binary.BigEndian.AppendUint64([]byte("tx/"), baseIndex), transaction...))
 }

@@ -5,6 +5,11 @@ import (
 	"maps"
 	"slices"
 	"strings"
+	"time"
+
+	"github.com/cockroachdb/pebble/v2"
+
+	"github.com/hookwheel/hookwheel/dataplane/ids"
 )
 
 // A page ends early once it has examined or gathered this much.
@@ -76,6 +81,49 @@ func gather[R any, P interface {
 		if object := load[R, P](tx, id); object != nil && wanted(object) {
 			page.Items = append(page.Items, object)
 			bytes += object.SizeVT()
+		}
+	}
+	return page
+}
+
+// Period asks for one page of records that were made in a half-open range of
+// time, to the millisecond. A zero time leaves its end open.
+type Period struct {
+	Since, Until time.Time
+	// Before is the Next of the page before.
+	Before string
+	Size   int
+}
+
+// newestFirst pages through keys that end in an id, as format writes it. It
+// reads only what is stored, so it is for Catalog.View.
+func newestFirst[R any, P decodable[R]](tx *Tx, prefix string, period Period, format func(ids.ID) string, wanted func(P) bool) (page Page[P]) {
+	bound := func(t time.Time) string { return prefix + format(ids.Floor(t.Add(time.Millisecond-1))) }
+	start, end := bound(period.Since), prefixEnd(prefix)
+	if !period.Until.IsZero() {
+		end = bound(period.Until)
+	}
+	if period.Before != "" {
+		end = min(end, prefix+period.Before)
+	}
+	if start >= end {
+		return page
+	}
+	stored, err := tx.store.base.NewIter(&pebble.IterOptions{LowerBound: []byte(start), UpperBound: []byte(end)})
+	if tx.store.fail(err); err != nil {
+		return page
+	}
+	defer func() { tx.store.fail(stored.Close()) }()
+	examined, bytes, last := 0, 0, ""
+	for stored.Last(); stored.Valid(); stored.Prev() {
+		if len(page.Items) >= period.Size || examined == maxExamined || bytes >= maxPageBytes {
+			page.Next = last
+			break
+		}
+		examined, last = examined+1, string(stored.Key()[len(prefix):])
+		item := P(new(R))
+		if tx.store.fail(item.UnmarshalVT(stored.Value())); wanted(item) {
+			page.Items, bytes = append(page.Items, item), bytes+len(stored.Value())
 		}
 	}
 	return page

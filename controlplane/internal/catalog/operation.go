@@ -24,14 +24,6 @@ const (
 
 // An operation is open, and so in the routing table, until its result is stored here.
 
-func operationPrefix(project string) string { return "operation/" + project + "/" }
-
-func openPrefix(project string) string { return "open/" + project + "/" }
-
-func requestKey(project, requestID string) string { return "request/" + project + "/" + requestID }
-
-func requestedKey(project, id string) string { return "requested/" + project + "/" + id }
-
 func operationSource(operation *record.Operation) routing.Operation {
 	return routing.Operation{
 		ID:      parseID(ids.Replay, operation.Settings.Id),

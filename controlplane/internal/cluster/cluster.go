@@ -3,7 +3,7 @@
 //
 // The catalog holds one record, the topology: the members, and the nodes on
 // which each partition is placed. Every node runs the replicas that the topology
-// gives it (replicas.go), and trades reports with every other (peers.go). The
+// gives it (replicas.go), and trades reports with every other (report.go). The
 // catalog's leader lays the reports beside the topology (view.go) and takes the
 // steps that package placement proposes (steer.go). Who votes in a group is
 // recorded by Raft alone, so a step that was cut short needs no undoing: the

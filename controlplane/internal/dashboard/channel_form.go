@@ -81,29 +81,3 @@ func channelForm(channel *hookwheelv1.Channel) *form.Form {
 		headersSection(),
 	)
 }
-
-func asOptions(values ...string) (options []form.Option) {
-	for _, value := range values {
-		options = append(options, form.Option{Value: value, Label: value})
-	}
-	return options
-}
-
-const nameHelp = "Letters, digits and - . _ ~"
-
-func retrySection(help string) form.Section {
-	return form.Section{Title: "Retries", Help: help, Fields: []form.Field{
-		{Path: "retry.preset", Label: "Preset"},
-		{Path: "retry.max_attempts", Label: "Most attempts", Placeholder: "The preset's"},
-		{Path: "retry.initial_delay", Label: "First delay", Placeholder: "30s"},
-		{Path: "retry.schedule", Label: "Or every delay", Placeholder: "1m, 10m, 1h"},
-		{Path: "retry.stop_statuses", Label: "Statuses that end a delivery", Placeholder: "400, 422", Help: "410 always does."},
-	}}
-}
-
-func headersSection() form.Section {
-	return form.Section{Title: "Headers and labels", Help: "Headers go with every delivery. Labels are your own notes.", Fields: []form.Field{
-		{Path: "headers", Label: "Headers", Placeholder: "Authorization: Bearer …", Help: "One on each line. *** keeps a saved value.", Wide: true},
-		{Path: "labels", Label: "Labels", Placeholder: "team=billing", Help: "One on each line.", Wide: true},
-	}}
-}

@@ -150,3 +150,11 @@ func projectRoutes() []route {
 		{get, "/cluster", clusterPage},
 	}
 }
+
+// must is for calls that only a mistake in this package could make fail.
+func must[T any](value T, err error) T {
+	if err != nil {
+		panic(err)
+	}
+	return value
+}

@@ -4,21 +4,10 @@ import (
 	"cmp"
 
 	"connectrpc.com/connect/v2"
-	"google.golang.org/protobuf/reflect/protoreflect"
 
 	"github.com/hookwheel/hookwheel/controlplane/internal/dashboard/payload"
 	hookwheelv1 "github.com/hookwheel/hookwheel/proto/hookwheel/v1"
 )
-
-// choices are the values that filters offer.
-type choices struct {
-	EventStatus, DeliveryStatus protoreflect.EnumDescriptor
-}
-
-// Choices is for templates.
-func (*visit) Choices() choices {
-	return choices{hookwheelv1.EventStatus(0).Descriptor(), hookwheelv1.DeliveryStatus(0).Descriptor()}
-}
 
 func eventsPage(v *visit) error {
 	p := v.parameters()

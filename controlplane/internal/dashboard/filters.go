@@ -121,3 +121,13 @@ func (v *visit) listed(page, title string, data any, err error) error {
 	}
 	return v.render(page, title, data)
 }
+
+// choices are the values that filters offer.
+type choices struct {
+	EventStatus, DeliveryStatus protoreflect.EnumDescriptor
+}
+
+// Choices is for templates.
+func (*visit) Choices() choices {
+	return choices{hookwheelv1.EventStatus(0).Descriptor(), hookwheelv1.DeliveryStatus(0).Descriptor()}
+}

@@ -6,9 +6,7 @@ import (
 	"net/http"
 
 	"connectrpc.com/connect/v2"
-	"google.golang.org/protobuf/proto"
 
-	"github.com/hookwheel/hookwheel/controlplane/internal/dashboard/form"
 	"github.com/hookwheel/hookwheel/controlplane/internal/dashboard/words"
 )
 
@@ -76,51 +74,4 @@ func orBackTo(page, action handler) handler {
 		v.complain(err)
 		return page(v)
 	}
-}
-
-// submit reads a posted form into message and calls save. It reports whether
-// that went well; otherwise the form is to be shown, with any error in it.
-func (v *visit) submit(inputs *form.Form, message proto.Message, save func() error) bool {
-	if !v.posted() {
-		return false
-	}
-	if err := inputs.Read(v.r.PostForm, message); err != nil {
-		v.Problem, v.status = words.Sentence(err.Error()), http.StatusBadRequest
-		return false
-	}
-	err := save()
-	if err == nil {
-		return true
-	}
-	v.complain(err)
-	if refusal, ok := errors.AsType[*connect.Error](err); ok && inputs.Blame(refusal.Message()) {
-		v.Problem = words.Sentence(form.ErrUnreadable.Error())
-	}
-	return false
-}
-
-// editor is a page that is one form.
-type editor struct {
-	Form               *form.Form
-	Submit, Back, Etag string
-}
-
-// etag is that of the object as the visitor first saw it.
-func (v *visit) etag(current string) string {
-	if v.posted() {
-		return v.Typed("etag")
-	}
-	return current
-}
-
-func (v *visit) renderEditor(title string, allowed bool, content editor) error {
-	if !allowed {
-		return errReadOnly()
-	}
-	return v.render("editor", title, content)
-}
-
-// errReadOnly spares a visitor a form that the API would refuse.
-func errReadOnly() error {
-	return connect.NewError(connect.CodePermissionDenied, "your key may not make this change")
 }

@@ -39,14 +39,6 @@ func newSealer(secret string) sealer {
 	return sealer{must(cipher.NewGCMWithRandomNonce(must(aes.NewCipher(key))))}
 }
 
-// must is for calls that only a mistake in this package could make fail.
-func must[T any](value T, err error) T {
-	if err != nil {
-		panic(err)
-	}
-	return value
-}
-
 func (s sealer) seal(content session) string {
 	return base64.RawURLEncoding.EncodeToString(s.aead.Seal(nil, nil, must(json.Marshal(content)), nil))
 }
