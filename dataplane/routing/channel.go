@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/hookwheel/hookwheel/dataplane/egress"
 	"github.com/hookwheel/hookwheel/dataplane/ids"
 	"github.com/hookwheel/hookwheel/dataplane/internal/header"
 	"github.com/hookwheel/hookwheel/dataplane/provider"
@@ -55,6 +56,18 @@ type Channel struct {
 	token     string
 	// Both are nil if it has no policy, and differ in the preset that they default to.
 	retry, cliRetry *sched.RetryPolicy
+}
+
+// IngestPath returns the path of the channel's secret URL.
+func (c *Channel) IngestPath() string { return egress.IngestRoute + c.token }
+
+// TypeOf returns the type of an inbound request, given its header block and
+// body. It is "" if the request has none, or one that no event may have.
+func (c *Channel) TypeOf(headers, body []byte) string {
+	if eventType := c.eventType.find(headers, body); len(eventType) <= MaxTypeBytes && isPlainText(eventType) {
+		return eventType
+	}
+	return ""
 }
 
 // Response is the answer to an accepted inbound request.
@@ -167,4 +180,14 @@ func (c *checker) dedupe(message *hookwheelv1.Dedupe) Extractor {
 		return Extractor{}
 	}
 	return extractor
+}
+
+func (c *checker) typeSource(message *hookwheelv1.EventTypeSource) Extractor {
+	switch source := message.GetSource().(type) {
+	case *hookwheelv1.EventTypeSource_Header:
+		return c.headerExtractor("event_type.header", source.Header)
+	case *hookwheelv1.EventTypeSource_Field:
+		return c.fieldExtractor("event_type.field", source.Field)
+	}
+	return Extractor{}
 }

@@ -3,22 +3,9 @@ package routing
 import (
 	"slices"
 
-	"github.com/hookwheel/hookwheel/dataplane/egress"
 	"github.com/hookwheel/hookwheel/dataplane/provider"
 	hookwheelv1 "github.com/hookwheel/hookwheel/proto/hookwheel/v1"
 )
-
-// IngestPath returns the path of the channel's secret URL.
-func (c *Channel) IngestPath() string { return egress.IngestRoute + c.token }
-
-// TypeOf returns the type of an inbound request, given its header block and
-// body. It is "" if the request has none, or one that no event may have.
-func (c *Channel) TypeOf(headers, body []byte) string {
-	if eventType := c.eventType.find(headers, body); len(eventType) <= MaxTypeBytes && isPlainText(eventType) {
-		return eventType
-	}
-	return ""
-}
 
 // verification gives a channel its verifier, and whatever the provider's preset
 // has that the channel does not set itself. If the settings are wrong, the
@@ -57,14 +44,4 @@ func (c *checker) firstOf(sources []provider.Source) (first Extractor) {
 		}
 	}
 	return first
-}
-
-func (c *checker) typeSource(message *hookwheelv1.EventTypeSource) Extractor {
-	switch source := message.GetSource().(type) {
-	case *hookwheelv1.EventTypeSource_Header:
-		return c.headerExtractor("event_type.header", source.Header)
-	case *hookwheelv1.EventTypeSource_Field:
-		return c.fieldExtractor("event_type.field", source.Field)
-	}
-	return Extractor{}
 }

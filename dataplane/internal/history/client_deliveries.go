@@ -170,13 +170,3 @@ func (c *Client) Attempt(ctx context.Context, scope Scope, delivery ids.ID, numb
 	}
 	return response, nil
 }
-
-// Stats returns an endpoint's health, backlog and recent work.
-func (c *Client) Stats(ctx context.Context, endpoint *routing.Endpoint) (*hookwheelv1.EndpointStats, error) {
-	query := &record.StatsQuery{Project: endpoint.Project[:], Endpoint: endpoint.ID[:]}
-	stats, err := askOne[record.QueueStats](ctx, c, endpoint.Partition, &record.Query{Kind: &record.Query_Stats{Stats: query}})
-	if err != nil {
-		return nil, err
-	}
-	return showStats(stats, endpoint.Health), nil
-}

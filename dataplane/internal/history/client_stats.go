@@ -36,6 +36,16 @@ func (c *Client) Reports(ctx context.Context, endpoints []*routing.Endpoint) ([]
 	return reports, nil
 }
 
+// Stats returns an endpoint's health, backlog and recent work.
+func (c *Client) Stats(ctx context.Context, endpoint *routing.Endpoint) (*hookwheelv1.EndpointStats, error) {
+	query := &record.StatsQuery{Project: endpoint.Project[:], Endpoint: endpoint.ID[:]}
+	stats, err := askOne[record.QueueStats](ctx, c, endpoint.Partition, &record.Query{Kind: &record.Query_Stats{Stats: query}})
+	if err != nil {
+		return nil, err
+	}
+	return showStats(stats, endpoint.Health), nil
+}
+
 // Troubled returns the worst of a project's endpoints that need attention.
 func (c *Client) Troubled(ctx context.Context, project ids.ID, limit int) (*hookwheelv1.ListTroubledEndpointsResponse, error) {
 	answers, err := askAll[record.Troubles](ctx, c, c.allPartitions(), func(uint16) *record.Query {

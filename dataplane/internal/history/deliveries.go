@@ -122,6 +122,36 @@ func (v View) deliveries(query *record.DeliveryQuery, visit visitDelivery) (last
 	return last, errors.Join(err, failure)
 }
 
+// standing returns the record that a selection is to judge in place of the
+// delivery with this id, and that record's own id. It is nil if there is none.
+func (v View) standing(m *deliveryMatcher, id ids.ID, d *record.Delivery) (ids.ID, *record.Delivery, error) {
+	switch {
+	case m.unresolved:
+		if unresolved, err := v.Store.IsUnresolved(m.project, id); !unresolved || err != nil {
+			return id, nil, err
+		}
+	case m.newestOfJobs && d.IsLater():
+		return id, nil, nil
+	case m.newestOfJobs:
+		newest, err := v.newestOfJob(m.project, id)
+		if newest.IsZero() || err != nil {
+			return id, d, err
+		}
+		d, err = v.Store.Delivery(m.project, newest)
+		return newest, d, err
+	}
+	return id, d, nil
+}
+
+// newestOfJob returns the id of the delivery that has replaced a job's first, or zero.
+func (v View) newestOfJob(project, first ids.ID) (newest ids.ID, err error) {
+	_, err = v.Store.Value(keys.With(keys.ReplayedJobs(nil, project), first), func(value []byte) error {
+		newest = ids.FromBytes(value)
+		return nil
+	})
+	return newest, err
+}
+
 // walkDeliveries visits all that the plan lists, matching or not. Each of
 // expected stands in for its delivery if that is not stored.
 func (v View) walkDeliveries(m *deliveryMatcher, scan *record.Scan, expected map[ids.ID]*record.Delivery, visit visitDelivery) (last ids.ID, err error) {

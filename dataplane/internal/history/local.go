@@ -179,3 +179,15 @@ func (v View) details(query *record.DetailsQuery) (*record.Expiring, error) {
 	}
 	return details, err
 }
+
+func (v View) progresses(query *record.ProgressQuery) (*record.Progresses, error) {
+	answer := new(record.Progresses)
+	for _, operation := range query.Operations {
+		progress, err := v.Store.Progress(ids.FromBytes(operation))
+		if err != nil {
+			return nil, err
+		}
+		answer.Items = append(answer.Items, progress)
+	}
+	return answer, nil
+}

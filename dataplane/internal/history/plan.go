@@ -49,6 +49,26 @@ func eventLists(m *deliveryMatcher) (lists []*list) {
 	return lists
 }
 
+func replayLists(m *deliveryMatcher) (lists []*list) {
+	for replay := range m.replays {
+		lists = append(lists, storedList(keys.Replayed(nil, m.project, replay)))
+	}
+	return lists
+}
+
+func unresolvedLists(m *deliveryMatcher) (lists []*list) {
+	for endpoint := range m.endpoints {
+		lists = append(lists, storedList(keys.UnresolvedOf(nil, m.project, endpoint)))
+	}
+	switch {
+	case len(lists) > 0:
+		return lists
+	case m.jobsOnly:
+		return []*list{storedList(keys.UnresolvedOf(nil, m.project, m.project))}
+	}
+	return []*list{storedList(keys.Unresolved(nil, m.project))}
+}
+
 func (v View) endpointLists(m *deliveryMatcher) (lists []*list) {
 	for id := range m.endpoints {
 		if endpoint := v.Table.Endpoint(id); endpoint != nil && endpoint.Partition != v.Partition {

@@ -136,18 +136,6 @@ func largerFirst(a, b *record.DeadGroup) int {
 	return cmp.Or(cmp.Compare(b.Cause.Count, a.Cause.Count), bytes.Compare(a.Owner, b.Owner), cmp.Compare(a.Cause.Code, b.Cause.Code))
 }
 
-func (v View) batchStats(batch *record.BatchStatsQuery) (*record.BatchStats, error) {
-	answer := new(record.BatchStats)
-	for _, query := range batch.Queries {
-		stats, err := v.stats(query)
-		if err != nil {
-			return nil, err
-		}
-		answer.Stats = append(answer.Stats, stats)
-	}
-	return answer, nil
-}
-
 // ranking keeps the first few of the items that it is offered, in order.
 type ranking[T any] struct {
 	limit   int
