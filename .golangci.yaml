@@ -20,6 +20,10 @@ linters:
     depguard:
       # Imports run one way: cmd, bench, controlplane, dataplane, then raftlog, sched and proto.
       rules:
+        bench:
+          files: ["**/bench/**"]
+          deny:
+            - pkg: github.com/hookwheel/hookwheel/cmd
         libraries:
           files: ["**/controlplane/**", "**/dataplane/**", "**/raftlog/**", "**/sched/**", "**/proto/hookwheel/**"]
           deny:
@@ -34,6 +38,10 @@ linters:
           deny:
             - pkg: github.com/hookwheel/hookwheel/controlplane
             - pkg: github.com/hookwheel/hookwheel/dataplane
+        raftlog:
+          files: ["**/raftlog/**"]
+          deny:
+            - pkg: github.com/hookwheel/hookwheel/proto
   exclusions:
     presets:
       - std-error-handling
