@@ -7,6 +7,8 @@ import (
 	"net"
 	"net/netip"
 	"syscall"
+
+	"github.com/hookwheel/hookwheel/dataplane/socket"
 )
 
 // ports are a node's listeners. One that its role does not need is nil.
@@ -54,7 +56,8 @@ func listenOn(flag, addr string, secure *tls.Config) (net.Listener, error) {
 		return nil, fmt.Errorf("%s %s is already in use: stop what listens there, or choose another address", flag, addr)
 	case err != nil:
 		return nil, fmt.Errorf("%s: %w", flag, err)
-	case secure != nil:
+	}
+	if listener = (socket.Listener{Listener: listener}); secure != nil {
 		return tls.NewListener(listener, secure), nil
 	}
 	return listener, nil

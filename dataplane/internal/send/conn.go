@@ -6,12 +6,14 @@ import (
 	"net/netip"
 	"os"
 	"time"
+
+	"github.com/hookwheel/hookwheel/dataplane/socket"
 )
 
 // conn is one connection to a recipient. Only the call that has taken it may use it, though
 // anyone may close it.
 type conn struct {
-	socket socket
+	socket pollable
 	// stream is the socket, or TLS over it.
 	stream net.Conn
 	// addr is the recipient's, also behind a proxy.
@@ -26,7 +28,7 @@ type conn struct {
 }
 
 func newConn(raw net.Conn, addr netip.Addr) *conn {
-	c := &conn{socket: socket{Conn: raw, readNow: newPoller(raw)}, addr: addr}
+	c := &conn{socket: pollable{Conn: socket.Wrap(raw)}, addr: addr}
 	c.stream = &c.socket
 	return c
 }
@@ -44,27 +46,26 @@ func (c *conn) isQuiet() bool {
 	return n == 0 && errors.Is(err, os.ErrDeadlineExceeded)
 }
 
-// socket is a network connection that can also be read without waiting.
-type socket struct {
+// pollable is a network connection that can also be read without waiting.
+type pollable struct {
 	net.Conn
 	// While polling, a Read with nothing to return fails at once with os.ErrDeadlineExceeded,
 	// which TLS survives.
 	polling  bool
-	readNow  func([]byte) (int, error) // Nil if the connection gives no access to a descriptor.
 	deadline time.Time
 }
 
-func (s *socket) SetDeadline(deadline time.Time) error {
+func (s *pollable) SetDeadline(deadline time.Time) error {
 	s.deadline = deadline
 	return s.Conn.SetDeadline(deadline)
 }
 
-func (s *socket) Read(p []byte) (int, error) {
+func (s *pollable) Read(p []byte) (int, error) {
 	if !s.polling {
 		return s.Conn.Read(p)
 	}
-	if s.readNow != nil {
-		return s.readNow(p)
+	if tcp, ok := s.Conn.(*socket.Conn); ok {
+		return tcp.ReadNow(p)
 	}
 	if err := s.SetReadDeadline(time.Now().Add(time.Millisecond)); err != nil {
 		return 0, err

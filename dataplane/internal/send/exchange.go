@@ -6,9 +6,10 @@ import (
 
 	"github.com/hookwheel/hookwheel/dataplane/egress"
 	"github.com/hookwheel/hookwheel/dataplane/internal/header"
+	"github.com/hookwheel/hookwheel/dataplane/socket"
 )
 
-// singleWriteBytes is the largest request that is copied so as to leave in one write.
+// singleWriteBytes is the largest request that is copied so as to reach TLS in one write.
 const singleWriteBytes = 32 << 10
 
 // exchange sends c.head and body, once, and reads the answer into result. Only a complete 2xx
@@ -61,6 +62,9 @@ func (c *call) stillPermitted(r route, conn *conn) bool {
 }
 
 func (c *call) write(conn *conn, body []byte) error {
+	if tcp, ok := conn.socket.Conn.(*socket.Conn); ok && conn.stream == &conn.socket {
+		return tcp.Ask(c.head, body)
+	}
 	if len(c.head)+len(body) > singleWriteBytes {
 		if _, err := conn.stream.Write(c.head); err != nil || len(body) == 0 {
 			return err

@@ -26,8 +26,8 @@ const (
 	classRequest      = hookwheelv1.ErrorClass_ERROR_CLASS_REQUEST
 )
 
-// MaxMessageBytes bounds Result.Message.
-const MaxMessageBytes = 512
+// maxMessageBytes bounds Result.Message.
+const maxMessageBytes = 512
 
 // failure is why an attempt failed. It is immutable. Its message must quote neither a credential
 // nor the recipient's own text, which may echo one.
@@ -95,8 +95,8 @@ func printable(message string) string {
 		}
 		return r
 	}, message)
-	if len(message) > MaxMessageBytes {
-		return strings.ToValidUTF8(message[:MaxMessageBytes-len(ellipsis)], "") + ellipsis
+	if len(message) > maxMessageBytes {
+		return strings.ToValidUTF8(message[:maxMessageBytes-len(ellipsis)], "") + ellipsis
 	}
 	return message
 }

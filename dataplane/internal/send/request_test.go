@@ -216,8 +216,8 @@ func TestNewTargetNamesTheField(t *testing.T) {
 }
 
 func TestMessagesAreBoundedAndPrintable(t *testing.T) {
-	got := printable("a\x1b[2J\r\n\xff\u202e" + strings.Repeat("é", MaxMessageBytes))
-	if len(got) > MaxMessageBytes || !utf8.ValidString(got) || strings.ContainsAny(got, "\x1b\r\n\u202e") || !strings.HasSuffix(got, "é...") {
+	got := printable("a\x1b[2J\r\n\xff\u202e" + strings.Repeat("é", maxMessageBytes))
+	if len(got) > maxMessageBytes || !utf8.ValidString(got) || strings.ContainsAny(got, "\x1b\r\n\u202e") || !strings.HasSuffix(got, "é...") {
 		t.Errorf("got %q", got)
 	}
 }
