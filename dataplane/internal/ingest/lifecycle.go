@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"net"
+	"runtime"
 	"sync"
 	"syscall"
 	"time"
@@ -13,6 +14,9 @@ import (
 
 const (
 	acceptRetryDelay = 50 * time.Millisecond
+	// turnAwayGap leaves the processors to the admitted connections. A refusal costs
+	// as much as an event, and its sender comes straight back.
+	turnAwayGap = 12 * time.Millisecond
 	// acceptLull is the time without a new connection after which a
 	// listener's queue is taken to be empty.
 	acceptLull = 20 * time.Millisecond
@@ -42,7 +46,11 @@ func (s *Server) Serve(listener net.Listener) error {
 		switch {
 		case err == nil:
 			c := &conn{Conn: socket, config: &s.config, idle: true}
-			go s.serveConn(c, s.conns.add(c))
+			isSurplus := s.conns.add(c) > s.config.MaxConnections
+			go s.serveConn(c, isSurplus)
+			if isSurplus {
+				time.Sleep(turnAwayGap / time.Duration(runtime.GOMAXPROCS(0)))
+			}
 		case errors.Is(err, net.ErrClosed):
 			return nil
 		case isShortage(err):
@@ -60,11 +68,11 @@ func isShortage(err error) bool {
 		errors.Is(err, syscall.ENOBUFS) || errors.Is(err, syscall.ENOMEM)
 }
 
-func (s *Server) serveConn(c *conn, openCount int) {
+func (s *Server) serveConn(c *conn, isSurplus bool) {
 	defer s.conns.remove(c)
 	// A TLS handshake writes from within Read.
 	_ = c.SetWriteDeadline(time.Now().Add(s.config.ReadTimeout))
-	if openCount > s.config.MaxConnections {
+	if isSurplus {
 		s.turnAway(c)
 		return
 	}

@@ -8,6 +8,7 @@ import (
 	"net"
 	"net/http/httptest"
 	"os"
+	"runtime"
 	"strings"
 	"sync"
 	"syscall"
@@ -166,6 +167,20 @@ func TestTheConnectionLimit(t *testing.T) {
 	f.do(post(in("plain"), "x")).refused(503, "limit of 1 connections").wantClose()
 	first.Close()
 	f.await("room for a connection", func() bool { return f.do(post(in("plain"), "x")).status == 200 })
+}
+
+func TestSurplusConnectionsAreTurnedAwayAtAPace(t *testing.T) {
+	t.Parallel()
+	f := start(t, Config{MaxConnections: 1})
+	f.dial().send(post(in("plain"), "x")).read().accepted(200)
+	const gaps = 20
+	began := time.Now()
+	for range gaps + 1 {
+		f.do(post(in("plain"), "x")).refused(503, "limit of 1 connections")
+	}
+	if took, least := time.Since(began), gaps*(turnAwayGap/time.Duration(runtime.GOMAXPROCS(0))); took < least {
+		t.Errorf("the refusals took %v, want at least %v", took, least)
+	}
 }
 
 // starvedListener runs out of descriptors once.

@@ -3,20 +3,20 @@ package batch
 import (
 	"runtime"
 	"runtime/metrics"
+	"slices"
 	"time"
 )
 
 // When more arrives than the processors can handle, a queue takes commands only
-// as fast as the work that they cause gets done, and refuses the surplus early.
+// as fast as the work that they cause gets done, and the surplus waits.
 const (
 	// callersPerProcessor bounds the work that one batch sets off.
 	callersPerProcessor = 256
 	processorPoll       = time.Millisecond
 	mostProcessorPolls  = 50
 
-	// A line of jamLength that lasts for jamTime is no passing burst.
-	jamLength = 4096
-	jamTime   = 250 * time.Millisecond
+	// longestWait is under the few seconds after which senders give up.
+	longestWait = 2500 * time.Millisecond
 )
 
 // awaitProcessors lets the work of the last batch go first, for a bounded time.
@@ -31,21 +31,27 @@ func awaitProcessors() {
 	}
 }
 
-// jam notes since when a line has been too long. One that stands still is not
-// overloaded: it waits for a leader, and its callers are to be held.
-type jam struct {
-	since time.Time
-	moves bool
+// shed removes those at the head of a long line who have waited too long.
+// Refusing newcomers at once would seem kinder, but senders come straight back,
+// and answering them would take the time that the line needs.
+func (q *Queue) shed() (refused []item) {
+	q.mu.Lock()
+	defer q.mu.Unlock()
+	n := 0
+	for len(q.awaited)-n > q.mostCallers && q.awaited[n].waiter.isOverdue() {
+		n += q.awaited[n].waiter.expected
+	}
+	refused = slices.Clone(q.awaited[:n])
+	clear(q.awaited[:n])
+	q.awaited = q.awaited[n:]
+	for _, dropped := range refused {
+		q.queuedBytes -= dropped.size()
+		q.pendingBytes -= dropped.size()
+	}
+	return refused
 }
 
-func (j *jam) lasts(length int) bool {
-	switch {
-	case length < jamLength:
-		j.since = time.Time{}
-	case j.since.IsZero():
-		j.since, j.moves = time.Now(), false
-	default:
-		return j.moves && time.Since(j.since) > jamTime
-	}
-	return false
+// isOverdue is false once any of the waiter's commands has been sent.
+func (w *waiter) isOverdue() bool {
+	return len(w.results) == 0 && !w.joinedLongLine.IsZero() && time.Since(w.joinedLongLine) > longestWait
 }

@@ -70,7 +70,6 @@ type Queue struct {
 	listening    bool
 	wanted       int // while listening: how many awaited commands end the wait
 	closed       bool
-	jam          jam
 }
 
 type item struct {
@@ -87,6 +86,8 @@ type waiter struct {
 	results  [][]byte
 	expected int
 	err      error
+	// joinedLongLine is zero unless a whole batch was ahead of it.
+	joinedLongLine time.Time
 }
 
 // NewQueue returns a queue that holds commands until Run is called.
@@ -113,7 +114,7 @@ func (q *Queue) Do(ctx context.Context, commands, results [][]byte) error {
 	copy(results, w.results)
 	err := w.err
 	clear(w.results)
-	w.results, w.err = w.results[:0], nil
+	w.results, w.err, w.joinedLongLine = w.results[:0], nil, time.Time{}
 	q.waiters.Put(w)
 	return err
 }
@@ -128,8 +129,11 @@ func (q *Queue) enqueue(commands [][]byte, w *waiter) error {
 	if q.closed {
 		return ErrNotSent
 	}
-	if q.pendingBytes+size > MaxPendingBytes || q.jam.lasts(len(q.awaited)) {
+	if q.pendingBytes+size > MaxPendingBytes {
 		return ErrFull
+	}
+	if len(q.awaited) >= q.mostCallers {
+		w.joinedLongLine = time.Now()
 	}
 	for _, command := range commands {
 		q.awaited = append(q.awaited, item{command: command, waiter: w})
@@ -176,7 +180,10 @@ func (q *Queue) Run(ctx context.Context, send Send) {
 		lastSent time.Time
 	)
 	for q.gather(ctx, crowd, lastSent) {
-		items = q.cut(items[:0])
+		finish(q.shed(), nil, ErrFull)
+		if items = q.cut(items[:0]); len(items) == 0 {
+			continue
+		}
 		for _, taken := range items {
 			commands = append(commands, taken.command)
 		}
@@ -276,7 +283,6 @@ func (q *Queue) release(items []item) (crowd int) {
 			crowd++
 		}
 	}
-	q.jam.moves = true
 	return crowd + len(q.awaited)
 }
 

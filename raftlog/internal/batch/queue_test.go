@@ -3,7 +3,6 @@ package batch
 import (
 	"context"
 	"errors"
-	"slices"
 	"sync"
 	"testing"
 	"testing/synctest"
@@ -160,37 +159,5 @@ func TestLargeCommandsLeaveBesideAStreamOfSubmitted(t *testing.T) {
 		if err := q.Do(ctx, [][]byte{make([]byte, MaxBytes)}, make([][]byte, 1)); err != nil {
 			t.Error(err)
 		}
-	})
-}
-
-func TestOnlyALongLineThatMovesIsRefused(t *testing.T) {
-	synctest.Test(t, func(t *testing.T) {
-		q, r := NewQueue(), new(recorder)
-		q.mostCallers = 100
-		ctx, cancel := context.WithCancel(t.Context())
-		var callers, running sync.WaitGroup
-		join := func() {
-			if _, err := do(t, q, 10); err != nil {
-				t.Errorf("while nothing is sent: %v", err)
-			}
-		}
-		for range 2 * jamLength {
-			callers.Go(join)
-		}
-		time.Sleep(2 * jamTime)
-		callers.Go(join)
-		synctest.Wait()
-
-		running.Go(func() { q.Run(ctx, r.send) })
-		time.Sleep(mostProcessorPolls*processorPoll + 2*sendTime)
-		if took, err := do(t, q, 10); !errors.Is(err, ErrFull) || took != 0 {
-			t.Errorf("in the jam: %v after %v", err, took)
-		}
-		callers.Wait()
-		if _, err := do(t, q, 10); err != nil || slices.Max(r.sizes) != q.mostCallers {
-			t.Errorf("afterwards: %v, with batches of %v", err, r.sizes)
-		}
-		cancel()
-		running.Wait()
 	})
 }
