@@ -101,7 +101,7 @@ func (tx *transaction) sweep(command *record.Sweep) []byte {
 
 	tx.sweepRejections()
 	tx.writeGoneDeliveries()
-	tx.memos.minutes = memo[queueMinute]{} // The ranges may hold some.
+	tx.memos.minutes, tx.memos.usages = memo[queueMinute]{}, memo[projectDay]{} // Some may be swept.
 	for _, run := range command.Ranges {
 		tx.unsetRange(run.Start, run.End)
 	}

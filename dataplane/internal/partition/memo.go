@@ -45,6 +45,7 @@ type memos struct {
 	pending memo[deliveryID]
 	queues  memo[QueueID]
 	minutes memo[queueMinute]
+	usages  memo[projectDay]
 }
 
 // sharedMessage can be decoded without copying its bytes and strings.

@@ -18,8 +18,7 @@ func (tx *transaction) usage(project ids.ID, timeMS int64) *record.Usage {
 	usage := tx.usages[id]
 	if usage == nil {
 		usage = new(record.Usage)
-		_, err := tx.state.Message(keys.Usage(tx.scratch(), project, id.day), usage)
-		tx.fail(err)
+		recall(tx, &tx.memos.usages, id, keys.Usage(tx.scratch(), project, id.day), usage)
 		tx.usages[id] = usage
 	}
 	return usage
@@ -44,7 +43,7 @@ func (tx *transaction) meterAttempt(project ids.ID, outcome *record.Outcome) {
 
 func (tx *transaction) writeUsage() {
 	for id, usage := range tx.usages {
-		tx.setMessage(keys.Usage(tx.scratch(), id.project, id.day), usage)
+		remember(tx, &tx.memos.usages, id, keys.Usage(tx.scratch(), id.project, id.day), usage)
 	}
 	clear(tx.usages)
 }
