@@ -109,7 +109,7 @@ func (r *replica) Lead(ctx context.Context, group *raftlog.Group) {
 	defer r.leader.Store(nil)
 	for err := local.Read(l.resume); err != nil && ctx.Err() == nil; err = local.Read(l.resume) {
 		p.logger.Error("cannot read a partition's queues; trying again", "partition", r.number, "error", err)
-		clock.SleepUntil(ctx, clock.System{}, time.Now().Add(time.Second))
+		clock.Sleep(ctx, time.Second)
 	}
 
 	var duties sync.WaitGroup

@@ -7,7 +7,6 @@ import (
 	"fmt"
 	"log/slog"
 	"math/rand/v2"
-	"slices"
 	"strings"
 	"sync/atomic"
 	"syscall"
@@ -55,19 +54,7 @@ func TestAnyNodeProposesAndQueries(t *testing.T) {
 		}
 		before := c.expectEqualHashes(outsider, id, 3)
 
-		var commands [][]byte
-		var keys []string
-		for i := range 30 { // More than one batch.
-			keys = append(keys, fmt.Sprintf("all%02d", i))
-			commands = append(commands, put(keys[i], 50<<10))
-		}
-		results, err := c.Host(outsider).ProposeAll(c.ctx, id, commands)
-		if err != nil || string(bytes.Join(results, nil)) != strings.Join(keys, "") {
-			t.Errorf("ProposeAll = %q, %v", results, err)
-		}
-		if applied := c.machine(c.Leader(id), id).applied(); !slices.Equal(applied[len(applied)-len(keys):], keys) {
-			t.Errorf("applied in the order %v", applied)
-		}
+		c.put(outsider, id, "more", 50<<10)
 		if c.expectEqualHashes(0, id, 3) == before {
 			t.Error("the hash did not change with the state")
 		}

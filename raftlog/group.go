@@ -161,15 +161,3 @@ func (g *Group) noticeDamage(err error) error {
 	}
 	return err
 }
-
-// Checkpoint writes a copy of the local state to dir, which must not exist. On
-// the same file system it is made of hard links.
-func (g *Group) Checkpoint(ctx context.Context, dir string) error {
-	return g.state.use(func(db *pebble.DB) error {
-		// Without a write-ahead log, Pebble would leave out what is not flushed.
-		if err := flush(ctx, db); err != nil {
-			return err
-		}
-		return db.Checkpoint(dir, pebble.WithFlushedWAL())
-	})
-}

@@ -259,27 +259,6 @@ func TestLogSpaceComesBack(t *testing.T) {
 	})
 }
 
-// Without a write-ahead log, Pebble leaves unflushed writes out of a checkpoint.
-func TestCheckpointHoldsUnflushedWrites(t *testing.T) {
-	t.Parallel()
-	c := startCluster(t, 1, only(large))
-	c.put(0, large, "k", 2000)
-	must(t, c.group(0, large).Checkpoint(c.ctx, "/copy"))
-	db, err := pebble.Open("/copy", &pebble.Options{FS: c.FS(0), ReadOnly: true, Logger: quietPebble{t}})
-	must(t, err)
-	defer db.Close()
-	value, closer, err := db.Get([]byte("k"))
-	must(t, err)
-	defer closer.Close()
-	if !bytes.Equal(value, valueOf("k", 2000)) {
-		t.Error("the copy has another value")
-	}
-}
-
-type quietPebble struct{ *testing.T }
-
-func (quietPebble) Infof(string, ...any) {}
-
 func TestRemoveErasesOneReplica(t *testing.T) {
 	forBothLogs(t, func(t *testing.T, id raftlog.GroupID) {
 		const kept = 2

@@ -16,9 +16,6 @@ const (
 	retryPause = 25 * time.Millisecond
 	// forwardTimeout gives up on a connection to a leader that stays leader.
 	forwardTimeout = 10 * time.Second
-	// proposeAllBytes is how much of a ProposeAll is queued at a time.
-	proposeAllBytes    = 4 * batch.MaxBytes
-	proposeAllCommands = 4096
 )
 
 // Propose commits a command and returns its result. It finds the leader, on this
@@ -34,27 +31,6 @@ func (h *Host) Propose(ctx context.Context, id GroupID, command []byte) ([]byte,
 	var result [1][]byte
 	err := h.route(id).propose(ctx, [][]byte{command}, result[:])
 	return result[0], err
-}
-
-// ProposeAll is Propose for commands that must first take effect in this order.
-// They share entries as far as they fit, but are not atomic: after an error, a
-// prefix of them may have been committed.
-func (h *Host) ProposeAll(ctx context.Context, id GroupID, commands [][]byte) ([][]byte, error) {
-	for _, command := range commands {
-		if err := checkCommand(command); err != nil {
-			return nil, err
-		}
-	}
-	results := make([][]byte, len(commands))
-	for start, end := 0, 0; start < len(commands); start = end {
-		for size := 0; end < len(commands) && size < proposeAllBytes && end-start < proposeAllCommands; end++ {
-			size += len(commands[end])
-		}
-		if err := h.route(id).propose(ctx, commands[start:end], results[start:end]); err != nil {
-			return nil, mayHaveHappened(err, start > 0)
-		}
-	}
-	return results, nil
 }
 
 func (r *route) propose(ctx context.Context, commands, results [][]byte) error {

@@ -11,8 +11,8 @@ import (
 	"github.com/hookwheel/hookwheel/bench/internal/trial"
 )
 
-// BodyMark is where a target's template takes the event's body.
-const BodyMark = "{{body}}"
+// bodyMark is where a target's template takes the event's body.
+const bodyMark = "{{body}}"
 
 // Config describes a comparison with the relay. Its fields are the flags of
 // `bench run`, which explain them.
@@ -64,7 +64,7 @@ func DefaultConfig() Config {
 	return Config{
 		Sizes: []int{1 << 10, 8 << 10}, Rounds: 3, Connections: 256,
 		Warmup: 2 * time.Second, Duration: time.Minute, Drain: 2 * time.Minute, MaxEvents: 100_000_000,
-		Nodes: 1, Channels: 1, FanOut: 1, Target: Target{Template: BodyMark},
+		Nodes: 1, Channels: 1, FanOut: 1, Target: Target{Template: bodyMark},
 	}
 }
 
@@ -122,9 +122,9 @@ func (t Target) resolve() (trial.Target, error) {
 	if parsed.Scheme != "http" {
 		return trial.Target{}, errors.New("--target must be plain http://, as the relay is")
 	}
-	before, after, found := strings.Cut(t.Template, BodyMark)
+	before, after, found := strings.Cut(t.Template, bodyMark)
 	if !found {
-		return trial.Target{}, fmt.Errorf("--target-template must contain %s", BodyMark)
+		return trial.Target{}, fmt.Errorf("--target-template must contain %s", bodyMark)
 	}
 	target := trial.Target{Addrs: []string{parsed.Host}, Paths: []string{parsed.RequestURI()}, Before: before, After: after}
 	for i, header := range t.Headers {

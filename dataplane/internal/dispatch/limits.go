@@ -132,15 +132,11 @@ func (d *Dispatcher) WhyWaiting(project, id ids.ID, delivery *record.Delivery) h
 	if _, hold := d.configuration(queueID, delivery.IsJob(), q.catalogIndex); hold != unhindered {
 		return hold
 	}
-	switch early := delivery.DueMs > now.UnixMilli(); {
-	case d.awaitsCatalog(q, now):
+	if d.awaitsCatalog(q, now) {
 		return hookwheelv1.StatusReason_STATUS_REASON_CONFIGURATION
-	case !delivery.IsQueued():
-		return hookwheelv1.StatusReason_STATUS_REASON_ORDERING
-	case early && len(delivery.Attempts) == 0:
-		return hookwheelv1.StatusReason_STATUS_REASON_SCHEDULED
-	case early:
-		return hookwheelv1.StatusReason_STATUS_REASON_BACKOFF
+	}
+	if reason, early := delivery.WhyNotDue(now); early {
+		return reason
 	}
 	if limit, _ := q.limit(now); limit != unhindered {
 		return limit

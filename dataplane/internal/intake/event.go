@@ -156,12 +156,12 @@ func (in *Intake) placeJob(job *ingest.Job) uint16 {
 	if job.IdempotencyKey == "" {
 		return uint16(in.unkeyedJobs.Add(1) % uint32(in.Table.Partitions()))
 	}
-	return KeyedJobPartition(job.Project, job.IdempotencyKey)
+	return keyedJobPartition(job.Project, job.IdempotencyKey)
 }
 
-// KeyedJobPartition returns the partition that checks a job's idempotency key.
+// keyedJobPartition returns the partition that checks a job's idempotency key.
 // It stays the same when partitions are added, and is part of the stored format.
-func KeyedJobPartition(project *routing.Project, key string) uint16 {
+func keyedJobPartition(project *routing.Project, key string) uint16 {
 	hash := binary.BigEndian.Uint32(digest([]byte(key)))
 	return project.JobPartitions[hash%uint32(len(project.JobPartitions))]
 }

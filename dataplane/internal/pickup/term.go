@@ -114,14 +114,10 @@ func (s *Service) WhyWaiting(project, id ids.ID, delivery *record.Delivery) hook
 	if reason != hookwheelv1.StatusReason_STATUS_REASON_NO_LISTENER || !s.connected(id.Partition(), delivery.Queue) {
 		return reason
 	}
-	switch early := delivery.DueMs > s.Clock.Now().UnixMilli(); {
-	case !delivery.IsQueued():
-		return hookwheelv1.StatusReason_STATUS_REASON_ORDERING
-	case early && len(delivery.Attempts) == 0:
-		return hookwheelv1.StatusReason_STATUS_REASON_SCHEDULED
-	case early:
-		return hookwheelv1.StatusReason_STATUS_REASON_BACKOFF
-	case delivery.Holder != 0:
+	if reason, early := delivery.WhyNotDue(s.Clock.Now()); early {
+		return reason
+	}
+	if delivery.Holder != 0 {
 		return hookwheelv1.StatusReason_STATUS_REASON_HANDED_OVER
 	}
 	return hookwheelv1.StatusReason_STATUS_REASON_QUEUED

@@ -55,6 +55,20 @@ func (d *Delivery) IsPending() bool {
 // IsQueued reports whether the delivery is pending and not behind another in a lane.
 func (d *Delivery) IsQueued() bool { return d.IsPending() && len(d.LanePrevious) == 0 }
 
+// WhyNotDue says what a pending delivery waits for, if its own turn has not come.
+func (d *Delivery) WhyNotDue(now time.Time) (reason hookwheelv1.StatusReason, early bool) {
+	switch {
+	case !d.IsQueued():
+		return hookwheelv1.StatusReason_STATUS_REASON_ORDERING, true
+	case d.DueMs <= now.UnixMilli():
+		return reason, false
+	case len(d.Attempts) == 0:
+		return hookwheelv1.StatusReason_STATUS_REASON_SCHEDULED, true
+	default:
+		return hookwheelv1.StatusReason_STATUS_REASON_BACKOFF, true
+	}
+}
+
 // Succeeded reports whether the attempt was a success.
 func (a *Attempt) Succeeded() bool {
 	return a.ErrorClass == hookwheelv1.ErrorClass_ERROR_CLASS_UNSPECIFIED

@@ -29,7 +29,7 @@ const (
 	ConfigAction_CONFIG_ACTION_UNSPECIFIED ConfigAction = 0
 	// It is made.
 	ConfigAction_CONFIG_ACTION_CREATE ConfigAction = 1
-	// Its settings change.
+	// Its settings change, or which of them are hidden.
 	ConfigAction_CONFIG_ACTION_UPDATE ConfigAction = 2
 	// It is pruned.
 	ConfigAction_CONFIG_ACTION_DELETE ConfigAction = 3
@@ -238,7 +238,7 @@ func (x *ConfigChange) GetFields() []*FieldChange {
 	return nil
 }
 
-// One field's values, as text for people. A secret is `***` on both sides.
+// One field's values, as text for people. A secret's value is never shown.
 type FieldChange struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// Its path in the object, such as `retry.preset` or `headers.X-Team`.

@@ -14,8 +14,8 @@ import (
 	"time"
 )
 
-// MaxMessageBytes bounds a request and an answer.
-const MaxMessageBytes = 64 << 20
+// maxMessageBytes bounds a request and an answer.
+const maxMessageBytes = 64 << 20
 
 const (
 	// A frame starts with its length, a Code, and the milliseconds for which
@@ -140,8 +140,8 @@ func (f frame) handle(ctx context.Context, handler func(context.Context, []byte)
 
 // CheckSize refuses a message that is too large to travel.
 func CheckSize(bytes int) error {
-	if bytes > MaxMessageBytes {
-		return fmt.Errorf("a message of %d bytes is over the limit of %d between nodes", bytes, MaxMessageBytes)
+	if bytes > maxMessageBytes {
+		return fmt.Errorf("a message of %d bytes is over the limit of %d between nodes", bytes, maxMessageBytes)
 	}
 	return nil
 }

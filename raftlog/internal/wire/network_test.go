@@ -57,7 +57,7 @@ func pair(t *testing.T) (a, b testNode) {
 func TestCallsCarryAnswersAndErrors(t *testing.T) {
 	a, b := pair(t)
 	b.Handle("fail", func(context.Context, Peer, []byte) ([]byte, error) { return nil, errors.New("no") })
-	b.Handle("flood", func(context.Context, Peer, []byte) ([]byte, error) { return make([]byte, MaxMessageBytes+1), nil })
+	b.Handle("flood", func(context.Context, Peer, []byte) ([]byte, error) { return make([]byte, maxMessageBytes+1), nil })
 	for _, size := range []int{0, 1, 3 << 20} {
 		request := bytes.Repeat([]byte("x"), size)
 		if answer, err := a.Call(t.Context(), "b", "echo", request); err != nil || string(answer) != string(request)+"a" {

@@ -9,6 +9,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/hookwheel/hookwheel/cmd/hookwheel/internal/show"
 	"github.com/hookwheel/hookwheel/controlplane"
 	"github.com/hookwheel/hookwheel/dataplane/egress"
 )
@@ -20,7 +21,7 @@ func startDemo(ctx context.Context, node *controlplane.Node, forward string, out
 	if forward != "" {
 		demo, err := node.SetUpDemo(ctx, forward)
 		if err == nil {
-			invite(out, demo, harmless(egress.MaskURL(forward))+", signed with "+harmless(demo.Secret))
+			invite(out, demo, show.Safe(egress.MaskURL(forward))+", signed with "+show.Safe(demo.Secret))
 		}
 		return func() {}, err
 	}

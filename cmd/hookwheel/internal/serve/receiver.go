@@ -4,12 +4,11 @@ import (
 	"fmt"
 	"io"
 	"net/http"
-	"strconv"
 	"strings"
 	"sync"
 	"time"
-	"unicode/utf8"
 
+	"github.com/hookwheel/hookwheel/cmd/hookwheel/internal/show"
 	"github.com/hookwheel/hookwheel/dataplane/signature"
 )
 
@@ -39,15 +38,15 @@ func (r *receiver) ServeHTTP(w http.ResponseWriter, request *http.Request) {
 	}
 
 	var text strings.Builder
-	fmt.Fprintf(&text, "\n%s %s %s: %s\n", time.Now().Format(time.TimeOnly), request.Method, harmless(request.RequestURI), harmless(verdict))
+	fmt.Fprintf(&text, "\n%s %s %s: %s\n", time.Now().Format(time.TimeOnly), request.Method, show.Safe(request.RequestURI), show.Safe(verdict))
 	for _, name := range []string{"Event-Id", "Event-Type", "Delivery-Id", "Attempt", "Signature"} {
 		if value := header(name); value != "" {
-			fmt.Fprintf(&text, "  %s-%s: %s\n", r.headerPrefix, name, harmless(value))
+			fmt.Fprintf(&text, "  %s-%s: %s\n", r.headerPrefix, name, show.Safe(value))
 		}
 	}
 	// Every line of the body is marked, so that none can pose as a verdict.
 	for line := range strings.Lines(string(body[:min(len(body), maxPrintedBytes)])) {
-		fmt.Fprintf(&text, "  | %s\n", harmless(strings.TrimSuffix(line, "\n")))
+		fmt.Fprintf(&text, "  | %s\n", show.Safe(strings.TrimSuffix(line, "\n")))
 	}
 	if len(body) > maxPrintedBytes {
 		fmt.Fprintf(&text, "  (the first %d of %d bytes)\n", maxPrintedBytes, len(body))
@@ -57,19 +56,4 @@ func (r *receiver) ServeHTTP(w http.ResponseWriter, request *http.Request) {
 	defer r.mu.Unlock()
 	_, _ = io.WriteString(r.out, text.String())
 	w.WriteHeader(status)
-}
-
-// harmless escapes whatever a terminal would obey rather than show.
-func harmless(text string) string {
-	var out strings.Builder
-	for text != "" {
-		r, size := utf8.DecodeRuneInString(text)
-		if strconv.IsPrint(r) && r != utf8.RuneError {
-			out.WriteRune(r)
-		} else {
-			out.WriteString(strings.Trim(strconv.Quote(text[:size]), `"`))
-		}
-		text = text[size:]
-	}
-	return out.String()
 }

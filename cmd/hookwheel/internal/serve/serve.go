@@ -35,7 +35,7 @@ func Command() *cobra.Command {
 
 Two settings are secret, and so are variables only:
   HOOKWHEEL_ADMIN_KEY       the first admin key, 24 characters or more; if unset,
-                            one is written to admin.key in the data directory
+                            a new cluster writes one to DATA-DIR/admin.key
   HOOKWHEEL_CLUSTER_SECRET  shared by a cluster's nodes, 32 characters or more;
                             setting it opens the cluster port
 
