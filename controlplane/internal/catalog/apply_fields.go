@@ -103,9 +103,10 @@ func rewriteTexts(message protoreflect.Message, prefix string, rewrite func(path
 }
 
 // difference compares two versions of an object as they are, and reports them
-// as they may be shown. It masks both in place.
+// as they may be shown.
 func difference[M proto.Message](before, after M, mask func(M), hidden []string) (changes []*hookwheelv1.FieldChange) {
 	was, is := describe(before), describe(after)
+	before, after = proto.CloneOf(before), proto.CloneOf(after) // Masking writes through pointers, which may lead into a record.
 	for _, settings := range []M{before, after} {
 		mask(settings)
 		hide(settings, hidden)

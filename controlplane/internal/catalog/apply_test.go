@@ -9,6 +9,7 @@ import (
 	"google.golang.org/protobuf/encoding/protojson"
 	"google.golang.org/protobuf/proto"
 
+	"github.com/hookwheel/hookwheel/controlplane/internal/catalog/record"
 	hookwheelv1 "github.com/hookwheel/hookwheel/proto/hookwheel/v1"
 )
 
@@ -63,6 +64,14 @@ func (f *fixture) object() (stored proto.Message, etag string, marks []string) {
 		return err
 	})
 	return stored, etag, marks
+}
+
+// signingSecret is empty for a channel.
+func signingSecret(stored proto.Message) string {
+	if endpoint, ok := stored.(*record.Endpoint); ok {
+		return endpoint.Secrets[0].Text
+	}
+	return ""
 }
 
 func (f *fixture) wantNoChanges(request *hookwheelv1.ApplyConfigRequest) {
@@ -136,7 +145,8 @@ func TestApplyReportsAndAuditsWhatItHidesOrShows(t *testing.T) {
 			if _, audited := f.apply(c.first); len(audited) != 1 {
 				t.Errorf("creating audited %q, want one entry", audited)
 			}
-			_, oldEtag, _ := f.object()
+			old, oldEtag, _ := f.object()
+			oldSecret := signingSecret(old)
 			plan, audited := f.apply(c.second)
 			if want := append([]string{"CONFIG_ACTION_UPDATE"}, c.plan...); !slices.Equal(plan, want) {
 				t.Errorf("plan = %q, want %q", plan, want)
@@ -146,6 +156,9 @@ func TestApplyReportsAndAuditsWhatItHidesOrShows(t *testing.T) {
 			}
 			if _, etag, marks := f.object(); etag == oldEtag || !slices.Equal(marks, c.marks) {
 				t.Errorf("etag %s -> %s with marks %q, want a new one with %q", oldEtag, etag, marks, c.marks)
+			}
+			if saved, _, _ := f.object(); signingSecret(saved) != oldSecret {
+				t.Errorf("the signing secret changed from %q to %q", oldSecret, signingSecret(saved))
 			}
 			f.wantNoChanges(c.second)
 		})
