@@ -19,6 +19,8 @@ type conn struct {
 	// addr is the recipient's, also behind a proxy.
 	addr  netip.Addr
 	probe [1]byte
+	// foundQuiet is false for a new connection, whose recipient may have answered unasked.
+	foundQuiet bool
 
 	// The pool's lock guards the rest.
 	host      *host
@@ -43,7 +45,8 @@ func (c *conn) isQuiet() bool {
 	c.socket.polling = true
 	n, err := c.stream.Read(c.probe[:])
 	c.socket.polling = false
-	return n == 0 && errors.Is(err, os.ErrDeadlineExceeded)
+	c.foundQuiet = n == 0 && errors.Is(err, os.ErrDeadlineExceeded)
+	return c.foundQuiet
 }
 
 // pollable is a network connection that can also be read without waiting.

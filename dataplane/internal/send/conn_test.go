@@ -3,6 +3,7 @@ package send
 import (
 	"crypto/tls"
 	"errors"
+	"io"
 	"net"
 	"syscall"
 	"testing"
@@ -42,6 +43,16 @@ func TestSpoiledIdleConnectionCostsNoAttempt(t *testing.T) {
 			})
 		}
 	}
+}
+
+func TestAnAnswerThatComesBeforeTheRequestIsRead(t *testing.T) {
+	w := newWorld(t)
+	w.wrap = func(conn net.Conn) net.Conn { awaitReadable(t, conn); return conn }
+	url := w.rawReceiver(func(p *peer) {
+		p.say("HTTP/1.1 503 Busy\r\nContent-Length: 0\r\n\r\n")
+		_, _ = io.Copy(io.Discard, p.reader)
+	})
+	w.expect(w.attempt(TargetConfig{URL: url}), classStatus, "503")
 }
 
 // awaitReadable returns once the peer's data or hang-up has reached conn, and consumes nothing.

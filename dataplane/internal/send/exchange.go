@@ -62,7 +62,7 @@ func (c *call) stillPermitted(r route, conn *conn) bool {
 }
 
 func (c *call) write(conn *conn, body []byte) error {
-	if tcp, ok := conn.socket.Conn.(*socket.Conn); ok && conn.stream == &conn.socket {
+	if tcp, ok := conn.socket.Conn.(*socket.Conn); ok && conn.stream == &conn.socket && conn.foundQuiet {
 		return tcp.Ask(c.head, body)
 	}
 	if len(c.head)+len(body) > singleWriteBytes {
