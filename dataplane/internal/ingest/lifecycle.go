@@ -48,7 +48,7 @@ func (s *Server) Serve(listener net.Listener) error {
 			c := &conn{Conn: socket, config: &s.config, idle: true}
 			isSurplus := s.conns.add(c) > s.config.MaxConnections
 			go s.serveConn(c, isSurplus)
-			if isSurplus {
+			if isSurplus && !s.keepAliveStopped.Load() { // A shutdown must empty the queue in time.
 				time.Sleep(turnAwayGap / time.Duration(runtime.GOMAXPROCS(0)))
 			}
 		case errors.Is(err, net.ErrClosed):
