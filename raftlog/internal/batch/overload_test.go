@@ -30,9 +30,11 @@ func lineUp(t *testing.T, commandsOfCallers []int) (errs []error, sent int) {
 		})
 	})
 	callers.Wait()
+	q.mu.Lock()
 	if q.pendingBytes != 0 || q.queuedBytes != 0 {
 		t.Errorf("an empty queue counts %d pending and %d queued bytes", q.pendingBytes, q.queuedBytes)
 	}
+	q.mu.Unlock()
 	cancel()
 	running.Wait()
 	return errs, sent
