@@ -151,7 +151,7 @@ func TestFilterErrorsGiveLineAndColumn(t *testing.T) {
 		"true" + strings.Repeat(" ", 4093):       "may have at most 4096 bytes, not 4097",
 		"google.protobuf.BoolValue{value: true}": "line 1, column 26: a filter cannot make messages",
 	} {
-		if err := CheckFilter(source); err == nil || !strings.HasPrefix(err.Error(), want) {
+		if err := CheckFilter(t.Context(), ids.ID{}, source); err == nil || !strings.HasPrefix(err.Error(), want) {
 			t.Errorf("%.40q: %v, want %s", source, err, want)
 		}
 	}
@@ -180,7 +180,7 @@ func TestRunawayFiltersEndWithinTheirLimit(t *testing.T) {
 			t.Errorf("%s: %s, after allocating %d bytes", name, got, used)
 		}
 	}
-	if err := CheckFilter(`size([1]` + chain("{x: x}") + `) > 0`); err != nil {
+	if err := CheckFilter(t.Context(), ids.ID{}, `size([1]`+chain("{x: x}")+`) > 0`); err != nil {
 		t.Errorf("types that double: %v", err)
 	}
 	if got := verdict(engine, `body.list.all(x, x >= 0 && x < 5) && !body.text.contains("b")`, e); got != "true" {

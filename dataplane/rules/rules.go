@@ -5,8 +5,6 @@ package rules
 
 import (
 	"context"
-	"errors"
-	"fmt"
 	"runtime"
 	"strings"
 	"sync"
@@ -18,8 +16,6 @@ import (
 )
 
 const (
-	maxFilterBytes    = 4 << 10
-	maxTransformBytes = 64 << 10
 	// maxDetailBytes bounds what each delivery stores of an error.
 	maxDetailBytes = 512
 	maxWorkers     = 8
@@ -32,40 +28,9 @@ type (
 	Subject = filter.Subject
 	// Output is an event after its transform.
 	Output = transform.Output
-	// Failure is an error that is a transform's own fault.
+	// Failure is an error that is a rule's own fault.
 	Failure = transform.Failure
 )
-
-// CheckFilter returns why a filter cannot be saved, or nil. Empty is no filter.
-func CheckFilter(source string) error {
-	if err := checkSize(source, maxFilterBytes); err != nil || source == "" {
-		return err
-	}
-	_, err := filter.Compile(source)
-	return shorten(err)
-}
-
-// CheckTransform is CheckFilter for a transform.
-func CheckTransform(source string) error {
-	if err := checkSize(source, maxTransformBytes); err != nil || source == "" {
-		return err
-	}
-	return shorten(transform.Check(source))
-}
-
-func checkSize(source string, most int) error {
-	if len(source) > most {
-		return fmt.Errorf("may have at most %d bytes, not %d", most, len(source))
-	}
-	return nil
-}
-
-func shorten(err error) error {
-	if err == nil {
-		return nil
-	}
-	return errors.New(Detail(err))
-}
 
 // Detail returns an error as one short line of text, fit to be stored.
 func Detail(err error) string {

@@ -156,12 +156,12 @@ func TestTransformErrorsGiveLineAndColumn(t *testing.T) {
 		strings.Repeat("[", 60_000):                    "line 1, column",
 		script(strings.Repeat(" ", 64<<10)):            "may have at most 65536 bytes",
 	} {
-		if err := CheckTransform(source); err == nil || !strings.HasPrefix(err.Error(), want) {
+		if err := CheckTransform(t.Context(), ids.ID{}, source); err == nil || !strings.HasPrefix(err.Error(), want) {
 			t.Errorf("%.40q: %v, want %s", source, err, want)
 		}
 	}
 	for _, source := range []string{"", script("") + " // end", "const transform = (event) => event", "'use strict'; for (;;); var transform"} {
-		if err := CheckTransform(source); err != nil {
+		if err := CheckTransform(t.Context(), ids.ID{}, source); err != nil {
 			t.Errorf("%q: %v", source, err)
 		}
 	}

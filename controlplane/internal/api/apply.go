@@ -25,7 +25,7 @@ func (s configService) ExportConfig(ctx context.Context, request *hookwheelv1.Ex
 	})
 }
 
-// ApplyConfig makes the checks that wait, for DNS and for partitions, before its transaction.
+// ApplyConfig makes the checks that wait, for DNS, partitions and compilers, before its transaction.
 func (s configService) ApplyConfig(ctx context.Context, request *hookwheelv1.ApplyConfigRequest) (*hookwheelv1.ApplyConfigResponse, error) {
 	project, err := s.project(ctx, request.Project)
 	if err != nil {
@@ -36,12 +36,17 @@ func (s configService) ApplyConfig(ctx context.Context, request *hookwheelv1.App
 	}
 	var urls []newURL
 	var leftovers catalog.Leftovers
+	var rules *catalog.RuleChecks
 	if err := s.view(ctx, request.Project, func(scope *catalog.Scope) error {
+		rules = scope.NewRules(request.Config)
 		if urls = newURLs(scope, request.Config); request.Prune {
 			leftovers = scope.Leftovers(request.Config)
 		}
 		return nil
 	}); err != nil {
+		return nil, err
+	}
+	if err := rules.Run(ctx); err != nil {
 		return nil, err
 	}
 	denied := s.checkURLs(ctx, project, urls)
@@ -58,6 +63,7 @@ func (s configService) ApplyConfig(ctx context.Context, request *hookwheelv1.App
 	}
 	var response *hookwheelv1.ApplyConfigResponse
 	err = run(ctx, request.Project, func(scope *catalog.Scope) (err error) {
+		scope.UseRuleChecks(rules)
 		response, err = scope.Apply(ctx, request, leftovers)
 		return err
 	})

@@ -1,39 +1,132 @@
 package catalog
 
 import (
+	"context"
+	"errors"
+	"fmt"
+
+	"github.com/hookwheel/hookwheel/dataplane/ids"
 	"github.com/hookwheel/hookwheel/dataplane/rules"
 	hookwheelv1 "github.com/hookwheel/hookwheel/proto/hookwheel/v1"
 )
 
-// CheckRules compiles an endpoint's filter and transform, unless old, which may
-// be nil, already has the same.
-func CheckRules(endpoint, old *hookwheelv1.Endpoint) error {
-	if endpoint.GetFilter() != old.GetFilter() {
-		if err := rules.CheckFilter(endpoint.GetFilter()); err != nil {
-			return invalid("filter", "%v", err)
-		}
+// errRulesUnchecked takes back a change that met a rule with no verdict.
+var errRulesUnchecked = errors.New("the change has filters or transforms that are not compiled yet")
+
+// rule is a filter or a transform, as field says.
+type rule struct{ field, source string }
+
+// newRules lists an endpoint's rules, but for those that old, which may be nil, already has.
+func newRules(endpoint, old *hookwheelv1.Endpoint) (list []rule) {
+	if source := endpoint.GetFilter(); source != "" && source != old.GetFilter() {
+		list = append(list, rule{"filter", source})
 	}
-	if endpoint.GetTransform() != old.GetTransform() {
-		if err := rules.CheckTransform(endpoint.GetTransform()); err != nil {
-			return invalid("transform", "%v", err)
+	if source := endpoint.GetTransform(); source != "" && source != old.GetTransform() {
+		list = append(list, rule{"transform", source})
+	}
+	return list
+}
+
+// RuleChecks holds the verdicts on the filters and transforms of one change.
+// Compiling is slow, so a transaction only looks verdicts up and notes those that
+// it lacks. Run makes them, outside any transaction.
+type RuleChecks struct {
+	project ids.ID
+	// verdicts has nil for a rule that compiles, and for one that is waiting.
+	verdicts map[rule]error
+	waiting  []rule
+}
+
+// note makes those of a project's rules that are new to c wait for Run.
+func (c *RuleChecks) note(project ids.ID, list []rule) {
+	c.project = project
+	for _, r := range list {
+		if _, known := c.verdicts[r]; known {
+			continue
+		}
+		if c.verdicts == nil {
+			c.verdicts = make(map[rule]error)
+		}
+		c.verdicts[r], c.waiting = nil, append(c.waiting, r)
+	}
+}
+
+// refusal returns the first known refusal of any of the rules.
+func (c *RuleChecks) refusal(list []rule) error {
+	for _, r := range list {
+		if err := c.verdicts[r]; err != nil {
+			return err
 		}
 	}
 	return nil
 }
 
-type ruleSources struct{ filter, transform string }
-
-// checkRulesOnce is CheckRules for a transaction in which thousands of endpoints
-// may share their rules.
-func (s *Scope) checkRulesOnce(endpoint, old *hookwheelv1.Endpoint) error {
-	sources := ruleSources{endpoint.GetFilter(), endpoint.GetTransform()}
-	if s.soundRules[sources] {
-		return nil
+// Run compiles the rules that have no verdict, one at a time. Its error says that
+// it could not: a rule that does not compile is refused when it is saved.
+func (c *RuleChecks) Run(ctx context.Context) error {
+	for ; len(c.waiting) > 0; c.waiting = c.waiting[1:] {
+		r, check := c.waiting[0], rules.CheckTransform
+		if r.field == "filter" {
+			check = rules.CheckFilter
+		}
+		switch err := check(ctx, c.project, r.source); {
+		case errors.As(err, new(rules.Failure)):
+			c.verdicts[r] = invalid(r.field, "%v", err)
+		case ctx.Err() != nil:
+			return ctx.Err()
+		case err != nil:
+			return fmt.Errorf("%w: the %s could not be checked, and nothing was changed: %w", ErrUnavailable, r.field, err)
+		}
 	}
-	if s.soundRules == nil {
-		s.soundRules = make(map[ruleSources]bool)
-	}
-	err := CheckRules(endpoint, old)
-	s.soundRules[sources] = err == nil
-	return err
+	return nil
 }
+
+// CheckTrial compiles a filter and a transform that are to be tried and not saved.
+func CheckTrial(ctx context.Context, project ids.ID, trial *hookwheelv1.Endpoint) error {
+	var checks RuleChecks
+	list := newRules(trial, nil)
+	checks.note(project, list)
+	if err := checks.Run(ctx); err != nil {
+		return err
+	}
+	return checks.refusal(list)
+}
+
+// CheckRules is CheckTrial for no project in particular.
+func CheckRules(endpoint, _ *hookwheelv1.Endpoint) error {
+	return CheckTrial(context.Background(), ids.ID{}, endpoint)
+}
+
+// NewRules returns the checks that applying a configuration needs. Running them
+// beforehand, for UseRuleChecks, spares a large transaction its second run.
+func (s *Scope) NewRules(config *hookwheelv1.Config) *RuleChecks {
+	checks := new(RuleChecks)
+	for _, endpoint := range config.GetEndpoints() {
+		if endpoint.GetFilter() != "" || endpoint.GetTransform() != "" {
+			stored, _ := s.Endpoint(endpoint.GetName()) // It is nil if the endpoint is new.
+			checks.note(parseID(ids.Project, s.projectID()), newRules(endpoint, stored.GetSettings()))
+		}
+	}
+	return checks
+}
+
+// UseRuleChecks gives the running change the verdicts in checks. A dry run in
+// View has no other way to get any.
+func (s *Scope) UseRuleChecks(checks *RuleChecks) { s.tx.rules = checks }
+
+func (s *Scope) checkRulesOnce(endpoint, old *hookwheelv1.Endpoint) error {
+	return s.checkRules(endpoint, old)
+}
+
+// checkRules refuses an endpoint with a new rule that is known not to compile.
+// If one has no verdict yet, Update gets that and runs the change again.
+func (s *Scope) checkRules(endpoint, old *hookwheelv1.Endpoint) error {
+	if s.tx.rules == nil {
+		return nil // This is a View, which saves nothing.
+	}
+	list := newRules(endpoint, old)
+	s.tx.rules.note(parseID(ids.Project, s.projectID()), list)
+	return s.tx.rules.refusal(list)
+}
+
+type ruleSources struct{}

@@ -14,6 +14,8 @@ type Tx struct {
 	store   store
 	now     time.Time
 	reads   map[span]struct{} // nil if nothing will be committed
+	// rules has the verdicts on filters and transforms for the change that is running.
+	rules *RuleChecks
 }
 
 // span is a range of keys, or one key if end is empty.

@@ -28,6 +28,7 @@ var ErrUnavailable = errors.New("the catalog is unavailable")
 type call struct {
 	ctx     context.Context
 	change  func(*Tx) error
+	rules   *RuleChecks
 	running sync.Mutex // held around change, so that Update never returns under it
 	err     error
 	done    chan struct{}
@@ -46,19 +47,36 @@ type queue struct {
 // so it must have no effect outside tx but to set its results. It holds up this
 // node's other changes, so it must not wait for anything, nor call Update.
 //
+// A change that brings new filters or transforms is taken back, and runs again
+// once they have been compiled. Other changes go ahead meanwhile.
+//
 // When Update returns nil, every node in contact acts on the change.
 func (c *Catalog) Update(ctx context.Context, change func(tx *Tx) error) error {
-	call := &call{ctx: ctx, change: change, done: make(chan struct{})}
+	rules := new(RuleChecks)
+	for {
+		call := &call{ctx: ctx, change: change, rules: rules, done: make(chan struct{})}
+		if err := c.await(call); !errors.Is(err, errRulesUnchecked) {
+			return err
+		}
+		rules = call.rules
+		if err := rules.Run(ctx); err != nil {
+			return err
+		}
+	}
+}
+
+// await queues a call and waits for its result.
+func (c *Catalog) await(call *call) error {
 	if err := c.enqueue(call); err != nil {
 		return err
 	}
 	select {
 	case <-call.done:
 		return call.err
-	case <-ctx.Done():
+	case <-call.ctx.Done():
 		call.running.Lock()
 		defer call.running.Unlock()
-		return ctx.Err()
+		return call.ctx.Err()
 	}
 }
 
@@ -201,5 +219,10 @@ func (c *call) run(tx *Tx) (err error) {
 			err = fmt.Errorf("panic in a catalog transaction: %v\n%s", cause, debug.Stack())
 		}
 	}()
-	return c.change(tx)
+	tx.rules = c.rules
+	err = c.change(tx)
+	if c.rules = tx.rules; len(c.rules.waiting) > 0 {
+		return errRulesUnchecked
+	}
+	return err
 }

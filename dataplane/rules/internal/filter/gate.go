@@ -27,12 +27,14 @@ func NewGate(places int) *Gate {
 	return &Gate{places: make(chan struct{}, places), lines: make(map[ids.ID]*line)}
 }
 
-func (g *Gate) enter(project ids.ID) {
+// Enter waits for a place, which Leave gives back.
+func (g *Gate) Enter(project ids.ID) {
 	g.count(project, 1).front <- struct{}{}
 	g.places <- struct{}{}
 }
 
-func (g *Gate) leave(project ids.ID) {
+// Leave gives back the place that Enter took.
+func (g *Gate) Leave(project ids.ID) {
 	<-g.places
 	<-g.count(project, -1).front
 }

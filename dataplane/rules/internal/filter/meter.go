@@ -74,7 +74,7 @@ func tooCostly(message string) interpreter.EvalCancelledError {
 
 func (m *meter) becomeHeavy() {
 	if !m.heavy {
-		m.gate.enter(m.project)
+		m.gate.Enter(m.project)
 		m.heavy = true
 	}
 }

@@ -40,7 +40,7 @@ func NewSubject(project ids.ID, event view.Event, gate *Gate) *Subject {
 func (s *Subject) Close() {
 	if s.meter.heavy {
 		s.meter.heavy = false
-		s.meter.gate.leave(s.meter.project)
+		s.meter.gate.Leave(s.meter.project)
 	}
 }
 

@@ -56,7 +56,7 @@ func (a *answer) applyTo(original send.Request) (*Output, error) {
 func (o *Output) setRequestLine(c *changes) error {
 	if c.Method != nil {
 		o.Request.Method = bytes.ToUpper([]byte(*c.Method))
-		if !header.ValidName(*c.Method) || header.Is(*c.Method, http.MethodConnect) {
+		if !header.ValidName(*c.Method) || header.Is(*c.Method, http.MethodConnect) || header.Is(*c.Method, http.MethodTrace) {
 			return fmt.Errorf("%.32q is not a method that can be delivered", *c.Method)
 		}
 	}

@@ -5,6 +5,9 @@
 // as a search in a long string, can take hours. A fault in the engine then costs
 // one delivery and not the node. Time is processor time, so that a busy machine
 // fails no transform. Each run has a new VM.
+//
+// Compiling can cost as much as running, so the workers also check the
+// transforms and filters that users want to save.
 package transform
 
 import (
@@ -111,14 +114,19 @@ func (p *Pool) answer(ctx context.Context, j *job, standing *Standing) (answer, 
 			return answer{}, ctx.Err()
 		}
 	}
+	a, err := p.ask(ctx, j)
+	if err == nil {
+		standing.note(a.Spent)
+	}
+	return a, err
+}
+
+// ask gives a job to the next free worker.
+func (p *Pool) ask(ctx context.Context, j *job) (answer, error) {
 	select {
 	case worker := <-p.free:
 		defer func() { p.free <- worker }()
-		a, err := worker.run(ctx, j)
-		if err == nil {
-			standing.note(a.Spent)
-		}
-		return a, err
+		return worker.run(ctx, j)
 	case <-ctx.Done():
 		return answer{}, ctx.Err()
 	}

@@ -57,9 +57,9 @@ func (p *process) run(ctx context.Context, j *job) (answer, error) {
 	}
 	switch state := p.stop(); {
 	case started && state.ExitCode() == exitOutOfTime:
-		return answer{Failed: true, Spent: timeLimit, Message: fmt.Sprintf("it exceeded the time limit of %d ms", timeLimit.Milliseconds())}, nil
+		return answer{Failed: true, Stopped: true, Spent: timeLimit, Message: fmt.Sprintf("it exceeded the time limit of %d ms", timeLimit.Milliseconds())}, nil
 	case started && state.ExitCode() == exitCrashed:
-		return answer{Failed: true, Spent: timeLimit, Message: "it crashed the JavaScript engine"}, nil
+		return answer{Failed: true, Stopped: true, Spent: timeLimit, Message: "it crashed the engine that runs it"}, nil
 	default:
 		return answer{}, fmt.Errorf("the process for transforms ended early: %s", state)
 	}

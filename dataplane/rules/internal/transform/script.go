@@ -21,6 +21,8 @@ var harness string
 // digits than any of a transform, and userFrame passes over it.
 const harnessLine = 100_000
 
+var errOutOfMemory = fmt.Errorf("it exceeded the memory limit of %d MiB", memoryLimit>>20)
+
 var userFrame = regexp.MustCompile(`<eval>:(\d{1,5}):(\d+)`)
 
 // harnessCode is compiled once in each worker.
@@ -49,24 +51,6 @@ func newVM() (*quickjs.VM, error) {
 	return vm, err
 }
 
-// Check compiles a transform and runs none of it. An error in the source starts
-// with its line and column.
-func Check(source string) error {
-	vm, err := newVM()
-	if err != nil {
-		return err
-	}
-	defer vm.Close()
-	if _, err := vm.Compile(source, quickjs.EvalGlobal); err != nil {
-		return errors.New(describe(err))
-	}
-	// Declaring the name again fails only if the source has declared it.
-	if _, err := vm.Compile(source+"\n;let transform;", quickjs.EvalGlobal); err == nil {
-		return errors.New("line 1, column 1: must declare function transform(event)")
-	}
-	return nil
-}
-
 func describe(err error) string {
 	thrown, ok := errors.AsType[*quickjs.Error](err)
 	if !ok {
@@ -75,7 +59,7 @@ func describe(err error) string {
 	message := strings.TrimSpace(thrown.Error())
 	// QuickJS throws null if there is no room left even for an error.
 	if thrown.Message == "out of memory" || message == "null" {
-		message = fmt.Sprintf("it exceeded the memory limit of %d MiB", memoryLimit>>20)
+		message = errOutOfMemory.Error()
 	}
 	if place := userFrame.FindStringSubmatch(thrown.Stack); place != nil {
 		message = fmt.Sprintf("line %s, column %s: %s", place[1], place[2], message)

@@ -20,7 +20,17 @@ const (
 	exitOutOfTime = 3
 )
 
+// task is what a worker does with a job's source.
+type task int
+
+const (
+	runTransform task = iota
+	checkTransform
+	checkFilter
+)
+
 type job struct {
+	Task   task
 	Source string
 	Event  view.Event
 	// BodyBytes of body follow the job, outside of gob, which would copy them several times.
@@ -46,9 +56,27 @@ func (j *job) read(jobs *gob.Decoder, from io.Reader) error {
 	return err
 }
 
+func (j *job) do() answer {
+	var err error
+	switch j.Task {
+	case runTransform:
+		return runScript(j)
+	case checkTransform:
+		err = compileTransform(j.Source)
+	case checkFilter:
+		err = compileFilter(j.Source)
+	}
+	if err != nil {
+		return answer{Failed: true, Message: describe(err)}
+	}
+	return answer{}
+}
+
 type answer struct {
 	Failed  bool
 	Message string
+	// Stopped is set by the node if the job ended its worker.
+	Stopped bool
 	// Changes is the JSON of a changes.
 	Changes     string
 	BodyChanged bool
@@ -79,7 +107,7 @@ func serve() {
 		}
 		start, done := processorTime(), make(chan struct{})
 		go watch(start+timeLimit, done)
-		next = runScript(&j)
+		next = j.do()
 		done <- struct{}{}
 		next.Spent = processorTime() - start
 	}
