@@ -9,6 +9,7 @@ import (
 	"google.golang.org/protobuf/types/known/durationpb"
 
 	"github.com/hookwheel/hookwheel/controlplane/internal/catalog/record"
+	"github.com/hookwheel/hookwheel/controlplane/secretcheck"
 	"github.com/hookwheel/hookwheel/dataplane/ids"
 	"github.com/hookwheel/hookwheel/dataplane/routing"
 	"github.com/hookwheel/hookwheel/dataplane/signature"
@@ -100,6 +101,9 @@ func (s *Scope) editProject(action string, edit Edit[*hookwheelv1.Project]) erro
 	}
 	if old.GetName() == DefaultProject && settings.GetName() != DefaultProject {
 		return refuse(ErrInUse, "the project %q cannot be renamed", DefaultProject)
+	}
+	if err := checkNew("egress.proxy_url", settings.GetEgress().GetProxyUrl(), old.GetEgress().GetProxyUrl(), secretcheck.URL); err != nil {
+		return err
 	}
 	s.project.Settings = settings
 	if err := routing.CheckProject(projectSource(s.project)); err != nil {

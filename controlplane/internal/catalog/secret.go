@@ -1,12 +1,14 @@
 package catalog
 
 import (
+	"cmp"
 	"time"
 
 	"google.golang.org/protobuf/types/known/durationpb"
 	"google.golang.org/protobuf/types/known/timestamppb"
 
 	"github.com/hookwheel/hookwheel/controlplane/internal/catalog/record"
+	"github.com/hookwheel/hookwheel/controlplane/secretcheck"
 	"github.com/hookwheel/hookwheel/dataplane/routing"
 	"github.com/hookwheel/hookwheel/dataplane/signature"
 )
@@ -48,7 +50,7 @@ func (r Rotation) apply(old []*record.Secret, now time.Time) ([]*record.Secret, 
 	if r.Secret != nil {
 		text = *r.Secret
 	}
-	if err := signature.CheckSecret(text); err != nil {
+	if err := cmp.Or(secretcheck.Secret(text), signature.CheckSecret(text)); err != nil {
 		return nil, Rotated{}, invalid("secret", "%v", err)
 	}
 	secrets := []*record.Secret{{Text: text}}

@@ -1,0 +1,76 @@
+package catalog
+
+import (
+	"cmp"
+	"fmt"
+	"maps"
+	"slices"
+
+	"golang.org/x/net/http/httpguts"
+
+	"github.com/hookwheel/hookwheel/controlplane/secretcheck"
+	hookwheelv1 "github.com/hookwheel/hookwheel/proto/hookwheel/v1"
+)
+
+// checkNew checks a field's value only if it changes. A stored one goes on
+// working, and does not block other edits.
+func checkNew(field, value, old string, check func(string) error) error {
+	if value == "" || value == old {
+		return nil
+	}
+	if err := check(value); err != nil {
+		return invalid(field, "%v", err)
+	}
+	return nil
+}
+
+// checkEndpointSecrets refuses new credentials that are unlikely to be what was
+// meant. The endpoint has a Secret only if that is new.
+func checkEndpointSecrets(endpoint, old *hookwheelv1.Endpoint) error {
+	oauth2, oldOAuth2, tls, oldTLS := endpoint.GetOauth2(), old.GetOauth2(), endpoint.GetTls(), old.GetTls()
+	return cmp.Or(
+		checkNew("secret", endpoint.GetSecret(), "", secretcheck.Secret),
+		checkNew("url", endpoint.GetUrl(), old.GetUrl(), secretcheck.URL),
+		checkNewHeaders(endpoint.GetHeaders(), old.GetHeaders()),
+		checkNew("oauth2.token_url", oauth2.GetTokenUrl(), oldOAuth2.GetTokenUrl(), secretcheck.URL),
+		checkNew("oauth2.client_id", oauth2.GetClientId(), oldOAuth2.GetClientId(), secretcheck.Secret),
+		checkNew("oauth2.client_secret", oauth2.GetClientSecret(), oldOAuth2.GetClientSecret(), secretcheck.Secret),
+		checkNew("oauth2.audience", oauth2.GetAudience(), oldOAuth2.GetAudience(), secretcheck.URL),
+		// A PEM block that follows a byte order mark would be skipped.
+		checkNew("tls.client_certificate", tls.GetClientCertificate(), oldTLS.GetClientCertificate(), secretcheck.ByteOrderMark),
+		checkNew("tls.ca_certificates", tls.GetCaCertificates(), oldTLS.GetCaCertificates(), secretcheck.ByteOrderMark),
+		checkNew("tls.client_key", tls.GetClientKey(), oldTLS.GetClientKey(), secretcheck.ByteOrderMark),
+		checkNew("tls.client_key", tls.GetClientKey(), oldTLS.GetClientKey(), checkKeySize),
+	)
+}
+
+// checkChannelSecrets is checkEndpointSecrets for a channel.
+func checkChannelSecrets(channel, old *hookwheelv1.Channel) error {
+	verification, stored := channel.GetVerification(), old.GetVerification()
+	for i, secret := range verification.GetSecrets() {
+		if slices.Contains(stored.GetSecrets(), secret) {
+			continue
+		}
+		if err := checkNew(fmt.Sprintf("verification.secrets[%d]", i), secret, "", secretcheck.Secret); err != nil {
+			return err
+		}
+	}
+	return cmp.Or(
+		checkNew("verification.verify_token", verification.GetVerifyToken(), stored.GetVerifyToken(), secretcheck.Secret),
+		checkNewHeaders(channel.GetHeaders(), old.GetHeaders()),
+	)
+}
+
+func checkNewHeaders(headers, old map[string]string) error {
+	for _, name := range slices.Sorted(maps.Keys(headers)) {
+		field := "headers"
+		// A malformed name may be a whole line with its credential, and is not repeated.
+		if httpguts.ValidHeaderFieldName(name) {
+			field += "." + name
+		}
+		if err := checkNew(field, headers[name], old[name], func(value string) error { return secretcheck.Header(name, value) }); err != nil {
+			return err
+		}
+	}
+	return nil
+}
