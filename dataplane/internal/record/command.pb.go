@@ -1262,6 +1262,8 @@ type End struct {
 	TimeMs int64 `protobuf:"varint,5,opt,name=time_ms,json=timeMs,proto3" json:"time_ms,omitempty"`
 	// The project's system channel. A notification's death must not cause another.
 	SystemChannel []byte `protobuf:"bytes,30,opt,name=system_channel,json=systemChannel,proto3" json:"system_channel,omitempty"`
+	// Dead letters that a replay has followed, and that are unresolved no longer.
+	Resolved      [][]byte `protobuf:"bytes,50,rep,name=resolved,proto3" json:"resolved,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1334,6 +1336,13 @@ func (x *End) GetTimeMs() int64 {
 func (x *End) GetSystemChannel() []byte {
 	if x != nil {
 		return x.SystemChannel
+	}
+	return nil
+}
+
+func (x *End) GetResolved() [][]byte {
+	if x != nil {
+		return x.Resolved
 	}
 	return nil
 }
@@ -1945,7 +1954,7 @@ const file_hookwheel_store_v1_command_proto_rawDesc = "" +
 	"\x06holder\x18\x02 \x01(\x06R\x06holder\x127\n" +
 	"\boutcomes\x18\x03 \x03(\v2\x1b.hookwheel.store.v1.OutcomeR\boutcomes\x12\x12\n" +
 	"\x04kept\x18\x04 \x03(\fR\x04kept\x12\x1a\n" +
-	"\breturned\x18\x05 \x03(\fR\breturned\"\xe9\x01\n" +
+	"\breturned\x18\x05 \x03(\fR\breturned\"\x85\x02\n" +
 	"\x03End\x12\x18\n" +
 	"\aproject\x18\x01 \x01(\fR\aproject\x12\x1e\n" +
 	"\n" +
@@ -1954,7 +1963,8 @@ const file_hookwheel_store_v1_command_proto_rawDesc = "" +
 	"\x06status\x18\x03 \x01(\x0e2\x1c.hookwheel.v1.DeliveryStatusR\x06status\x122\n" +
 	"\x06reason\x18\x04 \x01(\x0e2\x1a.hookwheel.v1.StatusReasonR\x06reason\x12\x17\n" +
 	"\atime_ms\x18\x05 \x01(\x03R\x06timeMs\x12%\n" +
-	"\x0esystem_channel\x18\x1e \x01(\fR\rsystemChannel\"\xa8\x01\n" +
+	"\x0esystem_channel\x18\x1e \x01(\fR\rsystemChannel\x12\x1a\n" +
+	"\bresolved\x182 \x03(\fR\bresolved\"\xa8\x01\n" +
 	"\bHandoffs\x12\x16\n" +
 	"\x06source\x18\x01 \x01(\rR\x06source\x12\x14\n" +
 	"\x05first\x18\x02 \x01(\x04R\x05first\x127\n" +

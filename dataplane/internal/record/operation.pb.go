@@ -181,7 +181,18 @@ type Cursor struct {
 	// While selecting: the lowest id above all that may be selected.
 	Before []byte `protobuf:"bytes,3,opt,name=before,proto3" json:"before,omitempty"`
 	// While sending: the last match dealt with.
-	Match         []byte `protobuf:"bytes,4,opt,name=match,proto3" json:"match,omitempty"`
+	Match []byte `protobuf:"bytes,4,opt,name=match,proto3" json:"match,omitempty"`
+	// Whether this partition holds the replay's to_endpoint, and so sends the
+	// matches of all partitions.
+	SendsAll bool `protobuf:"varint,5,opt,name=sends_all,json=sendsAll,proto3" json:"sends_all,omitempty"`
+	// Dead letters that the last step followed, and that the next one must resolve.
+	ToResolve [][]byte `protobuf:"bytes,6,rep,name=to_resolve,json=toResolve,proto3" json:"to_resolve,omitempty"`
+	// Counts.pending so far. The leader keeps this count, not the state machine.
+	Pending uint64 `protobuf:"varint,7,opt,name=pending,proto3" json:"pending,omitempty"`
+	// Counts.skipped so far, which the leader keeps too.
+	Skipped uint64 `protobuf:"varint,8,opt,name=skipped,proto3" json:"skipped,omitempty"`
+	// Whether a delivery was made that may be skipped when its turn comes.
+	MaySkip       bool `protobuf:"varint,9,opt,name=may_skip,json=maySkip,proto3" json:"may_skip,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -244,12 +255,47 @@ func (x *Cursor) GetMatch() []byte {
 	return nil
 }
 
+func (x *Cursor) GetSendsAll() bool {
+	if x != nil {
+		return x.SendsAll
+	}
+	return false
+}
+
+func (x *Cursor) GetToResolve() [][]byte {
+	if x != nil {
+		return x.ToResolve
+	}
+	return nil
+}
+
+func (x *Cursor) GetPending() uint64 {
+	if x != nil {
+		return x.Pending
+	}
+	return 0
+}
+
+func (x *Cursor) GetSkipped() uint64 {
+	if x != nil {
+		return x.Skipped
+	}
+	return 0
+}
+
+func (x *Cursor) GetMaySkip() bool {
+	if x != nil {
+		return x.MaySkip
+	}
+	return false
+}
+
 // What an operation has found and done.
 type Counts struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// Matches.
 	Selected uint64 `protobuf:"varint,1,opt,name=selected,proto3" json:"selected,omitempty"`
-	// Deliveries made.
+	// Deliveries made. A partition's Progress includes the skipped ones here.
 	Created uint64 `protobuf:"varint,2,opt,name=created,proto3" json:"created,omitempty"`
 	// Matches whose event and target had one already.
 	Duplicates uint64 `protobuf:"varint,3,opt,name=duplicates,proto3" json:"duplicates,omitempty"`
@@ -258,7 +304,11 @@ type Counts struct {
 	// Matches with no target.
 	Undeliverable uint64 `protobuf:"varint,5,opt,name=undeliverable,proto3" json:"undeliverable,omitempty"`
 	// Deliveries canceled.
-	Canceled      uint64 `protobuf:"varint,6,opt,name=canceled,proto3" json:"canceled,omitempty"`
+	Canceled uint64 `protobuf:"varint,6,opt,name=canceled,proto3" json:"canceled,omitempty"`
+	// Matches whose event was already on its way to their target.
+	Pending uint64 `protobuf:"varint,7,opt,name=pending,proto3" json:"pending,omitempty"`
+	// Deliveries that were recorded as skipped.
+	Skipped       uint64 `protobuf:"varint,8,opt,name=skipped,proto3" json:"skipped,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -331,6 +381,20 @@ func (x *Counts) GetUndeliverable() uint64 {
 func (x *Counts) GetCanceled() uint64 {
 	if x != nil {
 		return x.Canceled
+	}
+	return 0
+}
+
+func (x *Counts) GetPending() uint64 {
+	if x != nil {
+		return x.Pending
+	}
+	return 0
+}
+
+func (x *Counts) GetSkipped() uint64 {
+	if x != nil {
+		return x.Skipped
 	}
 	return 0
 }
@@ -685,12 +749,18 @@ const file_hookwheel_store_v1_operation_proto_rawDesc = "" +
 	"\x06counts\x18\x03 \x01(\v2\x1a.hookwheel.store.v1.CountsR\x06counts\x12#\n" +
 	"\rcatalog_index\x18\x04 \x01(\x04R\fcatalogIndex\x125\n" +
 	"\aawaited\x18\x05 \x03(\v2\x1b.hookwheel.store.v1.AwaitedR\aawaited\x122\n" +
-	"\x06ending\x18\x06 \x01(\v2\x1a.hookwheel.store.v1.EndingR\x06ending\"{\n" +
+	"\x06ending\x18\x06 \x01(\v2\x1a.hookwheel.store.v1.EndingR\x06ending\"\x86\x02\n" +
 	"\x06Cursor\x12/\n" +
 	"\x05phase\x18\x01 \x01(\x0e2\x19.hookwheel.store.v1.PhaseR\x05phase\x12\x12\n" +
 	"\x04from\x18\x02 \x01(\fR\x04from\x12\x16\n" +
 	"\x06before\x18\x03 \x01(\fR\x06before\x12\x14\n" +
-	"\x05match\x18\x04 \x01(\fR\x05match\"\xba\x01\n" +
+	"\x05match\x18\x04 \x01(\fR\x05match\x12\x1b\n" +
+	"\tsends_all\x18\x05 \x01(\bR\bsendsAll\x12\x1d\n" +
+	"\n" +
+	"to_resolve\x18\x06 \x03(\fR\ttoResolve\x12\x18\n" +
+	"\apending\x18\a \x01(\x04R\apending\x12\x18\n" +
+	"\askipped\x18\b \x01(\x04R\askipped\x12\x19\n" +
+	"\bmay_skip\x18\t \x01(\bR\amaySkip\"\xee\x01\n" +
 	"\x06Counts\x12\x1a\n" +
 	"\bselected\x18\x01 \x01(\x04R\bselected\x12\x18\n" +
 	"\acreated\x18\x02 \x01(\x04R\acreated\x12\x1e\n" +
@@ -699,7 +769,9 @@ const file_hookwheel_store_v1_operation_proto_rawDesc = "" +
 	"duplicates\x12\x18\n" +
 	"\aexpired\x18\x04 \x01(\x04R\aexpired\x12$\n" +
 	"\rundeliverable\x18\x05 \x01(\x04R\rundeliverable\x12\x1a\n" +
-	"\bcanceled\x18\x06 \x01(\x04R\bcanceled\"9\n" +
+	"\bcanceled\x18\x06 \x01(\x04R\bcanceled\x12\x18\n" +
+	"\apending\x18\a \x01(\x04R\apending\x12\x18\n" +
+	"\askipped\x18\b \x01(\x04R\askipped\"9\n" +
 	"\aAwaited\x12\x16\n" +
 	"\x06target\x18\x01 \x01(\rR\x06target\x12\x16\n" +
 	"\x06number\x18\x02 \x01(\x04R\x06number\"o\n" +

@@ -49,6 +49,8 @@ type Query struct {
 	//	*Query_DeadGroups
 	//	*Query_BatchStats
 	//	*Query_Listen
+	//	*Query_Matches
+	//	*Query_Targets
 	Kind          isQuery_Kind `protobuf_oneof:"kind"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -253,6 +255,24 @@ func (x *Query) GetListen() *ListenQuery {
 	return nil
 }
 
+func (x *Query) GetMatches() *MatchesQuery {
+	if x != nil {
+		if x, ok := x.Kind.(*Query_Matches); ok {
+			return x.Matches
+		}
+	}
+	return nil
+}
+
+func (x *Query) GetTargets() *TargetsQuery {
+	if x != nil {
+		if x, ok := x.Kind.(*Query_Targets); ok {
+			return x.Targets
+		}
+	}
+	return nil
+}
+
 type isQuery_Kind interface {
 	isQuery_Kind()
 }
@@ -347,6 +367,16 @@ type Query_Listen struct {
 	Listen *ListenQuery `protobuf:"bytes,52,opt,name=listen,proto3,oneof"`
 }
 
+type Query_Matches struct {
+	// Answered with Matches.
+	Matches *MatchesQuery `protobuf:"bytes,53,opt,name=matches,proto3,oneof"`
+}
+
+type Query_Targets struct {
+	// Answered with TargetStates.
+	Targets *TargetsQuery `protobuf:"bytes,54,opt,name=targets,proto3,oneof"`
+}
+
 func (*Query_Events) isQuery_Kind() {}
 
 func (*Query_Deliveries) isQuery_Kind() {}
@@ -382,6 +412,10 @@ func (*Query_DeadGroups) isQuery_Kind() {}
 func (*Query_BatchStats) isQuery_Kind() {}
 
 func (*Query_Listen) isQuery_Kind() {}
+
+func (*Query_Matches) isQuery_Kind() {}
+
+func (*Query_Targets) isQuery_Kind() {}
 
 // A half-open range of ids, and so of creation times. An empty end is open.
 type IdRange struct {
@@ -450,7 +484,7 @@ type EventSelection struct {
 	Ids [][]byte `protobuf:"bytes,3,rep,name=ids,proto3" json:"ids,omitempty"`
 	// Their channels.
 	Channels [][]byte `protobuf:"bytes,4,rep,name=channels,proto3" json:"channels,omitempty"`
-	// Their types.
+	// Their types, or patterns such as invoice.*.
 	Types []string `protobuf:"bytes,5,rep,name=types,proto3" json:"types,omitempty"`
 	// Their idempotency keys, until these expire.
 	IdempotencyKeys []string `protobuf:"bytes,6,rep,name=idempotency_keys,json=idempotencyKeys,proto3" json:"idempotency_keys,omitempty"`
@@ -562,7 +596,7 @@ type DeliverySelection struct {
 	Reasons []v1.StatusReason `protobuf:"varint,9,rep,packed,name=reasons,proto3,enum=hookwheel.v1.StatusReason" json:"reasons,omitempty"`
 	// The HTTP status of their latest attempt.
 	StatusCodes []uint32 `protobuf:"varint,10,rep,packed,name=status_codes,json=statusCodes,proto3" json:"status_codes,omitempty"`
-	// Their events' types.
+	// Their events' types, or patterns such as invoice.*.
 	EventTypes []string `protobuf:"bytes,11,rep,name=event_types,json=eventTypes,proto3" json:"event_types,omitempty"`
 	// Only dead ones that no other has followed.
 	Unresolved bool `protobuf:"varint,12,opt,name=unresolved,proto3" json:"unresolved,omitempty"`
@@ -1833,7 +1867,9 @@ type HoldQuery struct {
 	// The id of a hold to begin.
 	Begin uint64 `protobuf:"fixed64,1,opt,name=begin,proto3" json:"begin,omitempty"`
 	// The id of a hold to end. It is an error if the hold was broken.
-	End           uint64 `protobuf:"fixed64,2,opt,name=end,proto3" json:"end,omitempty"`
+	End uint64 `protobuf:"fixed64,2,opt,name=end,proto3" json:"end,omitempty"`
+	// Asks for the answer to wait until no hold is in force.
+	Wait          bool `protobuf:"varint,3,opt,name=wait,proto3" json:"wait,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1882,6 +1918,13 @@ func (x *HoldQuery) GetEnd() uint64 {
 	return 0
 }
 
+func (x *HoldQuery) GetWait() bool {
+	if x != nil {
+		return x.Wait
+	}
+	return false
+}
+
 // Asks how far the hand-offs to a partition have come.
 type OutboxQuery struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -1928,11 +1971,461 @@ func (x *OutboxQuery) GetTarget() uint32 {
 	return 0
 }
 
+// Asks for the next matches that a replay has stored and not yet sent.
+type MatchesQuery struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// The project.
+	Project []byte `protobuf:"bytes,1,opt,name=project,proto3" json:"project,omitempty"`
+	// The replay.
+	Operation []byte `protobuf:"bytes,2,opt,name=operation,proto3" json:"operation,omitempty"`
+	// The key of the last match that is not wanted.
+	After []byte `protobuf:"bytes,3,opt,name=after,proto3" json:"after,omitempty"`
+	// The most to return.
+	Limit         uint32 `protobuf:"varint,4,opt,name=limit,proto3" json:"limit,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *MatchesQuery) Reset() {
+	*x = MatchesQuery{}
+	mi := &file_hookwheel_store_v1_query_proto_msgTypes[23]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *MatchesQuery) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*MatchesQuery) ProtoMessage() {}
+
+func (x *MatchesQuery) ProtoReflect() protoreflect.Message {
+	mi := &file_hookwheel_store_v1_query_proto_msgTypes[23]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use MatchesQuery.ProtoReflect.Descriptor instead.
+func (*MatchesQuery) Descriptor() ([]byte, []int) {
+	return file_hookwheel_store_v1_query_proto_rawDescGZIP(), []int{23}
+}
+
+func (x *MatchesQuery) GetProject() []byte {
+	if x != nil {
+		return x.Project
+	}
+	return nil
+}
+
+func (x *MatchesQuery) GetOperation() []byte {
+	if x != nil {
+		return x.Operation
+	}
+	return nil
+}
+
+func (x *MatchesQuery) GetAfter() []byte {
+	if x != nil {
+		return x.After
+	}
+	return nil
+}
+
+func (x *MatchesQuery) GetLimit() uint32 {
+	if x != nil {
+		return x.Limit
+	}
+	return 0
+}
+
+// The answer to MatchesQuery.
+type Matches struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// The matches, in the order of their keys.
+	Items         []*Match `protobuf:"bytes,1,rep,name=items,proto3" json:"items,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Matches) Reset() {
+	*x = Matches{}
+	mi := &file_hookwheel_store_v1_query_proto_msgTypes[24]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Matches) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Matches) ProtoMessage() {}
+
+func (x *Matches) ProtoReflect() protoreflect.Message {
+	mi := &file_hookwheel_store_v1_query_proto_msgTypes[24]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Matches.ProtoReflect.Descriptor instead.
+func (*Matches) Descriptor() ([]byte, []int) {
+	return file_hookwheel_store_v1_query_proto_rawDescGZIP(), []int{24}
+}
+
+func (x *Matches) GetItems() []*Match {
+	if x != nil {
+		return x.Items
+	}
+	return nil
+}
+
+// A delivery or event that a replay has selected.
+type Match struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// The event's id, and then the delivery's, which is zero for an event.
+	Key []byte `protobuf:"bytes,1,opt,name=key,proto3" json:"key,omitempty"`
+	// What a new delivery copies, and the queue. It has no payload deadline if
+	// retention has removed the payload.
+	Delivery *Delivery `protobuf:"bytes,2,opt,name=delivery,proto3" json:"delivery,omitempty"`
+	// Whether it is an unresolved dead letter.
+	Unresolved    bool `protobuf:"varint,3,opt,name=unresolved,proto3" json:"unresolved,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Match) Reset() {
+	*x = Match{}
+	mi := &file_hookwheel_store_v1_query_proto_msgTypes[25]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Match) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Match) ProtoMessage() {}
+
+func (x *Match) ProtoReflect() protoreflect.Message {
+	mi := &file_hookwheel_store_v1_query_proto_msgTypes[25]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Match.ProtoReflect.Descriptor instead.
+func (*Match) Descriptor() ([]byte, []int) {
+	return file_hookwheel_store_v1_query_proto_rawDescGZIP(), []int{25}
+}
+
+func (x *Match) GetKey() []byte {
+	if x != nil {
+		return x.Key
+	}
+	return nil
+}
+
+func (x *Match) GetDelivery() *Delivery {
+	if x != nil {
+		return x.Delivery
+	}
+	return nil
+}
+
+func (x *Match) GetUnresolved() bool {
+	if x != nil {
+		return x.Unresolved
+	}
+	return false
+}
+
+// Asks what some queues of one partition already have of some events.
+type TargetsQuery struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// The project.
+	Project []byte `protobuf:"bytes,1,opt,name=project,proto3" json:"project,omitempty"`
+	// The replay that asks; empty for a dry run.
+	Operation []byte `protobuf:"bytes,2,opt,name=operation,proto3" json:"operation,omitempty"`
+	// When the replay was due. A delivery that succeeded later was pending then.
+	SinceMs int64 `protobuf:"varint,3,opt,name=since_ms,json=sinceMs,proto3" json:"since_ms,omitempty"`
+	// The events and queues.
+	Targets       []*Target `protobuf:"bytes,4,rep,name=targets,proto3" json:"targets,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *TargetsQuery) Reset() {
+	*x = TargetsQuery{}
+	mi := &file_hookwheel_store_v1_query_proto_msgTypes[26]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *TargetsQuery) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*TargetsQuery) ProtoMessage() {}
+
+func (x *TargetsQuery) ProtoReflect() protoreflect.Message {
+	mi := &file_hookwheel_store_v1_query_proto_msgTypes[26]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use TargetsQuery.ProtoReflect.Descriptor instead.
+func (*TargetsQuery) Descriptor() ([]byte, []int) {
+	return file_hookwheel_store_v1_query_proto_rawDescGZIP(), []int{26}
+}
+
+func (x *TargetsQuery) GetProject() []byte {
+	if x != nil {
+		return x.Project
+	}
+	return nil
+}
+
+func (x *TargetsQuery) GetOperation() []byte {
+	if x != nil {
+		return x.Operation
+	}
+	return nil
+}
+
+func (x *TargetsQuery) GetSinceMs() int64 {
+	if x != nil {
+		return x.SinceMs
+	}
+	return 0
+}
+
+func (x *TargetsQuery) GetTargets() []*Target {
+	if x != nil {
+		return x.Targets
+	}
+	return nil
+}
+
+// An event and a queue that a replay would send it to.
+type Target struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// The event or job.
+	Event []byte `protobuf:"bytes,1,opt,name=event,proto3" json:"event,omitempty"`
+	// The endpoint, or the job host's queue.
+	Queue []byte `protobuf:"bytes,2,opt,name=queue,proto3" json:"queue,omitempty"`
+	// Whether it is a job.
+	Job           bool `protobuf:"varint,3,opt,name=job,proto3" json:"job,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Target) Reset() {
+	*x = Target{}
+	mi := &file_hookwheel_store_v1_query_proto_msgTypes[27]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Target) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Target) ProtoMessage() {}
+
+func (x *Target) ProtoReflect() protoreflect.Message {
+	mi := &file_hookwheel_store_v1_query_proto_msgTypes[27]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Target.ProtoReflect.Descriptor instead.
+func (*Target) Descriptor() ([]byte, []int) {
+	return file_hookwheel_store_v1_query_proto_rawDescGZIP(), []int{27}
+}
+
+func (x *Target) GetEvent() []byte {
+	if x != nil {
+		return x.Event
+	}
+	return nil
+}
+
+func (x *Target) GetQueue() []byte {
+	if x != nil {
+		return x.Queue
+	}
+	return nil
+}
+
+func (x *Target) GetJob() bool {
+	if x != nil {
+		return x.Job
+	}
+	return false
+}
+
+// The answer to TargetsQuery.
+type TargetStates struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// One for each target.
+	Items         []*TargetState `protobuf:"bytes,1,rep,name=items,proto3" json:"items,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *TargetStates) Reset() {
+	*x = TargetStates{}
+	mi := &file_hookwheel_store_v1_query_proto_msgTypes[28]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *TargetStates) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*TargetStates) ProtoMessage() {}
+
+func (x *TargetStates) ProtoReflect() protoreflect.Message {
+	mi := &file_hookwheel_store_v1_query_proto_msgTypes[28]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use TargetStates.ProtoReflect.Descriptor instead.
+func (*TargetStates) Descriptor() ([]byte, []int) {
+	return file_hookwheel_store_v1_query_proto_rawDescGZIP(), []int{28}
+}
+
+func (x *TargetStates) GetItems() []*TargetState {
+	if x != nil {
+		return x.Items
+	}
+	return nil
+}
+
+// What a queue has of an event.
+type TargetState struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// Whether a delivery that the replay did not make is pending, or has
+	// succeeded since the replay was due.
+	Pending bool `protobuf:"varint,1,opt,name=pending,proto3" json:"pending,omitempty"`
+	// Whether the replay has made a delivery.
+	Made bool `protobuf:"varint,2,opt,name=made,proto3" json:"made,omitempty"`
+	// Whether that delivery was skipped.
+	Skipped bool `protobuf:"varint,3,opt,name=skipped,proto3" json:"skipped,omitempty"`
+	// Its unresolved dead letters.
+	Unresolved [][]byte `protobuf:"bytes,4,rep,name=unresolved,proto3" json:"unresolved,omitempty"`
+	// Whether no listener is connected, which matters only for a CLI endpoint.
+	NoListener    bool `protobuf:"varint,5,opt,name=no_listener,json=noListener,proto3" json:"no_listener,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *TargetState) Reset() {
+	*x = TargetState{}
+	mi := &file_hookwheel_store_v1_query_proto_msgTypes[29]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *TargetState) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*TargetState) ProtoMessage() {}
+
+func (x *TargetState) ProtoReflect() protoreflect.Message {
+	mi := &file_hookwheel_store_v1_query_proto_msgTypes[29]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use TargetState.ProtoReflect.Descriptor instead.
+func (*TargetState) Descriptor() ([]byte, []int) {
+	return file_hookwheel_store_v1_query_proto_rawDescGZIP(), []int{29}
+}
+
+func (x *TargetState) GetPending() bool {
+	if x != nil {
+		return x.Pending
+	}
+	return false
+}
+
+func (x *TargetState) GetMade() bool {
+	if x != nil {
+		return x.Made
+	}
+	return false
+}
+
+func (x *TargetState) GetSkipped() bool {
+	if x != nil {
+		return x.Skipped
+	}
+	return false
+}
+
+func (x *TargetState) GetUnresolved() [][]byte {
+	if x != nil {
+		return x.Unresolved
+	}
+	return nil
+}
+
+func (x *TargetState) GetNoListener() bool {
+	if x != nil {
+		return x.NoListener
+	}
+	return false
+}
+
 var File_hookwheel_store_v1_query_proto protoreflect.FileDescriptor
 
 const file_hookwheel_store_v1_query_proto_rawDesc = "" +
 	"\n" +
-	"\x1ehookwheel/store/v1/query.proto\x12\x12hookwheel.store.v1\x1a!hookwheel/store/v1/listener.proto\x1a\"hookwheel/store/v1/operation.proto\x1a\x1fhookwheel/store/v1/record.proto\x1a\"hookwheel/store/v1/rejection.proto\x1a\"hookwheel/store/v1/retention.proto\x1a\x1ehookwheel/store/v1/stats.proto\x1a\x1bhookwheel/v1/delivery.proto\"\xe6\b\n" +
+	"\x1ehookwheel/store/v1/query.proto\x12\x12hookwheel.store.v1\x1a!hookwheel/store/v1/listener.proto\x1a\"hookwheel/store/v1/operation.proto\x1a\x1fhookwheel/store/v1/record.proto\x1a\"hookwheel/store/v1/rejection.proto\x1a\"hookwheel/store/v1/retention.proto\x1a\x1ehookwheel/store/v1/stats.proto\x1a\x1bhookwheel/v1/delivery.proto\"\xe2\t\n" +
 	"\x05Query\x128\n" +
 	"\x06events\x18\x01 \x01(\v2\x1e.hookwheel.store.v1.EventQueryH\x00R\x06events\x12C\n" +
 	"\n" +
@@ -1957,7 +2450,9 @@ const file_hookwheel_store_v1_query_proto_rawDesc = "" +
 	"deadGroups\x12F\n" +
 	"\vbatch_stats\x18S \x01(\v2#.hookwheel.store.v1.BatchStatsQueryH\x00R\n" +
 	"batchStats\x129\n" +
-	"\x06listen\x184 \x01(\v2\x1f.hookwheel.store.v1.ListenQueryH\x00R\x06listenB\x06\n" +
+	"\x06listen\x184 \x01(\v2\x1f.hookwheel.store.v1.ListenQueryH\x00R\x06listen\x12<\n" +
+	"\amatches\x185 \x01(\v2 .hookwheel.store.v1.MatchesQueryH\x00R\amatches\x12<\n" +
+	"\atargets\x186 \x01(\v2 .hookwheel.store.v1.TargetsQueryH\x00R\atargetsB\x06\n" +
 	"\x04kind\"5\n" +
 	"\aIdRange\x12\x12\n" +
 	"\x04from\x18\x01 \x01(\fR\x04from\x12\x16\n" +
@@ -2067,12 +2562,46 @@ const file_hookwheel_store_v1_query_proto_rawDesc = "" +
 	"\x05items\x18\x01 \x03(\v2\x18.hookwheel.store.v1.ItemR\x05items\x12\x14\n" +
 	"\x05index\x18\x02 \x01(\x04R\x05index\x12\x12\n" +
 	"\x04more\x18\x03 \x01(\bR\x04more\x12\x10\n" +
-	"\x03gap\x18\x04 \x01(\bR\x03gap\"3\n" +
+	"\x03gap\x18\x04 \x01(\bR\x03gap\"G\n" +
 	"\tHoldQuery\x12\x14\n" +
 	"\x05begin\x18\x01 \x01(\x06R\x05begin\x12\x10\n" +
-	"\x03end\x18\x02 \x01(\x06R\x03end\"%\n" +
+	"\x03end\x18\x02 \x01(\x06R\x03end\x12\x12\n" +
+	"\x04wait\x18\x03 \x01(\bR\x04wait\"%\n" +
 	"\vOutboxQuery\x12\x16\n" +
-	"\x06target\x18\x01 \x01(\rR\x06targetB:Z8github.com/hookwheel/hookwheel/dataplane/internal/recordb\x06proto3"
+	"\x06target\x18\x01 \x01(\rR\x06target\"r\n" +
+	"\fMatchesQuery\x12\x18\n" +
+	"\aproject\x18\x01 \x01(\fR\aproject\x12\x1c\n" +
+	"\toperation\x18\x02 \x01(\fR\toperation\x12\x14\n" +
+	"\x05after\x18\x03 \x01(\fR\x05after\x12\x14\n" +
+	"\x05limit\x18\x04 \x01(\rR\x05limit\":\n" +
+	"\aMatches\x12/\n" +
+	"\x05items\x18\x01 \x03(\v2\x19.hookwheel.store.v1.MatchR\x05items\"s\n" +
+	"\x05Match\x12\x10\n" +
+	"\x03key\x18\x01 \x01(\fR\x03key\x128\n" +
+	"\bdelivery\x18\x02 \x01(\v2\x1c.hookwheel.store.v1.DeliveryR\bdelivery\x12\x1e\n" +
+	"\n" +
+	"unresolved\x18\x03 \x01(\bR\n" +
+	"unresolved\"\x97\x01\n" +
+	"\fTargetsQuery\x12\x18\n" +
+	"\aproject\x18\x01 \x01(\fR\aproject\x12\x1c\n" +
+	"\toperation\x18\x02 \x01(\fR\toperation\x12\x19\n" +
+	"\bsince_ms\x18\x03 \x01(\x03R\asinceMs\x124\n" +
+	"\atargets\x18\x04 \x03(\v2\x1a.hookwheel.store.v1.TargetR\atargets\"F\n" +
+	"\x06Target\x12\x14\n" +
+	"\x05event\x18\x01 \x01(\fR\x05event\x12\x14\n" +
+	"\x05queue\x18\x02 \x01(\fR\x05queue\x12\x10\n" +
+	"\x03job\x18\x03 \x01(\bR\x03job\"E\n" +
+	"\fTargetStates\x125\n" +
+	"\x05items\x18\x01 \x03(\v2\x1f.hookwheel.store.v1.TargetStateR\x05items\"\x96\x01\n" +
+	"\vTargetState\x12\x18\n" +
+	"\apending\x18\x01 \x01(\bR\apending\x12\x12\n" +
+	"\x04made\x18\x02 \x01(\bR\x04made\x12\x18\n" +
+	"\askipped\x18\x03 \x01(\bR\askipped\x12\x1e\n" +
+	"\n" +
+	"unresolved\x18\x04 \x03(\fR\n" +
+	"unresolved\x12\x1f\n" +
+	"\vno_listener\x18\x05 \x01(\bR\n" +
+	"noListenerB:Z8github.com/hookwheel/hookwheel/dataplane/internal/recordb\x06proto3"
 
 var (
 	file_hookwheel_store_v1_query_proto_rawDescOnce sync.Once
@@ -2086,7 +2615,7 @@ func file_hookwheel_store_v1_query_proto_rawDescGZIP() []byte {
 	return file_hookwheel_store_v1_query_proto_rawDescData
 }
 
-var file_hookwheel_store_v1_query_proto_msgTypes = make([]protoimpl.MessageInfo, 23)
+var file_hookwheel_store_v1_query_proto_msgTypes = make([]protoimpl.MessageInfo, 30)
 var file_hookwheel_store_v1_query_proto_goTypes = []any{
 	(*Query)(nil),             // 0: hookwheel.store.v1.Query
 	(*IdRange)(nil),           // 1: hookwheel.store.v1.IdRange
@@ -2111,18 +2640,25 @@ var file_hookwheel_store_v1_query_proto_goTypes = []any{
 	(*Tail)(nil),              // 20: hookwheel.store.v1.Tail
 	(*HoldQuery)(nil),         // 21: hookwheel.store.v1.HoldQuery
 	(*OutboxQuery)(nil),       // 22: hookwheel.store.v1.OutboxQuery
-	(*UsageQuery)(nil),        // 23: hookwheel.store.v1.UsageQuery
-	(*RejectionQuery)(nil),    // 24: hookwheel.store.v1.RejectionQuery
-	(*ProgressQuery)(nil),     // 25: hookwheel.store.v1.ProgressQuery
-	(*ActivityQuery)(nil),     // 26: hookwheel.store.v1.ActivityQuery
-	(*RankingQuery)(nil),      // 27: hookwheel.store.v1.RankingQuery
-	(*ListenQuery)(nil),       // 28: hookwheel.store.v1.ListenQuery
-	(v1.DeliveryStatus)(0),    // 29: hookwheel.v1.DeliveryStatus
-	(v1.StatusReason)(0),      // 30: hookwheel.v1.StatusReason
-	(*Event)(nil),             // 31: hookwheel.store.v1.Event
-	(*Delivery)(nil),          // 32: hookwheel.store.v1.Delivery
-	(*Streak)(nil),            // 33: hookwheel.store.v1.Streak
-	(*Minute)(nil),            // 34: hookwheel.store.v1.Minute
+	(*MatchesQuery)(nil),      // 23: hookwheel.store.v1.MatchesQuery
+	(*Matches)(nil),           // 24: hookwheel.store.v1.Matches
+	(*Match)(nil),             // 25: hookwheel.store.v1.Match
+	(*TargetsQuery)(nil),      // 26: hookwheel.store.v1.TargetsQuery
+	(*Target)(nil),            // 27: hookwheel.store.v1.Target
+	(*TargetStates)(nil),      // 28: hookwheel.store.v1.TargetStates
+	(*TargetState)(nil),       // 29: hookwheel.store.v1.TargetState
+	(*UsageQuery)(nil),        // 30: hookwheel.store.v1.UsageQuery
+	(*RejectionQuery)(nil),    // 31: hookwheel.store.v1.RejectionQuery
+	(*ProgressQuery)(nil),     // 32: hookwheel.store.v1.ProgressQuery
+	(*ActivityQuery)(nil),     // 33: hookwheel.store.v1.ActivityQuery
+	(*RankingQuery)(nil),      // 34: hookwheel.store.v1.RankingQuery
+	(*ListenQuery)(nil),       // 35: hookwheel.store.v1.ListenQuery
+	(v1.DeliveryStatus)(0),    // 36: hookwheel.v1.DeliveryStatus
+	(v1.StatusReason)(0),      // 37: hookwheel.v1.StatusReason
+	(*Event)(nil),             // 38: hookwheel.store.v1.Event
+	(*Delivery)(nil),          // 39: hookwheel.store.v1.Delivery
+	(*Streak)(nil),            // 40: hookwheel.store.v1.Streak
+	(*Minute)(nil),            // 41: hookwheel.store.v1.Minute
 }
 var file_hookwheel_store_v1_query_proto_depIdxs = []int32{
 	5,  // 0: hookwheel.store.v1.Query.events:type_name -> hookwheel.store.v1.EventQuery
@@ -2132,43 +2668,49 @@ var file_hookwheel_store_v1_query_proto_depIdxs = []int32{
 	7,  // 4: hookwheel.store.v1.Query.payload:type_name -> hookwheel.store.v1.Item
 	13, // 5: hookwheel.store.v1.Query.details:type_name -> hookwheel.store.v1.DetailsQuery
 	15, // 6: hookwheel.store.v1.Query.stats:type_name -> hookwheel.store.v1.StatsQuery
-	23, // 7: hookwheel.store.v1.Query.usage:type_name -> hookwheel.store.v1.UsageQuery
+	30, // 7: hookwheel.store.v1.Query.usage:type_name -> hookwheel.store.v1.UsageQuery
 	21, // 8: hookwheel.store.v1.Query.hold:type_name -> hookwheel.store.v1.HoldQuery
-	24, // 9: hookwheel.store.v1.Query.rejections:type_name -> hookwheel.store.v1.RejectionQuery
-	25, // 10: hookwheel.store.v1.Query.progress:type_name -> hookwheel.store.v1.ProgressQuery
+	31, // 9: hookwheel.store.v1.Query.rejections:type_name -> hookwheel.store.v1.RejectionQuery
+	32, // 10: hookwheel.store.v1.Query.progress:type_name -> hookwheel.store.v1.ProgressQuery
 	19, // 11: hookwheel.store.v1.Query.tail:type_name -> hookwheel.store.v1.TailQuery
 	22, // 12: hookwheel.store.v1.Query.outbox:type_name -> hookwheel.store.v1.OutboxQuery
-	26, // 13: hookwheel.store.v1.Query.activity:type_name -> hookwheel.store.v1.ActivityQuery
-	27, // 14: hookwheel.store.v1.Query.troubles:type_name -> hookwheel.store.v1.RankingQuery
-	27, // 15: hookwheel.store.v1.Query.dead_groups:type_name -> hookwheel.store.v1.RankingQuery
+	33, // 13: hookwheel.store.v1.Query.activity:type_name -> hookwheel.store.v1.ActivityQuery
+	34, // 14: hookwheel.store.v1.Query.troubles:type_name -> hookwheel.store.v1.RankingQuery
+	34, // 15: hookwheel.store.v1.Query.dead_groups:type_name -> hookwheel.store.v1.RankingQuery
 	17, // 16: hookwheel.store.v1.Query.batch_stats:type_name -> hookwheel.store.v1.BatchStatsQuery
-	28, // 17: hookwheel.store.v1.Query.listen:type_name -> hookwheel.store.v1.ListenQuery
-	1,  // 18: hookwheel.store.v1.EventSelection.range:type_name -> hookwheel.store.v1.IdRange
-	1,  // 19: hookwheel.store.v1.DeliverySelection.range:type_name -> hookwheel.store.v1.IdRange
-	29, // 20: hookwheel.store.v1.DeliverySelection.statuses:type_name -> hookwheel.v1.DeliveryStatus
-	30, // 21: hookwheel.store.v1.DeliverySelection.reasons:type_name -> hookwheel.v1.StatusReason
-	2,  // 22: hookwheel.store.v1.EventQuery.selection:type_name -> hookwheel.store.v1.EventSelection
-	4,  // 23: hookwheel.store.v1.EventQuery.scan:type_name -> hookwheel.store.v1.Scan
-	3,  // 24: hookwheel.store.v1.DeliveryQuery.selection:type_name -> hookwheel.store.v1.DeliverySelection
-	4,  // 25: hookwheel.store.v1.DeliveryQuery.scan:type_name -> hookwheel.store.v1.Scan
-	7,  // 26: hookwheel.store.v1.DeliveryQuery.sources:type_name -> hookwheel.store.v1.Item
-	31, // 27: hookwheel.store.v1.Item.event:type_name -> hookwheel.store.v1.Event
-	32, // 28: hookwheel.store.v1.Item.delivery:type_name -> hookwheel.store.v1.Delivery
-	7,  // 29: hookwheel.store.v1.Page.items:type_name -> hookwheel.store.v1.Item
-	12, // 30: hookwheel.store.v1.Standings.first:type_name -> hookwheel.store.v1.Standing
-	12, // 31: hookwheel.store.v1.Standings.later:type_name -> hookwheel.store.v1.Standing
-	29, // 32: hookwheel.store.v1.Standing.status:type_name -> hookwheel.v1.DeliveryStatus
-	33, // 33: hookwheel.store.v1.QueueStats.streak:type_name -> hookwheel.store.v1.Streak
-	34, // 34: hookwheel.store.v1.QueueStats.minutes:type_name -> hookwheel.store.v1.Minute
-	15, // 35: hookwheel.store.v1.BatchStatsQuery.queries:type_name -> hookwheel.store.v1.StatsQuery
-	16, // 36: hookwheel.store.v1.BatchStats.stats:type_name -> hookwheel.store.v1.QueueStats
-	2,  // 37: hookwheel.store.v1.TailQuery.selection:type_name -> hookwheel.store.v1.EventSelection
-	7,  // 38: hookwheel.store.v1.Tail.items:type_name -> hookwheel.store.v1.Item
-	39, // [39:39] is the sub-list for method output_type
-	39, // [39:39] is the sub-list for method input_type
-	39, // [39:39] is the sub-list for extension type_name
-	39, // [39:39] is the sub-list for extension extendee
-	0,  // [0:39] is the sub-list for field type_name
+	35, // 17: hookwheel.store.v1.Query.listen:type_name -> hookwheel.store.v1.ListenQuery
+	23, // 18: hookwheel.store.v1.Query.matches:type_name -> hookwheel.store.v1.MatchesQuery
+	26, // 19: hookwheel.store.v1.Query.targets:type_name -> hookwheel.store.v1.TargetsQuery
+	1,  // 20: hookwheel.store.v1.EventSelection.range:type_name -> hookwheel.store.v1.IdRange
+	1,  // 21: hookwheel.store.v1.DeliverySelection.range:type_name -> hookwheel.store.v1.IdRange
+	36, // 22: hookwheel.store.v1.DeliverySelection.statuses:type_name -> hookwheel.v1.DeliveryStatus
+	37, // 23: hookwheel.store.v1.DeliverySelection.reasons:type_name -> hookwheel.v1.StatusReason
+	2,  // 24: hookwheel.store.v1.EventQuery.selection:type_name -> hookwheel.store.v1.EventSelection
+	4,  // 25: hookwheel.store.v1.EventQuery.scan:type_name -> hookwheel.store.v1.Scan
+	3,  // 26: hookwheel.store.v1.DeliveryQuery.selection:type_name -> hookwheel.store.v1.DeliverySelection
+	4,  // 27: hookwheel.store.v1.DeliveryQuery.scan:type_name -> hookwheel.store.v1.Scan
+	7,  // 28: hookwheel.store.v1.DeliveryQuery.sources:type_name -> hookwheel.store.v1.Item
+	38, // 29: hookwheel.store.v1.Item.event:type_name -> hookwheel.store.v1.Event
+	39, // 30: hookwheel.store.v1.Item.delivery:type_name -> hookwheel.store.v1.Delivery
+	7,  // 31: hookwheel.store.v1.Page.items:type_name -> hookwheel.store.v1.Item
+	12, // 32: hookwheel.store.v1.Standings.first:type_name -> hookwheel.store.v1.Standing
+	12, // 33: hookwheel.store.v1.Standings.later:type_name -> hookwheel.store.v1.Standing
+	36, // 34: hookwheel.store.v1.Standing.status:type_name -> hookwheel.v1.DeliveryStatus
+	40, // 35: hookwheel.store.v1.QueueStats.streak:type_name -> hookwheel.store.v1.Streak
+	41, // 36: hookwheel.store.v1.QueueStats.minutes:type_name -> hookwheel.store.v1.Minute
+	15, // 37: hookwheel.store.v1.BatchStatsQuery.queries:type_name -> hookwheel.store.v1.StatsQuery
+	16, // 38: hookwheel.store.v1.BatchStats.stats:type_name -> hookwheel.store.v1.QueueStats
+	2,  // 39: hookwheel.store.v1.TailQuery.selection:type_name -> hookwheel.store.v1.EventSelection
+	7,  // 40: hookwheel.store.v1.Tail.items:type_name -> hookwheel.store.v1.Item
+	25, // 41: hookwheel.store.v1.Matches.items:type_name -> hookwheel.store.v1.Match
+	39, // 42: hookwheel.store.v1.Match.delivery:type_name -> hookwheel.store.v1.Delivery
+	27, // 43: hookwheel.store.v1.TargetsQuery.targets:type_name -> hookwheel.store.v1.Target
+	29, // 44: hookwheel.store.v1.TargetStates.items:type_name -> hookwheel.store.v1.TargetState
+	45, // [45:45] is the sub-list for method output_type
+	45, // [45:45] is the sub-list for method input_type
+	45, // [45:45] is the sub-list for extension type_name
+	45, // [45:45] is the sub-list for extension extendee
+	0,  // [0:45] is the sub-list for field type_name
 }
 
 func init() { file_hookwheel_store_v1_query_proto_init() }
@@ -2201,6 +2743,8 @@ func file_hookwheel_store_v1_query_proto_init() {
 		(*Query_DeadGroups)(nil),
 		(*Query_BatchStats)(nil),
 		(*Query_Listen)(nil),
+		(*Query_Matches)(nil),
+		(*Query_Targets)(nil),
 	}
 	file_hookwheel_store_v1_query_proto_msgTypes[19].OneofWrappers = []any{}
 	type x struct{}
@@ -2209,7 +2753,7 @@ func file_hookwheel_store_v1_query_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_hookwheel_store_v1_query_proto_rawDesc), len(file_hookwheel_store_v1_query_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   23,
+			NumMessages:   30,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

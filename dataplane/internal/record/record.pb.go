@@ -697,9 +697,12 @@ type AttemptDetails struct {
 	// The start of the response's body.
 	ResponseBody []byte `protobuf:"bytes,3,opt,name=response_body,json=responseBody,proto3" json:"response_body,omitempty"`
 	// Whether the body went on beyond what is kept.
-	Truncated     bool `protobuf:"varint,4,opt,name=truncated,proto3" json:"truncated,omitempty"`
-	unknownFields protoimpl.UnknownFields
-	sizeCache     protoimpl.SizeCache
+	Truncated bool `protobuf:"varint,4,opt,name=truncated,proto3" json:"truncated,omitempty"`
+	// Whether the response was searched for the request's credentials, and they
+	// were masked. A response that was not is hidden from viewers.
+	ResponseChecked bool `protobuf:"varint,5,opt,name=response_checked,json=responseChecked,proto3" json:"response_checked,omitempty"`
+	unknownFields   protoimpl.UnknownFields
+	sizeCache       protoimpl.SizeCache
 }
 
 func (x *AttemptDetails) Reset() {
@@ -756,6 +759,13 @@ func (x *AttemptDetails) GetResponseBody() []byte {
 func (x *AttemptDetails) GetTruncated() bool {
 	if x != nil {
 		return x.Truncated
+	}
+	return false
+}
+
+func (x *AttemptDetails) GetResponseChecked() bool {
+	if x != nil {
+		return x.ResponseChecked
 	}
 	return false
 }
@@ -1466,12 +1476,13 @@ const file_hookwheel_store_v1_record_proto_rawDesc = "" +
 	"statusCode\x129\n" +
 	"\verror_class\x18\x05 \x01(\x0e2\x18.hookwheel.v1.ErrorClassR\n" +
 	"errorClass\x12\x14\n" +
-	"\x05error\x18\x06 \x01(\tR\x05error\"\xa1\x01\n" +
+	"\x05error\x18\x06 \x01(\tR\x05error\"\xcc\x01\n" +
 	"\x0eAttemptDetails\x12!\n" +
 	"\fsent_headers\x18\x01 \x01(\fR\vsentHeaders\x12)\n" +
 	"\x10response_headers\x18\x02 \x01(\fR\x0fresponseHeaders\x12#\n" +
 	"\rresponse_body\x18\x03 \x01(\fR\fresponseBody\x12\x1c\n" +
-	"\ttruncated\x18\x04 \x01(\bR\ttruncated\"g\n" +
+	"\ttruncated\x18\x04 \x01(\bR\ttruncated\x12)\n" +
+	"\x10response_checked\x18\x05 \x01(\bR\x0fresponseChecked\"g\n" +
 	"\vIdempotency\x12\x14\n" +
 	"\x05event\x18\x01 \x01(\fR\x05event\x12\x1f\n" +
 	"\vdeadline_ms\x18\x02 \x01(\x03R\n" +

@@ -87,6 +87,80 @@ func (EventStatus) EnumDescriptor() ([]byte, []int) {
 	return file_hookwheel_v1_event_proto_rawDescGZIP(), []int{0}
 }
 
+// Why an event did not match an endpoint.
+type UnmatchedReason int32
+
+const (
+	// Not a reason.
+	UnmatchedReason_UNMATCHED_REASON_UNSPECIFIED UnmatchedReason = 0
+	// The endpoint was created after the event was accepted.
+	UnmatchedReason_UNMATCHED_REASON_CREATED_LATER UnmatchedReason = 1
+	// Its event_types do not take the event's type.
+	UnmatchedReason_UNMATCHED_REASON_EVENT_TYPE UnmatchedReason = 2
+	// Its filter is false.
+	UnmatchedReason_UNMATCHED_REASON_FILTER_FALSE UnmatchedReason = 3
+	// Its filter reads a field that the event lacks.
+	UnmatchedReason_UNMATCHED_REASON_FIELD_ABSENT UnmatchedReason = 4
+	// Its current settings would give it a delivery, so it subscribed or was
+	// changed later.
+	UnmatchedReason_UNMATCHED_REASON_CHANGED_LATER UnmatchedReason = 5
+	// Its filter cannot be run again, because the payload has expired.
+	UnmatchedReason_UNMATCHED_REASON_PAYLOAD_EXPIRED UnmatchedReason = 6
+	// Its filter cannot be run again, because the payload could not be read.
+	UnmatchedReason_UNMATCHED_REASON_PAYLOAD_UNAVAILABLE UnmatchedReason = 7
+)
+
+// Enum value maps for UnmatchedReason.
+var (
+	UnmatchedReason_name = map[int32]string{
+		0: "UNMATCHED_REASON_UNSPECIFIED",
+		1: "UNMATCHED_REASON_CREATED_LATER",
+		2: "UNMATCHED_REASON_EVENT_TYPE",
+		3: "UNMATCHED_REASON_FILTER_FALSE",
+		4: "UNMATCHED_REASON_FIELD_ABSENT",
+		5: "UNMATCHED_REASON_CHANGED_LATER",
+		6: "UNMATCHED_REASON_PAYLOAD_EXPIRED",
+		7: "UNMATCHED_REASON_PAYLOAD_UNAVAILABLE",
+	}
+	UnmatchedReason_value = map[string]int32{
+		"UNMATCHED_REASON_UNSPECIFIED":         0,
+		"UNMATCHED_REASON_CREATED_LATER":       1,
+		"UNMATCHED_REASON_EVENT_TYPE":          2,
+		"UNMATCHED_REASON_FILTER_FALSE":        3,
+		"UNMATCHED_REASON_FIELD_ABSENT":        4,
+		"UNMATCHED_REASON_CHANGED_LATER":       5,
+		"UNMATCHED_REASON_PAYLOAD_EXPIRED":     6,
+		"UNMATCHED_REASON_PAYLOAD_UNAVAILABLE": 7,
+	}
+)
+
+func (x UnmatchedReason) Enum() *UnmatchedReason {
+	p := new(UnmatchedReason)
+	*p = x
+	return p
+}
+
+func (x UnmatchedReason) String() string {
+	return protoimpl.X.EnumStringOf(x.Descriptor(), protoreflect.EnumNumber(x))
+}
+
+func (UnmatchedReason) Descriptor() protoreflect.EnumDescriptor {
+	return file_hookwheel_v1_event_proto_enumTypes[1].Descriptor()
+}
+
+func (UnmatchedReason) Type() protoreflect.EnumType {
+	return &file_hookwheel_v1_event_proto_enumTypes[1]
+}
+
+func (x UnmatchedReason) Number() protoreflect.EnumNumber {
+	return protoreflect.EnumNumber(x)
+}
+
+// Deprecated: Use UnmatchedReason.Descriptor instead.
+func (UnmatchedReason) EnumDescriptor() ([]byte, []int) {
+	return file_hookwheel_v1_event_proto_rawDescGZIP(), []int{1}
+}
+
 // One accepted request. GetEventPayload returns its headers and body.
 type Event struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -341,7 +415,7 @@ type EventFilter struct {
 	Ids []string `protobuf:"bytes,1,rep,name=ids,proto3" json:"ids,omitempty"`
 	// Their channels' ids or names.
 	Channels []string `protobuf:"bytes,2,rep,name=channels,proto3" json:"channels,omitempty"`
-	// Their types.
+	// Their types: exact, or a pattern such as `invoice.*`.
 	Types []string `protobuf:"bytes,3,rep,name=types,proto3" json:"types,omitempty"`
 	// Their idempotency keys.
 	IdempotencyKeys []string `protobuf:"bytes,4,rep,name=idempotency_keys,json=idempotencyKeys,proto3" json:"idempotency_keys,omitempty"`
@@ -440,9 +514,11 @@ type GetEventRequest struct {
 	// The project's id or name. Default: the key's own.
 	Project string `protobuf:"bytes,1,opt,name=project,proto3" json:"project,omitempty"`
 	// The event's id.
-	Id            string `protobuf:"bytes,2,opt,name=id,proto3" json:"id,omitempty"`
-	unknownFields protoimpl.UnknownFields
-	sizeCache     protoimpl.SizeCache
+	Id string `protobuf:"bytes,2,opt,name=id,proto3" json:"id,omitempty"`
+	// Also say which of its channel's endpoints it did not match, and why.
+	IncludeUnmatched bool `protobuf:"varint,3,opt,name=include_unmatched,json=includeUnmatched,proto3" json:"include_unmatched,omitempty"`
+	unknownFields    protoimpl.UnknownFields
+	sizeCache        protoimpl.SizeCache
 }
 
 func (x *GetEventRequest) Reset() {
@@ -489,13 +565,26 @@ func (x *GetEventRequest) GetId() string {
 	return ""
 }
 
+func (x *GetEventRequest) GetIncludeUnmatched() bool {
+	if x != nil {
+		return x.IncludeUnmatched
+	}
+	return false
+}
+
 // The answer of EventService.GetEvent.
 type GetEventResponse struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// The event.
-	Event         *Event `protobuf:"bytes,1,opt,name=event,proto3" json:"event,omitempty"`
-	unknownFields protoimpl.UnknownFields
-	sizeCache     protoimpl.SizeCache
+	Event *Event `protobuf:"bytes,1,opt,name=event,proto3" json:"event,omitempty"`
+	// With include_unmatched: the endpoints that subscribe to its channel now and
+	// that it did not match, oldest first. There are at most 100, and fewer if
+	// their filters take over a second.
+	Unmatched []*UnmatchedEndpoint `protobuf:"bytes,2,rep,name=unmatched,proto3" json:"unmatched,omitempty"`
+	// How many more there are than unmatched lists.
+	UnmatchedOmitted int32 `protobuf:"varint,3,opt,name=unmatched_omitted,json=unmatchedOmitted,proto3" json:"unmatched_omitted,omitempty"`
+	unknownFields    protoimpl.UnknownFields
+	sizeCache        protoimpl.SizeCache
 }
 
 func (x *GetEventResponse) Reset() {
@@ -535,6 +624,105 @@ func (x *GetEventResponse) GetEvent() *Event {
 	return nil
 }
 
+func (x *GetEventResponse) GetUnmatched() []*UnmatchedEndpoint {
+	if x != nil {
+		return x.Unmatched
+	}
+	return nil
+}
+
+func (x *GetEventResponse) GetUnmatchedOmitted() int32 {
+	if x != nil {
+		return x.UnmatchedOmitted
+	}
+	return 0
+}
+
+// An endpoint that an event did not match. The reason is not stored: it is
+// worked out on request, from the endpoint's current settings.
+type UnmatchedEndpoint struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// The endpoint's id.
+	Endpoint string `protobuf:"bytes,1,opt,name=endpoint,proto3" json:"endpoint,omitempty"`
+	// Why it did not match.
+	Reason UnmatchedReason `protobuf:"varint,2,opt,name=reason,proto3,enum=hookwheel.v1.UnmatchedReason" json:"reason,omitempty"`
+	// The field that is absent, such as `body.customer.plan`. It is empty if the
+	// filter computes the field's name.
+	Field string `protobuf:"bytes,3,opt,name=field,proto3" json:"field,omitempty"`
+	// The endpoint was changed after the event was accepted, so the reason may
+	// have been another one then.
+	ChangedSince bool `protobuf:"varint,4,opt,name=changed_since,json=changedSince,proto3" json:"changed_since,omitempty"`
+	// All of this in words.
+	Detail        string `protobuf:"bytes,5,opt,name=detail,proto3" json:"detail,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *UnmatchedEndpoint) Reset() {
+	*x = UnmatchedEndpoint{}
+	mi := &file_hookwheel_v1_event_proto_msgTypes[5]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *UnmatchedEndpoint) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*UnmatchedEndpoint) ProtoMessage() {}
+
+func (x *UnmatchedEndpoint) ProtoReflect() protoreflect.Message {
+	mi := &file_hookwheel_v1_event_proto_msgTypes[5]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use UnmatchedEndpoint.ProtoReflect.Descriptor instead.
+func (*UnmatchedEndpoint) Descriptor() ([]byte, []int) {
+	return file_hookwheel_v1_event_proto_rawDescGZIP(), []int{5}
+}
+
+func (x *UnmatchedEndpoint) GetEndpoint() string {
+	if x != nil {
+		return x.Endpoint
+	}
+	return ""
+}
+
+func (x *UnmatchedEndpoint) GetReason() UnmatchedReason {
+	if x != nil {
+		return x.Reason
+	}
+	return UnmatchedReason_UNMATCHED_REASON_UNSPECIFIED
+}
+
+func (x *UnmatchedEndpoint) GetField() string {
+	if x != nil {
+		return x.Field
+	}
+	return ""
+}
+
+func (x *UnmatchedEndpoint) GetChangedSince() bool {
+	if x != nil {
+		return x.ChangedSince
+	}
+	return false
+}
+
+func (x *UnmatchedEndpoint) GetDetail() string {
+	if x != nil {
+		return x.Detail
+	}
+	return ""
+}
+
 // The request of EventService.ListEvents.
 type ListEventsRequest struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -552,7 +740,7 @@ type ListEventsRequest struct {
 
 func (x *ListEventsRequest) Reset() {
 	*x = ListEventsRequest{}
-	mi := &file_hookwheel_v1_event_proto_msgTypes[5]
+	mi := &file_hookwheel_v1_event_proto_msgTypes[6]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -564,7 +752,7 @@ func (x *ListEventsRequest) String() string {
 func (*ListEventsRequest) ProtoMessage() {}
 
 func (x *ListEventsRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_hookwheel_v1_event_proto_msgTypes[5]
+	mi := &file_hookwheel_v1_event_proto_msgTypes[6]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -577,7 +765,7 @@ func (x *ListEventsRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListEventsRequest.ProtoReflect.Descriptor instead.
 func (*ListEventsRequest) Descriptor() ([]byte, []int) {
-	return file_hookwheel_v1_event_proto_rawDescGZIP(), []int{5}
+	return file_hookwheel_v1_event_proto_rawDescGZIP(), []int{6}
 }
 
 func (x *ListEventsRequest) GetProject() string {
@@ -622,7 +810,7 @@ type ListEventsResponse struct {
 
 func (x *ListEventsResponse) Reset() {
 	*x = ListEventsResponse{}
-	mi := &file_hookwheel_v1_event_proto_msgTypes[6]
+	mi := &file_hookwheel_v1_event_proto_msgTypes[7]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -634,7 +822,7 @@ func (x *ListEventsResponse) String() string {
 func (*ListEventsResponse) ProtoMessage() {}
 
 func (x *ListEventsResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_hookwheel_v1_event_proto_msgTypes[6]
+	mi := &file_hookwheel_v1_event_proto_msgTypes[7]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -647,7 +835,7 @@ func (x *ListEventsResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListEventsResponse.ProtoReflect.Descriptor instead.
 func (*ListEventsResponse) Descriptor() ([]byte, []int) {
-	return file_hookwheel_v1_event_proto_rawDescGZIP(), []int{6}
+	return file_hookwheel_v1_event_proto_rawDescGZIP(), []int{7}
 }
 
 func (x *ListEventsResponse) GetEvents() []*Event {
@@ -677,7 +865,7 @@ type GetEventPayloadRequest struct {
 
 func (x *GetEventPayloadRequest) Reset() {
 	*x = GetEventPayloadRequest{}
-	mi := &file_hookwheel_v1_event_proto_msgTypes[7]
+	mi := &file_hookwheel_v1_event_proto_msgTypes[8]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -689,7 +877,7 @@ func (x *GetEventPayloadRequest) String() string {
 func (*GetEventPayloadRequest) ProtoMessage() {}
 
 func (x *GetEventPayloadRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_hookwheel_v1_event_proto_msgTypes[7]
+	mi := &file_hookwheel_v1_event_proto_msgTypes[8]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -702,7 +890,7 @@ func (x *GetEventPayloadRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use GetEventPayloadRequest.ProtoReflect.Descriptor instead.
 func (*GetEventPayloadRequest) Descriptor() ([]byte, []int) {
-	return file_hookwheel_v1_event_proto_rawDescGZIP(), []int{7}
+	return file_hookwheel_v1_event_proto_rawDescGZIP(), []int{8}
 }
 
 func (x *GetEventPayloadRequest) GetProject() string {
@@ -732,7 +920,7 @@ type GetEventPayloadResponse struct {
 
 func (x *GetEventPayloadResponse) Reset() {
 	*x = GetEventPayloadResponse{}
-	mi := &file_hookwheel_v1_event_proto_msgTypes[8]
+	mi := &file_hookwheel_v1_event_proto_msgTypes[9]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -744,7 +932,7 @@ func (x *GetEventPayloadResponse) String() string {
 func (*GetEventPayloadResponse) ProtoMessage() {}
 
 func (x *GetEventPayloadResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_hookwheel_v1_event_proto_msgTypes[8]
+	mi := &file_hookwheel_v1_event_proto_msgTypes[9]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -757,7 +945,7 @@ func (x *GetEventPayloadResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use GetEventPayloadResponse.ProtoReflect.Descriptor instead.
 func (*GetEventPayloadResponse) Descriptor() ([]byte, []int) {
-	return file_hookwheel_v1_event_proto_rawDescGZIP(), []int{8}
+	return file_hookwheel_v1_event_proto_rawDescGZIP(), []int{9}
 }
 
 func (x *GetEventPayloadResponse) GetPayload() *Payload {
@@ -787,7 +975,7 @@ type TailEventsRequest struct {
 
 func (x *TailEventsRequest) Reset() {
 	*x = TailEventsRequest{}
-	mi := &file_hookwheel_v1_event_proto_msgTypes[9]
+	mi := &file_hookwheel_v1_event_proto_msgTypes[10]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -799,7 +987,7 @@ func (x *TailEventsRequest) String() string {
 func (*TailEventsRequest) ProtoMessage() {}
 
 func (x *TailEventsRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_hookwheel_v1_event_proto_msgTypes[9]
+	mi := &file_hookwheel_v1_event_proto_msgTypes[10]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -812,7 +1000,7 @@ func (x *TailEventsRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use TailEventsRequest.ProtoReflect.Descriptor instead.
 func (*TailEventsRequest) Descriptor() ([]byte, []int) {
-	return file_hookwheel_v1_event_proto_rawDescGZIP(), []int{9}
+	return file_hookwheel_v1_event_proto_rawDescGZIP(), []int{10}
 }
 
 func (x *TailEventsRequest) GetProject() string {
@@ -844,7 +1032,7 @@ type TailEventsResponse struct {
 
 func (x *TailEventsResponse) Reset() {
 	*x = TailEventsResponse{}
-	mi := &file_hookwheel_v1_event_proto_msgTypes[10]
+	mi := &file_hookwheel_v1_event_proto_msgTypes[11]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -856,7 +1044,7 @@ func (x *TailEventsResponse) String() string {
 func (*TailEventsResponse) ProtoMessage() {}
 
 func (x *TailEventsResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_hookwheel_v1_event_proto_msgTypes[10]
+	mi := &file_hookwheel_v1_event_proto_msgTypes[11]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -869,7 +1057,7 @@ func (x *TailEventsResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use TailEventsResponse.ProtoReflect.Descriptor instead.
 func (*TailEventsResponse) Descriptor() ([]byte, []int) {
-	return file_hookwheel_v1_event_proto_rawDescGZIP(), []int{10}
+	return file_hookwheel_v1_event_proto_rawDescGZIP(), []int{11}
 }
 
 func (x *TailEventsResponse) GetEvent() *Event {
@@ -927,12 +1115,21 @@ const file_hookwheel_v1_event_proto_rawDesc = "" +
 	"\x10idempotency_keys\x18\x04 \x03(\tR\x0fidempotencyKeys\x125\n" +
 	"\bstatuses\x18\x05 \x03(\x0e2\x19.hookwheel.v1.EventStatusR\bstatuses\x120\n" +
 	"\x05since\x18\x06 \x01(\v2\x1a.google.protobuf.TimestampR\x05since\x120\n" +
-	"\x05until\x18\a \x01(\v2\x1a.google.protobuf.TimestampR\x05until\";\n" +
+	"\x05until\x18\a \x01(\v2\x1a.google.protobuf.TimestampR\x05until\"h\n" +
 	"\x0fGetEventRequest\x12\x18\n" +
 	"\aproject\x18\x01 \x01(\tR\aproject\x12\x0e\n" +
-	"\x02id\x18\x02 \x01(\tR\x02id\"=\n" +
+	"\x02id\x18\x02 \x01(\tR\x02id\x12+\n" +
+	"\x11include_unmatched\x18\x03 \x01(\bR\x10includeUnmatched\"\xa9\x01\n" +
 	"\x10GetEventResponse\x12)\n" +
-	"\x05event\x18\x01 \x01(\v2\x13.hookwheel.v1.EventR\x05event\"\x9c\x01\n" +
+	"\x05event\x18\x01 \x01(\v2\x13.hookwheel.v1.EventR\x05event\x12=\n" +
+	"\tunmatched\x18\x02 \x03(\v2\x1f.hookwheel.v1.UnmatchedEndpointR\tunmatched\x12+\n" +
+	"\x11unmatched_omitted\x18\x03 \x01(\x05R\x10unmatchedOmitted\"\xb9\x01\n" +
+	"\x11UnmatchedEndpoint\x12\x1a\n" +
+	"\bendpoint\x18\x01 \x01(\tR\bendpoint\x125\n" +
+	"\x06reason\x18\x02 \x01(\x0e2\x1d.hookwheel.v1.UnmatchedReasonR\x06reason\x12\x14\n" +
+	"\x05field\x18\x03 \x01(\tR\x05field\x12#\n" +
+	"\rchanged_since\x18\x04 \x01(\bR\fchangedSince\x12\x16\n" +
+	"\x06detail\x18\x05 \x01(\tR\x06detail\"\x9c\x01\n" +
 	"\x11ListEventsRequest\x12\x18\n" +
 	"\aproject\x18\x01 \x01(\tR\aproject\x121\n" +
 	"\x06filter\x18\x02 \x01(\v2\x19.hookwheel.v1.EventFilterR\x06filter\x12\x1b\n" +
@@ -960,7 +1157,16 @@ const file_hookwheel_v1_event_proto_rawDesc = "" +
 	"\x16EVENT_STATUS_SUCCEEDED\x10\x02\x12\x18\n" +
 	"\x14EVENT_STATUS_PARTIAL\x10\x03\x12\x17\n" +
 	"\x13EVENT_STATUS_FAILED\x10\x04\x12\x19\n" +
-	"\x15EVENT_STATUS_UNROUTED\x10\x052\xdd\x02\n" +
+	"\x15EVENT_STATUS_UNROUTED\x10\x05*\xb2\x02\n" +
+	"\x0fUnmatchedReason\x12 \n" +
+	"\x1cUNMATCHED_REASON_UNSPECIFIED\x10\x00\x12\"\n" +
+	"\x1eUNMATCHED_REASON_CREATED_LATER\x10\x01\x12\x1f\n" +
+	"\x1bUNMATCHED_REASON_EVENT_TYPE\x10\x02\x12!\n" +
+	"\x1dUNMATCHED_REASON_FILTER_FALSE\x10\x03\x12!\n" +
+	"\x1dUNMATCHED_REASON_FIELD_ABSENT\x10\x04\x12\"\n" +
+	"\x1eUNMATCHED_REASON_CHANGED_LATER\x10\x05\x12$\n" +
+	" UNMATCHED_REASON_PAYLOAD_EXPIRED\x10\x06\x12(\n" +
+	"$UNMATCHED_REASON_PAYLOAD_UNAVAILABLE\x10\a2\xdd\x02\n" +
 	"\fEventService\x12I\n" +
 	"\bGetEvent\x12\x1d.hookwheel.v1.GetEventRequest\x1a\x1e.hookwheel.v1.GetEventResponse\x12O\n" +
 	"\n" +
@@ -981,53 +1187,57 @@ func file_hookwheel_v1_event_proto_rawDescGZIP() []byte {
 	return file_hookwheel_v1_event_proto_rawDescData
 }
 
-var file_hookwheel_v1_event_proto_enumTypes = make([]protoimpl.EnumInfo, 1)
-var file_hookwheel_v1_event_proto_msgTypes = make([]protoimpl.MessageInfo, 11)
+var file_hookwheel_v1_event_proto_enumTypes = make([]protoimpl.EnumInfo, 2)
+var file_hookwheel_v1_event_proto_msgTypes = make([]protoimpl.MessageInfo, 12)
 var file_hookwheel_v1_event_proto_goTypes = []any{
 	(EventStatus)(0),                // 0: hookwheel.v1.EventStatus
-	(*Event)(nil),                   // 1: hookwheel.v1.Event
-	(*Payload)(nil),                 // 2: hookwheel.v1.Payload
-	(*EventFilter)(nil),             // 3: hookwheel.v1.EventFilter
-	(*GetEventRequest)(nil),         // 4: hookwheel.v1.GetEventRequest
-	(*GetEventResponse)(nil),        // 5: hookwheel.v1.GetEventResponse
-	(*ListEventsRequest)(nil),       // 6: hookwheel.v1.ListEventsRequest
-	(*ListEventsResponse)(nil),      // 7: hookwheel.v1.ListEventsResponse
-	(*GetEventPayloadRequest)(nil),  // 8: hookwheel.v1.GetEventPayloadRequest
-	(*GetEventPayloadResponse)(nil), // 9: hookwheel.v1.GetEventPayloadResponse
-	(*TailEventsRequest)(nil),       // 10: hookwheel.v1.TailEventsRequest
-	(*TailEventsResponse)(nil),      // 11: hookwheel.v1.TailEventsResponse
-	(*timestamppb.Timestamp)(nil),   // 12: google.protobuf.Timestamp
-	(*Header)(nil),                  // 13: hookwheel.v1.Header
+	(UnmatchedReason)(0),            // 1: hookwheel.v1.UnmatchedReason
+	(*Event)(nil),                   // 2: hookwheel.v1.Event
+	(*Payload)(nil),                 // 3: hookwheel.v1.Payload
+	(*EventFilter)(nil),             // 4: hookwheel.v1.EventFilter
+	(*GetEventRequest)(nil),         // 5: hookwheel.v1.GetEventRequest
+	(*GetEventResponse)(nil),        // 6: hookwheel.v1.GetEventResponse
+	(*UnmatchedEndpoint)(nil),       // 7: hookwheel.v1.UnmatchedEndpoint
+	(*ListEventsRequest)(nil),       // 8: hookwheel.v1.ListEventsRequest
+	(*ListEventsResponse)(nil),      // 9: hookwheel.v1.ListEventsResponse
+	(*GetEventPayloadRequest)(nil),  // 10: hookwheel.v1.GetEventPayloadRequest
+	(*GetEventPayloadResponse)(nil), // 11: hookwheel.v1.GetEventPayloadResponse
+	(*TailEventsRequest)(nil),       // 12: hookwheel.v1.TailEventsRequest
+	(*TailEventsResponse)(nil),      // 13: hookwheel.v1.TailEventsResponse
+	(*timestamppb.Timestamp)(nil),   // 14: google.protobuf.Timestamp
+	(*Header)(nil),                  // 15: hookwheel.v1.Header
 }
 var file_hookwheel_v1_event_proto_depIdxs = []int32{
-	12, // 0: hookwheel.v1.Event.create_time:type_name -> google.protobuf.Timestamp
+	14, // 0: hookwheel.v1.Event.create_time:type_name -> google.protobuf.Timestamp
 	0,  // 1: hookwheel.v1.Event.status:type_name -> hookwheel.v1.EventStatus
-	12, // 2: hookwheel.v1.Event.deliver_at:type_name -> google.protobuf.Timestamp
-	12, // 3: hookwheel.v1.Event.payload_expire_time:type_name -> google.protobuf.Timestamp
-	12, // 4: hookwheel.v1.Event.history_expire_time:type_name -> google.protobuf.Timestamp
-	13, // 5: hookwheel.v1.Payload.headers:type_name -> hookwheel.v1.Header
+	14, // 2: hookwheel.v1.Event.deliver_at:type_name -> google.protobuf.Timestamp
+	14, // 3: hookwheel.v1.Event.payload_expire_time:type_name -> google.protobuf.Timestamp
+	14, // 4: hookwheel.v1.Event.history_expire_time:type_name -> google.protobuf.Timestamp
+	15, // 5: hookwheel.v1.Payload.headers:type_name -> hookwheel.v1.Header
 	0,  // 6: hookwheel.v1.EventFilter.statuses:type_name -> hookwheel.v1.EventStatus
-	12, // 7: hookwheel.v1.EventFilter.since:type_name -> google.protobuf.Timestamp
-	12, // 8: hookwheel.v1.EventFilter.until:type_name -> google.protobuf.Timestamp
-	1,  // 9: hookwheel.v1.GetEventResponse.event:type_name -> hookwheel.v1.Event
-	3,  // 10: hookwheel.v1.ListEventsRequest.filter:type_name -> hookwheel.v1.EventFilter
-	1,  // 11: hookwheel.v1.ListEventsResponse.events:type_name -> hookwheel.v1.Event
-	2,  // 12: hookwheel.v1.GetEventPayloadResponse.payload:type_name -> hookwheel.v1.Payload
-	3,  // 13: hookwheel.v1.TailEventsRequest.filter:type_name -> hookwheel.v1.EventFilter
-	1,  // 14: hookwheel.v1.TailEventsResponse.event:type_name -> hookwheel.v1.Event
-	4,  // 15: hookwheel.v1.EventService.GetEvent:input_type -> hookwheel.v1.GetEventRequest
-	6,  // 16: hookwheel.v1.EventService.ListEvents:input_type -> hookwheel.v1.ListEventsRequest
-	8,  // 17: hookwheel.v1.EventService.GetEventPayload:input_type -> hookwheel.v1.GetEventPayloadRequest
-	10, // 18: hookwheel.v1.EventService.TailEvents:input_type -> hookwheel.v1.TailEventsRequest
-	5,  // 19: hookwheel.v1.EventService.GetEvent:output_type -> hookwheel.v1.GetEventResponse
-	7,  // 20: hookwheel.v1.EventService.ListEvents:output_type -> hookwheel.v1.ListEventsResponse
-	9,  // 21: hookwheel.v1.EventService.GetEventPayload:output_type -> hookwheel.v1.GetEventPayloadResponse
-	11, // 22: hookwheel.v1.EventService.TailEvents:output_type -> hookwheel.v1.TailEventsResponse
-	19, // [19:23] is the sub-list for method output_type
-	15, // [15:19] is the sub-list for method input_type
-	15, // [15:15] is the sub-list for extension type_name
-	15, // [15:15] is the sub-list for extension extendee
-	0,  // [0:15] is the sub-list for field type_name
+	14, // 7: hookwheel.v1.EventFilter.since:type_name -> google.protobuf.Timestamp
+	14, // 8: hookwheel.v1.EventFilter.until:type_name -> google.protobuf.Timestamp
+	2,  // 9: hookwheel.v1.GetEventResponse.event:type_name -> hookwheel.v1.Event
+	7,  // 10: hookwheel.v1.GetEventResponse.unmatched:type_name -> hookwheel.v1.UnmatchedEndpoint
+	1,  // 11: hookwheel.v1.UnmatchedEndpoint.reason:type_name -> hookwheel.v1.UnmatchedReason
+	4,  // 12: hookwheel.v1.ListEventsRequest.filter:type_name -> hookwheel.v1.EventFilter
+	2,  // 13: hookwheel.v1.ListEventsResponse.events:type_name -> hookwheel.v1.Event
+	3,  // 14: hookwheel.v1.GetEventPayloadResponse.payload:type_name -> hookwheel.v1.Payload
+	4,  // 15: hookwheel.v1.TailEventsRequest.filter:type_name -> hookwheel.v1.EventFilter
+	2,  // 16: hookwheel.v1.TailEventsResponse.event:type_name -> hookwheel.v1.Event
+	5,  // 17: hookwheel.v1.EventService.GetEvent:input_type -> hookwheel.v1.GetEventRequest
+	8,  // 18: hookwheel.v1.EventService.ListEvents:input_type -> hookwheel.v1.ListEventsRequest
+	10, // 19: hookwheel.v1.EventService.GetEventPayload:input_type -> hookwheel.v1.GetEventPayloadRequest
+	12, // 20: hookwheel.v1.EventService.TailEvents:input_type -> hookwheel.v1.TailEventsRequest
+	6,  // 21: hookwheel.v1.EventService.GetEvent:output_type -> hookwheel.v1.GetEventResponse
+	9,  // 22: hookwheel.v1.EventService.ListEvents:output_type -> hookwheel.v1.ListEventsResponse
+	11, // 23: hookwheel.v1.EventService.GetEventPayload:output_type -> hookwheel.v1.GetEventPayloadResponse
+	13, // 24: hookwheel.v1.EventService.TailEvents:output_type -> hookwheel.v1.TailEventsResponse
+	21, // [21:25] is the sub-list for method output_type
+	17, // [17:21] is the sub-list for method input_type
+	17, // [17:17] is the sub-list for extension type_name
+	17, // [17:17] is the sub-list for extension extendee
+	0,  // [0:17] is the sub-list for field type_name
 }
 
 func init() { file_hookwheel_v1_event_proto_init() }
@@ -1041,8 +1251,8 @@ func file_hookwheel_v1_event_proto_init() {
 		File: protoimpl.DescBuilder{
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_hookwheel_v1_event_proto_rawDesc), len(file_hookwheel_v1_event_proto_rawDesc)),
-			NumEnums:      1,
-			NumMessages:   11,
+			NumEnums:      2,
+			NumMessages:   12,
 			NumExtensions: 0,
 			NumServices:   1,
 		},

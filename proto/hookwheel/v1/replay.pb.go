@@ -85,8 +85,8 @@ func (ReplayStatus) EnumDescriptor() ([]byte, []int) {
 
 // An operation that makes one new delivery per selected event and target.
 //
-// Once it has completed, selected = created + duplicates + expired +
-// undeliverable.
+// Once it has completed, selected = created + skipped + pending + duplicates +
+// expired + undeliverable.
 type Replay struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// Starts with `rpl_`. Output only.
@@ -118,7 +118,7 @@ type Replay struct {
 	Selected int64 `protobuf:"varint,12,opt,name=selected,proto3" json:"selected,omitempty"`
 	// It is still looking for matches, so selected may grow. Output only.
 	Selecting bool `protobuf:"varint,13,opt,name=selecting,proto3" json:"selecting,omitempty"`
-	// How many deliveries it has made. Output only.
+	// How many deliveries it has made, not counting the skipped. Output only.
 	Created int64 `protobuf:"varint,14,opt,name=created,proto3" json:"created,omitempty"`
 	// Matches whose event and target already had a delivery from it, and dead
 	// letters that another replay resolved first. Output only.
@@ -128,6 +128,13 @@ type Replay struct {
 	// Matches with nowhere to go: the endpoint was deleted, or a job was aimed at
 	// an endpoint. Output only.
 	Undeliverable int64 `protobuf:"varint,17,opt,name=undeliverable,proto3" json:"undeliverable,omitempty"`
+	// Matches that were not sent because their event was already on its way to
+	// the same target. Output only.
+	Pending int64 `protobuf:"varint,18,opt,name=pending,proto3" json:"pending,omitempty"`
+	// Deliveries that it made and that were skipped, and so not sent: the endpoint
+	// is disabled, has no listener and keeps no backlog, or its transform returned
+	// null before the replay ended. Output only.
+	Skipped       int64 `protobuf:"varint,19,opt,name=skipped,proto3" json:"skipped,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -288,6 +295,20 @@ func (x *Replay) GetExpired() int64 {
 func (x *Replay) GetUndeliverable() int64 {
 	if x != nil {
 		return x.Undeliverable
+	}
+	return 0
+}
+
+func (x *Replay) GetPending() int64 {
+	if x != nil {
+		return x.Pending
+	}
+	return 0
+}
+
+func (x *Replay) GetSkipped() int64 {
+	if x != nil {
+		return x.Skipped
 	}
 	return 0
 }
@@ -839,7 +860,7 @@ var File_hookwheel_v1_replay_proto protoreflect.FileDescriptor
 
 const file_hookwheel_v1_replay_proto_rawDesc = "" +
 	"\n" +
-	"\x19hookwheel/v1/replay.proto\x12\fhookwheel.v1\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x1bhookwheel/v1/delivery.proto\x1a\x18hookwheel/v1/event.proto\"\xa9\x05\n" +
+	"\x19hookwheel/v1/replay.proto\x12\fhookwheel.v1\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x1bhookwheel/v1/delivery.proto\x1a\x18hookwheel/v1/event.proto\"\xdd\x05\n" +
 	"\x06Replay\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\tR\x02id\x12\x18\n" +
 	"\aproject\x18\x02 \x01(\tR\aproject\x126\n" +
@@ -863,7 +884,9 @@ const file_hookwheel_v1_replay_proto_rawDesc = "" +
 	"duplicates\x18\x0f \x01(\x03R\n" +
 	"duplicates\x12\x18\n" +
 	"\aexpired\x18\x10 \x01(\x03R\aexpired\x12$\n" +
-	"\rundeliverable\x18\x11 \x01(\x03R\rundeliverableB\v\n" +
+	"\rundeliverable\x18\x11 \x01(\x03R\rundeliverable\x12\x18\n" +
+	"\apending\x18\x12 \x01(\x03R\apending\x12\x18\n" +
+	"\askipped\x18\x13 \x01(\x03R\askippedB\v\n" +
 	"\tselection\"\x95\x01\n" +
 	"\x13CreateReplayRequest\x12\x18\n" +
 	"\aproject\x18\x01 \x01(\tR\aproject\x12,\n" +
