@@ -7,13 +7,40 @@ import (
 
 const maxEventTypes = 1000
 
-// typeSet matches event types. Both lists are sorted.
-type typeSet struct {
+type typeSet = TypeSet
+
+// TypeSet matches event types, exactly or by a pattern such as invoice.*. A nil
+// set matches every type.
+type TypeSet struct {
+	// Both lists are sorted.
 	exact    []string
 	families []string // "invoice." for "invoice.*"
 }
 
-func (s *typeSet) has(eventType string) bool {
+// NewTypeSet returns the set of some patterns, or nil if there are none. It does
+// not check them, and a malformed one matches only itself.
+func NewTypeSet(patterns []string) *TypeSet {
+	if len(patterns) == 0 {
+		return nil
+	}
+	set := &TypeSet{}
+	for _, pattern := range patterns {
+		if stem, isFamily := strings.CutSuffix(pattern, ".*"); isFamily {
+			set.families = append(set.families, stem+".")
+		} else {
+			set.exact = append(set.exact, pattern)
+		}
+	}
+	slices.Sort(set.exact)
+	slices.Sort(set.families)
+	return set
+}
+
+// Allows reports whether the set takes a type, at the cost of one search for
+// each dot in it.
+func (s *TypeSet) Allows(eventType string) bool { return s == nil || s.has(eventType) }
+
+func (s *TypeSet) has(eventType string) bool {
 	if _, found := slices.BinarySearch(s.exact, eventType); found {
 		return true
 	}
@@ -28,27 +55,22 @@ func (s *typeSet) has(eventType string) bool {
 	return false
 }
 
-func (c *checker) eventTypes(patterns []string) *typeSet {
-	if len(patterns) == 0 {
-		return nil
+// CheckType returns a [*FieldError] if an item of a field's list is neither a
+// type nor a pattern.
+func CheckType(field string, index int, pattern string) error {
+	switch stem := strings.TrimSuffix(pattern, ".*"); {
+	case stem == "" || len(pattern) > MaxTypeBytes || !isPlainText(stem) || strings.TrimSpace(stem) != stem:
+		return refusal(item(field, index), "must be 1 to %d bytes of text, with no control characters and no space at either end", MaxTypeBytes)
+	case strings.Contains(stem, "*"):
+		return refusal(item(field, index), "must be an exact type or end in .* as invoice.* does, not %q; an empty list takes all types", pattern)
 	}
+	return nil
+}
+
+func (c *checker) eventTypes(patterns []string) *TypeSet {
 	c.count("event_types", len(patterns), maxEventTypes)
-	set := &typeSet{}
 	for i, pattern := range patterns {
-		stem, isFamily := strings.CutSuffix(pattern, ".*")
-		switch {
-		case stem == "" || len(pattern) > MaxTypeBytes || !isPlainText(stem) || strings.TrimSpace(stem) != stem:
-			c.refuse(item("event_types", i), "must be 1 to %d bytes of text, with no control characters and no space at either end", MaxTypeBytes)
-		case strings.Contains(stem, "*"):
-			c.refuse(item("event_types", i), "must be an exact type or end in .* as invoice.* does, not %q; an empty list takes all types", pattern)
-		}
-		if isFamily {
-			set.families = append(set.families, stem+".")
-		} else {
-			set.exact = append(set.exact, pattern)
-		}
+		c.note(CheckType("event_types", i, pattern))
 	}
-	slices.Sort(set.exact)
-	slices.Sort(set.families)
-	return set
+	return NewTypeSet(patterns)
 }

@@ -7,6 +7,7 @@ import (
 	"github.com/hookwheel/hookwheel/dataplane/ids"
 	"github.com/hookwheel/hookwheel/dataplane/internal/keys"
 	"github.com/hookwheel/hookwheel/dataplane/internal/record"
+	"github.com/hookwheel/hookwheel/dataplane/routing"
 	hookwheelv1 "github.com/hookwheel/hookwheel/proto/hookwheel/v1"
 )
 
@@ -31,7 +32,7 @@ type deliveryMatcher struct {
 	statuses                         []hookwheelv1.DeliveryStatus // All that a match can have, which may be none.
 	reasons                          choice[hookwheelv1.StatusReason]
 	statusCodes                      choice[uint32]
-	eventTypes                       choice[string]
+	eventTypes                       *routing.TypeSet
 	replays                          choice[ids.ID]
 	newestOfJobs                     bool
 }
@@ -49,7 +50,7 @@ func (v View) newDeliveryMatcher(s *record.DeliverySelection) (*deliveryMatcher,
 		statuses:     possibleStatuses(s),
 		reasons:      choiceOf(s.Reasons),
 		statusCodes:  choiceOf(s.StatusCodes),
-		eventTypes:   choiceOf(s.EventTypes),
+		eventTypes:   routing.NewTypeSet(s.EventTypes),
 		replays:      idChoice(s.Replays),
 		newestOfJobs: s.NewestOfJobs,
 	}
@@ -94,7 +95,7 @@ func (m *deliveryMatcher) matches(id ids.ID, d *record.Delivery) bool {
 	}
 	return slices.Contains(m.statuses, d.Status) && m.ids.allows(id) &&
 		m.events.allows(ids.FromBytes(d.Event)) && m.channels.allows(ids.FromBytes(d.Channel)) &&
-		m.endpoints.allows(ids.FromBytes(d.Queue)) && m.eventTypes.allows(d.EventType)
+		m.endpoints.allows(ids.FromBytes(d.Queue)) && m.eventTypes.Allows(d.EventType)
 }
 
 // visitDelivery is given a delivery that it may keep.

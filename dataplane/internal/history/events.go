@@ -4,6 +4,7 @@ import (
 	"github.com/hookwheel/hookwheel/dataplane/ids"
 	"github.com/hookwheel/hookwheel/dataplane/internal/keys"
 	"github.com/hookwheel/hookwheel/dataplane/internal/record"
+	"github.com/hookwheel/hookwheel/dataplane/routing"
 )
 
 // mostKeyHolders bounds the look-up of idempotency keys, which every channel
@@ -15,7 +16,8 @@ type eventMatcher struct {
 	project                ids.ID
 	span                   span
 	ids, channels, moments choice[ids.ID]
-	types, idempotencyKeys choice[string]
+	types                  *routing.TypeSet
+	idempotencyKeys        choice[string]
 }
 
 // newEventMatcher prepares a selection for use.
@@ -26,7 +28,7 @@ func newEventMatcher(s *record.EventSelection) *eventMatcher {
 		ids:             idChoice(s.Ids),
 		channels:        idChoice(s.Channels),
 		moments:         choice[ids.ID]{},
-		types:           choiceOf(s.Types),
+		types:           routing.NewTypeSet(s.Types),
 		idempotencyKeys: choiceOf(s.IdempotencyKeys),
 	}
 	for _, id := range s.Moments {
@@ -39,8 +41,8 @@ func newEventMatcher(s *record.EventSelection) *eventMatcher {
 func (m *eventMatcher) matches(id ids.ID, e *record.Event, nowMS int64) bool {
 	return nowMS < e.HistoryDeadlineMs && m.span.holds(id) &&
 		m.ids.allows(id) && m.moments.allows(momentOf(id).from) &&
-		m.channels.allows(ids.FromBytes(e.Channel)) && m.types.allows(e.Type) &&
-		(len(m.idempotencyKeys) == 0 || nowMS < e.PayloadDeadlineMs && m.idempotencyKeys.has(e.IdempotencyKey))
+		m.channels.allows(ids.FromBytes(e.Channel)) && m.types.Allows(e.Type) &&
+		(len(m.idempotencyKeys) == 0 || nowMS < e.PayloadDeadlineMs && m.idempotencyKeys.has(keys.Unqualified(e.IdempotencyKey)))
 }
 
 // Events visits the selected events until visit returns false or the scan's
@@ -105,7 +107,16 @@ func (v View) keyHolders(project ids.ID, wanted choice[string], scopes choice[id
 		}
 		return err
 	}
+	scan := func(prefix []byte) error {
+		return v.Store.Scan(prefix, keys.End(prefix), func(_, value []byte) (bool, error) {
+			left--
+			return left >= 0, note(value)
+		})
+	}
 	for key := range wanted {
+		if err := scan(keys.QualifiedIdempotency(nil, project, key)); err != nil || left < 0 {
+			return nil, false, err
+		}
 		prefix := keys.Idempotency(nil, project, key)
 		if len(scopes) > 0 && len(scopes)*len(wanted) <= mostKeyHolders {
 			for scope := range scopes {
@@ -113,13 +124,7 @@ func (v View) keyHolders(project ids.ID, wanted choice[string], scopes choice[id
 					return nil, false, err
 				}
 			}
-			continue
-		}
-		err := v.Store.Scan(prefix, keys.End(prefix), func(_, value []byte) (bool, error) {
-			left--
-			return left >= 0, note(value)
-		})
-		if err != nil || left < 0 {
+		} else if err := scan(prefix); err != nil || left < 0 {
 			return nil, false, err
 		}
 	}

@@ -29,6 +29,9 @@ type Scope struct {
 	Channels []ids.ID
 	// Endpoints, if any, are the only ones whose deliveries are seen.
 	Endpoints []ids.ID
+	// Stored says that the filter is a stored operation's. Its event types are not
+	// checked again, since an earlier version accepted more of them.
+	Stored bool
 }
 
 // CompileEvents checks a filter, which may be nil, and returns its selection.
@@ -42,7 +45,7 @@ func CompileEvents(scope Scope, filter *hookwheelv1.EventFilter) (*record.EventS
 		Range:           c.times(filter.GetSince(), filter.GetUntil()),
 		Ids:             c.ids("ids", ids.Event, filter.GetIds()),
 		Channels:        encodeIDs(scope.Channels),
-		Types:           c.texts("types", filter.GetTypes()),
+		Types:           c.types(scope, "types", filter.GetTypes()),
 		IdempotencyKeys: c.texts("idempotency_keys", filter.GetIdempotencyKeys()),
 	}
 	return selection, c.err
@@ -63,7 +66,7 @@ func CompileDeliveries(scope Scope, filter *hookwheelv1.DeliveryFilter) (*record
 		Statuses:    checkEnums(&c, "statuses", filter.GetStatuses()),
 		Reasons:     checkEnums(&c, "status_reasons", filter.GetStatusReasons()),
 		StatusCodes: c.statusCodes(filter.GetStatusCodes()),
-		EventTypes:  c.texts("event_types", filter.GetEventTypes()),
+		EventTypes:  c.types(scope, "event_types", filter.GetEventTypes()),
 		Unresolved:  filter.GetUnresolved(),
 		Replays:     c.ids("replays", ids.Replay, filter.GetReplays()),
 	}
@@ -121,6 +124,17 @@ func (c *compiler) texts(field string, texts []string) []string {
 		}
 	}
 	return texts
+}
+
+// types checks patterns as an endpoint's are. An empty one selects events that have no type.
+func (c *compiler) types(scope Scope, field string, patterns []string) []string {
+	c.length(field, len(patterns))
+	for i, pattern := range patterns {
+		if c.err == nil && pattern != "" && !scope.Stored {
+			c.err = routing.CheckType("filter."+field, i, pattern)
+		}
+	}
+	return patterns
 }
 
 func (c *compiler) statusCodes(codes []int32) (checked []uint32) {

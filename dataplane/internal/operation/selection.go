@@ -54,7 +54,7 @@ func (s *Service) Check(operation *routing.Operation) error {
 func (s *Service) compile(operation *routing.Operation) (*selection, error) {
 	c := &selection{Operation: operation, history: s.history, clock: s.intake.Clock}
 	c.to, _ = ids.Endpoint.Parse(operation.Message.ToEndpoint)
-	scope := history.Scope{Project: operation.Project}
+	scope := history.Scope{Project: operation.Project, Stored: !operation.ID.IsZero()}
 	var err error
 	if filter := operation.Message.GetEventFilter(); filter != nil {
 		scope.Channels = parse(ids.Channel, filter.Channels)
