@@ -65,6 +65,15 @@ func (g *Guard) Check(policy *Policy, d Destination) error {
 	} else {
 		err = g.checkName(d)
 	}
+	if policy.HasLoopback() {
+		// Whether plain HTTP is allowed then depends on the address, so CheckAddr decides.
+		return err
+	}
+	return checkScheme(policy, d, err)
+}
+
+// checkScheme adds the verdict on plain HTTP to err, which is the verdict on the host.
+func checkScheme(policy *Policy, d Destination, err error) error {
 	if d.TLS || policy.allowsHTTP() {
 		return err
 	}
@@ -79,6 +88,16 @@ func (g *Guard) Check(policy *Policy, d Destination) error {
 
 // CheckAddr judges one address of a destination.
 func (g *Guard) CheckAddr(policy *Policy, d Destination, addr netip.Addr) error {
+	switch {
+	case !policy.HasLoopback():
+		return g.checkNetwork(policy, d, addr)
+	case canonical(addr).IsLoopback():
+		return g.checkAlwaysRefused(d, addr)
+	}
+	return checkScheme(policy, d, g.checkNetwork(policy, d, addr))
+}
+
+func (g *Guard) checkNetwork(policy *Policy, d Destination, addr netip.Addr) error {
 	if err := g.checkAlwaysRefused(d, addr); err != nil {
 		return err
 	}

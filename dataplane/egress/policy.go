@@ -16,6 +16,7 @@ import (
 // Policy allows nothing more.
 type Policy struct {
 	allowHTTP bool
+	loopback  bool // Loopback addresses are allowed, also over plain HTTP.
 	networks  []netip.Prefix
 	hosts     []string // A leading dot marks a wildcard.
 	proxy     *Proxy
@@ -60,6 +61,19 @@ func NewPolicy(allowHTTP bool, networks, hosts []string, proxyURL string) (*Poli
 	}
 	return p, nil
 }
+
+// WithLoopback returns a policy that also allows loopback addresses, over HTTPS or plain HTTP.
+func (p *Policy) WithLoopback() *Policy {
+	var wider Policy
+	if p != nil {
+		wider = *p
+	}
+	wider.loopback, wider.key = true, wider.key+" with loopback"
+	return &wider
+}
+
+// HasLoopback reports whether the policy came from WithLoopback.
+func (p *Policy) HasLoopback() bool { return p != nil && p.loopback }
 
 // Key is opaque, and equal for policies with the same settings.
 func (p *Policy) Key() string {

@@ -73,7 +73,7 @@ func (t *Table) Apply(update Update) error {
 	if update.Reset {
 		next = newContents()
 	}
-	batch := compileUpdate(update, next)
+	batch := t.compileUpdate(update, next)
 	change := Change{Index: update.Index, Endpoints: batch.touchedEndpoints()}
 	if update.Reset {
 		batch.link()
@@ -128,11 +128,14 @@ type batch struct {
 	unreported int
 }
 
-func compileUpdate(update Update, into *contents) *batch {
+func (t *Table) compileUpdate(update Update, into *contents) *batch {
 	b := &batch{into: into, projects: map[ids.ID]*Project{}, deleted: slices.Clip(update.Deleted)}
 	for _, source := range update.Projects {
 		project, err := compileProject(source)
 		b.report(ids.Project, source.ID, err)
+		if t.loopbackProject != "" && project.Name == t.loopbackProject {
+			project.Egress = project.Egress.WithLoopback()
+		}
 		b.projects[source.ID] = project
 	}
 	for _, project := range b.projects {
@@ -149,7 +152,7 @@ func compileUpdate(update Update, into *contents) *batch {
 	for _, source := range update.Endpoints {
 		message, err := proto.Marshal(source.Message)
 		b.report(ids.Endpoint, source.ID, err)
-		source.Secrets = slices.Clone(source.Secrets)
+		source.Secrets, source.MakerChannels = slices.Clone(source.Secrets), slices.Clone(source.MakerChannels)
 		b.addEndpoint(source, message)
 	}
 	for _, operation := range update.Operations {
@@ -170,6 +173,7 @@ func compileUpdate(update Update, into *contents) *batch {
 func (b *batch) recompileEndpoints(project ids.ID) {
 	for id, saved := range b.into.saved[project] {
 		source := EndpointSource{ID: id, Project: project, Message: &hookwheelv1.Endpoint{}, Secrets: saved.secrets}
+		source.MakerChannels = b.into.endpoints[id].MakerChannels
 		b.report(ids.Endpoint, id, proto.Unmarshal(saved.message, source.Message))
 		b.addEndpoint(source, saved.message)
 	}

@@ -26,6 +26,8 @@ type EndpointSource struct {
 	ID, Project ids.ID
 	Message     *hookwheelv1.Endpoint
 	Secrets     []Secret
+	// MakerChannels are those of the confined key that made it, if one did, in order of id.
+	MakerChannels []ids.ID
 }
 
 // Endpoint is a recipient of events.
@@ -43,6 +45,8 @@ type Endpoint struct {
 	Fault error
 	// Channels are those that it subscribes to, in order of id.
 	Channels []ids.ID
+	// MakerChannels are those of the confined key that made it, if one did, in order of id.
+	MakerChannels []ids.ID
 	// Failover is zero if it has none.
 	Failover ids.ID
 	Health   HealthPolicy
@@ -120,6 +124,7 @@ func compileEndpoint(source EndpointSource, project *Project) (*Endpoint, error)
 		CLI:            c.cli(source, project),
 		Ephemeral:      message.GetEphemeral(),
 		Channels:       c.channels(message.GetChannels()),
+		MakerChannels:  source.MakerChannels,
 		Failover:       c.failover(message.GetFailover(), source.ID),
 		Health:         c.health(message.GetHealth()),
 		Filter:         message.GetFilter(),

@@ -14,6 +14,9 @@ type Operation struct {
 	ID, Project ids.ID
 	// Message has its selection, target and time, with references as id text.
 	Message *hookwheelv1.Replay
+	// Owned is the endpoints of the confined key that made it, in order of id, if
+	// its selection named none. Only their deliveries count for it.
+	Owned []ids.ID
 	// Cancels says that it cancels the deliveries that it selects.
 	Cancels bool
 	// Stop says that it has been called off.

@@ -24,6 +24,8 @@ type Table struct {
 	// applying orders updates. Its holder may read contents without mutex.
 	applying sync.Mutex
 	watchers []func(Change)
+	// loopbackProject names the project of AllowLoopback, if there is one.
+	loopbackProject string
 
 	defaultRetry *sched.RetryPolicy
 }
@@ -31,6 +33,15 @@ type Table struct {
 // NewTable returns an empty table.
 func NewTable() *Table {
 	return &Table{contents: newContents(), defaultRetry: directPreset.Policy()}
+}
+
+// AllowLoopback lets the named project call loopback addresses, also over plain
+// HTTP, whatever its saved egress policy says. It holds for this table alone, and
+// must be called before the first update.
+func (t *Table) AllowLoopback(project string) {
+	t.applying.Lock()
+	defer t.applying.Unlock()
+	t.loopbackProject = project
 }
 
 // Index returns the catalog index of the last update. Look-ups that follow see

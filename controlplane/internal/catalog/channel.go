@@ -102,6 +102,9 @@ func (s *Scope) editChannel(channel *record.Channel, action string, edit Edit[*h
 	if len(changed) == 0 {
 		return nil
 	}
+	if err := s.checkRename(settings, old); err != nil {
+		return err
+	}
 	if settings.System && settings.GetName() != systemChannel {
 		return refuse(ErrInUse, "the channel %q cannot be renamed", systemChannel)
 	}

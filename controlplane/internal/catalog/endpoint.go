@@ -1,6 +1,7 @@
 package catalog
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 
@@ -14,21 +15,10 @@ import (
 // Endpoint returns the endpoint with the given id or name.
 func (s *Scope) Endpoint(ref string) (*record.Endpoint, error) {
 	endpoint := load[record.Endpoint](s.tx, s.tx.lookUp(s.projectID(), ids.Endpoint, ref))
-	if endpoint == nil || endpoint.Settings.Project != s.projectID() || !s.sees(endpoint.Settings) {
+	if endpoint == nil || endpoint.Settings.Project != s.projectID() || !s.owns(endpoint) {
 		return nil, NotFound("endpoint", ref)
 	}
 	return endpoint, nil
-}
-
-func (s *Scope) sees(endpoint *hookwheelv1.Endpoint) bool {
-	if !s.confined() {
-		return true
-	}
-	channels := make([]ids.ID, len(endpoint.Channels))
-	for i, channel := range endpoint.Channels {
-		channels[i] = parseID(ids.Channel, channel)
-	}
-	return routing.Sees(s.actor.Channels, channels)
 }
 
 // describeEndpoint names an endpoint in a message, if the actor may know of it.
@@ -53,20 +43,20 @@ func (s *Scope) Endpoints(l Listing, channelRefs []string) (Page[*record.Endpoin
 	}
 	candidates := s.tx.names(namePrefix(s.projectID(), ids.Endpoint), l)
 	if len(channels) > 0 {
-		candidates = inOrder(s.tx.subscribers(channels, l), l)
+		candidates = inOrder(s.subscribers(channels, l), l)
 	}
 	return gather(s.tx, candidates, l.Size, func(endpoint *record.Endpoint) bool {
-		return s.sees(endpoint.Settings) && l.Matches(endpoint.Settings)
+		return s.owns(endpoint) && l.Matches(endpoint.Settings)
 	}), nil
 }
 
 // subscribers maps names to ids for as many of each channel's endpoints as one
 // page can examine, and one more, which shows that the list goes on.
-func (tx *Tx) subscribers(channels []string, l Listing) map[string]string {
+func (s *Scope) subscribers(channels []string, l Listing) map[string]string {
 	byName := make(map[string]string)
 	for _, channel := range channels {
 		count := 0
-		for name, id := range tx.names(subscriberPrefix(channel), l) {
+		for name, id := range s.ownedAmong(s.tx.names(subscriberPrefix(channel), l)) {
 			byName[name] = id
 			if count++; count > maxExamined {
 				break
@@ -84,10 +74,14 @@ func (s *Scope) CreateEndpoint(settings *hookwheelv1.Endpoint) (*record.Endpoint
 }
 
 func (s *Scope) blankEndpoint() *record.Endpoint {
-	return &record.Endpoint{
+	endpoint := &record.Endpoint{
 		Settings: &hookwheelv1.Endpoint{Id: s.tx.newID(ids.Endpoint), Project: s.projectID(), CreateTime: s.tx.timestamp()},
 		Secrets:  []*record.Secret{{Text: signature.GenerateSecret()}},
 	}
+	for _, channel := range s.actor.Channels {
+		endpoint.MakerChannels = append(endpoint.MakerChannels, ids.Channel.Format(channel))
+	}
+	return endpoint
 }
 
 // UpdateEndpoint changes an endpoint. As with CreateEndpoint, the egress policy
@@ -129,7 +123,7 @@ func (s *Scope) editEndpoint(endpoint *record.Endpoint, action string, edit Edit
 	if err := unmaskEndpoint(settings, old); err != nil {
 		return err
 	}
-	if err := s.resolveReferences(settings, old); err != nil {
+	if err := s.resolveReferences(&record.Endpoint{Settings: settings, MakerChannels: endpoint.MakerChannels}, old); err != nil {
 		return err
 	}
 	fillEndpointDefaults(settings)
@@ -139,6 +133,9 @@ func (s *Scope) editEndpoint(endpoint *record.Endpoint, action string, edit Edit
 	changed := changedFields(old, settings)
 	if len(changed) == 0 {
 		return nil
+	}
+	if err := cmp.Or(s.checkRename(settings, old), s.checkRedirect(settings.Id, changed)); err != nil {
+		return err
 	}
 	if settings.Secret != nil {
 		endpoint.Secrets, settings.Secret = []*record.Secret{{Text: *settings.Secret}}, nil
@@ -180,32 +177,39 @@ func fillEndpointDefaults(endpoint *hookwheelv1.Endpoint) {
 }
 
 // resolveReferences turns the references that differ from old's into ids.
-func (s *Scope) resolveReferences(endpoint, old *hookwheelv1.Endpoint) (err error) {
+func (s *Scope) resolveReferences(edited *record.Endpoint, old *hookwheelv1.Endpoint) (err error) {
+	endpoint := edited.Settings
 	if !slices.Equal(endpoint.Channels, old.Channels) {
 		if endpoint.Channels, err = s.channelIDs(endpoint.Channels); err != nil {
 			return err
 		}
 	}
-	if !s.sees(endpoint) {
+	if !s.owns(edited) {
 		return refuse(ErrForbidden, "channels: this key is confined to some channels, so its endpoints must subscribe to one of them")
 	}
 	if endpoint.GetFailover() == "" {
 		endpoint.Failover = nil
 	} else if endpoint.GetFailover() != old.GetFailover() {
-		return s.resolveFailover(endpoint)
+		return s.resolveFailover(edited, old)
 	}
 	return nil
 }
 
 // resolveFailover follows the whole chain, which also makes the transaction
 // conflict with one that would close a cycle from the other side.
-func (s *Scope) resolveFailover(endpoint *hookwheelv1.Endpoint) error {
+func (s *Scope) resolveFailover(edited *record.Endpoint, old *hookwheelv1.Endpoint) error {
+	endpoint := edited.Settings
 	if endpoint.GetFailover() == endpoint.GetName() {
 		return invalid("failover", "an endpoint cannot fail over to itself: that is a cycle")
 	}
 	target, err := s.Endpoint(endpoint.GetFailover())
 	if err != nil {
 		return fmt.Errorf("failover: %w", err)
+	}
+	if !s.confined() && target.Settings.Id != old.GetFailover() {
+		if err := checkNamedFailover(edited, target, endpoint.GetFailover()); err != nil {
+			return err
+		}
 	}
 	for next := target; next != nil; next = load[record.Endpoint](s.tx, next.Settings.GetFailover()) {
 		if next.Settings.Id == endpoint.Id {
@@ -265,6 +269,9 @@ func (s *Scope) DeleteEndpoint(ref, etag string) error {
 	s.tx.unlink(settings)
 	s.tx.remove(s.projectID(), ids.Endpoint, settings)
 	if err := s.keepHidden(settings.Id, endpoint.Provenance, nil); err != nil {
+		return err
+	}
+	if err := s.noteDeleted(endpoint); err != nil {
 		return err
 	}
 	return s.audit("endpoint.delete", settings, nil)

@@ -86,10 +86,11 @@ func channelSource(channel *record.Channel) routing.ChannelSource {
 
 func endpointSource(endpoint *record.Endpoint) routing.EndpointSource {
 	return routing.EndpointSource{
-		ID:      parseID(ids.Endpoint, endpoint.Settings.GetId()),
-		Project: parseID(ids.Project, endpoint.Settings.GetProject()),
-		Message: endpoint.Settings,
-		Secrets: routingSecrets(endpoint.Secrets),
+		ID:            parseID(ids.Endpoint, endpoint.Settings.GetId()),
+		Project:       parseID(ids.Project, endpoint.Settings.GetProject()),
+		Message:       endpoint.Settings,
+		Secrets:       routingSecrets(endpoint.Secrets),
+		MakerChannels: parseIDs(ids.Channel, endpoint.MakerChannels),
 	}
 }
 

@@ -80,5 +80,6 @@ func (s *Scope) DeleteKey(ref string) error {
 		}
 	}
 	s.tx.remove(s.projectID(), ids.Key, key.Settings)
+	s.tx.Delete(signOutsKey(key.Settings.Id))
 	return s.audit("key.delete", key.Settings, nil)
 }

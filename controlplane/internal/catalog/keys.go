@@ -11,6 +11,7 @@ import (
 //	admin/<key>                        an admin key that never expires
 //	audit/<project>/<16-byte id>       record.AuditEntry
 //	cluster/...                        the cluster package's own
+//	deleted/<channel>/<16-byte id>     record.DeletedEndpoint, under its first channel and the time of deletion
 //	failover/<target>/<endpoint>       endpoint fails over to target
 //	hidden/<project>/<id>              record.Provenance: the fields that a channel or endpoint once had marked
 //	index                              the log index of the last command
@@ -21,6 +22,7 @@ import (
 //	partitions                         how many there are
 //	request/<project>/<request id>     the id of the operation that it made
 //	requested/<project>/<id>           the request id that made the operation
+//	signout/<key>                      record.SignOuts
 //	subscriber/<channel>/<name>        the id of the endpoint of that name
 //	tx/<base index><transaction>       record.Outcome
 //	tx/<base index><transaction><n>    a staged record.Part
@@ -32,6 +34,10 @@ const (
 )
 
 func auditPrefix(project string) string { return "audit/" + project + "/" }
+
+func deletedPrefix(channel string) string { return "deleted/" + channel + "/" }
+
+func signOutsKey(key string) string { return "signout/" + key }
 
 func failoverPrefix(target string) string { return "failover/" + target + "/" }
 

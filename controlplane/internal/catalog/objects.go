@@ -9,6 +9,7 @@ import (
 	"google.golang.org/protobuf/types/known/timestamppb"
 
 	"github.com/hookwheel/hookwheel/controlplane/internal/catalog/record"
+	"github.com/hookwheel/hookwheel/dataplane/authz"
 	"github.com/hookwheel/hookwheel/dataplane/ids"
 	"github.com/hookwheel/hookwheel/dataplane/routing"
 )
@@ -21,16 +22,15 @@ type Actor struct {
 	// Name and Key go into the audit log.
 	Name string
 	Key  ids.ID
-	// Channels, if any, are the only ones that exist for the actor, along with
-	// the endpoints that subscribe to no others. They are in order of id.
-	Channels []ids.ID
+	// Channels decides which channels and endpoints exist for the actor.
+	Channels authz.Confinement
 	// Locked names the fields of a project that the actor may not change.
 	Locked []string
 }
 
-// ActorOf returns the actor that a key is, with no field locked.
+// ActorOf returns the actor that a key is.
 func ActorOf(key *routing.Key) Actor {
-	return Actor{Name: key.Name, Key: key.ID, Channels: key.Channels}
+	return Actor{Name: key.Name, Key: key.ID, Channels: authz.Of(key), Locked: authz.LockedFields(key)}
 }
 
 // Scope is one actor's access to one project, within a transaction. It holds
@@ -69,12 +69,6 @@ func (c *Catalog) UpdateAs(ctx context.Context, actor Actor, project string, cha
 func (s *Scope) Project() *record.Project { return s.project }
 
 func (s *Scope) projectID() string { return s.project.Settings.Id }
-
-func (s *Scope) confined() bool { return len(s.actor.Channels) > 0 }
-
-func (s *Scope) reaches(channel string) bool {
-	return !s.confined() || routing.Sees(s.actor.Channels, []ids.ID{parseID(ids.Channel, channel)})
-}
 
 // named is what the settings of every kind of object have.
 type named interface {

@@ -7,11 +7,30 @@ import (
 
 	"github.com/valyala/fasthttp"
 
+	"github.com/hookwheel/hookwheel/dataplane/authz"
 	"github.com/hookwheel/hookwheel/dataplane/routing"
 	hookwheelv1 "github.com/hookwheel/hookwheel/proto/hookwheel/v1"
 )
 
 const defaultProject = "default"
+
+// allow admits a key that may take an action, and settles the project.
+func (s *Server) allow(a *admission, h *fasthttp.RequestHeader, action authz.Action) *refusal {
+	token, ok := bearerToken(h.Peek(fasthttp.HeaderAuthorization))
+	if !ok {
+		return refuse(fasthttp.StatusUnauthorized, "an API key is required: send it as Authorization: Bearer KEY")
+	}
+	a.token = string(token)
+	key, err := s.config.Table.Authenticate(a.token, s.config.Clock.Now())
+	if err != nil {
+		return s.unlessBehind(refuse(fasthttp.StatusUnauthorized, "%v", err))
+	}
+	if err := authz.Check(key, action); err != nil {
+		return forbidden("%v", err)
+	}
+	a.key = key
+	return s.chooseProject(a)
+}
 
 // authorize admits an admin's or an operator's key, or one with any of roles,
 // and settles the project.
@@ -56,7 +75,7 @@ func (s *Server) chooseProject(a *admission) *refusal {
 		a.project = s.config.Table.FindProject(ref)
 	}
 	// Another project gets the answer of one that does not exist.
-	if a.project == nil || a.key.Role != hookwheelv1.Role_ROLE_ADMIN && a.project.ID != a.key.Project {
+	if a.project == nil || !authz.SeesProject(a.key, a.project.ID) {
 		return s.unlessBehind(notFound("project %s not found", quote(ref)))
 	}
 	return nil

@@ -169,7 +169,9 @@ type ListenQuery struct {
 	// Set for a pull.
 	Pull *v1.PullRequest `protobuf:"bytes,2,opt,name=pull,proto3" json:"pull,omitempty"`
 	// Set for a report.
-	Report        *v1.ReportRequest `protobuf:"bytes,3,opt,name=report,proto3" json:"report,omitempty"`
+	Report *v1.ReportRequest `protobuf:"bytes,3,opt,name=report,proto3" json:"report,omitempty"`
+	// The channels that the listener's key is confined to, if it is, in order.
+	Channels      [][]byte `protobuf:"bytes,4,rep,name=channels,proto3" json:"channels,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -221,6 +223,13 @@ func (x *ListenQuery) GetPull() *v1.PullRequest {
 func (x *ListenQuery) GetReport() *v1.ReportRequest {
 	if x != nil {
 		return x.Report
+	}
+	return nil
+}
+
+func (x *ListenQuery) GetChannels() [][]byte {
+	if x != nil {
+		return x.Channels
 	}
 	return nil
 }
@@ -302,11 +311,12 @@ const file_hookwheel_store_v1_listener_proto_rawDesc = "" +
 	"\aproject\x18\x01 \x01(\fR\aproject\x12\x1a\n" +
 	"\bendpoint\x18\x02 \x01(\fR\bendpoint\x12/\n" +
 	"\x05lease\x18\x03 \x01(\v2\x19.hookwheel.store.v1.LeaseR\x05lease\x12#\n" +
-	"\rcatalog_index\x18\x04 \x01(\x04R\fcatalogIndex\"\x8d\x01\n" +
+	"\rcatalog_index\x18\x04 \x01(\x04R\fcatalogIndex\"\xa9\x01\n" +
 	"\vListenQuery\x12\x1a\n" +
 	"\bendpoint\x18\x01 \x01(\fR\bendpoint\x12-\n" +
 	"\x04pull\x18\x02 \x01(\v2\x19.hookwheel.v1.PullRequestR\x04pull\x123\n" +
-	"\x06report\x18\x03 \x01(\v2\x1b.hookwheel.v1.ReportRequestR\x06report\"\x8f\x01\n" +
+	"\x06report\x18\x03 \x01(\v2\x1b.hookwheel.v1.ReportRequestR\x06report\x12\x1a\n" +
+	"\bchannels\x18\x04 \x03(\fR\bchannels\"\x8f\x01\n" +
 	"\fListenAnswer\x12\x19\n" +
 	"\btaken_by\x18\x01 \x01(\tR\atakenBy\x12.\n" +
 	"\x04pull\x18\x02 \x01(\v2\x1a.hookwheel.v1.PullResponseR\x04pull\x124\n" +

@@ -224,6 +224,9 @@ type Endpoint struct {
 	Settings *v1.Endpoint `protobuf:"bytes,1,opt,name=settings,proto3" json:"settings,omitempty"`
 	// What signs its deliveries, the current secret first.
 	Secrets []*Secret `protobuf:"bytes,2,rep,name=secrets,proto3" json:"secrets,omitempty"`
+	// The ids of the channels of the confined key that made it, if one did, in
+	// order.
+	MakerChannels []string `protobuf:"bytes,3,rep,name=maker_channels,json=makerChannels,proto3" json:"maker_channels,omitempty"`
 	// Absent if no configuration made it or gave it a secret.
 	Provenance    *Provenance `protobuf:"bytes,60,opt,name=provenance,proto3" json:"provenance,omitempty"`
 	unknownFields protoimpl.UnknownFields
@@ -274,9 +277,191 @@ func (x *Endpoint) GetSecrets() []*Secret {
 	return nil
 }
 
+func (x *Endpoint) GetMakerChannels() []string {
+	if x != nil {
+		return x.MakerChannels
+	}
+	return nil
+}
+
 func (x *Endpoint) GetProvenance() *Provenance {
 	if x != nil {
 		return x.Provenance
+	}
+	return nil
+}
+
+// What says whose a deleted endpoint's history is.
+type DeletedEndpoint struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// Its id.
+	Id string `protobuf:"bytes,1,opt,name=id,proto3" json:"id,omitempty"`
+	// The ids of the channels that it subscribed to.
+	Channels []string `protobuf:"bytes,2,rep,name=channels,proto3" json:"channels,omitempty"`
+	// As in Endpoint.
+	MakerChannels []string `protobuf:"bytes,3,rep,name=maker_channels,json=makerChannels,proto3" json:"maker_channels,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *DeletedEndpoint) Reset() {
+	*x = DeletedEndpoint{}
+	mi := &file_hookwheel_catalog_v1_objects_proto_msgTypes[4]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *DeletedEndpoint) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*DeletedEndpoint) ProtoMessage() {}
+
+func (x *DeletedEndpoint) ProtoReflect() protoreflect.Message {
+	mi := &file_hookwheel_catalog_v1_objects_proto_msgTypes[4]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use DeletedEndpoint.ProtoReflect.Descriptor instead.
+func (*DeletedEndpoint) Descriptor() ([]byte, []int) {
+	return file_hookwheel_catalog_v1_objects_proto_rawDescGZIP(), []int{4}
+}
+
+func (x *DeletedEndpoint) GetId() string {
+	if x != nil {
+		return x.Id
+	}
+	return ""
+}
+
+func (x *DeletedEndpoint) GetChannels() []string {
+	if x != nil {
+		return x.Channels
+	}
+	return nil
+}
+
+func (x *DeletedEndpoint) GetMakerChannels() []string {
+	if x != nil {
+		return x.MakerChannels
+	}
+	return nil
+}
+
+// The dashboard sessions of one key that have been signed out.
+type SignOuts struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// The latest to expire, in order of expiry.
+	Sessions []*Session `protobuf:"bytes,1,rep,name=sessions,proto3" json:"sessions,omitempty"`
+	// A session that expires at or before this counts as signed out. It moves when
+	// one is dropped from the list.
+	CutoffTime    *timestamppb.Timestamp `protobuf:"bytes,2,opt,name=cutoff_time,json=cutoffTime,proto3" json:"cutoff_time,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *SignOuts) Reset() {
+	*x = SignOuts{}
+	mi := &file_hookwheel_catalog_v1_objects_proto_msgTypes[5]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *SignOuts) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*SignOuts) ProtoMessage() {}
+
+func (x *SignOuts) ProtoReflect() protoreflect.Message {
+	mi := &file_hookwheel_catalog_v1_objects_proto_msgTypes[5]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use SignOuts.ProtoReflect.Descriptor instead.
+func (*SignOuts) Descriptor() ([]byte, []int) {
+	return file_hookwheel_catalog_v1_objects_proto_rawDescGZIP(), []int{5}
+}
+
+func (x *SignOuts) GetSessions() []*Session {
+	if x != nil {
+		return x.Sessions
+	}
+	return nil
+}
+
+func (x *SignOuts) GetCutoffTime() *timestamppb.Timestamp {
+	if x != nil {
+		return x.CutoffTime
+	}
+	return nil
+}
+
+// A dashboard session.
+type Session struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// What tells it from the key's other sessions.
+	Id []byte `protobuf:"bytes,1,opt,name=id,proto3" json:"id,omitempty"`
+	// When it ends by itself.
+	ExpireTime    *timestamppb.Timestamp `protobuf:"bytes,2,opt,name=expire_time,json=expireTime,proto3" json:"expire_time,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Session) Reset() {
+	*x = Session{}
+	mi := &file_hookwheel_catalog_v1_objects_proto_msgTypes[6]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Session) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Session) ProtoMessage() {}
+
+func (x *Session) ProtoReflect() protoreflect.Message {
+	mi := &file_hookwheel_catalog_v1_objects_proto_msgTypes[6]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Session.ProtoReflect.Descriptor instead.
+func (*Session) Descriptor() ([]byte, []int) {
+	return file_hookwheel_catalog_v1_objects_proto_rawDescGZIP(), []int{6}
+}
+
+func (x *Session) GetId() []byte {
+	if x != nil {
+		return x.Id
+	}
+	return nil
+}
+
+func (x *Session) GetExpireTime() *timestamppb.Timestamp {
+	if x != nil {
+		return x.ExpireTime
 	}
 	return nil
 }
@@ -294,7 +479,7 @@ type Provenance struct {
 
 func (x *Provenance) Reset() {
 	*x = Provenance{}
-	mi := &file_hookwheel_catalog_v1_objects_proto_msgTypes[4]
+	mi := &file_hookwheel_catalog_v1_objects_proto_msgTypes[7]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -306,7 +491,7 @@ func (x *Provenance) String() string {
 func (*Provenance) ProtoMessage() {}
 
 func (x *Provenance) ProtoReflect() protoreflect.Message {
-	mi := &file_hookwheel_catalog_v1_objects_proto_msgTypes[4]
+	mi := &file_hookwheel_catalog_v1_objects_proto_msgTypes[7]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -319,7 +504,7 @@ func (x *Provenance) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Provenance.ProtoReflect.Descriptor instead.
 func (*Provenance) Descriptor() ([]byte, []int) {
-	return file_hookwheel_catalog_v1_objects_proto_rawDescGZIP(), []int{4}
+	return file_hookwheel_catalog_v1_objects_proto_rawDescGZIP(), []int{7}
 }
 
 func (x *Provenance) GetOwner() string {
@@ -349,7 +534,7 @@ type Secret struct {
 
 func (x *Secret) Reset() {
 	*x = Secret{}
-	mi := &file_hookwheel_catalog_v1_objects_proto_msgTypes[5]
+	mi := &file_hookwheel_catalog_v1_objects_proto_msgTypes[8]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -361,7 +546,7 @@ func (x *Secret) String() string {
 func (*Secret) ProtoMessage() {}
 
 func (x *Secret) ProtoReflect() protoreflect.Message {
-	mi := &file_hookwheel_catalog_v1_objects_proto_msgTypes[5]
+	mi := &file_hookwheel_catalog_v1_objects_proto_msgTypes[8]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -374,7 +559,7 @@ func (x *Secret) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Secret.ProtoReflect.Descriptor instead.
 func (*Secret) Descriptor() ([]byte, []int) {
-	return file_hookwheel_catalog_v1_objects_proto_rawDescGZIP(), []int{5}
+	return file_hookwheel_catalog_v1_objects_proto_rawDescGZIP(), []int{8}
 }
 
 func (x *Secret) GetText() string {
@@ -418,7 +603,7 @@ type AuditEntry struct {
 
 func (x *AuditEntry) Reset() {
 	*x = AuditEntry{}
-	mi := &file_hookwheel_catalog_v1_objects_proto_msgTypes[6]
+	mi := &file_hookwheel_catalog_v1_objects_proto_msgTypes[9]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -430,7 +615,7 @@ func (x *AuditEntry) String() string {
 func (*AuditEntry) ProtoMessage() {}
 
 func (x *AuditEntry) ProtoReflect() protoreflect.Message {
-	mi := &file_hookwheel_catalog_v1_objects_proto_msgTypes[6]
+	mi := &file_hookwheel_catalog_v1_objects_proto_msgTypes[9]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -443,7 +628,7 @@ func (x *AuditEntry) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use AuditEntry.ProtoReflect.Descriptor instead.
 func (*AuditEntry) Descriptor() ([]byte, []int) {
-	return file_hookwheel_catalog_v1_objects_proto_rawDescGZIP(), []int{6}
+	return file_hookwheel_catalog_v1_objects_proto_rawDescGZIP(), []int{9}
 }
 
 func (x *AuditEntry) GetTime() *timestamppb.Timestamp {
@@ -519,14 +704,17 @@ type Operation struct {
 	// Someone has asked it to stop.
 	Stop bool `protobuf:"varint,3,opt,name=stop,proto3" json:"stop,omitempty"`
 	// How many deliveries it canceled.
-	Canceled      int64 `protobuf:"varint,4,opt,name=canceled,proto3" json:"canceled,omitempty"`
-	unknownFields protoimpl.UnknownFields
-	sizeCache     protoimpl.SizeCache
+	Canceled int64 `protobuf:"varint,4,opt,name=canceled,proto3" json:"canceled,omitempty"`
+	// The ids of the endpoints of the confined key that made it, in order, if the
+	// request named none to select by. A delivery filter then holds them too.
+	OwnedEndpoints []string `protobuf:"bytes,5,rep,name=owned_endpoints,json=ownedEndpoints,proto3" json:"owned_endpoints,omitempty"`
+	unknownFields  protoimpl.UnknownFields
+	sizeCache      protoimpl.SizeCache
 }
 
 func (x *Operation) Reset() {
 	*x = Operation{}
-	mi := &file_hookwheel_catalog_v1_objects_proto_msgTypes[7]
+	mi := &file_hookwheel_catalog_v1_objects_proto_msgTypes[10]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -538,7 +726,7 @@ func (x *Operation) String() string {
 func (*Operation) ProtoMessage() {}
 
 func (x *Operation) ProtoReflect() protoreflect.Message {
-	mi := &file_hookwheel_catalog_v1_objects_proto_msgTypes[7]
+	mi := &file_hookwheel_catalog_v1_objects_proto_msgTypes[10]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -551,7 +739,7 @@ func (x *Operation) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Operation.ProtoReflect.Descriptor instead.
 func (*Operation) Descriptor() ([]byte, []int) {
-	return file_hookwheel_catalog_v1_objects_proto_rawDescGZIP(), []int{7}
+	return file_hookwheel_catalog_v1_objects_proto_rawDescGZIP(), []int{10}
 }
 
 func (x *Operation) GetSettings() *v1.Replay {
@@ -582,6 +770,13 @@ func (x *Operation) GetCanceled() int64 {
 	return 0
 }
 
+func (x *Operation) GetOwnedEndpoints() []string {
+	if x != nil {
+		return x.OwnedEndpoints
+	}
+	return nil
+}
+
 var File_hookwheel_catalog_v1_objects_proto protoreflect.FileDescriptor
 
 const file_hookwheel_catalog_v1_objects_proto_rawDesc = "" +
@@ -601,13 +796,26 @@ const file_hookwheel_catalog_v1_objects_proto_rawDesc = "" +
 	"\x05token\x18\x02 \x01(\tR\x05token\x12@\n" +
 	"\n" +
 	"provenance\x18< \x01(\v2 .hookwheel.catalog.v1.ProvenanceR\n" +
-	"provenance\"\xb8\x01\n" +
+	"provenance\"\xdf\x01\n" +
 	"\bEndpoint\x122\n" +
 	"\bsettings\x18\x01 \x01(\v2\x16.hookwheel.v1.EndpointR\bsettings\x126\n" +
-	"\asecrets\x18\x02 \x03(\v2\x1c.hookwheel.catalog.v1.SecretR\asecrets\x12@\n" +
+	"\asecrets\x18\x02 \x03(\v2\x1c.hookwheel.catalog.v1.SecretR\asecrets\x12%\n" +
+	"\x0emaker_channels\x18\x03 \x03(\tR\rmakerChannels\x12@\n" +
 	"\n" +
 	"provenance\x18< \x01(\v2 .hookwheel.catalog.v1.ProvenanceR\n" +
-	"provenance\"G\n" +
+	"provenance\"d\n" +
+	"\x0fDeletedEndpoint\x12\x0e\n" +
+	"\x02id\x18\x01 \x01(\tR\x02id\x12\x1a\n" +
+	"\bchannels\x18\x02 \x03(\tR\bchannels\x12%\n" +
+	"\x0emaker_channels\x18\x03 \x03(\tR\rmakerChannels\"\x82\x01\n" +
+	"\bSignOuts\x129\n" +
+	"\bsessions\x18\x01 \x03(\v2\x1d.hookwheel.catalog.v1.SessionR\bsessions\x12;\n" +
+	"\vcutoff_time\x18\x02 \x01(\v2\x1a.google.protobuf.TimestampR\n" +
+	"cutoffTime\"V\n" +
+	"\aSession\x12\x0e\n" +
+	"\x02id\x18\x01 \x01(\fR\x02id\x12;\n" +
+	"\vexpire_time\x18\x02 \x01(\v2\x1a.google.protobuf.TimestampR\n" +
+	"expireTime\"G\n" +
 	"\n" +
 	"Provenance\x12\x14\n" +
 	"\x05owner\x18\x01 \x01(\tR\x05owner\x12#\n" +
@@ -627,12 +835,13 @@ const file_hookwheel_catalog_v1_objects_proto_rawDesc = "" +
 	"objectName\x12\x16\n" +
 	"\x06fields\x18\a \x03(\tR\x06fields\x12\x16\n" +
 	"\x06reason\x18\x14 \x01(\tR\x06reason\x12\x1c\n" +
-	"\tselection\x18\x15 \x01(\tR\tselection\"\x87\x01\n" +
+	"\tselection\x18\x15 \x01(\tR\tselection\"\xb0\x01\n" +
 	"\tOperation\x120\n" +
 	"\bsettings\x18\x01 \x01(\v2\x14.hookwheel.v1.ReplayR\bsettings\x12\x18\n" +
 	"\acancels\x18\x02 \x01(\bR\acancels\x12\x12\n" +
 	"\x04stop\x18\x03 \x01(\bR\x04stop\x12\x1a\n" +
-	"\bcanceled\x18\x04 \x01(\x03R\bcanceledBEZCgithub.com/hookwheel/hookwheel/controlplane/internal/catalog/recordb\x06proto3"
+	"\bcanceled\x18\x04 \x01(\x03R\bcanceled\x12'\n" +
+	"\x0fowned_endpoints\x18\x05 \x03(\tR\x0eownedEndpointsBEZCgithub.com/hookwheel/hookwheel/controlplane/internal/catalog/recordb\x06proto3"
 
 var (
 	file_hookwheel_catalog_v1_objects_proto_rawDescOnce sync.Once
@@ -646,40 +855,46 @@ func file_hookwheel_catalog_v1_objects_proto_rawDescGZIP() []byte {
 	return file_hookwheel_catalog_v1_objects_proto_rawDescData
 }
 
-var file_hookwheel_catalog_v1_objects_proto_msgTypes = make([]protoimpl.MessageInfo, 8)
+var file_hookwheel_catalog_v1_objects_proto_msgTypes = make([]protoimpl.MessageInfo, 11)
 var file_hookwheel_catalog_v1_objects_proto_goTypes = []any{
 	(*Project)(nil),               // 0: hookwheel.catalog.v1.Project
 	(*Key)(nil),                   // 1: hookwheel.catalog.v1.Key
 	(*Channel)(nil),               // 2: hookwheel.catalog.v1.Channel
 	(*Endpoint)(nil),              // 3: hookwheel.catalog.v1.Endpoint
-	(*Provenance)(nil),            // 4: hookwheel.catalog.v1.Provenance
-	(*Secret)(nil),                // 5: hookwheel.catalog.v1.Secret
-	(*AuditEntry)(nil),            // 6: hookwheel.catalog.v1.AuditEntry
-	(*Operation)(nil),             // 7: hookwheel.catalog.v1.Operation
-	(*v1.Project)(nil),            // 8: hookwheel.v1.Project
-	(*v1.Key)(nil),                // 9: hookwheel.v1.Key
-	(*v1.Channel)(nil),            // 10: hookwheel.v1.Channel
-	(*v1.Endpoint)(nil),           // 11: hookwheel.v1.Endpoint
-	(*timestamppb.Timestamp)(nil), // 12: google.protobuf.Timestamp
-	(*v1.Replay)(nil),             // 13: hookwheel.v1.Replay
+	(*DeletedEndpoint)(nil),       // 4: hookwheel.catalog.v1.DeletedEndpoint
+	(*SignOuts)(nil),              // 5: hookwheel.catalog.v1.SignOuts
+	(*Session)(nil),               // 6: hookwheel.catalog.v1.Session
+	(*Provenance)(nil),            // 7: hookwheel.catalog.v1.Provenance
+	(*Secret)(nil),                // 8: hookwheel.catalog.v1.Secret
+	(*AuditEntry)(nil),            // 9: hookwheel.catalog.v1.AuditEntry
+	(*Operation)(nil),             // 10: hookwheel.catalog.v1.Operation
+	(*v1.Project)(nil),            // 11: hookwheel.v1.Project
+	(*v1.Key)(nil),                // 12: hookwheel.v1.Key
+	(*v1.Channel)(nil),            // 13: hookwheel.v1.Channel
+	(*v1.Endpoint)(nil),           // 14: hookwheel.v1.Endpoint
+	(*timestamppb.Timestamp)(nil), // 15: google.protobuf.Timestamp
+	(*v1.Replay)(nil),             // 16: hookwheel.v1.Replay
 }
 var file_hookwheel_catalog_v1_objects_proto_depIdxs = []int32{
-	8,  // 0: hookwheel.catalog.v1.Project.settings:type_name -> hookwheel.v1.Project
-	5,  // 1: hookwheel.catalog.v1.Project.secrets:type_name -> hookwheel.catalog.v1.Secret
-	9,  // 2: hookwheel.catalog.v1.Key.settings:type_name -> hookwheel.v1.Key
-	10, // 3: hookwheel.catalog.v1.Channel.settings:type_name -> hookwheel.v1.Channel
-	4,  // 4: hookwheel.catalog.v1.Channel.provenance:type_name -> hookwheel.catalog.v1.Provenance
-	11, // 5: hookwheel.catalog.v1.Endpoint.settings:type_name -> hookwheel.v1.Endpoint
-	5,  // 6: hookwheel.catalog.v1.Endpoint.secrets:type_name -> hookwheel.catalog.v1.Secret
-	4,  // 7: hookwheel.catalog.v1.Endpoint.provenance:type_name -> hookwheel.catalog.v1.Provenance
-	12, // 8: hookwheel.catalog.v1.Secret.expire_time:type_name -> google.protobuf.Timestamp
-	12, // 9: hookwheel.catalog.v1.AuditEntry.time:type_name -> google.protobuf.Timestamp
-	13, // 10: hookwheel.catalog.v1.Operation.settings:type_name -> hookwheel.v1.Replay
-	11, // [11:11] is the sub-list for method output_type
-	11, // [11:11] is the sub-list for method input_type
-	11, // [11:11] is the sub-list for extension type_name
-	11, // [11:11] is the sub-list for extension extendee
-	0,  // [0:11] is the sub-list for field type_name
+	11, // 0: hookwheel.catalog.v1.Project.settings:type_name -> hookwheel.v1.Project
+	8,  // 1: hookwheel.catalog.v1.Project.secrets:type_name -> hookwheel.catalog.v1.Secret
+	12, // 2: hookwheel.catalog.v1.Key.settings:type_name -> hookwheel.v1.Key
+	13, // 3: hookwheel.catalog.v1.Channel.settings:type_name -> hookwheel.v1.Channel
+	7,  // 4: hookwheel.catalog.v1.Channel.provenance:type_name -> hookwheel.catalog.v1.Provenance
+	14, // 5: hookwheel.catalog.v1.Endpoint.settings:type_name -> hookwheel.v1.Endpoint
+	8,  // 6: hookwheel.catalog.v1.Endpoint.secrets:type_name -> hookwheel.catalog.v1.Secret
+	7,  // 7: hookwheel.catalog.v1.Endpoint.provenance:type_name -> hookwheel.catalog.v1.Provenance
+	6,  // 8: hookwheel.catalog.v1.SignOuts.sessions:type_name -> hookwheel.catalog.v1.Session
+	15, // 9: hookwheel.catalog.v1.SignOuts.cutoff_time:type_name -> google.protobuf.Timestamp
+	15, // 10: hookwheel.catalog.v1.Session.expire_time:type_name -> google.protobuf.Timestamp
+	15, // 11: hookwheel.catalog.v1.Secret.expire_time:type_name -> google.protobuf.Timestamp
+	15, // 12: hookwheel.catalog.v1.AuditEntry.time:type_name -> google.protobuf.Timestamp
+	16, // 13: hookwheel.catalog.v1.Operation.settings:type_name -> hookwheel.v1.Replay
+	14, // [14:14] is the sub-list for method output_type
+	14, // [14:14] is the sub-list for method input_type
+	14, // [14:14] is the sub-list for extension type_name
+	14, // [14:14] is the sub-list for extension extendee
+	0,  // [0:14] is the sub-list for field type_name
 }
 
 func init() { file_hookwheel_catalog_v1_objects_proto_init() }
@@ -693,7 +908,7 @@ func file_hookwheel_catalog_v1_objects_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_hookwheel_catalog_v1_objects_proto_rawDesc), len(file_hookwheel_catalog_v1_objects_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   8,
+			NumMessages:   11,
 			NumExtensions: 0,
 			NumServices:   0,
 		},
