@@ -21,7 +21,7 @@ func (s endpointService) PreviewEndpoint(ctx context.Context, request *hookwheel
 	if err != nil {
 		return nil, err
 	}
-	if err := catalog.CheckRules(&hookwheelv1.Endpoint{Filter: request.Filter, Transform: request.Transform}, nil); err != nil {
+	if err := catalog.CheckTrial(ctx, project.ID, &hookwheelv1.Endpoint{Filter: request.Filter, Transform: request.Transform}); err != nil {
 		return nil, err
 	}
 	tried := *saved

@@ -1,6 +1,7 @@
 package catalog
 
 import (
+	"cmp"
 	"crypto/rand"
 	"fmt"
 	"strings"
@@ -102,7 +103,7 @@ func (s *Scope) editChannel(channel *record.Channel, action string, edit Edit[*h
 	if len(changed) == 0 {
 		return nil
 	}
-	if err := s.checkRename(settings, old); err != nil {
+	if err := cmp.Or(s.checkRename(settings, old), checkChannelSecrets(settings, old)); err != nil {
 		return err
 	}
 	if settings.System && settings.GetName() != systemChannel {

@@ -137,6 +137,9 @@ func (s *Scope) editEndpoint(endpoint *record.Endpoint, action string, edit Edit
 	if err := cmp.Or(s.checkRename(settings, old), s.checkRedirect(settings.Id, changed)); err != nil {
 		return err
 	}
+	if err := checkEndpointSecrets(settings, old); err != nil {
+		return err
+	}
 	if settings.Secret != nil {
 		endpoint.Secrets, settings.Secret = []*record.Secret{{Text: *settings.Secret}}, nil
 	}
@@ -147,7 +150,7 @@ func (s *Scope) editEndpoint(endpoint *record.Endpoint, action string, edit Edit
 	if err := routing.CheckEndpoint(endpointSource(endpoint), projectSource(s.project)); err != nil {
 		return err
 	}
-	if err := s.checkRulesOnce(settings, old); err != nil {
+	if err := s.checkRules(settings, old); err != nil {
 		return err
 	}
 	if err := s.tx.claimName(s.projectID(), ids.Endpoint, settings, old.GetName()); err != nil {

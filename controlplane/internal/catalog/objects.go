@@ -41,8 +41,6 @@ type Scope struct {
 	tx      *Tx
 	actor   Actor
 	project *record.Project
-	// soundRules are those that have been compiled in this scope.
-	soundRules map[ruleSources]bool
 }
 
 // Scope opens the project with the given id or name.
