@@ -78,6 +78,9 @@ type Config struct {
 	// Traces is nil unless events are traced.
 	Traces trace.TracerProvider
 
+	// SystemClock is time.Now unless a fault test gives the node a wrong clock.
+	SystemClock func() time.Time
+
 	// timing is the default unless a test sets it.
 	timing cluster.Timing
 }
@@ -99,6 +102,9 @@ func (c *Config) setDefaults() {
 	}
 	if c.Logger == nil {
 		c.Logger = slog.New(slog.DiscardHandler)
+	}
+	if c.SystemClock == nil {
+		c.SystemClock = time.Now
 	}
 	if c.timing == (cluster.Timing{}) {
 		c.timing = cluster.DefaultTiming()

@@ -7,18 +7,18 @@ import (
 
 	"github.com/hookwheel/hookwheel/controlplane/internal/api"
 	"github.com/hookwheel/hookwheel/controlplane/internal/monitor"
-	"github.com/hookwheel/hookwheel/dataplane/clock"
 )
 
 // openMetrics completes the data plane's registry, and prepares the metrics port if there is one.
 func (n *Node) openMetrics(registry *prometheus.Registry) {
 	n.metrics = monitor.Handler(monitor.Config{
-		Registry: registry, Host: n.host, Table: n.table, DataDir: n.config.DataDir, Version: n.config.Version, Ready: n.cluster.Ready, Logger: n.config.Logger,
+		Registry: registry, Host: n.host, Table: n.table, DataDir: n.config.DataDir, Version: n.config.Version,
+		Ready: n.ready, Clock: n.clock, ClockFault: n.cluster.ClockFault, Logger: n.config.Logger,
 	})
 	if n.ports.metrics != nil {
 		mux := http.NewServeMux()
 		mux.Handle("GET /metrics", n.metrics)
-		api.MountProfiles(mux, n.table, clock.System{})
+		api.MountProfiles(mux, n.table, n.clock)
 		n.metricsServer = api.NewHTTPServer(mux, n.config.Logger)
 	}
 }

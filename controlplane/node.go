@@ -13,7 +13,6 @@ import (
 	"os"
 	"strings"
 	"sync"
-	"time"
 
 	"github.com/prometheus/client_golang/prometheus"
 
@@ -24,6 +23,7 @@ import (
 	"github.com/hookwheel/hookwheel/controlplane/internal/cluster/identity"
 	"github.com/hookwheel/hookwheel/controlplane/internal/dashboard"
 	"github.com/hookwheel/hookwheel/dataplane"
+	"github.com/hookwheel/hookwheel/dataplane/clock"
 	"github.com/hookwheel/hookwheel/dataplane/egress"
 	"github.com/hookwheel/hookwheel/dataplane/routing"
 	hookwheelv1 "github.com/hookwheel/hookwheel/proto/hookwheel/v1"
@@ -43,6 +43,7 @@ type Node struct {
 	ports  ports
 
 	dir     *identity.Dir
+	clock   *clock.Guard
 	network *raftlog.Network
 	host    *raftlog.Host
 	table   *routing.Table
@@ -114,6 +115,7 @@ func (n *Node) assemble() (err error) {
 	if n.dir, err = identity.Open(config.DataDir); err != nil {
 		return err
 	}
+	n.clock = clock.NewGuard(clock.System{}, config.SystemClock, n.dir.LastClock())
 	self, err := n.introduce(advertised)
 	if err != nil {
 		return err
@@ -122,11 +124,11 @@ func (n *Node) assemble() (err error) {
 		return err
 	}
 	n.table, n.guard = routing.NewTable(), egress.NewGuard()
-	n.catalog = catalog.New(n.table, nil, config.Logger)
+	n.catalog = catalog.New(n.table, n.clock, config.Logger)
 	registry := prometheus.NewRegistry()
 	n.plane = dataplane.New(dataplane.Config{
 		AuditCancel: n.catalog.AuditJobCancel, Host: n.host, Table: n.table, Guard: n.guard, Ephemerals: n.catalog, PublicURL: config.PublicURL, Logger: config.Logger,
-		Metrics: registry, Traces: config.Traces,
+		Clock: n.clock, Metrics: registry, Traces: config.Traces,
 	})
 	n.cluster = cluster.New(cluster.Config{
 		Dir:             n.dir,
@@ -137,6 +139,7 @@ func (n *Node) assemble() (err error) {
 		Table:           n.table,
 		Plane:           n.plane,
 		Guard:           n.guard,
+		Clock:           n.clock,
 		Join:            config.Join,
 		BootstrapExpect: config.BootstrapExpect,
 		Partitions:      config.Partitions,
@@ -212,6 +215,7 @@ func (n *Node) controlServer() *http.Server {
 		Table:     n.table,
 		Guard:     n.guard,
 		Plane:     n.plane,
+		Clock:     n.clock,
 		PublicURL: n.cluster.PublicURL,
 		CaughtUp:  n.cluster.CaughtUp,
 		Ready:     n.cluster.Ready,
@@ -240,7 +244,7 @@ func (n *Node) waitReady(ctx context.Context) error {
 		return cmp.Or(n.Err(), err)
 	}
 	if key := n.config.AdminKey; key != "" {
-		if _, err := n.table.Authenticate(key, time.Now()); err != nil {
+		if _, err := n.table.Authenticate(key, n.clock.Now()); err != nil {
 			n.config.Logger.Warn("HOOKWHEEL_ADMIN_KEY is not a key of this cluster: it only sets the first key of a new one")
 		}
 	}
@@ -257,6 +261,14 @@ func (n *Node) addresses() []any {
 		}
 	}
 	return attributes
+}
+
+// ready returns why any of the node's readiness checks fails, or nil.
+func (n *Node) ready() error {
+	if err := n.cluster.Ready(); err != nil || n.ports.data == nil {
+		return err
+	}
+	return n.plane.Ready()
 }
 
 // DataAddr returns the data plane's address, or "" on a control node.

@@ -107,7 +107,7 @@ func New(config Config) *Plane {
 	p.answers = &history.Local{Table: config.Table, Clock: now, WhyWaiting: p.pickup.WhyWaiting, InFlight: p.dispatcher.InFlight}
 	limiter := quota.New(config.Table, now, p.history.PartitionUsage)
 	limited := limitedIntake{p.intake, limiter}
-	keeper := rejection.NewKeeper(config.Table, generator, p.intake.KeepRejection, logger)
+	keeper := rejection.NewKeeper(config.Table, now, generator, p.intake.KeepRejection, logger)
 	p.rejections = &rejection.Reviewer{History: p.history, Commit: limited.acceptRejection, PublicURL: config.PublicURL}
 	var background context.Context
 	background, p.stopBackground = context.WithCancel(context.Background())
@@ -159,6 +159,9 @@ func (p *Plane) Serve(listener net.Listener) error { return p.server.Serve(liste
 // SetReady says whether the node has started and is not shutting down.
 func (p *Plane) SetReady(ready bool) { p.ready.Store(ready) }
 
+// SetClockFault has the node refuse events because of its clock, until it is called with nil.
+func (p *Plane) SetClockFault(fault error) { p.intake.SetClockFault(fault) }
+
 // StopKeepAlive ends each connection with its next answer, so that clients move
 // to other nodes while this one still serves.
 func (p *Plane) StopKeepAlive() { p.server.StopKeepAlive() }
@@ -168,8 +171,8 @@ func (p *Plane) Ready() error {
 	if !p.ready.Load() {
 		return errors.New("this node is starting or shutting down")
 	}
-	if p.host.DiskLow() {
-		return intake.ErrDiskLow
+	if err := p.intake.Fault(); err != nil {
+		return err
 	}
 	for number := range p.table.Partitions() {
 		if !p.host.HasLeader(GroupOf(number)) {

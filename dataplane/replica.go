@@ -114,6 +114,7 @@ func (r *replica) Lead(ctx context.Context, group *raftlog.Group) {
 
 	var duties sync.WaitGroup
 	duties.Go(l.term.Run)
+	duties.Go(l.term.Reschedule)
 	duties.Go(l.pickup.Run)
 	duties.Go(func() { p.operations.Lead(ctx, local) })
 	duties.Go(func() { l.sweeper.Run(ctx) })

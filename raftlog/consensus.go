@@ -51,13 +51,15 @@ type consensus struct {
 
 	transport  *transport
 	leadership atomic.Pointer[leadership]
+	// reconsider is signaled to end the leadership, if any, and to begin another if the node may lead.
+	reconsider chan struct{}
 	hearing    hearing
 	hasher     hasher
 	truncation truncation
 }
 
 func startConsensus(g *Group, db *pebble.DB, log *logstore.Log, at position) (err error) {
-	c := &consensus{group: g, db: db, log: log}
+	c := &consensus{group: g, db: db, log: log, reconsider: make(chan struct{}, 1)}
 	c.ctx, c.cancel = context.WithCancel(g.ctx)
 	c.stop = sync.OnceFunc(c.shutDown)
 	c.transport = newTransport(c)

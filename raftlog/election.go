@@ -76,6 +76,7 @@ type standing struct {
 	stands              bool // it has just started an election
 	term                uint64
 	lastTerm, lastIndex uint64
+	barred              bool // It may not lead.
 }
 
 func (c *consensus) standing() (standing, bool) {
@@ -84,7 +85,7 @@ func (c *consensus) standing() (standing, bool) {
 	}
 	defer c.users.leave()
 	last := lastEntry(c.log)
-	s := standing{node: c.group.host.id, term: c.raft.CurrentTerm(), lastTerm: last.Term, lastIndex: last.Index}
+	s := standing{node: c.group.host.id, term: c.raft.CurrentTerm(), lastTerm: last.Term, lastIndex: last.Index, barred: c.group.host.barred.Load()}
 	s.leads = c.leadsIn(s.term)
 	quiet := c.hearing.patience() == 0
 	s.missesLeader = quiet && !s.leads && last.Index > 0
@@ -98,7 +99,7 @@ func (g *Group) answerSurvey(context.Context, []byte) ([]byte, error) {
 	if !running || c.stalled() {
 		return nil, ErrNotLeader
 	}
-	return appendNumbers(nil, flag(s.leads), flag(s.missesLeader), flag(s.stands), s.term, s.lastTerm, s.lastIndex), nil
+	return appendNumbers(nil, flag(s.leads), flag(s.missesLeader), flag(s.stands), s.term, s.lastTerm, s.lastIndex, flag(s.barred)), nil
 }
 
 // survey asks nodes for their standing. It stops at the first that leads in
@@ -112,7 +113,7 @@ func (r *route) survey(nodes []NodeID, minTerm uint64) (leader standing, others 
 			defer cancel()
 			answer, _ := r.host.call(ctx, node, serviceSurvey, r.id) // No answer reads as all false.
 			d := decoder{data: answer}
-			answers <- standing{node, d.number() == 1, d.number() == 1, d.number() == 1, d.number(), d.number(), d.number()}
+			answers <- standing{node, d.number() == 1, d.number() == 1, d.number() == 1, d.number(), d.number(), d.number(), d.number() == 1}
 		})
 	}
 	timeout := time.After(surveyTimeout)
@@ -143,7 +144,7 @@ func shouldCampaign(own standing, others []standing, voters []NodeID) bool {
 		if !s.missesLeader || !slices.Contains(voters, s.node) {
 			continue
 		}
-		if cmp.Or(cmp.Compare(s.lastTerm, own.lastTerm), cmp.Compare(s.lastIndex, own.lastIndex), cmp.Compare(own.node, s.node)) > 0 {
+		if cmp.Or(cmp.Compare(s.lastTerm, own.lastTerm), cmp.Compare(s.lastIndex, own.lastIndex), cmp.Compare(flag(own.barred), flag(s.barred)), cmp.Compare(own.node, s.node)) > 0 {
 			return false // It runs the same survey, and will stand itself.
 		}
 		supporters++

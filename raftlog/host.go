@@ -77,6 +77,9 @@ type Host struct {
 	// needs room for only one. Those of small groups do not wait for it.
 	receiving sync.Mutex
 
+	// barred is set while this node must not lead.
+	barred atomic.Bool
+
 	routesMu sync.Mutex
 	routes   atomic.Pointer[map[GroupID]*route] // replaced, never changed
 	watchers sync.WaitGroup

@@ -39,6 +39,8 @@ func (c *consensus) followLeadership() {
 		var leads bool
 		select {
 		case leads = <-c.raft.LeaderCh():
+		case <-c.reconsider:
+			leads = c.raft.State() == raft.Leader
 		case <-c.ctx.Done():
 		}
 		end()
@@ -50,7 +52,11 @@ func (c *consensus) followLeadership() {
 			l := &leadership{consensus: c, term: c.raft.CurrentTerm(), queue: batch.NewQueue()}
 			l.ctx, l.end = context.WithCancel(c.ctx)
 			end = l.end
-			current.Go(l.run)
+			if c.group.host.barred.Load() {
+				current.Go(l.resign)
+			} else {
+				current.Go(l.run)
+			}
 		}
 	}
 }

@@ -155,6 +155,10 @@ func (g *Group) TransferLeadership(ctx context.Context, to NodeID) error {
 	if to == g.host.id {
 		return nil
 	}
+	return l.transfer(ctx, to)
+}
+
+func (l *leadership) transfer(ctx context.Context, to NodeID) error {
 	ctx, cancel := context.WithTimeout(ctx, transferLimit)
 	defer cancel()
 	to, err := l.successor(ctx, to)
@@ -177,7 +181,7 @@ func (g *Group) TransferLeadership(ctx context.Context, to NodeID) error {
 		err = fmt.Errorf("node %q was elected instead", leader)
 	}
 	if err != nil {
-		return fmt.Errorf("handing group %d over to node %s: %w", g.config.ID, to, err)
+		return fmt.Errorf("handing group %d over to node %s: %w", l.group.config.ID, to, err)
 	}
 	l.end() // Raft's own news may come later, and the caller counts on the machine's context having ended.
 	return nil

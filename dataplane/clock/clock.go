@@ -1,5 +1,6 @@
-// Package clock lets tests replace time, so that hours of retries take
-// milliseconds. It is not for use outside Hookwheel.
+// Package clock gives a node its time. A Guard keeps a wrong system clock from
+// doing lasting harm, and a Manual lets tests run hours of retries in
+// milliseconds. The package is not for use outside Hookwheel.
 package clock
 
 import (
@@ -7,20 +8,50 @@ import (
 	"time"
 )
 
+// MaxSkew is how far two clocks may differ and still agree. It is also the largest
+// step of the system clock that is believed at once.
+const MaxSkew = 30 * time.Second
+
 // Clock tells the time and sets alarms.
 type Clock interface {
 	Now() time.Time
+	// Confirmed is what Now would be without the steps of the clock that may yet
+	// turn out to be mistakes. It usually equals Now.
+	Confirmed() time.Time
 	// Alarm calls ring in its own goroutine once at has come, unless stop is
-	// called first. The time is absolute, so that a clock which jumps between
-	// reading it and setting the alarm cannot make the alarm late.
+	// called first. If the clock steps, it rings at once, so that the caller can
+	// work out its time again.
 	Alarm(at time.Time, ring func()) (stop func())
 }
 
-// System is the machine's clock.
+// Earliest returns a time that has come even if the clock's last step was a mistake.
+// Whatever cannot be undone, such as removing expired data, must go by it.
+func Earliest(c Clock) time.Time {
+	now, confirmed := c.Now(), c.Confirmed()
+	if confirmed.Before(now) {
+		return confirmed
+	}
+	return now
+}
+
+// Latest returns a time that the clock has just shown, or what that time really was if
+// the clock has been set back by mistake. A deadline must count from it, or it would
+// pass when the clock is put right.
+func Latest(c Clock, shown time.Time) time.Time {
+	if confirmed := c.Confirmed(); confirmed.Sub(shown) > MaxSkew {
+		return confirmed
+	}
+	return shown
+}
+
+// System is the machine's clock, taken on trust.
 type System struct{}
 
 // Now returns the current time.
 func (System) Now() time.Time { return time.Now() }
+
+// Confirmed implements Clock.
+func (System) Confirmed() time.Time { return time.Now() }
 
 // Alarm implements Clock.
 func (System) Alarm(at time.Time, ring func()) (stop func()) {
@@ -30,13 +61,18 @@ func (System) Alarm(at time.Time, ring func()) (stop func()) {
 
 // SleepUntil waits until at has come on c, and reports false if ctx ends first.
 func SleepUntil(ctx context.Context, c Clock, at time.Time) bool {
-	rung := make(chan struct{})
-	defer c.Alarm(at, func() { close(rung) })()
-	select {
-	case <-rung:
-		return true
-	case <-ctx.Done():
-		return false
+	for {
+		rung := make(chan struct{})
+		stop := c.Alarm(at, func() { close(rung) })
+		select {
+		case <-rung:
+			if !c.Now().Before(at) {
+				return true
+			}
+		case <-ctx.Done():
+			stop()
+			return false
+		}
 	}
 }
 

@@ -29,6 +29,9 @@ func (m *Manual) Now() time.Time {
 	return m.now
 }
 
+// Confirmed implements Clock. All of a manual clock's moves count as time that has passed.
+func (m *Manual) Confirmed() time.Time { return m.Now() }
+
 // Alarm implements Clock.
 func (m *Manual) Alarm(at time.Time, ring func()) (stop func()) {
 	set := &alarm{at: at, ring: ring}

@@ -56,7 +56,11 @@ const (
 // Crockford's alphabet is in ASCII order, so the text sorts as the bytes do.
 var encoding = base32.NewEncoding("0123456789abcdefghjkmnpqrstvwxyz").WithPadding(base32.NoPadding)
 
-// Generator makes ids that increase even if the clock steps back. The zero
+// longestLead is how far ids may stay ahead of a clock that has stepped back.
+const longestLead = uint64(30*time.Second/time.Millisecond) << counterBits
+
+// Generator makes ids that increase even if the clock steps back a little. A larger
+// step back is a wrong clock that was put right, and the ids follow it. The zero
 // value is ready, and it is safe for concurrent use.
 type Generator struct {
 	lastMoment atomic.Uint64
@@ -66,7 +70,10 @@ type Generator struct {
 func (g *Generator) New(now time.Time, partition uint16) ID {
 	for {
 		last := g.lastMoment.Load()
-		moment := max(last+1, uint64(now.UnixMilli())<<counterBits)
+		moment := uint64(now.UnixMilli()) << counterBits
+		if last <= moment+longestLead {
+			moment = max(last+1, moment)
+		}
 		if g.lastMoment.CompareAndSwap(last, moment) {
 			return assemble(moment, partition, rand.Uint64())
 		}

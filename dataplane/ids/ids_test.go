@@ -6,7 +6,7 @@ import (
 	"time"
 )
 
-func TestIDsAndTheirTextIncreaseWhenTheClockStepsBack(t *testing.T) {
+func TestIDsAndTheirTextIncreaseWhenTheClockStepsBackALittle(t *testing.T) {
 	var generator Generator
 	now := time.UnixMilli(1_800_000_000_000)
 	last := generator.New(now, 9)
@@ -14,11 +14,20 @@ func TestIDsAndTheirTextIncreaseWhenTheClockStepsBack(t *testing.T) {
 		t.Fatalf("id says %v in partition %d", last.Time(), last.Partition())
 	}
 	for i := range 100_000 {
-		id := generator.New(now.Add(-time.Duration(i)*time.Millisecond), uint16(i%4))
+		id := generator.New(now.Add(-time.Duration(i)*100*time.Microsecond), uint16(i%4))
 		if id.Compare(last) <= 0 || Event.Format(id) <= Event.Format(last) {
 			t.Fatalf("%s follows %s", Event.Format(id), Event.Format(last))
 		}
 		last = id
+	}
+}
+
+func TestIDsFollowAWrongClockThatIsPutRight(t *testing.T) {
+	var generator Generator
+	now := time.UnixMilli(1_800_000_000_000)
+	generator.New(now.Add(40*24*time.Hour), 0)
+	if id := generator.New(now, 0); !id.Time().Equal(now) {
+		t.Fatalf("the id says %v at %v", id.Time(), now)
 	}
 }
 

@@ -10,6 +10,7 @@ import (
 	"google.golang.org/protobuf/proto"
 
 	"github.com/hookwheel/hookwheel/controlplane/internal/catalog/record"
+	"github.com/hookwheel/hookwheel/dataplane/clock"
 	"github.com/hookwheel/hookwheel/dataplane/ids"
 	"github.com/hookwheel/hookwheel/dataplane/routing"
 	hookwheelv1 "github.com/hookwheel/hookwheel/proto/hookwheel/v1"
@@ -193,7 +194,7 @@ func (s *Scope) ClosedOperation(id ids.ID) *record.Operation {
 // history retention ago. Those that it passes over were all running at that time,
 // so there are few of them.
 func (s *Scope) removeExpiredOperations() {
-	prefix, cutoff := operationPrefix(s.projectID()), s.tx.now.Add(-s.project.Settings.HistoryRetention.AsDuration())
+	prefix, cutoff := operationPrefix(s.projectID()), clock.Earliest(s.tx.catalog.clock).Add(-s.project.Settings.HistoryRetention.AsDuration())
 	var expired []string
 	for key := range s.tx.Scan(prefix) {
 		id := parseID(ids.Replay, strings.TrimPrefix(key, prefix))

@@ -28,6 +28,7 @@ import (
 	"github.com/hookwheel/hookwheel/controlplane/internal/cluster/clusterpb"
 	"github.com/hookwheel/hookwheel/controlplane/internal/cluster/identity"
 	"github.com/hookwheel/hookwheel/dataplane"
+	"github.com/hookwheel/hookwheel/dataplane/clock"
 	"github.com/hookwheel/hookwheel/dataplane/egress"
 	"github.com/hookwheel/hookwheel/dataplane/routing"
 	"github.com/hookwheel/hookwheel/raftlog"
@@ -69,6 +70,7 @@ type Config struct {
 	Table   *routing.Table
 	Plane   *dataplane.Plane
 	Guard   *egress.Guard
+	Clock   *clock.Guard
 
 	Join            []string
 	BootstrapExpect int
@@ -98,6 +100,7 @@ type Cluster struct {
 	topology   atomic.Pointer[clusterpb.Topology] // never nil, and never changed in place
 	peers      *peers
 	startup    *startup
+	clock      *clockState
 	stopping   atomic.Bool
 	reporting  sync.Mutex
 	sequence   uint64 // of the last report
@@ -114,6 +117,7 @@ func New(config Config) *Cluster {
 		logger:      config.Logger,
 		peers:       newPeers(config),
 		startup:     newStartup(config.Plane.HoldRequests()),
+		clock:       newClockState(),
 		replicasDue: make(chan struct{}, 1),
 		stepDue:     make(chan struct{}, 1),
 	}
@@ -143,12 +147,15 @@ func (c *Cluster) run() error {
 	if err := c.enter(); err != nil {
 		return err
 	}
+	c.barUntilChecked()
 	if err := c.startCatalog(); err != nil {
 		return err
 	}
 	if err := c.keepReplicas(); err != nil {
 		return err
 	}
+	c.repeat(c.config.Timing.Report, c.clock.due, c.checkClock)
+	c.repeat(clockRecordInterval, nil, c.recordClock)
 	c.repeat(c.config.Timing.Report, c.replicasDue, c.keepReplicas)
 	c.repeat(c.config.Timing.Report, c.stepDue, newHelm(c).steer)
 	c.repeat(c.config.Timing.Report, nil, c.updateRecords)
@@ -193,6 +200,9 @@ func (c *Cluster) Close() {
 	// A task that starts or erases a replica waits out a full disk until then.
 	c.host.Abort()
 	c.tasks.Wait()
+	if closed(c.startup.caughtUp) {
+		_ = c.recordClock() // It never fails.
+	}
 }
 
 // The calls that nodes make to each other.

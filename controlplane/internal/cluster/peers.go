@@ -10,6 +10,7 @@ import (
 	"google.golang.org/protobuf/proto"
 
 	"github.com/hookwheel/hookwheel/controlplane/internal/cluster/clusterpb"
+	"github.com/hookwheel/hookwheel/dataplane/clock"
 	"github.com/hookwheel/hookwheel/raftlog"
 )
 
@@ -26,6 +27,9 @@ type peer struct {
 	// missed is a catalog index that it failed to confirm, and has yet to reach.
 	missed  uint64
 	polling bool
+	// clock is what its clock showed at clockReadAt.
+	clock       clock.Reading
+	clockReadAt time.Time
 }
 
 // peers is the other nodes, by id. It is safe for concurrent use.
@@ -145,7 +149,15 @@ func (p *peers) lose(id string, askedAt time.Time, cause error) {
 
 // fit reports whether a node can be given more work.
 func fit(report *clusterpb.Report) bool {
-	return report.GetReady() && !report.GetStopping() && !report.GetDiskLow()
+	return report.GetReady() && !report.GetStopping() && faultIn(report) == ""
+}
+
+// faultIn returns why a node takes no events although it runs, or "".
+func faultIn(report *clusterpb.Report) string {
+	if report.GetDiskLow() {
+		return "this node's disk is nearly full"
+	}
+	return report.GetClockFault()
 }
 
 func groupIn(report *clusterpb.Report, id raftlog.GroupID) *clusterpb.GroupReport {

@@ -26,6 +26,7 @@ func (c *Cluster) report() *clusterpb.Report {
 		Stopping: c.stopping.Load(),
 		DiskLow:  c.host.DiskLow(),
 	}
+	c.reportClock(report)
 	for _, group := range c.running() {
 		report.Groups = append(report.Groups, c.groupReport(group))
 	}
@@ -72,6 +73,7 @@ func (c *Cluster) answerReport(_ context.Context, from raftlog.Peer, request []b
 
 func (c *Cluster) hear(report *clusterpb.Report, isAnswer bool) {
 	if c.peers.hear(report, isAnswer) {
+		c.hearClock(report)
 		for _, group := range report.Groups {
 			c.startup.require(raftlog.GroupID(group.Group), group.AppliedIndex)
 		}
@@ -91,6 +93,9 @@ func (c *Cluster) poll(ctx context.Context, id string) {
 		c.config.Fail(ErrRemoved)
 	case err == nil:
 		c.hear(theirs, true)
+		if time.Since(askedAt) < c.config.Timing.Patience { // If this process was paused meanwhile, the reading is old.
+			c.hearClock(theirs)
+		}
 	case ctx.Err() == nil:
 		c.peers.lose(id, askedAt, err)
 	}

@@ -11,6 +11,7 @@ import (
 	"github.com/hookwheel/hookwheel/controlplane/internal/cluster/identity"
 	"github.com/hookwheel/hookwheel/controlplane/internal/cluster/placement"
 	"github.com/hookwheel/hookwheel/dataplane"
+	"github.com/hookwheel/hookwheel/dataplane/clock"
 	"github.com/hookwheel/hookwheel/dataplane/routing"
 	hookwheelv1 "github.com/hookwheel/hookwheel/proto/hookwheel/v1"
 	"github.com/hookwheel/hookwheel/raftlog"
@@ -67,6 +68,9 @@ func Restore(ctx context.Context, dir *identity.Dir, from *backup.Reader) error 
 		return from.End()
 	})
 	if err != nil {
+		return err
+	}
+	if err := dir.SaveClock(clock.Record{Confirmed: from.Manifest.Time}); err != nil {
 		return err
 	}
 	return dir.Update(func(own *clusterpb.Identity) {

@@ -42,6 +42,9 @@ func (v view) showNode(member *clusterpb.Member) *hookwheelv1.Node {
 		Reachable:   known.reachable,
 		Ready:       known.reachable && fit(known.report),
 	}
+	if known.reachable {
+		node.Fault = faultIn(known.report)
+	}
 	if !known.heardAt.IsZero() {
 		node.LastContactTime = timestamppb.New(known.heardAt)
 	}

@@ -83,6 +83,12 @@ func (c *Cluster) await(attempt func() (lacking string, err error)) error {
 func (c *Cluster) becomeReady() error {
 	// Others now wait for this node to confirm changes, and it has their goals.
 	c.askEach(func(peer) bool { return true }, func(id string) { c.poll(c.ctx, id) })
+	c.clock.mu.Lock()
+	c.clock.askedAll = true
+	c.clock.mu.Unlock()
+	if err := c.checkClock(); err != nil {
+		return err
+	}
 
 	leaderSeenAt := time.Now()
 	err := c.await(func() (string, error) {

@@ -11,6 +11,7 @@ import (
 	"github.com/prometheus/client_golang/prometheus/promauto"
 	"github.com/prometheus/client_golang/prometheus/promhttp"
 
+	"github.com/hookwheel/hookwheel/dataplane/clock"
 	"github.com/hookwheel/hookwheel/dataplane/routing"
 	"github.com/hookwheel/hookwheel/raftlog"
 )
@@ -27,8 +28,11 @@ type Config struct {
 	DataDir  string
 	Version  string
 	// Ready says why the node cannot serve, or returns nil.
-	Ready  func() error
-	Logger *slog.Logger
+	Ready func() error
+	Clock *clock.Guard
+	// ClockFault says how the node's clock disagrees with the cluster's, or returns "".
+	ClockFault func() string
+	Logger     *slog.Logger
 }
 
 // Handler returns what /metrics serves. A part that cannot be read is logged and left out.
@@ -42,8 +46,14 @@ func Handler(config Config) http.Handler {
 	factory.NewGauge(prometheus.GaugeOpts{
 		Name: "hookwheel_build_info", Help: "Always 1; the label has the version.", ConstLabels: prometheus.Labels{"version": config.Version},
 	}).Set(1)
-	factory.NewGaugeFunc(prometheus.GaugeOpts{Name: "hookwheel_ready", Help: "Whether /readyz passes."}, func() float64 {
+	factory.NewGaugeFunc(prometheus.GaugeOpts{Name: "hookwheel_ready", Help: "Whether /readyz passes on every port that the node has."}, func() float64 {
 		return oneIf(config.Ready() == nil)
+	})
+	factory.NewGaugeFunc(prometheus.GaugeOpts{Name: "hookwheel_clock_wrong", Help: "Whether the node's clock is over 30 s from the majority's."}, func() float64 {
+		return oneIf(config.ClockFault() != "")
+	})
+	factory.NewGaugeFunc(prometheus.GaugeOpts{Name: "hookwheel_clock_unconfirmed_seconds", Help: "How far the clock has jumped ahead, or if negative back, without being confirmed yet."}, func() float64 {
+		return config.Clock.Unconfirmed().Seconds()
 	})
 	return promhttp.HandlerFor(config.Registry, promhttp.HandlerOpts{
 		ErrorLog:            slog.NewLogLogger(config.Logger.Handler(), slog.LevelWarn),

@@ -62,7 +62,10 @@ func (q *queue) limit(now time.Time) (hookwheelv1.StatusReason, time.Time) {
 		}
 		const doublings = 6
 		gap := min(firstProbeGap<<min(q.probes, doublings), lastProbeGap)
-		if probe := time.UnixMilli(q.streak.GetLastMs()).Add(gap); now.Before(probe) {
+		if q.lastFailure.After(now) {
+			q.lastFailure = now
+		}
+		if probe := q.lastFailure.Add(gap); now.Before(probe) {
 			return hookwheelv1.StatusReason_STATUS_REASON_CIRCUIT_OPEN, probe
 		}
 	}
@@ -96,7 +99,7 @@ func (q *queue) started(now time.Time) {
 // learn adjusts the queue to an attempt that still counts as running. The store
 // keeps the same streak, but a limit cannot wait for the commit.
 func (q *queue) learn(attempt *record.Attempt, timeout time.Duration, now time.Time) {
-	q.streak = q.streak.After(attempt, false)
+	q.streak, q.lastFailure = q.streak.After(attempt, false), attempt.End().Truncate(time.Millisecond)
 	// An error page that stalls, or a token server that hangs, has another class but holds its slots as long.
 	q.timedOut = attempt.ErrorClass == hookwheelv1.ErrorClass_ERROR_CLASS_TIMEOUT ||
 		(!attempt.Succeeded() && attempt.DurationUs >= timeout.Microseconds())

@@ -38,7 +38,8 @@ type queue struct {
 	window      sched.Window
 	pacer       sched.Pacer
 	streak      *record.Streak
-	probes      int // Attempts since the circuit opened.
+	lastFailure time.Time // The end of the streak's last attempt, and never in the future.
+	probes      int       // Attempts since the circuit opened.
 	lastAnswer  time.Time
 	timedOut    bool
 	proven      bool      // It has answered before, however long ago.
@@ -52,6 +53,7 @@ type queue struct {
 
 func newQueue(term *Term, id partition.QueueID, state *record.Queue) *queue {
 	q := &queue{id: id, term: term, jobs: state.Jobs, catalogIndex: state.CatalogIndex, streak: state.Streak}
+	q.lastFailure = time.UnixMilli(state.Streak.GetLastMs())
 	q.proven = state.Streak == nil && state.LastSuccessMs != 0
 	q.timer.Value, q.turn.Value, q.loadTurn.Value, q.purgeTurn.Value = q, q, q, q
 	q.sources[freshList].cursor, q.sources[dueList].cursor = nowhere, nowhere
@@ -189,7 +191,10 @@ func (d *Dispatcher) takeTurn(q *queue, now time.Time) {
 	if !d.prepare(q, now) {
 		return
 	}
-	if standing := d.budget.standingOf(q, now); d.budget.admits(standing, now) {
+	if next := q.next(); next.delivery.AwaitsExpiry(now, d.Clock.Confirmed()) {
+		// It stays on disk. Either the sweeper ends it, or the clock is put right and the term begins anew.
+		d.release(next)
+	} else if standing := d.budget.standingOf(q, now); d.budget.admits(standing, now) {
 		d.start(q, standing, now)
 	}
 	d.review(q, now)

@@ -21,6 +21,20 @@ var ErrDiskLow = errors.New("this node's disk is nearly full")
 
 var errExpired = errors.New("its payload expired before it was committed: payload_retention is too short, or the nodes' clocks disagree")
 
+// SetClockFault says what is wrong with this node's clock, or with nil that it is right.
+func (in *Intake) SetClockFault(fault error) { in.clockFault.Store(&fault) }
+
+// Fault returns why this node takes no events, or nil.
+func (in *Intake) Fault() error {
+	if fault := in.clockFault.Load(); fault != nil && *fault != nil {
+		return *fault
+	}
+	if in.Host.DiskLow() {
+		return ErrDiskLow
+	}
+	return nil
+}
+
 // Accept returns once the event is on a majority of its partition's replicas.
 func (in *Intake) Accept(submission *ingest.Submission) (ingest.Receipt, error) {
 	d, err := in.draftEvent(submission, nil)
@@ -92,8 +106,8 @@ func (in *Intake) propose(number uint16, command *record.Command, answer partiti
 
 // proposeEncoded keeps command unless it succeeds.
 func (in *Intake) proposeEncoded(number uint16, command []byte, answer partition.Message) error {
-	if in.Host.DiskLow() {
-		return ErrDiskLow
+	if err := in.Fault(); err != nil {
+		return err
 	}
 	result, err := in.Host.Propose(in.holds.begin(), partition.GroupOf(number), command)
 	if err != nil {

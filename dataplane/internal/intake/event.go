@@ -34,6 +34,7 @@ type Intake struct {
 	Rules  *rules.Engine
 	Tracer *tracing.Tracer
 
+	clockFault  atomic.Pointer[error]
 	unkeyedJobs atomic.Uint32
 	holds       holds
 	drafts      sync.Pool
@@ -70,8 +71,9 @@ func (in *Intake) newDraft(project *routing.Project, partition uint16, payload *
 	}
 	d.id = in.IDs.New(now, partition)
 	d.payload.encode(payload)
-	d.event.PayloadDeadlineMs = d.id.Time().Add(project.PayloadRetention).UnixMilli()
-	d.event.HistoryDeadlineMs = d.id.Time().Add(project.HistoryRetention).UnixMilli()
+	accepted := clock.Latest(in.Clock, d.id.Time())
+	d.event.PayloadDeadlineMs = accepted.Add(project.PayloadRetention).UnixMilli()
+	d.event.HistoryDeadlineMs = accepted.Add(project.HistoryRetention).UnixMilli()
 	d.event.Method = string(payload.Method)
 	d.event.BodyBytes, d.event.PayloadBytes = uint32(len(payload.Body)), uint32(d.payload.size())
 	if deliverAt.After(now) {

@@ -49,6 +49,7 @@ type queued struct {
 // Keeper takes a node's rejections to their partitions.
 type Keeper struct {
 	table  *routing.Table
+	clock  clock.Clock
 	ids    *ids.Generator
 	commit func(*record.Rejection) error
 	logger *slog.Logger
@@ -59,9 +60,9 @@ type Keeper struct {
 }
 
 // NewKeeper returns a keeper that has yet to run.
-func NewKeeper(table *routing.Table, generator *ids.Generator, commit func(*record.Rejection) error, logger *slog.Logger) *Keeper {
+func NewKeeper(table *routing.Table, now clock.Clock, generator *ids.Generator, commit func(*record.Rejection) error, logger *slog.Logger) *Keeper {
 	limit := shelf.Size{Count: maxQueued, Bytes: maxQueuedBytes}
-	return &Keeper{table: table, ids: generator, commit: commit, logger: logger, wake: make(chan struct{}, 1), queue: shelf.New[queued](limit, limit)}
+	return &Keeper{table: table, clock: now, ids: generator, commit: commit, logger: logger, wake: make(chan struct{}, 1), queue: shelf.New[queued](limit, limit)}
 }
 
 // Keep copies a refused request, to be stored if there is room.
@@ -72,7 +73,7 @@ func (k *Keeper) Keep(channel *routing.Channel, request *provider.Request, failu
 	}
 	id := k.ids.New(request.Arrival, channel.Partition)
 	r := describe(request, failure)
-	r.Id, r.Channel, r.DeadlineMs = id[:], channel.ID.Bytes(), id.Time().Add(project.PayloadRetention).UnixMilli()
+	r.Id, r.Channel, r.DeadlineMs = id[:], channel.ID.Bytes(), clock.Latest(k.clock, id.Time()).Add(project.PayloadRetention).UnixMilli()
 	item := shelf.Item[queued]{Owner: channel.ID, ID: id, Bytes: r.SizeVT(), Value: queued{r, make(chan struct{})}}
 
 	k.mu.Lock()

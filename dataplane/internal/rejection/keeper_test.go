@@ -10,6 +10,7 @@ import (
 	"testing/synctest"
 	"time"
 
+	"github.com/hookwheel/hookwheel/dataplane/clock"
 	"github.com/hookwheel/hookwheel/dataplane/ids"
 	"github.com/hookwheel/hookwheel/dataplane/internal/record"
 	"github.com/hookwheel/hookwheel/dataplane/provider"
@@ -35,7 +36,7 @@ func start(t *testing.T) *fixture {
 	if err := table.Apply(routing.Update{Index: 1, Partitions: 1, Projects: []routing.ProjectSource{project}}); err != nil {
 		t.Fatal(err)
 	}
-	f.keeper = NewKeeper(table, new(ids.Generator), func(r *record.Rejection) error {
+	f.keeper = NewKeeper(table, clock.System{}, new(ids.Generator), func(r *record.Rejection) error {
 		f.mu.Lock()
 		defer f.mu.Unlock()
 		f.committed = append(f.committed, r)

@@ -26,7 +26,9 @@ const (
 	// retryDelay follows a failure, or work that had to be left for now.
 	retryDelay = 500 * time.Millisecond
 	// clockSkew is how far another leader's clock may plausibly have been ahead.
-	clockSkew = time.Minute
+	clockSkew = 2 * clock.MaxSkew
+	// confirmationPoll is how soon the sweeper notices that a step of the clock has been confirmed.
+	confirmationPoll = time.Second
 )
 
 // errLater leaves a marker in place: an attempt is under way, or a late write spoiled a plan.
@@ -80,6 +82,9 @@ func (s *Sweeper) Run(ctx context.Context) {
 			clock.Sleep(ctx, retryDelay)
 			continue
 		}
+		if now := s.Clock.Now(); now.Sub(s.Clock.Confirmed()) > clock.MaxSkew {
+			next = now.Add(min(next.Sub(clock.Earliest(s.Clock)), confirmationPoll))
+		}
 		stop := s.Clock.Alarm(next, s.Wake)
 		select {
 		case <-s.wake:
@@ -90,16 +95,17 @@ func (s *Sweeper) Run(ctx context.Context) {
 }
 
 // Sweep removes what is due, and returns when to call it again. If nothing is
-// due it writes nothing.
+// due it writes nothing. It goes by clock.Earliest, so a clock that has jumped
+// ahead removes nothing early.
 func (s *Sweeper) Sweep(ctx context.Context) (next time.Time, err error) {
-	now := s.Clock.Now()
+	now := clock.Earliest(s.Clock)
 	if now.Sub(s.tidied).Abs() >= tidyInterval {
 		if err := s.tidy(ctx, now); err != nil {
 			return next, err
 		}
 		s.tidied = now
 	}
-	if err := s.correctHorizon(ctx, now); err != nil {
+	if err := s.correctHorizon(ctx, clock.Latest(s.Clock, s.Clock.Now())); err != nil {
 		return next, err
 	}
 	lastDueMS, next, err := s.survey(now)
@@ -121,8 +127,8 @@ func (s *Sweeper) Sweep(ctx context.Context) (next time.Time, err error) {
 	return now, nil // Markers may have come since the survey.
 }
 
-// correctHorizon takes back a horizon that a wrong clock put in the future,
-// where it would have new events refused.
+// correctHorizon takes back a horizon that is in the future, where it would have new
+// events refused. Only a clock that was wrong for longer than its probation puts it there.
 func (s *Sweeper) correctHorizon(ctx context.Context, now time.Time) error {
 	horizon, err := s.horizon()
 	if err != nil || horizon.TimeMs <= now.Add(clockSkew).UnixMilli() {

@@ -238,7 +238,7 @@ type Node struct {
 	DataAddr string `protobuf:"bytes,7,opt,name=data_addr,json=dataAddr,proto3" json:"data_addr,omitempty"`
 	// Whether it answered the node that served this call.
 	Reachable bool `protobuf:"varint,8,opt,name=reachable,proto3" json:"reachable,omitempty"`
-	// Whether it has caught up since it started, and is not shutting down.
+	// Whether it has caught up since it started, is not shutting down, and has no fault.
 	Ready bool `protobuf:"varint,9,opt,name=ready,proto3" json:"ready,omitempty"`
 	// The version of Hookwheel that it last ran.
 	Version string `protobuf:"bytes,10,opt,name=version,proto3" json:"version,omitempty"`
@@ -247,7 +247,9 @@ type Node struct {
 	// How many partitions have a replica on it.
 	Replicas int32 `protobuf:"varint,12,opt,name=replicas,proto3" json:"replicas,omitempty"`
 	// How many partitions it leads.
-	Leaders       int32 `protobuf:"varint,13,opt,name=leaders,proto3" json:"leaders,omitempty"`
+	Leaders int32 `protobuf:"varint,13,opt,name=leaders,proto3" json:"leaders,omitempty"`
+	// Why it takes no events, if its clock is wrong or its disk is nearly full.
+	Fault         string `protobuf:"bytes,14,opt,name=fault,proto3" json:"fault,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -371,6 +373,13 @@ func (x *Node) GetLeaders() int32 {
 		return x.Leaders
 	}
 	return 0
+}
+
+func (x *Node) GetFault() string {
+	if x != nil {
+		return x.Fault
+	}
+	return ""
 }
 
 // One Raft group: the catalog or a partition.
@@ -1047,7 +1056,7 @@ const file_hookwheel_v1_cluster_proto_rawDesc = "" +
 	"\n" +
 	"partitions\x18\x04 \x03(\v2\x1a.hookwheel.v1.ReplicaGroupR\n" +
 	"partitions\x12\x18\n" +
-	"\asettled\x18\x05 \x01(\bR\asettled\"\xb4\x03\n" +
+	"\asettled\x18\x05 \x01(\bR\asettled\"\xca\x03\n" +
 	"\x04Node\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\tR\x02id\x12\x12\n" +
 	"\x04name\x18\x02 \x01(\tR\x04name\x12*\n" +
@@ -1062,7 +1071,8 @@ const file_hookwheel_v1_cluster_proto_rawDesc = "" +
 	" \x01(\tR\aversion\x12F\n" +
 	"\x11last_contact_time\x18\v \x01(\v2\x1a.google.protobuf.TimestampR\x0flastContactTime\x12\x1a\n" +
 	"\breplicas\x18\f \x01(\x05R\breplicas\x12\x18\n" +
-	"\aleaders\x18\r \x01(\x05R\aleaders\"\xe0\x01\n" +
+	"\aleaders\x18\r \x01(\x05R\aleaders\x12\x14\n" +
+	"\x05fault\x18\x0e \x01(\tR\x05fault\"\xe0\x01\n" +
 	"\fReplicaGroup\x12!\n" +
 	"\tpartition\x18\x01 \x01(\x05H\x00R\tpartition\x88\x01\x01\x12\x16\n" +
 	"\x06leader\x18\x02 \x01(\tR\x06leader\x12\x12\n" +

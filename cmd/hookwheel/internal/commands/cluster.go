@@ -76,6 +76,7 @@ func showCluster(s *session, response *hookwheelv1.GetClusterResponse) error {
 		{Title: "LEADS", Field: "leaders"},
 		{Title: "CLUSTER_ADDR", Field: "cluster_addr"},
 		{Title: "VERSION", Field: "version"},
+		{Title: "FAULT", Field: "fault"},
 	})
 	section(s, groupsOf(cluster), []show.Column[*hookwheelv1.ReplicaGroup]{
 		{Title: "PARTITION", Cell: groupName},

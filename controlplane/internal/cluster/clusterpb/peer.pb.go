@@ -177,7 +177,13 @@ type Report struct {
 	// Orders the reports of one incarnation, which may overtake each other.
 	Sequence uint64 `protobuf:"varint,6,opt,name=sequence,proto3" json:"sequence,omitempty"`
 	// Its disk is nearly full.
-	DiskLow       bool `protobuf:"varint,7,opt,name=disk_low,json=diskLow,proto3" json:"disk_low,omitempty"`
+	DiskLow bool `protobuf:"varint,7,opt,name=disk_low,json=diskLow,proto3" json:"disk_low,omitempty"`
+	// What its system clock shows, in Unix milliseconds.
+	ClockMs int64 `protobuf:"varint,8,opt,name=clock_ms,json=clockMs,proto3" json:"clock_ms,omitempty"`
+	// The time without its clock's unconfirmed steps, or 0 if it has nothing to go by.
+	ConfirmedClockMs int64 `protobuf:"varint,9,opt,name=confirmed_clock_ms,json=confirmedClockMs,proto3" json:"confirmed_clock_ms,omitempty"`
+	// Why it takes no events and leads nothing, if its clock disagrees with the majority's.
+	ClockFault    string `protobuf:"bytes,10,opt,name=clock_fault,json=clockFault,proto3" json:"clock_fault,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -259,6 +265,27 @@ func (x *Report) GetDiskLow() bool {
 		return x.DiskLow
 	}
 	return false
+}
+
+func (x *Report) GetClockMs() int64 {
+	if x != nil {
+		return x.ClockMs
+	}
+	return 0
+}
+
+func (x *Report) GetConfirmedClockMs() int64 {
+	if x != nil {
+		return x.ConfirmedClockMs
+	}
+	return 0
+}
+
+func (x *Report) GetClockFault() string {
+	if x != nil {
+		return x.ClockFault
+	}
+	return ""
 }
 
 // One replica's state.
@@ -561,7 +588,7 @@ const file_hookwheel_cluster_v1_peer_proto_rawDesc = "" +
 	"\n" +
 	"cluster_id\x18\x01 \x01(\tR\tclusterId\x126\n" +
 	"\amembers\x18\x02 \x03(\v2\x1c.hookwheel.cluster.v1.MemberR\amembers\x12\x18\n" +
-	"\arefusal\x18\x03 \x01(\tR\arefusal\"\x85\x02\n" +
+	"\arefusal\x18\x03 \x01(\tR\arefusal\"\xef\x02\n" +
 	"\x06Report\x120\n" +
 	"\x04self\x18\x01 \x01(\v2\x1c.hookwheel.cluster.v1.MemberR\x04self\x12\x14\n" +
 	"\x05ready\x18\x02 \x01(\bR\x05ready\x12\x1a\n" +
@@ -569,7 +596,12 @@ const file_hookwheel_cluster_v1_peer_proto_rawDesc = "" +
 	"\x06groups\x18\x04 \x03(\v2!.hookwheel.cluster.v1.GroupReportR\x06groups\x12%\n" +
 	"\x0ecaller_removed\x18\x05 \x01(\bR\rcallerRemoved\x12\x1a\n" +
 	"\bsequence\x18\x06 \x01(\x04R\bsequence\x12\x19\n" +
-	"\bdisk_low\x18\a \x01(\bR\adiskLow\"\xd6\x01\n" +
+	"\bdisk_low\x18\a \x01(\bR\adiskLow\x12\x19\n" +
+	"\bclock_ms\x18\b \x01(\x03R\aclockMs\x12,\n" +
+	"\x12confirmed_clock_ms\x18\t \x01(\x03R\x10confirmedClockMs\x12\x1f\n" +
+	"\vclock_fault\x18\n" +
+	" \x01(\tR\n" +
+	"clockFault\"\xd6\x01\n" +
 	"\vGroupReport\x12\x14\n" +
 	"\x05group\x18\x01 \x01(\rR\x05group\x12\x18\n" +
 	"\aleading\x18\x02 \x01(\bR\aleading\x12\x12\n" +
