@@ -19,7 +19,6 @@ import (
 const (
 	spaceCheckInterval = 250 * time.Millisecond
 	retryInterval      = 100 * time.Millisecond
-	maxBallastBytes    = 64 << 20
 )
 
 // ErrDamaged is wrapped by every report of a damaged file.
@@ -111,31 +110,6 @@ func (d *Disk) checkSpace() {
 	if size := min(threshold/2, maxBallastBytes); usage.AvailBytes >= threshold+size && !d.Failing() {
 		d.layBallast(int64(size))
 	}
-}
-
-func (d *Disk) ballastPath() string { return d.config.FS.PathJoin(d.config.Dir, "BALLAST") }
-
-func (d *Disk) layBallast(size int64) {
-	d.ballastMu.Lock()
-	defer d.ballastMu.Unlock()
-	if d.hasBallast || d.closing.Err() != nil {
-		return
-	}
-	file, err := d.config.FS.OpenReadWrite(d.ballastPath(), vfs.WriteCategoryUnspecified)
-	if err != nil {
-		return // The next check tries again.
-	}
-	d.hasBallast = true
-	if err := errors.Join(file.Preallocate(0, size), file.Close()); err != nil {
-		d.config.Logger.Debug("cannot reserve disk space", "error", err)
-	}
-}
-
-func (d *Disk) dropBallast() {
-	d.ballastMu.Lock()
-	defer d.ballastMu.Unlock()
-	d.hasBallast = false
-	_ = d.config.FS.Remove(d.ballastPath()) // It may be gone already.
 }
 
 // Persist repeats write until it succeeds, or fails in a way that no wait mends.
