@@ -48,7 +48,7 @@ type run struct {
 	status   *hookwheelv1.Cluster
 	observed time.Duration
 
-	clearStops, unharmed history.Invariant
+	clearStops, unharmed, shutOut history.Invariant
 }
 
 // Run makes one run. If an invariant was broken it returns both the report and
@@ -68,6 +68,7 @@ func Run(ctx context.Context, s *session.Session, config Config) (report *Report
 		Config: config, session: s, recorder: history.NewRecorder(config.Events), report: &Report{Seed: s.Seed, Nodes: config.Nodes},
 		clearStops: history.Invariant{Name: "a node with a bad disk stops with a clear message"},
 		unharmed:   history.Invariant{Name: "a damaged node that runs on has its peers' data"},
+		shutOut:    history.Invariant{Name: "a node with a wrong clock leads nothing, and says why"},
 	}
 	if r.cluster, err = gateway.New(layout); err != nil {
 		return nil, err
@@ -131,6 +132,9 @@ func (r *run) start(ctx context.Context) error {
 
 // attach puts a new node behind its proxy and behind the balancer.
 func (r *run) attach(node *gateway.Node) (err error) {
+	if err := node.SetClock(0); err != nil {
+		return err
+	}
 	r.balancer.add(node)
 	node.AdvertiseAddr, err = r.network.Add(node.Name, node.ClusterAddr, func() int {
 		if !node.Running() {

@@ -47,7 +47,7 @@ func (r *run) judge(ctx context.Context) error {
 	r.report.Verdict = history.Check(h, records, history.Rules{
 		MinEvents: r.Events, Replicas: min(r.Nodes, replicas), MaxConcurrency: maxConcurrency, RatePerSecond: ratePerSecond, Timeout: attemptTimeout,
 	})
-	r.report.Invariants = append(r.report.Invariants, r.clearStops, r.unharmed)
+	r.report.Invariants = append(r.report.Invariants, r.clearStops, r.unharmed, r.shutOut)
 	r.report.addRecoveries(history.Recoveries(h), r.MaxRecovery)
 	r.report.Seconds = r.recorder.Now().Seconds()
 	return nil

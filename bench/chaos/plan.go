@@ -42,6 +42,8 @@ func kinds() []kind {
 		{name: "isolate-leader", inject: fault.isolateLeader, needs: needsNetwork},
 		{name: "cut-link", inject: fault.cutLink, needs: needsNetwork},
 		{name: "cut-one-way", inject: fault.cutOneWay, needs: needsNetwork},
+		{name: "clock-ahead", inject: fault.clockAhead},
+		{name: "clock-behind", inject: fault.clockBehind},
 		{name: "full-disk", inject: fault.fillDisk, needs: needsMount},
 		{name: "wipe-disk", inject: fault.wipeDisk, needs: needsCluster, slow: true},
 		{name: "damage-log", inject: fault.damageLog, needs: needsCluster, slow: true},

@@ -9,6 +9,7 @@ import (
 	"slices"
 	"strings"
 	"sync/atomic"
+	"time"
 )
 
 // Node is one `hookwheel serve`: its addresses and data directory, which outlive
@@ -69,6 +70,19 @@ func (n *Node) serveCommand() *exec.Cmd {
 	command := exec.Command(config.Binary, slices.Concat(args, config.Args, n.Args)...)
 	command.Env = slices.Concat(neutralEnvironment(), env, n.Env)
 	return command
+}
+
+// SetClock makes the node's system clock wrong by offset. It reaches only a process
+// that was started after the first call.
+func (n *Node) SetClock(offset time.Duration) error {
+	path := filepath.Join(n.cluster.config.Dir, n.Name+".clock")
+	if setting := "HOOKWHEEL_TEST_CLOCK_FILE=" + path; !slices.Contains(n.Env, setting) {
+		n.Env = append(n.Env, setting)
+	}
+	if err := os.WriteFile(path+".new", []byte(offset.String()), 0o600); err != nil {
+		return err
+	}
+	return os.Rename(path+".new", path)
 }
 
 // Command prepares a client command, such as `hookwheel channel list`, that

@@ -1,0 +1,99 @@
+package chaos
+
+import (
+	"context"
+	"fmt"
+	"io"
+	"net/http"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/hookwheel/hookwheel/bench/gateway"
+	"github.com/hookwheel/hookwheel/bench/internal/history"
+	hookwheelv1 "github.com/hookwheel/hookwheel/proto/hookwheel/v1"
+)
+
+// shutOutWithin is how soon a node with a wrong clock must be unready and lead nothing.
+const shutOutWithin = 15 * time.Second
+
+func (f fault) clockAhead(ctx context.Context) (string, error)  { return f.moveClock(ctx, +1) }
+func (f fault) clockBehind(ctx context.Context) (string, error) { return f.moveClock(ctx, -1) }
+
+// moveClock gives a leader a wrong clock, while it runs or across a restart, and then
+// puts it right. Half the time the error is longer than both retentions.
+func (f fault) moveClock(ctx context.Context, direction time.Duration) (string, error) {
+	const day = 24 * time.Hour
+	node, restart := f.anyLeader(), f.random.IntN(2) == 0
+	offset := direction * [...]time.Duration{time.Minute, time.Hour, 40 * day, 400 * day}[f.random.IntN(4)]
+	detail := fmt.Sprintf("%s by %s", node.Name, offset.Abs())
+	lapse := history.Span{Start: f.recorder.Now()}
+	if restart {
+		detail += ", across a restart"
+		if err := kill(node); err != nil {
+			return "", err
+		}
+	}
+	if err := node.SetClock(offset); err != nil {
+		return "", err
+	}
+	if restart {
+		if err := node.Start(); err != nil {
+			return "", err
+		}
+	}
+	if f.Nodes > 1 {
+		err := f.awaitShutOut(ctx, node)
+		f.shutOut.Expect(err == nil, func() string { return fmt.Sprintf("%s: %v", detail, err) })
+	}
+	if err := f.hold(ctx, shortOutage, longOutage); err != nil {
+		return "", err
+	}
+	if err := node.SetClock(0); err != nil {
+		return "", err
+	}
+	// A node looks at its clock twice a second.
+	if err := gateway.Sleep(ctx, time.Second); err != nil {
+		return "", err
+	}
+	if f.Nodes == 1 { // It paces by the only clock that it has.
+		lapse.End = f.recorder.Now() + attemptTimeout
+		f.recorder.Update(func(h *history.History) { h.Lapses = append(h.Lapses, lapse) })
+	}
+	return detail, node.WaitReady(ctx)
+}
+
+// awaitShutOut waits until a node blames its clock, and the others lead every group.
+func (f fault) awaitShutOut(ctx context.Context, node *gateway.Node) error {
+	ctx, cancel := context.WithTimeout(ctx, shutOutWithin)
+	defer cancel()
+	client := f.anyNode(node).Client
+	return gateway.Until(ctx, pollInterval, func() error {
+		if err := blamesClock(ctx, node); err != nil {
+			return err
+		}
+		status, err := client.Status(ctx)
+		if err == nil && slices.ContainsFunc(gateway.Groups(status), func(g *hookwheelv1.ReplicaGroup) bool { return g.GetLeader() == "" || g.GetLeader() == node.Name }) {
+			err = fmt.Errorf("a group has no other leader than %s: %v", node.Name, status)
+		}
+		return err
+	})
+}
+
+func blamesClock(ctx context.Context, node *gateway.Node) error {
+	request, err := http.NewRequestWithContext(ctx, http.MethodGet, node.DataURL()+"/readyz", nil)
+	if err != nil {
+		return err
+	}
+	request.Close = true
+	response, err := http.DefaultClient.Do(request)
+	if err != nil {
+		return err
+	}
+	defer response.Body.Close()
+	text, err := io.ReadAll(response.Body)
+	if err == nil && (response.StatusCode != http.StatusServiceUnavailable || !strings.Contains(string(text), "clock")) {
+		err = fmt.Errorf("its /readyz says %d: %s", response.StatusCode, text)
+	}
+	return err
+}
