@@ -28,11 +28,8 @@ func GroupOf(number int) raftlog.GroupID { return partition.GroupOf(uint16(numbe
 // Bootstrap and starts it on the plane's host.
 func (p *Plane) PartitionConfig(number int) raftlog.GroupConfig {
 	reclaimer := &retention.Reclaimer{Host: p.host, Group: GroupOf(number), Clock: p.intake.Clock, Logger: p.logger.With("partition", number)}
-	return raftlog.GroupConfig{
-		ID:      GroupOf(number),
-		Format:  record.Format,
-		Machine: &replica{Machine: partition.NewMachine(uint16(number)), plane: p, number: uint16(number), reclaimer: reclaimer},
-	}
+	r := &replica{Machine: partition.NewMachine(uint16(number)), plane: p, number: uint16(number), reclaimer: reclaimer}
+	return raftlog.GroupConfig{ID: GroupOf(number), Format: record.Format, Machine: r, Expired: r.deadlines.Expired}
 }
 
 // replica joins a partition's state machine to the work that its leader does.
@@ -41,6 +38,7 @@ type replica struct {
 	plane     *Plane
 	number    uint16
 	reclaimer *retention.Reclaimer
+	deadlines retention.LogDeadlines
 	leader    atomic.Pointer[leader] // Nil on a follower.
 }
 
@@ -56,7 +54,7 @@ type leader struct {
 // Load implements raftlog.Machine.
 func (r *replica) Load(state pebble.Reader, appliedIndex uint64) error {
 	r.plane.answers.Recent(r.number).Reset(appliedIndex)
-	return r.Machine.Load(state, appliedIndex)
+	return errors.Join(r.deadlines.Load(partition.Reader{Store: state}, appliedIndex), r.Machine.Load(state, appliedIndex))
 }
 
 // Apply implements raftlog.Machine.
@@ -70,6 +68,7 @@ func (r *replica) Applied(index uint64) {
 	changes := r.Changes()
 	defer changes.Reset() // The next entry may hold no command, and so come without an Apply.
 	r.plane.answers.Recent(r.number).Add(index, changes.Events)
+	r.deadlines.Applied(index, changes)
 	if changes.SweptMS != 0 {
 		r.reclaimer.Swept(changes.SweptMS)
 	}

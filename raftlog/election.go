@@ -77,6 +77,7 @@ type standing struct {
 	term                uint64
 	lastTerm, lastIndex uint64
 	barred              bool // It may not lead.
+	applied             uint64
 }
 
 func (c *consensus) standing() (standing, bool) {
@@ -86,6 +87,7 @@ func (c *consensus) standing() (standing, bool) {
 	defer c.users.leave()
 	last := lastEntry(c.log)
 	s := standing{node: c.group.host.id, term: c.raft.CurrentTerm(), lastTerm: last.Term, lastIndex: last.Index, barred: c.group.host.barred.Load()}
+	s.applied = c.group.applied.get()
 	s.leads = c.leadsIn(s.term)
 	quiet := c.hearing.patience() == 0
 	s.missesLeader = quiet && !s.leads && last.Index > 0
@@ -99,7 +101,7 @@ func (g *Group) answerSurvey(context.Context, []byte) ([]byte, error) {
 	if !running || c.stalled() {
 		return nil, ErrNotLeader
 	}
-	return appendNumbers(nil, flag(s.leads), flag(s.missesLeader), flag(s.stands), s.term, s.lastTerm, s.lastIndex, flag(s.barred)), nil
+	return appendNumbers(nil, flag(s.leads), flag(s.missesLeader), flag(s.stands), s.term, s.lastTerm, s.lastIndex, flag(s.barred), s.applied), nil
 }
 
 // survey asks nodes for their standing. It stops at the first that leads in
@@ -113,7 +115,7 @@ func (r *route) survey(nodes []NodeID, minTerm uint64) (leader standing, others 
 			defer cancel()
 			answer, _ := r.host.call(ctx, node, serviceSurvey, r.id) // No answer reads as all false.
 			d := decoder{data: answer}
-			answers <- standing{node, d.number() == 1, d.number() == 1, d.number() == 1, d.number(), d.number(), d.number(), d.number() == 1}
+			answers <- standing{node, d.number() == 1, d.number() == 1, d.number() == 1, d.number(), d.number(), d.number(), d.number() == 1, d.number()}
 		})
 	}
 	timeout := time.After(surveyTimeout)

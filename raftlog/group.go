@@ -29,6 +29,7 @@ type Group struct {
 	state       *stateStore
 	shrinkCache func()
 	applied     watermark
+	scrubbing   scrubbing
 
 	// lifecycle is held to stop, start or replace consensus.
 	lifecycle sync.Mutex

@@ -46,6 +46,8 @@ type Config struct {
 	// SnapshotBytes is how much a group writes between truncations of its log.
 	// Zero means 32 MiB. In a cluster, four times as much is kept for followers.
 	SnapshotBytes int64
+	// ScrubInterval paces the removal of old entries from a quiet log. Zero means 30 s.
+	ScrubInterval time.Duration
 }
 
 // Host is one node's replicas, and its way to the leaders of all groups.
@@ -92,6 +94,7 @@ func Open(config Config) (*Host, error) {
 	}
 	config.FS = cmp.Or(config.FS, vfs.Default)
 	config.SnapshotBytes = cmp.Or(config.SnapshotBytes, defaultSnapshotBytes)
+	config.ScrubInterval = cmp.Or(config.ScrubInterval, defaultScrubInterval)
 	h := &Host{
 		id:      config.NodeID,
 		config:  config,
@@ -112,6 +115,7 @@ func Open(config Config) (*Host, error) {
 	h.opened.Store(true)
 	h.cache = newBlockCache()
 	h.disk.Low() // Lays the ballast.
+	h.watchers.Go(h.scrubRegularly)
 	if h.network != nil {
 		h.offerServices()
 	}

@@ -77,6 +77,9 @@ type GroupConfig struct {
 	// followers of the first upgraded leader. That first needs a separate format
 	// to write, which stays the old one until every member can read the new.
 	Format uint32
+	// Expired, if set, returns an index before which some entries hold data that the
+	// machine has deleted. Those entries are not kept for long for a member that is away.
+	Expired func() uint64
 	// Small suits a group with few writes that followers act on. Its log is in
 	// bbolt, followers hear of each commit at once, and its state is synced as
 	// it is applied, so it is current after a restart even with no leader.

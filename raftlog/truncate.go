@@ -5,7 +5,6 @@ import (
 	"errors"
 	"sync"
 	"sync/atomic"
-	"time"
 )
 
 // How much log is kept behind the durable state, in units of truncation.interval.
@@ -18,8 +17,6 @@ const (
 
 	// smallLogDivisor shortens the interval for a log in bbolt, which deletes slowly.
 	smallLogDivisor = 32
-	// settleDelay is how soon a log is truncated that has stopped growing quickly.
-	settleDelay = time.Minute
 )
 
 // truncation decides by bytes when a replica's log is cut; Raft counts entries.
@@ -38,34 +35,25 @@ func (t *truncation) init(g *Group) {
 	t.wake = make(chan struct{}, 1)
 }
 
-// worthSettling is the least that justifies a flush which Pebble has no need of.
-func (t *truncation) worthSettling() int64 { return t.interval / 32 }
-
 func (t *truncation) count(bytes int) {
 	const entryOverhead = 128
-	size := int64(bytes + entryOverhead)
-	total := t.applied.Add(size)
-	if total >= t.interval || total >= t.worthSettling() && total-size < t.worthSettling() {
+	if t.applied.Add(int64(bytes+entryOverhead)) >= t.interval {
 		nudge(t.wake)
 	}
 }
 
 func (c *consensus) truncateAsNeeded() {
 	t := &c.truncation
-	var settle <-chan time.Time
 	for {
-		var err error
 		select {
 		case <-t.wake:
-			if settle = time.After(settleDelay); t.applied.Load() >= t.interval {
-				err = c.truncate(c.ctx, false)
-			}
-		case <-settle:
-			err = c.truncate(c.ctx, true)
 		case <-c.ctx.Done():
 			return
 		}
-		if err != nil && c.ctx.Err() == nil {
+		if t.applied.Load() < t.interval {
+			continue
+		}
+		if err := c.truncate(c.ctx, false); err != nil && c.ctx.Err() == nil {
 			c.group.logger.Error("cannot truncate the log", "error", err)
 		}
 	}
@@ -75,31 +63,44 @@ func (c *consensus) truncateAsNeeded() {
 // load it relies on the flushes that Pebble makes anyway, and leaves the log
 // files to write over. A thorough one flushes, and gives that space back.
 func (c *consensus) truncate(ctx context.Context, thorough bool) error {
-	t := &c.truncation
-	t.mu.Lock()
-	defer t.mu.Unlock()
-	t.applied.Store(0)
+	c.truncation.applied.Store(0)
 	flushed, err := positionOf(c.db, true)
 	if err != nil {
 		return err
 	}
-	applied := c.group.applied.get()
-	if flushed.index < applied && (thorough || c.log.BytesBetween(flushed.index, applied) >= t.interval) {
-		if err := flush(ctx, c.db); err != nil {
-			return err
+	mustFlush := c.group.applied.get()
+	if !thorough && c.log.BytesBetween(flushed.index, mustFlush) < c.truncation.interval {
+		mustFlush = 0
+	}
+	if err = c.dropLog(ctx, mustFlush, c.firstWanted()); err == nil && thorough && !c.group.config.Small {
+		err = c.group.host.logs.Shrink()
+	}
+	return c.group.host.failIfDamaged(err)
+}
+
+// dropLog flushes the state unless it is durable up to mustFlush, and then drops the
+// entries before firstKept that a restart would not replay.
+func (c *consensus) dropLog(ctx context.Context, mustFlush, firstKept uint64) error {
+	c.truncation.mu.Lock()
+	defer c.truncation.mu.Unlock()
+	flushed, err := positionOf(c.db, true)
+	if err == nil && flushed.index < mustFlush {
+		if err = flush(ctx, c.db); err == nil {
+			flushed, err = positionOf(c.db, true)
 		}
-		if flushed, err = positionOf(c.db, true); err != nil {
-			return err
-		}
+	}
+	if err != nil {
+		return err
 	}
 	if c.ctx.Err() != nil {
 		return ErrClosed
 	}
-	if err = c.log.DropBefore(min(flushed.index, c.firstWanted())); err == nil && thorough && !c.group.config.Small {
-		err = c.group.host.logs.Shrink()
-	}
+	return c.log.DropBefore(min(flushed.index, firstKept))
+}
+
+func (h *Host) failIfDamaged(err error) error {
 	if errors.Is(err, ErrDamaged) {
-		c.group.host.fail(err)
+		h.fail(err)
 	}
 	return err
 }

@@ -9,6 +9,11 @@ groups:
         labels: {severity: critical}
         annotations:
           summary: "{{ $labels.instance }} is unreachable or not ready. Its /readyz says why."
+      - alert: HookwheelClockJumped
+        expr: abs(hookwheel_clock_unconfirmed_seconds) > 3600
+        labels: {severity: warning}
+        annotations:
+          summary: "The clock of {{ $labels.instance }} has jumped, or it was stopped for long. If the clock is wrong, put it right within a day."
       - alert: HookwheelNoLeader
         expr: max by (group) (hookwheel_raft_is_leader) == 0
         for: 1m

@@ -24,6 +24,8 @@ type Changes struct {
 	WakeSweeper bool
 	// SweptMS is the horizon if a sweep was applied, and otherwise 0.
 	SweptMS int64
+	// DeadlineMS is the earliest payload deadline of what the commit stored, or 0.
+	DeadlineMS int64
 	// Events were accepted, in this order.
 	Events []EventID
 	// Work is for metrics and traces.
@@ -55,6 +57,12 @@ func (c *Changes) Reset() {
 	c.Work.reset()
 	clear(c.Deliveries)
 	clear(c.Queues)
-	c.WakeSweeper, c.SweptMS = false, 0
+	c.WakeSweeper, c.SweptMS, c.DeadlineMS = false, 0, 0
 	c.Deliveries, c.Queues, c.Outboxes = c.Deliveries[:0], c.Queues[:0], c.Outboxes[:0]
+}
+
+func (c *Changes) noteDeadline(deadlineMS int64) {
+	if c.DeadlineMS == 0 || deadlineMS < c.DeadlineMS {
+		c.DeadlineMS = deadlineMS
+	}
 }

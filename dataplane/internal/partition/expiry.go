@@ -61,6 +61,7 @@ func (tx *transaction) track(project, id ids.ID, payloadDeadlineMS, historyDeadl
 }
 
 func (tx *transaction) mark(project, id ids.ID, deadlineMS int64, history bool) {
+	tx.changes.noteDeadline(deadlineMS)
 	madeMS := id.UnixMilli()
 	share := min(max((deadlineMS-madeMS)/markersPerLife, narrowestMarkerMS), widestMarkerMS)
 	width := int64(1) << (bits.Len64(uint64(share)) - 1)

@@ -22,6 +22,7 @@ func (tx *transaction) recordOutcome(outcome *record.Outcome) {
 	}
 	if attempt := outcome.Attempt; attempt != nil {
 		d.Attempts = append(d.Attempts, attempt)
+		tx.changes.noteDeadline(d.PayloadDeadlineMs)
 		if !tx.swept(d.PayloadDeadlineMs) {
 			tx.setShared(keys.Details(tx.scratch(), d.PayloadDeadlineMs, id, len(d.Attempts)), outcome.Details)
 		}

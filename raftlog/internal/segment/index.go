@@ -62,7 +62,10 @@ func (s *Store) apply(r *record, at place) {
 
 func (s *Store) count(p *places, sign int, entries ...place) {
 	for _, at := range entries {
-		s.segmentAt(at).live += sign * int(at.size)
+		seg := s.segmentAt(at)
+		if seg.live += sign * int(at.size); sign < 0 && seg.droppedAt == 0 {
+			seg.droppedAt = s.scrubs
+		}
 		p.bytes += int64(sign) * int64(at.size)
 	}
 }

@@ -101,7 +101,7 @@ func (s *Store) openSegment(number uint64) error {
 	if err != nil {
 		return err
 	}
-	seg := &segment{file: file, number: number}
+	seg := &segment{file: file, number: number, droppedAt: s.scrubs}
 	s.segments = append(s.segments, seg)
 	info, err := file.Stat()
 	if err != nil {

@@ -110,7 +110,7 @@ type straggler struct {
 
 // entriesToMove returns those of the oldest segment, if it is before limit and
 // emptying it is cheap, or the log has too much dead weight.
-func (s *Store) entriesToMove(limit uint64) (entries []straggler, worthIt bool) {
+func (s *Store) entriesToMove(limit uint64) (_ []straggler, worthIt bool) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if s.oldest >= limit {
@@ -123,6 +123,11 @@ func (s *Store) entriesToMove(limit uint64) (entries []straggler, worthIt bool) 
 	if s.segments[0].live >= s.segmentBytes/sparseDivisor && len(s.segments) <= 2*live/s.segmentBytes+slackSegments {
 		return nil, false
 	}
+	return s.oldestEntries(), true
+}
+
+// oldestEntries returns the entries in the oldest segment. The caller holds s.mu.
+func (s *Store) oldestEntries() (entries []straggler) {
 	for group, p := range s.groups {
 		for i, at := range p.list {
 			if at.segment == s.oldest {
@@ -130,7 +135,7 @@ func (s *Store) entriesToMove(limit uint64) (entries []straggler, worthIt bool) 
 			}
 		}
 	}
-	return entries, true
+	return entries
 }
 
 func (s *Store) move(entries []straggler) error {

@@ -48,6 +48,7 @@ type Store struct {
 	oldest   uint64     // the number of the first of segments
 	segments []*segment // consecutive
 	groups   map[uint32]*places
+	scrubs   int // This counts the calls of Scrub, from 1.
 }
 
 // segment is one file.
@@ -58,12 +59,15 @@ type segment struct {
 	end       int // of its records
 	fileBytes int
 	live      int // bytes of the entries that the index finds here
+	// These are the values of Store.scrubs when the file began to hold a dropped entry: in
+	// this segment, and left over from an earlier use of the file. Zero means that it holds none.
+	droppedAt, leftoverAt int
 }
 
 // Open opens or creates the store in dir, and checks all of it. The tail file is
 // beside dir, so that the loss of either shows.
 func Open(d *disk.Disk, dir string, segmentBytes int) (*Store, error) {
-	s := &Store{disk: d, dir: dir, segmentBytes: segmentBytes, groups: map[uint32]*places{}}
+	s := &Store{disk: d, dir: dir, segmentBytes: segmentBytes, groups: map[uint32]*places{}, scrubs: 1}
 	if err := s.load(); err != nil {
 		return nil, errors.Join(err, s.closeFiles())
 	}

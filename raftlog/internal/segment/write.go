@@ -57,7 +57,9 @@ func (s *Store) commit(records []record) error {
 func (s *Store) write(records []record) error {
 	for len(records) > 0 && s.failure == nil {
 		if n := s.fitting(records); n == 0 {
-			s.failure = s.rotate()
+			if s.failure = s.eraseLeftover(); s.failure == nil {
+				s.failure = s.rotate()
+			}
 		} else {
 			s.failure, records = s.writeToHead(records[:n]), records[n:]
 		}
@@ -147,7 +149,7 @@ func (s *Store) rotate() error {
 	var salt [8]byte
 	_, _ = rand.Read(salt[:]) // It never fails.
 	previous, previousEnd := s.newest()
-	next := &segment{file: old.file, number: previous + 1, salt: binary.BigEndian.Uint64(salt[:]), end: labelBytes, fileBytes: old.fileBytes}
+	next := &segment{file: old.file, number: previous + 1, salt: binary.BigEndian.Uint64(salt[:]), end: labelBytes, fileBytes: old.fileBytes, leftoverAt: old.staleSince()}
 	firstPage := make([]byte, pageBytes)
 	copy(firstPage, encodeLabel(segmentMagic, [3]uint64{next.number, next.salt, uint64(previousEnd)}))
 	if err = s.writeDurably(next.file, firstPage, 0); err == nil {
