@@ -72,6 +72,9 @@ type Config struct {
 	// ShutdownTimeout bounds the wait, after that, for attempts and requests.
 	ShutdownTimeout time.Duration
 
+	// Dev lets project default call loopback addresses from this node, also over plain HTTP. It is never stored.
+	Dev bool
+
 	Version string
 	// Logger may be nil.
 	Logger *slog.Logger

@@ -124,6 +124,9 @@ func (n *Node) assemble() (err error) {
 		return err
 	}
 	n.table, n.guard = routing.NewTable(), egress.NewGuard()
+	if config.Dev {
+		n.table.AllowLoopback(catalog.DefaultProject)
+	}
 	n.catalog = catalog.New(n.table, n.clock, config.Logger)
 	registry := prometheus.NewRegistry()
 	n.plane = dataplane.New(dataplane.Config{

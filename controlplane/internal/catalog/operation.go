@@ -2,12 +2,11 @@ package catalog
 
 import (
 	"bytes"
+	"crypto/sha256"
 	"encoding/json"
-	"slices"
 	"strings"
 
 	"google.golang.org/protobuf/encoding/protojson"
-	"google.golang.org/protobuf/proto"
 
 	"github.com/hookwheel/hookwheel/controlplane/internal/catalog/record"
 	"github.com/hookwheel/hookwheel/dataplane/clock"
@@ -32,6 +31,7 @@ func operationSource(operation *record.Operation) routing.Operation {
 		Message: operation.Settings,
 		Cancels: operation.Cancels,
 		Stop:    operation.Stop,
+		Owned:   parseIDs(ids.Endpoint, operation.OwnedEndpoints),
 	}
 }
 
@@ -45,18 +45,9 @@ func (s *Scope) operation(id string) *record.Operation {
 	return operation
 }
 
-// seesReplay hides from a confined key any replay that may reach beyond its channels.
-func (s *Scope) seesReplay(operation *record.Operation) bool {
-	var channels []ids.ID
-	for _, channel := range slices.Concat(operation.Settings.GetFilter().GetChannels(), operation.Settings.GetEventFilter().GetChannels()) {
-		channels = append(channels, parseID(ids.Channel, channel))
-	}
-	return !operation.Cancels && routing.Sees(s.actor.Channels, channels)
-}
-
 // Replay returns the replay with the given id.
 func (s *Scope) Replay(id string) (*record.Operation, error) {
-	if operation := s.operation(id); operation != nil && s.seesReplay(operation) {
+	if operation := s.operation(id); operation != nil && s.replayVisibility()(operation) {
 		return operation, nil
 	}
 	return nil, NotFound("replay", id)
@@ -64,7 +55,7 @@ func (s *Scope) Replay(id string) (*record.Operation, error) {
 
 // Replays lists replays, newest first.
 func (s *Scope) Replays(period Period) Page[*record.Operation] {
-	return newestFirst(s.tx, operationPrefix(s.projectID()), period, ids.Replay.Format, s.seesReplay)
+	return newestFirst(s.tx, operationPrefix(s.projectID()), period, ids.Replay.Format, s.replayVisibility())
 }
 
 // Requested returns the operation that an earlier call with this request id
@@ -73,11 +64,23 @@ func (s *Scope) Requested(requestID string, given *record.Operation) (*record.Op
 	if requestID == "" {
 		return nil, nil
 	}
-	earlier := s.operation(string(s.tx.Get(requestKey(s.projectID(), requestID))))
-	if earlier != nil && (earlier.Cancels != given.Cancels || !proto.Equal(asked(earlier.Settings), asked(given.Settings))) {
+	earlier := s.operation(string(s.tx.Get(requestKey(s.projectID(), s.ownRequestID(requestID)))))
+	if earlier != nil && !sameRequest(earlier, given) {
 		return nil, refuse(ErrExists, "request_id: %q was already used for a different request", requestID)
 	}
 	return earlier, nil
+}
+
+// ownRequestID keeps the request ids of a confined actor apart from other owners'.
+func (s *Scope) ownRequestID(requestID string) string {
+	if !s.confined() {
+		return requestID
+	}
+	hash := sha256.New()
+	for _, channel := range s.actor.Channels {
+		hash.Write(channel[:])
+	}
+	return string(hash.Sum(nil)) + requestID
 }
 
 // asked returns the fields of a replay that its creator sets.
@@ -101,13 +104,13 @@ func (s *Scope) CreateOperation(given *record.Operation, requestID string) (*rec
 		return nil, err
 	}
 	settings.Id, settings.Project, settings.Actor, settings.CreateTime = s.tx.newID(ids.Replay), s.projectID(), s.actor.Name, s.tx.timestamp()
-	operation := &record.Operation{Settings: settings, Cancels: given.Cancels}
+	operation := &record.Operation{Settings: settings, Cancels: given.Cancels, OwnedEndpoints: given.OwnedEndpoints}
 	if err := s.saveOpen(operation); err != nil {
 		return nil, err
 	}
 	if requestID != "" {
-		s.tx.Put(requestKey(s.projectID(), requestID), []byte(settings.Id))
-		s.tx.Put(requestedKey(s.projectID(), settings.Id), []byte(requestID))
+		s.tx.Put(requestKey(s.projectID(), s.ownRequestID(requestID)), []byte(settings.Id))
+		s.tx.Put(requestedKey(s.projectID(), settings.Id), []byte(s.ownRequestID(requestID)))
 	}
 	entry := &record.AuditEntry{Action: "replay.create", Object: settings.Id, Reason: settings.Reason, Selection: selection}
 	if given.Cancels {
