@@ -1,6 +1,7 @@
 package api
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"runtime/debug"
@@ -9,6 +10,7 @@ import (
 	"connectrpc.com/connect/v2"
 
 	"github.com/hookwheel/hookwheel/controlplane/internal/catalog"
+	"github.com/hookwheel/hookwheel/dataplane/authz"
 	"github.com/hookwheel/hookwheel/dataplane/routing"
 )
 
@@ -18,7 +20,7 @@ type callerKey struct{}
 func caller(ctx context.Context) *routing.Key { return ctx.Value(callerKey{}).(*routing.Key) }
 
 // Actor returns who made a call, for services that are implemented elsewhere.
-func Actor(ctx context.Context) catalog.Actor { return actorOf(caller(ctx)) }
+func Actor(ctx context.Context) catalog.Actor { return catalog.ActorOf(caller(ctx)) }
 
 // intercept runs before a request is read, so a caller with no key costs little.
 func (s *Server) intercept(next connect.ServerFunc) connect.ServerFunc {
@@ -37,27 +39,58 @@ func (s *Server) intercept(next connect.ServerFunc) connect.ServerFunc {
 				return connect.NewError(connect.CodeUnavailable, err.Error())
 			}
 		}
-		key, err := s.authenticate(ctx)
+		key, token, err := s.authenticate(ctx)
 		if err != nil {
 			return err
 		}
 		if err := authorize(key, spec.Procedure); err != nil {
 			return err
 		}
-		return next(context.WithValue(ctx, callerKey{}, key), spec, strictStream{stream})
+		ctx, stream = context.WithValue(ctx, callerKey{}, key), strictStream{stream}
+		if spec.StreamType == connect.StreamTypeUnary {
+			return next(ctx, spec, stream)
+		}
+		keyed := keyedStream{ServerStream: stream, server: s, token: token}
+		ctx, stop := authz.While(ctx, keyed.checkKey)
+		defer stop()
+		if err := next(ctx, spec, keyed); err != nil {
+			return cmp.Or(keyed.checkKey(), err)
+		}
+		return nil
 	}
 }
 
-func (s *Server) authenticate(ctx context.Context) (*routing.Key, error) {
+// keyedStream sends nothing once its key has been deleted or has expired.
+type keyedStream struct {
+	connect.ServerStream
+	server *Server
+	token  string
+}
+
+func (s keyedStream) checkKey() error {
+	_, err := s.server.Identify(s.token)
+	return err
+}
+
+// Send implements connect.ServerStream.
+func (s keyedStream) Send(message any) error {
+	if err := s.checkKey(); err != nil {
+		return err
+	}
+	return s.ServerStream.Send(message)
+}
+
+func (s *Server) authenticate(ctx context.Context) (key *routing.Key, token string, err error) {
 	info, _ := connect.CallInfoForServerContext(ctx)
 	scheme, token, _ := strings.Cut(info.RequestHeader().Get("Authorization"), " ")
 	if !strings.EqualFold(scheme, "Bearer") {
 		info.ResponseHeader().Set("WWW-Authenticate", "Bearer")
-		return nil, connect.NewError(connect.CodeUnauthenticated, "an API key is needed, in the header `Authorization: Bearer KEY`")
+		return nil, "", connect.NewError(connect.CodeUnauthenticated, "an API key is needed, in the header `Authorization: Bearer KEY`")
 	}
-	key, err := s.Identify(strings.TrimSpace(token))
+	token = strings.TrimSpace(token)
+	key, err = s.Identify(token)
 	if connect.CodeOf(err) == connect.CodeUnauthenticated {
 		info.ResponseHeader().Set("WWW-Authenticate", "Bearer")
 	}
-	return key, err
+	return key, token, err
 }

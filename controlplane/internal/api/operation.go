@@ -69,7 +69,11 @@ func (s *Server) dryRun(ctx context.Context, scope dataplane.HistoryScope, opera
 // checkNamed refuses an id that names nothing, which would otherwise pass for a
 // replay or cancel with nothing to do.
 func (s *Server) checkNamed(ctx context.Context, project ids.ID, settings *hookwheelv1.Replay) error {
-	scope, history := dataplane.HistoryScope{Project: project, Channels: caller(ctx).Channels}, s.config.Plane.History()
+	scope, err := s.historyScope(ctx, ids.Project.Format(project), nil, nil)
+	if err != nil {
+		return err
+	}
+	history := s.config.Plane.History()
 	if named := settings.GetEventFilter().GetIds(); len(named) > 0 {
 		return checkFound("event_filter.ids", "event", named, func(paging dataplane.Paging) ([]*hookwheelv1.Event, ids.ID, error) {
 			page, err := history.Events(ctx, scope, &hookwheelv1.EventFilter{Ids: named}, paging)

@@ -7,6 +7,7 @@ import (
 
 	"connectrpc.com/connect/v2"
 
+	"github.com/hookwheel/hookwheel/dataplane/authz"
 	"github.com/hookwheel/hookwheel/dataplane/clock"
 	"github.com/hookwheel/hookwheel/dataplane/routing"
 )
@@ -31,10 +32,16 @@ func adminsOnly(table *routing.Table, now clock.Clock, next http.Handler) http.H
 		case err != nil || !strings.EqualFold(scheme, "Bearer"):
 			w.Header().Set("WWW-Authenticate", "Bearer")
 			writeError(w, http.StatusUnauthorized, connect.CodeUnauthenticated, "profiles need a valid admin key, in the header `Authorization: Bearer KEY`")
-		case key.Role != admin:
+		case !authz.Allows(key, authz.ReadProfiles):
 			writeError(w, http.StatusForbidden, connect.CodePermissionDenied, "profiles are for admin keys, and this key has "+key.Role.String())
 		default:
-			next.ServeHTTP(w, r)
+			// A profile or a trace runs for as long as its caller asks.
+			ctx, stop := authz.While(r.Context(), func() error {
+				_, err := table.Authenticate(strings.TrimSpace(token), now.Now())
+				return err
+			})
+			defer stop()
+			next.ServeHTTP(w, r.WithContext(ctx))
 		}
 	}
 }

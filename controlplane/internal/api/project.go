@@ -4,6 +4,7 @@ import (
 	"context"
 
 	"github.com/hookwheel/hookwheel/controlplane/internal/catalog"
+	"github.com/hookwheel/hookwheel/dataplane/authz"
 	"github.com/hookwheel/hookwheel/dataplane/ids"
 	hookwheelv1 "github.com/hookwheel/hookwheel/proto/hookwheel/v1"
 )
@@ -13,7 +14,7 @@ type projectService struct{ *Server }
 func (s projectService) CreateProject(ctx context.Context, request *hookwheelv1.CreateProjectRequest) (*hookwheelv1.CreateProjectResponse, error) {
 	response := new(hookwheelv1.CreateProjectResponse)
 	return response, s.config.Catalog.Update(ctx, func(tx *catalog.Tx) error {
-		scope, err := tx.CreateProject(actorOf(caller(ctx)), request.Project)
+		scope, err := tx.CreateProject(catalog.ActorOf(caller(ctx)), request.Project)
 		if err == nil {
 			response.Project = showProject(scope.Project())
 		}
@@ -35,7 +36,7 @@ func (s projectService) ListProjects(ctx context.Context, request *hookwheelv1.L
 		return nil, err
 	}
 	response := new(hookwheelv1.ListProjectsResponse)
-	if !seesAllProjects(caller(ctx)) {
+	if !authz.SeesAllProjects(caller(ctx)) {
 		return response, s.view(ctx, "", func(scope *catalog.Scope) error {
 			if own := scope.Project(); wanted.Matches(own.Settings) && own.Settings.GetName() > wanted.After {
 				response.Projects = append(response.Projects, showProject(own))

@@ -7,6 +7,7 @@ import (
 	"slices"
 
 	"github.com/hookwheel/hookwheel/controlplane/internal/catalog"
+	"github.com/hookwheel/hookwheel/dataplane/authz"
 	"github.com/hookwheel/hookwheel/dataplane/ids"
 	"github.com/hookwheel/hookwheel/dataplane/routing"
 )
@@ -19,7 +20,7 @@ func (s *Server) project(ctx context.Context, ref string) (*routing.Project, err
 		ref = ids.Project.Format(key.Project)
 	}
 	project := s.config.Table.FindProject(ref)
-	if project == nil || project.ID != key.Project && !seesAllProjects(key) {
+	if project == nil || !authz.SeesProject(key, project.ID) {
 		return nil, catalog.NotFound("project", ref)
 	}
 	return project, nil
@@ -50,7 +51,7 @@ func (s *Server) scoped(ctx context.Context, projectRef string, use func(*catalo
 		return nil, err
 	}
 	return func(tx *catalog.Tx) error {
-		scope, err := tx.Scope(actorOf(caller(ctx)), ids.Project.Format(project.ID))
+		scope, err := tx.Scope(catalog.ActorOf(caller(ctx)), ids.Project.Format(project.ID))
 		if err != nil {
 			return err
 		}
@@ -62,7 +63,7 @@ func (s *Server) scoped(ctx context.Context, projectRef string, use func(*catalo
 // data plane has it.
 func (s *Server) endpoint(ctx context.Context, project *routing.Project, ref string) (*routing.Endpoint, error) {
 	endpoint := s.config.Table.FindEndpoint(project.ID, ref)
-	if endpoint == nil || !caller(ctx).Sees(endpoint) {
+	if endpoint == nil || !authz.Of(caller(ctx)).OwnsEndpoint(endpoint) {
 		return nil, catalog.NotFound("endpoint", ref)
 	}
 	return endpoint, nil
@@ -73,9 +74,9 @@ func (s *Server) endpoint(ctx context.Context, project *routing.Project, ref str
 // taken as it is, since history outlives channels, so the query must also be
 // limited to the project.
 func (s *Server) filterChannels(ctx context.Context, project *routing.Project, refs []string) ([]ids.ID, error) {
-	key := caller(ctx)
+	confinement := authz.Of(caller(ctx))
 	if len(refs) == 0 {
-		return slices.Clone(key.Channels), nil
+		return slices.Clone(confinement), nil
 	}
 	channels := make([]ids.ID, len(refs))
 	for i, ref := range refs {
@@ -83,7 +84,7 @@ func (s *Server) filterChannels(ctx context.Context, project *routing.Project, r
 		if channel := s.config.Table.FindChannel(project.ID, ref); channel != nil {
 			id, found = channel.ID, true
 		}
-		if !found || !key.Reaches(id) {
+		if !found || !confinement.Reaches(id) {
 			return nil, fmt.Errorf("filter.channels: %w", catalog.NotFound("channel", ref))
 		}
 		channels[i] = id
@@ -92,7 +93,7 @@ func (s *Server) filterChannels(ctx context.Context, project *routing.Project, r
 }
 
 // filterEndpoints resolves the endpoints of a history filter. An id is taken as
-// it is, so the query must also be limited to the project and to filterChannels.
+// it is, so the query must also be limited to what historyScope allows.
 func (s *Server) filterEndpoints(ctx context.Context, project *routing.Project, refs []string) ([]ids.ID, error) {
 	var endpoints []ids.ID
 	for _, ref := range refs {

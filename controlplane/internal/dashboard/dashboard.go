@@ -2,22 +2,26 @@
 //
 // It is a client of the API. Each page calls the services in process with the
 // visitor's own key, so it has that key's rights and leaves the same audit entries.
-// Nothing of a visit is kept on the node: any control node serves any request.
+// A session is a cookie, and a sign-out is in the catalog, so any control node
+// serves any request.
 package dashboard
 
 import (
+	"context"
 	"log/slog"
 	"net/http"
 	"sync/atomic"
 
 	"connectrpc.com/connect/v2"
 
+	"github.com/hookwheel/hookwheel/controlplane/internal/catalog"
 	"github.com/hookwheel/hookwheel/dataplane/routing"
 )
 
 const (
 	// projectsPath is above every page that needs a session.
 	projectsPath = "/projects"
+	signOutPath  = projectsPath + "/sign-out"
 	maxFormBytes = 1 << 20
 
 	contentSecurityPolicy = "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self'; connect-src 'self'; " +
@@ -30,8 +34,10 @@ type API interface {
 	Transport() connect.Transport
 	// Identify returns the key that has the given token.
 	Identify(token string) (*routing.Key, error)
-	// Allows reports whether a key may call a procedure. It only decides what a page offers.
-	Allows(key *routing.Key, procedure string) bool
+	// CheckSession returns an error if a session has been signed out.
+	CheckSession(catalog.Session) error
+	// SignOut ends a session on every node.
+	SignOut(context.Context, catalog.Session) error
 }
 
 // Config is what a Dashboard works with.
@@ -56,20 +62,31 @@ type Dashboard struct {
 func New(config Config) *Dashboard {
 	d := &Dashboard{config: config, sessions: newSealer(config.Secret), views: newViews()}
 	mux := http.NewServeMux()
-	mux.Handle("GET /{$}", http.RedirectHandler(projectsPath+"/", http.StatusSeeOther))
-	mux.Handle("GET /static/{version}/{file}", staticFiles())
-	mux.Handle("GET /sign-in", d.public(d.signInPage))
-	mux.Handle("POST /sign-in", d.public(d.signIn))
-	mux.Handle("POST /sign-out", d.public(signOut))
-	mux.Handle("GET "+projectsPath+"/{$}", d.private(home))
-	mux.Handle("GET "+projectsPath, d.private(projectsPage))
-	mux.Handle("POST "+projectsPath, d.private(orBackTo(projectsPage, createProject)))
-	for _, r := range projectRoutes() {
-		mux.Handle(r.method+" "+projectsPath+"/{project}"+r.path, d.private(r.handler))
+	for pattern, handler := range d.routes() {
+		mux.Handle(pattern, handler)
 	}
-	mux.Handle("/", d.public(notFound))
 	d.handler = http.NewCrossOriginProtection().Handler(http.MaxBytesHandler(mux, maxFormBytes))
 	return d
+}
+
+// routes maps every pattern that the dashboard serves to its handler.
+func (d *Dashboard) routes() map[string]http.Handler {
+	routes := map[string]http.Handler{
+		"GET /{$}":                     http.RedirectHandler(projectsPath+"/", http.StatusSeeOther),
+		"GET /static/{version}/{file}": staticFiles(),
+		"GET /sign-in":                 d.public(d.signInPage),
+		"POST /sign-in":                d.public(d.signIn),
+		"POST /sign-out":               d.public(d.signOut),
+		"POST " + signOutPath:          d.public(d.signOut),
+		"GET " + projectsPath + "/{$}": d.private(home),
+		"GET " + projectsPath:          d.private(projectsPage),
+		"POST " + projectsPath:         d.private(orBackTo(projectsPage, createProject)),
+		"/":                            d.public(notFound),
+	}
+	for _, r := range projectRoutes() {
+		routes[r.method+" "+projectsPath+"/{project}"+r.path] = d.private(r.handler)
+	}
+	return routes
 }
 
 // ServeHTTP implements http.Handler.

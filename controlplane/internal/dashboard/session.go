@@ -11,11 +11,15 @@ import (
 	"encoding/json"
 	"net/http"
 	"time"
+
+	"github.com/hookwheel/hookwheel/controlplane/internal/catalog"
+	"github.com/hookwheel/hookwheel/dataplane/routing"
 )
 
 const (
 	sessionCookie   = "hookwheel_session"
 	sessionLifetime = 12 * time.Hour
+	sessionIDBytes  = 16
 )
 
 // session is what a cookie holds. It is encrypted, so a browser's profile does
@@ -29,6 +33,21 @@ type session struct {
 
 func newSession(token string) session {
 	return session{Token: token, CSRF: rand.Text(), Expires: time.Now().Add(sessionLifetime)}
+}
+
+// stored returns how the catalog knows the session, which its CSRF token makes unique.
+func (s session) stored(key *routing.Key) catalog.Session {
+	sum := sha256.Sum256([]byte(s.CSRF))
+	return catalog.Session{Key: key.ID, ID: sum[:sessionIDBytes], Expires: s.Expires}
+}
+
+// identify returns a session's key, unless the key or the session has been ended.
+func (d *Dashboard) identify(current session) (*routing.Key, error) {
+	key, err := d.config.API.Identify(current.Token)
+	if err != nil {
+		return nil, err
+	}
+	return key, d.config.API.CheckSession(current.stored(key))
 }
 
 type sealer struct{ aead cipher.AEAD }

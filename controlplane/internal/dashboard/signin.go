@@ -12,6 +12,7 @@ import (
 
 	"connectrpc.com/connect/v2"
 
+	"github.com/hookwheel/hookwheel/dataplane/authz"
 	rpc "github.com/hookwheel/hookwheel/proto/hookwheel/v1/hookwheelv1connect"
 )
 
@@ -55,7 +56,7 @@ func (d *Dashboard) admit(v *visit, token string) error {
 	if err != nil {
 		return refuseSignIn(v, err)
 	}
-	if !d.config.API.Allows(key, rpc.ProjectServiceGetProjectProcedure) {
+	if !authz.Allows(key, rpc.ProjectServiceGetProjectProcedure) {
 		return refuseSignIn(v, connect.NewError(connect.CodePermissionDenied, "this key can read nothing here: use an admin, operator or viewer key"))
 	}
 	v.setSessionCookie(d.sessions.seal(newSession(token)), sessionLifetime)
@@ -76,9 +77,32 @@ func refuseSignIn(v *visit, err error) error {
 	return v.render("sign-in", "Sign in", nil)
 }
 
-func signOut(v *visit) error {
+// signOut keeps the cookie if the session cannot be ended, so that the visitor can try again.
+func (d *Dashboard) signOut(v *visit) error {
+	current, ok := d.sessions.open(v.r)
+	if !ok && v.r.URL.Path != signOutPath {
+		// A browser sends the cookie only to paths under projectsPath.
+		http.Redirect(v.w, v.r, signOutPath, http.StatusTemporaryRedirect)
+		return nil
+	}
+	if ok {
+		if err := d.end(v.ctx, current); err != nil {
+			return connect.Errorf(connect.CodeUnavailable, "you may still be signed in, so go back and sign out again: %v", err)
+		}
+	}
 	v.setSessionCookie("", -time.Second)
 	return v.redirect("/sign-in")
+}
+
+func (d *Dashboard) end(ctx context.Context, current session) error {
+	key, err := d.identify(current)
+	switch {
+	case connect.CodeOf(err) == connect.CodeUnauthenticated:
+		return nil // It has ended already.
+	case err != nil:
+		return err
+	}
+	return d.config.API.SignOut(ctx, current.stored(key))
 }
 
 // askToSignIn leads back to the page afterwards. An action is not repeated.

@@ -70,6 +70,9 @@ func (t *tail) pass(message *hookwheelv1.TailEventsResponse) error {
 
 // send writes data as a JSON string, so that no line end in it can start another event.
 func (t *tail) send(kind, data string) error {
+	if err := t.checkSession(); err != nil {
+		return err
+	}
 	if _, err := fmt.Fprintf(t.w, "event: %s\ndata: %s\n\n", kind, must(json.Marshal(data))); err != nil {
 		return err
 	}

@@ -8,6 +8,7 @@ import (
 
 	"connectrpc.com/connect/v2"
 
+	"github.com/hookwheel/hookwheel/dataplane/authz"
 	"github.com/hookwheel/hookwheel/dataplane/routing"
 	hookwheelv1 "github.com/hookwheel/hookwheel/proto/hookwheel/v1"
 	rpc "github.com/hookwheel/hookwheel/proto/hookwheel/v1/hookwheelv1connect"
@@ -27,6 +28,7 @@ type visit struct {
 	project, id string
 	refs        map[string]ref
 	status      int
+	session     session
 
 	// Key and Project are nil until the visitor has signed in.
 	Key     *routing.Key
@@ -85,10 +87,13 @@ func (d *Dashboard) private(handle handler) http.Handler {
 		if v.posted() && subtle.ConstantTimeCompare([]byte(v.r.PostForm.Get("csrf")), []byte(current.CSRF)) != 1 {
 			return connect.NewError(connect.CodePermissionDenied, "this form is not from your session, so nothing was changed. Reload its page and try again")
 		}
-		var cancel context.CancelFunc
-		v.ctx, cancel = context.WithDeadline(v.ctx, current.Expires)
+		v.session = current
+		ctx, cancel := context.WithDeadline(v.ctx, current.Expires)
 		defer cancel()
-		err := v.enter(current)
+		ctx, stop := authz.While(ctx, v.checkSession)
+		defer stop()
+		v.ctx = ctx
+		err := v.enter()
 		if err == nil {
 			err = handle(v)
 		}
@@ -99,25 +104,30 @@ func (d *Dashboard) private(handle handler) http.Handler {
 	})
 }
 
+// checkSession returns an error once the visitor has signed out, or the key is no longer valid.
+func (v *visit) checkSession() error {
+	_, err := v.dashboard.identify(v.session)
+	return err
+}
+
 // enter finds the visitor's key, and the project that the path names or else the key's own.
-func (v *visit) enter(current session) error {
-	api := v.dashboard.config.API
-	key, err := api.Identify(current.Token)
+func (v *visit) enter() error {
+	key, err := v.dashboard.identify(v.session)
 	if err != nil {
 		return err
 	}
-	v.clients = newClients(api.Transport(), current.Token)
+	v.clients = newClients(v.dashboard.config.API.Transport(), v.session.Token)
 	found, err := v.projects.GetProject(v.ctx, &hookwheelv1.GetProjectRequest{Id: v.r.PathValue("project")})
 	if err != nil {
 		return err
 	}
-	v.Key, v.CSRF, v.Project = key, current.CSRF, found.Project
+	v.Key, v.CSRF, v.Project = key, v.session.CSRF, found.Project
 	v.project, v.Base = found.Project.Id, projectsPath+"/"+found.Project.GetName()
 	v.May = rights{
-		Change:      api.Allows(key, rpc.EndpointServiceUpdateEndpointProcedure),
-		Administer:  api.Allows(key, rpc.KeyServiceListKeysProcedure),
-		ReadProject: api.Allows(key, rpc.StatsServiceGetActivityProcedure),
-		AddChannels: api.Allows(key, rpc.ChannelServiceCreateChannelProcedure),
+		Change:      authz.Allows(key, rpc.EndpointServiceUpdateEndpointProcedure),
+		Administer:  authz.Allows(key, rpc.KeyServiceListKeysProcedure),
+		ReadProject: authz.Allows(key, rpc.StatsServiceGetActivityProcedure),
+		AddChannels: authz.Allows(key, rpc.ChannelServiceCreateChannelProcedure),
 	}
 	v.Notice = notice(v.r.URL.Query().Get("done"))
 	return nil

@@ -100,16 +100,27 @@ func projectParameter(query []byte) (string, *refusal) {
 	return string(parameters.Peek("project")), nil
 }
 
+// findChannel gives one answer for a channel that does not exist and for one
+// that the request's key does not reach.
+func (s *Server) findChannel(a *admission, ref string) (*routing.Channel, *refusal) {
+	channel, confinement := s.config.Table.FindChannel(a.project.ID, ref), authz.Of(a.key)
+	switch {
+	case channel != nil && confinement.Reaches(channel.ID):
+		return channel, nil
+	case confinement.Confined():
+		return nil, s.unlessBehind(notFound("channel %s not found among those that this key is confined to", quote(ref)))
+	}
+	return nil, s.unlessBehind(notFound("channel %s not found in project %s", quote(ref), quote(a.project.Name)))
+}
+
 // publishChannel returns a channel that the request's key may publish to.
 func (s *Server) publishChannel(a *admission, ref string) (*routing.Channel, *refusal) {
-	channel := s.config.Table.FindChannel(a.project.ID, ref)
+	channel, r := s.findChannel(a, ref)
 	switch {
-	case channel == nil:
-		return nil, s.unlessBehind(notFound("channel %s not found in project %s", quote(ref), quote(a.project.Name)))
+	case r != nil:
+		return nil, r
 	case channel.System:
 		return nil, forbidden("channel %s carries only Hookwheel's own notifications", quote(ref))
-	case !a.key.Reaches(channel.ID):
-		return nil, forbidden("this key is confined to other channels than %s", quote(ref))
 	}
 	return channel, nil
 }

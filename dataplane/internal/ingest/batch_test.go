@@ -148,7 +148,7 @@ func TestABadItemCostsNoOther(t *testing.T) {
 	}
 
 	confined := f.do(post("/v1/events", `{"events":[{"channel":"private","json":1},{"channel":"plain","json":1}]}`, bearer("confined"))).results()
-	if confined[0].Error == nil || confined[0].Error.Code != "permission_denied" || confined[1].Error != nil {
+	if confined[0].Error == nil || confined[0].Error.Code != "not_found" || confined[1].Error != nil {
 		t.Errorf("got %+v, want only the key's own channel allowed", confined)
 	}
 }

@@ -7,12 +7,13 @@ import (
 	"fmt"
 	"regexp"
 	"slices"
-	"strings"
 
 	"github.com/valyala/fasthttp"
 	"google.golang.org/protobuf/encoding/protojson"
 	"google.golang.org/protobuf/proto"
 
+	"github.com/hookwheel/hookwheel/dataplane/authz"
+	"github.com/hookwheel/hookwheel/dataplane/ids"
 	"github.com/hookwheel/hookwheel/dataplane/routing"
 	hookwheelv1 "github.com/hookwheel/hookwheel/proto/hookwheel/v1"
 )
@@ -31,8 +32,9 @@ var ErrTaken = errors.New("another listener is connected")
 type Listeners interface {
 	// Enroll makes or updates the ephemeral endpoint with this name.
 	Enroll(ctx context.Context, key *routing.Key, channel *routing.Channel, name string, deliverBacklog bool) (*hookwheelv1.EnrollResponse, error)
-	Pull(context.Context, *routing.Endpoint, *hookwheelv1.PullRequest) (*hookwheelv1.PullResponse, error)
-	Report(context.Context, *routing.Endpoint, *hookwheelv1.ReportRequest) (*hookwheelv1.ReportResponse, error)
+	// Pull and Report pass over the deliveries of channels that the key does not reach.
+	Pull(context.Context, *routing.Key, *routing.Endpoint, *hookwheelv1.PullRequest) (*hookwheelv1.PullResponse, error)
+	Report(context.Context, *routing.Key, *routing.Endpoint, *hookwheelv1.ReportRequest) (*hookwheelv1.ReportResponse, error)
 }
 
 func (s *Server) listenerRoutes() []route {
@@ -48,7 +50,7 @@ func (s *Server) listenerRoutes() []route {
 }
 
 func (s *Server) admitListener(a *admission, h *fasthttp.RequestHeader) *refusal {
-	return s.authorize(a, h, "listen", hookwheelv1.Role_ROLE_LISTENER)
+	return s.allow(a, h, authz.Listen)
 }
 
 func (s *Server) admitReport(a *admission, h *fasthttp.RequestHeader) *refusal {
@@ -58,13 +60,11 @@ func (s *Server) admitReport(a *admission, h *fasthttp.RequestHeader) *refusal {
 
 func (a *admission) reference() string { return string(fasthttp.AppendUnquotedArg(nil, a.argument)) }
 
-// cliEndpoint returns the route's endpoint. To a confined key, one that also
-// takes the events of other channels does not exist, nor does another key's
-// ephemeral endpoint to a listener key.
+// cliEndpoint returns the route's endpoint, if it exists for the request's key.
 func (s *Server) cliEndpoint(a *admission) (*routing.Endpoint, *refusal) {
 	endpoint := s.config.Table.FindEndpoint(a.project.ID, a.reference())
 	switch {
-	case endpoint == nil || !a.key.Sees(endpoint) || isAnothers(a.key, endpoint):
+	case endpoint == nil || !authz.Serves(a.key, endpoint):
 		return nil, s.unlessBehind(notFound("endpoint %s not found in project %s", quote(a.reference()), quote(a.project.Name)))
 	case endpoint.CLI == nil:
 		return nil, s.unlessBehind(invalid("endpoint %s has a URL, which Hookwheel calls itself: a listener needs a CLI endpoint", quote(endpoint.Name)))
@@ -73,9 +73,9 @@ func (s *Server) cliEndpoint(a *admission) (*routing.Endpoint, *refusal) {
 }
 
 func (s *Server) enroll(x *exchange) *refusal {
-	channel := s.config.Table.FindChannel(x.project.ID, x.reference())
-	if channel == nil || !x.key.Reaches(channel.ID) {
-		return s.unlessBehind(notFound("channel %s not found in project %s", quote(x.reference()), quote(x.project.Name)))
+	channel, r := s.findChannel(&x.admission, x.reference())
+	if r != nil {
+		return r
 	}
 	var request hookwheelv1.EnrollRequest
 	if r := x.readMessage(&request); r != nil {
@@ -98,18 +98,7 @@ var notInNames = regexp.MustCompile(`[^A-Za-z0-9.]+`)
 // ephemeralName depends on the key, so that no other key can change the endpoint or ask for its secret here.
 func ephemeralName(key *routing.Key, channel *routing.Channel, owner string) string {
 	sum := sha256.Sum256(slices.Concat(key.ID[:], channel.ID[:], []byte(owner)))
-	return fmt.Sprintf("listen-%.64s-%x%s", notInNames.ReplaceAllString(owner, "-"), sum[:4], makersMark(key))
-}
-
-// makersMark ends the names of the ephemeral endpoints that a key makes.
-func makersMark(key *routing.Key) string {
-	sum := sha256.Sum256(key.ID[:])
-	return fmt.Sprintf("%x", sum[:4])
-}
-
-// isAnothers reports whether an ephemeral endpoint is closed to a key. Operators and admins may read any secret anyway.
-func isAnothers(key *routing.Key, endpoint *routing.Endpoint) bool {
-	return endpoint.Ephemeral && key.Role == hookwheelv1.Role_ROLE_LISTENER && !strings.HasSuffix(endpoint.Name, makersMark(key))
+	return fmt.Sprintf("listen-%.64s-%x%s", notInNames.ReplaceAllString(owner, "-"), sum[:4], authz.EphemeralSuffix(key))
 }
 
 func (s *Server) pull(x *exchange) *refusal {
@@ -124,7 +113,9 @@ func (s *Server) pull(x *exchange) *refusal {
 	if r := checkPull(&request); r != nil {
 		return r
 	}
-	response, err := s.config.Listeners.Pull(s.ctx, endpoint, &request)
+	ctx, stop := authz.While(s.ctx, func() error { return s.mayStillServe(x.token, endpoint.ID) })
+	response, err := s.config.Listeners.Pull(ctx, x.key, endpoint, &request)
+	stop()
 	// The key may have been revoked, or the endpoint moved out of its reach, during the wait.
 	if r := s.admitListener(&x.admission, &x.http.Request.Header); r != nil {
 		return r
@@ -133,6 +124,15 @@ func (s *Server) pull(x *exchange) *refusal {
 		return r
 	}
 	return x.writeMessage(response, err)
+}
+
+// mayStillServe returns an error once a key is not valid, or no longer sees an endpoint.
+func (s *Server) mayStillServe(token string, id ids.ID) error {
+	key, err := s.config.Table.Authenticate(token, s.config.Clock.Now())
+	if endpoint := s.config.Table.Endpoint(id); err == nil && (endpoint == nil || !authz.Serves(key, endpoint)) {
+		return errors.New("the endpoint no longer exists for this key")
+	}
+	return err
 }
 
 func (s *Server) report(x *exchange) *refusal {
@@ -147,7 +147,7 @@ func (s *Server) report(x *exchange) *refusal {
 	if r := checkReport(&request); r != nil {
 		return r
 	}
-	response, err := s.config.Listeners.Report(s.ctx, endpoint, &request)
+	response, err := s.config.Listeners.Report(s.ctx, x.key, endpoint, &request)
 	return x.writeMessage(response, err)
 }
 

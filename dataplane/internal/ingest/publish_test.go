@@ -63,7 +63,7 @@ func TestWhoMayPublish(t *testing.T) {
 		{bearer("expired"), events("plain"), 401, "expired"},
 		{bearer("viewer"), events("plain"), 403, "viewer role cannot publish"},
 		{bearer("listener"), events("plain"), 403, "listener role cannot publish"},
-		{bearer("confined"), events("private"), 403, "confined"},
+		{bearer("confined"), events("private"), 404, "confined"},
 		{bearer("admin"), events("system"), 403, "notifications"},
 		{bearer("publisher"), events("nothing"), 404, `channel "nothing" not found`},
 		{bearer("publisher"), events("theirs"), 404, `channel "theirs" not found`},

@@ -7,6 +7,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/hookwheel/hookwheel/dataplane/authz"
 	"github.com/hookwheel/hookwheel/dataplane/ids"
 	"github.com/hookwheel/hookwheel/dataplane/internal/keys"
 	"github.com/hookwheel/hookwheel/dataplane/internal/partition"
@@ -70,6 +71,8 @@ type desk struct {
 	unread  [lists]position // At or before all that has not been looked at.
 	offered map[ids.ID]struct{}
 	ended   []string
+	// confinement is that of the last pull. It is written with reading held too.
+	confinement authz.Confinement
 }
 
 func newDesk(t *Term, endpoint *routing.Endpoint) *desk {

@@ -6,8 +6,10 @@ import (
 	"crypto/sha256"
 	"encoding/binary"
 	"errors"
+	"slices"
 	"time"
 
+	"github.com/hookwheel/hookwheel/dataplane/authz"
 	"github.com/hookwheel/hookwheel/dataplane/ids"
 	"github.com/hookwheel/hookwheel/dataplane/internal/record"
 	"github.com/hookwheel/hookwheel/dataplane/routing"
@@ -41,7 +43,7 @@ type pull struct {
 	outcomes []*record.Outcome // Of deliveries that end without an attempt.
 }
 
-func (d *desk) pull(ctx context.Context, request *hookwheelv1.PullRequest) (*record.ListenAnswer, error) {
+func (d *desk) pull(ctx context.Context, confinement authz.Confinement, request *hookwheelv1.PullRequest) (*record.ListenAnswer, error) {
 	current, end := context.WithCancel(ctx)
 	defer end()
 	defer context.AfterFunc(d.ctx, end)()
@@ -57,7 +59,7 @@ func (d *desk) pull(ctx context.Context, request *hookwheelv1.PullRequest) (*rec
 	if request.MaxDeliveries != nil {
 		p.most = int(request.GetMaxDeliveries())
 	}
-	err = p.run(request)
+	err = p.run(confinement, request)
 	if err != nil && current.Err() != nil && ctx.Err() == nil && d.ctx.Err() == nil {
 		// Another pull replaced it. An error would be tried again, and replace that one in turn.
 		return nothing, nil
@@ -65,13 +67,17 @@ func (d *desk) pull(ctx context.Context, request *hookwheelv1.PullRequest) (*rec
 	return &record.ListenAnswer{Pull: p.answer}, err
 }
 
-func (p *pull) run(request *hookwheelv1.PullRequest) error {
+func (p *pull) run(confinement authz.Confinement, request *hookwheelv1.PullRequest) error {
 	p.reading.Lock()
 	defer p.reading.Unlock()
 	if err := p.ctx.Err(); err != nil {
 		return err
 	}
-	if holder := holderOf(request.Listener, request.Session); request.Cursor == "" || request.Cursor != p.cursor || holder != p.holder {
+	p.mu.Lock()
+	sameChannels := slices.Equal(p.confinement, confinement)
+	p.confinement = confinement
+	p.mu.Unlock()
+	if holder := holderOf(request.Listener, request.Session); !sameChannels || request.Cursor == "" || request.Cursor != p.cursor || holder != p.holder {
 		p.startOver()
 		p.holder, p.answer.Restarted = holder, true
 	}
@@ -210,6 +216,7 @@ func (p *pull) offerAt(at position) (*hookwheelv1.Offer, error) {
 	delivery, err := p.delivery(at.id)
 	switch {
 	case delivery == nil || !delivery.IsQueued() || delivery.DueMs != at.dueMS:
+	case !p.mayGet(p.confinement, delivery):
 	case delivery.Holder == p.holder && at.list() == freshList:
 	case delivery.Holder == p.holder:
 		// Mostly the listener knows, but this is how it hears of a "retry now".

@@ -18,6 +18,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/hookwheel/hookwheel/dataplane/authz"
 	"github.com/hookwheel/hookwheel/dataplane/clock"
 	"github.com/hookwheel/hookwheel/dataplane/internal/dispatch"
 	"github.com/hookwheel/hookwheel/dataplane/internal/ingest"
@@ -80,11 +81,11 @@ func New(config Config) *Service {
 }
 
 // Pull implements ingest.Listeners.
-func (s *Service) Pull(ctx context.Context, endpoint *routing.Endpoint, request *hookwheelv1.PullRequest) (*hookwheelv1.PullResponse, error) {
+func (s *Service) Pull(ctx context.Context, key *routing.Key, endpoint *routing.Endpoint, request *hookwheelv1.PullRequest) (*hookwheelv1.PullResponse, error) {
 	ctx, cancel := context.WithTimeout(ctx, request.Wait.AsDuration()+holdLimit)
 	defer cancel()
 	defer context.AfterFunc(s.serving, cancel)()
-	answer, err := s.ask(ctx, endpoint, &record.ListenQuery{Pull: request})
+	answer, err := s.ask(ctx, key, endpoint, &record.ListenQuery{Pull: request})
 	switch {
 	case err != nil && s.serving.Err() != nil:
 		return nil, errStopping
@@ -97,17 +98,20 @@ func (s *Service) Pull(ctx context.Context, endpoint *routing.Endpoint, request 
 }
 
 // Report implements ingest.Listeners.
-func (s *Service) Report(ctx context.Context, endpoint *routing.Endpoint, request *hookwheelv1.ReportRequest) (*hookwheelv1.ReportResponse, error) {
+func (s *Service) Report(ctx context.Context, key *routing.Key, endpoint *routing.Endpoint, request *hookwheelv1.ReportRequest) (*hookwheelv1.ReportResponse, error) {
 	ctx, cancel := context.WithTimeout(ctx, holdLimit)
 	defer cancel()
 	correctTimes(request, s.Clock.Now())
-	answer, err := s.ask(ctx, endpoint, &record.ListenQuery{Report: request})
+	answer, err := s.ask(ctx, key, endpoint, &record.ListenQuery{Report: request})
 	return answer.GetReport(), err
 }
 
 // ask keeps trying, since a leader that is new, or behind the catalog, soon can answer.
-func (s *Service) ask(ctx context.Context, endpoint *routing.Endpoint, query *record.ListenQuery) (*record.ListenAnswer, error) {
+func (s *Service) ask(ctx context.Context, key *routing.Key, endpoint *routing.Endpoint, query *record.ListenQuery) (*record.ListenAnswer, error) {
 	query.Endpoint = endpoint.ID[:]
+	for _, channel := range authz.Of(key) {
+		query.Channels = append(query.Channels, channel[:])
+	}
 	request, err := (&record.Query{Kind: &record.Query_Listen{Listen: query}}).MarshalVT()
 	if err != nil {
 		return nil, err

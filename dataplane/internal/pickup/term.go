@@ -97,10 +97,10 @@ func (t *Term) Answer(ctx context.Context, query *record.ListenQuery) (_ []byte,
 		return nil, errUnknownEndpoint
 	}
 	answer := new(record.ListenAnswer)
-	if query.Report != nil {
+	if confinement := confinementOf(query); query.Report == nil {
+		answer, err = d.pull(ctx, confinement, query.Pull)
+	} else if err = d.dropForbidden(confinement, query.Report); err == nil {
 		answer.Report, err = d.report(ctx, query.Report)
-	} else {
-		answer, err = d.pull(ctx, query.Pull)
 	}
 	if err != nil {
 		return nil, err
@@ -111,7 +111,7 @@ func (t *Term) Answer(ctx context.Context, query *record.ListenQuery) (_ []byte,
 // WhyWaiting is the dispatcher's WhyWaiting, which does not know whether a listener is connected.
 func (s *Service) WhyWaiting(project, id ids.ID, delivery *record.Delivery) hookwheelv1.StatusReason {
 	reason := s.Dispatcher.WhyWaiting(project, id, delivery)
-	if reason != hookwheelv1.StatusReason_STATUS_REASON_NO_LISTENER || !s.connected(id.Partition(), delivery.Queue) {
+	if reason != hookwheelv1.StatusReason_STATUS_REASON_NO_LISTENER || !s.hasListener(id.Partition(), delivery) {
 		return reason
 	}
 	if reason, early := delivery.WhyNotDue(s.Clock.Now()); early {
@@ -123,13 +123,20 @@ func (s *Service) WhyWaiting(project, id ids.ID, delivery *record.Delivery) hook
 	return hookwheelv1.StatusReason_STATUS_REASON_QUEUED
 }
 
-func (s *Service) connected(number uint16, endpoint []byte) bool {
+// hasListener reports whether a listener that may have the delivery is connected.
+func (s *Service) hasListener(number uint16, delivery *record.Delivery) bool {
 	s.mu.Lock()
 	term := s.terms[number]
 	s.mu.Unlock()
 	if term == nil {
 		return false
 	}
-	d := term.desk(endpoint)
-	return d != nil && d.connected.Load()
+	d := term.desk(delivery.Queue)
+	if d == nil || !d.connected.Load() {
+		return false
+	}
+	d.mu.Lock()
+	confinement := d.confinement
+	d.mu.Unlock()
+	return s.mayGet(confinement, delivery)
 }
