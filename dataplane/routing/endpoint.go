@@ -47,6 +47,8 @@ type Endpoint struct {
 	Channels []ids.ID
 	// MakerChannels are those of the confined key that made it, if one did, in order of id.
 	MakerChannels []ids.ID
+	// Updated is when it was last saved.
+	Updated time.Time
 	// Failover is zero if it has none.
 	Failover ids.ID
 	Health   HealthPolicy
@@ -63,7 +65,7 @@ type Endpoint struct {
 
 	ordering    hookwheelv1.Ordering
 	orderingKey Extractor
-	types       *typeSet           // nil if it wants all
+	types       *TypeSet           // nil if it wants all
 	retry       *sched.RetryPolicy // nil if it has none
 	timeout     time.Duration      // zero if it is the preset's
 }
@@ -125,6 +127,7 @@ func compileEndpoint(source EndpointSource, project *Project) (*Endpoint, error)
 		Ephemeral:      message.GetEphemeral(),
 		Channels:       c.channels(message.GetChannels()),
 		MakerChannels:  source.MakerChannels,
+		Updated:        message.GetUpdateTime().AsTime(),
 		Failover:       c.failover(message.GetFailover(), source.ID),
 		Health:         c.health(message.GetHealth()),
 		Filter:         message.GetFilter(),
