@@ -38,8 +38,6 @@ type Account struct {
 	filledAt time.Time
 	// spilled is what did not fit in it since the last charge, and was there for other nodes to use.
 	spilled float64
-	// charging is false until the month's earlier submissions are known, which are not to be charged.
-	charging bool
 }
 
 func (a *Account) burst() float64 { return max(a.limits.IngestPerSecond, 1) }
@@ -49,7 +47,7 @@ func (a *Account) setLimits(limits routing.Limits) {
 	defer a.mu.Unlock()
 	rateChanged := limits.IngestPerSecond != a.limits.IngestPerSecond
 	if a.limits = limits; rateChanged {
-		a.tokens, a.filledAt, a.charging = a.burst(), a.clock.Now(), false
+		a.tokens, a.filledAt = a.burst(), a.clock.Now()
 	}
 }
 
@@ -59,7 +57,7 @@ func (a *Account) catchUp() time.Time {
 	if !now.Before(a.monthEnd) || now.Before(a.monthStart) {
 		a.monthStart = record.MonthStart(now)
 		a.monthEnd = a.monthStart.AddDate(0, 1, 0)
-		a.byPartition, a.counted, a.expected, a.charging = map[uint16]totals{}, totals{}, totals{}, false
+		a.byPartition, a.counted, a.expected = map[uint16]totals{}, totals{}, totals{}
 	}
 	a.tokens += max(now.Sub(a.filledAt), 0).Seconds() * a.limits.IngestPerSecond
 	a.spilled += max(a.tokens-a.burst(), 0)
@@ -112,7 +110,10 @@ func (a *Account) learn(month time.Time, partition uint16, counted totals) {
 	if a.catchUp(); !month.Equal(a.monthStart) {
 		return
 	}
-	before := a.byPartition[partition]
+	before, known := a.byPartition[partition]
+	if !known { // The month's earlier submissions are not to be charged.
+		a.expected.submissions += counted.submissions
+	}
 	a.byPartition[partition] = counted
 	a.counted = a.counted.plus(totals{counted.submissions - before.submissions, counted.traffic - before.traffic})
 	a.expected.traffic = max(a.expected.traffic, a.counted.traffic)
@@ -125,8 +126,5 @@ func (a *Account) chargeOtherNodes() {
 	a.catchUp()
 	others := max(a.counted.submissions-a.expected.submissions, 0)
 	a.expected.submissions += others
-	if a.charging {
-		a.tokens -= max(float64(others)-a.spilled, 0)
-	}
-	a.spilled, a.charging = 0, true
+	a.tokens, a.spilled = a.tokens-max(float64(others)-a.spilled, 0), 0
 }

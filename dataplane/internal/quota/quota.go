@@ -94,22 +94,22 @@ func (l *Limiter) refresh(ctx context.Context, accounts map[ids.ID]*Account) {
 	}
 
 	var asked sync.WaitGroup
-	var missed atomic.Bool
-	partitions := l.table.Partitions()
-	for number := range uint16(partitions) {
+	var answered atomic.Bool
+	for number := range uint16(l.table.Partitions()) {
 		asked.Go(func() {
 			answer, err := l.source(ctx, number, query)
 			if err != nil {
-				missed.Store(true)
 				return
 			}
-			for project, counted := range sumByProject(answer) {
-				accounts[project].learn(month, number, counted)
+			answered.Store(true)
+			sums := sumByProject(answer)
+			for project, account := range accounts {
+				account.learn(month, number, sums[project])
 			}
 		})
 	}
 	asked.Wait()
-	if !missed.Load() && partitions > 0 {
+	if answered.Load() {
 		for _, account := range accounts {
 			account.chargeOtherNodes()
 		}

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"math"
+	"math/rand/v2"
 	"testing"
 	"time"
 
@@ -25,21 +26,26 @@ type cluster struct {
 	nodes []*Limiter
 	usage record.Usage
 	down  bool
+	// leaderless makes a second partition, which counts nothing, fail to answer.
+	leaderless bool
 }
 
 func newCluster(t *testing.T, nodes int, settings *hookwheelv1.Project) *cluster {
 	c := &cluster{t: t, clock: clock.NewManual(time.Date(2027, 1, 31, 23, 30, 0, 0, time.UTC))}
 	table := routing.NewTable()
 	for range nodes {
-		c.nodes = append(c.nodes, New(table, c.clock, func(context.Context, uint16, *record.UsageQuery) (*record.UsageDays, error) {
-			if c.down {
+		c.nodes = append(c.nodes, New(table, c.clock, func(_ context.Context, partition uint16, _ *record.UsageQuery) (*record.UsageDays, error) {
+			if c.down || partition == 1 && c.leaderless {
 				return nil, errors.New("no leader")
+			}
+			if partition == 1 {
+				return new(record.UsageDays), nil
 			}
 			return &record.UsageDays{Days: []*record.UsageDay{{Project: project[:], Usage: &c.usage}}}, nil
 		}))
 	}
 	settings.Name = new("shop")
-	err := table.Apply(routing.Update{Index: 1, Partitions: 1, Projects: []routing.ProjectSource{{ID: project, Message: settings}}})
+	err := table.Apply(routing.Update{Index: 1, Partitions: 2, Projects: []routing.ProjectSource{{ID: project, Message: settings}}})
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -124,5 +130,46 @@ func TestTrafficIsCountedOnceAndOnlyThisMonth(t *testing.T) {
 func TestAProjectWithoutLimitsHasNoAccount(t *testing.T) {
 	if account := newCluster(t, 1, &hookwheelv1.Project{}).nodes[0].Account(project); account != nil || account.Admit(1) != nil {
 		t.Fatal("it has one, or is refused")
+	}
+}
+
+// surplus offers a load that keeps changing, to nodes that refresh at different moments. It
+// returns the most that any span of time admitted beyond the limit, in seconds' worth.
+func (c *cluster) surplus(random *rand.Rand, limit, seconds int) (most float64) {
+	const stepsPerSecond = 50
+	phases, loads := make([]int, len(c.nodes)), make([]int, len(c.nodes))
+	for node := range phases {
+		phases[node] = random.IntN(stepsPerSecond)
+	}
+	over := 0.0
+	for step := range seconds * stepsPerSecond {
+		c.clock.Advance(time.Second / stepsPerSecond)
+		over = max(over-1.0/stepsPerSecond, 0)
+		for node, limiter := range c.nodes {
+			if random.IntN(8*stepsPerSecond) == 0 {
+				loads[node] = []int{0, 0, 1, 2 * limit}[random.IntN(4)]
+			}
+			for n := 0; n < loads[node] && c.submit(node, 0) == nil; n++ {
+				over += 1 / float64(limit)
+			}
+			if step%stepsPerSecond == phases[node] {
+				limiter.refresh(c.t.Context(), *limiter.accounts.Load())
+			}
+		}
+		most = max(most, over)
+	}
+	return most
+}
+
+func TestTheSurplusIsAsDocumented(t *testing.T) {
+	const limit = 100
+	for nodes, allowed := range map[int]float64{1: 1, 3: 2 * 3, 5: 2 * 5} {
+		for seed := range uint64(10) {
+			c := newCluster(t, nodes, &hookwheelv1.Project{IngestLimitPerSecond: new(float64(limit))})
+			c.leaderless = seed%2 == 1
+			if surplus := c.surplus(rand.New(rand.NewPCG(seed, 0)), limit, 120); surplus > allowed+0.01 {
+				t.Errorf("seed %d: %d nodes admitted a surplus of %.2f seconds' worth, and %v is documented", seed, nodes, surplus, allowed)
+			}
+		}
 	}
 }
