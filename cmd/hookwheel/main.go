@@ -36,7 +36,10 @@ func run(ctx context.Context, args []string, stdin io.Reader, stdout, stderr io.
 			}
 		}
 	})
-	command, err := root.ExecuteContextC(ctx)
+	command, err := checkFlags(root, args)
+	if err == nil {
+		command, err = root.ExecuteContextC(ctx)
+	}
 	if err == nil {
 		return 0
 	}

@@ -6,7 +6,6 @@ import (
 	"crypto/tls"
 	"crypto/x509"
 	"encoding/json"
-	"errors"
 	"fmt"
 	"io"
 	"net/http"
@@ -40,9 +39,6 @@ func New(flags *pflag.FlagSet, files *input.Files) (c *Client, err error) {
 	c = &Client{
 		Project: flags.Lookup("project").Value.String(),
 		timeout: time.Duration(*flags.Lookup("request-timeout").Value.(*input.DurationValue)),
-	}
-	if flags.Changed("project") && c.Project == "" {
-		return nil, errors.New("--project is empty")
 	}
 	if c.control, c.data, err = readPlanes(flags); err != nil {
 		return nil, err

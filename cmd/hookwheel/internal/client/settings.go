@@ -99,7 +99,7 @@ func findKey(flags *pflag.FlagSet, files *input.Files, local bool) (credential, 
 	case flags.Changed("key" + input.FileSuffix):
 		key.source = "--key-file"
 	case flags.Changed("key") && key.token == "":
-		return key, errors.New("--key is empty")
+		return key, errors.New("--key has only white space")
 	case key.token == "":
 		if key, err = findAdminKey(flags, files, local); err != nil {
 			return key, err
@@ -123,7 +123,7 @@ func findAdminKey(flags *pflag.FlagSet, files *input.Files, local bool) (credent
 	if !errors.Is(err, fs.ErrNotExist) {
 		return credential{token, path}, err
 	}
-	if token := os.Getenv("HOOKWHEEL_ADMIN_KEY"); token != "" {
+	if token := strings.TrimSpace(os.Getenv("HOOKWHEEL_ADMIN_KEY")); token != "" {
 		return credential{token, "HOOKWHEEL_ADMIN_KEY"}, nil
 	}
 	// Even an empty directory may be meant for a node that joins, so the advice fits every kind.

@@ -46,8 +46,6 @@ func TestWhereTheKeyComesFrom(t *testing.T) {
 	for line, want := range map[string]string{
 		"--server https://far.test":           "no API key",
 		"--data-url https://far.test":         "no API key",
-		"--key=":                              "--key is empty",
-		"--project=":                          "--project is empty",
 		"--server localhost:7871":             "must be an http:// or https:// URL",
 		"--server https://user:hush@far.test": "no credentials",
 	} {

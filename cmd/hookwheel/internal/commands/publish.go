@@ -17,8 +17,8 @@ import (
 
 // content is the headers and body of a published event or a job.
 type content struct {
-	headerTexts             []string
-	headerFile, contentType string
+	headerTexts, headerFiles []string
+	contentType              string
 
 	headers []fields.Pair
 	body    []byte
@@ -29,15 +29,15 @@ func (c *content) addFlags(command *cobra.Command, headerUsage string) {
 	input.AddBodyFlags(flags)
 	flags.StringVar(&c.contentType, "content-type", "", "the body's `type` (default: application/json if it is JSON, else application/octet-stream)")
 	flags.StringArrayVar(&c.headerTexts, "header", nil, headerUsage+", as `'Name: value'` (repeatable)")
-	flags.StringVar(&c.headerFile, "header"+input.FileSuffix, "", "read --header from this `file`; - is stdin")
+	flags.StringArrayVar(&c.headerFiles, "header"+input.FileSuffix, nil, "read --header from this `file`; - is stdin (repeatable)")
 }
 
 func (c *content) read(s *session) (err error) {
 	if c.body, err = s.files.Body(s.command.Flags()); err != nil {
 		return err
 	}
-	if c.headerFile != "" {
-		text, err := s.files.Text(c.headerFile)
+	for _, path := range c.headerFiles {
+		text, err := s.files.Text(path)
 		if err != nil {
 			return fmt.Errorf("--header-file: %w", err)
 		}

@@ -40,7 +40,7 @@ func (edits Edits) Apply(message proto.Message) error {
 func setValues(values []protoreflect.Value) change {
 	return func(holder protoreflect.Message, field protoreflect.FieldDescriptor) error {
 		if !field.IsList() {
-			holder.Set(field, values[len(values)-1])
+			holder.Set(field, values[0])
 			return nil
 		}
 		holder.Clear(field)

@@ -33,7 +33,7 @@ func (b *binding) parse(texts []string) (Edit, error) {
 		return Edit{steps: b.steps, change: setEntries(pairs)}, err
 	}
 	if field.Message() != nil && typeName(field) == "bool" {
-		if chosen, _ := strconv.ParseBool(texts[len(texts)-1]); !chosen {
+		if chosen, _ := strconv.ParseBool(texts[0]); !chosen {
 			return Edit{}, errors.New("it takes no value")
 		}
 		return Edit{steps: b.steps, change: chooseMessage}, nil

@@ -30,9 +30,13 @@ type binding struct {
 func (b *binding) field() protoreflect.FieldDescriptor { return b.steps[len(b.steps)-1] }
 
 type collected struct {
-	values   []string
-	typeName string
+	values     []string
+	typeName   string
+	repeatable bool
 }
+
+// Repeatable reports whether the flag's field holds more than one value.
+func (c *collected) Repeatable() bool { return c.repeatable }
 
 func (c *collected) Set(text string) error { c.values = append(c.values, text); return nil }
 func (c *collected) String() string        { return strings.Join(c.values, ",") }
@@ -66,18 +70,19 @@ func (b *binding) register(command *cobra.Command) {
 	if field.Enum() != nil {
 		usage += ": " + strings.Join(enumNames(field.Enum()), ", ")
 	}
+	var note string
 	if field.Cardinality() == protoreflect.Repeated {
-		usage += " (repeatable)"
+		b.texts.repeatable, b.files.repeatable, note = true, true, " (repeatable)"
 	}
 	b.texts.typeName = typeName(field)
-	flag := flags.VarPF(&b.texts, b.name, "", usage)
+	flag := flags.VarPF(&b.texts, b.name, "", usage+note)
 	switch {
 	case b.texts.typeName == "bool":
 		flag.NoOptDefVal = "true"
 	case field.Enum() != nil:
 		cobra.CheckErr(command.RegisterFlagCompletionFunc(b.name, cobra.FixedCompletions(enumNames(field.Enum()), cobra.ShellCompDirectiveNoFileComp)))
 	case b.fileTwin:
-		flags.Var(&b.files, b.name+input.FileSuffix, "read --"+b.name+" from this `file`; - is stdin")
+		flags.Var(&b.files, b.name+input.FileSuffix, "read --"+b.name+" from this `file`; - is stdin"+note)
 	}
 }
 
