@@ -31,7 +31,7 @@ var (
 	variableValue    = regexp.MustCompile(`^(?:\w+ )?(?:` + variable + `)$`)
 	// possiblePlaceholder also matches text that may well be meant as it is.
 	possiblePlaceholder = regexp.MustCompile(`\$\{[\w{ ]|\$\([\w ]+\)|#\{\w+\}|(?:^| |^whsec_)(?:\$[A-Za-z_]\w*|%[A-Za-z_]\w*%)$|` + template + `|` +
-		`://.*` + placeholderInURL.String() + `|^` + placeholder + `[/:]|` + placeholderValue.String())
+		`:/.*` + placeholderInURL.String() + `|^` + placeholder + `[/:]|` + placeholderValue.String())
 	assignment       = regexp.MustCompile(`^(?:export )?[A-Z][A-Z0-9]*_[A-Z0-9_]+=[^=]`)
 	credentialHeader = regexp.MustCompile(`(?i)auth|token|key|secret`)
 )
@@ -101,4 +101,6 @@ func check(text string, placeholders *regexp.Regexp) error {
 // MayBePlaceholder reports whether text may stand for a value that is kept
 // elsewhere. It suspects more than the other checks do, so its caller must offer
 // a way to say that the text is meant as it is.
-func MayBePlaceholder(text string) bool { return possiblePlaceholder.MatchString(text) }
+func MayBePlaceholder(text string) bool {
+	return possiblePlaceholder.MatchString(strings.TrimSpace(text))
+}

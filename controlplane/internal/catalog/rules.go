@@ -92,11 +92,6 @@ func CheckTrial(ctx context.Context, project ids.ID, trial *hookwheelv1.Endpoint
 	return checks.refusal(list)
 }
 
-// CheckRules is CheckTrial for no project in particular.
-func CheckRules(endpoint, _ *hookwheelv1.Endpoint) error {
-	return CheckTrial(context.Background(), ids.ID{}, endpoint)
-}
-
 // NewRules returns the checks that applying a configuration needs. Running them
 // beforehand, for UseRuleChecks, spares a large transaction its second run.
 func (s *Scope) NewRules(config *hookwheelv1.Config) *RuleChecks {
@@ -114,10 +109,6 @@ func (s *Scope) NewRules(config *hookwheelv1.Config) *RuleChecks {
 // View has no other way to get any.
 func (s *Scope) UseRuleChecks(checks *RuleChecks) { s.tx.rules = checks }
 
-func (s *Scope) checkRulesOnce(endpoint, old *hookwheelv1.Endpoint) error {
-	return s.checkRules(endpoint, old)
-}
-
 // checkRules refuses an endpoint with a new rule that is known not to compile.
 // If one has no verdict yet, Update gets that and runs the change again.
 func (s *Scope) checkRules(endpoint, old *hookwheelv1.Endpoint) error {
@@ -128,5 +119,3 @@ func (s *Scope) checkRules(endpoint, old *hookwheelv1.Endpoint) error {
 	s.tx.rules.note(parseID(ids.Project, s.projectID()), list)
 	return s.tx.rules.refusal(list)
 }
-
-type ruleSources struct{}

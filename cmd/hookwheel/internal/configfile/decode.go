@@ -92,7 +92,7 @@ func (d *decoder) field(node *yaml.Node, path string, message protoreflect.Messa
 	case field.IsList():
 		d.list(node, path, message.Mutable(field).List(), field)
 	case field.IsMap():
-		d.entries(node, path, message.Mutable(field).Map())
+		d.entries(node, path, message.Mutable(field).Map(), field)
 	case isGroup(field):
 		d.message(node, path, message.Mutable(field).Message())
 	default:
@@ -130,7 +130,7 @@ func (d *decoder) list(node *yaml.Node, path string, list protoreflect.List, fie
 }
 
 // entries reads headers or labels.
-func (d *decoder) entries(node *yaml.Node, path string, entries protoreflect.Map) {
+func (d *decoder) entries(node *yaml.Node, path string, entries protoreflect.Map, field protoreflect.FieldDescriptor) {
 	for _, entry := range d.pairs(node, path, 0) {
 		if !d.spend(entry.key, path, 0, len(entry.key.Value)) {
 			return
@@ -138,7 +138,7 @@ func (d *decoder) entries(node *yaml.Node, path string, entries protoreflect.Map
 		entryPath := join(path, entry.key.Value)
 		d.mark(entry.key, entryPath)
 		if value := d.open(entry.value, entryPath); value != nil {
-			text, _ := d.text(value, entryPath)
+			text, _ := d.text(value, entryPath, field)
 			entries.Set(protoreflect.ValueOfString(entry.key.Value).MapKey(), protoreflect.ValueOfString(text))
 		}
 	}
@@ -146,7 +146,7 @@ func (d *decoder) entries(node *yaml.Node, path string, entries protoreflect.Map
 
 func (d *decoder) value(node *yaml.Node, path string, field protoreflect.FieldDescriptor) (value protoreflect.Value, ok bool) {
 	if field.Kind() == protoreflect.StringKind {
-		text, ok := d.text(node, path)
+		text, ok := d.text(node, path, field)
 		return protoreflect.ValueOfString(text), ok
 	}
 	text, ok := d.scalar(node, path)

@@ -33,7 +33,7 @@ func messageNode(message protoreflect.Message) *yaml.Node {
 func fieldNode(field protoreflect.FieldDescriptor, value protoreflect.Value) *yaml.Node {
 	switch {
 	case field.IsMap():
-		return entriesNode(value.Map())
+		return entriesNode(field, value.Map())
 	case field.IsList():
 		node := &yaml.Node{Kind: yaml.SequenceNode}
 		if !isGroup(field) {
@@ -47,7 +47,7 @@ func fieldNode(field protoreflect.FieldDescriptor, value protoreflect.Value) *ya
 	return valueNode(field, value)
 }
 
-func entriesNode(entries protoreflect.Map) *yaml.Node {
+func entriesNode(field protoreflect.FieldDescriptor, entries protoreflect.Map) *yaml.Node {
 	var names []string
 	for key := range entries.Range {
 		names = append(names, key.String())
@@ -55,7 +55,7 @@ func entriesNode(entries protoreflect.Map) *yaml.Node {
 	slices.Sort(names)
 	node := &yaml.Node{Kind: yaml.MappingNode}
 	for _, name := range names {
-		node.Content = append(node.Content, textNode(name), textNode(entries.Get(protoreflect.ValueOfString(name).MapKey()).String()))
+		node.Content = append(node.Content, textNode(name), valueNode(field, entries.Get(protoreflect.ValueOfString(name).MapKey())))
 	}
 	return node
 }
@@ -63,6 +63,11 @@ func entriesNode(entries protoreflect.Map) *yaml.Node {
 func valueNode(field protoreflect.FieldDescriptor, value protoreflect.Value) *yaml.Node {
 	switch typed := value.Interface().(type) {
 	case string:
+		if needsLiteralKey(field, typed) {
+			literal := textNode(typed)
+			literal.Style = yaml.DoubleQuotedStyle
+			return &yaml.Node{Kind: yaml.MappingNode, Style: yaml.FlowStyle, Content: []*yaml.Node{plainNode(literalKey), literal}}
+		}
 		return textNode(typed)
 	case protoreflect.EnumNumber:
 		if typed == 0 {

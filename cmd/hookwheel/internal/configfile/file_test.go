@@ -128,7 +128,7 @@ func TestRefusalsGiveTheLineAndTheCause(t *testing.T) {
 		head + "secret: ! hush":                       "line 4: endpoints[0].secret: YAML reads what starts with !",
 		head + "secret: {hush}":                       "line 4: endpoints[0].secret: must be text, {env: NAME} or {file: PATH}",
 		head + "secret: [hush]":                       "line 4: endpoints[0].secret: must be a single value",
-		head + "secret: ${SECRET}":                    "line 4: endpoints[0].secret: ${...} is not replaced",
+		head + "filter: ${TEXT}":                      "line 4: endpoints[0].filter: ${...} is not replaced",
 		head + "secret: {env: NO_SUCH_VARIABLE}":      "line 4: endpoints[0].secret: the environment variable NO_SUCH_VARIABLE is not set",
 		head + "secret: {env: BLANK}":                 "BLANK is empty",
 		head + "secret: {file: missing}":              "line 4: endpoints[0].secret: open ",

@@ -10,17 +10,38 @@ import (
 	"unicode/utf8"
 
 	"go.yaml.in/yaml/v4"
+	"google.golang.org/protobuf/reflect/protoreflect"
+
+	"github.com/hookwheel/hookwheel/controlplane/secretcheck"
 )
 
-// substitution is how other tools' files name a variable. Taken as text, it
-// would become the secret.
+// literalKey marks text that is meant as it is: {text: "$name"}.
+const literalKey = "text"
+
+// substitution is how most other tools' files name a variable. In a script or a
+// description it may be meant as it is, and there quotes say so.
 var substitution = regexp.MustCompile(`\$\{\w+`)
 
-var errNotAReference = errors.New("must be text, {env: NAME} or {file: PATH}; put text that starts with { in quotes")
+var errNotAReference = errors.New(`must be text, {env: NAME} or {file: PATH}; write text that starts with { as {text: "..."}`)
+
+// needsLiteralKey reports whether text would be refused in a field unless it is
+// marked with literalKey. Quotes are not enough where a credential belongs: people
+// put them around variables too, and the mistake would not show.
+func needsLiteralKey(field protoreflect.FieldDescriptor, text string) bool {
+	switch field.Name() {
+	case "secret", "secrets", "verify_token", "url", "headers", "token_url", "client_id", "client_secret", "audience", "client_key":
+		return secretcheck.MayBePlaceholder(text)
+	}
+	return false
+}
 
 // text reads a value that may be written out, or come from a variable or a file.
-func (d *decoder) text(node *yaml.Node, path string) (text string, ok bool) {
-	if isPlain(node) && substitution.MatchString(node.Value) {
+func (d *decoder) text(node *yaml.Node, path string, field protoreflect.FieldDescriptor) (text string, ok bool) {
+	switch {
+	case needsLiteralKey(field, node.Value):
+		d.refuse(node, path, `looks like a variable, and none is replaced, in quotes or not; write {env: NAME} or {file: PATH}, with no quotes, for the whole value, or {text: "..."} to keep it as it is`)
+		return "", false
+	case isPlain(node) && substitution.MatchString(node.Value):
 		d.refuse(node, path, "${...} is not replaced; write {env: NAME} for the whole value, or put the text in quotes to keep it")
 		return "", false
 	}
@@ -31,6 +52,12 @@ func (d *decoder) text(node *yaml.Node, path string) (text string, ok bool) {
 	entries := d.pairs(node, path, 0)
 	if len(d.faults) > faults || d.stopped {
 		return "", false
+	}
+	if len(entries) == 1 && entries[0].key.Value == literalKey {
+		if node = d.open(entries[0].value, path); node == nil {
+			return "", false
+		}
+		return d.scalar(node, path)
 	}
 	text, err := d.resolve(entries)
 	if err != nil {
@@ -66,7 +93,8 @@ func (d *decoder) resolve(entries []pair) (string, error) {
 
 func variable(name string) (string, error) {
 	value, isSet := os.LookupEnv(name)
-	switch value = strings.TrimSpace(value); {
+	// A variable that was filled from a file may have the file's byte order mark.
+	switch value = strings.TrimSpace(strings.TrimPrefix(value, "\uFEFF")); {
 	case !isSet:
 		return "", fmt.Errorf("the environment variable %s is not set", name)
 	case value == "":
