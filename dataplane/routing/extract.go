@@ -16,6 +16,7 @@ import (
 	"github.com/klauspost/compress/gzip"
 	"github.com/tidwall/gjson"
 
+	"github.com/hookwheel/hookwheel/dataplane/internal/form"
 	"github.com/hookwheel/hookwheel/dataplane/internal/header"
 )
 
@@ -109,7 +110,10 @@ func (x Extractor) field(headers, body []byte) string {
 		if !whole {
 			body = body[:bytes.LastIndexByte(body, '&')+1]
 		}
-		return formField(body, x.name)
+		if value := formField(body, x.name); value != "" {
+			return value
+		}
+		return jsonField(form.Payload(body), x.jsonPath)
 	case "multipart/form-data":
 		return multipartField(body, parameters["boundary"], x.name)
 	}

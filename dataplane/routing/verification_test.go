@@ -26,6 +26,8 @@ func TestPresetsFillInWhatAChannelLeavesUnset(t *testing.T) {
 		{"shopify", ``, "shopify-topic: Product\r\nshopify-webhook-id: w\r\n", ``, "Product", "w", ""},
 		{"slack", ``, "", `{"type":"event_callback","event_id":"Ev1","event":{"type":"message"}}`, "message", "Ev1", ""},
 		{"slack", ``, form, `command=%2Fdeploy`, "/deploy", "", ""},
+		{"slack", ``, form, `payload=%7B%22type%22%3A+%22block_actions%22%7D`, "block_actions", "", ""},
+		{"github", `"event_type": {"field": "action"},`, hub + form, `payload=%7B%22action%22%3A%22opened%22%7D`, "opened", "d1", ""},
 		{"twilio", ``, "I-Twilio-Idempotency-Token: t\r\n", ``, "", "t", `<?xml version="1.0" encoding="UTF-8"?><Response/>`},
 		{"twilio", `"response": {"body": "ok"},`, "", ``, "", "", "ok"},
 		{"standard-webhooks", ``, "webhook-id: m\r\n", `{"type":"a.b"}`, "a.b", "m", ""},

@@ -180,7 +180,7 @@ func TestRunawayFiltersEndWithinTheirLimit(t *testing.T) {
 			t.Errorf("%s: %s, after allocating %d bytes", name, got, used)
 		}
 	}
-	if err := CheckFilter(t.Context(), ids.ID{}, `size([1]`+chain("{x: x}")+`) > 0`); err != nil {
+	if err := CheckFilter(t.Context(), ids.ID{}, `size([1]`+strings.Repeat(".map(x, {x: x})", 22)+`) > 0`); err != nil {
 		t.Errorf("types that double: %v", err)
 	}
 	if got := verdict(engine, `body.list.all(x, x >= 0 && x < 5) && !body.text.contains("b")`, e); got != "true" {

@@ -12,7 +12,6 @@ channels:
       provider: stripe
       secrets:
         - {env: STRIPE_WEBHOOK_SECRET}
-  # In GitHub, set the hook's content type to application/json: a form matches no filter on the body.
   - name: github
     verification:
       provider: github

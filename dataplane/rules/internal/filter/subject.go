@@ -1,13 +1,16 @@
 package filter
 
 import (
+	"bytes"
 	"errors"
 
 	"cel.dev/cel-go/common/types"
 	"cel.dev/cel-go/common/types/ref"
 	"cel.dev/cel-go/interpreter"
+	"github.com/go-json-experiment/json/jsontext"
 
 	"github.com/hookwheel/hookwheel/dataplane/ids"
+	"github.com/hookwheel/hookwheel/dataplane/internal/form"
 	"github.com/hookwheel/hookwheel/dataplane/rules/internal/view"
 )
 
@@ -112,12 +115,29 @@ func (s *Subject) openBody() {
 		if len(body.Content) > heavyCost {
 			s.meter.becomeHeavy()
 		}
-		if fields, err := body.Fields(); err != nil {
-			s.body = types.WrapErr(err)
-		} else {
-			s.body = fieldMap(fields)
-		}
+		s.openForm(body)
 	}
+}
+
+func (s *Subject) openForm(body view.Body) {
+	fields, err := body.Fields()
+	if err != nil {
+		s.body = types.WrapErr(err)
+		return
+	}
+	object := jsontext.Value(form.Payload(body.Content))
+	if !object.IsValid(jsontext.AllowDuplicateNames(true), jsontext.AllowInvalidUTF8(true)) || len(fields) != 1 {
+		s.body = fieldMap(fields)
+		return
+	}
+	// A filter sees the wrapped object's members beside the form's one field. Of
+	// two members with one name the later counts, so the object's own payload wins.
+	merged, _ := jsontext.AppendQuote([]byte(`{"payload":`), fields[0].Values[0]) // It replaces what is not UTF-8.
+	members := bytes.TrimSpace(object[1:])
+	if len(members) > len("}") {
+		merged = append(merged, ',')
+	}
+	s.document.root.raw = append(merged, members...)
 }
 
 // fieldMap gives each name its value, or a list if it has several.
