@@ -1,39 +1,40 @@
 package controlplane
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"slices"
-
-	"google.golang.org/protobuf/proto"
 
 	"github.com/hookwheel/hookwheel/controlplane/internal/catalog"
 	"github.com/hookwheel/hookwheel/dataplane/egress"
 	hookwheelv1 "github.com/hookwheel/hookwheel/proto/hookwheel/v1"
 )
 
-const demoName = "demo"
+const (
+	demoName = "demo"
+	// spareDemoName is the demo endpoint's name where a user has one named demo.
+	spareDemoName = "demo-dev"
+)
 
 // Demo is what `serve --dev` shows, and verifies deliveries with.
 type Demo struct {
 	IngestURL, Secret, HeaderPrefix string
 }
 
-// SetUpDemo lets the default project call plain HTTP on loopback, and gives it
-// a channel and an endpoint named demo that deliver to url. What exists already
-// keeps its token, its secret and its other settings.
+// SetUpDemo gives the default project a channel and an endpoint named demo that
+// deliver to url. What an earlier call made keeps its token, its secret and its
+// other settings. It needs Config.Dev to deliver to loopback.
 func (n *Node) SetUpDemo(ctx context.Context, url string) (demo Demo, err error) {
-	err = n.inDefaultProject(ctx, allowLoopback)
-	if err != nil {
-		return demo, err
-	}
 	project := n.table.FindProject(catalog.DefaultProject)
 	if err := n.guard.CheckURL(ctx, project.Egress, url, nil); err != nil {
 		return demo, fmt.Errorf("--forward: %w", err)
 	}
 	demo.HeaderPrefix = project.HeaderPrefix
+	endpoint, err := n.demoEndpointName()
+	if err != nil {
+		return demo, err
+	}
 	err = n.inDefaultProject(ctx, func(scope *catalog.Scope) error {
 		channel, err := scope.Channel(demoName)
 		if errors.Is(err, catalog.ErrNotFound) {
@@ -43,37 +44,33 @@ func (n *Node) SetUpDemo(ctx context.Context, url string) (demo Demo, err error)
 			return err
 		}
 		demo.IngestURL = n.cluster.PublicURL() + egress.IngestRoute + channel.Token
-		if err := aimDemoEndpoint(scope, channel.Settings.Id, url); err != nil {
+		if err := aimDemoEndpoint(scope, endpoint, channel.Settings.Id, url); err != nil {
 			return err
 		}
-		demo.Secret, err = scope.EndpointSecret(demoName)
+		demo.Secret, err = scope.EndpointSecret(endpoint)
 		return err
 	})
 	return demo, err
 }
 
-func (n *Node) inDefaultProject(ctx context.Context, change func(*catalog.Scope) error) error {
-	return n.catalog.UpdateAs(ctx, catalog.Actor{Name: "serve --dev"}, catalog.DefaultProject, change)
-}
-
-func allowLoopback(scope *catalog.Scope) error {
-	old := cmp.Or(scope.Project().Settings.Egress, new(hookwheelv1.EgressPolicy))
-	policy := proto.CloneOf(old)
-	policy.AllowHttp = new(true)
-	for _, network := range []string{"127.0.0.0/8", "::1/128"} {
-		if !slices.Contains(policy.AllowNetworks, network) {
-			policy.AllowNetworks = append(policy.AllowNetworks, network)
+// demoEndpointName returns a name that is free, or that of an endpoint which --dev
+// made. Aiming anyone else's at the demo's receiver would take its events away.
+func (n *Node) demoEndpointName() (name string, err error) {
+	err = n.viewDefaultProject(func(scope *catalog.Scope) error {
+		for _, name = range []string{demoName, spareDemoName} {
+			existing, err := scope.Endpoint(name)
+			if err != nil || madeByDev(scope, "endpoint.create", existing.Settings) {
+				return nil
+			}
 		}
-	}
-	if proto.Equal(policy, old) {
-		return nil
-	}
-	return scope.UpdateProject(catalog.Edit[*hookwheelv1.Project]{Set: &hookwheelv1.Project{Egress: policy}})
+		return fmt.Errorf("--dev did not make the endpoints %q and %q, and will not change them: rename one, or use another --data-dir", demoName, spareDemoName)
+	})
+	return name, err
 }
 
-func aimDemoEndpoint(scope *catalog.Scope, channel, url string) error {
-	settings := &hookwheelv1.Endpoint{Name: new(demoName), Channels: []string{channel}, Destination: &hookwheelv1.Endpoint_Url{Url: url}}
-	existing, err := scope.Endpoint(demoName)
+func aimDemoEndpoint(scope *catalog.Scope, name, channel, url string) error {
+	settings := &hookwheelv1.Endpoint{Name: &name, Channels: []string{channel}, Destination: &hookwheelv1.Endpoint_Url{Url: url}}
+	existing, err := scope.Endpoint(name)
 	if errors.Is(err, catalog.ErrNotFound) {
 		_, err = scope.CreateEndpoint(settings)
 		return err
@@ -86,6 +83,6 @@ func aimDemoEndpoint(scope *catalog.Scope, channel, url string) error {
 	} else if existing.Settings.GetUrl() == url {
 		return nil
 	}
-	_, err = scope.UpdateEndpoint(demoName, catalog.Edit[*hookwheelv1.Endpoint]{Set: settings})
+	_, err = scope.UpdateEndpoint(name, catalog.Edit[*hookwheelv1.Endpoint]{Set: settings})
 	return err
 }

@@ -9,6 +9,7 @@ import (
 
 	"github.com/hookwheel/hookwheel/controlplane/internal/catalog/record"
 	"github.com/hookwheel/hookwheel/dataplane/authz"
+	"github.com/hookwheel/hookwheel/dataplane/clock"
 	"github.com/hookwheel/hookwheel/dataplane/ids"
 	hookwheelv1 "github.com/hookwheel/hookwheel/proto/hookwheel/v1"
 )
@@ -144,7 +145,7 @@ func (s *Scope) noteDeleted(endpoint *record.Endpoint) error {
 		return nil
 	}
 	prefix := deletedPrefix(settings.Channels[0])
-	cutoff := prefix + rawID(ids.Floor(s.tx.now.Add(-s.project.Settings.HistoryRetention.AsDuration())))
+	cutoff := prefix + rawID(ids.Floor(clock.Earliest(s.tx.catalog.clock).Add(-s.project.Settings.HistoryRetention.AsDuration())))
 	removed := 0
 	for key := range s.tx.Scan(prefix) {
 		if removed++; key >= cutoff || removed > expiredAtOnce {

@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/hookwheel/hookwheel/dataplane/authz"
+	"github.com/hookwheel/hookwheel/dataplane/clock"
 	"github.com/hookwheel/hookwheel/dataplane/ids"
 	"github.com/hookwheel/hookwheel/dataplane/internal/keys"
 	"github.com/hookwheel/hookwheel/dataplane/internal/partition"
@@ -200,7 +201,7 @@ func (d *desk) payload(delivery *record.Delivery) (*record.Payload, error) {
 		encoded, err = store.Payload(delivery)
 		return err
 	})
-	if encoded == nil || d.Clock.Now().UnixMilli() >= delivery.PayloadDeadlineMs {
+	if encoded == nil || clock.Earliest(d.Clock).UnixMilli() >= delivery.PayloadDeadlineMs {
 		return nil, err
 	}
 	payload := new(record.Payload)

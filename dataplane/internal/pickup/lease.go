@@ -5,6 +5,7 @@ import (
 	"errors"
 	"time"
 
+	"github.com/hookwheel/hookwheel/dataplane/clock"
 	"github.com/hookwheel/hookwheel/dataplane/ids"
 	"github.com/hookwheel/hookwheel/dataplane/internal/keys"
 	"github.com/hookwheel/hookwheel/dataplane/internal/partition"
@@ -124,8 +125,11 @@ func (d *desk) tendOnce() (again time.Time, err error) {
 	endpoint := d.endpoint.Load()
 	if endpoint.Ephemeral {
 		again = time.UnixMilli(max(lease.GetSinceMs(), endpoint.CLI.Created.UnixMilli())).Add(ephemeralLife)
-		if !d.Clock.Now().Before(again) {
+		if !clock.Earliest(d.Clock).Before(again) {
 			return time.Time{}, d.DeleteIdle(d.ctx, endpoint)
+		}
+		if now := d.Clock.Now(); !now.Before(again) {
+			again = now.Add(tendAgainIn)
 		}
 	}
 	if !endpoint.CLI.DeliverBacklog {

@@ -60,8 +60,12 @@ func spellOut(policy *sched.RetryPolicy) *hookwheelv1.RetryPolicy {
 	return message
 }
 
-// prepare makes a delivery's offer. If the delivery ends here instead, the offer is nil.
+// prepare makes a delivery's offer. The offer is nil if the delivery ends here
+// instead, or if its payload has expired only by an unconfirmed clock.
 func (p *pull) prepare(id ids.ID, delivery *record.Delivery) (*hookwheelv1.Offer, error) {
+	if delivery.AwaitsExpiry(p.Clock.Now(), p.Clock.Confirmed()) {
+		return nil, nil
+	}
 	payload, err := p.payload(delivery)
 	if err != nil {
 		return nil, err

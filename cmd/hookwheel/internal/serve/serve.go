@@ -21,7 +21,6 @@ const defaultDataDir = "./hookwheel-data"
 type options struct {
 	node    controlplane.Config
 	log     logOptions
-	dev     bool
 	forward string
 }
 
@@ -48,6 +47,7 @@ Setting OTEL_EXPORTER_OTLP_ENDPOINT sends traces to that collector.`,
 		RunE: func(command *cobra.Command, _ []string) error {
 			o.node.AdminKey = os.Getenv("HOOKWHEEL_ADMIN_KEY")
 			o.node.ClusterSecret = os.Getenv("HOOKWHEEL_CLUSTER_SECRET")
+			o.node.SystemClock = systemClock()
 			o.node.Version = command.Root().Version
 			ctx, stop := signal.NotifyContext(command.Context(), syscall.SIGTERM, os.Interrupt)
 			defer stop()
@@ -63,7 +63,7 @@ Setting OTEL_EXPORTER_OTLP_ENDPOINT sends traces to that collector.`,
 func (o *options) addFlags(command *cobra.Command) {
 	flags, node := command.Flags(), &o.node
 	flags.SortFlags = false
-	flags.BoolVar(&o.dev, "dev", false, "allow plain HTTP to loopback, make channel demo, and print a curl line to try")
+	flags.BoolVar(&node.Dev, "dev", false, "allow plain HTTP to loopback until the node stops, make channel demo, and print a curl line to try")
 	flags.StringVar(&o.forward, "forward", "", "with --dev, deliver to this `URL` instead of the built-in receiver")
 	flags.StringVar(&node.DataDir, "data-dir", defaultDataDir, "`directory` for everything that the node stores")
 	flags.StringVar(&node.DataAddr, "data-addr", "127.0.0.1:7870", "`address` of the data plane, which takes events in")
@@ -99,9 +99,9 @@ func (o *options) check() error {
 		return errors.New("--partitions is 0: it must be at least 1")
 	case o.node.ShutdownTimeout == 0:
 		return errors.New("--shutdown-timeout is 0: it must be positive")
-	case o.forward != "" && !o.dev:
+	case o.forward != "" && !o.node.Dev:
 		return errors.New("--forward needs --dev")
-	case o.dev && o.node.Role != controlplane.RoleAll:
+	case o.node.Dev && o.node.Role != controlplane.RoleAll:
 		return fmt.Errorf("--dev needs both planes, but --role is %q", o.node.Role)
 	}
 	return nil
@@ -132,7 +132,8 @@ func (o *options) run(ctx context.Context, stdout, stderr io.Writer) (err error)
 		}
 		return err
 	}
-	if o.dev {
+	node.CleanUpAfterDev(ctx)
+	if o.node.Dev {
 		stopDemo, err := startDemo(context.WithoutCancel(ctx), node, o.forward, stdout)
 		if err != nil {
 			return errors.Join(err, node.Shutdown(context.WithoutCancel(ctx)))
