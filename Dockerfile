@@ -4,7 +4,7 @@ COPY go.mod go.sum ./
 RUN go mod download
 COPY . .
 ARG VERSION
-RUN CGO_ENABLED=0 go build -pgo=packaging/cpu.pgo -trimpath -ldflags "-s -w -X main.release=$VERSION" -o /out/hookwheel ./cmd/hookwheel \
+RUN CGO_ENABLED=0 go build -pgo=packaging/cpu.pgo -trimpath -ldflags "-s -w -X github.com/hookwheel/hookwheel/dataplane/build.release=$VERSION" -o /out/hookwheel ./cmd/hookwheel \
  && mkdir /out/data
 
 # It holds CA certificates and time zones, and no shell.

@@ -67,7 +67,7 @@ for platform; do
   os=${platform%/*} arch=${platform#*/}
   name=hookwheel_${version}_${os}_$arch
   CGO_ENABLED=0 GOOS=$os GOARCH=$arch GOAMD64=v1 GOARM64=v8.0 \
-    go build -pgo=packaging/cpu.pgo -trimpath -buildvcs=false -ldflags "-s -w -X main.release=v$version" -o "$stage/$name/hookwheel" ./cmd/hookwheel
+    go build -pgo=packaging/cpu.pgo -trimpath -buildvcs=false -ldflags "-s -w -X github.com/hookwheel/hookwheel/dataplane/build.release=v$version" -o "$stage/$name/hookwheel" ./cmd/hookwheel
   archive "$name" "$os"
   [[ $os != linux ]] || deb "$name" "$arch"
 done

@@ -136,7 +136,7 @@ func TestRetryAfter(t *testing.T) {
 		strings.Repeat("9", 40): time.Hour,
 		"0":                     time.Second,
 		"-1":                    time.Second,
-		"2.5":                   time.Second,
+		"2.5":                   2500 * time.Millisecond,
 		"9999 soon":             time.Second,
 		"soon":                  time.Second,
 		"":                      time.Second,

@@ -4,24 +4,13 @@ import (
 	"encoding/json"
 	"fmt"
 	"runtime"
-	"runtime/debug"
 
 	"github.com/spf13/cobra"
+
+	"github.com/hookwheel/hookwheel/dataplane/build"
 )
 
-// release is set by the linker in packaged builds.
-var release string
-
-// version is the release, or else the tag or commit that the go command stamped into the binary.
-func version() string {
-	if release != "" {
-		return release
-	}
-	if info, ok := debug.ReadBuildInfo(); ok && info.Main.Version != "" {
-		return info.Main.Version
-	}
-	return "(devel)"
-}
+func version() string { return build.Version() }
 
 func versionCommand() *cobra.Command {
 	command := &cobra.Command{Use: "version", Short: "Print the version", Args: cobra.NoArgs}

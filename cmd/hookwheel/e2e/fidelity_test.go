@@ -85,7 +85,8 @@ func (in inbound) compare(t *testing.T, got *arrival, host string) {
 	}
 	forwarded := slices.DeleteFunc(slices.Clone(got.headers), func(line string) bool {
 		name, _, _ := strings.Cut(line, ":")
-		return strings.HasPrefix(name, "Retryx-") || slices.Contains([]string{"Host", "Content-Length", "Idempotency-Key"}, name)
+		return strings.HasPrefix(name, "Retryx-") || strings.HasPrefix(line, "User-Agent: Hookwheel/") ||
+			slices.Contains([]string{"Host", "Content-Length", "Idempotency-Key"}, name)
 	})
 	if !slices.Equal(forwarded, in.headers) {
 		t.Errorf("%s: headers %q, want %q", label, forwarded, in.headers)

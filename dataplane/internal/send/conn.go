@@ -40,12 +40,13 @@ func (c *conn) close() { _ = c.socket.Close() }
 
 // isQuiet reports whether an idle connection is still open with nothing to read. Data is as bad
 // as an end: a 408 sent while idle would pass for the next request's answer. Reading through TLS
-// finds what it has buffered, and lets it take a late session ticket.
+// finds what it has buffered, and lets it take a late session ticket. If TLS writes during that
+// read, it has begun a renegotiation that it cannot finish without waiting.
 func (c *conn) isQuiet() bool {
-	c.socket.polling = true
+	c.socket.polling, c.socket.wrote = true, false
 	n, err := c.stream.Read(c.probe[:])
 	c.socket.polling = false
-	c.foundQuiet = n == 0 && errors.Is(err, os.ErrDeadlineExceeded)
+	c.foundQuiet = n == 0 && !c.socket.wrote && errors.Is(err, os.ErrDeadlineExceeded)
 	return c.foundQuiet
 }
 
@@ -54,8 +55,15 @@ type pollable struct {
 	net.Conn
 	// While polling, a Read with nothing to return fails at once with os.ErrDeadlineExceeded,
 	// which TLS survives.
-	polling  bool
+	polling bool
+	// wrote is set by every Write.
+	wrote    bool
 	deadline time.Time
+}
+
+func (s *pollable) Write(p []byte) (int, error) {
+	s.wrote = true
+	return s.Conn.Write(p)
 }
 
 func (s *pollable) SetDeadline(deadline time.Time) error {

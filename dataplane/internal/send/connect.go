@@ -132,6 +132,7 @@ func (c *call) tunnel(ctx context.Context, proxy *egress.Proxy, proxyAddrs []net
 
 func (c *call) askForTunnel(conn *conn, proxy *egress.Proxy, addr netip.AddrPort) error {
 	request := fmt.Appendf(nil, "CONNECT %s HTTP/1.1\r\nHost: %[1]s\r\n", addr)
+	request = appendUserAgent(request)
 	if proxy.Authorization != "" {
 		request = header.Append(request, "Proxy-Authorization", proxy.Authorization)
 	}
@@ -140,13 +141,13 @@ func (c *call) askForTunnel(conn *conn, proxy *egress.Proxy, addr netip.AddrPort
 	}
 	c.reader.Reset(conn.stream)
 	defer c.reader.Reset(nil)
-	p, err := c.readFinalHead()
+	// A 2xx has no body here, whatever its headers say (RFC 9110, 9.3.6).
+	head, err := c.readFinalHead()
 	if err != nil {
 		return err
 	}
-	defer c.sender.releaseParser(p)
-	if status := p.response.StatusCode(); !isSuccess(status) {
-		return errors.New("the proxy answered " + describeStatus(status))
+	if !isSuccess(head.status) {
+		return errors.New("the proxy answered " + describeStatus(head.status))
 	}
 	if c.reader.Buffered() > 0 {
 		return errors.New("data came through the tunnel before any request")

@@ -3,13 +3,23 @@ package send
 import (
 	"net/http"
 	"strconv"
+	"strings"
 
 	"github.com/valyala/fasthttp"
 
+	"github.com/hookwheel/hookwheel/dataplane/build"
 	"github.com/hookwheel/hookwheel/dataplane/internal/header"
 )
 
 const crlf = "\r\n"
+
+// userAgent leaves out the parentheses of "(devel)", which a product's version may not hold.
+var userAgent = "Hookwheel/" + strings.Trim(build.Version(), "()")
+
+// appendUserAgent names Hookwheel, since many firewalls refuse a request with no User-Agent.
+func appendUserAgent(dst []byte) []byte {
+	return header.Append(dst, fasthttp.HeaderUserAgent, userAgent)
+}
 
 // hop is one request of an attempt: the first, or one that follows a redirect.
 type hop struct {
@@ -21,11 +31,10 @@ type hop struct {
 }
 
 func checkRequest(request *Request) *failure {
-	switch {
-	case len(request.Method) > 0 && !header.ValidName(request.Method):
-		return fail(classRequest, "%.32q is not an HTTP method", request.Method)
-	case header.Is(request.Method, fasthttp.MethodConnect):
-		return fail(classRequest, "CONNECT asks for a tunnel, and cannot be delivered")
+	if len(request.Method) > 0 {
+		if err := CheckMethod(request.Method); err != nil {
+			return fail(classRequest, "%v", err)
+		}
 	}
 	if err := CheckSubPath(request.Path); err != nil {
 		return fail(classRequest, "%v", err)
@@ -64,9 +73,11 @@ func (c *call) buildHead(a *Attempt, h *hop, result *Result) *failure {
 }
 
 // appendLayers adds the original and custom headers; a later layer replaces an earlier one's
-// headers of the same name. It trusts none of them, as some come from scripts.
+// headers of the same name. It trusts none of them, as some come from scripts. If they leave no
+// User-Agent with a value, it adds Hookwheel's.
 func appendLayers(dst []byte, a *Attempt, foreign bool) ([]byte, *failure) {
 	layers := [...][]byte{a.Request.Headers, a.ChannelHeaders, a.Target.headers, a.TransformHeaders}
+	hasUserAgent := false
 	for i, layer := range layers {
 		if len(layer) == 0 {
 			continue
@@ -82,10 +93,20 @@ func appendLayers(dst []byte, a *Attempt, foreign bool) ([]byte, *failure) {
 				return nil, fail(classRequest, "header %.64q holds a character that HTTP does not allow", name)
 			case replaced.Has(name), a.Target.reserved.has(name), header.IsHopByHop(name):
 			case foreign && (custom && !describesBody(name) || header.IsCredential(name)):
+			case header.Is(name, fasthttp.HeaderUserAgent):
+				if len(value) > 0 {
+					dst, hasUserAgent = header.AppendField(dst, name, value), true
+				}
 			default:
+				if err := CheckMethodOverride(name, value); err != nil {
+					return nil, fail(classRequest, "%v", err)
+				}
 				dst = header.AppendField(dst, name, value)
 			}
 		}
+	}
+	if !hasUserAgent {
+		dst = appendUserAgent(dst)
 	}
 	return dst, nil
 }
@@ -98,7 +119,7 @@ func describesBody(name []byte) bool {
 // expectsBody reports whether servers want a Content-Length with this method even if it is 0.
 func expectsBody(method []byte) bool {
 	switch string(method) {
-	case fasthttp.MethodGet, fasthttp.MethodHead, fasthttp.MethodDelete, fasthttp.MethodOptions, fasthttp.MethodTrace:
+	case fasthttp.MethodGet, fasthttp.MethodHead, fasthttp.MethodDelete, fasthttp.MethodOptions:
 		return false
 	}
 	return true

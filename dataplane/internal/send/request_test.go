@@ -43,7 +43,7 @@ func TestRequestByteForByte(t *testing.T) {
 	headers := string(block(
 		"Host: "+strings.TrimPrefix(url, "http://"),
 		"X-Tag: a, b", "content-TYPE: text/plain; charset=utf-8", "X-Tag: c", `Cookie: a="hunter2"`, "webhook-id: theirs", "Retryx-Other: kept",
-		"X-CHANNEL: channel", "x-layer: endpoint", "X-Late: transform",
+		"X-CHANNEL: channel", "x-layer: endpoint", "X-Late: transform", "User-Agent: "+userAgent,
 		"Retryx-Event-Id: evt_1", "Retryx-Delivery-Id: dlv_1", "Idempotency-Key: dlv_1", "Retryx-Attempt: 3", "Retryx-Timestamp: 1800000000",
 		fmt.Sprintf("Retryx-Signature: t=1800000000,v1=%x", mac.Sum(nil)), "Retryx-Event-Type: invoice.paid",
 		fmt.Sprint("Content-Length: ", len(body)),
@@ -74,7 +74,7 @@ func TestBodiesArriveWhole(t *testing.T) {
 		if got != body {
 			t.Errorf("a body of %d bytes arrived altered, with %d", len(body), len(got))
 		}
-		expectText(t, head, []string{"POST / HTTP/1.1", fmt.Sprint("Content-Length: ", len(body))}, []string{"User-Agent", "Content-Type"})
+		expectText(t, head, []string{"POST / HTTP/1.1", fmt.Sprint("Content-Length: ", len(body))}, []string{"Content-Type"})
 	}
 	w.expectDials(1)
 }

@@ -118,6 +118,10 @@ func newTLSConfig(d egress.Destination) *tls.Config {
 	return &tls.Config{
 		ServerName: d.Host,
 		NextProtos: []string{"http/1.1"},
+		// A TLS 1.2 server that wants a client certificate on some paths only asks for it in a new
+		// handshake after it has read the request, and may do so for each request. crypto/tls
+		// refuses a server whose own certificate changes.
+		Renegotiation: tls.RenegotiateFreelyAsClient,
 		// Else a small request leaves as several records, with a write for each.
 		DynamicRecordSizingDisabled: true,
 	}
