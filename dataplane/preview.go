@@ -21,7 +21,7 @@ var ErrPayloadExpired = errors.New("the event's payload has expired: try a newer
 // Preview says what would become of a stored event at an endpoint, which need
 // not be as it is saved. It stores and sends nothing.
 func (p *Plane) Preview(ctx context.Context, scope HistoryScope, id ids.ID, endpoint *routing.Endpoint) (*hookwheelv1.PreviewEndpointResponse, error) {
-	event, err := p.storedEvent(ctx, scope, id)
+	event, channel, err := p.storedEvent(ctx, scope, id)
 	if err != nil {
 		return nil, err
 	}
@@ -48,7 +48,7 @@ func (p *Plane) Preview(ctx context.Context, scope HistoryScope, id ids.ID, endp
 	}
 	return &hookwheelv1.PreviewEndpointResponse{
 		Result:  hookwheelv1.PreviewResult_PREVIEW_RESULT_SENT,
-		Payload: p.history.ShowPayload(scope.Project, asSent(output, endpoint.Target)),
+		Payload: p.history.ShowPayload(scope.Project, asSent(output, channel, endpoint.Target)),
 	}, nil
 }
 
@@ -56,23 +56,25 @@ func verdict(result hookwheelv1.PreviewResult, why error) *hookwheelv1.PreviewEn
 	return &hookwheelv1.PreviewEndpointResponse{Result: result, Detail: rules.Detail(why)}
 }
 
-func (p *Plane) storedEvent(ctx context.Context, scope HistoryScope, id ids.ID) (rules.Event, error) {
+// storedEvent also returns the event's channel, which is nil if it was deleted.
+func (p *Plane) storedEvent(ctx context.Context, scope HistoryScope, id ids.ID) (rules.Event, *routing.Channel, error) {
 	stored, payload, err := p.history.Stored(ctx, scope, id)
 	if err != nil {
-		return rules.Event{}, err
+		return rules.Event{}, nil, err
 	}
 	if payload == nil {
-		return rules.Event{}, ErrPayloadExpired
+		return rules.Event{}, nil, ErrPayloadExpired
 	}
 	event := rules.Event{
 		Type:         stored.Type,
 		Request:      send.Request{Method: payload.Method, Path: payload.Path, Query: payload.Query, Headers: payload.Headers, Body: payload.Body},
 		MaxBodyBytes: routing.MaxBodyBytes,
 	}
-	if channel := p.table.Channel(ids.FromBytes(stored.Channel)); channel != nil {
+	channel := p.table.Channel(ids.FromBytes(stored.Channel))
+	if channel != nil {
 		event.MaxBodyBytes = channel.MaxBodyBytes
 	}
-	return event, nil
+	return event, channel, nil
 }
 
 func (p *Plane) tryFilter(endpoint *routing.Endpoint, event rules.Event) (bool, error) {
@@ -85,10 +87,10 @@ func (p *Plane) tryFilter(endpoint *routing.Endpoint, event rules.Event) (bool, 
 }
 
 // asSent leaves out the headers that sending would drop.
-func asSent(output *rules.Output, target *send.Target) *record.Payload {
+func asSent(output *rules.Output, channel *routing.Channel, target *send.Target) *record.Payload {
 	request := output.Request
 	payload := &record.Payload{Method: request.Method, Path: request.Path, Query: request.Query, Body: request.Body}
-	for name, value := range header.All(slices.Concat(request.Headers, output.Headers)) {
+	for name, value := range header.All(slices.Concat(channel.HeadersToSend(request.Headers, new([]byte)), output.Headers)) {
 		if target == nil || !target.Reserves(name) {
 			payload.Headers = header.AppendField(payload.Headers, name, value)
 		}

@@ -10,6 +10,7 @@ import (
 	"github.com/hookwheel/hookwheel/dataplane/egress"
 	"github.com/hookwheel/hookwheel/dataplane/ids"
 	"github.com/hookwheel/hookwheel/dataplane/internal/header"
+	"github.com/hookwheel/hookwheel/dataplane/internal/send"
 	"github.com/hookwheel/hookwheel/dataplane/provider"
 	hookwheelv1 "github.com/hookwheel/hookwheel/proto/hookwheel/v1"
 	"github.com/hookwheel/hookwheel/sched"
@@ -40,8 +41,8 @@ type Channel struct {
 	System, PublishOnly bool
 	// Headers is the block of custom headers for every delivery.
 	Headers []byte
-	// ForwardHeaders are those of a publish call that travel on, besides
-	// Content-Type and Content-Encoding.
+	// ForwardHeaders travel on only because they are named here: those of a publish
+	// call, and those that proxies add to an inbound request.
 	ForwardHeaders []string
 	// Methods are those that the ingest URL takes, in upper case. Empty means all.
 	Methods      []string
@@ -54,6 +55,8 @@ type Channel struct {
 
 	eventType Extractor
 	token     string
+	// signatureHeaders are the headers that the channel's verification names.
+	signatureHeaders [2]string
 	// Both are nil if it has no policy, and differ in the preset that they default to.
 	retry, cliRetry *sched.RetryPolicy
 }
@@ -80,11 +83,25 @@ type Response struct {
 
 // CheckChannel returns a [*FieldError] if the channel cannot be saved in the project.
 func CheckChannel(source ChannelSource, project ProjectSource) error {
-	owner, _ := compileProject(project) // The project's faults are not the channel's.
 	_, err := compileChannel(source)
-	message, target := source.Message, owner.plainTarget()
+	message := source.Message
 	var c checker
 	c.note(cmp.Or(CheckName(ids.Channel, message.GetName()), checkLabels(message.GetLabels()), err))
+	c.note(CheckChannelHeaders(source, project))
+	// A stored channel that lists such a method still loads. Its ingest URL refuses the method.
+	for i, method := range message.GetMethods() {
+		if err := send.CheckMethod(method); err != nil {
+			c.refuse(item("methods", i), "%v", err)
+		}
+	}
+	return c.err
+}
+
+// CheckChannelHeaders returns a [*FieldError] if the channel names a header that the project reserves.
+func CheckChannelHeaders(source ChannelSource, project ProjectSource) error {
+	owner, _ := compileProject(project) // The project's faults are not the channel's.
+	message, target := source.Message, owner.plainTarget()
+	var c checker
 	c.note(checkUnreserved(message.GetHeaders(), target))
 	for i, name := range message.GetForwardHeaders() {
 		if target.Reserved(name) {
@@ -117,6 +134,7 @@ func compileChannel(source ChannelSource) (*Channel, error) {
 		retry:          c.retry(message.GetRetry(), directPreset),
 		cliRetry:       c.retry(message.GetRetry(), cliPreset),
 	}
+	channel.signatureHeaders = [...]string{message.GetVerification().GetHeader(), message.GetVerification().GetTimestampHeader()}
 	c.verification(channel, message)
 	return channel, c.err
 }

@@ -94,3 +94,36 @@ func (c *checker) forwardHeaders(names []string) []string {
 	}
 	return kept
 }
+
+// Forwards reports whether the channel's forward_headers names the header.
+func (c *Channel) Forwards(name []byte) bool { return isListed(name, c.ForwardHeaders) }
+
+// HeadersToSend returns an event's stored headers without those from proxies that the channel does
+// not forward. The result is either stored itself or built in scratch. A nil channel, which stands
+// for a deleted one, forwards none of them.
+func (c *Channel) HeadersToSend(stored []byte, scratch *[]byte) []byte {
+	for name := range header.All(stored) {
+		if c.withholds(name) {
+			*scratch = c.appendSent((*scratch)[:0], stored)
+			return *scratch
+		}
+	}
+	return stored
+}
+
+func (c *Channel) appendSent(dst, stored []byte) []byte {
+	for name, value := range header.All(stored) {
+		if !c.withholds(name) {
+			dst = header.AppendField(dst, name, value)
+		}
+	}
+	return dst
+}
+
+func (c *Channel) withholds(name []byte) bool {
+	return header.IsFromProxy(name) && (c == nil || !c.Forwards(name) && !isListed(name, c.signatureHeaders[:]))
+}
+
+func isListed(name []byte, list []string) bool {
+	return slices.ContainsFunc(list, func(listed string) bool { return header.Is(name, listed) })
+}

@@ -95,6 +95,9 @@ func (d *Dispatcher) attempt(c *claim, space *workspace) (*record.Outcome, error
 			return outcome, err
 		}
 	}
+	if !c.delivery.IsJob() { // A job's headers are all its submitter's choice.
+		call.Request.Headers = channel.HeadersToSend(call.Request.Headers, &space.headers)
+	}
 	policy, err := d.aim(call, c, payload.Job)
 	if err != nil {
 		return nil, err

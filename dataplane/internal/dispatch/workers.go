@@ -21,6 +21,7 @@ type workspace struct {
 	attempt send.Attempt
 	result  send.Result
 	details []byte
+	headers []byte
 }
 
 func (w *workers) hand(c *claim) {

@@ -26,6 +26,7 @@ type refusal struct {
 	allow      string // the Allow header of a 405
 	challenge  string // the WWW-Authenticate header of a 401, if not Bearer
 	retryAfter string // set if the same request may succeed later
+	closes     bool   // set if no request can follow on the connection
 }
 
 func refuse(status int, format string, args ...any) *refusal {

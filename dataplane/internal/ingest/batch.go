@@ -171,7 +171,7 @@ func (b *batch) readRequest(request *send.Request, channel *routing.Channel, p *
 		switch {
 		case b.exchange.isCredential(name, value):
 			return invalid("%s is a credential, and those are never forwarded", quote(name))
-		case !describesBody(name) && !forwards(channel, name):
+		case !describesBody(name) && !channel.Forwards(name):
 			return invalid("%s is not in the channel's forward_headers", quote(name))
 		}
 		return nil
@@ -199,7 +199,7 @@ func (b *batch) inheritHeaders(start int, channel *routing.Channel) *refusal {
 	}
 	end := len(b.headers)
 	for name, value := range header.All(b.received) {
-		if !forwards(channel, name) || describesBody(name) || b.exchange.isCredential(name, value) {
+		if !channel.Forwards(name) || describesBody(name) || b.exchange.isCredential(name, value) {
 			continue
 		}
 		if _, set := header.Get(b.headers[start:end], string(name)); !set {

@@ -34,6 +34,8 @@ func (s *Server) readBody(x *exchange) (r *refusal) {
 		r = s.readChunked(x)
 	case length > 0:
 		r = s.readDeclared(x, length)
+	default:
+		r = x.checkNoUndeclaredBody()
 	}
 	x.body.whole = r == nil
 	return r
@@ -160,6 +162,8 @@ func (s *Server) readFailure(err error) *refusal {
 	case errors.As(err, &tooLong):
 		return refuse(fasthttp.StatusRequestHeaderFieldsTooLarge,
 			"the request line and headers exceed the limit of %d bytes", maxHeaderBytes)
+	case errors.Is(err, fasthttp.ErrUnsupportedTransferEncoding):
+		return unsupportedCoding()
 	case is(os.ErrDeadlineExceeded), is(fasthttp.ErrTimeout):
 		return refuse(fasthttp.StatusRequestTimeout,
 			"the request came too slowly: the limits are %v for the headers or a pause, and %d KiB a second for the body",

@@ -30,6 +30,11 @@ type conn struct {
 	uploading bool
 	// writeDeadline is the socket's.
 	writeDeadline time.Time
+	// lastRead is what the last Read returned. It points into fasthttp's buffer,
+	// and so is valid only until that is filled again.
+	lastRead []byte
+	// peeked holds the bytes that peek has read and Read has yet to return.
+	peeked []byte
 
 	mu       sync.Mutex
 	idle     bool // between requests
@@ -111,16 +116,34 @@ func (c *conn) armRead() error {
 // Read reports the end of the grace as the end of the stream. As a timeout it
 // would draw a 408, which a client could take for the answer to a request.
 func (c *conn) Read(p []byte) (int, error) {
+	if len(c.peeked) > 0 {
+		n := copy(p, c.peeked)
+		c.lastRead, c.peeked = p[:n], c.peeked[n:]
+		return n, nil
+	}
 	if err := c.armRead(); err != nil {
 		return 0, err
 	}
+	c.lastRead = nil // It may point into a large body, which an idle connection must not keep.
 	n, err := c.Conn.Read(p)
+	c.lastRead = p[:n]
 	if err != nil && errors.Is(err, os.ErrDeadlineExceeded) {
 		if idle, draining := c.state(); idle && draining {
 			return n, io.EOF
 		}
 	}
 	return n, err
+}
+
+// peek returns the next bytes that arrive within the wait, if any, and leaves them for Read.
+func (c *conn) peek(wait time.Duration) []byte {
+	if len(c.peeked) == 0 {
+		_ = c.SetReadDeadline(time.Now().Add(wait)) // It cannot fail.
+		buffer := make([]byte, prefetchBytes)
+		n, _ := c.Read(buffer) // Any error but the timeout comes again with the next Read.
+		c.peeked = buffer[:n]
+	}
+	return c.peeked
 }
 
 // Write sets its own deadline. fasthttp renews one only after the handler, so

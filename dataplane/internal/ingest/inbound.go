@@ -3,6 +3,7 @@ package ingest
 import (
 	"bytes"
 	"errors"
+	"slices"
 	"strings"
 
 	"github.com/valyala/fasthttp"
@@ -13,7 +14,7 @@ import (
 	"github.com/hookwheel/hookwheel/dataplane/routing"
 )
 
-// usualMethods stands in an Allow header for all methods but CONNECT.
+// usualMethods stands in an Allow header for all methods that can be delivered.
 const usualMethods = "GET, HEAD, POST, PUT, PATCH, DELETE, OPTIONS"
 
 func (s *Server) admitInbound(a *admission, h *fasthttp.RequestHeader) *refusal {
@@ -25,11 +26,8 @@ func (s *Server) admitInbound(a *admission, h *fasthttp.RequestHeader) *refusal 
 		return forbidden("this channel carries only Hookwheel's own notifications")
 	case channel.PublishOnly:
 		return forbidden("this channel is publish_only: post to /v1/channels/{channel}/events with an API key")
-	case len(channel.Methods) > 0 && !isAmong(h.Method(), channel.Methods):
-		return methodNotAllowed(h.Method(), strings.Join(channel.Methods, ", "))
-	case h.IsConnect():
-		// Passed on, it would ask the recipient for a tunnel.
-		return methodNotAllowed(h.Method(), usualMethods)
+	case len(channel.Methods) > 0 && !isAmong(h.Method(), channel.Methods), send.CheckMethod(h.Method()) != nil:
+		return methodNotAllowed(h.Method(), allowedMethods(channel))
 	}
 	if err := send.CheckSubPath(a.subPath); err != nil {
 		return invalid("%v", err)
@@ -38,9 +36,23 @@ func (s *Server) admitInbound(a *admission, h *fasthttp.RequestHeader) *refusal 
 	return nil
 }
 
+// allowedMethods leaves out the methods that cannot be delivered, which a stored channel may list.
+func allowedMethods(channel *routing.Channel) string {
+	if len(channel.Methods) == 0 {
+		return usualMethods
+	}
+	undeliverable := func(method string) bool { return send.CheckMethod(method) != nil }
+	return strings.Join(slices.DeleteFunc(slices.Clone(channel.Methods), undeliverable), ", ")
+}
+
 func (s *Server) inbound(x *exchange) *refusal {
 	h := &x.http.Request.Header
 	x.scratch = s.withoutOurSecrets(header.Forwardable(x.scratch, h.RawHeaders()), x)
+	for name, value := range header.All(x.scratch) {
+		if err := send.CheckMethodOverride(name, value); err != nil {
+			return invalid("%v", err)
+		}
+	}
 	if x.channel.Verifier != nil {
 		if isEvent, r := s.verify(x); !isEvent {
 			return r

@@ -10,7 +10,6 @@ import (
 	"google.golang.org/protobuf/encoding/protojson"
 
 	"github.com/hookwheel/hookwheel/dataplane/ids"
-	"github.com/hookwheel/hookwheel/dataplane/internal/header"
 	"github.com/hookwheel/hookwheel/dataplane/internal/send"
 	"github.com/hookwheel/hookwheel/dataplane/routing"
 	hookwheelv1 "github.com/hookwheel/hookwheel/proto/hookwheel/v1"
@@ -110,7 +109,10 @@ func readJobRequest(request *send.Request, m *jobMembers, project *routing.Proje
 		return r
 	}
 	target := send.TargetConfig{HeaderPrefix: project.HeaderPrefix, IdempotencyKey: hookwheelv1.IdempotencyKeyMode_IDEMPOTENCY_KEY_MODE_OFF}
-	request.Headers, r = m.appendHeaders(nil, func(name, _ []byte) *refusal {
+	request.Headers, r = m.appendHeaders(nil, func(name, value []byte) *refusal {
+		if err := send.CheckMethodOverride(name, value); err != nil {
+			return invalid("%v", err)
+		}
 		if target.Reserved(string(name)) {
 			return invalid("%s is reserved: Hookwheel sets it on every attempt", quote(name))
 		}
@@ -126,8 +128,9 @@ func readMethod(v value) ([]byte, *refusal) {
 		return nil, r
 	case text == "":
 		return []byte(fasthttp.MethodPost), nil
-	case !header.ValidName(text), strings.EqualFold(text, fasthttp.MethodConnect):
-		return nil, invalid("%s is not a method that a job can use, such as %s", quote(text), usualMethods)
+	}
+	if err := send.CheckMethod(text); err != nil {
+		return nil, invalid("%v; use one such as %s", err, usualMethods)
 	}
 	return []byte(strings.ToUpper(text)), nil
 }

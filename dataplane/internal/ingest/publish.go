@@ -2,7 +2,6 @@ package ingest
 
 import (
 	"bytes"
-	"slices"
 	"strings"
 	"time"
 	"unicode"
@@ -38,7 +37,7 @@ func (s *Server) publish(x *exchange) *refusal {
 		return r
 	}
 	for name, value := range header.All(received) {
-		if describesBody(name) || forwards(x.channel, name) && !x.isCredential(name, value) {
+		if describesBody(name) || x.channel.Forwards(name) && !x.isCredential(name, value) {
 			x.scratch = header.AppendField(x.scratch, name, value)
 		}
 	}
@@ -117,10 +116,6 @@ func (s *Server) schedule(text string, project *routing.Project) (time.Time, *re
 
 func describesBody(name []byte) bool {
 	return header.Is(name, fasthttp.HeaderContentType) || header.Is(name, fasthttp.HeaderContentEncoding)
-}
-
-func forwards(channel *routing.Channel, name []byte) bool {
-	return slices.ContainsFunc(channel.ForwardHeaders, func(listed string) bool { return header.Is(name, listed) })
 }
 
 // isCredential reports whether a publisher's header must stay behind, whatever

@@ -65,7 +65,11 @@ type admission struct {
 func (s *Server) admit(a *admission, h *fasthttp.RequestHeader) *refusal {
 	var path []byte
 	path, a.query = splitTarget(h.RequestURI())
-	if s.findRoute(path, a); a.route == nil {
+	s.findRoute(path, a)
+	if r := checkFraming(h); r != nil {
+		return r
+	}
+	if a.route == nil {
 		// The path is not quoted: a mistyped ingest URL still holds its token.
 		return notFound("no such route: the data plane serves %s", s.paths())
 	}

@@ -169,7 +169,7 @@ func (s *Server) handle(ctx *fasthttp.RequestCtx) {
 	defer s.recycle(x)
 	if r := s.serve(x); r != nil {
 		r.write(&ctx.Response)
-		if !x.body.whole && !arrivesWithHeaders(&ctx.Request.Header) {
+		if r.closes || !x.body.whole && !arrivesWithHeaders(&ctx.Request.Header) {
 			closeAfterUpload(ctx)
 		}
 	}

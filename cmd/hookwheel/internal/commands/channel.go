@@ -52,7 +52,7 @@ func channelFlags() []fields.Flag {
 		fields.New("publish_only", "close the ingest URL, so that events need an API key"),
 		fields.New("methods", "take only this HTTP `method` at the ingest URL").Named("method"),
 		fields.New("max_body_bytes", "the largest body to take (default and limit: 33554432)"),
-		fields.New("forward_headers", "pass on the `header` of this name from publish calls").Named("forward-header"),
+		fields.New("forward_headers", "pass on the `header` of this name from publish calls, or from the proxies in front of the ingest URL").Named("forward-header"),
 		fields.New("dedupe.header", "take inbound requests' idempotency keys from this `header`"),
 		fields.New("dedupe.field", "take them from this JSON `path` or form field"),
 		fields.New("dedupe.disabled", "turn deduplication off"),
