@@ -9,6 +9,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/hookwheel/hookwheel/dataplane/clock"
 	"github.com/hookwheel/hookwheel/dataplane/ids"
 	"github.com/hookwheel/hookwheel/dataplane/internal/intake"
 	"github.com/hookwheel/hookwheel/dataplane/internal/partition"
@@ -115,7 +116,7 @@ func (d *Dispatcher) attempt(c *claim, space *workspace) (*record.Outcome, error
 
 // readPayload reports false if the payload has expired, whether or not its space is back yet.
 func (d *Dispatcher) readPayload(c *claim, payload *record.Payload) (found bool, err error) {
-	if d.Clock.Now().UnixMilli() >= c.delivery.PayloadDeadlineMs {
+	if clock.Earliest(d.Clock).UnixMilli() >= c.delivery.PayloadDeadlineMs {
 		return false, nil
 	}
 	encoded := c.payload

@@ -6,15 +6,15 @@ import (
 
 	"github.com/valyala/fasthttp"
 
+	"github.com/hookwheel/hookwheel/dataplane/authz"
 	"github.com/hookwheel/hookwheel/dataplane/ids"
 	"github.com/hookwheel/hookwheel/dataplane/internal/header"
 	"github.com/hookwheel/hookwheel/dataplane/internal/send"
 	"github.com/hookwheel/hookwheel/dataplane/routing"
-	hookwheelv1 "github.com/hookwheel/hookwheel/proto/hookwheel/v1"
 )
 
 func (s *Server) admitBatch(a *admission, h *fasthttp.RequestHeader) *refusal {
-	if r := s.authorize(a, h, "publish", hookwheelv1.Role_ROLE_PUBLISHER); r != nil {
+	if r := s.allow(a, h, authz.Publish); r != nil {
 		return r
 	}
 	return admitDocument(a, h)

@@ -9,6 +9,7 @@ import (
 	"github.com/valyala/fasthttp"
 	"google.golang.org/protobuf/encoding/protojson"
 
+	"github.com/hookwheel/hookwheel/dataplane/authz"
 	"github.com/hookwheel/hookwheel/dataplane/ids"
 	"github.com/hookwheel/hookwheel/dataplane/internal/send"
 	"github.com/hookwheel/hookwheel/dataplane/routing"
@@ -24,28 +25,18 @@ const (
 )
 
 func (s *Server) admitJob(a *admission, h *fasthttp.RequestHeader) *refusal {
-	if r := s.authorizeJobs(a, h, "submit jobs", hookwheelv1.Role_ROLE_PUBLISHER); r != nil {
+	if r := s.allow(a, h, authz.SubmitJobs); r != nil {
 		return r
 	}
 	return admitDocument(a, h)
 }
 
 func (s *Server) admitJobRead(a *admission, h *fasthttp.RequestHeader) *refusal {
-	return s.authorizeJobs(a, h, "read jobs", hookwheelv1.Role_ROLE_PUBLISHER, hookwheelv1.Role_ROLE_VIEWER)
+	return s.allow(a, h, authz.ReadJobs)
 }
 
 func (s *Server) admitJobCancel(a *admission, h *fasthttp.RequestHeader) *refusal {
-	return s.authorizeJobs(a, h, "cancel jobs", hookwheelv1.Role_ROLE_PUBLISHER)
-}
-
-func (s *Server) authorizeJobs(a *admission, h *fasthttp.RequestHeader, action string, roles ...hookwheelv1.Role) *refusal {
-	if r := s.authorize(a, h, action, roles...); r != nil {
-		return r
-	}
-	if len(a.key.Channels) > 0 {
-		return forbidden("a key that is confined to channels cannot %s, which belong to none", action)
-	}
-	return nil
+	return s.allow(a, h, authz.CancelJobs)
 }
 
 // jobMembers is a job as it was sent.

@@ -9,15 +9,15 @@ import (
 
 	"github.com/valyala/fasthttp"
 
+	"github.com/hookwheel/hookwheel/dataplane/authz"
 	"github.com/hookwheel/hookwheel/dataplane/ids"
 	"github.com/hookwheel/hookwheel/dataplane/internal/header"
 	"github.com/hookwheel/hookwheel/dataplane/internal/send"
 	"github.com/hookwheel/hookwheel/dataplane/routing"
-	hookwheelv1 "github.com/hookwheel/hookwheel/proto/hookwheel/v1"
 )
 
 func (s *Server) admitPublish(a *admission, h *fasthttp.RequestHeader) (r *refusal) {
-	if r = s.authorize(a, h, "publish", hookwheelv1.Role_ROLE_PUBLISHER); r != nil {
+	if r = s.allow(a, h, authz.Publish); r != nil {
 		return r
 	}
 	// Some clients escape the tilde that a name may hold.
