@@ -64,7 +64,7 @@ func TestAnOutageIsAnnouncedRemindedOfAndEnded(t *testing.T) {
 	r.clock.Advance(61 * time.Second)
 	r.attemptOnce(endpoint, 1)
 	down := r.requireNotifications(listener, "endpoint.down").Data
-	if down.Endpoint != ids.Endpoint.Format(endpoint) || down.Failures != 6 || down.Pending != 6 || down.LastError == "" {
+	if down.Endpoint != ids.Endpoint.Format(endpoint) || down.Failures != 6 || *down.Pending != 6 || down.LastError == "" {
 		t.Fatalf("got %+v", down)
 	}
 

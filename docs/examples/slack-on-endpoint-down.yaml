@@ -1,4 +1,5 @@
-# A Slack message when an endpoint goes down, and when it recovers.
+# A Slack message when an endpoint goes down, and when it recovers. Each says
+# how many deliveries still wait, and how many are dead and need a replay.
 #
 #   export SLACK_WEBHOOK_URL=https://hooks.slack.com/services/...
 #   hookwheel apply -f slack-on-endpoint-down.yaml
@@ -14,7 +15,8 @@ endpoints:
     rate_limit_per_second: 1
     transform: |
       function transform(event) {
-        const icon = event.type === "endpoint.down" ? ":red_circle:" : ":white_check_mark:";
+        let icon = event.body.data.unresolved > 0 ? ":warning:" : ":white_check_mark:";
+        if (event.type === "endpoint.down") icon = ":red_circle:";
         event.body = { text: `${icon} ${event.body.text}` };
         return event;
       }

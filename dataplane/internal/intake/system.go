@@ -32,8 +32,12 @@ type NotificationData struct {
 	Failures     uint32    `json:"consecutive_failures,omitzero"`
 	FailingSince time.Time `json:"failing_since,omitzero"`
 	LastError    string    `json:"last_error,omitzero"`
-	Pending      uint64    `json:"pending,omitzero"`
 	Count        uint64    `json:"count,omitzero"`
+	// Pending is an endpoint's pending deliveries, or the matches that a replay found pending.
+	Pending *uint64 `json:"pending,omitzero"`
+	// Dead is an endpoint's dead deliveries, and Unresolved those of them that no other has followed.
+	Dead       *uint64 `json:"dead,omitzero"`
+	Unresolved *uint64 `json:"unresolved,omitzero"`
 	*ReplayData
 }
 
@@ -45,6 +49,7 @@ type ReplayData struct {
 	Reason        string `json:"reason"`
 	Selected      uint64 `json:"selected"`
 	Created       uint64 `json:"created"`
+	Skipped       uint64 `json:"skipped"`
 	Duplicates    uint64 `json:"duplicates"`
 	Expired       uint64 `json:"expired"`
 	Undeliverable uint64 `json:"undeliverable"`

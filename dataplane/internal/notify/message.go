@@ -19,7 +19,8 @@ func message(what kind, state *record.Queue, endpoint *routing.Endpoint) intake.
 		return n
 	}
 
-	n.Data.Endpoint, n.Data.EndpointName, n.Data.Pending = ids.Endpoint.Format(endpoint.ID), endpoint.Name, state.Pending
+	n.Data.Endpoint, n.Data.EndpointName = ids.Endpoint.Format(endpoint.ID), endpoint.Name
+	n.Data.Pending, n.Data.Dead, n.Data.Unresolved = new(state.Pending), new(state.Dead), new(state.Unresolved)
 	if streak := state.Streak; streak != nil {
 		n.Data.Failures, n.Data.LastError = streak.Failures, streak.LastError
 		n.Data.FailingSince = time.UnixMilli(streak.FirstMs).UTC()
@@ -31,9 +32,16 @@ func message(what kind, state *record.Queue, endpoint *routing.Endpoint) intake.
 		n.Text = fmt.Sprintf("Endpoint %s is still down: %d attempts in a row have failed.", endpoint.Name, n.Data.Failures)
 	case endpointRecovered:
 		n.Text = fmt.Sprintf("Endpoint %s has recovered.", endpoint.Name)
+		if n.Data.Failures > 0 { // Its health policy was changed, or it has failed again since its success.
+			n.Text = fmt.Sprintf("Endpoint %s no longer counts as down, but its last attempt failed.", endpoint.Name)
+		}
 	case deliveriesDead:
 		n.Data.Count = state.UnreportedDead
 		n.Text = fmt.Sprintf("Deliveries to endpoint %s that died since the last count: %d.", endpoint.Name, n.Data.Count)
+	}
+	n.Text += fmt.Sprintf(" Pending deliveries: %d. Dead and not replayed: %d.", state.Pending, state.Unresolved)
+	if what == endpointRecovered && state.Unresolved > 0 {
+		n.Text += " To send the dead ones, run: hookwheel replay create --endpoint " + endpoint.Name + " --unresolved --reason recovered"
 	}
 	return n
 }
