@@ -78,6 +78,8 @@ func (r *replica) answerHold(query *record.HoldQuery) error {
 		l.forwarder.Hold(query.Begin)
 	case query.End != 0:
 		return l.forwarder.Release(query.End)
+	case query.Wait:
+		return l.forwarder.AwaitRelease()
 	}
 	return nil
 }

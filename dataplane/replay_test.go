@@ -248,7 +248,7 @@ func TestReplayCountsWhatItCannotSend(t *testing.T) {
 	r.edit(disabled, func(e *hookwheelv1.Endpoint) { e.Disabled = new(true) })
 
 	replay := r.replay(replayOf(deadLetters()))
-	r.awaitEnding(replay, &record.Counts{Selected: 3, Created: 1, Expired: 1, Undeliverable: 1})
+	r.awaitEnding(replay, &record.Counts{Selected: 3, Skipped: 1, Expired: 1, Undeliverable: 1})
 	r.awaitCount(withStatus(skipped, madeBy(replay)), 1)
 	r.awaitCount(deadLetters(), 3)
 	to.requireCalls(3)
@@ -264,7 +264,7 @@ func TestASkippedSuccessorResolvesNothing(t *testing.T) {
 
 	message := replayOf(deadLetters())
 	message.ToEndpoint = *disabled
-	r.awaitEnding(r.replay(message), &record.Counts{Selected: 1, Created: 1})
+	r.awaitEnding(r.replay(message), &record.Counts{Selected: 1, Skipped: 1})
 	if left, queue := r.list(deadLetters()), r.queue(endpoint); len(left) != 1 || queue.Unresolved != 1 {
 		t.Errorf("the dead letters are %v, and the queue is %v", left, queue)
 	}

@@ -33,6 +33,9 @@ func (f *Forwarder) Hold(id uint64) { f.holds.begin(f.ctx, id, HoldLimit) }
 // Release ends a hold, and fails unless this forwarder has kept it throughout.
 func (f *Forwarder) Release(id uint64) error { return f.holds.release(id) }
 
+// AwaitRelease returns when there is no hold, and fails if the leadership has ended.
+func (f *Forwarder) AwaitRelease() error { return f.holds.wait(f.ctx) }
+
 func (h *holds) begin(leadership context.Context, id uint64, limit time.Duration) {
 	h.mu.Lock()
 	defer h.mu.Unlock()

@@ -87,6 +87,10 @@ func (v View) answer(request []byte) ([]byte, error) {
 		return encode(v.rejections(kind.Rejections))
 	case *record.Query_Progress:
 		return encode(v.progresses(kind.Progress))
+	case *record.Query_Matches:
+		return encode(v.matches(kind.Matches))
+	case *record.Query_Targets:
+		return encode(v.targets(kind.Targets))
 	case *record.Query_Outbox:
 		outbox := new(record.Outbox)
 		_, err := v.Store.Message(keys.Outbox(nil, uint16(kind.Outbox.Target)), outbox)

@@ -4,8 +4,14 @@
 // leader then works through its own share in bounded steps, and a step commits
 // with the cursor that follows it. A replay first stores what it selects, which
 // fixes the total and sorts it by event, and then makes deliveries in that
-// order. The partition of the project's system channel waits for all the
-// others, and commits the result together with the notification.
+// order.
+//
+// A replay's delivery is made by the leader of its target's partition. That
+// leader alone can tell that the event is not already on its way to the target,
+// and it merges the matches of all partitions for a to_endpoint.
+//
+// The partition of the project's system channel waits for all the others, and
+// commits the result together with the notification.
 package operation
 
 import (
@@ -64,7 +70,7 @@ type State struct {
 	// Begun says that some partition has taken a step, and Selecting that some has more to select.
 	Begun, Selecting bool
 
-	final, stopped bool
+	final, stopped, maySkip bool
 }
 
 // Show fills in a replay's counts, and its status if the partitions know it.
@@ -87,6 +93,7 @@ func (s State) Show(replay *hookwheelv1.Replay) {
 func showCounts(replay *hookwheelv1.Replay, counts *record.Counts) {
 	replay.Selected, replay.Created, replay.Duplicates = int64(counts.GetSelected()), int64(counts.GetCreated()), int64(counts.GetDuplicates())
 	replay.Expired, replay.Undeliverable = int64(counts.GetExpired()), int64(counts.GetUndeliverable())
+	replay.Pending, replay.Skipped = int64(counts.GetPending()), int64(counts.GetSkipped())
 }
 
 // States asks about some of a project's operations. Those that are over need
@@ -124,16 +131,21 @@ func (s *Service) gather(ctx context.Context, operations []ids.ID) ([]State, err
 	states := make([]State, len(operations))
 	for i := range states {
 		state := State{Counts: new(record.Counts), final: true}
+		var skipped uint64
 		for _, answer := range answers {
 			progress := answer.Items[i]
 			phase := progress.Cursor.GetPhase()
 			state.Counts.Add(progress.Counts)
+			state.Counts.Pending += progress.Cursor.GetPending()
+			skipped += progress.Cursor.GetSkipped()
+			state.maySkip = state.maySkip || progress.Cursor.GetMaySkip()
 			state.Ending = cmp.Or(state.Ending, progress.Ending)
 			state.Begun = state.Begun || progress.Steps > 0
 			state.Selecting = state.Selecting || phase == selecting
 			state.final = state.final && progress.Cursor.IsFinal()
 			state.stopped = state.stopped || phase == record.Phase_PHASE_STOPPED
 		}
+		state.Counts.RaiseSkipped(skipped)
 		if state.Ending != nil {
 			state = State{Ending: state.Ending, Counts: state.Ending.Counts}
 		}

@@ -43,6 +43,16 @@ type selection struct {
 type match struct {
 	id ids.ID
 	*record.Delivery
+	// unresolved says that it is known to be an unresolved dead letter.
+	unresolved bool
+}
+
+// partition returns the partition that selected the match, and that has its payload.
+func (m match) partition() uint16 {
+	if m.id.IsZero() {
+		return ids.FromBytes(m.Event).Partition()
+	}
+	return m.id.Partition()
 }
 
 // Check returns a *routing.FieldError if an operation's filter is malformed.
@@ -120,12 +130,25 @@ func (c *selection) cutoff(highest ids.ID) (cutoff ids.ID, applies bool) {
 	if c.Message.CreateTime == nil || named || highest.Time().After(c.clock.Now().Add(clockSkew)) {
 		return ids.ID{}, false
 	}
+	cutoff = ids.Floor(c.due().Add(clockSkew + time.Millisecond))
+	return cutoff, cutoff.Compare(highest) <= 0
+}
+
+// due returns when the operation was asked for or scheduled. A dry run is due now.
+func (c *selection) due() time.Time {
+	if c.Message.CreateTime == nil {
+		return c.clock.Now()
+	}
 	due := c.Message.CreateTime.AsTime()
 	if scheduled := c.Message.ScheduleTime.AsTime(); scheduled.After(due) {
-		due = scheduled
+		return scheduled
 	}
-	cutoff = ids.Floor(due.Add(clockSkew + time.Millisecond))
-	return cutoff, cutoff.Compare(highest) <= 0
+	return due
+}
+
+// selectsDeliveriesIn reports whether the operation may select deliveries of a partition.
+func (c *selection) selectsDeliveriesIn(number uint16) bool {
+	return c.deliveries != nil && c.history.MayHold(number, c.deliveries)
 }
 
 // next returns the first matches in a span, and what is left of it, or nil.
@@ -138,9 +161,9 @@ func (c *selection) next(ctx context.Context, number uint16, span *record.IdRang
 	}
 	for _, item := range page.Items {
 		if c.events != nil {
-			matches = append(matches, matchOfEvent(ids.FromBytes(item.Id), item.Event))
+			matches = append(matches, match{Delivery: item.Event.AsDelivery(ids.FromBytes(item.Id))})
 		} else {
-			matches = append(matches, match{ids.FromBytes(item.Id), item.Delivery})
+			matches = append(matches, match{ids.FromBytes(item.Id), item.Delivery, c.deliveries.Unresolved})
 		}
 	}
 	// A partition that began sooner may already have sent some here.
@@ -149,17 +172,6 @@ func (c *selection) next(ctx context.Context, number uint16, span *record.IdRang
 		rest = history.Resume(span, scan, page.Next)
 	}
 	return matches, rest, nil
-}
-
-func matchOfEvent(id ids.ID, event *record.Event) match {
-	return match{Delivery: &record.Delivery{
-		Event:             id.Bytes(),
-		Channel:           event.Channel,
-		EventType:         event.Type,
-		PayloadDeadlineMs: event.PayloadDeadlineMs,
-		HistoryDeadlineMs: event.HistoryDeadlineMs,
-		PayloadBytes:      event.PayloadBytes,
-	}}
 }
 
 // aim returns the queue that a match goes to, with its endpoint unless it is a

@@ -2,6 +2,7 @@ package operation
 
 import (
 	"context"
+	"errors"
 	"sync"
 	"time"
 
@@ -16,9 +17,6 @@ import (
 const (
 	retryDelay      = 250 * time.Millisecond
 	warningInterval = time.Minute
-	// A wait for other partitions looks again after a delay that doubles between these.
-	shortestPoll = 2 * time.Millisecond
-	longestPoll  = 250 * time.Millisecond
 )
 
 // worker does one partition's share of all operations during one leadership.
@@ -27,6 +25,7 @@ type worker struct {
 	replica partition.Replica
 	// turn is held for a step. With one at a time in the log, whose next entry takes
 	// all that waits, a new event is delayed by one step at most, and no rest is needed.
+	// It also lets each step see the deliveries that every other replay has made here.
 	turn sync.Mutex
 }
 
@@ -134,68 +133,37 @@ func (w *worker) wait(ctx context.Context, changed <-chan struct{}, until time.T
 }
 
 func (w *worker) step(ctx context.Context, operation *routing.Operation, index uint64, progress *record.Progress) error {
-	if operation.Cancels && progress.Steps == 0 {
-		if err := w.awaitIncoming(ctx); err != nil {
-			return err
-		}
-	}
-	// So the outbox never holds more than one batch of an operation.
-	if err := poll(ctx, func() (bool, error) { return w.arrived(progress.Awaited) }); err != nil {
+	if err := w.awaitLastStep(ctx, operation.Project, progress); err != nil {
 		return err
 	}
+	step := &record.Step{
+		Operation: operation.ID[:], Number: progress.Steps + 1, CatalogIndex: index, Counts: new(record.Counts), Cursor: progress.Cursor.Next(),
+	}
+	command := &record.Command{Kind: &record.Command_Step{Step: step}}
+	if operation.Stop {
+		step.Cursor.Phase = record.Phase_PHASE_STOPPED
+		return w.replica.Commit(ctx, command)
+	}
+	c, err := w.compile(operation)
+	if err != nil {
+		return err
+	}
+	sources, err := w.awaitNextStep(ctx, c, progress)
+	if errors.Is(err, errCalledOff) {
+		return nil
+	} else if err != nil {
+		return err
+	}
+
 	w.turn.Lock()
 	defer w.turn.Unlock()
-	step := &record.Step{Operation: operation.ID[:], Number: progress.Steps + 1, CatalogIndex: index, Counts: new(record.Counts)}
-	if err := w.plan(ctx, step, operation, progress.Cursor); err != nil {
+	if step.Cursor.Phase == selecting {
+		err = w.planSelecting(ctx, step, c, progress.Cursor)
+	} else {
+		err = w.planSending(ctx, step, c, sources)
+	}
+	if err != nil {
 		return err
 	}
-	return w.replica.Commit(ctx, &record.Command{Kind: &record.Command_Step{Step: step}})
-}
-
-// awaitIncoming returns once this partition has applied all that any outbox
-// holds for it now. It goes by the sources' confirmations, since after a recovery
-// the inbox's count may be from an earlier epoch.
-func (w *worker) awaitIncoming(ctx context.Context) error {
-	var first []*record.Outbox
-	return poll(ctx, func() (bool, error) {
-		outboxes, err := w.history.Outboxes(ctx, w.replica.Number)
-		if err != nil {
-			return false, err
-		}
-		if first == nil {
-			first = outboxes
-		}
-		for source := range min(len(first), len(outboxes)) {
-			if outboxes[source].Confirmed < first[source].Written {
-				return false, nil
-			}
-		}
-		return true, nil
-	})
-}
-
-func (w *worker) arrived(handoffs []*record.Awaited) (all bool, err error) {
-	all = true
-	err = w.replica.Read(func(store partition.Reader) error {
-		for _, awaited := range handoffs {
-			var outbox record.Outbox
-			if _, err := store.Message(keys.Outbox(nil, uint16(awaited.Target)), &outbox); err != nil {
-				return err
-			}
-			all = all && outbox.Confirmed >= awaited.Number
-		}
-		return nil
-	})
-	return all, err
-}
-
-func poll(ctx context.Context, holds func() (bool, error)) error {
-	for delay := shortestPoll; ; delay = min(2*delay, longestPoll) {
-		if held, err := holds(); held || err != nil {
-			return err
-		}
-		if !clock.Sleep(ctx, delay) {
-			return ctx.Err()
-		}
-	}
+	return w.replica.Commit(ctx, command)
 }

@@ -113,6 +113,7 @@ func (tx *transaction) apply(command *record.Command) (result []byte) {
 		tx.recordOutcome(kind.Outcome)
 	case *record.Command_End:
 		tx.endAll(kind.End)
+		tx.resolveAll(kind.End)
 	case *record.Command_Handoffs:
 		return tx.encode(tx.receive(kind.Handoffs))
 	case *record.Command_Confirm:

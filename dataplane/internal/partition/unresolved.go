@@ -47,9 +47,19 @@ func (tx *transaction) listUnresolved(d *openDelivery) {
 
 // resolve takes a dead letter off the lists, unless its successor will never be sent.
 func (tx *transaction) resolve(project, id ids.ID, successor *record.Recipient) {
-	if successor.Skip != hookwheelv1.StatusReason_STATUS_REASON_UNSPECIFIED {
-		return
+	if successor.Skip == hookwheelv1.StatusReason_STATUS_REASON_UNSPECIFIED {
+		tx.unlistUnresolved(project, id)
 	}
+}
+
+// resolveAll takes off the lists the dead letters that a command names as resolved.
+func (tx *transaction) resolveAll(command *record.End) {
+	for _, id := range command.Resolved {
+		tx.unlistUnresolved(ids.FromBytes(command.Project), ids.FromBytes(id))
+	}
+}
+
+func (tx *transaction) unlistUnresolved(project, id ids.ID) {
 	key := keys.With(keys.Unresolved(nil, project), id)
 	value := tx.get(key)
 	if value == nil {

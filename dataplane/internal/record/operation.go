@@ -1,6 +1,9 @@
 package record
 
-// Add adds other, which may be nil, to c.
+import "github.com/hookwheel/hookwheel/dataplane/ids"
+
+// Add adds other, which may be nil, to c. It leaves out Pending and Skipped,
+// which a partition keeps in its cursor.
 func (c *Counts) Add(other *Counts) {
 	c.Selected += other.GetSelected()
 	c.Created += other.GetCreated()
@@ -8,6 +11,19 @@ func (c *Counts) Add(other *Counts) {
 	c.Expired += other.GetExpired()
 	c.Undeliverable += other.GetUndeliverable()
 	c.Canceled += other.GetCanceled()
+}
+
+// RaiseSkipped moves deliveries from Created to Skipped, until that many are skipped.
+func (c *Counts) RaiseSkipped(skipped uint64) {
+	moved := min(max(skipped, c.Skipped)-c.Skipped, c.Created)
+	c.Created, c.Skipped = c.Created-moved, c.Skipped+moved
+}
+
+// Next returns a cursor with what the next step takes over from c, which may be nil.
+func (c *Cursor) Next() *Cursor {
+	return &Cursor{
+		Phase: c.GetPhase(), Match: c.GetMatch(), SendsAll: c.GetSendsAll(), Pending: c.GetPending(), Skipped: c.GetSkipped(), MaySkip: c.GetMaySkip(),
+	}
 }
 
 // IsFinal reports whether a partition has nothing more to do. The cursor may be nil.
@@ -25,6 +41,18 @@ func (d *Delivery) CausingReplay() []byte {
 		return d.Replay
 	}
 	return d.AfterReplay
+}
+
+// AsDelivery returns a new delivery with what the event of this id says about itself.
+func (e *Event) AsDelivery(id ids.ID) *Delivery {
+	return &Delivery{
+		Event:             id.Bytes(),
+		Channel:           e.Channel,
+		EventType:         e.Type,
+		PayloadDeadlineMs: e.PayloadDeadlineMs,
+		HistoryDeadlineMs: e.HistoryDeadlineMs,
+		PayloadBytes:      e.PayloadBytes,
+	}
 }
 
 // CopyOfEvent returns a new delivery with what d says about its event.
