@@ -115,7 +115,7 @@ func (c *Client) Count(ctx context.Context, scope Scope, filter *hookwheelv1.Del
 }
 
 func (c *Client) delivery(ctx context.Context, scope Scope, id ids.ID) (*record.Item, error) {
-	selection := &record.DeliverySelection{Project: scope.Project[:], Channels: encodeIDs(scope.Channels), Ids: [][]byte{id[:]}}
+	selection := &record.DeliverySelection{Project: scope.Project[:], Channels: encodeIDs(scope.Channels), Endpoints: encodeIDs(scope.Owned), Ids: [][]byte{id[:]}}
 	// Its own partition comes first, so that a stored delivery needs no other.
 	deliveries, err := c.deliveries(ctx, &record.DeliveryQuery{Selection: selection}, 1)
 	if err == nil && len(deliveries.Items) == 0 {

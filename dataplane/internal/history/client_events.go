@@ -27,7 +27,7 @@ func (c *Client) Events(ctx context.Context, scope Scope, filter *hookwheelv1.Ev
 		return page, err
 	}
 	events.cut(c.affordable(events.Items))
-	statuses, err := c.statuses(ctx, scope.Project, events.Items)
+	statuses, err := c.statuses(ctx, scope, events.Items)
 	if err != nil {
 		return page, err
 	}
@@ -40,10 +40,18 @@ func (c *Client) Events(ctx context.Context, scope Scope, filter *hookwheelv1.Ev
 			break
 		}
 		if wanted.allows(statuses[i]) {
-			page.Items = append(page.Items, show.event(item, statuses[i]))
+			page.Items = append(page.Items, scope.confine(show.event(item, statuses[i]), item))
 		}
 	}
 	return page, nil
+}
+
+// confine makes a shown event count only the recipients that exist for the caller.
+func (s Scope) confine(shown *hookwheelv1.Event, event *record.Item) *hookwheelv1.Event {
+	if len(s.Owned) > 0 {
+		shown.Recipients = int32(s.recipients(event))
+	}
+	return shown
 }
 
 func (c *Client) events(ctx context.Context, selection *record.EventSelection, size int) (found, error) {
@@ -88,11 +96,11 @@ func (c *Client) Event(ctx context.Context, scope Scope, id ids.ID) (*hookwheelv
 	if err != nil {
 		return nil, err
 	}
-	statuses, err := c.statuses(ctx, scope.Project, []*record.Item{item})
+	statuses, err := c.statuses(ctx, scope, []*record.Item{item})
 	if err != nil {
 		return nil, err
 	}
-	return c.presenter(scope.Project).event(item, statuses[0]), nil
+	return scope.confine(c.presenter(scope.Project).event(item, statuses[0]), item), nil
 }
 
 // Payload returns an event's request, or that it has expired.

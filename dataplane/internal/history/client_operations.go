@@ -29,14 +29,14 @@ func (c *Client) ScanDeliveries(ctx context.Context, number uint16, selection *r
 }
 
 // ScanEvents is ScanDeliveries for the events that have any of the statuses, if some are given.
-func (c *Client) ScanEvents(ctx context.Context, number uint16, selection *record.EventSelection, statuses []hookwheelv1.EventStatus, scan *record.Scan) (Page[*record.Item], error) {
+func (c *Client) ScanEvents(ctx context.Context, scope Scope, number uint16, selection *record.EventSelection, statuses []hookwheelv1.EventStatus, scan *record.Scan) (Page[*record.Item], error) {
 	query := &record.EventQuery{Selection: selection, Scan: scan, Limit: scan.Records}
 	events, err := c.partitionPage(ctx, number, &record.Query{Kind: &record.Query_Events{Events: query}})
 	if err != nil || len(statuses) == 0 {
 		return Page[*record.Item](events), err
 	}
 	events.cut(c.affordable(events.Items))
-	actual, err := c.statuses(ctx, ids.FromBytes(selection.Project), events.Items)
+	actual, err := c.statuses(ctx, scope, events.Items)
 	page, wanted := Page[*record.Item]{Next: events.Next}, choiceOf(statuses)
 	for i, status := range actual {
 		if wanted.has(status) {

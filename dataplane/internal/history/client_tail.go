@@ -14,6 +14,7 @@ import (
 // index per partition. It is not safe for concurrent use.
 type Tail struct {
 	client    *Client
+	scope     Scope
 	selection *record.EventSelection
 	after     map[uint16]uint64
 }
@@ -34,7 +35,7 @@ func (c *Client) Tail(ctx context.Context, scope Scope, filter *hookwheelv1.Even
 	if err != nil {
 		return nil, err
 	}
-	t := &Tail{client: c, selection: selection, after: map[uint16]uint64{}}
+	t := &Tail{client: c, scope: scope, selection: selection, after: map[uint16]uint64{}}
 	for i, number := range numbers {
 		t.after[number] = tails[i].Index
 	}
@@ -73,10 +74,10 @@ func (t *Tail) show(tail *record.Tail, send func(*hookwheelv1.TailEventsResponse
 	show := t.client.presenter(ids.FromBytes(t.selection.Project))
 	for _, item := range tail.Items {
 		status := hookwheelv1.EventStatus_EVENT_STATUS_PENDING
-		if len(item.Event.Recipients) == 0 {
+		if t.scope.recipients(item) == 0 {
 			status = hookwheelv1.EventStatus_EVENT_STATUS_UNROUTED
 		}
-		if err := send(&hookwheelv1.TailEventsResponse{Event: show.event(item, status)}); err != nil {
+		if err := send(&hookwheelv1.TailEventsResponse{Event: t.scope.confine(show.event(item, status), item)}); err != nil {
 			return err
 		}
 	}

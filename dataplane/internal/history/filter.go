@@ -2,11 +2,13 @@ package history
 
 import (
 	"fmt"
+	"slices"
 	"time"
 
 	"google.golang.org/protobuf/reflect/protoreflect"
 	"google.golang.org/protobuf/types/known/timestamppb"
 
+	"github.com/hookwheel/hookwheel/dataplane/authz"
 	"github.com/hookwheel/hookwheel/dataplane/ids"
 	"github.com/hookwheel/hookwheel/dataplane/internal/record"
 	"github.com/hookwheel/hookwheel/dataplane/routing"
@@ -29,9 +31,40 @@ type Scope struct {
 	Channels []ids.ID
 	// Endpoints, if any, are the only ones whose deliveries are seen.
 	Endpoints []ids.ID
+	// Owned, if any, are the only endpoints that exist for the caller, in order of
+	// id. Others' deliveries are not seen, and count in no event's status.
+	Owned []ids.ID
 	// Stored says that the filter is a stored operation's. Its event types are not
 	// checked again, since an earlier version accepted more of them.
 	Stored bool
+}
+
+// Owns reports whether an endpoint exists for the caller.
+func (s Scope) Owns(endpoint ids.ID) bool {
+	_, found := slices.BinarySearchFunc(s.Owned, endpoint, ids.ID.Compare)
+	return found || len(s.Owned) == 0
+}
+
+// SelectedEndpoints returns the endpoints whose deliveries are seen; none means all.
+func (s Scope) SelectedEndpoints() []ids.ID {
+	if len(s.Endpoints) == 0 {
+		return s.Owned
+	}
+	selected := slices.DeleteFunc(slices.Clone(s.Endpoints), func(id ids.ID) bool { return !s.Owns(id) })
+	if len(selected) == 0 {
+		return []ids.ID{authz.NoEndpoint}
+	}
+	return selected
+}
+
+// recipients counts those of an event's recipients that exist for the caller.
+func (s Scope) recipients(event *record.Item) (count int) {
+	for queue := range event.Event.FirstDeliveries(ids.FromBytes(event.Id)) {
+		if s.Owns(queue) {
+			count++
+		}
+	}
+	return count
 }
 
 // CompileEvents checks a filter, which may be nil, and returns its selection.
@@ -54,14 +87,16 @@ func CompileEvents(scope Scope, filter *hookwheelv1.EventFilter) (*record.EventS
 // CompileDeliveries is CompileEvents for deliveries.
 func CompileDeliveries(scope Scope, filter *hookwheelv1.DeliveryFilter) (*record.DeliverySelection, error) {
 	var c compiler
-	c.length("endpoints", len(scope.Endpoints))
+	if len(scope.Owned) == 0 { // A confined key may own more endpoints than a filter can name.
+		c.length("endpoints", len(scope.Endpoints))
+	}
 	selection := &record.DeliverySelection{
 		Project:     scope.Project[:],
 		Range:       c.times(filter.GetSince(), filter.GetUntil()),
 		Ids:         c.ids("ids", ids.Delivery, filter.GetIds()),
 		Events:      c.ids("events", ids.Event, filter.GetEvents()),
 		Channels:    encodeIDs(scope.Channels),
-		Endpoints:   encodeIDs(scope.Endpoints),
+		Endpoints:   encodeIDs(scope.SelectedEndpoints()),
 		JobsOnly:    filter.GetJobsOnly(),
 		Statuses:    checkEnums(&c, "statuses", filter.GetStatuses()),
 		Reasons:     checkEnums(&c, "status_reasons", filter.GetStatusReasons()),

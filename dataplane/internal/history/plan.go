@@ -30,7 +30,7 @@ func (v View) planDeliveries(m *deliveryMatcher) ([]*list, error) {
 		return replayLists(m), nil
 	case m.unresolved:
 		return unresolvedLists(m), nil
-	case len(m.endpoints) > 0:
+	case len(m.endpoints) > 0 && len(m.endpoints) <= MaxFilterItems:
 		return v.endpointLists(m), nil
 	case m.jobsOnly || !slices.Contains(m.statuses, succeeded) || !slices.Contains(m.statuses, dead):
 		if lists, complete, err := v.statusLists(m); complete || err != nil {
@@ -57,8 +57,10 @@ func replayLists(m *deliveryMatcher) (lists []*list) {
 }
 
 func unresolvedLists(m *deliveryMatcher) (lists []*list) {
-	for endpoint := range m.endpoints {
-		lists = append(lists, storedList(keys.UnresolvedOf(nil, m.project, endpoint)))
+	if len(m.endpoints) <= MaxFilterItems {
+		for endpoint := range m.endpoints {
+			lists = append(lists, storedList(keys.UnresolvedOf(nil, m.project, endpoint)))
+		}
 	}
 	switch {
 	case len(lists) > 0:

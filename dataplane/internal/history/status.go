@@ -17,7 +17,7 @@ import (
 
 // statuses derives the status of each event, with one query per partition. All
 // are asked, since a later delivery can be in any.
-func (c *Client) statuses(ctx context.Context, project ids.ID, events []*record.Item) ([]hookwheelv1.EventStatus, error) {
+func (c *Client) statuses(ctx context.Context, scope Scope, events []*record.Item) ([]hookwheelv1.EventStatus, error) {
 	if len(events) == 0 {
 		return nil, nil
 	}
@@ -29,7 +29,7 @@ func (c *Client) statuses(ctx context.Context, project ids.ID, events []*record.
 		}
 	}
 	answers, err := askAll[record.Standings](ctx, c, c.allPartitions(), func(number uint16) *record.Query {
-		query := &record.StandingsQuery{Project: project[:], FirstDeliveries: firstDeliveries[number], Events: eventIDs}
+		query := &record.StandingsQuery{Project: scope.Project[:], FirstDeliveries: firstDeliveries[number], Events: eventIDs}
 		return &record.Query{Kind: &record.Query_Standings{Standings: query}}
 	})
 	if err != nil {
@@ -42,7 +42,7 @@ func (c *Client) statuses(ctx context.Context, project ids.ID, events []*record.
 	}
 	statuses := make([]hookwheelv1.EventStatus, len(events))
 	for i, item := range events {
-		statuses[i] = known.status(ids.FromBytes(item.Id), item.Event)
+		statuses[i] = known.status(scope, ids.FromBytes(item.Id), item.Event)
 	}
 	return statuses, nil
 }
@@ -69,9 +69,12 @@ func (a arrived) awaitsFailover(s *record.Standing) bool {
 	return len(s.Failover) > 0 && a.byID[ids.FromBytes(s.Failover)] == nil
 }
 
-func (a arrived) status(id ids.ID, event *record.Event) hookwheelv1.EventStatus {
+func (a arrived) status(scope Scope, id ids.ID, event *record.Event) hookwheelv1.EventStatus {
 	newest := map[ids.ID]*record.Standing{} // By endpoint.
 	for _, s := range a.later[id] {
+		if !scope.Owns(ids.FromBytes(s.Queue)) {
+			continue
+		}
 		if a.awaitsFailover(s) {
 			return hookwheelv1.EventStatus_EVENT_STATUS_PENDING
 		}
@@ -80,6 +83,9 @@ func (a arrived) status(id ids.ID, event *record.Event) hookwheelv1.EventStatus 
 		}
 	}
 	for queue, delivery := range event.FirstDeliveries(id) {
+		if !scope.Owns(queue) {
+			continue
+		}
 		s := a.byID[delivery]
 		if s == nil || a.awaitsFailover(s) {
 			return hookwheelv1.EventStatus_EVENT_STATUS_PENDING

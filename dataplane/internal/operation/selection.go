@@ -64,7 +64,7 @@ func (s *Service) Check(operation *routing.Operation) error {
 func (s *Service) compile(operation *routing.Operation) (*selection, error) {
 	c := &selection{Operation: operation, history: s.history, clock: s.intake.Clock}
 	c.to, _ = ids.Endpoint.Parse(operation.Message.ToEndpoint)
-	scope := history.Scope{Project: operation.Project, Stored: !operation.ID.IsZero()}
+	scope := history.Scope{Project: operation.Project, Owned: operation.Owned, Stored: !operation.ID.IsZero()}
 	var err error
 	if filter := operation.Message.GetEventFilter(); filter != nil {
 		scope.Channels = parse(ids.Channel, filter.Channels)
@@ -97,7 +97,7 @@ func parse(kind ids.Kind, texts []string) []ids.ID {
 func (c *selection) scan(ctx context.Context, number uint16, span *record.IdRange, scan *record.Scan) (history.Page[*record.Item], error) {
 	if c.events != nil {
 		c.events.Range = span
-		return c.history.ScanEvents(ctx, number, c.events, c.Message.GetEventFilter().Statuses, scan)
+		return c.history.ScanEvents(ctx, history.Scope{Project: c.Project, Owned: c.Owned}, number, c.events, c.Message.GetEventFilter().Statuses, scan)
 	}
 	c.deliveries.Range = span
 	return c.history.ScanDeliveries(ctx, number, c.deliveries, scan)
