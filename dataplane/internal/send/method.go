@@ -21,6 +21,14 @@ func CheckMethod[T header.Text](method T) error {
 	return nil
 }
 
+// CheckMethod returns why the request's method is never sent, or nil.
+func (r *Request) CheckMethod() error {
+	if len(r.Method) == 0 {
+		return nil
+	}
+	return CheckMethod(r.Method)
+}
+
 // CheckMethodOverride returns an error if a header tells the recipient to treat the request as one
 // with a method that CheckMethod refuses.
 func CheckMethodOverride(name, value []byte) error {

@@ -1,6 +1,7 @@
 package send
 
 import (
+	"cmp"
 	"net/http"
 	"strconv"
 	"strings"
@@ -31,12 +32,7 @@ type hop struct {
 }
 
 func checkRequest(request *Request) *failure {
-	if len(request.Method) > 0 {
-		if err := CheckMethod(request.Method); err != nil {
-			return fail(classRequest, "%v", err)
-		}
-	}
-	if err := CheckSubPath(request.Path); err != nil {
+	if err := cmp.Or(request.CheckMethod(), CheckSubPath(request.Path)); err != nil {
 		return fail(classRequest, "%v", err)
 	}
 	return nil
