@@ -162,6 +162,11 @@ func (n *Node) assemble() (err error) {
 // introduce counts this start in the directory, and returns the node's record.
 func (n *Node) introduce(advertised string) (*clusterpb.Member, error) {
 	config, stored := &n.config, n.dir.Get()
+	if stored.ClusterId == "" {
+		if err := config.checkFoundingSecrets(); err != nil {
+			return nil, err
+		}
+	}
 	if role := config.Role.message(); stored.ClusterId != "" && stored.Role != role {
 		return nil, fmt.Errorf("--role is %s, but %s belongs to a node with --role %s. A role cannot change: add a node with the new one, and remove this one",
 			config.Role, config.DataDir, roleOf(stored.Role))
