@@ -14,6 +14,7 @@ import (
 	"github.com/hookwheel/hookwheel/dataplane/internal/header"
 	"github.com/hookwheel/hookwheel/dataplane/internal/record"
 	"github.com/hookwheel/hookwheel/dataplane/internal/send"
+	"github.com/hookwheel/hookwheel/dataplane/mask"
 	"github.com/hookwheel/hookwheel/dataplane/routing"
 	hookwheelv1 "github.com/hookwheel/hookwheel/proto/hookwheel/v1"
 	"github.com/hookwheel/hookwheel/sched"
@@ -165,6 +166,7 @@ func reportOf(d *delivery, result *send.Result, outcome *record.Outcome) *hookwh
 		ResponseHeaders:   header.ToFields(result.ResponseHeaders),
 		ResponseBody:      result.ResponseBody,
 		ResponseTruncated: result.Truncated,
+		ResponseChecked:   result.ResponseChecked,
 	}
 	if outcome.Status == hookwheelv1.DeliveryStatus_DELIVERY_STATUS_PENDING {
 		report.NextAttemptTime = timestamppb.New(time.UnixMilli(outcome.TimeMs))
@@ -176,7 +178,7 @@ func reportOf(d *delivery, result *send.Result, outcome *record.Outcome) *hookwh
 func (l *listener) watchApp(result *send.Result) {
 	down := result.Class == hookwheelv1.ErrorClass_ERROR_CLASS_CONNECTION && result.Status == 0
 	if down && !l.appDown {
-		l.notify(Unreachable, "Nothing answers at %s. Is your app running?", egress.MaskURL(l.Forward))
+		l.notify(Unreachable, "Nothing answers at %s. Is your app running?", mask.URL(l.Forward))
 	}
 	l.appDown = down
 }

@@ -8,8 +8,8 @@ import (
 	"google.golang.org/protobuf/proto"
 	"google.golang.org/protobuf/types/known/durationpb"
 
-	"github.com/hookwheel/hookwheel/dataplane/egress"
 	"github.com/hookwheel/hookwheel/dataplane/listener/internal/journal"
+	"github.com/hookwheel/hookwheel/dataplane/mask"
 	hookwheelv1 "github.com/hookwheel/hookwheel/proto/hookwheel/v1"
 )
 
@@ -74,7 +74,7 @@ func (l *listener) pull(c *connection) error {
 		return err
 	}
 	if !c.up {
-		l.notify(Connected, "Connected to %s, forwarding to %s", l.DataURL, egress.MaskURL(l.Forward))
+		l.notify(Connected, "Connected to %s, forwarding to %s", l.DataURL, mask.URL(l.Forward))
 	}
 	*c = connection{cursor: answer.Cursor, up: true}
 	stale, err := l.accept(answer)

@@ -9,6 +9,7 @@ import (
 
 	"github.com/hookwheel/hookwheel/controlplane/internal/catalog"
 	"github.com/hookwheel/hookwheel/dataplane/egress"
+	"github.com/hookwheel/hookwheel/dataplane/mask"
 	"github.com/hookwheel/hookwheel/dataplane/routing"
 	hookwheelv1 "github.com/hookwheel/hookwheel/proto/hookwheel/v1"
 )
@@ -32,7 +33,7 @@ func newURLs(scope *catalog.Scope, config *hookwheelv1.Config) (urls []newURL) {
 			{".url", endpoint.GetUrl(), old.GetUrl()},
 			{".oauth2.token_url", endpoint.GetOauth2().GetTokenUrl(), old.GetOauth2().GetTokenUrl()},
 		} {
-			if url.set != "" && url.set != egress.Masked && url.set != url.old && url.set != egress.MaskURL(url.old) {
+			if url.set != "" && url.set != mask.Masked && !mask.IsShownURL(url.set, url.old) {
 				urls = append(urls, newURL{catalog.Item("endpoints", i) + url.field, url.set})
 			}
 		}

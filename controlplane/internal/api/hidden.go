@@ -49,21 +49,6 @@ func origin(url string) string {
 	return url
 }
 
-// hideToken covers a secret that came in another header than the one that a
-// `token` channel named at the time. Presets use names that are masked anyway.
-func hideToken(rejection *hookwheelv1.Rejection, verification *hookwheelv1.Verification) {
-	if verification.GetProvider() != "token" {
-		return
-	}
-	headers := rejection.Request.GetHeaders()
-	hideHeader(headers, verification.GetHeader())
-	if rejection.Reason == hookwheelv1.RejectionReason_REJECTION_REASON_MISSING_HEADER {
-		for _, header := range headers {
-			header.Value = []byte(egress.Masked)
-		}
-	}
-}
-
 func hideHeader(headers []*hookwheelv1.Header, name string) {
 	for _, header := range headers {
 		if strings.EqualFold(header.Name, name) {

@@ -16,7 +16,7 @@ import (
 )
 
 func (s channelService) ListRejections(ctx context.Context, request *hookwheelv1.ListRejectionsRequest) (*hookwheelv1.ListRejectionsResponse, error) {
-	channel, settings, err := s.compiled(ctx, request.Project, request.Channel)
+	channel, err := s.compiled(ctx, request.Project, request.Channel)
 	if err != nil {
 		return nil, err
 	}
@@ -25,14 +25,11 @@ func (s channelService) ListRejections(ctx context.Context, request *hookwheelv1
 		return nil, err
 	}
 	page, err := s.config.Plane.History().Rejections(ctx, channel, paging)
-	for _, rejection := range page.Items {
-		hideToken(rejection, settings.Verification)
-	}
 	return &hookwheelv1.ListRejectionsResponse{Rejections: page.Items, NextPageToken: historyToken(ids.Rejection, page.Next)}, historyError(err)
 }
 
 func (s channelService) AcceptRejections(ctx context.Context, request *hookwheelv1.AcceptRejectionsRequest) (*hookwheelv1.AcceptRejectionsResponse, error) {
-	channel, _, err := s.compiled(ctx, request.Project, request.Channel)
+	channel, err := s.compiled(ctx, request.Project, request.Channel)
 	if err != nil {
 		return nil, err
 	}
@@ -82,8 +79,8 @@ func (s channelService) auditAcceptance(ctx context.Context, channel *routing.Ch
 	})
 }
 
-// compiled returns a channel that the caller may reach, as the data plane has it and as it is stored.
-func (s channelService) compiled(ctx context.Context, project, ref string) (channel *routing.Channel, settings *hookwheelv1.Channel, err error) {
+// compiled returns a channel that the caller may reach, as the data plane has it.
+func (s channelService) compiled(ctx context.Context, project, ref string) (channel *routing.Channel, err error) {
 	err = s.view(ctx, project, func(scope *catalog.Scope) error {
 		if ref == "" {
 			return invalid("channel", "is required")
@@ -92,12 +89,11 @@ func (s channelService) compiled(ctx context.Context, project, ref string) (chan
 		if err != nil {
 			return err
 		}
-		settings = stored.Settings
-		id, _ := ids.Channel.Parse(settings.Id)
+		id, _ := ids.Channel.Parse(stored.Settings.Id)
 		if channel = s.config.Table.Channel(id); channel == nil {
 			return catalog.NotFound("channel", ref)
 		}
 		return nil
 	})
-	return channel, settings, err
+	return channel, err
 }

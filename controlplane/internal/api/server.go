@@ -1,9 +1,10 @@
 // Package api serves the control plane: the hookwheel.v1 services over Connect,
 // gRPC and gRPC-Web, with reflection and health checks.
 //
-// Every call passes one interceptor, which authenticates it, applies the roles
-// in access.go, checks the request's shape and translates errors. Handlers only
-// choose the project, call the catalog or the data plane, and shape the answer.
+// Every call passes the interceptor in intercept.go, which authenticates and
+// authorizes it, checks the request's shape and translates errors. Every answer
+// passes the one in mask.go, which hides credentials. Handlers only choose the
+// project, call the catalog or the data plane, and shape the answer.
 package api
 
 import (
@@ -74,7 +75,7 @@ func New(config Config) *Server {
 	}
 	s := &Server{config: config, mux: http.NewServeMux()}
 
-	rpc := connect.NewServer(s.intercept)
+	rpc := connect.NewServer(s.intercept, s.maskAnswers, unbufferStreams)
 	s.rpc = rpc
 	hookwheelv1connect.RegisterProjectServiceHandler(rpc, projectService{s})
 	hookwheelv1connect.RegisterKeyServiceHandler(rpc, keyService{s})

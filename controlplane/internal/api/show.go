@@ -9,28 +9,27 @@ import (
 
 	"github.com/hookwheel/hookwheel/controlplane/internal/catalog"
 	"github.com/hookwheel/hookwheel/controlplane/internal/catalog/record"
-	"github.com/hookwheel/hookwheel/dataplane/egress"
+	"github.com/hookwheel/hookwheel/dataplane/mask"
 	"github.com/hookwheel/hookwheel/dataplane/routing"
 	hookwheelv1 "github.com/hookwheel/hookwheel/proto/hookwheel/v1"
 )
 
-// Stored objects reach an answer only through these functions, which mask their
-// credentials and add the output-only fields.
+// Stored objects reach an answer only through these functions, which add the
+// output-only fields and mask those that a configuration file has marked as
+// secret. The interceptor in mask.go masks the rest.
 
 func showProject(stored *record.Project) *hookwheelv1.Project {
 	project := proto.CloneOf(stored.Settings)
-	catalog.MaskProject(project)
 	showSpan(project.Retry)
 	return project
 }
 
-func (s *Server) showChannel(ctx context.Context, stored *record.Channel) *hookwheelv1.Channel {
+func (s *Server) showChannel(_ context.Context, stored *record.Channel) *hookwheelv1.Channel {
 	channel := proto.CloneOf(stored.Settings)
-	catalog.MaskChannel(channel)
-	catalog.Hide(channel, stored.Provenance)
+	mask.Fields(channel, stored.Provenance.GetSecretFields())
 	showSpan(channel.Retry)
-	if stored.Token != "" && !channel.GetPublishOnly() && seesIngestURLs(caller(ctx)) {
-		channel.IngestUrl = strings.TrimRight(s.config.PublicURL(), "/") + egress.IngestRoute + stored.Token
+	if stored.Token != "" && !channel.GetPublishOnly() {
+		channel.IngestUrl = strings.TrimRight(s.config.PublicURL(), "/") + mask.IngestRoute + stored.Token
 	}
 	return channel
 }
@@ -43,8 +42,7 @@ func showEndpoint(scope *catalog.Scope, stored *record.Endpoint) *hookwheelv1.En
 	}
 	policy, timeout := routing.EffectiveRetry(endpoint, first.GetSettings(), scope.Project().Settings)
 	endpoint.EffectiveRetry, endpoint.EffectiveTimeout = policy, durationpb.New(timeout)
-	catalog.MaskEndpoint(endpoint)
-	catalog.Hide(endpoint, stored.Provenance)
+	mask.Settings(endpoint, stored.Provenance.GetSecretFields())
 	if endpoint.Retry != nil { // Its preset may depend on the kind of endpoint.
 		endpoint.Retry.KeepsTrying = policy.KeepsTrying
 	}

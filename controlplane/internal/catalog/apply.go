@@ -73,10 +73,10 @@ func (a *applier) applyChannel(i int) error {
 	settings := proto.CloneOf(a.config.Channels[i])
 	old, _ := a.scope.Channel(settings.GetName()) // nil if it is new
 	return applyObject(a, Item("channels", i), settings, old, objectKind[*hookwheelv1.Channel, *record.Channel]{
-		name: "channel", create: a.scope.CreateChannel, update: a.scope.UpdateChannel, save: a.scope.saveChannel, mask: MaskChannel,
+		name: "channel", create: a.scope.CreateChannel, update: a.scope.UpdateChannel, save: a.scope.saveChannel,
 		setProvenance: func(saved *record.Channel, from *record.Provenance) { saved.Provenance = from },
 		difference: func(saved *record.Channel, hidden []string) []*hookwheelv1.FieldChange {
-			return difference(declareChannel(old.GetSettings()), declareChannel(saved.Settings), MaskChannel, hidden)
+			return difference(declareChannel(old.GetSettings()), declareChannel(saved.Settings), hidden)
 		},
 	})
 }
@@ -85,15 +85,18 @@ func (a *applier) applyEndpoint(i int) error {
 	path, settings := Item("endpoints", i), proto.CloneOf(a.config.Endpoints[i])
 	old, _ := a.scope.Endpoint(settings.GetName()) // nil if it is new
 	keepOmittedSecrets(settings, old.GetSettings())
+	if err := a.scope.checkAdoption(old, settings); err != nil {
+		return err
+	}
 	err := applyObject(a, path, settings, old, objectKind[*hookwheelv1.Endpoint, *record.Endpoint]{
-		name: "endpoint", create: a.scope.CreateEndpoint, update: a.scope.UpdateEndpoint, save: a.scope.saveEndpoint, mask: MaskEndpoint,
+		name: "endpoint", create: a.scope.CreateEndpoint, update: a.scope.UpdateEndpoint, save: a.scope.saveEndpoint,
 		setProvenance: func(saved *record.Endpoint, from *record.Provenance) { saved.Provenance = from },
 		difference: func(saved *record.Endpoint, hidden []string) []*hookwheelv1.FieldChange {
 			before, after := declareEndpoint(old.GetSettings(), a.names), declareEndpoint(saved.Settings, a.names)
 			if after.Secret = settings.Secret; old != nil {
 				before.Secret, after.Secret = &old.Secrets[0].Text, &saved.Secrets[0].Text
 			}
-			return difference(before, after, MaskEndpoint, append(hidden, "secret"))
+			return difference(before, after, hidden)
 		},
 	})
 	if errors.Is(err, ErrNotFound) {

@@ -12,7 +12,7 @@ import (
 	"google.golang.org/protobuf/types/known/durationpb"
 
 	"github.com/hookwheel/hookwheel/controlplane/internal/catalog/record"
-	"github.com/hookwheel/hookwheel/dataplane/egress"
+	"github.com/hookwheel/hookwheel/dataplane/mask"
 	hookwheelv1 "github.com/hookwheel/hookwheel/proto/hookwheel/v1"
 )
 
@@ -34,14 +34,14 @@ func replacement[M proto.Message](old, settings M) Edit[M] {
 
 // keepOmittedSecrets covers the secrets in messages that an edit replaces whole.
 func keepOmittedSecrets(settings, old *hookwheelv1.Endpoint) {
-	if old != nil && settings.GetSecret() == egress.Masked {
+	if old != nil && settings.GetSecret() == mask.Masked {
 		settings.Secret = nil
 	}
 	if oauth2 := settings.Oauth2; oauth2 != nil && oauth2.ClientSecret == nil && old.GetOauth2().GetClientSecret() != "" {
-		oauth2.ClientSecret = new(egress.Masked)
+		oauth2.ClientSecret = new(mask.Masked)
 	}
 	if tls := settings.Tls; tls.GetClientCertificate() != "" && tls.ClientKey == nil && old.GetTls().GetClientKey() != "" {
-		tls.ClientKey = new(egress.Masked)
+		tls.ClientKey = new(mask.Masked)
 	}
 }
 
@@ -49,8 +49,8 @@ func keepOmittedSecrets(settings, old *hookwheelv1.Endpoint) {
 // text, and returns the fields that are to be hidden from now on.
 func (a *applier) restoreSecrets(path string, settings, old proto.Message, from *record.Provenance) (secrets []string, err error) {
 	var stored map[string]string
-	rewriteTexts(settings.ProtoReflect(), "", func(field, text string) string {
-		isMask := text == egress.Masked
+	mask.RewriteTexts(settings, func(field, text string) string {
+		isMask := text == mask.Masked
 		isSecret := a.secrets[path+"."+field] || isMask && slices.Contains(from.GetSecretFields(), field)
 		// Names are shown wherever they are used, and the signing secret nowhere.
 		if isSecret && field != "name" && field != "failover" && field != "secret" {
@@ -63,7 +63,7 @@ func (a *applier) restoreSecrets(path string, settings, old proto.Message, from 
 			stored = describe(old)
 		}
 		if stored[field] == "" {
-			err = invalid(field, "%s stands for a hidden value, but none is stored here; give the real one", egress.Masked)
+			err = invalid(field, "%s", mask.NothingStored)
 		}
 		return stored[field]
 	})
@@ -71,46 +71,13 @@ func (a *applier) restoreSecrets(path string, settings, old proto.Message, from 
 	return secrets, err
 }
 
-// hide masks the texts at the given paths.
-func hide(settings proto.Message, paths []string) {
-	if len(paths) == 0 {
-		return
-	}
-	rewriteTexts(settings.ProtoReflect(), "", func(path, text string) string {
-		if text != "" && slices.Contains(paths, path) {
-			return egress.Masked
-		}
-		return text
-	})
-}
-
-// rewriteTexts passes every text that is not in a list through rewrite.
-func rewriteTexts(message protoreflect.Message, prefix string, rewrite func(path, text string) string) {
-	for field, value := range message.Range {
-		path := prefix + field.TextName()
-		switch {
-		case field.IsList():
-		case field.IsMap():
-			for key, entry := range value.Map().Range {
-				value.Map().Set(key, protoreflect.ValueOfString(rewrite(path+"."+key.String(), entry.String())))
-			}
-		case field.Message() != nil:
-			rewriteTexts(value.Message(), path+".", rewrite)
-		case field.Kind() == protoreflect.StringKind:
-			message.Set(field, protoreflect.ValueOfString(rewrite(path, value.String())))
-		}
-	}
-}
-
 // difference compares two versions of an object as they are, and reports them
 // as they may be shown.
-func difference[M proto.Message](before, after M, mask func(M), hidden []string) (changes []*hookwheelv1.FieldChange) {
+func difference[M proto.Message](before, after M, hidden []string) (changes []*hookwheelv1.FieldChange) {
 	was, is := describe(before), describe(after)
 	before, after = proto.CloneOf(before), proto.CloneOf(after) // Masking writes through pointers, which may lead into a record.
-	for _, settings := range []M{before, after} {
-		mask(settings)
-		hide(settings, hidden)
-	}
+	mask.Settings(before, hidden)
+	mask.Settings(after, hidden)
 	shownBefore, shownAfter := describe(before), describe(after)
 	paths := slices.AppendSeq(slices.Collect(maps.Keys(was)), maps.Keys(is))
 	slices.Sort(paths)

@@ -6,7 +6,7 @@ import (
 
 	"google.golang.org/protobuf/proto"
 
-	"github.com/hookwheel/hookwheel/dataplane/egress"
+	"github.com/hookwheel/hookwheel/dataplane/mask"
 	hookwheelv1 "github.com/hookwheel/hookwheel/proto/hookwheel/v1"
 )
 
@@ -14,18 +14,18 @@ import (
 type hidingChange struct{ starts, ends []string }
 
 // compareHiding finds the marks whose coming or going changes what a reader
-// sees. That leaves out fields with no value, and those that mask hides whole.
-func compareHiding[M declared](before, after M, oldMarks, newMarks []string, mask func(M)) hidingChange {
+// sees. That leaves out fields with no value, and those that are always masked whole.
+func compareHiding[M declared](before, after M, oldMarks, newMarks []string) hidingChange {
 	if before.GetId() == "" || slices.Equal(oldMarks, newMarks) {
 		return hidingChange{}
 	}
 	// shownIn returns the marks that are not among others, and that would hide something in settings.
 	shownIn := func(settings M, marks, others []string) []string {
 		settings = proto.CloneOf(settings)
-		mask(settings)
+		mask.Settings(settings, nil)
 		shown := describe(settings)
 		return slices.DeleteFunc(slices.Clone(marks), func(path string) bool {
-			return slices.Contains(others, path) || shown[path] == "" || shown[path] == egress.Masked
+			return slices.Contains(others, path) || shown[path] == "" || shown[path] == mask.Masked
 		})
 	}
 	return hidingChange{starts: shownIn(before, newMarks, oldMarks), ends: shownIn(after, oldMarks, newMarks)}
@@ -43,7 +43,7 @@ func (h hidingChange) addTo(changes []*hookwheelv1.FieldChange) []*hookwheelv1.F
 		words := "(another value, not hidden)"
 		if !valueChanges {
 			words = "(the same value, not hidden)"
-			changes = slices.Insert(changes, i, &hookwheelv1.FieldChange{Field: path, Before: egress.Masked, After: egress.Masked})
+			changes = slices.Insert(changes, i, &hookwheelv1.FieldChange{Field: path, Before: mask.Masked, After: mask.Masked})
 		}
 		if slices.Contains(h.starts, path) {
 			changes[i].Before = words

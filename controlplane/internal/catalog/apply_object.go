@@ -29,7 +29,6 @@ type objectKind[M declared, R applied[M]] struct {
 	create        func(settings M) (R, error)
 	update        func(id string, edit Edit[M]) (R, error)
 	save          func(saved R, action string, fields []string) error
-	mask          func(settings M)
 	setProvenance func(saved R, from *record.Provenance)
 	difference    func(saved R, hidden []string) []*hookwheelv1.FieldChange
 }
@@ -52,7 +51,7 @@ func applyObject[M declared, R applied[M]](a *applier, path string, settings M, 
 		return err
 	}
 	after, from := saved.GetSettings(), a.provenance(isNew, formerly, secrets)
-	hiding := compareHiding(before, after, formerly.GetSecretFields(), secrets, kind.mask)
+	hiding := compareHiding(before, after, formerly.GetSecretFields(), secrets)
 	if after.GetEtag() == before.GetEtag() && hiding.isEmpty() {
 		// The marks may still differ where they have no effect. Even so, what is
 		// reported as unchanged is never written.

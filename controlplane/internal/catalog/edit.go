@@ -23,7 +23,8 @@ type Edit[M proto.Message] struct {
 // outputOnly reports whether Hookwheel alone sets a top-level field.
 func outputOnly(field protoreflect.FieldDescriptor) bool {
 	switch field.Name() {
-	case "id", "project", "create_time", "update_time", "etag", "ingest_url", "system", "ephemeral", "effective_retry", "effective_timeout":
+	case "id", "project", "create_time", "update_time", "etag", "ingest_url", "system", "ephemeral", "effective_retry", "effective_timeout",
+		"dev_allows_loopback":
 		return true
 	}
 	return false

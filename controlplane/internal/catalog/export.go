@@ -5,19 +5,19 @@ import (
 
 	"github.com/hookwheel/hookwheel/controlplane/internal/catalog/record"
 	"github.com/hookwheel/hookwheel/dataplane/ids"
+	"github.com/hookwheel/hookwheel/dataplane/mask"
 	hookwheelv1 "github.com/hookwheel/hookwheel/proto/hookwheel/v1"
 )
 
 // Export returns the project's configuration, or the part that an owner made,
-// with its secrets masked.
+// masked as for an operator.
 func (s *Scope) Export(owner string) *hookwheelv1.Config {
 	config, names := &hookwheelv1.Config{Version: configVersion, Owner: owner}, newNamer(s)
 	untouchedSystem := &hookwheelv1.Channel{Name: new(systemChannel)}
 	for stored := range unlisted[record.Channel](s, ids.Channel, nil) {
 		channel := declareChannel(stored.Settings)
 		if (owner == "" || owner == stored.Provenance.GetOwner()) && !proto.Equal(channel, untouchedSystem) {
-			MaskChannel(channel)
-			Hide(channel, stored.Provenance)
+			mask.Settings(channel, stored.Provenance.GetSecretFields())
 			config.Channels = append(config.Channels, channel)
 		}
 	}
@@ -26,8 +26,7 @@ func (s *Scope) Export(owner string) *hookwheelv1.Config {
 			endpoint := declareEndpoint(stored.Settings, names)
 			// In a file, these would make each later apply undo a resume or an enable.
 			endpoint.Paused, endpoint.Disabled = nil, nil
-			MaskEndpoint(endpoint)
-			Hide(endpoint, stored.Provenance)
+			mask.Settings(endpoint, stored.Provenance.GetSecretFields())
 			config.Endpoints = append(config.Endpoints, endpoint)
 		}
 	}

@@ -2,18 +2,17 @@ package catalog
 
 import (
 	"slices"
+	"strings"
 
 	"google.golang.org/protobuf/proto"
 
 	"github.com/hookwheel/hookwheel/controlplane/internal/catalog/record"
-	"github.com/hookwheel/hookwheel/dataplane/egress"
+	"github.com/hookwheel/hookwheel/dataplane/mask"
+	hookwheelv1 "github.com/hookwheel/hookwheel/proto/hookwheel/v1"
 )
 
-// This file is about the fields that a configuration has marked as secret,
-// whatever their names and values look like.
-
-// Hide masks an object's marked fields in a copy of its settings.
-func Hide(settings proto.Message, from *record.Provenance) { hide(settings, from.GetSecretFields()) }
+// This file keeps track of the secrets that no proto marks: the fields that a
+// configuration file has marked, and the headers that verifications take tokens from.
 
 // unhide puts the stored text back in each marked field that holds the mask.
 func unhide(settings, old proto.Message, from *record.Provenance) (err error) {
@@ -21,11 +20,14 @@ func unhide(settings, old proto.Message, from *record.Provenance) (err error) {
 		return nil
 	}
 	stored := describe(old)
-	rewriteTexts(settings.ProtoReflect(), "", func(path, text string) string {
-		if err == nil && text == egress.Masked && slices.Contains(from.SecretFields, path) {
-			err = unmaskText(path, &text, stored[path])
+	mask.RewriteTexts(settings, func(path, text string) string {
+		if text != mask.Masked || !slices.Contains(from.SecretFields, path) {
+			return text
 		}
-		return text
+		if stored[path] == "" {
+			err = invalid(path, "%s", mask.NothingStored)
+		}
+		return stored[path]
 	})
 	return err
 }
@@ -57,6 +59,37 @@ func (s *Scope) keepHidden(id string, before, after *record.Provenance) error {
 	paths := slices.Concat(before.SecretFields, s.onceHidden(id))
 	slices.Sort(paths)
 	return s.tx.save(hiddenPrefix(s.projectID())+id, &record.Provenance{SecretFields: slices.Compact(paths)})
+}
+
+// tokenHeaderPath precedes a header's name in the marks that keepTokenHeaders makes.
+const tokenHeaderPath = "verification.header."
+
+// keepTokenHeaders remembers the headers that a channel's verification takes a
+// token from, since a sender may go on sending one after the verification has changed.
+func (s *Scope) keepTokenHeaders(versions ...*hookwheelv1.Channel) error {
+	var marks record.Provenance
+	for _, channel := range versions {
+		if name := mask.TokenHeader(channel.GetVerification()); name != "" {
+			marks.SecretFields = append(marks.SecretFields, tokenHeaderPath+name)
+		}
+	}
+	return s.keepHidden(versions[0].Id, &marks, nil)
+}
+
+// SecretsOfChannel returns what masking must know about the channel with the
+// given id, even if it is deleted or the actor may not see it.
+func (s *Scope) SecretsOfChannel(id string) mask.Channel {
+	stored := load[record.Channel](s.tx, id)
+	secrets := mask.Channel{System: stored.GetSettings().GetSystem(), IngestToken: stored.GetToken(), Verification: stored.GetSettings().GetVerification()}
+	if name := mask.TokenHeader(secrets.Verification); name != "" {
+		secrets.TokenHeaders = []string{name}
+	}
+	for _, path := range s.onceHidden(id) {
+		if name, isToken := strings.CutPrefix(path, tokenHeaderPath); isToken {
+			secrets.TokenHeaders = append(secrets.TokenHeaders, name)
+		}
+	}
+	return secrets
 }
 
 func (s *Scope) forgetHidden() {

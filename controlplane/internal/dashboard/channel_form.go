@@ -75,7 +75,7 @@ func channelForm(channel *hookwheelv1.Channel) *form.Form {
 			{Path: "response.status_code", Label: "Answer's status", Placeholder: "200"},
 			{Path: "response.content_type", Label: "Answer's content type"},
 			{Path: "response.body", Label: "Answer's body", Control: form.Area, Placeholder: "The event's id, as JSON", Wide: true},
-			{Path: "forward_headers", Label: "Headers of a publish call that travel on", Wide: true},
+			{Path: "forward_headers", Label: "Publish and proxy headers that travel on", Wide: true},
 		}},
 		retrySection("For endpoints that have no policy of their own."),
 		headersSection(),

@@ -121,7 +121,7 @@ func (r *rig) newOutage(events int) (o outage) {
 	o.endpoint = must(r.api.CreateEndpoint(ctx, &hookwheelv1.Endpoint{
 		Name: new("billing"), Channels: []string{"orders"}, Destination: &hookwheelv1.Endpoint_Url{Url: r.receiver + "/broken"},
 		Retry: &hookwheelv1.RetryPolicy{MaxAttempts: new(int32(1))}, Labels: map[string]string{"note": markup},
-		Headers: map[string]string{"Authorization": "Bearer " + credential, "X-Note": markup}, Secret: new(signingSecret),
+		Headers: map[string]string{"Authorization": "Bearer " + credential, "X-Note": "<script>alert(2)</script>"}, Secret: new(signingSecret),
 	}))(r.t)
 	for i := range events {
 		o.events = append(o.events, r.send(o.ingest, eventBody, "Content-Type", "application/json", "X-Id", fmt.Sprint(markup, i), "X-Note", markup))

@@ -1,7 +1,6 @@
 package history
 
 import (
-	"bytes"
 	"cmp"
 	"strings"
 	"time"
@@ -9,15 +8,16 @@ import (
 	"google.golang.org/protobuf/types/known/durationpb"
 	"google.golang.org/protobuf/types/known/timestamppb"
 
-	"github.com/hookwheel/hookwheel/dataplane/egress"
 	"github.com/hookwheel/hookwheel/dataplane/ids"
 	"github.com/hookwheel/hookwheel/dataplane/internal/header"
+	"github.com/hookwheel/hookwheel/dataplane/internal/keys"
 	"github.com/hookwheel/hookwheel/dataplane/internal/record"
 	"github.com/hookwheel/hookwheel/dataplane/routing"
 	hookwheelv1 "github.com/hookwheel/hookwheel/proto/hookwheel/v1"
 )
 
-// presenter turns one project's records into the API's messages.
+// presenter turns one project's records into the API's messages. It masks
+// nothing: whoever sends a message passes it through package mask.
 type presenter struct {
 	table   *routing.Table
 	project ids.ID
@@ -43,7 +43,7 @@ func (p presenter) idempotencyKey(e *record.Event) string {
 	if p.nowMS >= e.PayloadDeadlineMs {
 		return ""
 	}
-	return text(e.IdempotencyKey)
+	return text(keys.Unqualified(e.IdempotencyKey))
 }
 
 func (p presenter) event(item *record.Item, status hookwheelv1.EventStatus) *hookwheelv1.Event {
@@ -135,52 +135,30 @@ func (p presenter) job(item *record.Item) *hookwheelv1.Job {
 }
 
 func (p presenter) payload(stored *record.Payload) *hookwheelv1.Payload {
-	query := egress.AppendMaskedURL(nil, append([]byte("/?"), stored.Query...))
 	return &hookwheelv1.Payload{
 		Method:  text(stored.Method),
 		Path:    text(stored.Path),
-		Query:   text(query[len("/?"):]),
-		Headers: p.headers(stored.Headers),
+		Query:   text(stored.Query),
+		Headers: showHeaders(stored.Headers),
 		Body:    stored.Body,
 	}
 }
 
 func (p presenter) details(stored *record.AttemptDetails) *hookwheelv1.AttemptDetails {
 	return &hookwheelv1.AttemptDetails{
-		RequestHeaders:    p.headers(stored.SentHeaders),
-		ResponseHeaders:   p.headers(stored.ResponseHeaders),
+		RequestHeaders:    showHeaders(stored.SentHeaders),
+		ResponseHeaders:   showHeaders(stored.ResponseHeaders),
 		ResponseBody:      stored.ResponseBody,
 		ResponseTruncated: stored.Truncated,
+		ResponseUnchecked: !stored.ResponseChecked && len(stored.ResponseHeaders)+len(stored.ResponseBody) > 0,
 	}
 }
 
-func (p presenter) headers(block []byte) (shown []*hookwheelv1.Header) {
-	for name, value := range header.All(header.Mask(block)) {
-		if isURL(value) {
-			value = p.maskIngestToken(egress.AppendMaskedURL(nil, value))
-		}
+func showHeaders(block []byte) (shown []*hookwheelv1.Header) {
+	for name, value := range header.All(block) {
 		shown = append(shown, &hookwheelv1.Header{Name: text(name), Value: value})
 	}
 	return shown
-}
-
-// isURL picks out values like those of Location and Referer.
-func isURL(value []byte) bool {
-	scheme, _, found := bytes.Cut(value, []byte("://"))
-	return found && (header.Is(scheme, "http") || header.Is(scheme, "https")) || bytes.HasPrefix(value, []byte("/"))
-}
-
-// maskIngestToken hides a channel's secret URL, which proxies copy into headers
-// such as X-Original-URI.
-func (p presenter) maskIngestToken(url []byte) []byte {
-	_, token, _ := bytes.Cut(url, []byte(egress.IngestRoute))
-	if end := bytes.IndexAny(token, "/?#"); end >= 0 {
-		token = token[:end]
-	}
-	if len(token) == 0 || p.table.ChannelByToken(token) == nil {
-		return url
-	}
-	return bytes.ReplaceAll(url, token, []byte(header.Masked))
 }
 
 func showStats(stats *record.QueueStats, health routing.HealthPolicy) *hookwheelv1.EndpointStats {

@@ -9,12 +9,12 @@ import (
 
 	"google.golang.org/protobuf/types/known/timestamppb"
 
-	"github.com/hookwheel/hookwheel/dataplane/egress"
 	"github.com/hookwheel/hookwheel/dataplane/ids"
 	"github.com/hookwheel/hookwheel/dataplane/internal/dispatch"
 	"github.com/hookwheel/hookwheel/dataplane/internal/header"
 	"github.com/hookwheel/hookwheel/dataplane/internal/record"
 	"github.com/hookwheel/hookwheel/dataplane/internal/send"
+	"github.com/hookwheel/hookwheel/dataplane/mask"
 	hookwheelv1 "github.com/hookwheel/hookwheel/proto/hookwheel/v1"
 	"github.com/hookwheel/hookwheel/sched"
 )
@@ -115,6 +115,7 @@ func (r *report) addAttempt(attempt *hookwheelv1.AttemptReport) error {
 		return nil
 	}
 
+	maskEchoes(result, attempt, endpoint, r.Table.Channel(ids.FromBytes(delivery.Channel)))
 	policy, _ := r.Table.Retry(endpoint, ids.FromBytes(delivery.Channel))
 	outcome := dispatch.Conclude(int(attempt.Attempt), result, policy)
 	r.address(outcome, id, delivery)
@@ -151,7 +152,7 @@ func resultOf(attempt *hookwheelv1.AttemptReport, responseLimit int, created, no
 	result := &send.Result{
 		Start:           now,
 		Duration:        min(attempt.Duration.AsDuration(), longestSpan),
-		URL:             strings.ToValidUTF8(egress.MaskURL(attempt.Url), "\uFFFD"),
+		URL:             strings.ToValidUTF8(mask.URL(attempt.Url), "\uFFFD"),
 		Status:          int(attempt.StatusCode),
 		Class:           attempt.ErrorClass,
 		Message:         strings.ToValidUTF8(attempt.Error[:min(len(attempt.Error), maxErrorBytes)], ""),
@@ -186,5 +187,5 @@ func storedHeaders(fields []*hookwheelv1.Header) []byte {
 			break
 		}
 	}
-	return header.Mask(header.FromFields(fields))
+	return mask.AppendHeaders(nil, header.FromFields(fields))
 }

@@ -5,8 +5,8 @@ import (
 	"net/url"
 	"strings"
 
-	"github.com/hookwheel/hookwheel/dataplane/egress"
 	"github.com/hookwheel/hookwheel/dataplane/internal/header"
+	"github.com/hookwheel/hookwheel/dataplane/mask"
 )
 
 const maxRedirects = 3
@@ -26,7 +26,8 @@ func (c *call) follow(h *hop, status, followed int) *failure {
 	if len(location) == 0 {
 		return fail(classRedirect, "answered %s without a Location", describeStatus(status))
 	}
-	stage := "redirected to " + egress.MaskURL(string(location))
+	c.redirected = true
+	stage := "redirected to " + mask.URL(string(location))
 	if followed == maxRedirects {
 		return fail(classRedirect, "the limit is %d redirects", maxRedirects).during(stage)
 	}

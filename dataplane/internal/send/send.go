@@ -18,6 +18,7 @@ import (
 	"time"
 
 	"github.com/hookwheel/hookwheel/dataplane/egress"
+	"github.com/hookwheel/hookwheel/dataplane/mask"
 	"github.com/hookwheel/hookwheel/dataplane/signature"
 	hookwheelv1 "github.com/hookwheel/hookwheel/proto/hookwheel/v1"
 )
@@ -53,6 +54,10 @@ type Attempt struct {
 	Request Request
 	// ChannelHeaders and TransformHeaders are header blocks.
 	ChannelHeaders, TransformHeaders []byte
+	// Job says that all of the request's headers are custom ones.
+	Job bool
+	// Transform is the source of the transform that made the request, if one did.
+	Transform string
 	// EventID and DeliveryID are ids as text.
 	EventID, DeliveryID []byte
 	EventType           string
@@ -64,7 +69,7 @@ type Attempt struct {
 }
 
 // Result is what came of an attempt. After redirects, the status, headers and body are those of
-// the last request. Credentials are masked in all but the response's body.
+// the last request. Credentials are masked, also where the response repeats them.
 type Result struct {
 	Start    time.Time
 	Duration time.Duration
@@ -76,7 +81,7 @@ type Result struct {
 	Class hookwheelv1.ErrorClass
 	// Message explains a failure in one bounded line of valid UTF-8.
 	Message string
-	// RetryAfter is the value of that header, whatever the status.
+	// RetryAfter holds the values of that header, joined by commas, whatever the status.
 	RetryAfter []byte
 	// SentHeaders and ResponseHeaders are header blocks.
 	SentHeaders, ResponseHeaders []byte
@@ -84,6 +89,8 @@ type Result struct {
 	// Truncated says that ResponseBody is only the start of the body. It is never set for a
 	// target that keeps no body.
 	Truncated bool
+	// ResponseChecked says that all of the response was searched for the request's credentials.
+	ResponseChecked bool
 }
 
 // Succeeded reports whether the recipient answered 2xx, completely and in time.
@@ -163,9 +170,10 @@ func (s *Sender) Send(ctx context.Context, attempt *Attempt, result *Result) {
 	if failed := c.deliver(attempt, result); failed != nil {
 		result.Class, result.Message = failed.class, printable(failed.message)
 	}
+	c.maskEchoes(attempt, result)
 	result.Duration = max(s.config.Now().Sub(result.Start), 0)
 
-	c.ctx = nil
+	c.ctx, c.bearer, c.redirected = nil, nil, false
 	if max(cap(c.head), cap(c.rawHead), cap(c.responseHeaders)) <= maxPooledBytes {
 		s.calls.Put(c)
 	}
@@ -182,6 +190,10 @@ type call struct {
 	keys          []signature.Key
 	requestTarget []byte
 	head          []byte
+	// bearer is the OAuth2 token that the first request presented, if any.
+	bearer *token
+	// redirected says that a redirect was to be followed.
+	redirected bool
 
 	reader          *bufio.Reader
 	rawHead         []byte
@@ -201,6 +213,7 @@ func (c *call) deliver(a *Attempt, result *Result) *failure {
 		if h.bearer, failed = c.token(target.oauth2); failed != nil {
 			return failed
 		}
+		c.bearer = h.bearer
 	}
 	for redirects := 0; ; redirects++ {
 		failed := c.sendHop(a, &h, result)
@@ -247,7 +260,7 @@ func (c *call) recordURL(a *Attempt, result *Result) {
 	}
 	c.head = append(append(c.head[:0], u.origin...), c.requestTarget...)
 	plain := len(c.head)
-	c.head = egress.AppendMaskedURL(c.head, c.head)
+	c.head = mask.AppendURL(c.head, c.head)
 	if masked := c.head[plain:]; string(masked) != result.URL {
 		result.URL = strings.ToValidUTF8(string(masked), "\uFFFD")
 	}

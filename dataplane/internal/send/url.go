@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"github.com/hookwheel/hookwheel/dataplane/egress"
+	"github.com/hookwheel/hookwheel/dataplane/mask"
 )
 
 // URL is a recipient's address, with its path and query as the user wrote them. It is immutable.
@@ -37,7 +38,7 @@ func ParseURL(rawURL string) (*URL, error) {
 	}
 	u.query = escapeNonASCII(query)
 
-	if u.masked = egress.MaskURL(rawURL); u.masked == rawURL {
+	if u.masked = mask.URL(rawURL); u.masked == rawURL {
 		u.masked = rawURL // One copy, not two.
 	}
 	if parsed.User != nil {

@@ -50,7 +50,8 @@ type Channel struct {
 	// The partition that stores its events. It may be chosen at creation and
 	// never changes.
 	Partition *uint32 `protobuf:"varint,12,opt,name=partition,proto3,oneof" json:"partition,omitempty"`
-	// Added to every delivery of its events. Credentials are masked in answers.
+	// Added to every delivery of its events. Credentials are masked in answers,
+	// and viewers see only the names.
 	Headers map[string]string `protobuf:"bytes,13,rep,name=headers,proto3" json:"headers,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
 	// The policy for endpoints that have none.
 	Retry *RetryPolicy `protobuf:"bytes,14,opt,name=retry,proto3" json:"retry,omitempty"`
@@ -62,10 +63,12 @@ type Channel struct {
 	Response *ChannelResponse `protobuf:"bytes,16,opt,name=response,proto3" json:"response,omitempty"`
 	// Closes the ingest URL, so that events need an API key.
 	PublishOnly *bool `protobuf:"varint,17,opt,name=publish_only,json=publishOnly,proto3,oneof" json:"publish_only,omitempty"`
-	// The headers of a publish call that travel on, besides Content-Type and
-	// Content-Encoding.
+	// The headers that travel on only when named here: those of a publish call,
+	// besides Content-Type and Content-Encoding, and those that proxies add to an
+	// inbound request, such as X-Forwarded-For.
 	ForwardHeaders []string `protobuf:"bytes,18,rep,name=forward_headers,json=forwardHeaders,proto3" json:"forward_headers,omitempty"`
-	// The methods that the ingest URL takes. Default: all.
+	// The methods that the ingest URL takes. Default: all but CONNECT, TRACE and
+	// TRACK, which cannot be listed.
 	Methods []string `protobuf:"bytes,19,rep,name=methods,proto3" json:"methods,omitempty"`
 	// The largest body that it takes. Default and limit: 32 MiB.
 	MaxBodyBytes *int32 `protobuf:"varint,20,opt,name=max_body_bytes,json=maxBodyBytes,proto3,oneof" json:"max_body_bytes,omitempty"`
@@ -472,6 +475,9 @@ func (*EventTypeSource_Header) isEventTypeSource_Source() {}
 func (*EventTypeSource_Field) isEventTypeSource_Source() {}
 
 // Takes an inbound request's idempotency key from a header or from its body.
+// With header or field set, every later request with the same value is a
+// duplicate. A provider's preset drops only what that provider's automatic retry
+// would send.
 type Dedupe struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// Where the key is.
@@ -1354,7 +1360,7 @@ var File_hookwheel_v1_channel_proto protoreflect.FileDescriptor
 
 const file_hookwheel_v1_channel_proto_rawDesc = "" +
 	"\n" +
-	"\x1ahookwheel/v1/channel.proto\x12\fhookwheel.v1\x1a\x1egoogle/protobuf/duration.proto\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x1chookwheel/v1/rejection.proto\x1a\x18hookwheel/v1/retry.proto\"\x8d\b\n" +
+	"\x1ahookwheel/v1/channel.proto\x12\fhookwheel.v1\x1a\x1egoogle/protobuf/duration.proto\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x1chookwheel/v1/rejection.proto\x1a\x18hookwheel/v1/retry.proto\x1a\x19hookwheel/v1/secret.proto\"\x99\b\n" +
 	"\aChannel\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\tR\x02id\x12\x17\n" +
 	"\x04name\x18\x02 \x01(\tH\x00R\x04name\x88\x01\x01\x129\n" +
@@ -1364,13 +1370,13 @@ const file_hookwheel_v1_channel_proto_rawDesc = "" +
 	"createTime\x12;\n" +
 	"\vupdate_time\x18\x06 \x01(\v2\x1a.google.protobuf.TimestampR\n" +
 	"updateTime\x12\x12\n" +
-	"\x04etag\x18\a \x01(\tR\x04etag\x12\x1d\n" +
+	"\x04etag\x18\a \x01(\tR\x04etag\x12#\n" +
 	"\n" +
 	"ingest_url\x18\n" +
-	" \x01(\tR\tingestUrl\x12\x16\n" +
+	" \x01(\tB\x04\xf0\xa0\x1c\x05R\tingestUrl\x12\x16\n" +
 	"\x06system\x18\v \x01(\bR\x06system\x12!\n" +
-	"\tpartition\x18\f \x01(\rH\x01R\tpartition\x88\x01\x01\x12<\n" +
-	"\aheaders\x18\r \x03(\v2\".hookwheel.v1.Channel.HeadersEntryR\aheaders\x12/\n" +
+	"\tpartition\x18\f \x01(\rH\x01R\tpartition\x88\x01\x01\x12B\n" +
+	"\aheaders\x18\r \x03(\v2\".hookwheel.v1.Channel.HeadersEntryB\x04\xf0\xa0\x1c\x04R\aheaders\x12/\n" +
 	"\x05retry\x18\x0e \x01(\v2\x19.hookwheel.v1.RetryPolicyR\x05retry\x12,\n" +
 	"\x06dedupe\x18\x0f \x01(\v2\x14.hookwheel.v1.DedupeR\x06dedupe\x129\n" +
 	"\bresponse\x18\x10 \x01(\v2\x1d.hookwheel.v1.ChannelResponseR\bresponse\x12&\n" +
@@ -1391,17 +1397,17 @@ const file_hookwheel_v1_channel_proto_rawDesc = "" +
 	"\n" +
 	"_partitionB\x0f\n" +
 	"\r_publish_onlyB\x11\n" +
-	"\x0f_max_body_bytes\"\xef\x03\n" +
+	"\x0f_max_body_bytes\"\xfb\x03\n" +
 	"\fVerification\x12\x1f\n" +
-	"\bprovider\x18\x01 \x01(\tH\x00R\bprovider\x88\x01\x01\x12\x18\n" +
-	"\asecrets\x18\x02 \x03(\tR\asecrets\x127\n" +
+	"\bprovider\x18\x01 \x01(\tH\x00R\bprovider\x88\x01\x01\x12\x1e\n" +
+	"\asecrets\x18\x02 \x03(\tB\x04\xf0\xa0\x1c\x01R\asecrets\x127\n" +
 	"\ttolerance\x18\x03 \x01(\v2\x19.google.protobuf.DurationR\ttolerance\x12\x1b\n" +
 	"\x06header\x18\x04 \x01(\tH\x01R\x06header\x88\x01\x01\x12\x1b\n" +
 	"\x06prefix\x18\x05 \x01(\tH\x02R\x06prefix\x88\x01\x01\x12!\n" +
 	"\talgorithm\x18\x06 \x01(\tH\x03R\talgorithm\x88\x01\x01\x12\x1f\n" +
 	"\bencoding\x18\a \x01(\tH\x04R\bencoding\x88\x01\x01\x12.\n" +
-	"\x10timestamp_header\x18\b \x01(\tH\x05R\x0ftimestampHeader\x88\x01\x01\x12&\n" +
-	"\fverify_token\x18\t \x01(\tH\x06R\vverifyToken\x88\x01\x01\x12\"\n" +
+	"\x10timestamp_header\x18\b \x01(\tH\x05R\x0ftimestampHeader\x88\x01\x01\x12,\n" +
+	"\fverify_token\x18\t \x01(\tB\x04\xf0\xa0\x1c\x01H\x06R\vverifyToken\x88\x01\x01\x12\"\n" +
 	"\n" +
 	"public_url\x18\n" +
 	" \x01(\tH\aR\tpublicUrl\x88\x01\x01B\v\n" +
@@ -1580,6 +1586,7 @@ func file_hookwheel_v1_channel_proto_init() {
 	}
 	file_hookwheel_v1_rejection_proto_init()
 	file_hookwheel_v1_retry_proto_init()
+	file_hookwheel_v1_secret_proto_init()
 	file_hookwheel_v1_channel_proto_msgTypes[0].OneofWrappers = []any{}
 	file_hookwheel_v1_channel_proto_msgTypes[1].OneofWrappers = []any{}
 	file_hookwheel_v1_channel_proto_msgTypes[2].OneofWrappers = []any{

@@ -119,6 +119,8 @@ const (
 	StatusReason_STATUS_REASON_TRANSFORM_SKIPPED StatusReason = 11
 	// No listener was connected, and the endpoint's deliver_backlog is off.
 	StatusReason_STATUS_REASON_BACKLOG_OFF StatusReason = 12
+	// The event cannot be sent as an HTTP request: its method is TRACE, for example.
+	StatusReason_STATUS_REASON_UNSENDABLE StatusReason = 13
 	// The endpoint is paused.
 	StatusReason_STATUS_REASON_PAUSED StatusReason = 20
 	// The submitter named a later time.
@@ -163,6 +165,7 @@ var (
 		10: "STATUS_REASON_FILTER_ERROR",
 		11: "STATUS_REASON_TRANSFORM_SKIPPED",
 		12: "STATUS_REASON_BACKLOG_OFF",
+		13: "STATUS_REASON_UNSENDABLE",
 		20: "STATUS_REASON_PAUSED",
 		21: "STATUS_REASON_SCHEDULED",
 		22: "STATUS_REASON_BACKOFF",
@@ -191,6 +194,7 @@ var (
 		"STATUS_REASON_FILTER_ERROR":      10,
 		"STATUS_REASON_TRANSFORM_SKIPPED": 11,
 		"STATUS_REASON_BACKLOG_OFF":       12,
+		"STATUS_REASON_UNSENDABLE":        13,
 		"STATUS_REASON_PAUSED":            20,
 		"STATUS_REASON_SCHEDULED":         21,
 		"STATUS_REASON_BACKOFF":           22,
@@ -529,7 +533,7 @@ type Attempt struct {
 	Error string `protobuf:"bytes,5,opt,name=error,proto3" json:"error,omitempty"`
 	// The kind of failure.
 	ErrorClass ErrorClass `protobuf:"varint,6,opt,name=error_class,json=errorClass,proto3,enum=hookwheel.v1.ErrorClass" json:"error_class,omitempty"`
-	// The URL that it called, with credentials masked.
+	// The URL that it called, with credentials masked. Viewers see only its origin.
 	Url           string `protobuf:"bytes,7,opt,name=url,proto3" json:"url,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -617,14 +621,18 @@ func (x *Attempt) GetUrl() string {
 // What an attempt sent and received. It expires with the payload.
 type AttemptDetails struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
-	// The headers that were sent.
+	// The headers that were sent. Viewers see only the names of custom headers.
 	RequestHeaders []*Header `protobuf:"bytes,1,rep,name=request_headers,json=requestHeaders,proto3" json:"request_headers,omitempty"`
 	// The headers of the answer.
 	ResponseHeaders []*Header `protobuf:"bytes,2,rep,name=response_headers,json=responseHeaders,proto3" json:"response_headers,omitempty"`
-	// The start of the answer's body, if bodies are stored.
+	// The start of the answer's body, if bodies are stored. A credential that it
+	// repeats from the request is masked.
 	ResponseBody []byte `protobuf:"bytes,3,opt,name=response_body,json=responseBody,proto3" json:"response_body,omitempty"`
 	// The body was longer than what was kept.
 	ResponseTruncated bool `protobuf:"varint,4,opt,name=response_truncated,json=responseTruncated,proto3" json:"response_truncated,omitempty"`
+	// The answer could not be searched for the request's credentials, so viewers
+	// see `***` for its body and the values of its headers.
+	ResponseUnchecked bool `protobuf:"varint,5,opt,name=response_unchecked,json=responseUnchecked,proto3" json:"response_unchecked,omitempty"`
 	unknownFields     protoimpl.UnknownFields
 	sizeCache         protoimpl.SizeCache
 }
@@ -683,6 +691,13 @@ func (x *AttemptDetails) GetResponseBody() []byte {
 func (x *AttemptDetails) GetResponseTruncated() bool {
 	if x != nil {
 		return x.ResponseTruncated
+	}
+	return false
+}
+
+func (x *AttemptDetails) GetResponseUnchecked() bool {
+	if x != nil {
+		return x.ResponseUnchecked
 	}
 	return false
 }
@@ -1562,7 +1577,7 @@ var File_hookwheel_v1_delivery_proto protoreflect.FileDescriptor
 
 const file_hookwheel_v1_delivery_proto_rawDesc = "" +
 	"\n" +
-	"\x1bhookwheel/v1/delivery.proto\x12\fhookwheel.v1\x1a\x1egoogle/protobuf/duration.proto\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x19hookwheel/v1/header.proto\"\x84\x05\n" +
+	"\x1bhookwheel/v1/delivery.proto\x12\fhookwheel.v1\x1a\x1egoogle/protobuf/duration.proto\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x19hookwheel/v1/header.proto\x1a\x19hookwheel/v1/secret.proto\"\x8a\x05\n" +
 	"\bDelivery\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\tR\x02id\x12\x18\n" +
 	"\aproject\x18\x02 \x01(\tR\aproject\x12\x14\n" +
@@ -1576,31 +1591,32 @@ const file_hookwheel_v1_delivery_proto_rawDesc = "" +
 	"createTime\x124\n" +
 	"\x06status\x18\t \x01(\x0e2\x1c.hookwheel.v1.DeliveryStatusR\x06status\x12?\n" +
 	"\rstatus_reason\x18\n" +
-	" \x01(\x0e2\x1a.hookwheel.v1.StatusReasonR\fstatusReason\x12#\n" +
-	"\rstatus_detail\x18( \x01(\tR\fstatusDetail\x12F\n" +
+	" \x01(\x0e2\x1a.hookwheel.v1.StatusReasonR\fstatusReason\x12)\n" +
+	"\rstatus_detail\x18( \x01(\tB\x04\xf0\xa0\x1c\bR\fstatusDetail\x12F\n" +
 	"\x11next_attempt_time\x18\v \x01(\v2\x1a.google.protobuf.TimestampR\x0fnextAttemptTime\x121\n" +
 	"\battempts\x18\f \x03(\v2\x15.hookwheel.v1.AttemptR\battempts\x12\x1f\n" +
 	"\vfailover_of\x18\r \x01(\tR\n" +
 	"failoverOf\x12'\n" +
 	"\x0fpayload_expired\x18\x0e \x01(\bR\x0epayloadExpired\x12\x1b\n" +
 	"\treplay_of\x18\x14 \x01(\tR\breplayOf\x12\x16\n" +
-	"\x06replay\x18\x15 \x01(\tR\x06replay\"\x97\x02\n" +
+	"\x06replay\x18\x15 \x01(\tR\x06replay\"\xa3\x02\n" +
 	"\aAttempt\x12\x16\n" +
 	"\x06number\x18\x01 \x01(\x05R\x06number\x129\n" +
 	"\n" +
 	"start_time\x18\x02 \x01(\v2\x1a.google.protobuf.TimestampR\tstartTime\x125\n" +
 	"\bduration\x18\x03 \x01(\v2\x19.google.protobuf.DurationR\bduration\x12\x1f\n" +
 	"\vstatus_code\x18\x04 \x01(\x05R\n" +
-	"statusCode\x12\x14\n" +
-	"\x05error\x18\x05 \x01(\tR\x05error\x129\n" +
+	"statusCode\x12\x1a\n" +
+	"\x05error\x18\x05 \x01(\tB\x04\xf0\xa0\x1c\bR\x05error\x129\n" +
 	"\verror_class\x18\x06 \x01(\x0e2\x18.hookwheel.v1.ErrorClassR\n" +
-	"errorClass\x12\x10\n" +
-	"\x03url\x18\a \x01(\tR\x03url\"\xe4\x01\n" +
+	"errorClass\x12\x16\n" +
+	"\x03url\x18\a \x01(\tB\x04\xf0\xa0\x1c\x03R\x03url\"\x93\x02\n" +
 	"\x0eAttemptDetails\x12=\n" +
 	"\x0frequest_headers\x18\x01 \x03(\v2\x14.hookwheel.v1.HeaderR\x0erequestHeaders\x12?\n" +
 	"\x10response_headers\x18\x02 \x03(\v2\x14.hookwheel.v1.HeaderR\x0fresponseHeaders\x12#\n" +
 	"\rresponse_body\x18\x03 \x01(\fR\fresponseBody\x12-\n" +
-	"\x12response_truncated\x18\x04 \x01(\bR\x11responseTruncated\"\xf0\x03\n" +
+	"\x12response_truncated\x18\x04 \x01(\bR\x11responseTruncated\x12-\n" +
+	"\x12response_unchecked\x18\x05 \x01(\bR\x11responseUnchecked\"\xf0\x03\n" +
 	"\x0eDeliveryFilter\x12\x10\n" +
 	"\x03ids\x18\x01 \x03(\tR\x03ids\x12\x16\n" +
 	"\x06events\x18\x02 \x03(\tR\x06events\x12\x1a\n" +
@@ -1671,7 +1687,7 @@ const file_hookwheel_v1_delivery_proto_rawDesc = "" +
 	"\x19DELIVERY_STATUS_SUCCEEDED\x10\x02\x12\x18\n" +
 	"\x14DELIVERY_STATUS_DEAD\x10\x03\x12\x1c\n" +
 	"\x18DELIVERY_STATUS_CANCELED\x10\x04\x12\x1b\n" +
-	"\x17DELIVERY_STATUS_SKIPPED\x10\x05*\xad\x06\n" +
+	"\x17DELIVERY_STATUS_SKIPPED\x10\x05*\xcb\x06\n" +
 	"\fStatusReason\x12\x1d\n" +
 	"\x19STATUS_REASON_UNSPECIFIED\x10\x00\x12\x1b\n" +
 	"\x17STATUS_REASON_EXHAUSTED\x10\x01\x12\x16\n" +
@@ -1686,7 +1702,8 @@ const file_hookwheel_v1_delivery_proto_rawDesc = "" +
 	"\x1aSTATUS_REASON_FILTER_ERROR\x10\n" +
 	"\x12#\n" +
 	"\x1fSTATUS_REASON_TRANSFORM_SKIPPED\x10\v\x12\x1d\n" +
-	"\x19STATUS_REASON_BACKLOG_OFF\x10\f\x12\x18\n" +
+	"\x19STATUS_REASON_BACKLOG_OFF\x10\f\x12\x1c\n" +
+	"\x18STATUS_REASON_UNSENDABLE\x10\r\x12\x18\n" +
 	"\x14STATUS_REASON_PAUSED\x10\x14\x12\x1b\n" +
 	"\x17STATUS_REASON_SCHEDULED\x10\x15\x12\x19\n" +
 	"\x15STATUS_REASON_BACKOFF\x10\x16\x12\x1a\n" +
@@ -1810,6 +1827,7 @@ func file_hookwheel_v1_delivery_proto_init() {
 		return
 	}
 	file_hookwheel_v1_header_proto_init()
+	file_hookwheel_v1_secret_proto_init()
 	type x struct{}
 	out := protoimpl.TypeBuilder{
 		File: protoimpl.DescBuilder{

@@ -292,7 +292,7 @@ type Endpoint struct {
 	// period.
 	Secret *string `protobuf:"bytes,13,opt,name=secret,proto3,oneof" json:"secret,omitempty"`
 	// Added to every delivery, after the channel's. Credentials are masked in
-	// answers.
+	// answers, and viewers see only the names.
 	Headers map[string]string `protobuf:"bytes,14,rep,name=headers,proto3" json:"headers,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
 	// The limit on one whole attempt: 1 to 30 seconds. Default: that of the retry
 	// preset.
@@ -352,6 +352,7 @@ type Endpoint struct {
 	Filter *string `protobuf:"bytes,40,opt,name=filter,proto3,oneof" json:"filter,omitempty"`
 	// JavaScript of up to 64 KiB that declares `function transform(event)`. That
 	// runs before each attempt, and returns the event to send, or null to skip it.
+	// Viewers see `***`.
 	Transform *string `protobuf:"bytes,41,opt,name=transform,proto3,oneof" json:"transform,omitempty"`
 	// Output only. It was made by `hookwheel listen --channel`. It has no part in
 	// event status or notifications, and is deleted after seven idle days.
@@ -680,7 +681,7 @@ type isEndpoint_Destination interface {
 
 type Endpoint_Url struct {
 	// The URL to call. Its credentials become Basic auth, and are masked in
-	// answers.
+	// answers. Viewers see only its origin.
 	Url string `protobuf:"bytes,11,opt,name=url,proto3,oneof"`
 }
 
@@ -2734,7 +2735,7 @@ var File_hookwheel_v1_endpoint_proto protoreflect.FileDescriptor
 
 const file_hookwheel_v1_endpoint_proto_rawDesc = "" +
 	"\n" +
-	"\x1bhookwheel/v1/endpoint.proto\x12\fhookwheel.v1\x1a\x1egoogle/protobuf/duration.proto\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x18hookwheel/v1/event.proto\x1a\x18hookwheel/v1/retry.proto\"\xac\x11\n" +
+	"\x1bhookwheel/v1/endpoint.proto\x12\fhookwheel.v1\x1a\x1egoogle/protobuf/duration.proto\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x18hookwheel/v1/event.proto\x1a\x18hookwheel/v1/retry.proto\x1a\x19hookwheel/v1/secret.proto\"\xca\x11\n" +
 	"\bEndpoint\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\tR\x02id\x12\x17\n" +
 	"\x04name\x18\x02 \x01(\tH\x01R\x04name\x88\x01\x01\x12:\n" +
@@ -2746,11 +2747,11 @@ const file_hookwheel_v1_endpoint_proto_rawDesc = "" +
 	"updateTime\x12\x12\n" +
 	"\x04etag\x18\a \x01(\tR\x04etag\x12\x1a\n" +
 	"\bchannels\x18\n" +
-	" \x03(\tR\bchannels\x12\x12\n" +
-	"\x03url\x18\v \x01(\tH\x00R\x03url\x12%\n" +
-	"\x03cli\x182 \x01(\v2\x11.hookwheel.v1.CliH\x00R\x03cli\x12\x1b\n" +
-	"\x06secret\x18\r \x01(\tH\x02R\x06secret\x88\x01\x01\x12=\n" +
-	"\aheaders\x18\x0e \x03(\v2#.hookwheel.v1.Endpoint.HeadersEntryR\aheaders\x123\n" +
+	" \x03(\tR\bchannels\x12\x18\n" +
+	"\x03url\x18\v \x01(\tB\x04\xf0\xa0\x1c\x02H\x00R\x03url\x12%\n" +
+	"\x03cli\x182 \x01(\v2\x11.hookwheel.v1.CliH\x00R\x03cli\x12!\n" +
+	"\x06secret\x18\r \x01(\tB\x04\xf0\xa0\x1c\x01H\x02R\x06secret\x88\x01\x01\x12C\n" +
+	"\aheaders\x18\x0e \x03(\v2#.hookwheel.v1.Endpoint.HeadersEntryB\x04\xf0\xa0\x1c\x04R\aheaders\x123\n" +
 	"\atimeout\x18\x0f \x01(\v2\x19.google.protobuf.DurationR\atimeout\x12/\n" +
 	"\x05retry\x18\x10 \x01(\v2\x19.hookwheel.v1.RetryPolicyR\x05retry\x12W\n" +
 	"\x14idempotency_key_mode\x18\x11 \x01(\x0e2 .hookwheel.v1.IdempotencyKeyModeH\x03R\x12idempotencyKeyMode\x88\x01\x01\x12.\n" +
@@ -2776,9 +2777,9 @@ const file_hookwheel_v1_endpoint_proto_rawDesc = "" +
 	"\x06oauth2\x18# \x01(\v2\x14.hookwheel.v1.OAuth2R\x06oauth2\x12#\n" +
 	"\x03tls\x18$ \x01(\v2\x11.hookwheel.v1.TlsR\x03tls\x12B\n" +
 	"\x0feffective_retry\x18% \x01(\v2\x19.hookwheel.v1.RetryPolicyR\x0eeffectiveRetry\x12F\n" +
-	"\x11effective_timeout\x18& \x01(\v2\x19.google.protobuf.DurationR\x10effectiveTimeout\x12\x1b\n" +
-	"\x06filter\x18( \x01(\tH\x11R\x06filter\x88\x01\x01\x12!\n" +
-	"\ttransform\x18) \x01(\tH\x12R\ttransform\x88\x01\x01\x12\x1c\n" +
+	"\x11effective_timeout\x18& \x01(\v2\x19.google.protobuf.DurationR\x10effectiveTimeout\x12!\n" +
+	"\x06filter\x18( \x01(\tB\x04\xf0\xa0\x1c\aH\x11R\x06filter\x88\x01\x01\x12'\n" +
+	"\ttransform\x18) \x01(\tB\x04\xf0\xa0\x1c\x06H\x12R\ttransform\x88\x01\x01\x12\x1c\n" +
 	"\tephemeral\x183 \x01(\bR\tephemeral\x1a9\n" +
 	"\vLabelsEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
@@ -2826,11 +2827,11 @@ const file_hookwheel_v1_endpoint_proto_rawDesc = "" +
 	"\rdown_duration\x18\x03 \x01(\v2\x19.google.protobuf.DurationR\fdownDuration\x12F\n" +
 	"\x11reminder_interval\x18\x04 \x01(\v2\x19.google.protobuf.DurationR\x10reminderIntervalB\x14\n" +
 	"\x12_degraded_failuresB\x10\n" +
-	"\x0e_down_failures\"\xea\x01\n" +
-	"\x06OAuth2\x12 \n" +
-	"\ttoken_url\x18\x01 \x01(\tH\x00R\btokenUrl\x88\x01\x01\x12 \n" +
-	"\tclient_id\x18\x02 \x01(\tH\x01R\bclientId\x88\x01\x01\x12(\n" +
-	"\rclient_secret\x18\x03 \x01(\tH\x02R\fclientSecret\x88\x01\x01\x12\x16\n" +
+	"\x0e_down_failures\"\xf6\x01\n" +
+	"\x06OAuth2\x12&\n" +
+	"\ttoken_url\x18\x01 \x01(\tB\x04\xf0\xa0\x1c\x02H\x00R\btokenUrl\x88\x01\x01\x12 \n" +
+	"\tclient_id\x18\x02 \x01(\tH\x01R\bclientId\x88\x01\x01\x12.\n" +
+	"\rclient_secret\x18\x03 \x01(\tB\x04\xf0\xa0\x1c\x01H\x02R\fclientSecret\x88\x01\x01\x12\x16\n" +
 	"\x06scopes\x18\x04 \x03(\tR\x06scopes\x12\x1f\n" +
 	"\baudience\x18\x05 \x01(\tH\x03R\baudience\x88\x01\x01B\f\n" +
 	"\n" +
@@ -2838,15 +2839,15 @@ const file_hookwheel_v1_endpoint_proto_rawDesc = "" +
 	"\n" +
 	"_client_idB\x10\n" +
 	"\x0e_client_secretB\v\n" +
-	"\t_audience\"\xc5\x01\n" +
+	"\t_audience\"\xcb\x01\n" +
 	"\x03Tls\x122\n" +
-	"\x12client_certificate\x18\x01 \x01(\tH\x00R\x11clientCertificate\x88\x01\x01\x12\"\n" +
+	"\x12client_certificate\x18\x01 \x01(\tH\x00R\x11clientCertificate\x88\x01\x01\x12(\n" +
 	"\n" +
-	"client_key\x18\x02 \x01(\tH\x01R\tclientKey\x88\x01\x01\x12,\n" +
+	"client_key\x18\x02 \x01(\tB\x04\xf0\xa0\x1c\x01H\x01R\tclientKey\x88\x01\x01\x12,\n" +
 	"\x0fca_certificates\x18\x03 \x01(\tH\x02R\x0ecaCertificates\x88\x01\x01B\x15\n" +
 	"\x13_client_certificateB\r\n" +
 	"\v_client_keyB\x12\n" +
-	"\x10_ca_certificates\"\xff\x03\n" +
+	"\x10_ca_certificates\"\x85\x04\n" +
 	"\rEndpointStats\x12,\n" +
 	"\x06health\x18\x01 \x01(\x0e2\x14.hookwheel.v1.HealthR\x06health\x12\x18\n" +
 	"\apending\x18\x02 \x01(\x03R\apending\x12\x12\n" +
@@ -2858,9 +2859,9 @@ const file_hookwheel_v1_endpoint_proto_rawDesc = "" +
 	"\n" +
 	"unresolved\x18\x14 \x01(\x03R\n" +
 	"unresolved\x12?\n" +
-	"\rfailing_since\x18P \x01(\v2\x1a.google.protobuf.TimestampR\ffailingSince\x12\x1d\n" +
+	"\rfailing_since\x18P \x01(\v2\x1a.google.protobuf.TimestampR\ffailingSince\x12#\n" +
 	"\n" +
-	"last_error\x18Q \x01(\tR\tlastError\x12F\n" +
+	"last_error\x18Q \x01(\tB\x04\xf0\xa0\x1c\bR\tlastError\x12F\n" +
 	"\x11last_success_time\x18R \x01(\v2\x1a.google.protobuf.TimestampR\x0flastSuccessTime\"\xbe\x01\n" +
 	"\vStatsMinute\x129\n" +
 	"\n" +
@@ -3132,6 +3133,7 @@ func file_hookwheel_v1_endpoint_proto_init() {
 	}
 	file_hookwheel_v1_event_proto_init()
 	file_hookwheel_v1_retry_proto_init()
+	file_hookwheel_v1_secret_proto_init()
 	file_hookwheel_v1_endpoint_proto_msgTypes[0].OneofWrappers = []any{
 		(*Endpoint_Url)(nil),
 		(*Endpoint_Cli)(nil),

@@ -30,7 +30,7 @@ type Job struct {
 	Id string `protobuf:"bytes,1,opt,name=id,proto3" json:"id,omitempty"`
 	// The id of its project.
 	Project string `protobuf:"bytes,2,opt,name=project,proto3" json:"project,omitempty"`
-	// The URL that it calls, with credentials masked.
+	// The URL that it calls, with credentials masked. Viewers see only its origin.
 	Url string `protobuf:"bytes,3,opt,name=url,proto3" json:"url,omitempty"`
 	// The HTTP method.
 	Method string `protobuf:"bytes,4,opt,name=method,proto3" json:"method,omitempty"`
@@ -522,11 +522,11 @@ var File_hookwheel_v1_job_proto protoreflect.FileDescriptor
 
 const file_hookwheel_v1_job_proto_rawDesc = "" +
 	"\n" +
-	"\x16hookwheel/v1/job.proto\x12\fhookwheel.v1\x1a\x1egoogle/protobuf/duration.proto\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x1bhookwheel/v1/delivery.proto\x1a\x18hookwheel/v1/retry.proto\"\xbb\x05\n" +
+	"\x16hookwheel/v1/job.proto\x12\fhookwheel.v1\x1a\x1egoogle/protobuf/duration.proto\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x1bhookwheel/v1/delivery.proto\x1a\x18hookwheel/v1/retry.proto\x1a\x19hookwheel/v1/secret.proto\"\xc1\x05\n" +
 	"\x03Job\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\tR\x02id\x12\x18\n" +
-	"\aproject\x18\x02 \x01(\tR\aproject\x12\x10\n" +
-	"\x03url\x18\x03 \x01(\tR\x03url\x12\x16\n" +
+	"\aproject\x18\x02 \x01(\tR\aproject\x12\x16\n" +
+	"\x03url\x18\x03 \x01(\tB\x04\xf0\xa0\x1c\x03R\x03url\x12\x16\n" +
 	"\x06method\x18\x04 \x01(\tR\x06method\x122\n" +
 	"\bdelivery\x18\x05 \x01(\v2\x16.hookwheel.v1.DeliveryR\bdelivery\x12'\n" +
 	"\x0fidempotency_key\x18\x06 \x01(\tR\x0eidempotencyKey\x12;\n" +
@@ -629,6 +629,7 @@ func file_hookwheel_v1_job_proto_init() {
 	}
 	file_hookwheel_v1_delivery_proto_init()
 	file_hookwheel_v1_retry_proto_init()
+	file_hookwheel_v1_secret_proto_init()
 	type x struct{}
 	out := protoimpl.TypeBuilder{
 		File: protoimpl.DescBuilder{

@@ -843,6 +843,9 @@ type AttemptReport struct {
 	// When the listener will make the next attempt itself. Without it the listener
 	// gives the delivery back, and the retry policy decides what follows.
 	NextAttemptTime *timestamppb.Timestamp `protobuf:"bytes,13,opt,name=next_attempt_time,json=nextAttemptTime,proto3" json:"next_attempt_time,omitempty"`
+	// The listener has masked every credential that the response repeats from the
+	// request. The server masks those that it knows in any case.
+	ResponseChecked bool `protobuf:"varint,14,opt,name=response_checked,json=responseChecked,proto3" json:"response_checked,omitempty"`
 	unknownFields   protoimpl.UnknownFields
 	sizeCache       protoimpl.SizeCache
 }
@@ -966,6 +969,13 @@ func (x *AttemptReport) GetNextAttemptTime() *timestamppb.Timestamp {
 		return x.NextAttemptTime
 	}
 	return nil
+}
+
+func (x *AttemptReport) GetResponseChecked() bool {
+	if x != nil {
+		return x.ResponseChecked
+	}
+	return false
 }
 
 // The answer to a ReportRequest.
@@ -1094,7 +1104,7 @@ const file_hookwheel_v1_listener_proto_rawDesc = "" +
 	"\tsend_time\x18\x05 \x01(\v2\x1a.google.protobuf.TimestampR\bsendTime\x12\x1e\n" +
 	"\n" +
 	"disconnect\x18\x06 \x01(\bR\n" +
-	"disconnect\"\xd7\x04\n" +
+	"disconnect\"\x82\x05\n" +
 	"\rAttemptReport\x12\x1a\n" +
 	"\bdelivery\x18\x01 \x01(\tR\bdelivery\x12\x18\n" +
 	"\aattempt\x18\x02 \x01(\x05R\aattempt\x129\n" +
@@ -1112,7 +1122,8 @@ const file_hookwheel_v1_listener_proto_rawDesc = "" +
 	" \x03(\v2\x14.hookwheel.v1.HeaderR\x0fresponseHeaders\x12#\n" +
 	"\rresponse_body\x18\v \x01(\fR\fresponseBody\x12-\n" +
 	"\x12response_truncated\x18\f \x01(\bR\x11responseTruncated\x12F\n" +
-	"\x11next_attempt_time\x18\r \x01(\v2\x1a.google.protobuf.TimestampR\x0fnextAttemptTime\"&\n" +
+	"\x11next_attempt_time\x18\r \x01(\v2\x1a.google.protobuf.TimestampR\x0fnextAttemptTime\x12)\n" +
+	"\x10response_checked\x18\x0e \x01(\bR\x0fresponseChecked\"&\n" +
 	"\x0eReportResponse\x12\x14\n" +
 	"\x05ended\x18\x01 \x03(\tR\x05endedB?Z=github.com/hookwheel/hookwheel/proto/hookwheel/v1;hookwheelv1b\x06proto3"
 

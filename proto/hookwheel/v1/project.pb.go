@@ -57,8 +57,11 @@ type Project struct {
 	// The most events and jobs to accept in a second; more are refused with 429.
 	// Default: 0, no limit. Only an admin can change it.
 	IngestLimitPerSecond *float64 `protobuf:"fixed64,31,opt,name=ingest_limit_per_second,json=ingestLimitPerSecond,proto3,oneof" json:"ingest_limit_per_second,omitempty"`
-	unknownFields        protoimpl.UnknownFields
-	sizeCache            protoimpl.SizeCache
+	// Output only. Set if the node that answered runs with `serve --dev`, and so
+	// lets this project call loopback addresses, whatever `egress` says.
+	DevAllowsLoopback *bool `protobuf:"varint,40,opt,name=dev_allows_loopback,json=devAllowsLoopback,proto3,oneof" json:"dev_allows_loopback,omitempty"`
+	unknownFields     protoimpl.UnknownFields
+	sizeCache         protoimpl.SizeCache
 }
 
 func (x *Project) Reset() {
@@ -182,6 +185,13 @@ func (x *Project) GetIngestLimitPerSecond() float64 {
 	return 0
 }
 
+func (x *Project) GetDevAllowsLoopback() bool {
+	if x != nil && x.DevAllowsLoopback != nil {
+		return *x.DevAllowsLoopback
+	}
+	return false
+}
+
 // Exceptions to the rule that a URL must be HTTPS and lead to a public address.
 // None of them opens cloud metadata addresses or Hookwheel's own control and
 // cluster ports.
@@ -195,7 +205,7 @@ type EgressPolicy struct {
 	// `*.svc.cluster.local`.
 	AllowHosts []string `protobuf:"bytes,3,rep,name=allow_hosts,json=allowHosts,proto3" json:"allow_hosts,omitempty"`
 	// An HTTP CONNECT proxy to send through. Its credentials are masked in
-	// answers.
+	// answers, and viewers see only its origin.
 	ProxyUrl      *string `protobuf:"bytes,4,opt,name=proxy_url,json=proxyUrl,proto3,oneof" json:"proxy_url,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -1259,7 +1269,7 @@ var File_hookwheel_v1_project_proto protoreflect.FileDescriptor
 
 const file_hookwheel_v1_project_proto_rawDesc = "" +
 	"\n" +
-	"\x1ahookwheel/v1/project.proto\x12\fhookwheel.v1\x1a\x1egoogle/protobuf/duration.proto\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x18hookwheel/v1/retry.proto\"\xac\x06\n" +
+	"\x1ahookwheel/v1/project.proto\x12\fhookwheel.v1\x1a\x1egoogle/protobuf/duration.proto\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x18hookwheel/v1/retry.proto\x1a\x19hookwheel/v1/secret.proto\"\xf9\x06\n" +
 	"\aProject\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\tR\x02id\x12\x17\n" +
 	"\x04name\x18\x02 \x01(\tH\x00R\x04name\x88\x01\x01\x129\n" +
@@ -1276,21 +1286,23 @@ const file_hookwheel_v1_project_proto_rawDesc = "" +
 	"\x11history_retention\x18\r \x01(\v2\x19.google.protobuf.DurationR\x10historyRetention\x12(\n" +
 	"\rheader_prefix\x18\x0e \x01(\tH\x01R\fheaderPrefix\x88\x01\x01\x12B\n" +
 	"\x1bmonthly_traffic_limit_bytes\x18\x1e \x01(\x03H\x02R\x18monthlyTrafficLimitBytes\x88\x01\x01\x12:\n" +
-	"\x17ingest_limit_per_second\x18\x1f \x01(\x01H\x03R\x14ingestLimitPerSecond\x88\x01\x01\x1a9\n" +
+	"\x17ingest_limit_per_second\x18\x1f \x01(\x01H\x03R\x14ingestLimitPerSecond\x88\x01\x01\x123\n" +
+	"\x13dev_allows_loopback\x18( \x01(\bH\x04R\x11devAllowsLoopback\x88\x01\x01\x1a9\n" +
 	"\vLabelsEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
 	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01B\a\n" +
 	"\x05_nameB\x10\n" +
 	"\x0e_header_prefixB\x1e\n" +
 	"\x1c_monthly_traffic_limit_bytesB\x1a\n" +
-	"\x18_ingest_limit_per_second\"\xb9\x01\n" +
+	"\x18_ingest_limit_per_secondB\x16\n" +
+	"\x14_dev_allows_loopback\"\xbf\x01\n" +
 	"\fEgressPolicy\x12\"\n" +
 	"\n" +
 	"allow_http\x18\x01 \x01(\bH\x00R\tallowHttp\x88\x01\x01\x12%\n" +
 	"\x0eallow_networks\x18\x02 \x03(\tR\rallowNetworks\x12\x1f\n" +
 	"\vallow_hosts\x18\x03 \x03(\tR\n" +
-	"allowHosts\x12 \n" +
-	"\tproxy_url\x18\x04 \x01(\tH\x01R\bproxyUrl\x88\x01\x01B\r\n" +
+	"allowHosts\x12&\n" +
+	"\tproxy_url\x18\x04 \x01(\tB\x04\xf0\xa0\x1c\x02H\x01R\bproxyUrl\x88\x01\x01B\r\n" +
 	"\v_allow_httpB\f\n" +
 	"\n" +
 	"_proxy_url\"\xac\x01\n" +
@@ -1458,6 +1470,7 @@ func file_hookwheel_v1_project_proto_init() {
 		return
 	}
 	file_hookwheel_v1_retry_proto_init()
+	file_hookwheel_v1_secret_proto_init()
 	file_hookwheel_v1_project_proto_msgTypes[0].OneofWrappers = []any{}
 	file_hookwheel_v1_project_proto_msgTypes[1].OneofWrappers = []any{}
 	file_hookwheel_v1_project_proto_msgTypes[15].OneofWrappers = []any{}

@@ -943,7 +943,7 @@ var File_hookwheel_v1_stats_proto protoreflect.FileDescriptor
 
 const file_hookwheel_v1_stats_proto_rawDesc = "" +
 	"\n" +
-	"\x18hookwheel/v1/stats.proto\x12\fhookwheel.v1\x1a\x1egoogle/protobuf/duration.proto\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x1bhookwheel/v1/delivery.proto\x1a\x1bhookwheel/v1/endpoint.proto\"\xe7\x02\n" +
+	"\x18hookwheel/v1/stats.proto\x12\fhookwheel.v1\x1a\x1egoogle/protobuf/duration.proto\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x1bhookwheel/v1/delivery.proto\x1a\x1bhookwheel/v1/endpoint.proto\x1a\x19hookwheel/v1/secret.proto\"\xe7\x02\n" +
 	"\bActivity\x129\n" +
 	"\n" +
 	"start_time\x18\x01 \x01(\v2\x1a.google.protobuf.TimestampR\tstartTime\x12\x1a\n" +
@@ -970,7 +970,7 @@ const file_hookwheel_v1_stats_proto_rawDesc = "" +
 	"\x04name\x18\x02 \x01(\tR\x04name\x12\x16\n" +
 	"\x06paused\x18\x03 \x01(\bR\x06paused\x12\x1a\n" +
 	"\bdisabled\x18\x04 \x01(\bR\bdisabled\x121\n" +
-	"\x05stats\x18\x05 \x01(\v2\x1b.hookwheel.v1.EndpointStatsR\x05stats\"\xfd\x02\n" +
+	"\x05stats\x18\x05 \x01(\v2\x1b.hookwheel.v1.EndpointStatsR\x05stats\"\x83\x03\n" +
 	"\x0fDeadLetterGroup\x12\x1a\n" +
 	"\bendpoint\x18\x01 \x01(\tR\bendpoint\x12#\n" +
 	"\rendpoint_name\x18\x02 \x01(\tR\fendpointName\x12?\n" +
@@ -979,9 +979,9 @@ const file_hookwheel_v1_stats_proto_rawDesc = "" +
 	"statusCode\x12\x14\n" +
 	"\x05count\x18\x05 \x01(\x03R\x05count\x127\n" +
 	"\tlast_time\x18\x06 \x01(\v2\x1a.google.protobuf.TimestampR\blastTime\x12#\n" +
-	"\rlast_delivery\x18\a \x01(\tR\flastDelivery\x12\x1d\n" +
+	"\rlast_delivery\x18\a \x01(\tR\flastDelivery\x12#\n" +
 	"\n" +
-	"last_error\x18\b \x01(\tR\tlastError\x124\n" +
+	"last_error\x18\b \x01(\tB\x04\xf0\xa0\x1c\bR\tlastError\x124\n" +
 	"\x06filter\x18\t \x01(\v2\x1c.hookwheel.v1.DeliveryFilterR\x06filter\"\x90\x01\n" +
 	"\x12GetActivityRequest\x12\x18\n" +
 	"\aproject\x18\x01 \x01(\tR\aproject\x121\n" +
@@ -1091,6 +1091,7 @@ func file_hookwheel_v1_stats_proto_init() {
 	}
 	file_hookwheel_v1_delivery_proto_init()
 	file_hookwheel_v1_endpoint_proto_init()
+	file_hookwheel_v1_secret_proto_init()
 	type x struct{}
 	out := protoimpl.TypeBuilder{
 		File: protoimpl.DescBuilder{

@@ -1,0 +1,73 @@
+package mask
+
+import (
+	"sync"
+
+	"google.golang.org/protobuf/proto"
+	"google.golang.org/protobuf/reflect/protoreflect"
+
+	hookwheelv1 "github.com/hookwheel/hookwheel/proto/hookwheel/v1"
+)
+
+const (
+	unmarked      = hookwheelv1.SecretKind_SECRET_KIND_UNSPECIFIED
+	writeOnly     = hookwheelv1.SecretKind_SECRET_KIND_WRITE_ONLY
+	urlSetting    = hookwheelv1.SecretKind_SECRET_KIND_URL_SETTING
+	calledURL     = hookwheelv1.SecretKind_SECRET_KIND_CALLED_URL
+	customHeaders = hookwheelv1.SecretKind_SECRET_KIND_CUSTOM_HEADERS
+	ingestURL     = hookwheelv1.SecretKind_SECRET_KIND_INGEST_URL
+	filter        = hookwheelv1.SecretKind_SECRET_KIND_FILTER
+	errorMessage  = hookwheelv1.SecretKind_SECRET_KIND_ERROR
+)
+
+// markOf returns the mark that a field has in its proto.
+func markOf(field protoreflect.FieldDescriptor) hookwheelv1.SecretKind {
+	return proto.GetExtension(field.Options(), hookwheelv1.E_Secret).(hookwheelv1.SecretKind)
+}
+
+// headerType is in every message that holds a stored request or response.
+var headerType = new(hookwheelv1.Header).ProtoReflect().Descriptor()
+
+// typesWithSecrets caches the results of canHoldSecrets.
+var typesWithSecrets sync.Map
+
+// CanHoldSecrets reports whether Reader.Mask could change a message of this one's type.
+func CanHoldSecrets(message proto.Message) bool {
+	return canHoldSecrets(message.ProtoReflect().Descriptor())
+}
+
+func canHoldSecrets(message protoreflect.MessageDescriptor) bool {
+	known, found := typesWithSecrets.Load(message)
+	if !found {
+		known = reachesSecret(message, make(map[protoreflect.MessageDescriptor]bool))
+		typesWithSecrets.Store(message, known)
+	}
+	return known.(bool)
+}
+
+func reachesSecret(message protoreflect.MessageDescriptor, seen map[protoreflect.MessageDescriptor]bool) bool {
+	seen[message] = true
+	for i := range message.Fields().Len() {
+		field := message.Fields().Get(i)
+		if inner := field.Message(); markOf(field) != unmarked || inner != nil && !seen[inner] && reachesSecret(inner, seen) {
+			return true
+		}
+	}
+	return message == headerType
+}
+
+// rewrite passes each text of a field through change, with its key if the field is a map.
+func rewrite(message protoreflect.Message, field protoreflect.FieldDescriptor, change func(key, text string) string) {
+	switch value := message.Get(field); {
+	case field.IsMap():
+		for key, entry := range value.Map().Range {
+			value.Map().Set(key, protoreflect.ValueOfString(change(key.String(), entry.String())))
+		}
+	case field.IsList():
+		for i := range value.List().Len() {
+			value.List().Set(i, protoreflect.ValueOfString(change("", value.List().Get(i).String())))
+		}
+	default:
+		message.Set(field, protoreflect.ValueOfString(change("", value.String())))
+	}
+}

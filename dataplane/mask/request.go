@@ -1,0 +1,112 @@
+package mask
+
+import (
+	"bytes"
+	"slices"
+	"strings"
+
+	"github.com/hookwheel/hookwheel/dataplane/internal/header"
+	hookwheelv1 "github.com/hookwheel/hookwheel/proto/hookwheel/v1"
+)
+
+// Channel is what the configuration says about the secrets in a channel's requests.
+type Channel struct {
+	// System is true for the channel of notifications.
+	System bool
+	// IngestToken and Verification are the current ones, unmasked.
+	IngestToken  string
+	Verification *hookwheelv1.Verification
+	// TokenHeaders are those that its verification has ever taken a token from.
+	TokenHeaders []string
+}
+
+// TokenHeader returns the header that a verification takes a token from, if the
+// user named one. The presets' headers are masked by their names.
+func TokenHeader(verification *hookwheelv1.Verification) string {
+	if verification.GetProvider() != "token" {
+		return ""
+	}
+	return verification.GetHeader()
+}
+
+// maskRequest masks a stored inbound request.
+func (r *Reader) maskRequest(request *hookwheelv1.Payload) {
+	if !r.Trusted {
+		secrets := r.secretsOf(request)
+		defer secrets.Release()
+		request.Body = secrets.Mask(replace(request.Body, secretsInBody(request), whole))
+		if r.Channel.System {
+			request.Body = replace(request.Body, urlsInNotification(request.Body), origin)
+		}
+		request.Path, request.Query = maskText(secrets, request.Path), maskText(secrets, request.Query)
+		for _, field := range request.Headers {
+			field.Value = secrets.Mask(field.Value)
+		}
+		maskNamed(request.Headers, r.Channel.TokenHeaders...)
+	}
+	request.Query = strings.TrimPrefix(URL("/?"+request.Query), "/?")
+	maskCredentials(request.Headers)
+}
+
+func maskText(secrets *Secrets, text string) string {
+	return strings.ToValidUTF8(string(secrets.Mask([]byte(text))), "\uFFFD")
+}
+
+// secretsOf collects the channel's secrets, and those in the body of one of its requests.
+func (r *Reader) secretsOf(request *hookwheelv1.Payload) *Secrets {
+	secrets, verification := NewSecrets(), r.Channel.Verification
+	for _, text := range slices.Concat(verification.GetSecrets(), []string{verification.GetVerifyToken(), r.Channel.IngestToken}) {
+		secrets.add(passwordName, []byte(text))
+	}
+	for _, field := range request.GetHeaders() {
+		if isAmong(field.Name, r.Channel.TokenHeaders...) {
+			secrets.addHeader([]byte(field.Name), field.Value)
+		}
+	}
+	var previous []byte
+	for _, place := range secretsInBody(request) {
+		// A batch repeats its secret in each item.
+		if text := request.Body[place.start:place.end]; !bytes.Equal(text, previous) {
+			secrets.add(passwordName, text)
+			previous = text
+		}
+	}
+	return secrets
+}
+
+// maskRejection covers a token that came in another header than the one that the
+// channel named at the time.
+func (r *Reader) maskRejection(rejection *hookwheelv1.Rejection) {
+	headers, tokenHeader := rejection.Request.GetHeaders(), TokenHeader(r.Channel.Verification)
+	maskNamed(headers, tokenHeader)
+	if rejection.Reason == hookwheelv1.RejectionReason_REJECTION_REASON_MISSING_HEADER && (tokenHeader != "" || !r.Trusted) {
+		for _, field := range headers {
+			field.Value = []byte(Masked)
+		}
+	}
+}
+
+// maskCredentials is AppendHeaders for the headers of a message.
+func maskCredentials(headers []*hookwheelv1.Header) {
+	for _, field := range headers {
+		field.Value = appendValue(nil, []byte(field.Name), field.Value)
+	}
+}
+
+func maskNamed(headers []*hookwheelv1.Header, names ...string) {
+	for _, field := range headers {
+		if isAmong(field.Name, names...) {
+			field.Value = []byte(Masked)
+		}
+	}
+}
+
+// valueOf returns the first value of a header, or nil.
+func valueOf(headers []*hookwheelv1.Header, name string) []byte {
+	for _, field := range headers {
+		if header.Is(field.Name, name) {
+			return field.Value
+		}
+	}
+	return nil
+}

@@ -1,0 +1,96 @@
+package mask
+
+import (
+	"bytes"
+	"compress/gzip"
+	"errors"
+	"io"
+	"sync"
+
+	"github.com/hookwheel/hookwheel/dataplane/internal/header"
+)
+
+// maxInflatedBytes is how much of a compressed body is searched.
+const maxInflatedBytes = 256 << 10
+
+// Response is what is kept of a recipient's answer.
+type Response struct {
+	// Headers is a header block.
+	Headers, Body []byte
+	// Truncated says that Body is only the start of the body.
+	Truncated bool
+}
+
+// MayEcho reports whether a response has any text that could repeat a
+// credential. Most do not, and then none need be collected.
+func (r Response) MayEcho() bool {
+	for name, value := range header.All(r.Headers) {
+		if !isPlainHeader(name) && string(value) != Masked {
+			return true
+		}
+	}
+	return len(r.Body) >= minCredentialBytes
+}
+
+// MaskResponse masks the secrets in a response, and reports whether it could
+// search all of it. A compressed body that holds a secret is kept inflated, up to
+// limit bytes. Nothing is allocated for a plain response that holds none.
+func (s *Secrets) MaskResponse(r Response, limit int) (_ Response, checked bool) {
+	if len(s.list) == 0 {
+		return r, true
+	}
+	r.Headers = s.maskHeaders(r.Headers)
+	if bytes.HasPrefix(r.Body, []byte("\x1f\x8b")) { // Every gzip stream starts so.
+		return s.maskCompressed(r, limit)
+	}
+	r.Body = replace(r.Body, s.find(r.Body, r.Truncated), whole)
+	coding, _ := header.Get(r.Headers, "Content-Encoding")
+	return r, !s.incomplete && (len(r.Body) == 0 || isAmong(coding, "", "identity"))
+}
+
+func (s *Secrets) maskHeaders(block []byte) []byte {
+	var found []span
+	start := 0
+	for line := range bytes.Lines(block) {
+		// The name is searched too, since a short secret is known by it.
+		if name, _, _ := bytes.Cut(line, []byte(":")); !isPlainHeader(name) {
+			for _, match := range s.find(bytes.TrimRight(line, "\r\n"), false) {
+				found = append(found, span{start + match.start, start + match.end})
+			}
+		}
+		start += len(line)
+	}
+	return replace(block, found, whole)
+}
+
+// inflater is the memory that inflating one body takes.
+type inflater struct {
+	reader gzip.Reader
+	output bytes.Buffer
+}
+
+var inflaters = sync.Pool{New: func() any { return new(inflater) }}
+
+func (s *Secrets) maskCompressed(r Response, limit int) (_ Response, checked bool) {
+	in := inflaters.Get().(*inflater)
+	defer inflaters.Put(in)
+	in.output.Reset()
+	err := in.reader.Reset(bytes.NewReader(r.Body))
+	if err == nil {
+		_, err = io.CopyN(&in.output, &in.reader, maxInflatedBytes)
+	}
+	// No error means that there is more than maxInflatedBytes.
+	ended := errors.Is(err, io.EOF)
+	found := s.find(in.output.Bytes(), !ended)
+	if len(found) == 0 {
+		return r, !s.incomplete && (ended || errors.Is(err, io.ErrUnexpectedEOF))
+	}
+	body := replace(in.output.Bytes(), found, whole)
+	plain := Response{Body: body[:min(len(body), limit)], Truncated: !ended || len(body) > limit}
+	for name, value := range header.All(r.Headers) {
+		if !header.Is(name, "Content-Encoding") {
+			plain.Headers = header.AppendField(plain.Headers, name, value)
+		}
+	}
+	return plain, !s.incomplete
+}

@@ -1,0 +1,84 @@
+package mask
+
+import (
+	"fmt"
+	"strings"
+
+	"google.golang.org/protobuf/proto"
+	"google.golang.org/protobuf/reflect/protoreflect"
+)
+
+// NothingStored is the problem of a mask that stands for no stored value.
+const NothingStored = Masked + " stands for a hidden value, but none is stored here; give the real one"
+
+// Refusal says why a mask in some settings cannot be replaced.
+type Refusal struct{ Field, Problem string }
+
+// Restore replaces each mask in the marked fields of settings with the value in
+// stored, whichever role the mask was shown to. It refuses any other mask, so
+// that none is ever saved.
+func Restore(settings, stored proto.Message) *Refusal {
+	return restore(settings.ProtoReflect(), stored.ProtoReflect(), "")
+}
+
+func restore(settings, stored protoreflect.Message, prefix string) (refusal *Refusal) {
+	fields := settings.Descriptor().Fields()
+	for i := 0; i < fields.Len() && refusal == nil; i++ {
+		field := fields.Get(i)
+		if !settings.Has(field) {
+			continue
+		}
+		path, value, old := prefix+field.TextName(), settings.Get(field), stored.Get(field)
+		switch mark := markOf(field); {
+		case mark == unmarked:
+			if field.Message() != nil && field.Cardinality() != protoreflect.Repeated {
+				refusal = restore(value.Message(), old.Message(), path+".")
+			}
+		case field.IsMap():
+			refusal = restoreMap(path, value.Map(), old.Map())
+		case field.IsList():
+			refusal = restoreList(path, value.List(), old.List())
+		case value.String() == Masked && old.String() == "":
+			refusal = &Refusal{path, NothingStored}
+		case value.String() == Masked, mark == urlSetting && IsShownURL(value.String(), old.String()):
+			settings.Set(field, old)
+		case mark == urlSetting && holdsMask(value.String()):
+			// Hidden credentials are never moved into a different URL.
+			refusal = &Refusal{path, Masked + " stands for hidden credentials; a new URL must have the real ones"}
+		}
+	}
+	return refusal
+}
+
+func holdsMask(url string) bool {
+	return strings.Contains(url, Masked+"@") || strings.Contains(url, "="+Masked) || strings.Contains(url, "/"+Masked)
+}
+
+func restoreMap(path string, entries, stored protoreflect.Map) *Refusal {
+	for key, entry := range entries.Range {
+		if entry.String() != Masked {
+			continue
+		}
+		if !stored.Has(key) || stored.Get(key).String() == "" {
+			return &Refusal{path + "[" + key.String() + "]", NothingStored}
+		}
+		entries.Set(key, stored.Get(key))
+	}
+	return nil
+}
+
+func restoreList(path string, items, stored protoreflect.List) *Refusal {
+	for i := range items.Len() {
+		switch field := fmt.Sprintf("%s[%d]", path, i); {
+		case items.Get(i).String() != Masked:
+		case items.Len() < stored.Len():
+			// Going by position would end a rotation by keeping the old secret.
+			return &Refusal{field, fmt.Sprintf("%s could stand for any of the %d stored secrets; give the real one", Masked, stored.Len())}
+		case i >= stored.Len():
+			return &Refusal{field, NothingStored}
+		default:
+			items.Set(i, stored.Get(i))
+		}
+	}
+	return nil
+}
