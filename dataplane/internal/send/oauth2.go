@@ -116,7 +116,7 @@ func (c *call) askForToken(client *oauth2Client, inForm bool, answer *Result) *f
 	u, body := client.route.url, client.form
 	head := u.appendRequestTarget(append(c.head[:0], "POST "...), nil, nil)
 	head = header.Append(append(head, " HTTP/1.1"+crlf...), "Host", u.authority())
-	head = header.Append(head, "User-Agent", "Hookwheel")
+	head = appendUserAgent(head)
 	head = header.Append(head, "Accept", "application/json")
 	head = header.Append(head, "Content-Type", "application/x-www-form-urlencoded")
 	if inForm {

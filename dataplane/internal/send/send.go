@@ -125,7 +125,7 @@ type Sender struct {
 	lifetime context.Context
 	end      context.CancelFunc
 
-	calls, parsers, writeBuffers sync.Pool
+	calls, writeBuffers sync.Pool
 }
 
 // New returns a Sender. It starts no goroutine.
@@ -143,7 +143,6 @@ func New(config Config) *Sender {
 	}
 	s.lifetime, s.end = context.WithCancel(context.Background())
 	s.calls.New = func() any { return &call{sender: s, reader: bufio.NewReaderSize(nil, readBufferBytes)} }
-	s.parsers.New = func() any { return newParser() }
 	s.writeBuffers.New = func() any { return new([singleWriteBytes]byte) }
 	return s
 }

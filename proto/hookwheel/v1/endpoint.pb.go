@@ -210,6 +210,8 @@ const (
 	PreviewResult_PREVIEW_RESULT_TRANSFORM_SKIPPED PreviewResult = 4
 	// The transform fails: the delivery would be dead.
 	PreviewResult_PREVIEW_RESULT_TRANSFORM_ERROR PreviewResult = 5
+	// The event cannot be sent: its method is TRACE, for example.
+	PreviewResult_PREVIEW_RESULT_UNSENDABLE PreviewResult = 6
 )
 
 // Enum value maps for PreviewResult.
@@ -221,6 +223,7 @@ var (
 		3: "PREVIEW_RESULT_FILTER_ERROR",
 		4: "PREVIEW_RESULT_TRANSFORM_SKIPPED",
 		5: "PREVIEW_RESULT_TRANSFORM_ERROR",
+		6: "PREVIEW_RESULT_UNSENDABLE",
 	}
 	PreviewResult_value = map[string]int32{
 		"PREVIEW_RESULT_UNSPECIFIED":       0,
@@ -229,6 +232,7 @@ var (
 		"PREVIEW_RESULT_FILTER_ERROR":      3,
 		"PREVIEW_RESULT_TRANSFORM_SKIPPED": 4,
 		"PREVIEW_RESULT_TRANSFORM_ERROR":   5,
+		"PREVIEW_RESULT_UNSENDABLE":        6,
 	}
 )
 
@@ -2971,14 +2975,15 @@ const file_hookwheel_v1_endpoint_proto_rawDesc = "" +
 	"\x12HEALTH_UNSPECIFIED\x10\x00\x12\x12\n" +
 	"\x0eHEALTH_HEALTHY\x10\x01\x12\x13\n" +
 	"\x0fHEALTH_DEGRADED\x10\x02\x12\x0f\n" +
-	"\vHEALTH_DOWN\x10\x03*\xd0\x01\n" +
+	"\vHEALTH_DOWN\x10\x03*\xef\x01\n" +
 	"\rPreviewResult\x12\x1e\n" +
 	"\x1aPREVIEW_RESULT_UNSPECIFIED\x10\x00\x12\x17\n" +
 	"\x13PREVIEW_RESULT_SENT\x10\x01\x12\x1b\n" +
 	"\x17PREVIEW_RESULT_NO_MATCH\x10\x02\x12\x1f\n" +
 	"\x1bPREVIEW_RESULT_FILTER_ERROR\x10\x03\x12$\n" +
 	" PREVIEW_RESULT_TRANSFORM_SKIPPED\x10\x04\x12\"\n" +
-	"\x1ePREVIEW_RESULT_TRANSFORM_ERROR\x10\x052\xfc\b\n" +
+	"\x1ePREVIEW_RESULT_TRANSFORM_ERROR\x10\x05\x12\x1d\n" +
+	"\x19PREVIEW_RESULT_UNSENDABLE\x10\x062\xfc\b\n" +
 	"\x0fEndpointService\x12[\n" +
 	"\x0eCreateEndpoint\x12#.hookwheel.v1.CreateEndpointRequest\x1a$.hookwheel.v1.CreateEndpointResponse\x12R\n" +
 	"\vGetEndpoint\x12 .hookwheel.v1.GetEndpointRequest\x1a!.hookwheel.v1.GetEndpointResponse\x12X\n" +
