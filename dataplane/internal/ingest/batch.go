@@ -27,6 +27,7 @@ type batch struct {
 	received []byte // the request's own headers
 	headers  []byte // the items' header blocks, end to end
 	items    []batchItem
+	defaults Submission // what the request's headers give each item
 }
 
 type batchItem struct {
@@ -51,6 +52,9 @@ func (m *itemMembers) fields() []field {
 func (s *Server) publishBatch(x *exchange) *refusal {
 	x.scratch = header.Forwardable(x.scratch, x.http.Request.Header.RawHeaders())
 	b := batch{server: s, exchange: x, received: x.scratch}
+	if r := b.readDefaults(); r != nil {
+		return r
+	}
 	if r := b.read(newDocument(x.body.bytes)); r != nil {
 		return r
 	}
@@ -141,6 +145,7 @@ func (b *batch) readItem(submission *Submission, m *itemMembers) (r *refusal) {
 	if submission.DeliverAt, r = b.server.scheduleValue(m.deliverAt, b.exchange.project); r != nil {
 		return r.in("deliver_at")
 	}
+	b.applyDefaults(submission, m)
 	return b.readRequest(&submission.Request, submission.Channel, &m.payload)
 }
 

@@ -67,6 +67,11 @@ func (s *Server) submitJob(x *exchange) *refusal {
 	if r := adoptKeyHeader(job, &x.http.Request.Header); r != nil {
 		return r
 	}
+	if members.deliverAt.absent() {
+		if job.DeliverAt, r = s.schedule(string(x.http.Request.Header.Peek("Deliver-At")), x.project); r != nil {
+			return r.in("Deliver-At")
+		}
+	}
 	// Last, because it may ask a name server.
 	if job.URL, r = s.readJobURL(members.url, x.project); r != nil {
 		return r.in("url")
