@@ -3,6 +3,7 @@ package notify
 import (
 	"time"
 
+	"github.com/hookwheel/hookwheel/dataplane/clock"
 	"github.com/hookwheel/hookwheel/dataplane/internal/record"
 	"github.com/hookwheel/hookwheel/dataplane/routing"
 	hookwheelv1 "github.com/hookwheel/hookwheel/proto/hookwheel/v1"
@@ -37,6 +38,18 @@ func earlier(a, b owed) owed {
 		return b
 	}
 	return a
+}
+
+// forgetFutureTimes clears the times of past notifications that a clock which was
+// ahead has stored. They would delay the next ones by as much as it was wrong.
+func forgetFutureTimes(reported *record.Reported, now time.Time) {
+	latest := now.Add(clock.MaxSkew).UnixMilli()
+	if reported.GetDownMs() > latest {
+		reported.DownMs = 0
+	}
+	if reported.GetDeadMs() > latest {
+		reported.DeadMs = 0
+	}
 }
 
 func owedForHealth(state *record.Queue, endpoint *routing.Endpoint) owed {

@@ -8,6 +8,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/hookwheel/hookwheel/dataplane/clock"
 	"github.com/hookwheel/hookwheel/dataplane/internal/keys"
 	"github.com/hookwheel/hookwheel/dataplane/internal/partition"
 	"github.com/hookwheel/hookwheel/dataplane/internal/record"
@@ -56,6 +57,7 @@ func (n *Notifier) rouse() {
 // Run makes notifications as they fall due, until ctx ends.
 func (n *Notifier) Run(ctx context.Context) {
 	defer n.running.Delete(n.replica.Number)
+	var last time.Time
 	for ctx.Err() == nil {
 		n.mu.Lock()
 		queues := n.changed
@@ -63,6 +65,12 @@ func (n *Notifier) Run(ctx context.Context) {
 		n.mu.Unlock()
 
 		now := n.intake.Clock.Now()
+		if last.Sub(now) > clock.MaxSkew { // The clock was put back, so the timers are too late.
+			for id := range n.timers {
+				queues[id] = struct{}{}
+			}
+		}
+		last = now
 		n.wheel.Advance(now, func(id partition.QueueID) { queues[id] = struct{}{} })
 		for id := range queues {
 			again, err := n.settle(ctx, id, now)
@@ -107,6 +115,7 @@ func (n *Notifier) settle(ctx context.Context, id partition.QueueID, now time.Ti
 	if err != nil {
 		return time.Time{}, err
 	}
+	forgetFutureTimes(state.Reported, now)
 	table := n.intake.Table
 	project, endpoint := table.Project(id.Project), table.Endpoint(id.Queue)
 	if project == nil || (endpoint == nil && id.Queue != id.Project) {
