@@ -70,12 +70,19 @@ func replaySection() form.Section {
 
 type replayView struct {
 	*hookwheelv1.Replay
-	// These are nil for a replay that is too large to count at each visit.
-	Pending, Succeeded, Dead *hookwheelv1.CountDeliveriesResponse
+	// Outcomes is nil for a replay that is too large to count at each visit.
+	Outcomes *replayOutcomes
+}
+
+// replayOutcomes counts a replay's deliveries by their status now.
+type replayOutcomes struct {
+	Pending, Succeeded, Dead, Skipped, Canceled *hookwheelv1.CountDeliveriesResponse
 }
 
 // Handled is how many of the selected it has dealt with.
-func (r replayView) Handled() int64 { return r.Created + r.Duplicates + r.Expired + r.Undeliverable }
+func (r replayView) Handled() int64 {
+	return r.Created + r.Skipped + r.Pending + r.Duplicates + r.Expired + r.Undeliverable
+}
 
 func replayPage(v *visit) error {
 	found, err := v.replays.GetReplay(v.ctx, &hookwheelv1.GetReplayRequest{Project: v.project, Id: v.id})
@@ -88,10 +95,13 @@ func replayPage(v *visit) error {
 		filter := &hookwheelv1.DeliveryFilter{Replays: []string{v.id}, Statuses: []hookwheelv1.DeliveryStatus{status}}
 		start(c, answer, v.deliveries.CountDeliveries, &hookwheelv1.CountDeliveriesRequest{Project: v.project, Filter: filter})
 	}
-	if page.Created <= maxFollowed {
-		count(&page.Pending, hookwheelv1.DeliveryStatus_DELIVERY_STATUS_PENDING)
-		count(&page.Succeeded, hookwheelv1.DeliveryStatus_DELIVERY_STATUS_SUCCEEDED)
-		count(&page.Dead, hookwheelv1.DeliveryStatus_DELIVERY_STATUS_DEAD)
+	if page.Created+page.Skipped <= maxFollowed {
+		page.Outcomes = new(replayOutcomes)
+		count(&page.Outcomes.Pending, hookwheelv1.DeliveryStatus_DELIVERY_STATUS_PENDING)
+		count(&page.Outcomes.Succeeded, hookwheelv1.DeliveryStatus_DELIVERY_STATUS_SUCCEEDED)
+		count(&page.Outcomes.Dead, hookwheelv1.DeliveryStatus_DELIVERY_STATUS_DEAD)
+		count(&page.Outcomes.Skipped, hookwheelv1.DeliveryStatus_DELIVERY_STATUS_SKIPPED)
+		count(&page.Outcomes.Canceled, hookwheelv1.DeliveryStatus_DELIVERY_STATUS_CANCELED)
 	}
 	if err := c.Wait(); err != nil {
 		return err
@@ -102,7 +112,8 @@ func replayPage(v *visit) error {
 // Moving reports whether the page should follow the replay. The counts are not
 // taken at one moment, so it goes on until they add up.
 func (r replayView) Moving() bool {
-	return r.FinishTime == nil || r.Succeeded != nil && r.Succeeded.Count+r.Dead.Count < r.Created
+	o := r.Outcomes
+	return r.FinishTime == nil || o != nil && o.Succeeded.Count+o.Dead.Count+o.Skipped.Count+o.Canceled.Count < r.Created+r.Skipped
 }
 
 func cancelReplay(v *visit) error {

@@ -47,6 +47,8 @@ func Replay() *cobra.Command {
 			{Title: "STATUS", Field: "status"},
 			{Title: "SELECTED", Field: "selected"},
 			{Title: "NEW", Field: "created"},
+			{Title: "SKIPPED", Field: "skipped"},
+			{Title: "PENDING", Field: "pending"},
 			{Title: "EXPIRED", Field: "expired"},
 			{Title: "REASON", Field: "reason"},
 		}),
@@ -100,6 +102,17 @@ func judgeReplay(s *session, replay *hookwheelv1.Replay, dryRun bool) error {
 	if expired := replay.GetExpired(); expired > 0 {
 		s.note("Payloads that have expired, and cannot be sent: %d.", expired)
 	}
+	if pending := replay.GetPending(); pending > 0 {
+		s.note("Already on their way to the same recipient, and not sent again: %d. To hurry one, use hookwheel delivery retry.", pending)
+	}
+	if undeliverable := replay.GetUndeliverable(); undeliverable > 0 {
+		s.note("With nowhere to go, and not sent: %d.", undeliverable)
+	}
+	if skipped := replay.GetSkipped(); skipped > 0 && dryRun {
+		s.note("Would be skipped, because the endpoint is disabled or has no listener: %d.", skipped)
+	} else if skipped > 0 {
+		s.note("Skipped, and not sent: %d. For the reasons: hookwheel delivery list --replay %s --status skipped", skipped, replay.GetId())
+	}
 	switch {
 	case dryRun && replay.GetSelecting():
 		s.note("This was a dry run. Counting stopped early, so there are more.")
@@ -107,6 +120,8 @@ func judgeReplay(s *session, replay *hookwheelv1.Replay, dryRun bool) error {
 		s.note("This was a dry run: nothing was sent.")
 	case replay.GetStatus() == hookwheelv1.ReplayStatus_REPLAY_STATUS_CANCELED:
 		return errors.New("the replay was canceled")
+	case replay.GetFinishTime() != nil && replay.GetSkipped() > 0 && replay.GetCreated() == 0:
+		return errors.New("the replay sent nothing: all of its deliveries were skipped")
 	}
 	return nil
 }
@@ -142,7 +157,7 @@ func progressBar(s *session) (draw func(*hookwheelv1.Replay), end func()) {
 	bar := display.AddBar(0, mpb.PrependDecorators(decor.Name("Replaying ")), mpb.AppendDecorators(decor.CountersNoUnit("%d of %d")))
 	draw = func(replay *hookwheelv1.Replay) {
 		bar.SetTotal(replay.GetSelected(), false)
-		bar.SetCurrent(replay.GetCreated() + replay.GetDuplicates() + replay.GetExpired() + replay.GetUndeliverable())
+		bar.SetCurrent(replay.GetCreated() + replay.GetSkipped() + replay.GetPending() + replay.GetDuplicates() + replay.GetExpired() + replay.GetUndeliverable())
 	}
 	return draw, func() {
 		bar.Abort(false)
