@@ -7,8 +7,6 @@ import (
 
 const maxEventTypes = 1000
 
-type typeSet = TypeSet
-
 // TypeSet matches event types, exactly or by a pattern such as invoice.*. A nil
 // set matches every type.
 type TypeSet struct {

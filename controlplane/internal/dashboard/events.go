@@ -26,13 +26,16 @@ type eventView struct {
 	Curl     string
 	Timeline timeline
 	NextPage string
+	// Unmatched are endpoints that got no delivery, and Omitted counts those beyond them.
+	Unmatched []*hookwheelv1.UnmatchedEndpoint
+	Omitted   int64
 }
 
 func eventPage(v *visit) error {
 	var event *hookwheelv1.GetEventResponse
 	var stored *hookwheelv1.GetEventPayloadResponse
 	c := v.together()
-	start(c, &event, v.events.GetEvent, &hookwheelv1.GetEventRequest{Project: v.project, Id: v.id})
+	start(c, &event, v.events.GetEvent, &hookwheelv1.GetEventRequest{Project: v.project, Id: v.id, IncludeUnmatched: true})
 	start(c, &stored, v.events.GetEventPayload, &hookwheelv1.GetEventPayloadRequest{Project: v.project, Id: v.id})
 	deliveries, listErr := v.deliveries.ListDeliveries(v.ctx, &hookwheelv1.ListDeliveriesRequest{
 		Project: v.project, Filter: &hookwheelv1.DeliveryFilter{Events: []string{v.id}}, PageSize: pageSize, PageToken: v.Typed("page"),
@@ -41,6 +44,7 @@ func eventPage(v *visit) error {
 		return err
 	}
 	page := eventView{Event: event.Event, Request: stored.Payload, Timeline: v.timeline(deliveries.Deliveries...), NextPage: deliveries.NextPageToken}
+	page.Unmatched, page.Omitted = event.Unmatched, int64(event.UnmatchedOmitted)
 	if stored.Payload != nil {
 		page.Curl = payload.Curl(stored.Payload, v.id+bodySuffix)
 	}

@@ -92,15 +92,21 @@ func (c *Client) event(ctx context.Context, scope Scope, id ids.ID) (*record.Ite
 
 // Event returns one event.
 func (c *Client) Event(ctx context.Context, scope Scope, id ids.ID) (*hookwheelv1.Event, error) {
+	shown, _, err := c.EventAndRecord(ctx, scope, id)
+	return shown, err
+}
+
+// EventAndRecord is Event, and also returns the event as it is stored.
+func (c *Client) EventAndRecord(ctx context.Context, scope Scope, id ids.ID) (*hookwheelv1.Event, *record.Event, error) {
 	item, err := c.event(ctx, scope, id)
 	if err != nil {
-		return nil, err
+		return nil, nil, err
 	}
 	statuses, err := c.statuses(ctx, scope, []*record.Item{item})
 	if err != nil {
-		return nil, err
+		return nil, nil, err
 	}
-	return scope.confine(c.presenter(scope.Project).event(item, statuses[0]), item), nil
+	return scope.confine(c.presenter(scope.Project).event(item, statuses[0]), item), item.Event, nil
 }
 
 // Payload returns an event's request, or that it has expired.

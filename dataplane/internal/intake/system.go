@@ -13,6 +13,9 @@ import (
 	"github.com/hookwheel/hookwheel/dataplane/routing"
 )
 
+// TestType is the type of the event that tests an endpoint.
+const TestType = "endpoint.test"
+
 // Notification is the body of an event on a project's system channel.
 type Notification struct {
 	Type      string    `json:"type"`
@@ -90,7 +93,7 @@ func (in *Intake) DraftNotification(project ids.ID, notification Notification) (
 // AcceptTest stores a system event that goes to one endpoint, whatever it subscribes to.
 func (in *Intake) AcceptTest(endpoint *routing.Endpoint) (event, delivery ids.ID, err error) {
 	d, err := in.draftSystemEvent(endpoint.Project, Notification{
-		Type: "endpoint.test",
+		Type: TestType,
 		Text: "A test event for endpoint " + endpoint.Name + ".",
 		Data: NotificationData{Endpoint: ids.Endpoint.Format(endpoint.ID), EndpointName: endpoint.Name},
 	}, endpoint)

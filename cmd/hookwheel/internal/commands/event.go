@@ -28,7 +28,7 @@ func Event() *cobra.Command {
 			{Title: "STATUS", Field: "status"},
 			{Title: "BYTES", Field: "size_bytes"},
 		}),
-		bind(service, api.EventServiceClient.GetEvent).command(verb{use: "get EVENT", short: "Show an event and its deliveries"}, showEvent),
+		getEvent(),
 		payload(),
 		tailEvents(),
 	)
@@ -37,7 +37,7 @@ func Event() *cobra.Command {
 func eventFilter() []fields.Flag {
 	return []fields.Flag{
 		fields.New("channels", "only from this `channel`").Named("channel"),
-		fields.New("types", "only of this `type`").Named("type"),
+		fields.New("types", "only of this `type`, or of a family such as 'order.*'").Named("type"),
 		idempotencyKeyFilter(),
 	}
 }
@@ -46,11 +46,30 @@ func idempotencyKeyFilter() fields.Flag {
 	return fields.New("idempotency_keys", "only with this idempotency key").Named("idempotency-key").Whole()
 }
 
+func getEvent() *cobra.Command {
+	v := verb{use: "get EVENT", short: "Show an event, its deliveries, and why other endpoints did not match"}
+	return newCommand(v, func(s *session, request *hookwheelv1.GetEventRequest) error {
+		request.IncludeUnmatched = true
+		response, err := bind(api.NewEventServiceClient, api.EventServiceClient.GetEvent)(s, request)
+		if err != nil {
+			return err
+		}
+		return view[*hookwheelv1.GetEventResponse](showEvent).render(s, response)
+	})
+}
+
 func showEvent(s *session, response *hookwheelv1.GetEventResponse) error {
 	s.out.Fields(response.GetEvent())
 	request := &hookwheelv1.ListDeliveriesRequest{Filter: &hookwheelv1.DeliveryFilter{Events: []string{response.GetEvent().GetId()}}}
 	found, err := gather(s, bind(api.NewDeliveryServiceClient, api.DeliveryServiceClient.ListDeliveries), request, defaultLimit)
 	section(s, found.GetDeliveries(), deliveryColumns())
+	section(s, response.GetUnmatched(), []show.Column[*hookwheelv1.UnmatchedEndpoint]{
+		{Title: "NOT MATCHED", Field: "endpoint"},
+		{Title: "WHY", Field: "detail"},
+	})
+	if omitted := response.GetUnmatchedOmitted(); omitted > 0 {
+		s.note("Other endpoints that did not match: %d. To ask about one, use hookwheel endpoint preview.", omitted)
+	}
 	if err == nil && found.GetNextPageToken() != "" {
 		s.note("There may be more: hookwheel delivery list --event %s --limit 0", response.GetEvent().GetId())
 	}

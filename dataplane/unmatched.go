@@ -1,0 +1,144 @@
+package dataplane
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/hookwheel/hookwheel/dataplane/ids"
+	"github.com/hookwheel/hookwheel/dataplane/internal/intake"
+	"github.com/hookwheel/hookwheel/dataplane/internal/record"
+	"github.com/hookwheel/hookwheel/dataplane/routing"
+	"github.com/hookwheel/hookwheel/dataplane/rules"
+	hookwheelv1 "github.com/hookwheel/hookwheel/proto/hookwheel/v1"
+)
+
+// One answer explains this many endpoints, or as many as it can in this time.
+const (
+	mostUnmatched  = 100
+	unmatchedLimit = time.Second
+)
+
+// EventWithUnmatched returns an event, and why it did not match the endpoints of
+// the scope that subscribe to its channel now. It goes by their current settings.
+// The reasons quote neither a filter nor the payload, so a viewer may read them.
+func (p *Plane) EventWithUnmatched(ctx context.Context, scope HistoryScope, id ids.ID) (*hookwheelv1.GetEventResponse, error) {
+	shown, stored, err := p.history.EventAndRecord(ctx, scope, id)
+	if err != nil {
+		return nil, err
+	}
+	response, endpoints := &hookwheelv1.GetEventResponse{Event: shown}, p.unmatchedEndpoints(scope, id, stored)
+	e := explainer{plane: p, scope: scope, id: id, eventType: stored.Type}
+	defer e.close()
+	for _, endpoint := range endpoints[:min(len(endpoints), mostUnmatched)] {
+		response.Unmatched = append(response.Unmatched, e.explain(ctx, endpoint))
+		if e.spent > unmatchedLimit || ctx.Err() != nil {
+			break
+		}
+	}
+	response.UnmatchedOmitted = int32(len(endpoints) - len(response.Unmatched))
+	return response, nil
+}
+
+// unmatchedEndpoints returns the subscribers that are not among an event's recipients, oldest first.
+func (p *Plane) unmatchedEndpoints(scope HistoryScope, id ids.ID, event *record.Event) (unmatched []*routing.Endpoint) {
+	channel := ids.FromBytes(event.Channel)
+	if project := p.table.Project(scope.Project); project != nil && project.SystemChannel == channel && event.Type == intake.TestType {
+		return nil // A test is sent to one endpoint, and is offered to no other.
+	}
+	matched := map[ids.ID]bool{}
+	for queue := range event.FirstDeliveries(id) {
+		matched[queue] = true
+	}
+	for _, endpoint := range p.table.Subscribers(channel) {
+		if !matched[endpoint.ID] && scope.Owns(endpoint.ID) {
+			unmatched = append(unmatched, endpoint)
+		}
+	}
+	slices.SortFunc(unmatched, func(a, b *routing.Endpoint) int { return a.ID.Compare(b.ID) })
+	return unmatched
+}
+
+// explainer says why one event did not match endpoints. It reads the payload
+// when a filter first needs it.
+type explainer struct {
+	plane     *Plane
+	scope     HistoryScope
+	id        ids.ID
+	eventType string
+
+	subject    *rules.Subject
+	payloadErr error
+	spent      time.Duration // On filters.
+}
+
+func (e *explainer) close() {
+	if e.subject != nil {
+		e.subject.Close()
+	}
+}
+
+func (e *explainer) explain(ctx context.Context, endpoint *routing.Endpoint) *hookwheelv1.UnmatchedEndpoint {
+	u := &hookwheelv1.UnmatchedEndpoint{Endpoint: ids.Endpoint.Format(endpoint.ID)}
+	if endpoint.ID.UnixMilli() > e.id.UnixMilli() {
+		u.Reason, u.Detail = hookwheelv1.UnmatchedReason_UNMATCHED_REASON_CREATED_LATER, "It was created after the event was accepted."
+		return u
+	}
+	u.ChangedSince = endpoint.Updated.UnixMilli() > e.id.UnixMilli()
+	switch {
+	case !endpoint.WantsType(e.eventType):
+		u.Reason, u.Detail = hookwheelv1.UnmatchedReason_UNMATCHED_REASON_EVENT_TYPE, "Its event types do not include the event's type."
+		if e.eventType == "" {
+			u.Detail = "It lists event types, and the event has no type."
+		}
+	case endpoint.Filter == "" || !e.explainFilter(ctx, endpoint.Filter, u):
+		u.Reason, u.Detail = hookwheelv1.UnmatchedReason_UNMATCHED_REASON_CHANGED_LATER, "It would get a delivery now, so it subscribed or was changed after the event was accepted."
+		if !u.ChangedSince {
+			u.Detail = "It would get a delivery now. Its settings may not yet have reached the node that accepted the event."
+		}
+		return u
+	}
+	if u.ChangedSince {
+		u.Detail += " The endpoint has been changed since the event, so the reason may have been another one then."
+	}
+	return u
+}
+
+// explainFilter sets the reason, and reports false if the filter is not one. A
+// filter that fails is not, since that gives a skipped delivery.
+func (e *explainer) explainFilter(ctx context.Context, filter string, u *hookwheelv1.UnmatchedEndpoint) bool {
+	switch err := e.readPayload(ctx); {
+	case errors.Is(err, ErrPayloadExpired):
+		u.Reason, u.Detail = hookwheelv1.UnmatchedReason_UNMATCHED_REASON_PAYLOAD_EXPIRED, "It has a filter, which cannot be run again because the payload has expired."
+		return true
+	case err != nil:
+		u.Reason, u.Detail = hookwheelv1.UnmatchedReason_UNMATCHED_REASON_PAYLOAD_UNAVAILABLE, "It has a filter, which cannot be run now because the payload could not be read."
+		return true
+	}
+	start := time.Now()
+	verdict, err := rules.Judge(filter, e.subject)
+	switch e.spent += time.Since(start); {
+	case verdict.Matches || err != nil:
+		return false
+	case !verdict.Absent:
+		u.Reason, u.Detail = hookwheelv1.UnmatchedReason_UNMATCHED_REASON_FILTER_FALSE, "Its filter is false."
+	case verdict.Field == "":
+		u.Reason, u.Detail = hookwheelv1.UnmatchedReason_UNMATCHED_REASON_FIELD_ABSENT, "Its filter reads a field that is absent from the event."
+	default:
+		u.Reason, u.Field = hookwheelv1.UnmatchedReason_UNMATCHED_REASON_FIELD_ABSENT, verdict.Field
+		u.Detail = fmt.Sprintf("Its filter reads %s, which is absent from the event.", verdict.Field)
+	}
+	return true
+}
+
+func (e *explainer) readPayload(ctx context.Context) error {
+	if e.subject == nil && e.payloadErr == nil {
+		var event rules.Event
+		if event, _, e.payloadErr = e.plane.storedEvent(ctx, e.scope, e.id); e.payloadErr == nil {
+			e.subject = e.plane.rules.NewSubject(e.scope.Project, event)
+		}
+	}
+	return e.payloadErr
+}
