@@ -46,6 +46,9 @@ func (p *Plane) Preview(ctx context.Context, scope HistoryScope, id ids.ID, endp
 	case output == nil:
 		return verdict(hookwheelv1.PreviewResult_PREVIEW_RESULT_TRANSFORM_SKIPPED, errors.New("the transform returned null")), nil
 	}
+	if err := output.Request.CheckMethod(); err != nil {
+		return verdict(hookwheelv1.PreviewResult_PREVIEW_RESULT_UNSENDABLE, err), nil
+	}
 	return &hookwheelv1.PreviewEndpointResponse{
 		Result:  hookwheelv1.PreviewResult_PREVIEW_RESULT_SENT,
 		Payload: p.history.ShowPayload(scope.Project, asSent(output, channel, endpoint.Target)),

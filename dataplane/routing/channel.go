@@ -7,10 +7,10 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/hookwheel/hookwheel/dataplane/egress"
 	"github.com/hookwheel/hookwheel/dataplane/ids"
 	"github.com/hookwheel/hookwheel/dataplane/internal/header"
 	"github.com/hookwheel/hookwheel/dataplane/internal/send"
+	"github.com/hookwheel/hookwheel/dataplane/mask"
 	"github.com/hookwheel/hookwheel/dataplane/provider"
 	hookwheelv1 "github.com/hookwheel/hookwheel/proto/hookwheel/v1"
 	"github.com/hookwheel/hookwheel/sched"
@@ -62,7 +62,7 @@ type Channel struct {
 }
 
 // IngestPath returns the path of the channel's secret URL.
-func (c *Channel) IngestPath() string { return egress.IngestRoute + c.token }
+func (c *Channel) IngestPath() string { return mask.IngestRoute + c.token }
 
 // TypeOf returns the type of an inbound request, given its header block and
 // body. It is "" if the request has none, or one that no event may have.

@@ -85,6 +85,7 @@ func (d *Dispatcher) attempt(c *claim, space *workspace) (*record.Outcome, error
 		DeliveryID: ids.Delivery.Append(call.DeliveryID[:0], c.id),
 		EventType:  c.delivery.EventType,
 		Number:     int(outcome.Number),
+		Job:        c.delivery.IsJob(),
 	}
 	defer func() { call.Request = send.Request{} }() // An idle worker must not keep a body.
 	if channel != nil {
@@ -95,6 +96,13 @@ func (d *Dispatcher) attempt(c *claim, space *workspace) (*record.Outcome, error
 			d.addFailover(outcome, c, &payload)
 			return outcome, err
 		}
+	}
+	// This is no attempt, so it does not count against the endpoint's health.
+	if err := call.Request.CheckMethod(); err != nil {
+		outcome.Status, outcome.Reason = hookwheelv1.DeliveryStatus_DELIVERY_STATUS_DEAD, hookwheelv1.StatusReason_STATUS_REASON_UNSENDABLE
+		outcome.Detail, outcome.TimeMs = err.Error(), d.Clock.Now().UnixMilli()
+		d.addFailover(outcome, c, &payload)
+		return outcome, nil
 	}
 	if !c.delivery.IsJob() { // A job's headers are all its submitter's choice.
 		call.Request.Headers = channel.HeadersToSend(call.Request.Headers, &space.headers)
@@ -168,6 +176,7 @@ func (w *workspace) describe(outcome *record.Outcome) {
 		ResponseHeaders: result.ResponseHeaders,
 		ResponseBody:    result.ResponseBody,
 		Truncated:       result.Truncated,
+		ResponseChecked: result.ResponseChecked,
 	}
 	size := details.SizeVT()
 	w.details = slices.Grow(w.details[:0], size)[:size]

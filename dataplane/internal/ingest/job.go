@@ -12,6 +12,7 @@ import (
 	"github.com/hookwheel/hookwheel/dataplane/authz"
 	"github.com/hookwheel/hookwheel/dataplane/ids"
 	"github.com/hookwheel/hookwheel/dataplane/internal/send"
+	"github.com/hookwheel/hookwheel/dataplane/mask"
 	"github.com/hookwheel/hookwheel/dataplane/routing"
 	hookwheelv1 "github.com/hookwheel/hookwheel/proto/hookwheel/v1"
 )
@@ -216,6 +217,8 @@ func (s *Server) answerJob(x *exchange, call func(ctx context.Context, project, 
 	if err != nil {
 		return unavailable("the job cannot be reached now, so ask again: %v", err)
 	}
+	reader := mask.Reader{Trusted: x.key.Role != hookwheelv1.Role_ROLE_VIEWER}
+	reader.Mask(job)
 	answer, err := protojson.MarshalOptions{UseProtoNames: true, EmitDefaultValues: true}.Marshal(job)
 	if err != nil {
 		return refuse(fasthttp.StatusInternalServerError, "the job cannot be shown: %v", err)

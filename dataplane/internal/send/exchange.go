@@ -4,8 +4,8 @@ import (
 	"bytes"
 	"net/http"
 
-	"github.com/hookwheel/hookwheel/dataplane/egress"
 	"github.com/hookwheel/hookwheel/dataplane/internal/header"
+	"github.com/hookwheel/hookwheel/dataplane/mask"
 	"github.com/hookwheel/hookwheel/dataplane/socket"
 )
 
@@ -95,7 +95,7 @@ func (c *call) readEarlyAnswer(conn *conn, writeErr error, limit int, result *Re
 func (c *call) statusFailure(status int) *failure {
 	if location, _ := header.Get(c.responseHeaders, "Location"); isRedirect(status) && len(location) > 0 {
 		return fail(classStatus, "answered %s, and the redirect was not followed; Location: %s",
-			describeStatus(status), egress.MaskURL(string(location)))
+			describeStatus(status), mask.URL(string(location)))
 	}
 	return &failure{classStatus, "answered " + describeStatus(status)}
 }

@@ -288,7 +288,7 @@ func TestTokenAnswersAreFramedLikeOthers(t *testing.T) {
 		tokenURL, asked := w.recorder(answer)
 		url, requests := w.recorder(emptyOK)
 		w.expect(w.attempt(TargetConfig{URL: url, OAuth2: &OAuth2Config{TokenURL: tokenURL, ClientID: "id"}}), success)
-		expectText(t, receive(t, asked), []string{"User-Agent: Hookwheel"}, nil)
+		expectText(t, receive(t, asked), []string{"User-Agent: " + userAgent + crlf}, nil)
 		expectText(t, receive(t, requests), []string{"Authorization: Bearer hunter2\r\n"}, nil)
 	}
 }

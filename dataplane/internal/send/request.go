@@ -10,6 +10,7 @@ import (
 
 	"github.com/hookwheel/hookwheel/dataplane/build"
 	"github.com/hookwheel/hookwheel/dataplane/internal/header"
+	"github.com/hookwheel/hookwheel/dataplane/mask"
 )
 
 const crlf = "\r\n"
@@ -62,7 +63,7 @@ func (c *call) buildHead(a *Attempt, h *hop, result *Result) *failure {
 	if needsLength {
 		head = appendNumber(head, fasthttp.HeaderContentLength, "", int64(len(a.Request.Body)))
 	}
-	result.SentHeaders = append(header.AppendMasked(result.SentHeaders[:0], head[start:own]), head[own:]...)
+	result.SentHeaders = append(mask.AppendHeaders(result.SentHeaders[:0], head[start:own]), head[own:]...)
 	head = append(head, crlf...)
 	c.head = head
 	return nil
@@ -88,7 +89,7 @@ func appendLayers(dst []byte, a *Attempt, foreign bool) ([]byte, *failure) {
 			case !header.ValidName(name) || !header.ValidValue(value):
 				return nil, fail(classRequest, "header %.64q holds a character that HTTP does not allow", name)
 			case replaced.Has(name), a.Target.reserved.has(name), header.IsHopByHop(name):
-			case foreign && (custom && !describesBody(name) || header.IsCredential(name)):
+			case foreign && (custom && !describesBody(name) || mask.IsCredential(name)):
 			case header.Is(name, fasthttp.HeaderUserAgent):
 				if len(value) > 0 {
 					dst, hasUserAgent = header.AppendField(dst, name, value), true

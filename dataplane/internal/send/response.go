@@ -10,8 +10,8 @@ import (
 
 	"github.com/valyala/fasthttp"
 
-	"github.com/hookwheel/hookwheel/dataplane/egress"
 	"github.com/hookwheel/hookwheel/dataplane/internal/header"
+	"github.com/hookwheel/hookwheel/dataplane/mask"
 )
 
 const (
@@ -121,21 +121,14 @@ func (c *call) readRawHead() error {
 }
 
 func (c *call) recordHeaders(result *Result) {
+	result.ResponseHeaders = mask.AppendHeaders(result.ResponseHeaders, c.responseHeaders)
 	for name, value := range header.All(c.responseHeaders) {
-		switch {
-		case header.IsCredential(name):
-			value = []byte(header.Masked)
-		case header.Is(name, fasthttp.HeaderLocation):
-			value = egress.AppendMaskedURL(nil, value)
-		case header.Is(name, fasthttp.HeaderRetryAfter):
-			if len(result.RetryAfter) > 0 {
-				result.RetryAfter = append(result.RetryAfter, ", "...)
-			}
-			result.RetryAfter = append(result.RetryAfter, value...)
+		if !header.Is(name, fasthttp.HeaderRetryAfter) {
+			continue
 		}
-		result.ResponseHeaders = header.AppendField(result.ResponseHeaders, name, value)
+		if len(result.RetryAfter) > 0 {
+			result.RetryAfter = append(result.RetryAfter, ", "...)
+		}
+		result.RetryAfter = append(result.RetryAfter, value...)
 	}
 }
-
-// newParser fills the Sender's pool of parsers, which nothing takes from.
-func newParser() *responseBody { return new(responseBody) }

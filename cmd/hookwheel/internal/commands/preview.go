@@ -44,7 +44,8 @@ func showPreview(s *session, response *hookwheelv1.PreviewEndpointResponse) erro
 		s.out.Headers("", request.GetHeaders())
 		s.out.Line("")
 		s.out.Data(request.GetBody())
-	case hookwheelv1.PreviewResult_PREVIEW_RESULT_NO_MATCH, hookwheelv1.PreviewResult_PREVIEW_RESULT_TRANSFORM_SKIPPED:
+	case hookwheelv1.PreviewResult_PREVIEW_RESULT_NO_MATCH, hookwheelv1.PreviewResult_PREVIEW_RESULT_TRANSFORM_SKIPPED,
+		hookwheelv1.PreviewResult_PREVIEW_RESULT_UNSENDABLE:
 		s.out.Line("Nothing would be sent: %s.", response.GetDetail())
 	default:
 	}
