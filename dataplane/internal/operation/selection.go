@@ -33,6 +33,8 @@ type selection struct {
 	clock   clock.Clock
 	to      ids.ID // Zero sends each delivery to its own recipient.
 	span    *record.IdRange
+	// prompt says that the operation has only just reached this node.
+	prompt bool
 
 	// One of these is set.
 	deliveries *record.DeliverySelection
@@ -128,6 +130,10 @@ func (c *selection) bound(ctx context.Context, number uint16) (*record.IdRange, 
 func (c *selection) cutoff(highest ids.ID) (cutoff ids.ID, applies bool) {
 	named := len(c.deliveries.GetIds())+len(c.events.GetIds()) > 0
 	if c.Message.CreateTime == nil || named || highest.Time().After(c.clock.Now().Add(clockSkew)) {
+		return ids.ID{}, false
+	}
+	// The partition is not late if a slow clock on the operation's node explains the delay.
+	if c.prompt && c.clock.Now().Sub(c.due()) <= clock.MaxSkew+clockSkew {
 		return ids.ID{}, false
 	}
 	cutoff = ids.Floor(c.due().Add(clockSkew + time.Millisecond))

@@ -34,11 +34,16 @@ func (s *Service) Lead(ctx context.Context, replica partition.Replica) {
 	w := &worker{Service: s, replica: replica}
 	var runs sync.WaitGroup
 	defer runs.Wait()
-	for started := map[ids.ID]bool{}; ctx.Err() == nil; {
+	var started map[ids.ID]bool
+	for ctx.Err() == nil {
+		var arrived time.Time // Unknown for operations from before this leadership.
+		if started != nil {
+			arrived = time.Now()
+		}
 		changed, listed := s.nextChange(), map[ids.ID]bool{}
 		for _, id := range s.table.Operations() {
 			if listed[id] = true; !started[id] {
-				runs.Go(func() { w.run(ctx, id) })
+				runs.Go(func() { w.run(ctx, id, arrived) })
 			}
 		}
 		started = listed
@@ -71,10 +76,11 @@ func (w *worker) forget(ctx context.Context) error {
 	return w.replica.Commit(ctx, &record.Command{Kind: &record.Command_Forget{Forget: command}})
 }
 
-func (w *worker) run(ctx context.Context, id ids.ID) {
+// run works on an operation until it is over. Arrived is when the table got it, or zero.
+func (w *worker) run(ctx context.Context, id ids.ID, arrived time.Time) {
 	var warned time.Time
 	for ctx.Err() == nil {
-		over, err := w.advance(ctx, id)
+		over, err := w.advance(ctx, id, arrived)
 		if over {
 			return
 		}
@@ -89,7 +95,7 @@ func (w *worker) run(ctx context.Context, id ids.ID) {
 }
 
 // advance does the next thing that an operation needs, going by stored state alone.
-func (w *worker) advance(ctx context.Context, id ids.ID) (over bool, err error) {
+func (w *worker) advance(ctx context.Context, id ids.ID, arrived time.Time) (over bool, err error) {
 	changed := w.nextChange()
 	operation, index := w.table.Operation(id)
 	if operation == nil {
@@ -114,7 +120,7 @@ func (w *worker) advance(ctx context.Context, id ids.ID) (over bool, err error) 
 	case progress.Steps == 0 && !operation.Stop && start != nil && w.intake.Clock.Now().Before(start.AsTime()):
 		w.wait(ctx, changed, start.AsTime())
 	default:
-		err = w.step(ctx, operation, index, progress)
+		err = w.step(ctx, operation, index, progress, arrived)
 	}
 	return false, err
 }
@@ -132,7 +138,7 @@ func (w *worker) wait(ctx context.Context, changed <-chan struct{}, until time.T
 	}
 }
 
-func (w *worker) step(ctx context.Context, operation *routing.Operation, index uint64, progress *record.Progress) error {
+func (w *worker) step(ctx context.Context, operation *routing.Operation, index uint64, progress *record.Progress, arrived time.Time) error {
 	if err := w.awaitLastStep(ctx, operation.Project, progress); err != nil {
 		return err
 	}
@@ -158,6 +164,7 @@ func (w *worker) step(ctx context.Context, operation *routing.Operation, index u
 	w.turn.Lock()
 	defer w.turn.Unlock()
 	if step.Cursor.Phase == selecting {
+		c.prompt = time.Since(arrived) < clockSkew
 		err = w.planSelecting(ctx, step, c, progress.Cursor)
 	} else {
 		err = w.planSending(ctx, step, c, sources)
