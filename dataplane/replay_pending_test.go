@@ -1,0 +1,165 @@
+package dataplane
+
+import (
+	"context"
+	"net/http"
+	"testing"
+	"time"
+
+	"google.golang.org/protobuf/proto"
+	"google.golang.org/protobuf/types/known/timestamppb"
+
+	"github.com/hookwheel/hookwheel/dataplane/ids"
+	"github.com/hookwheel/hookwheel/dataplane/internal/partition"
+	"github.com/hookwheel/hookwheel/dataplane/internal/record"
+	"github.com/hookwheel/hookwheel/dataplane/routing"
+	hookwheelv1 "github.com/hookwheel/hookwheel/proto/hookwheel/v1"
+)
+
+const stillPending = hookwheelv1.DeliveryStatus_DELIVERY_STATUS_PENDING
+
+func allWith(status hookwheelv1.DeliveryStatus) *deliveryFilter {
+	return withStatus(status, &deliveryFilter{})
+}
+
+func aimedAt(endpoint ids.ID, message *hookwheelv1.Replay) *hookwheelv1.Replay {
+	message.ToEndpoint = ids.Endpoint.Format(endpoint)
+	return message
+}
+
+func (r *rig) replayOfChannel(to ids.ID) *hookwheelv1.Replay {
+	filter := &hookwheelv1.EventFilter{Channels: []string{ids.Channel.Format(r.channel)}}
+	return aimedAt(to, &hookwheelv1.Replay{Selection: &hookwheelv1.Replay_EventFilter{EventFilter: filter}})
+}
+
+// unsubscribed adds an endpoint on no channel.
+func (r *rig) unsubscribed(to *receiver, settings *hookwheelv1.Endpoint) ids.ID {
+	id, _ := ids.Endpoint.Parse(*r.standIn(to, settings))
+	return id
+}
+
+// requireReplay checks the counts of a dry run, and then of the replay itself.
+func (r *rig) requireReplay(message *hookwheelv1.Replay, want *record.Counts) routing.Operation {
+	r.t.Helper()
+	dry, err := r.plane.Operations().DryRun(r.t.Context(), &routing.Operation{Project: r.project.ID, Message: proto.CloneOf(message)})
+	must(r.t, err)
+	if got := (&record.Counts{
+		Selected: uint64(dry.Selected), Created: uint64(dry.Created), Skipped: uint64(dry.Skipped), Pending: uint64(dry.Pending),
+		Duplicates: uint64(dry.Duplicates), Expired: uint64(dry.Expired), Undeliverable: uint64(dry.Undeliverable),
+	}); !proto.Equal(got, want) {
+		r.t.Errorf("the dry run gives %v, want %v", got, want)
+	}
+	replay := r.replay(message)
+	r.awaitEnding(replay, want)
+	return replay
+}
+
+func TestReplayDoesNotSendWhatIsPending(t *testing.T) {
+	t.Parallel()
+	for number := range uint32(partitions) {
+		r, to := newRig(t), newReceiver(t, 200)
+		// Its first delivery waits in the list of first attempts, and the others in their lane.
+		endpoint := r.endpoint(to, &hookwheelv1.Endpoint{Paused: new(true), Partition: &number, Ordering: hookwheelv1.Ordering_ORDERING_FIFO.Enum()})
+		r.endpoint(newReceiver(t, http.StatusGone), nil)
+		r.publishMany(3)
+		r.awaitCount(deadLetters(), 3)
+
+		want := &record.Counts{Selected: 3, Pending: 3}
+		r.requireReplay(replayOf(allWith(stillPending)), want)
+		r.requireReplay(r.replayOfChannel(endpoint), want)
+		r.requireReplay(aimedAt(endpoint, replayOf(deadLetters())), want)
+		r.awaitCount(deadLetters(), 3)
+
+		r.edit(endpoint, func(e *hookwheelv1.Endpoint) { e.Paused = new(false) })
+		r.awaitCount(allWith(succeeded), 3)
+		r.awaitCount(allWith(stillPending), 0)
+		to.requireCalls(3)
+		r.requireReplay(r.replayOfChannel(endpoint), &record.Counts{Selected: 3, Created: 3})
+	}
+}
+
+func TestReplayDoesNotSendWhatAReplayOrFailoverHasPending(t *testing.T) {
+	t.Parallel()
+	r, to := newRig(t), newReceiver(t, http.StatusGone)
+	standIn := r.unsubscribed(to, &hookwheelv1.Endpoint{Paused: new(true), Partition: new(uint32(1))})
+	endpoint := r.endpoint(to, &hookwheelv1.Endpoint{Failover: new(ids.Endpoint.Format(standIn))})
+	r.publish("x")
+	r.awaitCount(allWith(dead), 1)
+	r.edit(endpoint, func(e *hookwheelv1.Endpoint) { e.Paused = new(true) })
+
+	r.requireReplay(aimedAt(standIn, replayOf(allWith(dead))), &record.Counts{Selected: 1, Pending: 1})
+	r.requireReplay(replayOf(allWith(dead)), &record.Counts{Selected: 1, Created: 1})
+	r.requireReplay(replayOf(allWith(dead)), &record.Counts{Selected: 1, Pending: 1})
+}
+
+func TestReplayDoesNotSendAPendingJob(t *testing.T) {
+	t.Parallel()
+	r, to := newRig(t), newReceiver(t, http.StatusGone)
+	r.awaitAttempts(r.job(to, nil), 1)
+	to.answerWith(500)
+	r.awaitAttempts(r.job(to, nil), 1)
+	both := func() *hookwheelv1.Replay {
+		return replayOf(withStatus(dead, withStatus(stillPending, &deliveryFilter{JobsOnly: true})))
+	}
+	r.requireReplay(both(), &record.Counts{Selected: 2, Created: 1, Pending: 1})
+	r.requireReplay(both(), &record.Counts{Selected: 3, Pending: 3})
+}
+
+func TestTwoReplaysAtOnceMakeOneLiveDelivery(t *testing.T) {
+	t.Parallel()
+	const events = 2 * partition.FanOutBatch
+	r, to := newRig(t), newReceiver(t, 200)
+	r.endpoint(to, &hookwheelv1.Endpoint{Disabled: new(true)})
+	target := r.endpoint(to, &hookwheelv1.Endpoint{Disabled: new(true), Partition: new(uint32(1))})
+	r.publishMany(events)
+	r.awaitCount(allWith(skipped), 2*events)
+	r.edit(target, func(e *hookwheelv1.Endpoint) { e.Disabled, e.Paused = new(false), new(true) })
+
+	var created uint64
+	for _, replay := range []routing.Operation{
+		r.replay(r.replayOfChannel(target)),
+		r.replay(aimedAt(target, replayOf(allWith(skipped)))),
+		r.replay(replayOf(withStatus(skipped, &deliveryFilter{Endpoints: []string{ids.Endpoint.Format(target)}}))),
+	} {
+		counts := r.awaitEnding(replay, nil).Counts
+		if created += counts.Created; counts.Created+counts.Pending+counts.Duplicates != counts.Selected {
+			t.Errorf("the counts do not add up: %v", counts)
+		}
+	}
+	if pending := r.queue(target).Pending; pending != events || created != events {
+		t.Errorf("%d were created and %d are pending, want %d", created, pending, events)
+	}
+}
+
+func TestReplayDoesNotSendWhatSucceededWhileItRan(t *testing.T) {
+	t.Parallel()
+	r, to := newRig(t), newReceiver(t, 200)
+	endpoint := r.endpoint(to, &hookwheelv1.Endpoint{Paused: new(true)})
+	delivery := r.deliveryTo(r.publish("x"), endpoint)
+	message := replayOf(&deliveryFilter{Ids: []string{ids.Delivery.Format(delivery)}})
+	message.CreateTime = timestamppb.New(r.clock.Now())
+
+	// The partition learns of the replay only after the delivery has succeeded.
+	r.clock.Advance(time.Second)
+	r.edit(endpoint, func(e *hookwheelv1.Endpoint) { e.Paused = new(false) })
+	r.awaitSuccess(delivery)
+	r.awaitEnding(r.replay(message), &record.Counts{Selected: 1, Pending: 1})
+}
+
+func TestReplaySeesDeliveriesInAnOutbox(t *testing.T) {
+	t.Parallel()
+	r := newRig(t)
+	endpoint := r.endpoint(newReceiver(t, 200), &hookwheelv1.Endpoint{Paused: new(true), Partition: new(uint32(1))})
+	r.fence() // Both leaders are at work, and so can hold.
+	var byID, byEvent routing.Operation
+	must(t, r.plane.WithHandoffsHeld(t.Context(), partitions, func(context.Context) error {
+		delivery := r.deliveryTo(r.publish("x"), endpoint)
+		byID, byEvent = r.replay(replayOf(&deliveryFilter{Ids: []string{ids.Delivery.Format(delivery)}})), r.replay(r.replayOfChannel(endpoint))
+		r.awaitState(byEvent, "the event to be selected", func(s OperationState) bool { return s.Begun && !s.Selecting })
+		// This replay waits for nothing, so its end shows that the others have had their chance.
+		r.awaitEnding(r.replay(replayOf(&deliveryFilter{Ids: []string{ids.Delivery.Format(r.newID())}})), &record.Counts{})
+		return nil
+	}))
+	r.awaitEnding(byID, &record.Counts{Selected: 1, Pending: 1})
+	r.awaitEnding(byEvent, &record.Counts{Selected: 1, Pending: 1})
+}
