@@ -68,8 +68,10 @@ func (s secret) cutOff(text []byte, from int) (span, bool) {
 		for same < len(s.text) && start+same < len(text) && text[start+same] == s.text[same] {
 			same++
 		}
-		if rest := text[start+same:]; same >= minCredentialBytes && (len(rest) == 0 || len(rest) < longestEscape && bytes.ContainsAny(rest[:1], escapeStarts)) {
-			return span{start, len(text)}, true
+		for end := start + same; end >= start+minCredentialBytes && len(text)-end < longestEscape; end-- {
+			if end == len(text) || startsEscape(text[end]) {
+				return span{start, len(text)}, true
+			}
 		}
 	}
 	return span{}, false

@@ -9,8 +9,6 @@ import (
 )
 
 const (
-	// escapeStarts has the first byte of each escape that unescape knows.
-	escapeStarts = `%\&+`
 	// longestEscape is the length of a surrogate pair in JSON.
 	longestEscape = len(`\ud83d\ude00`)
 	// mostUnescapings covers, for example, a URL in JSON that is quoted in other JSON.
@@ -37,25 +35,40 @@ func (u *unescaped) offset(i int) int {
 // HTML undone. It reports whether there were any. The standard library's decoders
 // would not do: each wants a whole valid document, and none says where a byte came from.
 func (u *unescaped) unescape(from *unescaped) (changed bool) {
-	if bytes.IndexAny(from.text, escapeStarts) < 0 {
+	u.text, u.offsets = u.text[:0], u.offsets[:0]
+	copied := 0
+	for i := 0; i < len(from.text); i++ {
+		if !startsEscape(from.text[i]) {
+			continue
+		}
+		var buffer [utf8.UTFMax]byte
+		if meaning, length := appendUnescaped(buffer[:0], from.text[i:]); length > 0 {
+			u.copy(from, copied, i)
+			for _, c := range meaning {
+				u.text, u.offsets = append(u.text, c), append(u.offsets, int32(from.offset(i)))
+			}
+			copied = i + length
+			i = copied - 1
+		}
+	}
+	if copied == 0 {
 		return false
 	}
-	u.text, u.offsets = u.text[:0], u.offsets[:0]
-	for i := 0; i < len(from.text); {
-		var length int
-		if u.text, length = appendUnescaped(u.text, from.text[i:]); length == 0 {
-			u.text, length = append(u.text, from.text[i]), 1
-		} else {
-			changed = true
-		}
-		for len(u.offsets) < len(u.text) {
-			u.offsets = append(u.offsets, int32(from.offset(i)))
-		}
-		i += length
-	}
+	u.copy(from, copied, len(from.text))
 	u.offsets = append(u.offsets, int32(from.offset(len(from.text))))
-	return changed
+	return true
 }
+
+// copy adds the bytes of from that lie between start and end.
+func (u *unescaped) copy(from *unescaped, start, end int) {
+	u.text = append(u.text, from.text[start:end]...)
+	for i := start; i < end; i++ {
+		u.offsets = append(u.offsets, int32(from.offset(i)))
+	}
+}
+
+// startsEscape reports whether c is the first byte of an escape that unescape knows.
+func startsEscape(c byte) bool { return c == '%' || c == '\\' || c == '&' || c == '+' }
 
 // appendUnescaped adds the meaning of the escape that text starts with, and
 // returns the escape's length. That is 0 if text starts with none.

@@ -120,7 +120,7 @@ func IsShownURL(text, stored string) bool {
 
 // urlInText matches the URLs in an error message. Package send quotes a
 // redirect's target after one of two phrases, and that may be a relative URL.
-var urlInText = regexp.MustCompile(`Location: (.+)|redirect(?:ed)? to (.+?)(?:: |$)|((?i:https?)://[^\s"]*[^\s":,])`)
+var urlInText = regexp.MustCompile(`Location: (.+)|redirect(?:ed)? to (.+?)(?:: |$)|((?i:https?)://\S*[^\s"\\:,;>])`)
 
 // findURLs returns the places of the URLs in an error message.
 func findURLs(text []byte) (found []span) {

@@ -2,7 +2,6 @@ package api
 
 import (
 	"context"
-	"errors"
 	"slices"
 
 	"connectrpc.com/connect/v2"
@@ -49,12 +48,16 @@ func (m *maskedStream) Send(message any) error {
 	if err != nil {
 		return historyError(err)
 	}
-	reader.SecretFields = func(delivery *hookwheelv1.Delivery) (paths []string) {
-		err = errors.Join(err, m.server.view(m.ctx, delivery.Project, func(scope *catalog.Scope) error {
-			paths = slices.Concat(scope.HiddenOfEndpoint(delivery.Endpoint), scope.HiddenOfChannel(delivery.Channel))
-			return nil
-		}))
-		return paths
+	known := make(map[string][]string) // A page of deliveries has few endpoints and channels.
+	reader.SecretFields = func(delivery *hookwheelv1.Delivery) []string {
+		pair := delivery.Endpoint + delivery.Channel
+		if _, found := known[pair]; !found && err == nil {
+			err = m.server.view(m.ctx, delivery.Project, func(scope *catalog.Scope) error {
+				known[pair] = slices.Concat(scope.HiddenOfEndpoint(delivery.Endpoint), scope.HiddenOfChannel(delivery.Channel))
+				return nil
+			})
+		}
+		return known[pair]
 	}
 	answer = proto.Clone(answer) // Parts of it may belong to stored records.
 	if reader.Mask(answer); err != nil {

@@ -1,0 +1,160 @@
+package mask
+
+import (
+	"bytes"
+	"compress/gzip"
+	"encoding/json"
+	"fmt"
+	"html"
+	"math/rand/v2"
+	"net/url"
+	"strings"
+	"testing"
+)
+
+func usualSecrets(t testing.TB) *Secrets {
+	secrets := NewSecrets()
+	t.Cleanup(secrets.Release)
+	secrets.AddURL("https://ann:hush@chat.test/services/T0/aBcD1234eFgH?sig=x%2By%2Fz%3D123&pin=42")
+	secrets.AddCustomHeaders([]byte("X-Odd: v1 0123456789abcdef\r\nX-Debug: true\r\nContent-Type: application/json\r\nAuthorization: Basic Ym9iOnN3b3JkZmlzaA==\r\n"))
+	secrets.AddOriginal([]byte("X-Api-Key: senders-key\r\nX-Request-Id: senders-id\r\n"), []byte("token=query-key&order=12345678"))
+	secrets.AddAuthorization("Bearer eyJhbGci.OiJIUzI1")
+	secrets.AddTransform(`function transform(event) { event.body = {routing_key: "R0UT1NGK3Y", action: "trigger"}; return event }`)
+	return secrets
+}
+
+func TestEchoesAreMasked(t *testing.T) {
+	secrets := usualSecrets(t)
+	for text, want := range map[string]string{
+		"Cannot POST /services/T0/aBcD1234eFgH":           "Cannot POST /***",
+		`{"path":"\/services\/T0\/aBcD1234eFgH"}`:         `{"path":"\/***"}`,
+		"next=%2fservices%2FT0%2FaBcD1234eFgH&a=1":        "next=%2f***&a=1",
+		"<b>&#x2F;services&#47;T0&#x2F;aBcD1234eFgH</b>":  "<b>&#x2F;***</b>",
+		"no hook aBcD1234eFgH":                            "no hook ***",
+		`sig=x%2By%2Fz%3D123 {"sig":"x+y/z=123"}`:         `sig=*** {"sig":"***"}`,
+		`?pin=42 {"pin": ["42"], "answer": 42, "n": 421}`: `?pin=*** {"pin": ["***"], "answer": 42, "n": 421}`,
+		`{"HTTP_X_DEBUG":"true","ok":true}`:               `{"HTTP_X_DEBUG":"***","ok":true}`,
+		"bad key 0123456789abcdef":                        "bad key ***",
+		"Basic Ym9iOnN3b3JkZmlzaA== is bob, swordfish":    "*** is bob, ***",
+		"ann:hush, hush and hushed":                       "***, *** and hushed",
+		"token eyJhbGci.OiJIUzI1 has expired":             "token *** has expired",
+		"senders-key senders-id query-key 12345678":       "*** senders-id *** 12345678",
+		"trigger R0UT1NGK3Y as application/json":          "trigger *** as application/json",
+	} {
+		if got := string(secrets.Mask([]byte(text))); got != want {
+			t.Errorf("%s\n got %s\nwant %s", text, got, want)
+		}
+	}
+}
+
+var escapings = []func(string) string{
+	func(text string) string { return text },
+	url.QueryEscape, url.PathEscape, html.EscapeString,
+	func(text string) string {
+		quoted, _ := json.Marshal(text)
+		return strings.ReplaceAll(string(quoted[1:len(quoted)-1]), "/", `\/`)
+	},
+}
+
+// The standard library's encoders are the reference for what a recipient may do to a secret.
+func TestASecretIsMaskedHoweverItIsEscapedOrCut(t *testing.T) {
+	random, alphabet := rand.New(rand.NewPCG(1, 2)), []rune(`QWXZ0189/+=&<>"' :é😀`)
+	for range 2000 {
+		secret := "QWXZ"
+		for range 4 + random.IntN(30) {
+			secret += string(alphabet[random.IntN(len(alphabet))])
+		}
+		secret += "Z"
+		echo := escapings[random.IntN(len(escapings))](escapings[random.IntN(len(escapings))](secret))
+		secrets := NewSecrets()
+		secrets.AddCustomHeaders([]byte("X-Odd: " + secret))
+		if got := string(secrets.Mask([]byte("a [" + echo + "] b"))); got != "a [***] b" {
+			t.Fatalf("%q as %q became %q", secret, echo, got)
+		}
+		cut := echo[:minCredentialBytes+random.IntN(len(echo)-minCredentialBytes)]
+		if got, checked := secrets.MaskResponse(Response{Body: []byte("a [" + cut), Truncated: true}, 1000); string(got.Body) != "a [***" || !checked {
+			t.Fatalf("%q cut to %q became %q", secret, cut, got.Body)
+		}
+		secrets.Release()
+	}
+}
+
+func TestASecretIsFoundAcrossWindows(t *testing.T) {
+	before := strings.Repeat(" ", windowBytes-5)
+	if got := string(usualSecrets(t).Mask([]byte(before + "aBcD%31234eFgH" + before + "aBcD1234eFgH"))); got != before+Masked+before+Masked {
+		t.Errorf("got %q", strings.Fields(got))
+	}
+}
+
+func compressed(text string) []byte {
+	var buffer bytes.Buffer
+	writer := gzip.NewWriter(&buffer)
+	_, _ = writer.Write([]byte(text)) // A buffer takes everything.
+	_ = writer.Close()
+	return buffer.Bytes()
+}
+
+func TestMaskResponse(t *testing.T) {
+	const gzipped = "Content-Encoding: gzip\r\n"
+	harmless, echo := compressed("all is well"), compressed("bad key aBcD1234eFgH, sorry")
+	for name, test := range map[string]struct {
+		given, want Response
+		unchecked   bool
+	}{
+		"headers": {
+			given: Response{Headers: []byte("X-Debug: true\r\nX-Cached: true\r\nX-Seen: aBcD1234eFgH\r\n")},
+			want:  Response{Headers: []byte("X-Debug: ***\r\nX-Cached: true\r\nX-Seen: ***\r\n")},
+		},
+		"gzip with no echo": {given: Response{[]byte(gzipped), harmless, false}, want: Response{[]byte(gzipped), harmless, false}},
+		"gzip":              {given: Response{[]byte(gzipped), echo, false}, want: Response{Body: []byte("bad key ***, sorry")}},
+		"gzip that is cut":  {given: Response{[]byte(gzipped), echo[:len(echo)-3], true}, want: Response{nil, []byte("bad key ***, sorry"), true}},
+		"another coding": {
+			given: Response{Headers: []byte("Content-Encoding: br\r\n"), Body: []byte("opaque")},
+			want:  Response{Headers: []byte("Content-Encoding: br\r\n"), Body: []byte("opaque")}, unchecked: true,
+		},
+	} {
+		got, checked := usualSecrets(t).MaskResponse(test.given, 100)
+		if !bytes.Equal(got.Headers, test.want.Headers) || !bytes.Equal(got.Body, test.want.Body) || got.Truncated != test.want.Truncated || checked == test.unchecked {
+			t.Errorf("%s: got %q, %q, truncated %v, checked %v", name, got.Headers, got.Body, got.Truncated, checked)
+		}
+	}
+}
+
+func TestTooManySecretsLeaveAResponseUnchecked(t *testing.T) {
+	secrets := usualSecrets(t)
+	for i := range maxSecrets {
+		secrets.AddAuthorization(fmt.Sprint("secret", i))
+	}
+	if _, checked := secrets.MaskResponse(Response{Body: []byte("anything")}, 100); checked {
+		t.Error("the response counts as checked")
+	}
+}
+
+func FuzzMaskResponse(f *testing.F) {
+	f.Add("/a/aBcD1234eFgH?x=%41", []byte(`\ud83d\ude00 &#x41; %2 /a/aBcD`))
+	f.Fuzz(func(t *testing.T, secret string, body []byte) {
+		secrets, given := NewSecrets(), bytes.Clone(body)
+		defer secrets.Release()
+		secrets.AddURL(secret)
+		secrets.AddAuthorization(secret)
+		if secrets.MaskResponse(Response{Headers: body, Body: body, Truncated: true}, 100); !bytes.Equal(body, given) {
+			t.Errorf("the response was changed in place, to %q", body)
+		}
+	})
+}
+
+func BenchmarkMaskResponse(b *testing.B) {
+	response := Response{
+		Headers: []byte("Content-Type: application/json\r\nServer: nginx\r\nX-Request-Id: 72d3162e-cc78-11e3\r\n"),
+		Body:    []byte(`{"received":true,"id":"72d3162e-cc78-11e3","time":"2030-01-01T00:00:00+00:00"}`),
+	}
+	headers, target := []byte("Authorization: Bearer 0123456789abcdef\r\n"), []byte("/services/T0/aBcD1234eFgH")
+	b.ReportAllocs()
+	for b.Loop() {
+		secrets := NewSecrets()
+		secrets.AddCustomHeaders(headers)
+		secrets.AddRequestTarget(target)
+		secrets.MaskResponse(response, 4096)
+		secrets.Release()
+	}
+}
