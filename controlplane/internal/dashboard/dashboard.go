@@ -62,15 +62,15 @@ type Dashboard struct {
 func New(config Config) *Dashboard {
 	d := &Dashboard{config: config, sessions: newSealer(config.Secret), views: newViews()}
 	mux := http.NewServeMux()
-	for pattern, handler := range d.routes() {
+	for pattern, handler := range d.Routes() {
 		mux.Handle(pattern, handler)
 	}
 	d.handler = http.NewCrossOriginProtection().Handler(http.MaxBytesHandler(mux, maxFormBytes))
 	return d
 }
 
-// routes maps every pattern that the dashboard serves to its handler.
-func (d *Dashboard) routes() map[string]http.Handler {
+// Routes maps every pattern that the dashboard serves to its handler.
+func (d *Dashboard) Routes() map[string]http.Handler {
 	routes := map[string]http.Handler{
 		"GET /{$}":                     http.RedirectHandler(projectsPath+"/", http.StatusSeeOther),
 		"GET /static/{version}/{file}": staticFiles(),
