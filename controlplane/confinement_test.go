@@ -38,6 +38,11 @@ func TestAConfinedKeyCountsOnlyItsOwnDeliveries(t *testing.T) {
 	o.admin.publish("globex")
 	event := o.admin.publish("news")
 	r.must(r.nextMessage(tail).has("event.id", event, "event.recipients", "1"))
+	o.addEndpoint(o.acme, "acme-second", "/acme", `"channels": ["news"]`)
+	o.admin.publish("acme")
+	r.nextMessage(tail) // The tail has polled since the change.
+	event = o.admin.publish("news")
+	r.must(r.nextMessage(tail).has("event.id", event, "event.recipients", "2"))
 
 	t.Log("a key with no endpoint has no deliveries")
 	o.admin.ok("ChannelService/CreateChannel", `{"channel": {"name": "initech"}}`)

@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"crypto/sha256"
 	"errors"
-	"slices"
 	"time"
 	"unsafe"
 
@@ -28,7 +27,7 @@ type KeySource struct {
 	Hash        [sha256.Size]byte // of its token, by HashToken
 }
 
-// Key is an API key.
+// Key is an API key. Package authz says what it may do.
 type Key struct {
 	ID, Project ids.ID
 	Name        string
@@ -39,27 +38,6 @@ type Key struct {
 	Expires time.Time
 
 	hash [sha256.Size]byte
-}
-
-// Reaches reports whether the key's list of channels allows this one. The
-// role and the project are for the caller to check.
-func (k *Key) Reaches(channel ids.ID) bool {
-	_, listed := slices.BinarySearchFunc(k.Channels, channel, ids.ID.Compare)
-	return listed || len(k.Channels) == 0
-}
-
-// Sees reports whether the key's list of channels allows all of an endpoint's.
-func (k *Key) Sees(endpoint *Endpoint) bool { return Sees(k.Channels, endpoint.Channels) }
-
-// Sees reports whether something that takes the given channels' events exists for
-// a key that is confined to some, which are in order; none means all. What also
-// takes another channel's events does not, or the key could redirect those.
-func Sees(confinedTo, channels []ids.ID) bool {
-	beyond := func(channel ids.ID) bool {
-		_, listed := slices.BinarySearchFunc(confinedTo, channel, ids.ID.Compare)
-		return !listed
-	}
-	return len(confinedTo) == 0 || len(channels) > 0 && !slices.ContainsFunc(channels, beyond)
 }
 
 // HashToken returns what is stored of an API key's token.

@@ -60,7 +60,7 @@ func TestAuthenticate(t *testing.T) {
 	source := keySource(t, `"expire_time": "2031-03-04T05:06:07Z", "channels": ["`+ids.Channel.Format(numbered(theChannel))+`"]`)
 	table := apply(t, NewTable(), Update{Keys: []KeySource{source}})
 	key, err := table.Authenticate("key-token", testTime().Add(-1))
-	if err != nil || key.Name != "ci" || !key.Reaches(numbered(theChannel)) || key.Reaches(numbered(99)) {
+	if err != nil || key.Name != "ci" || len(key.Channels) != 1 || key.Channels[0] != numbered(theChannel) {
 		t.Fatalf("got %+v, %v", key, err)
 	}
 	for token, want := range map[string]error{"key-token": ErrExpiredKey, "key-toke": ErrUnknownKey, "": ErrUnknownKey} {
@@ -69,7 +69,7 @@ func TestAuthenticate(t *testing.T) {
 		}
 	}
 	key, err = apply(t, table, Update{Keys: []KeySource{keySource(t, "")}}).Authenticate("key-token", testTime())
-	if err != nil || !key.Reaches(numbered(99)) {
+	if err != nil || len(key.Channels) > 0 {
 		t.Errorf("with no limits: got %+v, %v", key, err)
 	}
 }
@@ -282,7 +282,7 @@ func TestReadsDoNotAllocate(t *testing.T) {
 		channel := table.Channel(table.ChannelByToken(channelToken).ID)
 		e := table.Endpoint(table.Subscribers(channel.ID)[0].ID)
 		policy, _ := table.Retry(e, channel.ID)
-		if policy == nil || !key.Reaches(channel.ID) || !e.WantsType("invoice.paid") || e.Lane(channel.ID, "", nil, nil) != nil ||
+		if policy == nil || key.Project != channel.Project || !e.WantsType("invoice.paid") || e.Lane(channel.ID, "", nil, nil) != nil ||
 			channel.Dedupe.Extract(nil, nil) != "" || table.FindChannel(table.Project(key.Project).ID, "channel-2") != channel {
 			t.Error("a look-up went wrong")
 		}

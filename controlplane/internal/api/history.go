@@ -9,6 +9,7 @@ import (
 
 	"github.com/hookwheel/hookwheel/controlplane/internal/catalog"
 	"github.com/hookwheel/hookwheel/dataplane"
+	"github.com/hookwheel/hookwheel/dataplane/authz"
 	"github.com/hookwheel/hookwheel/dataplane/ids"
 )
 
@@ -24,12 +25,30 @@ func (s *Server) historyScope(ctx context.Context, projectRef string, channels, 
 	if len(channels) > dataplane.MaxFilterItems {
 		return scope, invalid("filter.channels", "may have at most %d items, not %d", dataplane.MaxFilterItems, len(channels))
 	}
+	if len(endpoints) > dataplane.MaxFilterItems {
+		return scope, invalid("filter.endpoints", "may have at most %d items, not %d", dataplane.MaxFilterItems, len(endpoints))
+	}
 	scope.Project = project.ID
+	if scope.Owned, err = s.ownedEndpoints(ctx); err != nil {
+		return scope, err
+	}
 	if scope.Channels, err = s.filterChannels(ctx, project, channels); err != nil {
 		return scope, err
 	}
 	scope.Endpoints, err = s.filterEndpoints(ctx, project, endpoints)
 	return scope, err
+}
+
+// ownedEndpoints returns the endpoints whose history the caller sees, or nil for all.
+func (s *Server) ownedEndpoints(ctx context.Context) (owned []ids.ID, err error) {
+	if !authz.Of(caller(ctx)).Confined() {
+		return nil, nil
+	}
+	err = s.view(ctx, "", func(scope *catalog.Scope) error {
+		owned = scope.OwnedEndpoints()
+		return nil
+	})
+	return owned, err
 }
 
 // historyRef is how a request names one event, delivery or job.

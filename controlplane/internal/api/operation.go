@@ -39,7 +39,7 @@ func formatIDs(kind ids.Kind, list []ids.ID) (texts []string) {
 }
 
 // pinFilter replaces a selection's names with ids and confines it to the caller's
-// channels, so that it means the same whenever and wherever it runs.
+// channels and endpoints, so that it means the same whenever and wherever it runs.
 func (s *Server) pinFilter(ctx context.Context, projectRef string, operation *record.Operation) (dataplane.HistoryScope, error) {
 	deliveries, events := operation.Settings.GetFilter(), operation.Settings.GetEventFilter()
 	scope, err := s.historyScope(ctx, projectRef, slices.Concat(deliveries.GetChannels(), events.GetChannels()), deliveries.GetEndpoints())
@@ -49,13 +49,16 @@ func (s *Server) pinFilter(ctx context.Context, projectRef string, operation *re
 	if events != nil {
 		events.Channels = formatIDs(ids.Channel, scope.Channels)
 	} else {
-		deliveries.Channels, deliveries.Endpoints = formatIDs(ids.Channel, scope.Channels), formatIDs(ids.Endpoint, scope.Endpoints)
+		deliveries.Channels, deliveries.Endpoints = formatIDs(ids.Channel, scope.Channels), formatIDs(ids.Endpoint, scope.SelectedEndpoints())
+	}
+	if len(scope.Endpoints) == 0 {
+		operation.OwnedEndpoints = formatIDs(ids.Endpoint, scope.Owned)
 	}
 	return scope, s.config.Plane.Operations().Check(draftOf(scope, operation))
 }
 
 func draftOf(scope dataplane.HistoryScope, operation *record.Operation) *routing.Operation {
-	return &routing.Operation{Project: scope.Project, Message: operation.Settings, Cancels: operation.Cancels}
+	return &routing.Operation{Project: scope.Project, Message: operation.Settings, Owned: scope.Owned, Cancels: operation.Cancels}
 }
 
 func (s *Server) dryRun(ctx context.Context, scope dataplane.HistoryScope, operation *record.Operation) (*hookwheelv1.Replay, error) {

@@ -22,6 +22,7 @@ const (
 )
 
 func (s eventService) TailEvents(ctx context.Context, request *hookwheelv1.TailEventsRequest, stream hookwheelv1connect.EventServiceTailEventsServerStream) error {
+	configured := s.config.Table.Index()
 	scope, err := s.historyScope(ctx, request.Project, request.Filter.GetChannels(), nil)
 	if err != nil {
 		return err
@@ -43,6 +44,13 @@ func (s eventService) TailEvents(ctx context.Context, request *hookwheelv1.TailE
 			if err := send(new(hookwheelv1.TailEventsResponse)); err != nil {
 				return gone(err)
 			}
+		}
+		if index := s.config.Table.Index(); index != configured {
+			if scope.Owned, err = s.ownedEndpoints(ctx); err != nil {
+				return err
+			}
+			configured = index
+			tail.SetOwned(scope.Owned)
 		}
 		more, err := tail.Poll(ctx, send)
 		switch {

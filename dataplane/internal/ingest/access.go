@@ -2,14 +2,11 @@ package ingest
 
 import (
 	"bytes"
-	"slices"
-	"strings"
 
 	"github.com/valyala/fasthttp"
 
 	"github.com/hookwheel/hookwheel/dataplane/authz"
 	"github.com/hookwheel/hookwheel/dataplane/routing"
-	hookwheelv1 "github.com/hookwheel/hookwheel/proto/hookwheel/v1"
 )
 
 const defaultProject = "default"
@@ -32,33 +29,10 @@ func (s *Server) allow(a *admission, h *fasthttp.RequestHeader, action authz.Act
 	return s.chooseProject(a)
 }
 
-// authorize admits an admin's or an operator's key, or one with any of roles,
-// and settles the project.
-func (s *Server) authorize(a *admission, h *fasthttp.RequestHeader, action string, roles ...hookwheelv1.Role) *refusal {
-	token, ok := bearerToken(h.Peek(fasthttp.HeaderAuthorization))
-	if !ok {
-		return refuse(fasthttp.StatusUnauthorized, "an API key is required: send it as Authorization: Bearer KEY")
-	}
-	a.token = string(token)
-	key, err := s.config.Table.Authenticate(a.token, s.config.Clock.Now())
-	if err != nil {
-		return s.unlessBehind(refuse(fasthttp.StatusUnauthorized, "%v", err))
-	}
-	if key.Role != hookwheelv1.Role_ROLE_ADMIN && key.Role != hookwheelv1.Role_ROLE_OPERATOR && !slices.Contains(roles, key.Role) {
-		return forbidden("a key with the %s role cannot %s: use one with the %s role", roleName(key.Role), action, roleName(roles[0]))
-	}
-	a.key = key
-	return s.chooseProject(a)
-}
-
 func bearerToken(authorization []byte) ([]byte, bool) {
 	scheme, token, _ := bytes.Cut(authorization, []byte(" "))
 	token = bytes.TrimSpace(token)
 	return token, len(token) > 0 && bytes.EqualFold(scheme, []byte("Bearer"))
-}
-
-func roleName(role hookwheelv1.Role) string {
-	return strings.ToLower(strings.TrimPrefix(role.String(), "ROLE_"))
 }
 
 func (s *Server) chooseProject(a *admission) *refusal {

@@ -89,6 +89,7 @@ func (p *pull) prepare(id ids.ID, delivery *record.Delivery) (*hookwheelv1.Offer
 	}
 
 	request := &output.Request
+	request.Headers = channel.HeadersToSend(request.Headers, new([]byte))
 	offer := &hookwheelv1.Offer{
 		Delivery:         ids.Delivery.Format(id),
 		Attempt:          int32(len(delivery.Attempts) + 1),
