@@ -103,7 +103,7 @@ func (n *testNode) wantEqualReplicas() {
 
 func (n *testNode) allowLoopback() {
 	n.rig.t.Helper()
-	n.rig.must(n.inDefaultProject(n.rig.context(), allowLoopback))
+	n.as(testAdminKey).ok("ProjectService/UpdateProject", `{"project": {"egress": {"allow_http": true, "allow_networks": ["127.0.0.0/8", "::1/128"]}}}`)
 }
 
 func (n *testNode) createChannel(name string, partition uint32) *hookwheelv1.Channel {
