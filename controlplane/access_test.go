@@ -144,7 +144,7 @@ func accessRows() []accessRow {
 		row(get+"/dead-letters", allReaders),
 		row(get+"/replays", allReaders),
 		row(get+"/new-replay", allOperators, p+"/new-replay?endpoint={endpoint}"),
-		row(post+"/new-replay", allOperators, p+"/new-replay?endpoint={endpoint}"),
+		row(post+"/new-replay", allOperators, p+"/new-replay?resend=1&id={delivery}"),
 		row(get+"/replays/{id}", allReaders, p+"/replays/{replay}"),
 		row(post+"/replays/{id}/cancel", allOperators, p+"/replays/{replay}/cancel"),
 		row(get+"/channels", allReaders),
@@ -236,7 +236,7 @@ func (u *user) try(row accessRow, isStream bool, request string, objects map[str
 		parts := append(strings.SplitN(request, " ", 3), "")
 		return u.data(parts[0], parts[1], parts[2])
 	case strings.HasPrefix(name, http.MethodPost):
-		return u.page(http.MethodPost, request, "reason", "r", "grace_period", "1h")
+		return u.page(http.MethodPost, request, "reason", "r", "grace_period", "1h", "channels", "acme")
 	}
 	return u.page(http.MethodGet, request)
 }
@@ -328,8 +328,8 @@ func (o *owners) checkConfinement(row accessRow, isStream bool, caller *user, ab
 	if len(row.requestsOrPath()) == 0 {
 		t.Errorf("%s is open to confined keys, so its row needs a request", row.route)
 	}
-	// A page may show the time, and shortens ids.
-	varying := regexp.MustCompile(`<time.*?</time>|\b(ch|ep|evt|dlv|rpl)_[\w…]+`)
+	// A page may show the time or a random request id, and shortens ids.
+	varying := regexp.MustCompile(`<time.*?</time>|name="request_id" value="\w+"|\b(ch|ep|evt|dlv|rpl)_[\w…]+`)
 	for _, request := range row.requestsOrPath() {
 		if row.who == allReaders && !isStream {
 			got := caller.try(row, isStream, request, o.ours)

@@ -7,7 +7,7 @@ import (
 	"slices"
 
 	"github.com/hookwheel/hookwheel/controlplane/internal/catalog"
-	"github.com/hookwheel/hookwheel/dataplane/egress"
+	"github.com/hookwheel/hookwheel/dataplane/mask"
 	hookwheelv1 "github.com/hookwheel/hookwheel/proto/hookwheel/v1"
 )
 
@@ -43,7 +43,7 @@ func (n *Node) SetUpDemo(ctx context.Context, url string) (demo Demo, err error)
 		if err != nil {
 			return err
 		}
-		demo.IngestURL = n.cluster.PublicURL() + egress.IngestRoute + channel.Token
+		demo.IngestURL = n.cluster.PublicURL() + mask.IngestRoute + channel.Token
 		if err := aimDemoEndpoint(scope, endpoint, channel.Settings.Id, url); err != nil {
 			return err
 		}

@@ -179,7 +179,7 @@ func (u *user) page(method, path string, fields ...string) reply {
 func (u *user) signIn() bool {
 	u.rig.t.Helper()
 	u.page(http.MethodPost, "/sign-in", "key", u.token)
-	match := regexp.MustCompile(`name="csrf" value="([^"]+)"`).FindStringSubmatch(u.page(http.MethodGet, "/projects/default/new-replay").body + u.page(http.MethodGet, "/projects").body)
+	match := regexp.MustCompile(`name="csrf" value="([^"]+)"`).FindStringSubmatch(u.page(http.MethodGet, "/projects/default/new-replay").body)
 	if match != nil {
 		u.csrf = match[1]
 	}

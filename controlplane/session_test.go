@@ -57,7 +57,7 @@ func TestStreamsAndPullsEndWithTheirKey(t *testing.T) {
 	r.start(n)
 	admin := n.as(testAdminKey)
 	n.createChannel("orders", 0)
-	const wait = 25 * time.Second
+	const wait = 20 * time.Second
 	for _, ending := range []string{"deleted", "expired"} {
 		admin.ok("EndpointService/CreateEndpoint", `{"endpoint": {"name": %q, "cli": {}, "channels": ["orders"]}}`, ending)
 		fields := `"role": "ROLE_OPERATOR"`

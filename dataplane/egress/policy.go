@@ -10,6 +10,8 @@ import (
 	"net/netip"
 	"slices"
 	"strings"
+
+	"github.com/hookwheel/hookwheel/dataplane/mask"
 )
 
 // Policy is what one project allows beyond HTTPS to public addresses. It is immutable, and a nil
@@ -43,7 +45,7 @@ func NewPolicy(allowHTTP bool, networks, hosts []string, proxyURL string) (*Poli
 	for _, text := range hosts {
 		pattern, err := parseHostPattern(text)
 		if err != nil {
-			return nil, fmt.Errorf("allow_hosts: %.64q is not a host such as hooks.internal or *.svc.cluster.local: %w", MaskURL(text), err)
+			return nil, fmt.Errorf("allow_hosts: %.64q is not a host such as hooks.internal or *.svc.cluster.local: %w", mask.URL(text), err)
 		}
 		p.hosts = append(p.hosts, pattern)
 	}

@@ -24,8 +24,6 @@ func authorize(key *routing.Key, procedure string) error {
 	return nil
 }
 
-func seesIngestURLs(key *routing.Key) bool { return authz.SeesSecrets(key) }
-
 // serviceOf returns the "package.Service" of "/package.Service/Method".
 func serviceOf(procedure string) string {
 	service, _, _ := strings.Cut(strings.TrimPrefix(procedure, "/"), "/")

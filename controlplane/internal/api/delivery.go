@@ -13,24 +13,13 @@ type deliveryService struct{ *Server }
 func (s deliveryService) GetDelivery(ctx context.Context, request *hookwheelv1.GetDeliveryRequest) (*hookwheelv1.GetDeliveryResponse, error) {
 	ref := historyRef{noun: "delivery", kind: ids.Delivery, project: request.Project, field: "id", value: request.Id}
 	delivery, err := readHistory(ctx, s.Server, ref, s.config.Plane.History().Delivery)
-	if err != nil {
-		return nil, err
-	}
-	return &hookwheelv1.GetDeliveryResponse{Delivery: delivery}, s.hideURLs(ctx, request.Project, delivery)
+	return &hookwheelv1.GetDeliveryResponse{Delivery: delivery}, err
 }
 
 func (s deliveryService) GetAttempt(ctx context.Context, request *hookwheelv1.GetAttemptRequest) (*hookwheelv1.GetAttemptResponse, error) {
 	ref := historyRef{noun: "delivery", kind: ids.Delivery, project: request.Project, field: "delivery", value: request.Delivery}
 	return readHistory(ctx, s.Server, ref, func(ctx context.Context, scope dataplane.HistoryScope, id ids.ID) (*hookwheelv1.GetAttemptResponse, error) {
-		response, err := s.config.Plane.History().Attempt(ctx, scope, id, int(request.Number))
-		if err != nil {
-			return nil, err
-		}
-		delivery, err := s.config.Plane.History().Delivery(ctx, scope, id)
-		if err != nil {
-			return nil, err
-		}
-		return response, s.hideAttempt(ctx, request.Project, delivery, response)
+		return s.config.Plane.History().Attempt(ctx, scope, id, int(request.Number))
 	})
 }
 
@@ -47,8 +36,7 @@ func (s deliveryService) ListDeliveries(ctx context.Context, request *hookwheelv
 	if err != nil {
 		return nil, historyError(err)
 	}
-	response := &hookwheelv1.ListDeliveriesResponse{Deliveries: page.Items, NextPageToken: historyToken(ids.Delivery, page.Next)}
-	return response, s.hideURLs(ctx, request.Project, page.Items...)
+	return &hookwheelv1.ListDeliveriesResponse{Deliveries: page.Items, NextPageToken: historyToken(ids.Delivery, page.Next)}, nil
 }
 
 func (s deliveryService) CountDeliveries(ctx context.Context, request *hookwheelv1.CountDeliveriesRequest) (*hookwheelv1.CountDeliveriesResponse, error) {

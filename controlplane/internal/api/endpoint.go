@@ -7,6 +7,7 @@ import (
 
 	"github.com/hookwheel/hookwheel/controlplane/internal/catalog"
 	"github.com/hookwheel/hookwheel/dataplane/ids"
+	"github.com/hookwheel/hookwheel/dataplane/mask"
 	hookwheelv1 "github.com/hookwheel/hookwheel/proto/hookwheel/v1"
 )
 
@@ -40,7 +41,7 @@ func (s *Server) checkEgress(ctx context.Context, projectRef string, set, shown 
 		{"url", set.GetUrl(), shown.GetUrl()},
 		{"oauth2.token_url", set.GetOauth2().GetTokenUrl(), shown.GetOauth2().GetTokenUrl()},
 	} {
-		if url.set == "" || url.set == url.shown {
+		if url.set == "" || mask.IsShownURL(url.set, url.shown) {
 			continue
 		}
 		if err := s.config.Guard.CheckURL(ctx, project.Egress, url.set, s.config.Resolver); err != nil {

@@ -14,6 +14,9 @@ func eventRef(project, id string) historyRef {
 }
 
 func (s eventService) GetEvent(ctx context.Context, request *hookwheelv1.GetEventRequest) (*hookwheelv1.GetEventResponse, error) {
+	if request.IncludeUnmatched {
+		return readHistory(ctx, s.Server, eventRef(request.Project, request.Id), s.config.Plane.EventWithUnmatched)
+	}
 	event, err := readHistory(ctx, s.Server, eventRef(request.Project, request.Id), s.config.Plane.History().Event)
 	return &hookwheelv1.GetEventResponse{Event: event}, err
 }

@@ -40,7 +40,7 @@ func (s deliveryService) RetryDelivery(ctx context.Context, request *hookwheelv1
 	if err != nil {
 		return nil, err
 	}
-	return &hookwheelv1.RetryDeliveryResponse{Delivery: delivery}, s.hideURLs(ctx, request.Project, delivery)
+	return &hookwheelv1.RetryDeliveryResponse{Delivery: delivery}, nil
 }
 
 func (s deliveryService) CancelDeliveries(ctx context.Context, request *hookwheelv1.CancelDeliveriesRequest) (*hookwheelv1.CancelDeliveriesResponse, error) {

@@ -4,6 +4,7 @@ import (
 	"context"
 
 	"github.com/hookwheel/hookwheel/controlplane/internal/catalog"
+	"github.com/hookwheel/hookwheel/controlplane/internal/catalog/record"
 	"github.com/hookwheel/hookwheel/dataplane/authz"
 	"github.com/hookwheel/hookwheel/dataplane/ids"
 	hookwheelv1 "github.com/hookwheel/hookwheel/proto/hookwheel/v1"
@@ -11,12 +12,21 @@ import (
 
 type projectService struct{ *Server }
 
+// showOnThisNode adds what `serve --dev` allows, which is not stored.
+func (s projectService) showOnThisNode(stored *record.Project) *hookwheelv1.Project {
+	project := showProject(stored)
+	if routed := s.config.Table.FindProject(project.Id); routed != nil && routed.Egress.HasLoopback() {
+		project.DevAllowsLoopback = new(true)
+	}
+	return project
+}
+
 func (s projectService) CreateProject(ctx context.Context, request *hookwheelv1.CreateProjectRequest) (*hookwheelv1.CreateProjectResponse, error) {
 	response := new(hookwheelv1.CreateProjectResponse)
 	return response, s.config.Catalog.Update(ctx, func(tx *catalog.Tx) error {
 		scope, err := tx.CreateProject(catalog.ActorOf(caller(ctx)), request.Project)
 		if err == nil {
-			response.Project = showProject(scope.Project())
+			response.Project = s.showOnThisNode(scope.Project())
 		}
 		return err
 	})
@@ -25,7 +35,7 @@ func (s projectService) CreateProject(ctx context.Context, request *hookwheelv1.
 func (s projectService) GetProject(ctx context.Context, request *hookwheelv1.GetProjectRequest) (*hookwheelv1.GetProjectResponse, error) {
 	response := new(hookwheelv1.GetProjectResponse)
 	return response, s.view(ctx, request.Id, func(scope *catalog.Scope) error {
-		response.Project = showProject(scope.Project())
+		response.Project = s.showOnThisNode(scope.Project())
 		return nil
 	})
 }
@@ -39,7 +49,7 @@ func (s projectService) ListProjects(ctx context.Context, request *hookwheelv1.L
 	if !authz.SeesAllProjects(caller(ctx)) {
 		return response, s.view(ctx, "", func(scope *catalog.Scope) error {
 			if own := scope.Project(); wanted.Matches(own.Settings) && own.Settings.GetName() > wanted.After {
-				response.Projects = append(response.Projects, showProject(own))
+				response.Projects = append(response.Projects, s.showOnThisNode(own))
 			}
 			return nil
 		})
@@ -47,7 +57,7 @@ func (s projectService) ListProjects(ctx context.Context, request *hookwheelv1.L
 	return response, s.config.Catalog.View(func(tx *catalog.Tx) error {
 		page := tx.Projects(wanted)
 		for _, project := range page.Items {
-			response.Projects = append(response.Projects, showProject(project))
+			response.Projects = append(response.Projects, s.showOnThisNode(project))
 		}
 		response.NextPageToken = pageToken(ids.Project, page.Next)
 		return nil
@@ -59,7 +69,7 @@ func (s projectService) UpdateProject(ctx context.Context, request *hookwheelv1.
 	return response, s.update(ctx, request.Id, func(scope *catalog.Scope) error {
 		err := scope.UpdateProject(catalog.Edit[*hookwheelv1.Project]{Set: request.Project, Clear: request.Clear, Etag: request.Etag})
 		if err == nil {
-			response.Project = showProject(scope.Project())
+			response.Project = s.showOnThisNode(scope.Project())
 		}
 		return err
 	})

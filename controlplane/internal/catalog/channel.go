@@ -122,6 +122,9 @@ func (s *Scope) editChannel(channel *record.Channel, action string, edit Edit[*h
 	if settings.Partition == nil {
 		settings.Partition = new(s.tx.nextPartition(&s.tx.catalog.channelTurn))
 	}
+	if err := s.keepTokenHeaders(old, settings); err != nil {
+		return err
+	}
 	return s.saveChannel(channel, action, changed)
 }
 

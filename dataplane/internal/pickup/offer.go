@@ -89,6 +89,12 @@ func (p *pull) prepare(id ids.ID, delivery *record.Delivery) (*hookwheelv1.Offer
 	}
 
 	request := &output.Request
+	if err := request.CheckMethod(); err != nil {
+		outcome := p.end(id, delivery, hookwheelv1.DeliveryStatus_DELIVERY_STATUS_DEAD, hookwheelv1.StatusReason_STATUS_REASON_UNSENDABLE)
+		outcome.Detail = err.Error()
+		p.Dispatcher.FailOver(outcome, p.endpoint, delivery, payload)
+		return nil, nil
+	}
 	request.Headers = channel.HeadersToSend(request.Headers, new([]byte))
 	offer := &hookwheelv1.Offer{
 		Delivery:         ids.Delivery.Format(id),

@@ -11,7 +11,7 @@ import (
 
 	"github.com/hookwheel/hookwheel/cmd/hookwheel/internal/show"
 	"github.com/hookwheel/hookwheel/controlplane"
-	"github.com/hookwheel/hookwheel/dataplane/egress"
+	"github.com/hookwheel/hookwheel/dataplane/mask"
 )
 
 // startDemo sets up channel demo and says how to try it. Without a URL to
@@ -21,7 +21,7 @@ func startDemo(ctx context.Context, node *controlplane.Node, forward string, out
 	if forward != "" {
 		demo, err := node.SetUpDemo(ctx, forward)
 		if err == nil {
-			invite(out, demo, show.Safe(egress.MaskURL(forward))+", signed with "+show.Safe(demo.Secret))
+			invite(out, demo, show.Safe(mask.URL(forward))+", signed with "+show.Safe(demo.Secret))
 		}
 		return func() {}, err
 	}
