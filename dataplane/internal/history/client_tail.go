@@ -42,6 +42,9 @@ func (c *Client) Tail(ctx context.Context, scope Scope, filter *hookwheelv1.Even
 	return t, nil
 }
 
+// SetOwned replaces the Owned of the tail's scope, since a tail outlasts changes to endpoints.
+func (t *Tail) SetOwned(endpoints []ids.ID) { t.scope.Owned = endpoints }
+
 // Poll sends what has been accepted since the last call, up to a page from each
 // partition, and reports whether there is more. A partition that gives no
 // answer keeps its place, and is named in an ErrUnavailable after the others.
