@@ -9,6 +9,7 @@ import (
 	"io"
 	"math/rand/v2"
 	"os/exec"
+	"regexp"
 	"strings"
 	"testing"
 	"testing/iotest"
@@ -189,18 +190,14 @@ func compareWithNetHTTP(t *testing.T, sender *Sender, answer string) bool {
 	}
 	// net/http overlooks a chunked coding in HTTP/1.0, and a framing header with a blank before its
 	// colon, and so cannot see such a body to be cut off.
-	overlooked := result.Status == status && result.Truncated && (!hasPlainLines(afterStatusLine(answer)) || !strings.HasPrefix(answer, "HTTP/1.1") && strings.Contains(strings.ToLower(answer), "transfer-encoding"))
+	overlooked := result.Truncated && overlookedByNetHTTP.MatchString(answer)
 	if !succeeded && !overlooked || result.Status != status || reusable && !bytes.Equal(body, result.ResponseBody) {
 		t.Errorf("%q is %d %q to us (succeeded = %t), and %d %q to net/http", answer, result.Status, result.ResponseBody, succeeded, status, body)
 	}
 	return true
 }
 
-func afterStatusLine(answer string) []byte {
-	head, _, _ := strings.Cut(answer, crlf+crlf)
-	_, lines, _ := strings.Cut(head, "\n")
-	return []byte(lines)
-}
+var overlookedByNetHTTP = regexp.MustCompile(`(?is)HTTP/(1\.0|0\.\d).*chunked|(content-length|transfer-encoding) +:`)
 
 func TestWhatNetHTTPTakesSucceeds(t *testing.T) {
 	sender, taken := newWorld(t).sender, 0
@@ -214,6 +211,17 @@ func TestWhatNetHTTPTakesSucceeds(t *testing.T) {
 	}
 	if taken < 1000 {
 		t.Errorf("net/http took only %d answers", taken)
+	}
+}
+
+func TestWhatNetHTTPTakesSucceedsWithAByteChanged(t *testing.T) {
+	const replacements = "\r\n\t :;,+-0129af\x00"
+	sender, random := newWorld(t).sender, rand.New(rand.NewPCG(3, 4))
+	for _, answer := range randomAnswers(10_000) {
+		at, with := random.IntN(len(answer)), random.IntN(len(replacements))
+		if changed := answer[:at] + replacements[with:with+random.IntN(2)] + answer[at+random.IntN(2):]; !strings.Contains(changed, " 101") {
+			compareWithNetHTTP(t, sender, changed)
+		}
 	}
 }
 
