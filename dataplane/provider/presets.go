@@ -16,9 +16,14 @@ import (
 
 // Preset is all that is particular to a provider.
 type Preset struct {
-	// Type and Key list where an event's type and its idempotency key may be.
+	// Type and Key list where an event's type and the provider's id for it may be.
 	// The first place that has one counts.
 	Type, Key []Source
+	// Retries says which requests with one id are duplicates.
+	Retries Retries
+	// HookField is for ChangedBody: the top-level field of the body that tells
+	// apart the hooks that get the same id.
+	HookField string
 	// Reply is the answer to an accepted event; nil if any 200 will do.
 	Reply *Reply
 	// Challenge is the WWW-Authenticate header of a refusal, if the sender needs one.
@@ -42,6 +47,19 @@ type Preset struct {
 	configure func(*Preset, *hookwheelv1.Verification) *SettingError
 }
 
+// Retries is what a provider sends when it tries an event again by itself.
+type Retries int
+
+const (
+	// SameBody is a retry with the same id and body. Hooks or apps that share an
+	// id and are named in the body, as Slack's are, thus stay apart.
+	SameBody Retries = iota
+	// ChangedBody is a retry with the same id, whose body may differ.
+	ChangedBody
+	// NoRetries means that an id comes again only when someone asks for that.
+	NoRetries
+)
+
 // Source is a header, or else a field of the body.
 type Source struct{ Header, Field string }
 
@@ -55,9 +73,10 @@ const (
 // presets is never changed.
 var presets = map[string]Preset{
 	"github": {
-		scheme: &signedBody{header: "X-Hub-Signature-256", prefix: "sha256=", decode: hex.AppendDecode},
-		Type:   []Source{{Header: "X-GitHub-Event"}},
-		Key:    []Source{{Header: "X-GitHub-Delivery"}},
+		scheme:  &signedBody{header: "X-Hub-Signature-256", prefix: "sha256=", decode: hex.AppendDecode},
+		Type:    []Source{{Header: "X-GitHub-Event"}},
+		Key:     []Source{{Header: "X-GitHub-Delivery"}},
+		Retries: NoRetries,
 	},
 	"gitlab": {
 		scheme: sharedToken{}, credential: "X-Gitlab-Token", material: tokenMaterial("X-Gitlab-Token", ""),
@@ -78,6 +97,9 @@ var presets = map[string]Preset{
 		material: stripeMaterial, tolerance: usualTolerance,
 		Type: []Source{{Field: "type"}},
 		Key:  []Source{{Field: "id"}},
+		// The body counts the hooks that have yet to get the event, in pending_webhooks.
+		// It names no hook, but each hook gets it in its own version of the API.
+		Retries: ChangedBody, HookField: "api_version",
 	},
 	"shopify": {
 		scheme: either{
@@ -138,7 +160,8 @@ var presets = map[string]Preset{
 			header: "Paddle-Signature", separator: ";", prefix: "h1=", decode: hex.AppendDecode,
 			timePrefix: "ts=", preamble: []string{theTime, ":"},
 		},
-		tolerance: 5 * time.Second,
+		// Paddle's own libraries allow 5 s, which a slightly wrong clock uses up.
+		tolerance: usualTolerance,
 		Type:      []Source{{Field: "event_type"}},
 		Key:       []Source{{Field: "event_id"}},
 	},
@@ -152,6 +175,8 @@ var presets = map[string]Preset{
 		tolerance: time.Minute,
 		Type:      []Source{{Field: "type"}},
 		Key:       []Source{{Header: "Linear-Delivery"}},
+		// The body has the time of sending.
+		Retries: ChangedBody, HookField: "webhookId",
 	},
 
 	"hmac":  {configure: configureHMAC, settings: []string{"header", "prefix", "algorithm", "encoding", "timestamp_header"}},

@@ -176,7 +176,7 @@ func senders() []sender {
 		}},
 		{provider: "discord", tolerance: usual, secret: discordSecret, send: sendDiscord},
 		{provider: "discord-interactions", tolerance: usual, secret: discordSecret, send: sendDiscord},
-		{provider: "paddle", tolerance: 5 * time.Second, send: func(seed string, at time.Time, body string) *Request {
+		{provider: "paddle", tolerance: 5 * time.Minute, send: func(seed string, at time.Time, body string) *Request {
 			return request(body, fmt.Sprintf("Paddle-Signature: ts=%d;h1=%s;h1=00", at.Unix(), hexMAC(seed, fmt.Sprintf("%d:%s", at.Unix(), body))))
 		}},
 		{provider: "microsoft-graph", signsNoBody: true, send: func(seed string, _ time.Time, body string) *Request {

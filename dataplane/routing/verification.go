@@ -21,6 +21,8 @@ func (c *checker) verification(channel *Channel, message *hookwheelv1.Channel) {
 	channel.Verifier = verifier
 	if dedupe := message.GetDedupe(); dedupe.GetSource() == nil && !dedupe.GetDisabled() {
 		channel.Dedupe = c.firstOf(verifier.Key)
+	} else {
+		verifier.Key = nil // The preset's rule on retries does not apply to the channel's own key.
 	}
 	if message.GetEventType().GetSource() == nil {
 		channel.eventType = c.firstOf(verifier.Type)

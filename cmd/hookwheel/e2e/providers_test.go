@@ -11,6 +11,7 @@ import (
 	"hash"
 	"net/http"
 	"net/url"
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -91,27 +92,55 @@ func TestRepeatedGitHubDelivery(t *testing.T) {
 	const body, contentType = "payload=%7B%22a%22%3A+1%7D", "application/x-www-form-urlencoded; charset=utf-8"
 	n, to := startNode(t), listen(t, always(http.StatusOK))
 	ingestURL := n.channel("hub --provider github --secret s")
-	n.ok("endpoint create out --channel hub --url", to.url)
+	n.ok("endpoint create out --channel hub --filter body.a==1 --url", to.url)
 	deliver := func() string {
 		return n.send(ingestURL, body, gitHubSignature("s", body), "X-GitHub-Delivery: 72d3162e", "Content-Type: "+contentType)
 	}
-	event := deliver()
-	if got := to.await(event, 1); got.body != body || got.header("Content-Type") != contentType {
-		t.Errorf("the signed form arrived as %+v", got)
+	event, again := deliver(), deliver()
+	for _, id := range []string{event, again} {
+		if got := to.await(id, 1); got.body != body || got.header("Content-Type") != contentType {
+			t.Errorf("the signed form arrived as %+v", got)
+		}
 	}
-	if again := deliver(); again != event {
-		t.Errorf("the repeat became %s, want %s", again, event)
-	}
-	wantLines(t, n.ok("event get", event), `duplicate\w* 1`)
-	n.ok("replay create --reason redelivered --id", n.awaitDelivery(event, 1).GetId())
-	to.await(event, 2)
+	n.wantEventsWithKey("72d3162e", again, event)
 
-	n.ok("channel update hub --dedupe-disabled")
-	if again := deliver(); again == event {
-		t.Error("with dedupe off the repeat is still a duplicate")
-	} else {
-		to.await(again, 1)
+	n.ok("channel update hub --dedupe-header X-GitHub-Delivery")
+	kept := deliver()
+	if repeat := deliver(); repeat != kept {
+		t.Errorf("with the channel's own dedupe the repeat became %s, want %s", repeat, kept)
 	}
+	n.wantEventsWithKey("72d3162e", kept, again, event)
+}
+
+// wantEventsWithKey checks that a search for a provider's id finds these events, newest first.
+func (n *node) wantEventsWithKey(key string, want ...string) {
+	n.t.Helper()
+	for _, search := range []string{"event list --idempotency-key", "event list --channel hub --idempotency-key"} {
+		var got []string
+		for _, event := range decode(n, &hookwheelv1.ListEventsResponse{}, search, key).GetEvents() {
+			if got = append(got, event.GetId()); event.GetIdempotencyKey() != key {
+				n.t.Errorf("%s is shown with the key %q, want %q", event.GetId(), event.GetIdempotencyKey(), key)
+			}
+		}
+		if !slices.Equal(got, want) {
+			n.t.Errorf("%s %s found %v, want %v", search, key, got, want)
+		}
+	}
+}
+
+func TestSlackAppsThatShareAnEventID(t *testing.T) {
+	n := startNode(t)
+	ingestURL := n.channel("hub --provider slack --secret a --secret b")
+	deliver := func(app string, age time.Duration) string {
+		body, stamp := `{"api_app_id":"`+app+`","event_id":"Ev1"}`, fmt.Sprint(time.Now().Add(-age).Unix())
+		signature := fmt.Sprintf("X-Slack-Signature: v0=%x", macOf(sha256.New, app, "v0:"+stamp+":"+body))
+		n.wantAnswer(http.StatusOK, "", ingestURL, body, signature, "X-Slack-Request-Timestamp: "+stamp)
+		return decode(n, &hookwheelv1.ListEventsResponse{}, "event list --channel hub").GetEvents()[0].GetId()
+	}
+	first, second := deliver("a", time.Minute), deliver("b", time.Minute)
+	deliver("a", 0)
+	n.wantEventsWithKey("Ev1", second, first)
+	wantLines(t, n.ok("event get", first), `duplicate\w* 1`)
 }
 
 func TestProvidersThatNeedMoreThanASignature(t *testing.T) {

@@ -14,7 +14,7 @@ func Inbound(channel *routing.Channel, request send.Request) Submission {
 		Channel:        channel,
 		Request:        request,
 		Type:           channel.TypeOf(request.Headers, request.Body),
-		IdempotencyKey: channel.Dedupe.Extract(request.Headers, request.Body),
+		IdempotencyKey: channel.IdempotencyKey(&request),
 	}
 }
 
