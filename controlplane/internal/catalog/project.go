@@ -136,7 +136,7 @@ func (s *Scope) recheckHeaders() error {
 	project := projectSource(s.project)
 	for name, id := range s.tx.names(namePrefix(s.projectID(), ids.Channel), Listing{}) {
 		if channel := load[record.Channel](s.tx, id); channel != nil {
-			if err := routing.CheckChannel(channelSource(channel), project); err != nil {
+			if err := routing.CheckChannelHeaders(channelSource(channel), project); err != nil {
 				return refuse(ErrInUse, "header_prefix: it would break channel %q: %v", name, err)
 			}
 		}

@@ -4,7 +4,6 @@ import (
 	"bytes"
 	"encoding/json"
 	"fmt"
-	"net/http"
 
 	"github.com/hookwheel/hookwheel/dataplane/internal/header"
 	"github.com/hookwheel/hookwheel/dataplane/internal/send"
@@ -56,7 +55,7 @@ func (a *answer) applyTo(original send.Request) (*Output, error) {
 func (o *Output) setRequestLine(c *changes) error {
 	if c.Method != nil {
 		o.Request.Method = bytes.ToUpper([]byte(*c.Method))
-		if !header.ValidName(*c.Method) || header.Is(*c.Method, http.MethodConnect) || header.Is(*c.Method, http.MethodTrace) {
+		if send.CheckMethod(*c.Method) != nil {
 			return fmt.Errorf("%.32q is not a method that can be delivered", *c.Method)
 		}
 	}
