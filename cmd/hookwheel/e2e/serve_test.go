@@ -66,8 +66,8 @@ func TestServeNamesWhatIsInUse(t *testing.T) {
 	taken := must(net.Listen("tcp", "127.0.0.1:0"))(t)
 	defer taken.Close()
 	const serve = "serve --data-addr 127.0.0.1:0 --control-addr 127.0.0.1:0"
-	for _, flag := range []string{"--data-addr", "--control-addr"} {
-		wantLines(t, n.fails(1, flag, serve, flag, taken.Addr().String()).stderr, ".*"+taken.Addr().String()+".*in use.*")
+	for flag, other := range map[string]string{"--data-addr": "--control-addr", "--control-addr": "--data-addr"} {
+		wantLines(t, n.fails(1, flag, "serve", other, "127.0.0.1:0", flag, taken.Addr().String()).stderr, ".*"+taken.Addr().String()+".*in use.*")
 	}
 	wantLines(t, n.fails(1, n.DataDir, serve, "--data-dir", n.DataDir).stderr, ".*(in use|locked).*")
 	n.send(n.channel("unharmed"), "x")
