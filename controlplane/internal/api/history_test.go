@@ -181,9 +181,11 @@ func TestAKeySeesOnlyItsOwnHistory(t *testing.T) {
 	f.addChannel("mine")
 	theirChannel := f.addChannel("theirs").text("id")
 	both := f.ok("EndpointService/CreateEndpoint", `{"endpoint": {"name": "both", "url": %q, "channels": ["mine", "theirs"]}}`, f.answering(200)).text("endpoint.id")
+	f.ok("EndpointService/CreateEndpoint", `{"endpoint": {"name": "own", "url": %q, "channels": ["mine"]}}`, f.answering(200))
 	mine, theirs := f.submit("/v1/channels/mine/events", "1"), f.submit("/v1/channels/theirs/events", "2")
 	job := f.submit("/v1/jobs", fmt.Sprintf(`{"url": %q, "json": 1}`, f.answering(200)))
-	f.until("count", "3", "DeliveryService/CountDeliveries", `{"filter": {"statuses": ["DELIVERY_STATUS_SUCCEEDED"]}}`)
+	f.until("count", "4", "DeliveryService/CountDeliveries", `{"filter": {"statuses": ["DELIVERY_STATUS_SUCCEEDED"]}}`)
+	own := f.listedIDs("DeliveryService/ListDeliveries", "deliveries", `"endpoints": ["own"]`)
 	deliveryOf := func(event string) []string {
 		return f.listedIDs("DeliveryService/ListDeliveries", "deliveries", fmt.Sprintf(`"events": [%q]`, event))
 	}
@@ -194,17 +196,18 @@ func TestAKeySeesOnlyItsOwnHistory(t *testing.T) {
 	for _, test := range []struct {
 		key                client
 		events, deliveries []string
-	}{{confined, []string{mine}, deliveryOf(mine)}, {stranger, nil, nil}} {
+	}{{confined, []string{mine}, own}, {stranger, nil, nil}} {
 		key := test.key
 		if got := key.listedIDs("EventService/ListEvents", "events", ""); !slices.Equal(got, test.events) {
 			t.Errorf("got events %v, want %v", got, test.events)
 		}
-		for _, filter := range []string{"", fmt.Sprintf(`"endpoints": [%q]`, both), fmt.Sprintf(`"events": [%q, %q]`, mine, theirs)} {
+		for _, filter := range []string{"", fmt.Sprintf(`"events": [%q, %q]`, mine, theirs)} {
 			if got := key.listedIDs("DeliveryService/ListDeliveries", "deliveries", filter); !slices.Equal(got, test.deliveries) {
 				t.Errorf("filter {%s}: got deliveries %v, want %v", filter, got, test.deliveries)
 			}
 			key.expect(key.ok("DeliveryService/CountDeliveries", `{"filter": {%s}}`, filter), "count", fmt.Sprint(len(test.deliveries)))
 		}
+		key.expect(key.ok("DeliveryService/CountDeliveries", `{"filter": {"endpoints": [%q]}}`, both), "count", "0")
 		key.refused("not_found", "EventService/GetEvent", `{"id": %q}`, theirs)
 		key.refused("not_found", "EventService/GetEventPayload", `{"id": %q}`, theirs)
 		key.refused("not_found", "DeliveryService/GetDelivery", `{"id": %q}`, deliveryOf(theirs)[0])

@@ -107,11 +107,11 @@ func (s *Scope) checkAdoption(old *record.Endpoint, settings *hookwheelv1.Endpoi
 	if err != nil {
 		return err
 	}
-	added := slices.DeleteFunc(channels, func(channel string) bool { return slices.Contains(old.Settings.Channels, channel) })
-	if len(added) == 0 || owns(parseIDs(ids.Channel, old.MakerChannels), added, nil) {
+	maker := parseIDs(ids.Channel, old.MakerChannels)
+	if owns(maker, channels, nil) || !owns(maker, old.Settings.Channels, nil) {
 		return nil
 	}
-	return invalid("name", "%q is taken by an endpoint that a key confined to other channels made; delete or rename that endpoint, or choose another name", settings.GetName())
+	return invalid("name", "%q is taken by an endpoint that a key confined to other channels made; choose another name, or update or delete that endpoint first", settings.GetName())
 }
 
 // OwnedEndpoints returns the endpoints whose history a confined actor sees, in

@@ -103,7 +103,8 @@ type Key struct {
 	CreateTime *timestamppb.Timestamp `protobuf:"bytes,5,opt,name=create_time,json=createTime,proto3" json:"create_time,omitempty"`
 	// Required. What the key may do.
 	Role *Role `protobuf:"varint,10,opt,name=role,proto3,enum=hookwheel.v1.Role,oneof" json:"role,omitempty"`
-	// If set, the key reaches only these channels. Not for admin keys.
+	// If set, the key reaches only these channels, and its own endpoints on them.
+	// Not for admin keys.
 	Channels []string `protobuf:"bytes,11,rep,name=channels,proto3" json:"channels,omitempty"`
 	// When the key stops working. Default: never.
 	ExpireTime    *timestamppb.Timestamp `protobuf:"bytes,12,opt,name=expire_time,json=expireTime,proto3" json:"expire_time,omitempty"`
