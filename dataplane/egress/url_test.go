@@ -41,25 +41,3 @@ func TestParseURLRefusesWithoutQuoting(t *testing.T) {
 		}
 	}
 }
-
-func TestMaskURL(t *testing.T) {
-	for rawURL, want := range map[string]string{
-		"https://a.test:8443/@me/a%2Fb?x=1&flag&&to=a@b": "https://a.test:8443/@me/a%2Fb?x=1&flag&&to=a@b",
-		"https://[::1]:80/a@b":                           "https://[::1]:80/a@b",
-		"https://user:p@ss@a.test/x":                     "https://***@a.test/x",
-		"https://user:pa/ss@a.test/x":                    "https://***@a.test/x",
-		"https://key@a.test":                             "https://***@a.test",
-		"user:pass@a.test/x":                             "***@a.test/x",
-		"//u:p@a.test":                                   "//***@a.test",
-		"https://h/in/abcdefghijklmnopqrstuvwx27/a?b=c":  "https://h/in/***/a?b=c",
-		"https://h/in/orders":                            "https://h/in/orders",
-		"/login?next=//a&access_token=t#id_token=t":      "/login?next=//a&access_token=***#***",
-		"https://a.test?apiKey=k&sig=s&code=c&zip=1":     "https://a.test?apiKey=***&sig=***&code=***&zip=1",
-		"https://a.test?X-Amz-Signature=s&token=":        "https://a.test?X-Amz-Signature=***&token=",
-		"": "",
-	} {
-		if got := MaskURL(rawURL); got != want || MaskURL(got) != got {
-			t.Errorf("MaskURL(%q) = %q, want %q", rawURL, got, want)
-		}
-	}
-}

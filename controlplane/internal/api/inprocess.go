@@ -12,7 +12,7 @@ import (
 
 // This file is for the dashboard, which is a client in the same process.
 
-// Transport reaches the services without the network, through the same interceptor as any call.
+// Transport reaches the services without the network, through the same interceptors as any call.
 func (s *Server) Transport() connect.Transport { return connectinprocess.New(s.rpc) }
 
 // Identify returns the key that has the given token, or the error that a call with it would get.
@@ -25,11 +25,6 @@ func (s *Server) Identify(token string) (*routing.Key, error) {
 		return nil, connect.NewError(connect.CodeUnavailable, "this node has no configuration yet; try again shortly")
 	}
 	return nil, connect.NewError(connect.CodeUnauthenticated, err.Error())
-}
-
-// Allows reports whether a key's role lets it call a procedure.
-func (s *Server) Allows(key *routing.Key, procedure string) bool {
-	return authorize(key, procedure) == nil
 }
 
 // ServeRest gives a handler every path that the API does not use.

@@ -42,7 +42,7 @@ func showEndpoint(scope *catalog.Scope, stored *record.Endpoint) *hookwheelv1.En
 	}
 	policy, timeout := routing.EffectiveRetry(endpoint, first.GetSettings(), scope.Project().Settings)
 	endpoint.EffectiveRetry, endpoint.EffectiveTimeout = policy, durationpb.New(timeout)
-	mask.Settings(endpoint, stored.Provenance.GetSecretFields())
+	mask.Fields(endpoint, stored.Provenance.GetSecretFields())
 	if endpoint.Retry != nil { // Its preset may depend on the kind of endpoint.
 		endpoint.Retry.KeepsTrying = policy.KeepsTrying
 	}

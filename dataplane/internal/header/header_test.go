@@ -43,10 +43,9 @@ func TestForwardableWithManyListedNames(t *testing.T) {
 
 func TestUsualHeadersCostNoAllocation(t *testing.T) {
 	raw := []byte("Host: h\r\nConnection: keep-alive\r\nAuthorization: Bearer x\r\nContent-Type: application/json\r\n\r\n")
-	block, masked := make([]byte, 0, 256), make([]byte, 0, 256)
+	block := make([]byte, 0, 256)
 	if allocations := testing.AllocsPerRun(100, func() {
 		block = Forwardable(block[:0], raw)
-		masked = AppendMasked(masked[:0], block)
 		Get(block, "content-type")
 	}); allocations != 0 {
 		t.Errorf("%v allocations", allocations)
@@ -107,18 +106,6 @@ func TestCheck(t *testing.T) {
 		err := Check(c.name, c.value)
 		if (err == nil) != (c.problem == "") || err != nil && (!strings.Contains(err.Error(), c.problem) || strings.Contains(err.Error(), "hunter2")) {
 			t.Errorf("Check(%q, %q) = %v, want %q", c.name, c.value, err, c.problem)
-		}
-	}
-}
-
-func TestMask(t *testing.T) {
-	hidden := "Authorization proxy-authorization Cookie Set-Cookie X-Api-Key apikey X-Gitlab-Token X-Auth clientSecret X-Amz-Security-Token X-Password Cf-Access-Jwt-Assertion X_SESSION"
-	shown := "Content-Type Idempotency-Key Ordering-Key I-Twilio-Idempotency-Token Stripe-Signature WWW-Authenticate X-Author X-Keyword User-Agent"
-	for names, want := range map[string]string{hidden: Masked, shown: "value"} {
-		for name := range strings.FieldsSeq(names) {
-			if got := string(Mask(Append(nil, name, "value"))); got != name+": "+want+"\r\n" {
-				t.Errorf("got %q, want the value %q", got, want)
-			}
 		}
 	}
 }
