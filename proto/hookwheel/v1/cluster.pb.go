@@ -9,6 +9,7 @@ package hookwheelv1
 import (
 	protoreflect "google.golang.org/protobuf/reflect/protoreflect"
 	protoimpl "google.golang.org/protobuf/runtime/protoimpl"
+	durationpb "google.golang.org/protobuf/types/known/durationpb"
 	timestamppb "google.golang.org/protobuf/types/known/timestamppb"
 	reflect "reflect"
 	sync "sync"
@@ -149,7 +150,10 @@ type Cluster struct {
 	Partitions []*ReplicaGroup `protobuf:"bytes,4,rep,name=partitions,proto3" json:"partitions,omitempty"`
 	// Every node is reachable and ready, every group has a leader, every replica
 	// has caught up, and no replica or leadership is still to be moved.
-	Settled       bool `protobuf:"varint,5,opt,name=settled,proto3" json:"settled,omitempty"`
+	Settled bool `protobuf:"varint,5,opt,name=settled,proto3" json:"settled,omitempty"`
+	// The version of the formats that the cluster writes. It rises once every node can
+	// run a newer one, and from then on an older binary is refused.
+	Version       uint32 `protobuf:"varint,6,opt,name=version,proto3" json:"version,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -219,6 +223,13 @@ func (x *Cluster) GetSettled() bool {
 	return false
 }
 
+func (x *Cluster) GetVersion() uint32 {
+	if x != nil {
+		return x.Version
+	}
+	return 0
+}
+
 // One member of a cluster.
 type Node struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -249,9 +260,11 @@ type Node struct {
 	// How many partitions it leads.
 	Leaders int32 `protobuf:"varint,13,opt,name=leaders,proto3" json:"leaders,omitempty"`
 	// Why it takes no events, if its clock is wrong or its disk is nearly full.
-	Fault         string `protobuf:"bytes,14,opt,name=fault,proto3" json:"fault,omitempty"`
-	unknownFields protoimpl.UnknownFields
-	sizeCache     protoimpl.SizeCache
+	Fault string `protobuf:"bytes,14,opt,name=fault,proto3" json:"fault,omitempty"`
+	// The highest cluster version that its binary can run.
+	NewestClusterVersion uint32 `protobuf:"varint,15,opt,name=newest_cluster_version,json=newestClusterVersion,proto3" json:"newest_cluster_version,omitempty"`
+	unknownFields        protoimpl.UnknownFields
+	sizeCache            protoimpl.SizeCache
 }
 
 func (x *Node) Reset() {
@@ -382,6 +395,13 @@ func (x *Node) GetFault() string {
 	return ""
 }
 
+func (x *Node) GetNewestClusterVersion() uint32 {
+	if x != nil {
+		return x.NewestClusterVersion
+	}
+	return 0
+}
+
 // One Raft group: the catalog or a partition.
 type ReplicaGroup struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -396,7 +416,9 @@ type ReplicaGroup struct {
 	// Its replicas, by node name.
 	Replicas []*Replica `protobuf:"bytes,5,rep,name=replicas,proto3" json:"replicas,omitempty"`
 	// With verify: the log index at which the replicas' hashes were taken.
-	HashIndex     uint64 `protobuf:"varint,6,opt,name=hash_index,json=hashIndex,proto3" json:"hash_index,omitempty"`
+	HashIndex uint64 `protobuf:"varint,6,opt,name=hash_index,json=hashIndex,proto3" json:"hash_index,omitempty"`
+	// The recent work a second, by which leaders are spread: one for each command, and one for each 4 KiB.
+	Load          float64 `protobuf:"fixed64,7,opt,name=load,proto3" json:"load,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -473,6 +495,13 @@ func (x *ReplicaGroup) GetHashIndex() uint64 {
 	return 0
 }
 
+func (x *ReplicaGroup) GetLoad() float64 {
+	if x != nil {
+		return x.Load
+	}
+	return 0
+}
+
 // One node's copy of a group.
 type Replica struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -493,7 +522,11 @@ type Replica struct {
 	// Healthy replicas of one group have equal hashes.
 	Hash string `protobuf:"bytes,7,opt,name=hash,proto3" json:"hash,omitempty"`
 	// With verify: why there is no hash.
-	HashError     string `protobuf:"bytes,8,opt,name=hash_error,json=hashError,proto3" json:"hash_error,omitempty"`
+	HashError string `protobuf:"bytes,8,opt,name=hash_error,json=hashError,proto3" json:"hash_error,omitempty"`
+	// Present while it is being filled from another replica's files.
+	Copy *ReplicaCopy `protobuf:"bytes,9,opt,name=copy,proto3" json:"copy,omitempty"`
+	// If set, what is damaged in it. It is then erased and filled again, once the group can do without it.
+	Damage        string `protobuf:"bytes,10,opt,name=damage,proto3" json:"damage,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -584,6 +617,93 @@ func (x *Replica) GetHashError() string {
 	return ""
 }
 
+func (x *Replica) GetCopy() *ReplicaCopy {
+	if x != nil {
+		return x.Copy
+	}
+	return nil
+}
+
+func (x *Replica) GetDamage() string {
+	if x != nil {
+		return x.Damage
+	}
+	return ""
+}
+
+// How far the filling of a replica has come.
+type ReplicaCopy struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// The name of the node that it is copied from.
+	Source string `protobuf:"bytes,1,opt,name=source,proto3" json:"source,omitempty"`
+	// How much of the source's files it has.
+	DoneBytes uint64 `protobuf:"varint,2,opt,name=done_bytes,json=doneBytes,proto3" json:"done_bytes,omitempty"`
+	// The size of those files, which grows while the source takes events.
+	TotalBytes uint64 `protobuf:"varint,3,opt,name=total_bytes,json=totalBytes,proto3" json:"total_bytes,omitempty"`
+	// How long the rest will take at the recent speed. Absent until that is known.
+	TimeLeft      *durationpb.Duration `protobuf:"bytes,4,opt,name=time_left,json=timeLeft,proto3" json:"time_left,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *ReplicaCopy) Reset() {
+	*x = ReplicaCopy{}
+	mi := &file_hookwheel_v1_cluster_proto_msgTypes[4]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *ReplicaCopy) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*ReplicaCopy) ProtoMessage() {}
+
+func (x *ReplicaCopy) ProtoReflect() protoreflect.Message {
+	mi := &file_hookwheel_v1_cluster_proto_msgTypes[4]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use ReplicaCopy.ProtoReflect.Descriptor instead.
+func (*ReplicaCopy) Descriptor() ([]byte, []int) {
+	return file_hookwheel_v1_cluster_proto_rawDescGZIP(), []int{4}
+}
+
+func (x *ReplicaCopy) GetSource() string {
+	if x != nil {
+		return x.Source
+	}
+	return ""
+}
+
+func (x *ReplicaCopy) GetDoneBytes() uint64 {
+	if x != nil {
+		return x.DoneBytes
+	}
+	return 0
+}
+
+func (x *ReplicaCopy) GetTotalBytes() uint64 {
+	if x != nil {
+		return x.TotalBytes
+	}
+	return 0
+}
+
+func (x *ReplicaCopy) GetTimeLeft() *durationpb.Duration {
+	if x != nil {
+		return x.TimeLeft
+	}
+	return nil
+}
+
 // The request of GetCluster.
 type GetClusterRequest struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -595,7 +715,7 @@ type GetClusterRequest struct {
 
 func (x *GetClusterRequest) Reset() {
 	*x = GetClusterRequest{}
-	mi := &file_hookwheel_v1_cluster_proto_msgTypes[4]
+	mi := &file_hookwheel_v1_cluster_proto_msgTypes[5]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -607,7 +727,7 @@ func (x *GetClusterRequest) String() string {
 func (*GetClusterRequest) ProtoMessage() {}
 
 func (x *GetClusterRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_hookwheel_v1_cluster_proto_msgTypes[4]
+	mi := &file_hookwheel_v1_cluster_proto_msgTypes[5]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -620,7 +740,7 @@ func (x *GetClusterRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use GetClusterRequest.ProtoReflect.Descriptor instead.
 func (*GetClusterRequest) Descriptor() ([]byte, []int) {
-	return file_hookwheel_v1_cluster_proto_rawDescGZIP(), []int{4}
+	return file_hookwheel_v1_cluster_proto_rawDescGZIP(), []int{5}
 }
 
 func (x *GetClusterRequest) GetVerify() bool {
@@ -641,7 +761,7 @@ type GetClusterResponse struct {
 
 func (x *GetClusterResponse) Reset() {
 	*x = GetClusterResponse{}
-	mi := &file_hookwheel_v1_cluster_proto_msgTypes[5]
+	mi := &file_hookwheel_v1_cluster_proto_msgTypes[6]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -653,7 +773,7 @@ func (x *GetClusterResponse) String() string {
 func (*GetClusterResponse) ProtoMessage() {}
 
 func (x *GetClusterResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_hookwheel_v1_cluster_proto_msgTypes[5]
+	mi := &file_hookwheel_v1_cluster_proto_msgTypes[6]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -666,7 +786,7 @@ func (x *GetClusterResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use GetClusterResponse.ProtoReflect.Descriptor instead.
 func (*GetClusterResponse) Descriptor() ([]byte, []int) {
-	return file_hookwheel_v1_cluster_proto_rawDescGZIP(), []int{5}
+	return file_hookwheel_v1_cluster_proto_rawDescGZIP(), []int{6}
 }
 
 func (x *GetClusterResponse) GetCluster() *Cluster {
@@ -689,7 +809,7 @@ type DrainNodeRequest struct {
 
 func (x *DrainNodeRequest) Reset() {
 	*x = DrainNodeRequest{}
-	mi := &file_hookwheel_v1_cluster_proto_msgTypes[6]
+	mi := &file_hookwheel_v1_cluster_proto_msgTypes[7]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -701,7 +821,7 @@ func (x *DrainNodeRequest) String() string {
 func (*DrainNodeRequest) ProtoMessage() {}
 
 func (x *DrainNodeRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_hookwheel_v1_cluster_proto_msgTypes[6]
+	mi := &file_hookwheel_v1_cluster_proto_msgTypes[7]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -714,7 +834,7 @@ func (x *DrainNodeRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use DrainNodeRequest.ProtoReflect.Descriptor instead.
 func (*DrainNodeRequest) Descriptor() ([]byte, []int) {
-	return file_hookwheel_v1_cluster_proto_rawDescGZIP(), []int{6}
+	return file_hookwheel_v1_cluster_proto_rawDescGZIP(), []int{7}
 }
 
 func (x *DrainNodeRequest) GetNode() string {
@@ -742,7 +862,7 @@ type DrainNodeResponse struct {
 
 func (x *DrainNodeResponse) Reset() {
 	*x = DrainNodeResponse{}
-	mi := &file_hookwheel_v1_cluster_proto_msgTypes[7]
+	mi := &file_hookwheel_v1_cluster_proto_msgTypes[8]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -754,7 +874,7 @@ func (x *DrainNodeResponse) String() string {
 func (*DrainNodeResponse) ProtoMessage() {}
 
 func (x *DrainNodeResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_hookwheel_v1_cluster_proto_msgTypes[7]
+	mi := &file_hookwheel_v1_cluster_proto_msgTypes[8]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -767,7 +887,7 @@ func (x *DrainNodeResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use DrainNodeResponse.ProtoReflect.Descriptor instead.
 func (*DrainNodeResponse) Descriptor() ([]byte, []int) {
-	return file_hookwheel_v1_cluster_proto_rawDescGZIP(), []int{7}
+	return file_hookwheel_v1_cluster_proto_rawDescGZIP(), []int{8}
 }
 
 func (x *DrainNodeResponse) GetNode() *Node {
@@ -788,7 +908,7 @@ type RemoveNodeRequest struct {
 
 func (x *RemoveNodeRequest) Reset() {
 	*x = RemoveNodeRequest{}
-	mi := &file_hookwheel_v1_cluster_proto_msgTypes[8]
+	mi := &file_hookwheel_v1_cluster_proto_msgTypes[9]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -800,7 +920,7 @@ func (x *RemoveNodeRequest) String() string {
 func (*RemoveNodeRequest) ProtoMessage() {}
 
 func (x *RemoveNodeRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_hookwheel_v1_cluster_proto_msgTypes[8]
+	mi := &file_hookwheel_v1_cluster_proto_msgTypes[9]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -813,7 +933,7 @@ func (x *RemoveNodeRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use RemoveNodeRequest.ProtoReflect.Descriptor instead.
 func (*RemoveNodeRequest) Descriptor() ([]byte, []int) {
-	return file_hookwheel_v1_cluster_proto_rawDescGZIP(), []int{8}
+	return file_hookwheel_v1_cluster_proto_rawDescGZIP(), []int{9}
 }
 
 func (x *RemoveNodeRequest) GetNode() string {
@@ -834,7 +954,7 @@ type RemoveNodeResponse struct {
 
 func (x *RemoveNodeResponse) Reset() {
 	*x = RemoveNodeResponse{}
-	mi := &file_hookwheel_v1_cluster_proto_msgTypes[9]
+	mi := &file_hookwheel_v1_cluster_proto_msgTypes[10]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -846,7 +966,7 @@ func (x *RemoveNodeResponse) String() string {
 func (*RemoveNodeResponse) ProtoMessage() {}
 
 func (x *RemoveNodeResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_hookwheel_v1_cluster_proto_msgTypes[9]
+	mi := &file_hookwheel_v1_cluster_proto_msgTypes[10]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -859,7 +979,7 @@ func (x *RemoveNodeResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use RemoveNodeResponse.ProtoReflect.Descriptor instead.
 func (*RemoveNodeResponse) Descriptor() ([]byte, []int) {
-	return file_hookwheel_v1_cluster_proto_rawDescGZIP(), []int{9}
+	return file_hookwheel_v1_cluster_proto_rawDescGZIP(), []int{10}
 }
 
 func (x *RemoveNodeResponse) GetNode() *Node {
@@ -880,7 +1000,7 @@ type AddPartitionsRequest struct {
 
 func (x *AddPartitionsRequest) Reset() {
 	*x = AddPartitionsRequest{}
-	mi := &file_hookwheel_v1_cluster_proto_msgTypes[10]
+	mi := &file_hookwheel_v1_cluster_proto_msgTypes[11]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -892,7 +1012,7 @@ func (x *AddPartitionsRequest) String() string {
 func (*AddPartitionsRequest) ProtoMessage() {}
 
 func (x *AddPartitionsRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_hookwheel_v1_cluster_proto_msgTypes[10]
+	mi := &file_hookwheel_v1_cluster_proto_msgTypes[11]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -905,7 +1025,7 @@ func (x *AddPartitionsRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use AddPartitionsRequest.ProtoReflect.Descriptor instead.
 func (*AddPartitionsRequest) Descriptor() ([]byte, []int) {
-	return file_hookwheel_v1_cluster_proto_rawDescGZIP(), []int{10}
+	return file_hookwheel_v1_cluster_proto_rawDescGZIP(), []int{11}
 }
 
 func (x *AddPartitionsRequest) GetCount() int32 {
@@ -926,7 +1046,7 @@ type AddPartitionsResponse struct {
 
 func (x *AddPartitionsResponse) Reset() {
 	*x = AddPartitionsResponse{}
-	mi := &file_hookwheel_v1_cluster_proto_msgTypes[11]
+	mi := &file_hookwheel_v1_cluster_proto_msgTypes[12]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -938,7 +1058,7 @@ func (x *AddPartitionsResponse) String() string {
 func (*AddPartitionsResponse) ProtoMessage() {}
 
 func (x *AddPartitionsResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_hookwheel_v1_cluster_proto_msgTypes[11]
+	mi := &file_hookwheel_v1_cluster_proto_msgTypes[12]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -951,7 +1071,7 @@ func (x *AddPartitionsResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use AddPartitionsResponse.ProtoReflect.Descriptor instead.
 func (*AddPartitionsResponse) Descriptor() ([]byte, []int) {
-	return file_hookwheel_v1_cluster_proto_rawDescGZIP(), []int{11}
+	return file_hookwheel_v1_cluster_proto_rawDescGZIP(), []int{12}
 }
 
 func (x *AddPartitionsResponse) GetPartitions() int32 {
@@ -970,7 +1090,7 @@ type BackupRequest struct {
 
 func (x *BackupRequest) Reset() {
 	*x = BackupRequest{}
-	mi := &file_hookwheel_v1_cluster_proto_msgTypes[12]
+	mi := &file_hookwheel_v1_cluster_proto_msgTypes[13]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -982,7 +1102,7 @@ func (x *BackupRequest) String() string {
 func (*BackupRequest) ProtoMessage() {}
 
 func (x *BackupRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_hookwheel_v1_cluster_proto_msgTypes[12]
+	mi := &file_hookwheel_v1_cluster_proto_msgTypes[13]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -995,7 +1115,7 @@ func (x *BackupRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use BackupRequest.ProtoReflect.Descriptor instead.
 func (*BackupRequest) Descriptor() ([]byte, []int) {
-	return file_hookwheel_v1_cluster_proto_rawDescGZIP(), []int{12}
+	return file_hookwheel_v1_cluster_proto_rawDescGZIP(), []int{13}
 }
 
 // One answer of Backup.
@@ -1009,7 +1129,7 @@ type BackupResponse struct {
 
 func (x *BackupResponse) Reset() {
 	*x = BackupResponse{}
-	mi := &file_hookwheel_v1_cluster_proto_msgTypes[13]
+	mi := &file_hookwheel_v1_cluster_proto_msgTypes[14]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1021,7 +1141,7 @@ func (x *BackupResponse) String() string {
 func (*BackupResponse) ProtoMessage() {}
 
 func (x *BackupResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_hookwheel_v1_cluster_proto_msgTypes[13]
+	mi := &file_hookwheel_v1_cluster_proto_msgTypes[14]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1034,7 +1154,7 @@ func (x *BackupResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use BackupResponse.ProtoReflect.Descriptor instead.
 func (*BackupResponse) Descriptor() ([]byte, []int) {
-	return file_hookwheel_v1_cluster_proto_rawDescGZIP(), []int{13}
+	return file_hookwheel_v1_cluster_proto_rawDescGZIP(), []int{14}
 }
 
 func (x *BackupResponse) GetData() []byte {
@@ -1048,7 +1168,7 @@ var File_hookwheel_v1_cluster_proto protoreflect.FileDescriptor
 
 const file_hookwheel_v1_cluster_proto_rawDesc = "" +
 	"\n" +
-	"\x1ahookwheel/v1/cluster.proto\x12\fhookwheel.v1\x1a\x1fgoogle/protobuf/timestamp.proto\"\xcf\x01\n" +
+	"\x1ahookwheel/v1/cluster.proto\x12\fhookwheel.v1\x1a\x1egoogle/protobuf/duration.proto\x1a\x1fgoogle/protobuf/timestamp.proto\"\xe9\x01\n" +
 	"\aCluster\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\tR\x02id\x12(\n" +
 	"\x05nodes\x18\x02 \x03(\v2\x12.hookwheel.v1.NodeR\x05nodes\x124\n" +
@@ -1056,7 +1176,8 @@ const file_hookwheel_v1_cluster_proto_rawDesc = "" +
 	"\n" +
 	"partitions\x18\x04 \x03(\v2\x1a.hookwheel.v1.ReplicaGroupR\n" +
 	"partitions\x12\x18\n" +
-	"\asettled\x18\x05 \x01(\bR\asettled\"\xca\x03\n" +
+	"\asettled\x18\x05 \x01(\bR\asettled\x12\x18\n" +
+	"\aversion\x18\x06 \x01(\rR\aversion\"\x80\x04\n" +
 	"\x04Node\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\tR\x02id\x12\x12\n" +
 	"\x04name\x18\x02 \x01(\tR\x04name\x12*\n" +
@@ -1072,7 +1193,8 @@ const file_hookwheel_v1_cluster_proto_rawDesc = "" +
 	"\x11last_contact_time\x18\v \x01(\v2\x1a.google.protobuf.TimestampR\x0flastContactTime\x12\x1a\n" +
 	"\breplicas\x18\f \x01(\x05R\breplicas\x12\x18\n" +
 	"\aleaders\x18\r \x01(\x05R\aleaders\x12\x14\n" +
-	"\x05fault\x18\x0e \x01(\tR\x05fault\"\xe0\x01\n" +
+	"\x05fault\x18\x0e \x01(\tR\x05fault\x124\n" +
+	"\x16newest_cluster_version\x18\x0f \x01(\rR\x14newestClusterVersion\"\xf4\x01\n" +
 	"\fReplicaGroup\x12!\n" +
 	"\tpartition\x18\x01 \x01(\x05H\x00R\tpartition\x88\x01\x01\x12\x16\n" +
 	"\x06leader\x18\x02 \x01(\tR\x06leader\x12\x12\n" +
@@ -1080,9 +1202,10 @@ const file_hookwheel_v1_cluster_proto_rawDesc = "" +
 	"\fcommit_index\x18\x04 \x01(\x04R\vcommitIndex\x121\n" +
 	"\breplicas\x18\x05 \x03(\v2\x15.hookwheel.v1.ReplicaR\breplicas\x12\x1d\n" +
 	"\n" +
-	"hash_index\x18\x06 \x01(\x04R\thashIndexB\f\n" +
+	"hash_index\x18\x06 \x01(\x04R\thashIndex\x12\x12\n" +
+	"\x04load\x18\a \x01(\x01R\x04loadB\f\n" +
 	"\n" +
-	"_partition\"\xd4\x01\n" +
+	"_partition\"\x9b\x02\n" +
 	"\aReplica\x12\x12\n" +
 	"\x04node\x18\x01 \x01(\tR\x04node\x12\x17\n" +
 	"\anode_id\x18\x02 \x01(\tR\x06nodeId\x12\x14\n" +
@@ -1092,7 +1215,17 @@ const file_hookwheel_v1_cluster_proto_rawDesc = "" +
 	"\x03lag\x18\x06 \x01(\x04R\x03lag\x12\x12\n" +
 	"\x04hash\x18\a \x01(\tR\x04hash\x12\x1d\n" +
 	"\n" +
-	"hash_error\x18\b \x01(\tR\thashError\"+\n" +
+	"hash_error\x18\b \x01(\tR\thashError\x12-\n" +
+	"\x04copy\x18\t \x01(\v2\x19.hookwheel.v1.ReplicaCopyR\x04copy\x12\x16\n" +
+	"\x06damage\x18\n" +
+	" \x01(\tR\x06damage\"\x9d\x01\n" +
+	"\vReplicaCopy\x12\x16\n" +
+	"\x06source\x18\x01 \x01(\tR\x06source\x12\x1d\n" +
+	"\n" +
+	"done_bytes\x18\x02 \x01(\x04R\tdoneBytes\x12\x1f\n" +
+	"\vtotal_bytes\x18\x03 \x01(\x04R\n" +
+	"totalBytes\x126\n" +
+	"\ttime_left\x18\x04 \x01(\v2\x19.google.protobuf.DurationR\btimeLeft\"+\n" +
 	"\x11GetClusterRequest\x12\x16\n" +
 	"\x06verify\x18\x01 \x01(\bR\x06verify\"E\n" +
 	"\x12GetClusterResponse\x12/\n" +
@@ -1147,7 +1280,7 @@ func file_hookwheel_v1_cluster_proto_rawDescGZIP() []byte {
 }
 
 var file_hookwheel_v1_cluster_proto_enumTypes = make([]protoimpl.EnumInfo, 2)
-var file_hookwheel_v1_cluster_proto_msgTypes = make([]protoimpl.MessageInfo, 14)
+var file_hookwheel_v1_cluster_proto_msgTypes = make([]protoimpl.MessageInfo, 15)
 var file_hookwheel_v1_cluster_proto_goTypes = []any{
 	(NodeRole)(0),                 // 0: hookwheel.v1.NodeRole
 	(NodeState)(0),                // 1: hookwheel.v1.NodeState
@@ -1155,17 +1288,19 @@ var file_hookwheel_v1_cluster_proto_goTypes = []any{
 	(*Node)(nil),                  // 3: hookwheel.v1.Node
 	(*ReplicaGroup)(nil),          // 4: hookwheel.v1.ReplicaGroup
 	(*Replica)(nil),               // 5: hookwheel.v1.Replica
-	(*GetClusterRequest)(nil),     // 6: hookwheel.v1.GetClusterRequest
-	(*GetClusterResponse)(nil),    // 7: hookwheel.v1.GetClusterResponse
-	(*DrainNodeRequest)(nil),      // 8: hookwheel.v1.DrainNodeRequest
-	(*DrainNodeResponse)(nil),     // 9: hookwheel.v1.DrainNodeResponse
-	(*RemoveNodeRequest)(nil),     // 10: hookwheel.v1.RemoveNodeRequest
-	(*RemoveNodeResponse)(nil),    // 11: hookwheel.v1.RemoveNodeResponse
-	(*AddPartitionsRequest)(nil),  // 12: hookwheel.v1.AddPartitionsRequest
-	(*AddPartitionsResponse)(nil), // 13: hookwheel.v1.AddPartitionsResponse
-	(*BackupRequest)(nil),         // 14: hookwheel.v1.BackupRequest
-	(*BackupResponse)(nil),        // 15: hookwheel.v1.BackupResponse
-	(*timestamppb.Timestamp)(nil), // 16: google.protobuf.Timestamp
+	(*ReplicaCopy)(nil),           // 6: hookwheel.v1.ReplicaCopy
+	(*GetClusterRequest)(nil),     // 7: hookwheel.v1.GetClusterRequest
+	(*GetClusterResponse)(nil),    // 8: hookwheel.v1.GetClusterResponse
+	(*DrainNodeRequest)(nil),      // 9: hookwheel.v1.DrainNodeRequest
+	(*DrainNodeResponse)(nil),     // 10: hookwheel.v1.DrainNodeResponse
+	(*RemoveNodeRequest)(nil),     // 11: hookwheel.v1.RemoveNodeRequest
+	(*RemoveNodeResponse)(nil),    // 12: hookwheel.v1.RemoveNodeResponse
+	(*AddPartitionsRequest)(nil),  // 13: hookwheel.v1.AddPartitionsRequest
+	(*AddPartitionsResponse)(nil), // 14: hookwheel.v1.AddPartitionsResponse
+	(*BackupRequest)(nil),         // 15: hookwheel.v1.BackupRequest
+	(*BackupResponse)(nil),        // 16: hookwheel.v1.BackupResponse
+	(*timestamppb.Timestamp)(nil), // 17: google.protobuf.Timestamp
+	(*durationpb.Duration)(nil),   // 18: google.protobuf.Duration
 }
 var file_hookwheel_v1_cluster_proto_depIdxs = []int32{
 	3,  // 0: hookwheel.v1.Cluster.nodes:type_name -> hookwheel.v1.Node
@@ -1173,26 +1308,28 @@ var file_hookwheel_v1_cluster_proto_depIdxs = []int32{
 	4,  // 2: hookwheel.v1.Cluster.partitions:type_name -> hookwheel.v1.ReplicaGroup
 	0,  // 3: hookwheel.v1.Node.role:type_name -> hookwheel.v1.NodeRole
 	1,  // 4: hookwheel.v1.Node.state:type_name -> hookwheel.v1.NodeState
-	16, // 5: hookwheel.v1.Node.last_contact_time:type_name -> google.protobuf.Timestamp
+	17, // 5: hookwheel.v1.Node.last_contact_time:type_name -> google.protobuf.Timestamp
 	5,  // 6: hookwheel.v1.ReplicaGroup.replicas:type_name -> hookwheel.v1.Replica
-	2,  // 7: hookwheel.v1.GetClusterResponse.cluster:type_name -> hookwheel.v1.Cluster
-	3,  // 8: hookwheel.v1.DrainNodeResponse.node:type_name -> hookwheel.v1.Node
-	3,  // 9: hookwheel.v1.RemoveNodeResponse.node:type_name -> hookwheel.v1.Node
-	6,  // 10: hookwheel.v1.ClusterService.GetCluster:input_type -> hookwheel.v1.GetClusterRequest
-	8,  // 11: hookwheel.v1.ClusterService.DrainNode:input_type -> hookwheel.v1.DrainNodeRequest
-	10, // 12: hookwheel.v1.ClusterService.RemoveNode:input_type -> hookwheel.v1.RemoveNodeRequest
-	12, // 13: hookwheel.v1.ClusterService.AddPartitions:input_type -> hookwheel.v1.AddPartitionsRequest
-	14, // 14: hookwheel.v1.ClusterService.Backup:input_type -> hookwheel.v1.BackupRequest
-	7,  // 15: hookwheel.v1.ClusterService.GetCluster:output_type -> hookwheel.v1.GetClusterResponse
-	9,  // 16: hookwheel.v1.ClusterService.DrainNode:output_type -> hookwheel.v1.DrainNodeResponse
-	11, // 17: hookwheel.v1.ClusterService.RemoveNode:output_type -> hookwheel.v1.RemoveNodeResponse
-	13, // 18: hookwheel.v1.ClusterService.AddPartitions:output_type -> hookwheel.v1.AddPartitionsResponse
-	15, // 19: hookwheel.v1.ClusterService.Backup:output_type -> hookwheel.v1.BackupResponse
-	15, // [15:20] is the sub-list for method output_type
-	10, // [10:15] is the sub-list for method input_type
-	10, // [10:10] is the sub-list for extension type_name
-	10, // [10:10] is the sub-list for extension extendee
-	0,  // [0:10] is the sub-list for field type_name
+	6,  // 7: hookwheel.v1.Replica.copy:type_name -> hookwheel.v1.ReplicaCopy
+	18, // 8: hookwheel.v1.ReplicaCopy.time_left:type_name -> google.protobuf.Duration
+	2,  // 9: hookwheel.v1.GetClusterResponse.cluster:type_name -> hookwheel.v1.Cluster
+	3,  // 10: hookwheel.v1.DrainNodeResponse.node:type_name -> hookwheel.v1.Node
+	3,  // 11: hookwheel.v1.RemoveNodeResponse.node:type_name -> hookwheel.v1.Node
+	7,  // 12: hookwheel.v1.ClusterService.GetCluster:input_type -> hookwheel.v1.GetClusterRequest
+	9,  // 13: hookwheel.v1.ClusterService.DrainNode:input_type -> hookwheel.v1.DrainNodeRequest
+	11, // 14: hookwheel.v1.ClusterService.RemoveNode:input_type -> hookwheel.v1.RemoveNodeRequest
+	13, // 15: hookwheel.v1.ClusterService.AddPartitions:input_type -> hookwheel.v1.AddPartitionsRequest
+	15, // 16: hookwheel.v1.ClusterService.Backup:input_type -> hookwheel.v1.BackupRequest
+	8,  // 17: hookwheel.v1.ClusterService.GetCluster:output_type -> hookwheel.v1.GetClusterResponse
+	10, // 18: hookwheel.v1.ClusterService.DrainNode:output_type -> hookwheel.v1.DrainNodeResponse
+	12, // 19: hookwheel.v1.ClusterService.RemoveNode:output_type -> hookwheel.v1.RemoveNodeResponse
+	14, // 20: hookwheel.v1.ClusterService.AddPartitions:output_type -> hookwheel.v1.AddPartitionsResponse
+	16, // 21: hookwheel.v1.ClusterService.Backup:output_type -> hookwheel.v1.BackupResponse
+	17, // [17:22] is the sub-list for method output_type
+	12, // [12:17] is the sub-list for method input_type
+	12, // [12:12] is the sub-list for extension type_name
+	12, // [12:12] is the sub-list for extension extendee
+	0,  // [0:12] is the sub-list for field type_name
 }
 
 func init() { file_hookwheel_v1_cluster_proto_init() }
@@ -1207,7 +1344,7 @@ func file_hookwheel_v1_cluster_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_hookwheel_v1_cluster_proto_rawDesc), len(file_hookwheel_v1_cluster_proto_rawDesc)),
 			NumEnums:      2,
-			NumMessages:   14,
+			NumMessages:   15,
 			NumExtensions: 0,
 			NumServices:   1,
 		},
