@@ -44,6 +44,7 @@ func (a *applier) Apply(entry *raft.Log) any {
 	g.config.Machine.Applied(entry.Index)
 	g.applied.set(entry.Index)
 	a.truncation.count(len(entry.Data))
+	g.meter.countApplied(len(results), len(entry.Data))
 	return results
 }
 
@@ -53,14 +54,16 @@ func (a *applier) apply(entry *raft.Log) (results [][]byte, err error) {
 	defer batch.Close()
 	kind := entryCommands
 	if holdsCommands(entry) {
-		if kind, results, err = decodeEntry(entry.Data, config.Format); err != nil {
+		var format uint32
+		if kind, format, results, err = decodeEntry(entry.Data, config.Format); err != nil {
 			return nil, err
 		}
+		a.format.Store(max(a.format.Load(), format))
 		if err := a.runMachine(batch, entry.Index, results); err != nil {
 			return nil, err
 		}
 	}
-	if err := writePosition(batch, entry, config.Format); err != nil {
+	if err := writePosition(batch, entry, a.format.Load()); err != nil {
 		return nil, err
 	}
 	durability := pebble.NoSync
@@ -117,7 +120,7 @@ func (s snapshots) List() ([]*raft.SnapshotMeta, error) { return []*raft.Snapsho
 
 // Open is only called to send a snapshot, which the transport does its own way.
 func (s snapshots) Open(string) (*raft.SnapshotMeta, io.ReadCloser, error) {
-	order := &checkpointOrder{meta: s.meta()}
+	order := &snapshotOrder{meta: s.meta()}
 	return order.meta, order, nil
 }
 
@@ -125,10 +128,9 @@ func (snapshots) Create(raft.SnapshotVersion, uint64, uint64, raft.Configuration
 	return nil, errStateIsSnapshot
 }
 
-// checkpointOrder is what Raft passes from snapshots.Open to the transport. The
-// transport sends the state as it is by then, and corrects meta, from which Raft
-// learns where the follower's log continues.
-type checkpointOrder struct{ meta *raft.SnapshotMeta }
+// snapshotOrder is what Raft passes from snapshots.Open to the transport. The transport
+// has the follower filled, and corrects meta, from which Raft learns where its log continues.
+type snapshotOrder struct{ meta *raft.SnapshotMeta }
 
-func (*checkpointOrder) Read([]byte) (int, error) { return 0, io.EOF }
-func (*checkpointOrder) Close() error             { return nil }
+func (*snapshotOrder) Read([]byte) (int, error) { return 0, io.EOF }
+func (*snapshotOrder) Close() error             { return nil }

@@ -100,18 +100,19 @@ func encodeEntry(kind entryKind, format uint32, commands [][]byte) []byte {
 	return bytes.Join(listParts(header, commands), nil)
 }
 
-func decodeEntry(data []byte, knownFormat uint32) (entryKind, [][]byte, error) {
+func decodeEntry(data []byte, knownFormat uint32) (kind entryKind, format uint32, commands [][]byte, err error) {
 	d := decoder{data: data}
 	if version := d.number(); version > entryVersion {
-		return 0, nil, newerFormat("the entry", version, entryVersion)
+		return 0, 0, nil, newerFormat("the entry", version, entryVersion)
 	}
-	kind := entryKind(d.number())
+	kind = entryKind(d.number())
 	if kind > entryHash {
-		return 0, nil, fmt.Errorf("%w: the entry is of the unknown kind %d. Run the newer version", ErrNewerFormat, kind)
+		return 0, 0, nil, fmt.Errorf("%w: the entry is of the unknown kind %d. Run the newer version", ErrNewerFormat, kind)
 	}
-	if format := d.number(); format > uint64(knownFormat) {
-		return 0, nil, newerFormat("its content", format, uint64(knownFormat))
+	stamp := d.number()
+	if stamp > uint64(knownFormat) {
+		return 0, 0, nil, newerFormat("its content", stamp, uint64(knownFormat))
 	}
-	commands := d.list()
-	return kind, commands, d.err
+	commands = d.list()
+	return kind, uint32(stamp), commands, d.err
 }

@@ -16,7 +16,7 @@ func TestEntryFormat(t *testing.T) {
 	if want := "\x01\x00\x07\x03\x02\x00\x01abc"; string(entry) != want {
 		t.Fatalf("encodeEntry = %q, want %q", entry, want)
 	}
-	_, decoded, err := decodeEntry(entry, 7)
+	_, _, decoded, err := decodeEntry(entry, 7)
 	if err != nil || !slices.EqualFunc(decoded, commands, bytes.Equal) {
 		t.Fatalf("decodeEntry = %q, %v", decoded, err)
 	}
@@ -24,12 +24,12 @@ func TestEntryFormat(t *testing.T) {
 		t.Error("appending to a command would overwrite the next")
 	}
 	for size := range entry {
-		if _, _, err := decodeEntry(entry[:size], 7); !errors.Is(err, errMalformed) {
+		if _, _, _, err := decodeEntry(entry[:size], 7); !errors.Is(err, errMalformed) {
 			t.Errorf("the first %d bytes: %v", size, err)
 		}
 	}
 	for _, newer := range []string{"\x02\x00\x07\x00", "\x01\x09\x07\x00", "\x01\x00\x08\x00"} {
-		if _, _, err := decodeEntry([]byte(newer), 7); !errors.Is(err, ErrNewerFormat) {
+		if _, _, _, err := decodeEntry([]byte(newer), 7); !errors.Is(err, ErrNewerFormat) {
 			t.Errorf("%q: %v", newer, err)
 		}
 	}

@@ -35,7 +35,7 @@ const (
 )
 
 // consensus is one run of Raft over a replica's stores. A replica gets a new
-// one when a checkpoint replaces its state, or when the old one is stuck.
+// one when a copy replaces its state, or when the old one is stuck.
 type consensus struct {
 	group *Group
 	db    *pebble.DB // open until stop has returned
@@ -54,14 +54,18 @@ type consensus struct {
 	// reconsider is signaled to end the leadership, if any, and to begin another if the node may lead.
 	reconsider chan struct{}
 	hearing    hearing
-	hasher     hasher
-	truncation truncation
+	// format is the state's. committingSince is when the commit under way began, or nil.
+	format          atomic.Uint32
+	committingSince atomic.Pointer[time.Time]
+	hasher          hasher
+	truncation      truncation
 }
 
 func startConsensus(g *Group, db *pebble.DB, log *logstore.Log, at position) (err error) {
 	c := &consensus{group: g, db: db, log: log, reconsider: make(chan struct{}, 1)}
 	c.ctx, c.cancel = context.WithCancel(g.ctx)
 	c.stop = sync.OnceFunc(c.shutDown)
+	c.format.Store(uint32(at.format))
 	c.transport = newTransport(c)
 	c.truncation.init(g)
 	if c.raft, err = raft.NewRaft(g.raftConfig(), &applier{c}, log, g.stores.bolt, snapshots{at}, c.transport); err != nil {
@@ -145,6 +149,15 @@ func (c *consensus) member(id NodeID) (raft.Server, bool) {
 		}
 	}
 	return raft.Server{}, false
+}
+
+func (c *consensus) otherMembers() (others []NodeID) {
+	for _, server := range c.members() {
+		if node := NodeID(server.ID); node != c.group.host.id {
+			others = append(others, node)
+		}
+	}
+	return others
 }
 
 func (c *consensus) voters() (voters []NodeID) {

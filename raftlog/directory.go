@@ -1,18 +1,16 @@
 package raftlog
 
 import (
+	"cmp"
 	"encoding/json"
 	"errors"
 	"fmt"
-	"io"
 	"io/fs"
 	"os"
 	"slices"
 	"strconv"
 	"strings"
 	"syscall"
-
-	"github.com/cockroachdb/pebble/v2/vfs"
 
 	"github.com/hookwheel/hookwheel/raftlog/internal/disk"
 	"github.com/hookwheel/hookwheel/raftlog/internal/logstore"
@@ -26,6 +24,7 @@ const layoutVersion = 1
 const (
 	groupPrefix   = "group-"
 	removedPrefix = "removed-"
+	logDir        = "log"
 )
 
 type identity struct {
@@ -58,11 +57,11 @@ func (h *Host) openDirectory() (err error) {
 		return fmt.Errorf("%w: another process has locked %s. Stop it, or choose another directory", ErrLocked, h.config.Dir)
 	}
 	if err = h.checkIdentity(); err == nil {
-		err = h.openLogs()
+		err = h.openOrReplaceLogs()
 	}
 	if err == nil {
 		if err = h.finishRemovals(); err != nil {
-			_ = h.logs.Close()
+			_ = h.closeLogs()
 		}
 	}
 	if err != nil {
@@ -72,26 +71,36 @@ func (h *Host) openDirectory() (err error) {
 }
 
 // openLogs opens the shared log, with segments small enough for each truncation to free some.
-func (h *Host) openLogs() (err error) {
+func (h *Host) openLogs() error {
 	const least, most = 64 << 10, 16 << 20
-	h.logs, err = segment.Open(h.disk, h.path("log"), int(min(max(h.config.SnapshotBytes/2, least), most)))
+	logs, err := segment.Open(h.disk, h.path(logDir), int(min(max(h.config.SnapshotBytes/2, least), most)))
 	if newer, ok := errors.AsType[segment.VersionError](err); ok {
-		return newerFormat(h.path("log"), uint64(newer.Found), segment.Version)
+		return newerFormat(h.path(logDir), uint64(newer.Found), segment.Version)
 	}
+	h.logs.Store(logs)
 	return err
+}
+
+func (h *Host) closeLogs() error {
+	if logs := h.logs.Load(); logs != nil {
+		return logs.Close()
+	}
+	return nil
 }
 
 func (h *Host) checkIdentity() error {
 	path := h.path("IDENTITY")
-	file, err := h.disk.FS.Open(path)
+	data, err := h.disk.ReadFile(path)
 	if errors.Is(err, fs.ErrNotExist) {
-		return h.writeIdentity(path)
+		if data, err = json.Marshal(identity{Layout: layoutVersion, Node: h.id}); err != nil {
+			return err
+		}
+		return h.disk.WriteFile(path, append(data, '\n'))
 	} else if err != nil {
 		return err
 	}
-	defer file.Close()
 	var stored identity
-	if err := json.NewDecoder(io.LimitReader(file, 4096)).Decode(&stored); err != nil {
+	if err := json.Unmarshal(data, &stored); err != nil {
 		return disk.Damaged(path, err)
 	}
 	if stored.Layout > layoutVersion {
@@ -101,18 +110,6 @@ func (h *Host) checkIdentity() error {
 		return fmt.Errorf("%s holds the data of node %s, and this is node %s", h.config.Dir, stored.Node, h.id)
 	}
 	return nil
-}
-
-func (h *Host) writeIdentity(path string) error {
-	file, err := h.disk.FS.Create(path+".new", vfs.WriteCategoryUnspecified)
-	if err != nil {
-		return err
-	}
-	err = json.NewEncoder(file).Encode(identity{Layout: layoutVersion, Node: h.id})
-	if err := errors.Join(err, file.Sync(), file.Close()); err != nil {
-		return err
-	}
-	return h.disk.Rename(path+".new", path)
 }
 
 // Stored lists the groups that have a replica in the directory, running or not.
@@ -135,8 +132,9 @@ func (h *Host) listGroups(prefix string) ([]GroupID, error) {
 // erase deletes a stopped replica. The rename decides it: after a crash, Open
 // does the rest, so that no replica is ever left with only some of its parts.
 func (h *Host) erase(id GroupID) error {
-	if !h.disk.Exists(h.groupPath(id)) {
-		return nil
+	// A replica whose directory is missing may still have a log and a term.
+	if err := h.disk.MakeDir(h.groupPath(id)); err != nil {
+		return err
 	}
 	if err := h.disk.Rename(h.groupPath(id), h.path(fmt.Sprint(removedPrefix, id))); err != nil {
 		return err
@@ -154,11 +152,10 @@ func (h *Host) finishRemovals() error {
 
 func (h *Host) finishRemoval(id GroupID) error {
 	dir := h.path(fmt.Sprint(removedPrefix, id))
-	if err := logstore.Erase(h.logs.Group(uint32(id))); err != nil {
-		return err
-	}
-	if err := h.logs.Shrink(); err != nil {
-		return err
+	if logs := h.logs.Load(); logs != nil {
+		if err := cmp.Or(logstore.Erase(logs.Group(uint32(id))), logs.Shrink()); err != nil {
+			return err
+		}
 	}
 	if err := os.Remove(h.boltPath(id)); err != nil && !errors.Is(err, fs.ErrNotExist) {
 		return err

@@ -237,14 +237,14 @@ func TestDamageIsFoundAtStart(t *testing.T) {
 			c.Kill(0)
 			named := harm(t, c)
 			err := c.TryRestart(0)
-			if !errors.Is(err, raftlog.ErrDamaged) || !strings.Contains(err.Error(), named) || !strings.Contains(err.Error(), "restore a backup") {
+			if !errors.Is(err, raftlog.ErrDamaged) || !strings.Contains(err.Error(), named) {
 				t.Errorf("starting: %v", err)
 			}
 		})
 	}
 }
 
-func TestDamagedLeaderStopsRatherThanSendItsState(t *testing.T) {
+func TestADamagedSourceStopsAndItsFilesAreNotInstalled(t *testing.T) {
 	t.Parallel()
 	option, fatal := catchFatal()
 	c := startCluster(t, 1, only(large), option)
@@ -255,7 +255,7 @@ func TestDamagedLeaderStopsRatherThanSendItsState(t *testing.T) {
 	c.Restart(0)
 	joiner := c.Add()
 	_ = c.group(c.Leader(large), large).AddNonvoter(c.ctx, raftlogtest.ID(joiner)) // The host may stop first.
-	if err := receive(c.ctx, t, fatal); !errors.Is(err, raftlog.ErrDamaged) || !strings.Contains(err.Error(), "group-1/state: pebble: file") {
+	if err := receive(c.ctx, t, fatal); !errors.Is(err, raftlog.ErrDamaged) || !strings.Contains(err.Error(), ".blob") {
 		t.Errorf("OnFatal got %v", err)
 	}
 	if status := c.group(joiner, large).Status(); status.Applied != 0 || c.Host(joiner).Err() != nil {
@@ -263,13 +263,13 @@ func TestDamagedLeaderStopsRatherThanSendItsState(t *testing.T) {
 	}
 }
 
-func TestCheckpointThatLeavesTheDiskLowIsDropped(t *testing.T) {
+func TestACopyThatLeavesTheDiskLowIsDropped(t *testing.T) {
 	t.Parallel()
 	var filled atomic.Bool
 	var c *cluster
 	c = startCluster(t, 1, only(large), func(node int, config *raftlog.Config) {
 		config.FS = errorfs.Wrap(config.FS, errorfs.InjectorFunc(func(op errorfs.Op) error {
-			if op.Kind == errorfs.OpCreate && strings.Contains(op.Path, "incoming") && !filled.Load() {
+			if op.Kind == errorfs.OpCreate && strings.Contains(op.Path, "/copy/") && !filled.Load() {
 				c.FS(node).TestingSetDiskUsage(vfs.DiskUsage{AvailBytes: 1, TotalBytes: 1 << 30})
 				for !c.Host(node).DiskLow() {
 					time.Sleep(time.Millisecond)
@@ -283,12 +283,12 @@ func TestCheckpointThatLeavesTheDiskLowIsDropped(t *testing.T) {
 	must(t, c.group(0, large).Snapshot(c.ctx))
 	joiner := c.Add()
 	must(t, c.group(0, large).AddNonvoter(c.ctx, raftlogtest.ID(joiner)))
-	raftlogtest.Eventually(t, "the checkpoint is gone", func() bool {
-		return filled.Load() && len(filesIn(t, c.FS(joiner), filepath.Join(c.Dir(joiner), fmt.Sprint("group-", large)), "incoming")) == 0
+	raftlogtest.Eventually(t, "the copy is gone", func() bool {
+		return filled.Load() && len(filesIn(t, c.FS(joiner), filepath.Join(c.Dir(joiner), fmt.Sprint("group-", large)), "copy")) == 0
 	})
 	c.Stop(joiner)
 	if loads := c.machine(joiner, large).loads.Load(); loads != 1 {
-		t.Fatal("the checkpoint was installed on a low disk")
+		t.Fatal("the copy was installed on a low disk")
 	}
 	c.FS(joiner).TestingSetDiskUsage(vfs.DiskUsage{AvailBytes: 1 << 30, TotalBytes: 1 << 30})
 	c.Restart(joiner)

@@ -18,8 +18,8 @@
 // members (position). Whatever Pebble has flushed is therefore a complete Raft
 // snapshot at an exact index. Taking one copies nothing: it is a flush, after
 // which the log before that index can go (truncate.go). A restart replays only
-// what was not flushed. A follower that has fallen behind the log is streamed the
-// state as of one moment (checkpoint.go).
+// what was not flushed. The log is kept for members that are behind, within a share
+// of the disk. One that is further behind copies another replica's files (copy.go).
 //
 // # On disk
 //
@@ -28,5 +28,7 @@
 //	log/              the logs of all groups but small ones
 //	group-N.db        a group's term and vote, and a small group's log
 //	group-N/state/    its state
+//	group-N/copy/     another replica's files, while it is being filled
+//	group-N/outgoing/ snapshots that other nodes are copying
 //	group-N/tail      the last index written to its log
 package raftlog

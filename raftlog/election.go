@@ -76,8 +76,8 @@ type standing struct {
 	stands              bool // it has just started an election
 	term                uint64
 	lastTerm, lastIndex uint64
-	barred              bool // It may not lead.
-	applied             uint64
+	barred              bool   // It may not lead.
+	needs               uint64 // This is the first log entry that should be kept for it.
 }
 
 func (c *consensus) standing() (standing, bool) {
@@ -87,7 +87,7 @@ func (c *consensus) standing() (standing, bool) {
 	defer c.users.leave()
 	last := lastEntry(c.log)
 	s := standing{node: c.group.host.id, term: c.raft.CurrentTerm(), lastTerm: last.Term, lastIndex: last.Index, barred: c.group.host.barred.Load()}
-	s.applied = c.group.applied.get()
+	s.needs = c.group.needs()
 	s.leads = c.leadsIn(s.term)
 	quiet := c.hearing.patience() == 0
 	s.missesLeader = quiet && !s.leads && last.Index > 0
@@ -101,10 +101,10 @@ func (g *Group) answerSurvey(context.Context, []byte) ([]byte, error) {
 	if !running || c.stalled() {
 		return nil, ErrNotLeader
 	}
-	return appendNumbers(nil, flag(s.leads), flag(s.missesLeader), flag(s.stands), s.term, s.lastTerm, s.lastIndex, flag(s.barred), s.applied), nil
+	return appendNumbers(nil, flag(s.leads), flag(s.missesLeader), flag(s.stands), s.term, s.lastTerm, s.lastIndex, flag(s.barred), s.needs), nil
 }
 
-// survey asks nodes for their standing. It stops at the first that leads in
+// survey asks nodes for their standing, and leaves out those that do not answer. It stops at the first that leads in
 // minTerm or later, and returns it apart.
 func (r *route) survey(nodes []NodeID, minTerm uint64) (leader standing, others []standing) {
 	answers := make(chan standing, len(nodes))
@@ -113,9 +113,17 @@ func (r *route) survey(nodes []NodeID, minTerm uint64) (leader standing, others 
 			// Longer than the survey waits, so that a slow handshake serves the next one.
 			ctx, cancel := context.WithTimeout(r.host.ctx, 3*surveyTimeout)
 			defer cancel()
-			answer, _ := r.host.call(ctx, node, serviceSurvey, r.id) // No answer reads as all false.
+			answer, err := r.host.call(ctx, node, serviceSurvey, r.id)
+			if err != nil {
+				answers <- standing{}
+				return
+			}
 			d := decoder{data: answer}
-			answers <- standing{node, d.number() == 1, d.number() == 1, d.number() == 1, d.number(), d.number(), d.number(), d.number() == 1, d.number()}
+			s := standing{node, d.number() == 1, d.number() == 1, d.number() == 1, d.number(), d.number(), d.number(), d.number() == 1, d.number()}
+			if d.err != nil && s.lastTerm == s.term { // At cluster version 1, a node may not say what it needs.
+				s.needs = s.lastIndex
+			}
+			answers <- s
 		})
 	}
 	timeout := time.After(surveyTimeout)
@@ -125,7 +133,9 @@ func (r *route) survey(nodes []NodeID, minTerm uint64) (leader standing, others 
 			if s.leads && s.term >= minTerm {
 				return s, nil
 			}
-			others = append(others, s)
+			if s.node != "" {
+				others = append(others, s)
+			}
 		case <-timeout:
 			return standing{}, others
 		}

@@ -21,3 +21,6 @@ func AppendUncommitted(h *Host, id GroupID, count int) error {
 
 // RestartRaft does what a leader does about a stuck transfer of leadership.
 func RestartRaft(g *Group) { g.restart(g.consensus.Load()) }
+
+// StopOfferingCopies makes a host look like one of cluster version 1 to its leaders.
+func StopOfferingCopies(h *Host) { h.network.Withdraw(serviceCopyOrder) }

@@ -20,13 +20,13 @@ func FuzzEntry(f *testing.F) {
 	f.Add(appendNumbers(nil, entryVersion, 0, format, 2, 1<<63, 1<<63))
 	f.Fuzz(func(t *testing.T, data []byte) {
 		roundTrip := func(kind entryKind, commands [][]byte) {
-			gotKind, got, err := decodeEntry(encodeEntry(kind, format, commands), format)
+			gotKind, _, got, err := decodeEntry(encodeEntry(kind, format, commands), format)
 			if err != nil || gotKind != kind || !slices.EqualFunc(got, commands, bytes.Equal) {
 				t.Fatalf("%q came back as %q (error: %v)", commands, got, err)
 			}
 		}
 		roundTrip(entryCommands, bytes.Split(data, []byte{0}))
-		switch kind, commands, err := decodeEntry(data, format); {
+		switch kind, _, commands, err := decodeEntry(data, format); {
 		case cap(commands) > len(data):
 			t.Fatalf("%d bytes made room for %d commands", len(data), cap(commands))
 		case err == nil:

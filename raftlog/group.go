@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"github.com/cockroachdb/pebble/v2"
+	"github.com/hashicorp/raft"
 
 	"github.com/hookwheel/hookwheel/raftlog/internal/disk"
 	"github.com/hookwheel/hookwheel/raftlog/internal/logstore"
@@ -34,7 +35,9 @@ type Group struct {
 	// lifecycle is held to stop, start or replace consensus.
 	lifecycle sync.Mutex
 	consensus atomic.Pointer[consensus]
-	// receiving holds a token while a checkpoint is on its way in.
+	meter     meter
+	copier    copier
+	// receiving holds a token while another state is on its way in.
 	receiving chan struct{}
 	// outOfRoomAt is when one last left the disk low. The token guards it.
 	outOfRoomAt time.Time
@@ -55,6 +58,7 @@ func startGroup(h *Host, config GroupConfig) (_ *Group, err error) {
 		receiving:   make(chan struct{}, 1),
 		shrinkCache: func() {},
 	}
+	g.copier.group = g
 	if g.stores, err = openStores(h, config.ID, config.Small); err != nil {
 		return nil, err
 	}
@@ -110,7 +114,7 @@ func (g *Group) prepareLog(log *logstore.Log, at position) error {
 		return g.stores.appointVoters(log, g.config.Bootstrap, 1)
 	}
 	if last.Index > at.index && holdsCommands(&last) {
-		if _, _, err := decodeEntry(last.Data, g.config.Format); err != nil {
+		if _, _, _, err := decodeEntry(last.Data, g.config.Format); err != nil {
 			return fmt.Errorf("log entry %d: %w", last.Index, err)
 		}
 	}
@@ -128,6 +132,51 @@ func (g *Group) restart(stuck *consensus) {
 	if err := g.run(false); err != nil {
 		g.host.fail(fmt.Errorf("restarting group %d: %w", g.config.ID, err))
 	}
+}
+
+// install makes a closed store that has applied an entry this replica's state, unless the
+// replica has come that far meanwhile. It stops Raft and starts it again. Raft's own
+// installation is not used: it blocks heartbeats throughout, and leaves a stale end of
+// log behind that can have it ask for the same snapshot for ever.
+func (g *Group) install(dir string, index, term uint64) (err error) {
+	g.lifecycle.Lock()
+	defer g.lifecycle.Unlock()
+	if g.ctx.Err() != nil {
+		return ErrClosed
+	}
+	c := g.consensus.Load()
+	c.stop()
+	if c.holds(index, term) {
+		err = g.run(false)
+	} else if err = g.replaceState(dir, term); err == nil {
+		g.logger.Info("installed a copy", "index", index)
+		err = g.run(true)
+	}
+	if err != nil && g.ctx.Err() == nil {
+		g.host.fail(fmt.Errorf("group %d cannot install a copy: %w", g.config.ID, err))
+	}
+	return err
+}
+
+// holds reports whether the replica has all up to a committed entry. If not, whatever
+// its log has beyond that point can never be committed.
+func (c *consensus) holds(index, term uint64) bool {
+	var entry raft.Log
+	return c.group.applied.get() >= index || c.log.GetLog(index, &entry) == nil && entry.Term == term
+}
+
+func (g *Group) replaceState(dir string, term uint64) error {
+	// The source may know of a later term than this replica has heard of.
+	if err := g.stores.raiseTerm(term); err != nil {
+		return err
+	}
+	if err := g.host.disk.Rename(g.stores.path(dir), g.stores.path(restoredDir)); err != nil {
+		return err
+	}
+	if g.ctx.Err() != nil {
+		return ErrClosed // The next start does the rest.
+	}
+	return g.state.replace(g.stores.openState)
 }
 
 func (g *Group) close() error {

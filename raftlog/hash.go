@@ -52,7 +52,7 @@ func (g *Group) answerHashes(ctx context.Context, _ []byte) (answer []byte, err 
 	err = g.whileLeading(ctx, func(ctx context.Context, l *leadership) error {
 		l.hasher.asking.Lock()
 		defer l.hasher.asking.Unlock()
-		future, err := l.append(encodeEntry(entryHash, g.config.Format, nil))
+		future, err := l.append(encodeEntry(entryHash, l.writeFormat(), nil))
 		if err != nil {
 			return err
 		}
@@ -99,7 +99,7 @@ func (g *Group) answerHash(ctx context.Context, request []byte) ([]byte, error) 
 	latest := hasher.latest
 	hasher.mu.Unlock()
 	if latest == nil || latest.index != index {
-		return nil, fmt.Errorf("the replica passed entry %d by checkpoint or restart; ask again", index)
+		return nil, fmt.Errorf("the replica passed entry %d by a copy or a restart; ask again", index)
 	}
 	select {
 	case <-latest.done:

@@ -9,6 +9,7 @@ import (
 	"log/slog"
 	"maps"
 	"os"
+	"slices"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -44,8 +45,16 @@ type Config struct {
 	// twentieth of the disk, within 64 MiB and 1 GiB.
 	MinFreeBytes uint64
 	// SnapshotBytes is how much a group writes between truncations of its log.
-	// Zero means 32 MiB. In a cluster, four times as much is kept for followers.
+	// Zero means 32 MiB.
 	SnapshotBytes int64
+	// MaxLogBytes bounds the log that is kept for members that are behind. Zero
+	// means a quarter of the disk, and at most 32 GiB.
+	MaxLogBytes int64
+	// SourcePatience is the least that a copy waits for its source to return before
+	// it starts over from another, unless the group is waiting for it. Zero means a minute.
+	SourcePatience time.Duration
+	// Damage is what an earlier run found. The replicas concerned do not start until they have been removed.
+	Damage []Damage
 	// ScrubInterval paces the removal of old entries from a quiet log. Zero means 30 s.
 	ScrubInterval time.Duration
 }
@@ -66,18 +75,22 @@ type Host struct {
 	opened      atomic.Bool
 	reportFatal sync.Once
 
-	lock  io.Closer
-	disk  *disk.Disk
-	logs  *segment.Store
+	lock io.Closer
+	disk *disk.Disk
+	// logs is nil while the shared log is damaged.
+	logs  atomic.Pointer[segment.Store]
 	cache *blockCache
 
 	// lifecycle is held to start, remove, recover or close replicas.
 	lifecycle sync.Mutex
 	close     func() error
 
-	// receiving is held by the checkpoint that is on its way in, so that the disk
-	// needs room for only one. Those of small groups do not wait for it.
-	receiving sync.Mutex
+	// receiving holds a token while a copy is on its way in, so that the disk needs
+	// room for only one. Those of small groups do not wait for it.
+	receiving chan struct{}
+
+	damageMu sync.Mutex
+	damage   []Damage
 
 	// barred is set while this node must not lead.
 	barred atomic.Bool
@@ -95,11 +108,14 @@ func Open(config Config) (*Host, error) {
 	config.FS = cmp.Or(config.FS, vfs.Default)
 	config.SnapshotBytes = cmp.Or(config.SnapshotBytes, defaultSnapshotBytes)
 	config.ScrubInterval = cmp.Or(config.ScrubInterval, defaultScrubInterval)
+	config.SourcePatience = cmp.Or(config.SourcePatience, defaultSourcePatience)
 	h := &Host{
-		id:      config.NodeID,
-		config:  config,
-		logger:  cmp.Or(config.Logger, slog.New(slog.DiscardHandler)),
-		network: config.Network,
+		id:        config.NodeID,
+		config:    config,
+		logger:    cmp.Or(config.Logger, slog.New(slog.DiscardHandler)),
+		network:   config.Network,
+		damage:    slices.Clone(config.Damage),
+		receiving: make(chan struct{}, 1),
 	}
 	h.routes.Store(&map[GroupID]*route{})
 	h.ctx, h.stop = context.WithCancel(context.Background())
@@ -184,11 +200,19 @@ func (h *Host) Start(config GroupConfig) (*Group, error) {
 		if h.Group(config.ID) != nil {
 			return errors.New("it is running already")
 		}
+		if damage, found := h.DamageTo(config.ID); found {
+			return fmt.Errorf("%w: %s", ErrAwaitsRemoval, damage.Cause)
+		}
+		if !config.Small && h.logs.Load() == nil {
+			return fmt.Errorf("%w: the shared log is damaged", ErrAwaitsRemoval)
+		}
 		g, err = startGroup(h, config)
 		return err
 	})
-	if err != nil {
-		return nil, fmt.Errorf("starting group %d: %w", config.ID, err)
+	if err != nil && h.Err() != nil {
+		return nil, h.Err() // It may concern another group.
+	} else if err != nil {
+		return nil, startError{config.ID, err}
 	}
 	return g, nil
 }
@@ -201,6 +225,16 @@ func (h *Host) Group(id GroupID) *Group {
 	return nil
 }
 
+// groups returns the running replicas.
+func (h *Host) groups() (groups []*Group) {
+	for _, r := range *h.routes.Load() {
+		if g := r.group.Load(); g != nil {
+			groups = append(groups, g)
+		}
+	}
+	return groups
+}
+
 // Remove stops a replica, if it runs, and erases its data. Remove the node from
 // the group's members first.
 func (h *Host) Remove(id GroupID) error {
@@ -210,7 +244,10 @@ func (h *Host) Remove(id GroupID) error {
 				return err
 			}
 		}
-		return h.erase(id)
+		if err := h.erase(id); err != nil {
+			return err
+		}
+		return h.forgetDamage(id)
 	})
 }
 
@@ -239,7 +276,7 @@ func (h *Host) shutDown() error {
 		}
 		h.watchers.Wait()
 		h.cache.Unref()
-		return errors.Join(err, h.logs.Close(), h.lock.Close())
+		return errors.Join(err, h.closeLogs(), h.lock.Close())
 	})
 }
 

@@ -16,6 +16,8 @@ const (
 	transferPoll = 5 * time.Millisecond
 	// transferLimit is longer than Raft lets a transfer of leadership take.
 	transferLimit = 3 * raftTimeout
+	// stuckAfter is how long a commit may take before its leader counts as stuck.
+	stuckAfter = 2 * time.Second
 )
 
 // leadership is one term in which this node leads and has applied all that
@@ -27,6 +29,7 @@ type leadership struct {
 	ctx   context.Context
 	end   context.CancelFunc
 	queue *batch.Queue
+	began time.Time
 }
 
 // followLeadership starts and ends leaderships, one after the other.
@@ -49,7 +52,7 @@ func (c *consensus) followLeadership() {
 			return
 		}
 		if leads {
-			l := &leadership{consensus: c, term: c.raft.CurrentTerm(), queue: batch.NewQueue()}
+			l := &leadership{consensus: c, term: c.raft.CurrentTerm(), queue: batch.NewQueue(), began: time.Now()}
 			l.ctx, l.end = context.WithCancel(c.ctx)
 			end = l.end
 			if c.group.host.barred.Load() {
@@ -84,11 +87,21 @@ func (l *leadership) run() {
 
 // commit replicates and applies commands as one entry.
 func (l *leadership) commit(_ context.Context, commands [][]byte) ([][]byte, error) {
-	future, err := l.append(encodeEntry(entryCommands, l.group.config.Format, commands))
+	l.committingSince.Store(new(time.Now()))
+	future, err := l.append(encodeEntry(entryCommands, l.writeFormat(), commands))
+	l.committingSince.Store(nil)
 	if err != nil {
 		return nil, err
 	}
 	return future.Response().([][]byte), nil
+}
+
+func (l *leadership) writeFormat() uint32 {
+	config := &l.group.config
+	if config.WriteFormat == nil {
+		return config.Format
+	}
+	return max(config.WriteFormat(), l.format.Load())
 }
 
 // append returns the future of an applied entry. Any error ends the leadership,
@@ -176,6 +189,22 @@ func (g *Group) whileLeading(ctx context.Context, work func(context.Context, *le
 
 // Leading reports whether this replica leads, and is ready to.
 func (g *Group) Leading() bool { return g.consensus.Load().leadership.Load() != nil }
+
+// LedFor returns for how long this replica has been leading, or 0.
+func (g *Group) LedFor() time.Duration {
+	if l := g.consensus.Load().leadership.Load(); l != nil {
+		return time.Since(l.began)
+	}
+	return 0
+}
+
+// Stuck reports whether Raft has this replica lead although it commits nothing: its
+// majority is still catching up or has stopped writing, or this node may not lead.
+func (g *Group) Stuck() bool {
+	c := g.consensus.Load()
+	since := c.committingSince.Load()
+	return c.raft.State() == raft.Leader && (g.host.barred.Load() || since != nil && time.Since(*since) > stuckAfter)
+}
 
 // Submit queues a command on this node's leadership, and owns it from then on. It
 // neither blocks nor refuses for lack of room, so callers must bound what they

@@ -31,6 +31,8 @@ var (
 	ErrLocked = errors.New("the data directory is in use")
 	// ErrNewerFormat means that this binary is too old for the data.
 	ErrNewerFormat = errors.New("the data was written by a newer version")
+	// ErrAwaitsRemoval means that a replica cannot start because of Config.Damage.
+	ErrAwaitsRemoval = errors.New("damaged data has yet to be removed")
 	// ErrDamaged means that a file is damaged or missing.
 	ErrDamaged = disk.ErrDamaged
 )
@@ -49,7 +51,7 @@ type Command struct {
 // Machine is a group's deterministic state machine. Keys that start with a zero
 // byte are not its own.
 type Machine interface {
-	// Load builds or rebuilds in-memory state: at start, and after a checkpoint
+	// Load builds or rebuilds in-memory state: at start, and after a copy
 	// has replaced the data.
 	Load(state pebble.Reader, appliedIndex uint64) error
 	// Apply writes the effects of one log entry's commands to batch, and sets
@@ -70,13 +72,12 @@ type Machine interface {
 type GroupConfig struct {
 	ID      GroupID
 	Machine Machine
-	// Format is the version of the machine's commands and keys. A replica
-	// refuses a state, a checkpoint or an entry with a higher one.
-	//
-	// A leader stamps its Format on every entry, so raising it would stop the
-	// followers of the first upgraded leader. That first needs a separate format
-	// to write, which stays the old one until every member can read the new.
+	// Format is the newest version of the machine's commands and keys that this binary
+	// reads. A replica refuses a state or an entry with a higher one.
 	Format uint32
+	// WriteFormat returns the version that every member is known to read. A leader stamps
+	// it on its entries, and a state keeps the highest stamp that it has applied. Nil means Format.
+	WriteFormat func() uint32
 	// Expired, if set, returns an index before which some entries hold data that the
 	// machine has deleted. Those entries are not kept for long for a member that is away.
 	Expired func() uint64

@@ -142,7 +142,7 @@ func forBothLogs(t *testing.T, test func(t *testing.T, id raftlog.GroupID)) {
 }
 
 func truncatingEvery(bytes int64) raftlogtest.Option {
-	return func(_ int, config *raftlog.Config) { config.SnapshotBytes = bytes }
+	return func(_ int, config *raftlog.Config) { config.SnapshotBytes, config.MaxLogBytes = bytes, 4*bytes }
 }
 
 // catchFatal returns an option that sends the reasons why hosts stop to a channel.

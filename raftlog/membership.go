@@ -102,14 +102,19 @@ func (g *Group) Promote(ctx context.Context, node NodeID) error {
 
 // Demote takes a member's vote away, and goes on replicating to it.
 func (g *Group) Demote(ctx context.Context, node NodeID) error {
+	if node == g.host.id {
+		return g.refuseOwnRemoval()
+	}
 	return g.whileLeading(ctx, func(ctx context.Context, l *leadership) error {
 		return l.changeMembers(ctx, func() raft.IndexFuture { return l.raft.DemoteVoter(raft.ServerID(node), 0, 0) })
 	})
 }
 
-// RemoveMember takes node out of the group. A leader that removes itself steps
-// down, which costs an election; transfer the leadership first.
+// RemoveMember takes another node out of the group.
 func (g *Group) RemoveMember(ctx context.Context, node NodeID) error {
+	if node == g.host.id {
+		return g.refuseOwnRemoval()
+	}
 	return g.whileLeading(ctx, func(ctx context.Context, l *leadership) error {
 		err := l.changeMembers(ctx, func() raft.IndexFuture { return l.raft.RemoveServer(raft.ServerID(node), 0, 0) })
 		if err == nil { // It may return with an empty log.
@@ -117,6 +122,15 @@ func (g *Group) RemoveMember(ctx context.Context, node NodeID) error {
 		}
 		return err
 	})
+}
+
+// refuseOwnRemoval keeps a leader from giving up its own vote. If it failed before the
+// others had that entry, they could need its vote, which it would give to no shorter log.
+func (g *Group) refuseOwnRemoval() error {
+	if !g.Leading() {
+		return ErrNotLeader
+	}
+	return errors.New("a leader must hand over before it gives up its vote")
 }
 
 func (l *leadership) changeMembers(ctx context.Context, change func() raft.IndexFuture) error {

@@ -40,6 +40,8 @@ func NewNetwork(config NetworkConfig) (*Network, error) { return wire.New(config
 const (
 	serviceRaft       = "raftlog.raft"
 	serviceCheckpoint = "raftlog.checkpoint"
+	serviceCopyOrder  = "raftlog.copy-order"
+	serviceFiles      = "raftlog.files"
 	servicePin        = "raftlog.pin"
 	serviceSurvey     = "raftlog.survey"
 	servicePropose    = "raftlog.propose"
@@ -61,13 +63,15 @@ type groupHandler func(g *Group, ctx context.Context, request []byte) ([]byte, e
 func (h *Host) offerServices() {
 	h.network.Serve(serviceRaft, h.serveRaft)
 	h.network.Serve(serviceCheckpoint, h.serveCheckpoint)
+	h.network.Serve(serviceFiles, h.serveFiles)
 	h.network.Serve(servicePin, h.servePin)
 	for name, handler := range map[string]groupHandler{
-		serviceSurvey:  (*Group).answerSurvey,
-		servicePropose: (*Group).answerProposals,
-		serviceQuery:   (*Group).answerQuery,
-		serviceHashes:  (*Group).answerHashes,
-		serviceHash:    (*Group).answerHash,
+		serviceCopyOrder: (*Group).answerCopyOrder,
+		serviceSurvey:    (*Group).answerSurvey,
+		servicePropose:   (*Group).answerProposals,
+		serviceQuery:     (*Group).answerQuery,
+		serviceHashes:    (*Group).answerHashes,
+		serviceHash:      (*Group).answerHash,
 	} {
 		h.network.Serve(name, func(ctx context.Context, c *wire.Conn) { h.answer(ctx, c, handler) })
 	}

@@ -1,6 +1,7 @@
 package raftlog
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
@@ -42,22 +43,44 @@ func (c *consensus) receive(ctx context.Context, from NodeID, message []byte) ([
 	}
 	switch kind {
 	case messagePreVote:
-		return receiveJSON[raft.RequestPreVoteRequest](ctx, c, body)
+		return receiveJSON(ctx, c, body, func(request *raft.RequestPreVoteRequest) {
+			c.admitCandidate(&request.RPCHeader, request.LastLogTerm, request.LastLogIndex)
+		})
 	case messageVote:
-		defer c.hearing.hear()()
-		return receiveJSON[raft.RequestVoteRequest](ctx, c, body)
+		done := func() {}
+		defer func() { done() }()
+		return receiveJSON(ctx, c, body, func(request *raft.RequestVoteRequest) {
+			c.admitCandidate(&request.RPCHeader, request.LastLogTerm, request.LastLogIndex)
+			done = c.hearing.hear()
+		})
 	case messageTimeoutNow:
 		defer c.hearing.hear()()
-		return receiveJSON[raft.TimeoutNowRequest](ctx, c, body)
+		return receiveJSON(ctx, c, body, func(*raft.TimeoutNowRequest) {})
 	}
 	return nil, errMalformed
 }
 
-func receiveJSON[Request any](ctx context.Context, c *consensus, body []byte) ([]byte, error) {
+// admitCandidate lets this replica vote for a node that it does not know as a voter. Raft
+// refuses such a candidate, but this replica may have missed the entry that added it, and
+// then no leader could ever tell it. Raft checks the request's ID and gives its vote to the
+// Addr, so naming a known voter in the ID passes that check and changes nothing else.
+//
+// A node that was removed gains nothing by this: its log is behind, or there is a leader.
+func (c *consensus) admitCandidate(request *raft.RPCHeader, lastTerm, lastIndex uint64) {
+	own, running := c.standing()
+	hasLeader := own.leads || !own.missesLeader && c.leader() != ""
+	upToDate := cmp.Or(cmp.Compare(lastTerm, own.lastTerm), cmp.Compare(lastIndex, own.lastIndex)) >= 0
+	if voters := c.voters(); running && !hasLeader && upToDate && len(voters) > 0 {
+		request.ID = []byte(voters[0])
+	}
+}
+
+func receiveJSON[Request any](ctx context.Context, c *consensus, body []byte, prepare func(*Request)) ([]byte, error) {
 	request := new(Request)
 	if err := json.Unmarshal(body, request); err != nil {
 		return nil, err
 	}
+	prepare(request)
 	response, err := c.transport.deliver(ctx, request)
 	if err != nil {
 		return nil, err
@@ -74,6 +97,7 @@ func (c *consensus) receiveAppend(ctx context.Context, from NodeID, body []byte)
 		defer c.hearing.hear()()
 	}
 	if len(request.Entries) > 0 {
+		c.group.meter.receivedBytes.Add(uint64(len(body)))
 		if err := c.awaitApplier(ctx); err != nil {
 			return nil, err
 		}

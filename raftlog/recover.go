@@ -57,7 +57,7 @@ func (h *Host) withStopped(id GroupID, work func(*stores, *logstore.Log) error) 
 		if !h.disk.Exists(h.groupPath(id)) {
 			return errors.New("this node has none")
 		}
-		s, err := openStores(h, id, !h.disk.Exists(h.groupPath(id, sharedMarker)))
+		s, err := openStores(h, id, !h.sharesLog(id))
 		if err != nil {
 			return err
 		}

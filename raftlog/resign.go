@@ -17,10 +17,8 @@ func (h *Host) SetMayLead(may bool) {
 // RestartLeaderships ends each of this node's leaderships as if it had been lost, and
 // begins it again without an election. It does not wait.
 func (h *Host) RestartLeaderships() {
-	for _, r := range *h.routes.Load() {
-		if g := r.group.Load(); g != nil {
-			nudge(g.consensus.Load().reconsider)
-		}
+	for _, g := range h.groups() {
+		nudge(g.consensus.Load().reconsider)
 	}
 }
 

@@ -2,7 +2,6 @@ package raftlog
 
 import (
 	"errors"
-	"math"
 	"time"
 )
 
@@ -12,7 +11,7 @@ import (
 // the files that held them. An entry is thus in no file three intervals after it was applied.
 //
 // Entries that another member has yet to apply are kept for it, unless they expired
-// expiryGraceScrubs ago. That member must then be sent a checkpoint.
+// expiryGraceScrubs ago. That member must then be filled with a copy.
 const (
 	defaultScrubInterval = 30 * time.Second
 	expiryGraceScrubs    = 20
@@ -28,12 +27,15 @@ type scrubbing struct {
 func (h *Host) scrubRegularly() {
 	for sleep(h.ctx, h.config.ScrubInterval) {
 		var err error
-		for _, r := range *h.routes.Load() {
-			if g := r.group.Load(); g != nil && !g.config.Small {
+		for _, g := range h.groups() {
+			if err = errors.Join(err, g.copier.dropIfNeedless()); !g.config.Small {
 				err = errors.Join(err, g.scrub())
 			}
 		}
-		if err = h.failIfDamaged(errors.Join(err, h.logs.Scrub())); err != nil && h.ctx.Err() == nil && !errors.Is(err, ErrClosed) {
+		if logs := h.logs.Load(); logs != nil {
+			err = errors.Join(err, logs.Scrub())
+		}
+		if err = h.failIfDamaged(err); err != nil && h.ctx.Err() == nil && !errors.Is(err, ErrClosed) {
 			h.logger.Error("cannot remove old entries from the log", "error", err)
 		}
 	}
@@ -55,28 +57,9 @@ func (g *Group) scrub() error {
 	if applied <= first {
 		return nil
 	}
-	firstKept := min(applied, max(c.appliedByOthers(), expired))
+	firstKept := min(applied, max(c.firstWanted(), expired))
 	if firstKept <= first {
 		return nil
 	}
 	return c.dropLog(c.ctx, firstKept, firstKept)
-}
-
-// appliedByOthers returns an index that every other member has applied. It is 0 if one does not answer.
-func (c *consensus) appliedByOthers() uint64 {
-	var others []NodeID
-	for _, member := range c.members() {
-		if node := NodeID(member.ID); node != c.group.host.id {
-			others = append(others, node)
-		}
-	}
-	_, answers := c.group.route.survey(others, math.MaxUint64)
-	if len(answers) < len(others) {
-		return 0
-	}
-	least := uint64(math.MaxUint64)
-	for _, answer := range answers {
-		least = min(least, answer.applied)
-	}
-	return least
 }

@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"sync"
 	"time"
 
 	"github.com/cockroachdb/pebble/v2"
@@ -14,13 +15,15 @@ import (
 	"github.com/hookwheel/hookwheel/raftlog/internal/logstore"
 )
 
-// The directories of a replica's state. A checkpoint is received in incoming,
-// renamed to restored once it is whole, and becomes state when the log is ready
-// for it.
+// The directories of a replica's state. Another state is received in copy, or key by key
+// in incoming. It is renamed to restored once it is whole, and becomes state when the log
+// is ready for it. outgoing holds the snapshots that other nodes are copying.
 const (
 	stateDir    = "state"
+	copyDir     = "copy"
 	incomingDir = "incoming"
 	restoredDir = "restored"
+	outgoingDir = "outgoing"
 )
 
 // sharedMarker is an empty file of each replica whose log is not in bbolt.
@@ -33,11 +36,15 @@ type stores struct {
 	small   bool
 	bolt    *logstore.Bolt
 	backend logstore.Backend
+	naming  sync.Mutex // This is held to make the store's id.
 }
 
 func openStores(h *Host, id GroupID, small bool) (_ *stores, err error) {
 	s := &stores{host: h, id: id, small: small}
 	if err := h.disk.MakeDir(s.path()); err != nil {
+		return nil, err
+	}
+	if err := h.disk.FS.RemoveAll(s.path(outgoingDir)); err != nil {
 		return nil, err
 	}
 	if s.bolt, err = logstore.OpenBolt(h.disk, h.boltPath(id)); err != nil {
@@ -46,7 +53,7 @@ func openStores(h *Host, id GroupID, small bool) (_ *stores, err error) {
 	if s.backend = s.bolt; small {
 		return s, nil
 	}
-	s.backend = h.logs.Group(uint32(id))
+	s.backend = h.logs.Load().Group(uint32(id))
 	marker, err := h.disk.FS.OpenReadWrite(s.path(sharedMarker), vfs.WriteCategoryUnspecified)
 	if err == nil {
 		err = errors.Join(marker.Close(), h.disk.SyncDir(s.path()))
@@ -69,7 +76,7 @@ func (s *stores) openPebble(dir string) (*pebble.DB, error) {
 func (s *stores) openState() (*pebble.DB, error) {
 	if s.host.disk.Exists(s.path(restoredDir)) {
 		if err := s.finishRestore(); err != nil {
-			return nil, fmt.Errorf("installing a checkpoint: %w", err)
+			return nil, fmt.Errorf("installing a copy: %w", err)
 		}
 	}
 	if err := s.host.disk.FS.RemoveAll(s.path(incomingDir)); err != nil {
@@ -130,11 +137,7 @@ func (s *stores) appointVoters(log *logstore.Log, voters []NodeID, term uint64) 
 	for _, id := range slices.Compact(slices.Sorted(slices.Values(voters))) {
 		members.Servers = append(members.Servers, raft.Server{ID: raft.ServerID(id), Address: raft.ServerAddress(id)})
 	}
-	current, err := s.bolt.Term()
-	if err == nil {
-		err = s.bolt.SetTerm(max(current, term))
-	}
-	if err != nil {
+	if err := s.raiseTerm(term); err != nil {
 		return err
 	}
 	return log.StoreLog(&raft.Log{
@@ -144,4 +147,13 @@ func (s *stores) appointVoters(log *logstore.Log, voters []NodeID, term uint64) 
 		Data:       raft.EncodeConfiguration(members),
 		AppendedAt: time.Now(),
 	})
+}
+
+// raiseTerm makes the stored term at least term. Raft must not be running.
+func (s *stores) raiseTerm(term uint64) error {
+	current, err := s.bolt.Term()
+	if err != nil {
+		return err
+	}
+	return s.bolt.SetTerm(max(current, term))
 }

@@ -9,12 +9,13 @@ import (
 	"time"
 
 	"github.com/hashicorp/raft"
+
+	"github.com/hookwheel/hookwheel/raftlog/internal/wire"
 )
 
 const (
 	heartbeatTimeout = 2 * time.Second
 	appendTimeout    = 10 * time.Second
-	maxAppendBytes   = 8 << 20
 	redialInterval   = 100 * time.Millisecond
 	// contactTimeout is how long after its last answer a follower counts as in contact.
 	contactTimeout = 2 * raftTimeout
@@ -38,11 +39,9 @@ type transport struct {
 
 // progress is what a leader knows of a follower in its term.
 type progress struct {
-	match        uint64    // its log is the leader's up to here
-	needs        uint64    // it will want the log from here on
-	followedAt   time.Time // when the last request that it answered was sent
-	checkpointAt time.Time // when a step of a checkpoint to it last began or ended
-	unreachable  bool
+	match       uint64    // its log is the leader's up to here
+	followedAt  time.Time // when the last request that it answered was sent
+	unreachable bool
 }
 
 func newTransport(c *consensus) *transport {
@@ -110,13 +109,10 @@ func (t *transport) AppendEntries(id raft.ServerID, _ raft.ServerAddress, reques
 	if isHeartbeat(request) {
 		return t.append(node, heartbeatTimeout, request, response)
 	}
-	// Raft counts entries, not bytes. It takes those left in the request as sent.
-	size := 0
-	for i, entry := range request.Entries {
-		if size += len(entry.Data); size > maxAppendBytes && i > 0 {
-			request.Entries = request.Entries[:i]
-			break
-		}
+	<-t.ready
+	// Raft takes the entries that are left in the request as sent.
+	if err := t.chooseEntries(node, request); err != nil {
+		return err
 	}
 	err := t.persevere(node, request.Term, redialInterval, func() error { return t.append(node, appendTimeout, request, response) })
 	if n := len(request.Entries); err == nil && response.Success && n > 0 && t.c.group.config.Small {
@@ -171,9 +167,8 @@ func (t *transport) append(node NodeID, timeout time.Duration, request *raft.App
 		}
 		if response.Success {
 			p.match = max(p.match, request.PrevLogEntry+uint64(len(request.Entries)))
-			p.needs = max(p.needs, p.match)
 		} else {
-			p.match, p.needs = 0, response.LastLog
+			p.match = 0
 		}
 	})
 	return err
@@ -196,10 +191,13 @@ func (t *transport) logContact(node NodeID, p *progress, err error) {
 func (t *transport) InstallSnapshot(id raft.ServerID, _ raft.ServerAddress, request *raft.InstallSnapshotRequest, response *raft.InstallSnapshotResponse, data io.Reader) error {
 	<-t.ready
 	node := NodeID(id)
-	return t.persevere(node, request.Term, checkpointRetryPause, func() error {
-		sent, err := t.c.sendCheckpoint(node, request.Term)
+	return t.persevere(node, request.Term, orderInterval, func() error {
+		index, err := t.c.orderCopy(node, request.Term)
+		if errors.Is(err, wire.ErrNotOffered) {
+			index, err = t.c.sendKeys(node, request.Term)
+		}
 		if err == nil {
-			data.(*checkpointOrder).meta.Index = sent.index
+			data.(*snapshotOrder).meta.Index = index
 			*response = raft.InstallSnapshotResponse{Term: request.Term, Success: true}
 		}
 		return err
@@ -231,12 +229,6 @@ func (t *transport) progress(node NodeID, term uint64) progress {
 
 func (p progress) inContact() bool {
 	return !p.unreachable && time.Since(p.followedAt) < contactTimeout
-}
-
-// holdsLog reports whether the log is kept for the follower. One that swaps in a
-// checkpoint has stopped Raft, so it is out of contact just when it needs that most.
-func (p progress) holdsLog() bool {
-	return p.inContact() || time.Since(p.checkpointAt) < checkpointStall
 }
 
 // followedSince reports whether a majority has answered requests sent since a time.

@@ -1,22 +1,37 @@
 package raftlog
 
 import (
+	"cmp"
 	"context"
 	"errors"
+	"maps"
+	"math"
+	"slices"
 	"sync"
 	"sync/atomic"
+	"time"
 )
 
-// How much log is kept behind the durable state, in units of truncation.interval.
+// A replica keeps the log that any other member still needs, on a follower too, since
+// it may come to lead. It asks the members what they need, and remembers the answer of
+// one that is away. When the log outgrows its share of the disk it is given up, and
+// the member that needed it must be filled with a copy.
 const (
-	// keptForFollowers lets a follower that was away briefly do without a checkpoint.
-	keptForFollowers = 4
-	// keptForCatchUp is the most that a follower in contact can hold back, as it
-	// must while it receives a checkpoint.
-	keptForCatchUp = 128
+	diskShareDivisor = 4
+	// mostLogBytes bounds the time that a start takes, which reads the whole log.
+	mostLogBytes = 32 << 30
+	// leastEntryBytes is the least that an entry counts for, which bounds the memory of the log's index.
+	leastEntryBytes = 4 << 10
+	// The log is given up while the free space is still this many times what counts as low.
+	lowSpaceFactor = 3
 
 	// smallLogDivisor shortens the interval for a log in bbolt, which deletes slowly.
 	smallLogDivisor = 32
+	// smallLogIntervals is how much of such a log is kept for a member, in intervals.
+	smallLogIntervals = 16
+
+	// needsNothing is what a member needs of the log while it is in the midst of a long copy.
+	needsNothing = math.MaxUint64
 )
 
 // truncation decides by bytes when a replica's log is cut; Raft counts entries.
@@ -25,6 +40,11 @@ type truncation struct {
 	applied  atomic.Int64 // bytes since the last truncation
 	wake     chan struct{}
 	mu       sync.Mutex // one truncation at a time
+
+	asking sync.Mutex
+	// needs is the first entry that each other member was last known to need.
+	needs    map[NodeID]uint64
+	warnedAt time.Time
 }
 
 func (t *truncation) init(g *Group) {
@@ -32,6 +52,7 @@ func (t *truncation) init(g *Group) {
 	if g.config.Small {
 		t.interval /= smallLogDivisor
 	}
+	t.needs = map[NodeID]uint64{}
 	t.wake = make(chan struct{}, 1)
 }
 
@@ -73,7 +94,7 @@ func (c *consensus) truncate(ctx context.Context, thorough bool) error {
 		mustFlush = 0
 	}
 	if err = c.dropLog(ctx, mustFlush, c.firstWanted()); err == nil && thorough && !c.group.config.Small {
-		err = c.group.host.logs.Shrink()
+		err = c.group.host.logs.Load().Shrink()
 	}
 	return c.group.host.failIfDamaged(err)
 }
@@ -107,19 +128,58 @@ func (h *Host) failIfDamaged(err error) error {
 
 // firstWanted returns the first entry that is kept for other reasons than replay.
 func (c *consensus) firstWanted() uint64 {
-	interval := c.truncation.interval
-	members := c.members()
-	if len(members) <= 1 || c.group.host.DiskLow() {
-		return c.log.StartOfTail(0)
+	t := &c.truncation
+	t.asking.Lock()
+	defer t.asking.Unlock()
+	others := c.otherMembers()
+	_, answers := c.group.route.survey(others, math.MaxUint64)
+	first, last := c.log.Bounds()
+	for _, answer := range answers {
+		// One that needs more than the log has is about to be copied to, and will need the rest.
+		t.needs[answer.node] = max(answer.needs, first)
 	}
-	wanted, limit := c.log.StartOfTail(keptForFollowers*interval), c.log.StartOfTail(keptForCatchUp*interval)
-	term := c.raft.CurrentTerm()
-	for _, member := range members {
-		if p := c.transport.progress(NodeID(member.ID), term); p.holdsLog() && p.needs >= limit {
-			wanted = min(wanted, p.needs)
+	maps.DeleteFunc(t.needs, func(node NodeID, _ uint64) bool { return !slices.Contains(others, node) })
+	wanted, neediest := last, NodeID("")
+	for _, node := range others {
+		if _, known := t.needs[node]; !known {
+			t.needs[node] = first
+		}
+		if needs := t.needs[node]; needs >= first && needs < wanted {
+			wanted, neediest = needs, node
 		}
 	}
+	if recent := c.log.StartOfTail(t.interval); wanted < recent && c.logIsTooLarge() {
+		if time.Since(t.warnedAt) > time.Minute {
+			t.warnedAt = time.Now()
+			c.group.logger.Warn("giving up the log that was kept for a node, for lack of room; it will need a copy", "node", neediest)
+		}
+		return recent
+	}
 	return wanted
+}
+
+func (c *consensus) logIsTooLarge() bool {
+	h := c.group.host
+	if c.group.config.Small {
+		return c.log.BytesBetween(c.log.Bounds()) > smallLogIntervals*c.truncation.interval
+	}
+	allowed := int64(mostLogBytes)
+	if space := h.disk.Space(); space != nil {
+		if space.Free < lowSpaceFactor*space.Low {
+			return true
+		}
+		allowed = min(allowed, space.Total/diskShareDivisor)
+	}
+	entries, bytes := h.logs.Load().Size()
+	return max(bytes, int64(entries)*leastEntryBytes) > cmp.Or(h.config.MaxLogBytes, allowed)
+}
+
+// needs returns the first entry that the other members should keep for this replica.
+func (g *Group) needs() uint64 {
+	if g.copier.longRound.Load() {
+		return needsNothing
+	}
+	return g.applied.get()
 }
 
 // Snapshot flushes the local state and drops the log that it no longer needs.

@@ -6,6 +6,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io"
 	"io/fs"
 	"log/slog"
 	"sync"
@@ -24,13 +25,22 @@ const (
 // ErrDamaged is wrapped by every report of a damaged file.
 var ErrDamaged = errors.New("damaged data")
 
-// Damaged describes damage to the file or directory at path, and the remedy.
+// DamageError is damage to a file or directory. It wraps ErrDamaged.
+type DamageError struct {
+	Path  string
+	Cause error
+}
+
+func (e *DamageError) Error() string { return fmt.Sprintf("%v in %s: %v", ErrDamaged, e.Path, e.Cause) }
+
+func (e *DamageError) Unwrap() []error { return []error{ErrDamaged, e.Cause} }
+
+// Damaged describes damage to the file or directory at path, unless cause already does.
 func Damaged(path string, cause error) error {
 	if errors.Is(cause, ErrDamaged) {
 		return cause
 	}
-	return fmt.Errorf("%w in %s: %w. If other nodes hold replicas, empty this node's data directory and start it again to refill it from them; otherwise restore a backup",
-		ErrDamaged, path, cause)
+	return &DamageError{Path: path, Cause: cause}
 }
 
 // Config describes a Disk.
@@ -65,6 +75,7 @@ type Disk struct {
 
 	nextCheck atomic.Int64 // time since opened
 	short     atomic.Bool
+	space     atomic.Pointer[Space]
 	failing   atomic.Int32 // writes that are being repeated
 
 	ballastMu  sync.Mutex
@@ -89,6 +100,15 @@ func (d *Disk) Low() bool {
 	return d.short.Load() || d.Failing()
 }
 
+// Space is a disk's size, its free space, and the free space under which it is low, in bytes.
+type Space struct{ Total, Free, Low int64 }
+
+// Space returns the figures that Low goes by, or nil if the file system has none.
+func (d *Disk) Space() *Space {
+	d.Low()
+	return d.space.Load()
+}
+
 // Failing reports whether a write has failed and has yet to succeed.
 func (d *Disk) Failing() bool { return d.failing.Load() > 0 }
 
@@ -101,6 +121,7 @@ func (d *Disk) checkSpace() {
 	if threshold == 0 {
 		threshold = min(max(usage.TotalBytes/20, 64<<20), 1<<30)
 	}
+	d.space.Store(&Space{Total: int64(usage.TotalBytes), Free: int64(usage.AvailBytes), Low: int64(threshold)})
 	short := usage.AvailBytes < threshold
 	if was := d.short.Swap(short); short && !was {
 		d.config.Logger.Error("disk space is low", "dir", d.config.Dir, "free_bytes", usage.AvailBytes, "needed_bytes", threshold)
@@ -191,4 +212,28 @@ func (d *Disk) Rename(from, to string) error {
 func (d *Disk) Exists(path string) bool {
 	_, err := d.FS.Stat(path)
 	return !errors.Is(err, fs.ErrNotExist)
+}
+
+// WriteFile durably replaces a small file.
+func (d *Disk) WriteFile(path string, data []byte) error {
+	file, err := d.FS.Create(path+".new", vfs.WriteCategoryUnspecified)
+	if err != nil {
+		return err
+	}
+	_, err = file.Write(data)
+	if err := errors.Join(err, file.Sync(), file.Close()); err != nil {
+		return err
+	}
+	return d.Rename(path+".new", path)
+}
+
+// ReadFile reads a small file.
+func (d *Disk) ReadFile(path string) ([]byte, error) {
+	const mostBytes = 4096
+	file, err := d.FS.Open(path)
+	if err != nil {
+		return nil, err
+	}
+	defer file.Close()
+	return io.ReadAll(io.LimitReader(file, mostBytes))
 }

@@ -4,7 +4,6 @@ import (
 	"bufio"
 	"errors"
 	"os"
-	"strings"
 	"time"
 
 	"github.com/cockroachdb/pebble/v2/vfs"
@@ -20,7 +19,7 @@ func (p patientFS) Unwrap() vfs.FS { return p.FS }
 
 func (p patientFS) Create(name string, category vfs.DiskWriteCategory) (vfs.File, error) {
 	file, err := p.open(func() (vfs.File, error) { return p.FS.Create(name, category) })
-	if err == nil && (strings.HasSuffix(name, ".sst") || strings.HasSuffix(name, ".blob")) {
+	if err == nil && IsImmutable(name) {
 		file = &tableFile{File: file, buffer: bufio.NewWriterSize(file, tableBufferBytes)}
 	}
 	return file, err

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"io/fs"
 	"sync/atomic"
+	"syscall"
 	"time"
 
 	"github.com/cockroachdb/pebble/v2"
@@ -33,7 +34,7 @@ func (d *Disk) OpenPebble(dir string, options *pebble.Options) (*pebble.DB, erro
 	switch {
 	case err == nil:
 		return db, nil
-	case errors.Is(err, fs.ErrPermission):
+	case errors.Is(err, fs.ErrPermission), errors.Is(err, syscall.EMFILE), errors.Is(err, syscall.ENFILE), errors.Is(err, syscall.ENOMEM):
 		return nil, fmt.Errorf("opening %s: %w", dir, err)
 	default:
 		return nil, Damaged(dir, err)

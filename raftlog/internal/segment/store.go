@@ -74,6 +74,11 @@ func Open(d *disk.Disk, dir string, segmentBytes int) (*Store, error) {
 	return s, nil
 }
 
+// Delete removes the store in dir, which must not be open.
+func Delete(d *disk.Disk, dir string) error {
+	return errors.Join(d.FS.RemoveAll(dir), d.FS.RemoveAll(dir+tailSuffix), d.SyncDir(d.FS.PathDir(dir)))
+}
+
 // Close closes the store, which no group may be using.
 func (s *Store) Close() error {
 	s.writing.Lock()
@@ -114,4 +119,14 @@ func (s *Store) newest() (number uint64, end int) {
 	}
 	last := s.segments[len(s.segments)-1]
 	return last.number, last.end
+}
+
+// Size returns the number of entries in all logs, and the bytes that they take.
+func (s *Store) Size() (entries int, bytes int64) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	for _, p := range s.groups {
+		entries, bytes = entries+len(p.list), bytes+p.bytes
+	}
+	return entries, bytes
 }

@@ -55,6 +55,8 @@ type Conn struct {
 	tls    *tls.Conn
 	writer *bufio.Writer
 	header [frameHeaderBytes]byte
+	// reused, unless it is nil, is where messages that fit are read to.
+	reused []byte
 }
 
 func (n *Network) newConn(raw net.Conn, secure func(net.Conn, *tls.Config) *tls.Conn) *Conn {
@@ -65,6 +67,9 @@ func (n *Network) newConn(raw net.Conn, secure func(net.Conn, *tls.Config) *tls.
 
 // Close interrupts any call. It sends no TLS farewell, which could block.
 func (c *Conn) Close() { _ = c.raw.Close() }
+
+// ReuseBuffer has messages of up to size bytes read into one buffer, so that each is valid only until the next.
+func (c *Conn) ReuseBuffer(size int) { c.reused = make([]byte, size) }
 
 // Exchange sends the concatenation of parts and returns the answer. After any
 // error but a *RemoteError the connection is closed.
@@ -181,7 +186,11 @@ func (c *Conn) read() (frame, error) {
 	f := frame{
 		code:     Code(c.header[4]),
 		patience: time.Duration(binary.BigEndian.Uint32(c.header[5:])) * time.Millisecond,
-		body:     make([]byte, size),
+	}
+	if c.reused != nil && size <= len(c.reused) {
+		f.body = c.reused[:size]
+	} else {
+		f.body = make([]byte, size)
 	}
 	if size > tlsRecordBytes {
 		c.raw.startReadingAhead()

@@ -21,6 +21,7 @@ var (
 	ErrWrongSecret  = errors.New("the nodes have different cluster secrets")
 	ErrOtherCluster = errors.New("the nodes belong to different clusters")
 	ErrWrongNode    = errors.New("another node now has that address")
+	ErrNotOffered   = errors.New("the node does not offer the service")
 	errVersion      = errors.New("the nodes speak different protocol versions")
 )
 
@@ -45,7 +46,7 @@ func judge(caller, listener greeting) error {
 	case caller.To != "" && caller.To != listener.Node:
 		return fmt.Errorf("%w: wanted node %s, reached node %s", ErrWrongNode, caller.To, listener.Node)
 	case !listener.Offered:
-		return fmt.Errorf("node %s does not serve %q", listener.Node, caller.Service.Name)
+		return fmt.Errorf("%w: node %s does not serve %q", ErrNotOffered, listener.Node, caller.Service.Name)
 	case !listener.Open && (caller.Cluster == "" || listener.Cluster == ""):
 		return fmt.Errorf("%q is for members of a cluster, and node %s or node %s has yet to join", caller.Service.Name, caller.Node, listener.Node)
 	}

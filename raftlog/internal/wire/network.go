@@ -184,6 +184,13 @@ func (n *Network) Serve(name string, serve func(context.Context, *Conn)) {
 	n.offer(name, offer{serve: serve})
 }
 
+// Withdraw refuses new connections to name.
+func (n *Network) Withdraw(name string) {
+	n.mu.Lock()
+	defer n.mu.Unlock()
+	delete(n.offers, name)
+}
+
 func (n *Network) offer(name string, service offer) {
 	n.mu.Lock()
 	defer n.mu.Unlock()

@@ -8,32 +8,19 @@ import (
 	"time"
 
 	"github.com/cockroachdb/pebble/v2"
-	"github.com/hashicorp/raft"
 
 	"github.com/hookwheel/hookwheel/raftlog/internal/wire"
 )
 
-// A follower that needs entries which the leader's log has dropped gets a
-// checkpoint: every key of the leader's state as of one moment, a chunk at a time
-// on a connection of its own. Keys travel rather than files, so that Pebble checks
-// all that it reads and a damaged leader stops instead of passing its damage on.
-//
-// The follower builds a new store beside its old one, and goes on answering
-// heartbeats. It then stops Raft, swaps the stores, and starts Raft again. Raft's
-// own installation is not used: it blocks heartbeats throughout, and leaves a
-// stale end of log behind that can have it ask for the same snapshot for ever.
+// At cluster version 1 some nodes cannot copy files. Between such a node and another, a
+// follower that needs entries which the leader's log has dropped gets a checkpoint: every
+// key of the leader's state as of one moment, a chunk at a time on a connection of its own.
 const (
 	// A chunk costs a round trip, which on busy nodes takes far longer than its bytes.
 	checkpointChunkBytes = 4 << 20
 	// checkpointStall bounds each step, however long the whole takes.
-	checkpointStall      = time.Minute
-	checkpointRetryPause = 250 * time.Millisecond
-	// outOfRoomPause keeps a checkpoint that does not fit from filling the disk
-	// again as soon as it has been dropped.
-	outOfRoomPause = time.Minute
+	checkpointStall = time.Minute
 )
-
-var errNoRoom = errors.New("the disk is too low for a checkpoint")
 
 // The first byte of a request to serviceCheckpoint.
 const (
@@ -42,45 +29,35 @@ const (
 	checkpointFinish            // answered once the follower runs on the new state
 )
 
-// sendCheckpoint brings node up to the position that it returns.
-func (c *consensus) sendCheckpoint(node NodeID, term uint64) (position, error) {
+// sendKeys brings node up to the index that it returns.
+func (c *consensus) sendKeys(node NodeID, term uint64) (uint64, error) {
 	g := c.group
-	if g.host.network == nil {
-		return position{}, errAlone
-	}
 	conn, err := g.host.network.Connect(c.ctx, node, wire.Service{Name: serviceCheckpoint, Group: uint32(g.config.ID)})
 	if err != nil {
-		return position{}, err
+		return 0, err
 	}
 	defer conn.Close()
-	holdLog := func() { c.transport.update(node, term, func(p *progress) { p.checkpointAt = time.Now() }) }
 	send := func(kind byte, body []byte) ([]byte, error) {
 		if _, member := c.member(node); !member || !c.leadsIn(term) {
 			return nil, ErrNotLeader
-		}
-		if kind != checkpointOffer {
-			holdLog()
-			defer holdLog()
 		}
 		ctx, cancel := context.WithTimeout(c.ctx, checkpointStall)
 		defer cancel()
 		return conn.Exchange(ctx, []byte{kind}, body)
 	}
 
-	// Hold the log before choosing the moment, so that it still continues from there.
-	c.transport.update(node, term, func(p *progress) { p.needs = g.applied.get() })
 	iter, err := c.db.NewIter(nil)
 	if err != nil {
-		return position{}, err
+		return 0, err
 	}
 	defer iter.Close()
 	at, err := readPosition(iter)
 	if err != nil {
-		return at, err
+		return at.index, err
 	}
 	wanted, err := send(checkpointOffer, appendNumbers(nil, term, at.index, at.term, at.format))
 	if err != nil || len(wanted) == 0 {
-		return at, err
+		return at.index, err
 	}
 	g.logger.Info("sending a checkpoint", "node", node, "index", at.index)
 	if err = g.noticeDamage(sendChunks(c.db, iter, send)); err == nil {
@@ -89,7 +66,7 @@ func (c *consensus) sendCheckpoint(node NodeID, term uint64) (position, error) {
 	if err != nil {
 		g.logger.Warn("a checkpoint was cut short", "node", node, "error", err.Error())
 	}
-	return at, err
+	return at.index, err
 }
 
 // sendChunks reads each chunk while the one before is on its way.
@@ -188,7 +165,7 @@ func (r *reception) consider(ctx context.Context, g *Group, offer []byte) (wante
 		return nil, ErrClosed
 	}
 	defer c.users.leave()
-	if r.redundant(c) {
+	if c.holds(r.index, r.term) {
 		return nil, nil
 	}
 	if g.host.DiskLow() || time.Since(g.outOfRoomAt) < outOfRoomPause {
@@ -196,8 +173,11 @@ func (r *reception) consider(ctx context.Context, g *Group, offer []byte) (wante
 	}
 	if !g.config.Small {
 		// The leader offers it again, rather than pin an old state while it waits.
-		if r.hasTurn = g.host.receiving.TryLock(); !r.hasTurn {
-			return nil, errors.New("another group's checkpoint is on its way in")
+		select {
+		case g.host.receiving <- struct{}{}:
+			r.hasTurn = true
+		default:
+			return nil, errors.New("another group's copy is on its way in")
 		}
 	}
 	if err := g.host.disk.FS.RemoveAll(g.stores.path(incomingDir)); err != nil {
@@ -207,19 +187,13 @@ func (r *reception) consider(ctx context.Context, g *Group, offer []byte) (wante
 	return []byte{1}, err
 }
 
-// redundant reports whether the replica has all that the checkpoint holds. If
-// not, whatever its log has beyond that point can never be committed.
-func (r *reception) redundant(c *consensus) bool {
-	var entry raft.Log
-	return c.group.applied.get() >= r.index || c.log.GetLog(r.index, &entry) == nil && entry.Term == r.term
-}
-
 func (r *reception) store(chunk []byte) error {
 	if g := r.group; g.host.DiskLow() {
 		g.logger.Error("dropping a checkpoint that does not fit on the disk")
 		g.outOfRoomAt = time.Now()
 		return errNoRoom // The leader hangs up, and end frees the space.
 	}
+	r.group.meter.receivedBytes.Add(uint64(len(chunk)))
 	batch := r.db.NewBatch()
 	defer batch.Close()
 	if err := batch.SetRepr(chunk); err != nil {
@@ -234,35 +208,7 @@ func (r *reception) finish(ctx context.Context) error {
 	if err := errors.Join(flush(ctx, db), db.Close()); err != nil {
 		return err
 	}
-	g.lifecycle.Lock()
-	defer g.lifecycle.Unlock()
-	if g.ctx.Err() != nil {
-		return ErrClosed
-	}
-	c := g.consensus.Load()
-	c.stop()
-	var err error
-	if r.redundant(c) { // Another leader's log got here first.
-		err = g.run(false)
-	} else if err = r.install(); err == nil {
-		g.logger.Info("installed a checkpoint", "index", r.index)
-		err = g.run(true)
-	}
-	if err != nil && g.ctx.Err() == nil {
-		g.host.fail(fmt.Errorf("group %d cannot install a checkpoint: %w", g.config.ID, err))
-	}
-	return err
-}
-
-func (r *reception) install() error {
-	g := r.group
-	if err := g.host.disk.Rename(g.stores.path(incomingDir), g.stores.path(restoredDir)); err != nil {
-		return err
-	}
-	if g.ctx.Err() != nil {
-		return ErrClosed // The next start does the rest.
-	}
-	return g.state.replace(g.stores.openState)
+	return g.install(incomingDir, r.index, r.term)
 }
 
 func (r *reception) end() {
@@ -278,7 +224,7 @@ func (r *reception) end() {
 	}
 	_ = g.host.disk.FS.RemoveAll(g.stores.path(incomingDir))
 	if r.hasTurn {
-		g.host.receiving.Unlock()
+		<-g.host.receiving
 	}
 	<-g.receiving
 }

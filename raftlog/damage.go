@@ -1,0 +1,113 @@
+package raftlog
+
+import (
+	"errors"
+	"fmt"
+	"path/filepath"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/hookwheel/hookwheel/raftlog/internal/disk"
+	"github.com/hookwheel/hookwheel/raftlog/internal/segment"
+)
+
+// Damage stops a host, since the stores that met it can no longer be relied on. The
+// next host is told of it in its Config, and leaves the damaged files closed. A damaged
+// replica may have forgotten entries or a vote, so its group must first commit the removal
+// of this node. Remove then erases it, and the node can be added again as an empty one.
+
+// Damage says which replicas a damaged file belongs to.
+type Damage struct {
+	// SharedLog means every replica that is not small. Otherwise it is only Group.
+	SharedLog bool    `json:"shared_log,omitempty"`
+	Group     GroupID `json:"group"`
+	Cause     string  `json:"cause"`
+}
+
+// startError is why a replica did not start.
+type startError struct {
+	group GroupID
+	err   error
+}
+
+func (e startError) Error() string { return fmt.Sprintf("starting group %d: %v", e.group, e.err) }
+func (e startError) Unwrap() error { return e.err }
+
+// MissingReplica returns the error for a replica that should be in the directory and is not.
+func (h *Host) MissingReplica(id GroupID) error {
+	return disk.Damaged(h.groupPath(id), errors.New("the replica is missing"))
+}
+
+// DamageIn returns the damage that stopped the host of dir with err, if erasing replicas would mend it.
+func DamageIn(dir string, err error) (Damage, bool) {
+	damaged, ok := errors.AsType[*disk.DamageError](err)
+	if !ok {
+		return Damage{}, false
+	}
+	damage := Damage{Cause: damaged.Error()}
+	if starting, ok := errors.AsType[startError](err); ok {
+		damage.Group = starting.group
+		return damage, true
+	}
+	path, _ := filepath.Rel(dir, damaged.Path) // A path that is not in dir matches nothing below.
+	top, _, _ := strings.Cut(filepath.ToSlash(path), "/")
+	name, _, _ := strings.Cut(top, ".")
+	if number, isGroup := strings.CutPrefix(name, groupPrefix); isGroup {
+		id, err := strconv.ParseUint(number, 10, 32)
+		damage.Group = GroupID(id)
+		return damage, err == nil
+	}
+	damage.SharedLog = name == logDir
+	return damage, damage.SharedLog
+}
+
+// Damage returns what is left of Config.Damage.
+func (h *Host) Damage() []Damage {
+	h.damageMu.Lock()
+	defer h.damageMu.Unlock()
+	return slices.Clone(h.damage)
+}
+
+// DamageTo returns the damage that keeps a stored replica from starting.
+func (h *Host) DamageTo(id GroupID) (Damage, bool) {
+	for _, damage := range h.Damage() {
+		if damage.SharedLog && h.sharesLog(id) || !damage.SharedLog && damage.Group == id {
+			return damage, true
+		}
+	}
+	return Damage{}, false
+}
+
+func (h *Host) sharesLog(id GroupID) bool { return h.disk.Exists(h.groupPath(id, sharedMarker)) }
+
+func (h *Host) forgetDamage(id GroupID) error {
+	h.dropDamage(func(damage Damage) bool { return !damage.SharedLog && damage.Group == id })
+	if h.logs.Load() != nil {
+		return nil
+	}
+	return h.openOrReplaceLogs()
+}
+
+func (h *Host) dropDamage(mended func(Damage) bool) {
+	h.damageMu.Lock()
+	defer h.damageMu.Unlock()
+	h.damage = slices.DeleteFunc(h.damage, mended)
+}
+
+// openOrReplaceLogs opens the shared log. A damaged one stays closed while a replica
+// still depends on it, and is then replaced by an empty one.
+func (h *Host) openOrReplaceLogs() error {
+	inLog := func(damage Damage) bool { return damage.SharedLog }
+	if slices.ContainsFunc(h.Damage(), inLog) {
+		stored, err := h.Stored()
+		if err != nil || slices.ContainsFunc(stored, h.sharesLog) {
+			return err
+		}
+		if err := segment.Delete(h.disk, h.path(logDir)); err != nil {
+			return err
+		}
+		h.dropDamage(inLog)
+	}
+	return h.openLogs()
+}
