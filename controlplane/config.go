@@ -15,6 +15,7 @@ import (
 	"unicode"
 	"unicode/utf8"
 
+	"github.com/cockroachdb/pebble/v2/vfs"
 	"go.opentelemetry.io/otel/trace"
 
 	"github.com/hookwheel/hookwheel/controlplane/internal/catalog"
@@ -83,6 +84,10 @@ type Config struct {
 
 	// SystemClock is time.Now unless a fault test gives the node a wrong clock.
 	SystemClock func() time.Time
+	// FS is the real file system unless a fault test gives the stores a slow one.
+	FS vfs.FS
+	// Damage is that of the RepairableError with which the node last stopped, if it did.
+	Damage []Damage
 
 	// timing is the default unless a test sets it.
 	timing cluster.Timing

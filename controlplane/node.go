@@ -34,9 +34,6 @@ import (
 // Its stores are sound, so it can still be shut down in good order.
 var ErrRemoved = cluster.ErrRemoved
 
-// ErrDamaged means that a file in the data directory is damaged or missing.
-var ErrDamaged = raftlog.ErrDamaged
-
 // Node is a running node.
 type Node struct {
 	config Config
@@ -87,7 +84,7 @@ func launch(config Config) (*Node, error) {
 	n := &Node{config: config}
 	n.failed, n.fail = context.WithCancelCause(context.Background())
 	if err := n.assemble(); err != nil {
-		return nil, errors.Join(err, n.close())
+		return nil, errors.Join(n.explain(err), n.close())
 	}
 	n.config.Logger.Info("listening", n.addresses()...)
 	n.cluster.Start()
@@ -131,7 +128,8 @@ func (n *Node) assemble() (err error) {
 	registry := prometheus.NewRegistry()
 	n.plane = dataplane.New(dataplane.Config{
 		AuditCancel: n.catalog.AuditJobCancel, Host: n.host, Table: n.table, Guard: n.guard, Ephemerals: n.catalog, PublicURL: config.PublicURL, Logger: config.Logger,
-		Clock: n.clock, Metrics: registry, Traces: config.Traces,
+		CanCommit: func(partition int) bool { return n.cluster.CanCommit(partition) },
+		Clock:     n.clock, Metrics: registry, Traces: config.Traces,
 	})
 	n.cluster = cluster.New(cluster.Config{
 		Dir:             n.dir,
@@ -185,17 +183,18 @@ func (n *Node) introduce(advertised string) (*clusterpb.Member, error) {
 	}
 	own := n.dir.Get()
 	return &clusterpb.Member{
-		Id:            own.NodeId,
-		Name:          own.Name,
-		Role:          own.Role,
-		State:         hookwheelv1.NodeState_NODE_STATE_ACTIVE,
-		Incarnation:   own.Incarnation,
-		AdvertiseAddr: advertised,
-		ClusterAddr:   n.ClusterAddr(),
-		ControlAddr:   n.ControlAddr(),
-		DataAddr:      n.DataAddr(),
-		PublicUrl:     n.ports.publicURL(config, advertised),
-		Version:       config.Version,
+		Id:                   own.NodeId,
+		Name:                 own.Name,
+		Role:                 own.Role,
+		State:                hookwheelv1.NodeState_NODE_STATE_ACTIVE,
+		Incarnation:          own.Incarnation,
+		AdvertiseAddr:        advertised,
+		ClusterAddr:          n.ClusterAddr(),
+		ControlAddr:          n.ControlAddr(),
+		DataAddr:             n.DataAddr(),
+		PublicUrl:            n.ports.publicURL(config, advertised),
+		Version:              config.Version,
+		NewestClusterVersion: uint32(routing.NewestVersion),
 	}, nil
 }
 
@@ -213,7 +212,9 @@ func (n *Node) openStores(self *clusterpb.Member) (err error) {
 			return err
 		}
 	}
-	n.host, err = raftlog.Open(raftlog.Config{Dir: n.dir.Store(), NodeID: id, Logger: n.config.Logger, Network: n.network, OnFatal: n.fail})
+	n.host, err = raftlog.Open(raftlog.Config{
+		Dir: n.dir.Store(), FS: n.config.FS, NodeID: id, Logger: n.config.Logger, Network: n.network, OnFatal: n.fail, Damage: n.config.Damage,
+	})
 	return err
 }
 
@@ -292,4 +293,4 @@ func (n *Node) ClusterAddr() string { return addrOf(n.ports.cluster) }
 func (n *Node) Failed() <-chan struct{} { return n.failed.Done() }
 
 // Err returns why the node has failed, or nil.
-func (n *Node) Err() error { return context.Cause(n.failed) }
+func (n *Node) Err() error { return n.explain(context.Cause(n.failed)) }

@@ -10,10 +10,11 @@ import (
 
 	"github.com/hookwheel/hookwheel/dataplane/internal/handoff"
 	"github.com/hookwheel/hookwheel/dataplane/internal/record"
+	"github.com/hookwheel/hookwheel/dataplane/routing"
 )
 
 // StateFormat is the newest version of a partition's state that this binary reads.
-const StateFormat = record.Format
+const StateFormat = uint32(routing.NewestVersion)
 
 // releaseTimeout bounds the wait for leaders when a hold ends. The rest lapse.
 const releaseTimeout = handoff.HoldLimit / 2

@@ -7,7 +7,6 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"fmt"
 	"log/slog"
 	"net"
 	"net/netip"
@@ -53,6 +52,8 @@ type Config struct {
 	PublicURL string
 	// Ephemerals is required if listeners are to make endpoints of their own.
 	Ephemerals Ephemerals
+	// CanCommit reports whether a partition would take an event now. By default, that is whether it has a leader.
+	CanCommit func(partition int) bool
 	// Metrics, if set, is given the plane's series.
 	Metrics prometheus.Registerer
 	// Traces, if set, makes spans.
@@ -63,12 +64,13 @@ type Config struct {
 
 // Plane is a node's data plane.
 type Plane struct {
-	host   *raftlog.Host
-	table  *routing.Table
-	logger *slog.Logger
-	ready  atomic.Bool
-	meter  *metrics.Meter
-	tracer *tracing.Tracer
+	host      *raftlog.Host
+	table     *routing.Table
+	logger    *slog.Logger
+	ready     atomic.Bool
+	canCommit func(partition int) bool
+	meter     *metrics.Meter
+	tracer    *tracing.Tracer
 
 	server     *ingest.Server
 	intake     *intake.Intake
@@ -93,6 +95,9 @@ func New(config Config) *Plane {
 	generator := new(ids.Generator)
 
 	p := &Plane{host: config.Host, table: config.Table, logger: logger}
+	if p.canCommit = config.CanCommit; p.canCommit == nil {
+		p.canCommit = func(number int) bool { return p.host.HasLeader(GroupOf(number)) }
+	}
 	p.meter, p.tracer = metrics.New(config.Metrics), tracing.New(config.Traces)
 	p.rules = rules.New()
 	config.Table.Watch(func(change routing.Change) { p.rules.Forget(change.Endpoints) })
@@ -175,11 +180,12 @@ func (p *Plane) Ready() error {
 		return err
 	}
 	for number := range p.table.Partitions() {
-		if !p.host.HasLeader(GroupOf(number)) {
-			return fmt.Errorf("partition %d has no leader", number)
+		// A partition that is down is down for every node, so it is no reason to choose another.
+		if p.canCommit(number) {
+			return nil
 		}
 	}
-	return nil
+	return errors.New("no partition has a leader that this node can commit to")
 }
 
 // TestEndpoint sends an endpoint an event of type endpoint.test.

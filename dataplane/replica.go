@@ -29,7 +29,7 @@ func GroupOf(number int) raftlog.GroupID { return partition.GroupOf(uint16(numbe
 func (p *Plane) PartitionConfig(number int) raftlog.GroupConfig {
 	reclaimer := &retention.Reclaimer{Host: p.host, Group: GroupOf(number), Clock: p.intake.Clock, Logger: p.logger.With("partition", number)}
 	r := &replica{Machine: partition.NewMachine(uint16(number)), plane: p, number: uint16(number), reclaimer: reclaimer}
-	return raftlog.GroupConfig{ID: GroupOf(number), Format: record.Format, Machine: r, Expired: r.deadlines.Expired}
+	return raftlog.GroupConfig{ID: GroupOf(number), Format: StateFormat, WriteFormat: p.table.WriteFormat, Machine: r, Expired: r.deadlines.Expired}
 }
 
 // replica joins a partition's state machine to the work that its leader does.

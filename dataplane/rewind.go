@@ -7,6 +7,7 @@ import (
 
 	"github.com/hookwheel/hookwheel/dataplane/internal/partition"
 	"github.com/hookwheel/hookwheel/dataplane/internal/record"
+	"github.com/hookwheel/hookwheel/dataplane/routing"
 	"github.com/hookwheel/hookwheel/raftlog"
 )
 
@@ -15,10 +16,11 @@ import (
 // the partition's only member or founds it anew. Nothing is delivered meanwhile.
 func MarkRewound(ctx context.Context, host *raftlog.Host, number, maxPartitions int) error {
 	config := raftlog.GroupConfig{
-		ID:        GroupOf(number),
-		Format:    record.Format,
-		Machine:   offlineReplica{partition.NewMachine(uint16(number))},
-		Bootstrap: []raftlog.NodeID{host.NodeID()},
+		ID:          GroupOf(number),
+		Format:      StateFormat,
+		WriteFormat: func() uint32 { return uint32(routing.FirstVersion) }, // The state keeps a higher one.
+		Machine:     offlineReplica{partition.NewMachine(uint16(number))},
+		Bootstrap:   []raftlog.NodeID{host.NodeID()},
 	}
 	if _, err := host.Start(config); err != nil {
 		return err

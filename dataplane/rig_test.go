@@ -55,6 +55,7 @@ func newClusterRig(t *testing.T, nodes int, options ...func(*Config)) *rig {
 		planes:    make([]*Plane, nodes),
 		endpoints: map[ids.ID]routing.EndpointSource{},
 	}
+	r.table.SetClusterVersion(routing.NewestVersion)
 	t.Cleanup(func() { // After the hosts have closed.
 		for _, plane := range r.planes {
 			plane.Close()

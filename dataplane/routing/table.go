@@ -16,6 +16,7 @@ import (
 type Table struct {
 	index      atomic.Uint64
 	partitions atomic.Int64
+	version    atomic.Uint32
 
 	// mutex is held for writing only to link in objects that are already compiled.
 	mutex    sync.RWMutex

@@ -28,9 +28,6 @@ import (
 // Group is the id of the catalog's Raft group. Partitions have those above it.
 const Group raftlog.GroupID = 0
 
-// format is the version of the keys, records and commands.
-const format = 1
-
 var errNotAttached = errors.New("the catalog has not started on this node")
 
 // Catalog is one node's view of the configuration, and its way to change it.
@@ -72,7 +69,7 @@ func New(table *routing.Table, c clock.Clock, logger *slog.Logger) *Catalog {
 
 // GroupConfig describes the catalog's Raft group. The caller sets Bootstrap.
 func (c *Catalog) GroupConfig() raftlog.GroupConfig {
-	return raftlog.GroupConfig{ID: Group, Machine: &machine{catalog: c}, Format: format, Small: true}
+	return raftlog.GroupConfig{ID: Group, Machine: &machine{catalog: c}, Format: uint32(routing.NewestVersion), WriteFormat: c.table.WriteFormat, Small: true}
 }
 
 // Attach connects the catalog to its started group.

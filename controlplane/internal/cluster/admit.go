@@ -31,6 +31,9 @@ func (c *Cluster) admit(ctx context.Context, joiner *clusterpb.Member) (*cluster
 	if !c.host.HasLeader(catalogGroup) {
 		return nil, errors.New("the catalog has no leader")
 	}
+	if refusal := c.refuseOlder(joiner); refusal != "" {
+		return &clusterpb.Admission{Refusal: refusal}, nil
+	}
 	if err := c.probe(ctx, joiner.Id, joiner.AdvertiseAddr); err != nil {
 		return nil, fmt.Errorf("it is out of reach at %s (see --advertise-addr): %w", joiner.AdvertiseAddr, err)
 	}

@@ -165,6 +165,7 @@ func (c *Cluster) run() error {
 		c.repeat(c.config.Timing.Patience, nil, c.findMovedPeers)
 	}
 	c.spawn(c.initialize)
+	c.spawn(c.repairPartitions)
 	return c.becomeReady()
 }
 

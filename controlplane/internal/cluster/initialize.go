@@ -61,6 +61,7 @@ func (c *Cluster) recordFounding(founding *clusterpb.Founding, adminKey string) 
 	err := c.changeTopology(c.ctx, func(topology *clusterpb.Topology) error {
 		if len(topology.Members) == 0 {
 			topology.Members, topology.Placements = founding.Members, firstPlacements(founding)
+			topology.Version = uint32(commonVersion(founding.Members))
 		}
 		return nil
 	})

@@ -1,6 +1,7 @@
 package cluster
 
 import (
+	"errors"
 	"fmt"
 	"slices"
 
@@ -14,9 +15,12 @@ func (c *Cluster) startCatalog() error {
 	if err := c.checkNothingForgotten(); err != nil {
 		return err
 	}
+	if err := c.repairCatalog(); err != nil {
+		return err
+	}
 	config := c.config.Catalog.GroupConfig()
 	founding := c.config.Dir.Get().Founding
-	if voters := firstVoters(founding); slices.Contains(voters, c.id) {
+	if voters := firstVoters(founding); slices.Contains(voters, c.id) && c.mayFound(catalogGroup) {
 		config.Bootstrap = nodeIDs(voters)
 	}
 	c.peers.learn(founding.GetMembers()...)
@@ -36,9 +40,9 @@ func (c *Cluster) checkNothingForgotten() error {
 		return err
 	}
 	for _, id := range c.config.Dir.Get().Groups {
-		if group := raftlog.GroupID(id); !slices.Contains(stored, group) {
-			return fmt.Errorf("%w: in %s, its copy of %s is missing. Restore the directory, or empty it to replace this node from the others",
-				raftlog.ErrDamaged, c.config.Dir.Path(), placement.GroupName(partitionOf(group)))
+		group := raftlog.GroupID(id)
+		if _, known := c.host.DamageTo(group); !known && !slices.Contains(stored, group) {
+			return fmt.Errorf("%s: %w", placement.GroupName(partitionOf(group)), c.host.MissingReplica(group))
 		}
 	}
 	for _, group := range stored {
@@ -87,6 +91,7 @@ func (c *Cluster) keepReplicas() error {
 	c.peers.forget(topology.Removed)
 	c.peers.learn(topology.Members...)
 	c.topology.Store(topology)
+	c.followVersion(topology)
 	if len(topology.Members) == 0 {
 		c.host.SetReplicas(catalogGroup, nodeIDs(firstVoters(c.config.Dir.Get().Founding)))
 	} else {
@@ -108,12 +113,15 @@ func (c *Cluster) keepReplica(partition int, placed *clusterpb.Placement, curren
 	switch {
 	case c.host.Group(id) == nil && (held || wanted && current):
 		config := c.config.Plane.PartitionConfig(partition)
-		if wanted && placed.Founding {
+		if wanted && placed.Founding && c.mayFound(id) {
 			config.Bootstrap = nodeIDs(placed.Nodes)
 		}
-		defer wake(c.stepDue)
-		_, err := c.startReplica(config)
-		return err
+		if _, err := c.startReplica(config); errors.Is(err, raftlog.ErrAwaitsRemoval) {
+			return nil
+		} else if err != nil {
+			return err
+		}
+		wake(c.stepDue)
 	case held && !wanted && current && c.dismissed(id):
 		c.logger.Info("erasing a replica that has moved", "partition", partition)
 		return erase(c.config.Dir, c.host, id)

@@ -6,7 +6,10 @@ import (
 	"sync"
 	"time"
 
+	"google.golang.org/protobuf/types/known/durationpb"
+
 	"github.com/hookwheel/hookwheel/controlplane/internal/cluster/clusterpb"
+	hookwheelv1 "github.com/hookwheel/hookwheel/proto/hookwheel/v1"
 	"github.com/hookwheel/hookwheel/raftlog"
 )
 
@@ -20,11 +23,13 @@ func (c *Cluster) report() *clusterpb.Report {
 	defer c.reporting.Unlock()
 	c.sequence++
 	report := &clusterpb.Report{
-		Self:     c.config.Self,
-		Sequence: c.sequence,
-		Ready:    closed(c.startup.ready),
-		Stopping: c.stopping.Load(),
-		DiskLow:  c.host.DiskLow(),
+		Self:            c.config.Self,
+		Sequence:        c.sequence,
+		Ready:           closed(c.startup.ready),
+		Stopping:        c.stopping.Load(),
+		DiskLow:         c.host.DiskLow(),
+		DirectoryFormat: c.config.Dir.Get().Format,
+		Damage:          c.damage(),
 	}
 	c.reportClock(report)
 	for _, group := range c.running() {
@@ -52,6 +57,15 @@ func (c *Cluster) groupReport(group *raftlog.Group) *clusterpb.GroupReport {
 		Term:         status.Term,
 		AppliedIndex: status.Applied,
 		CommitIndex:  status.Commit,
+		Stuck:        group.Stuck(),
+		Load:         group.Load(),
+		LedForMs:     group.LedFor().Milliseconds(),
+	}
+	if progress, underWay := group.Copy(); underWay {
+		report.Copy = &hookwheelv1.ReplicaCopy{Source: string(progress.Source), DoneBytes: uint64(progress.DoneBytes), TotalBytes: uint64(progress.TotalBytes)}
+		if progress.Left > 0 {
+			report.Copy.TimeLeft = durationpb.New(progress.Left.Round(time.Second))
+		}
 	}
 	for _, member := range status.Members {
 		current := member.Match > 0 && member.Match+currentWithin >= status.Commit && time.Since(member.LastContact) < c.config.Timing.Patience

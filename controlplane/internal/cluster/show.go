@@ -5,6 +5,7 @@ import (
 	"context"
 	"slices"
 
+	"google.golang.org/protobuf/proto"
 	"google.golang.org/protobuf/types/known/timestamppb"
 
 	"github.com/hookwheel/hookwheel/controlplane/internal/cluster/clusterpb"
@@ -14,7 +15,7 @@ import (
 )
 
 func (v view) show() *hookwheelv1.Cluster {
-	shown := &hookwheelv1.Cluster{Catalog: v.showGroup(catalogGroup), Settled: v.settled()}
+	shown := &hookwheelv1.Cluster{Catalog: v.showGroup(catalogGroup), Settled: v.settled(), Version: uint32(asVersion(v.topology.Version))}
 	for _, member := range v.topology.Members {
 		shown.Nodes = append(shown.Nodes, v.showNode(member))
 	}
@@ -31,16 +32,17 @@ func (v view) showNode(member *clusterpb.Member) *hookwheelv1.Node {
 	known := v.nodes[member.Id]
 	latest := cmp.Or(known.member, member)
 	node := &hookwheelv1.Node{
-		Id:          member.Id,
-		Name:        member.Name,
-		Role:        member.Role,
-		State:       member.State,
-		ClusterAddr: latest.AdvertiseAddr,
-		ControlAddr: reachedAt(latest, latest.ControlAddr),
-		DataAddr:    reachedAt(latest, latest.DataAddr),
-		Version:     latest.Version,
-		Reachable:   known.reachable,
-		Ready:       known.reachable && fit(known.report),
+		Id:                   member.Id,
+		Name:                 member.Name,
+		Role:                 member.Role,
+		State:                member.State,
+		ClusterAddr:          latest.AdvertiseAddr,
+		ControlAddr:          reachedAt(latest, latest.ControlAddr),
+		DataAddr:             reachedAt(latest, latest.DataAddr),
+		Version:              latest.Version,
+		NewestClusterVersion: uint32(asVersion(latest.NewestClusterVersion)),
+		Reachable:            known.reachable,
+		Ready:                known.reachable && fit(known.report),
 	}
 	if known.reachable {
 		node.Fault = faultIn(known.report)
@@ -61,7 +63,7 @@ func (v view) showNode(member *clusterpb.Member) *hookwheelv1.Node {
 
 func (v view) showGroup(id raftlog.GroupID) *hookwheelv1.ReplicaGroup {
 	leader, _ := v.leader(id)
-	group := &hookwheelv1.ReplicaGroup{Leader: nameOf(v.topology, leader)}
+	group := &hookwheelv1.ReplicaGroup{Leader: nameOf(v.topology, leader), Load: v.load(id)}
 	holders, membership := v.holders(id), v.membership(id)
 	for _, node := range holders {
 		group.Term = max(group.Term, v.replica(node, id).GetTerm())
@@ -80,10 +82,20 @@ func (v view) showGroup(id raftlog.GroupID) *hookwheelv1.ReplicaGroup {
 			Reachable:    report != nil,
 			AppliedIndex: report.GetAppliedIndex(),
 			Lag:          group.CommitIndex - min(reached, group.CommitIndex),
+			Copy:         v.showCopy(report.GetCopy()),
+			Damage:       v.nodes[node].report.GetDamage()[uint32(id)],
 		})
 	}
 	slices.SortStableFunc(group.Replicas, func(a, b *hookwheelv1.Replica) int { return cmp.Compare(a.Node, b.Node) })
 	return group
+}
+
+func (v view) showCopy(reported *hookwheelv1.ReplicaCopy) *hookwheelv1.ReplicaCopy {
+	shown := proto.CloneOf(reported)
+	if shown != nil {
+		shown.Source = nameOf(v.topology, shown.Source)
+	}
+	return shown
 }
 
 // settled reports whether all is well, and would be left alone even after every

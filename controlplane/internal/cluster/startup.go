@@ -101,7 +101,8 @@ func (c *Cluster) becomeReady() error {
 		return err
 	}
 	wake(c.replicasDue)
-	if err := c.await(func() (string, error) { return c.laggingReplica(), nil }); err != nil {
+	ledAt := map[raftlog.GroupID]time.Time{}
+	if err := c.await(func() (string, error) { return c.laggingReplica(ledAt), nil }); err != nil {
 		return err
 	}
 	c.reporting.Lock()
@@ -135,19 +136,36 @@ func (c *Cluster) catchUp(leaderless bool) (lacking string) {
 }
 
 // laggingReplica holds a rolling restart back: until this node's votes count
-// again, stopping the next node would stall their partitions.
-func (c *Cluster) laggingReplica() (lacking string) {
+// again, stopping the next node would stall their partitions. A partition that has
+// had no leader for a while holds nothing back, since this node cannot catch up with it.
+// ledAt notes when each was last seen to have one.
+func (c *Cluster) laggingReplica(ledAt map[raftlog.GroupID]time.Time) (lacking string) {
 	c.startup.mu.Lock()
 	defer c.startup.mu.Unlock()
 	for _, group := range c.running() {
 		status := group.Status()
 		votes := slices.ContainsFunc(status.Members, func(m raftlog.Member) bool { return string(m.ID) == c.id && m.Voter })
 		placed := slices.Contains(placedOn(c.topology.Load(), status.Group), c.id)
-		if votes && placed && status.Applied < c.startup.goals[status.Group] {
-			return "it is catching up with " + placement.GroupName(partitionOf(status.Group))
+		if ledAt[status.Group].IsZero() || c.host.HasLeader(status.Group) {
+			ledAt[status.Group] = time.Now()
+		}
+		if votes && placed && status.Applied < c.startup.goals[status.Group] && time.Since(ledAt[status.Group]) < c.config.Timing.Patience {
+			lacking = "it is catching up with " + placement.GroupName(partitionOf(status.Group))
 		}
 	}
-	return ""
+	return lacking
+}
+
+// CanCommit reports whether a partition has a leader that this node reaches, and that is not stuck.
+func (c *Cluster) CanCommit(partition int) bool {
+	id := groupOf(partition)
+	leader := string(c.host.Leader(id))
+	if group := c.host.Group(id); leader == c.id && group != nil {
+		return !group.Stuck()
+	}
+	stuck := false
+	c.peers.update(leader, func(known *peer) { stuck = groupIn(known.report, id).GetStuck() })
+	return leader != "" && !stuck
 }
 
 // CaughtUp says why the node's configuration cannot be relied on, or returns nil.
@@ -170,20 +188,27 @@ func (c *Cluster) startingUntil(stage <-chan struct{}) error {
 	return errors.New("this node is starting: " + c.startup.lacking)
 }
 
-// WaitReady waits until the node is ready and, if it has a data plane, knows a
-// leader for every partition.
+// WaitReady waits until the node is ready and, if it has a data plane, can commit to
+// every partition. After a while it settles for one.
 func (c *Cluster) WaitReady(ctx context.Context) error {
 	select {
 	case <-c.startup.ready:
 	case <-ctx.Done():
 		return ctx.Err()
 	}
-	return c.await(func() (string, error) {
+	began := time.Now()
+	return c.await(func() (lacking string, _ error) {
+		some := false
 		for partition := range c.config.Table.Partitions() {
-			if runsData(c.config.Self) && !c.host.HasLeader(groupOf(partition)) {
-				return placement.GroupName(partition) + " has no leader", ctx.Err()
+			if c.CanCommit(partition) {
+				some = true
+			} else if runsData(c.config.Self) {
+				lacking = placement.GroupName(partition) + " has no leader"
 			}
 		}
-		return "", nil
+		if lacking == "" || some && time.Since(began) > c.config.Timing.Patience {
+			return "", nil
+		}
+		return lacking, ctx.Err()
 	})
 }

@@ -51,6 +51,7 @@ func (h *helm) steer() error {
 		}
 		v := h.observe(topology)
 		h.openPartitions(v)
+		h.raiseVersion(v)
 		if step, due := h.next(v); due {
 			h.attempt(v, step)
 			steppedAt = time.Now()
@@ -159,7 +160,6 @@ func (h *helm) askLeader(ctx context.Context, v view, step placement.Step) error
 }
 
 // openPartitions lets objects be put on new partitions once those have leaders.
-// Any sooner, and every node would fail its readiness check until they had.
 func (h *helm) openPartitions(v view) {
 	open := h.config.Table.Partitions()
 	count := open

@@ -61,6 +61,21 @@ func (v view) membership(group raftlog.GroupID) *clusterpb.GroupReport {
 	return best
 }
 
+// load returns the middle one of the replicas' loads, since one that has just started shows
+// too little, and one that is catching up too much.
+func (v view) load(group raftlog.GroupID) float64 {
+	var loads []float64
+	for node := range v.nodes {
+		if replica := v.replica(node, group); replica != nil {
+			loads = append(loads, replica.Load)
+		}
+	}
+	if slices.Sort(loads); len(loads) == 0 {
+		return 0
+	}
+	return loads[len(loads)/2]
+}
+
 func groupMember(report *clusterpb.GroupReport, node string) *clusterpb.GroupMember {
 	for _, member := range report.GetMembers() {
 		if member.Node == node {
@@ -130,7 +145,7 @@ func (v view) health(id string) placement.Health {
 func (v view) group(partition int) placement.Group {
 	id := groupOf(partition)
 	leader, report := v.leader(id)
-	group := placement.Group{Partition: partition, Leader: leader}
+	group := placement.Group{Partition: partition, Leader: leader, Load: v.load(id), LedFor: time.Duration(report.GetLedForMs()) * time.Millisecond}
 	for _, node := range v.holders(id) {
 		replica := placement.Replica{Node: node, Running: v.replica(node, id) != nil && v.health(node) >= placement.Up}
 		if member := groupMember(report, node); member != nil {

@@ -17,7 +17,8 @@ type groups struct {
 	host  *raftlog.Host
 	table *routing.Table
 
-	isLeader, hasLeader, term, commit, applied, voters, lag, store *prometheus.Desc
+	isLeader, hasLeader, term, commit, applied, voters, lag, store                    *prometheus.Desc
+	load, appliedBytes, receivedBytes, copies, copyDone, copyTotal, copyLeft, damaged *prometheus.Desc
 }
 
 func newGroups(host *raftlog.Host, table *routing.Table) *groups {
@@ -35,12 +36,24 @@ func newGroups(host *raftlog.Host, table *routing.Table) *groups {
 		voters:    byGroup("hookwheel_raft_voters", "How many replicas vote."),
 		lag:       byGroup("hookwheel_raft_follower_lag_entries", "On a leader, how many log entries its slowest voter lacks."),
 		store:     byGroup("hookwheel_store_size_bytes", "The disk space that this replica's store takes, without its log."),
+
+		load:          byGroup("hookwheel_raft_load", "The recent work in a second by which leaders are spread: one for each command, and one for each 4 KiB."),
+		appliedBytes:  byGroup("hookwheel_raft_applied_bytes_total", "The size of the log entries that this replica has applied."),
+		receivedBytes: byGroup("hookwheel_raft_received_bytes_total", "The size of the log entries and copies that this replica has received."),
+		copies:        byGroup("hookwheel_raft_copies_started_total", "How often this replica has begun to copy another from nothing."),
+		copyDone:      byGroup("hookwheel_raft_copy_done_bytes", "While this replica is being filled, how much it has."),
+		copyTotal:     byGroup("hookwheel_raft_copy_size_bytes", "While this replica is being filled, how much its source has."),
+		copyLeft:      byGroup("hookwheel_raft_copy_remaining_seconds", "While this replica is being filled, how long the rest will take."),
+		damaged:       byGroup("hookwheel_raft_damaged", "Whether this replica is damaged, and waits to be repaired from its peers."),
 	}
 }
 
 // Describe implements prometheus.Collector.
 func (g *groups) Describe(out chan<- *prometheus.Desc) {
-	for _, desc := range []*prometheus.Desc{g.isLeader, g.hasLeader, g.term, g.commit, g.applied, g.voters, g.lag, g.store} {
+	for _, desc := range []*prometheus.Desc{
+		g.isLeader, g.hasLeader, g.term, g.commit, g.applied, g.voters, g.lag, g.store,
+		g.load, g.appliedBytes, g.receivedBytes, g.copies, g.copyDone, g.copyTotal, g.copyLeft, g.damaged,
+	} {
 		out <- desc
 	}
 }
@@ -55,9 +68,24 @@ func (g *groups) Collect(out chan<- prometheus.Metric) {
 
 func (g *groups) collect(out chan<- prometheus.Metric, id raftlog.GroupID, name string) {
 	group := g.host.Group(id)
+	if _, damaged := g.host.DamageTo(id); damaged || group != nil {
+		out <- gauge(g.damaged, oneIf(damaged), name)
+	}
 	if group == nil {
 		return
 	}
+	counters := group.Counters()
+	out <- gauge(g.load, group.Load(), name)
+	out <- counter(g.appliedBytes, counters.AppliedBytes, name)
+	out <- counter(g.receivedBytes, counters.ReceivedBytes, name)
+	out <- counter(g.copies, counters.Copies, name)
+	var progress raftlog.CopyProgress
+	if latest, underWay := group.Copy(); underWay {
+		progress = latest
+	}
+	out <- gauge(g.copyDone, float64(progress.DoneBytes), name)
+	out <- gauge(g.copyTotal, float64(progress.TotalBytes), name)
+	out <- gauge(g.copyLeft, progress.Left.Seconds(), name)
 	status := group.Status()
 	out <- gauge(g.isLeader, oneIf(status.Role == raftlog.Leader), name)
 	out <- gauge(g.hasLeader, oneIf(status.Leader != ""), name)
@@ -75,7 +103,7 @@ func (g *groups) collect(out chan<- prometheus.Metric, id raftlog.GroupID, name 
 		out <- gauge(g.lag, float64(status.LastIndex-slowest), name)
 	}
 	var size uint64
-	// A replica that is stopping, or taking in a checkpoint, has no store to measure.
+	// A replica that is stopping, or installing a copy, has no store to measure.
 	if group.View(func(state pebble.Reader) error {
 		size = state.(*pebble.DB).Metrics().DiskSpaceUsage()
 		return nil

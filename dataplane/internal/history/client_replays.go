@@ -3,10 +3,12 @@ package history
 import (
 	"bytes"
 	"context"
+	"errors"
 	"slices"
 
 	"github.com/hookwheel/hookwheel/dataplane/ids"
 	"github.com/hookwheel/hookwheel/dataplane/internal/record"
+	"github.com/hookwheel/hookwheel/dataplane/routing"
 )
 
 // Matches returns the first matches that some partitions have stored for a
@@ -49,6 +51,9 @@ func (c *Client) EncodedPayload(ctx context.Context, number uint16, of *record.D
 // Resolve takes dead letters that a replay has followed off the lists of the
 // unresolved, in whichever partitions they are. Repeating it changes nothing.
 func (c *Client) Resolve(ctx context.Context, project ids.ID, deliveries [][]byte) error {
+	if c.Table.ClusterVersion() < routing.VersionResolvedLetters {
+		return errors.New("a replay to an endpoint in another partition waits until every node has been upgraded")
+	}
 	byPartition := map[uint16][][]byte{}
 	for _, id := range deliveries {
 		number := ids.FromBytes(id).Partition()

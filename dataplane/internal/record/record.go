@@ -11,9 +11,6 @@ import (
 	hookwheelv1 "github.com/hookwheel/hookwheel/proto/hookwheel/v1"
 )
 
-// Format is the version of the records, commands and key layout.
-const Format = 1
-
 // ChunkBytes is the size of every part of a payload but the last. A large
 // payload is replicated in parts so that it never delays a heartbeat.
 const ChunkBytes = 512 << 10

@@ -65,7 +65,7 @@ func showCluster(s *session, response *hookwheelv1.GetClusterResponse) error {
 	if !cluster.GetSettled() {
 		state = "NOT settled"
 	}
-	s.out.Line("Cluster %s is %s.", cluster.GetId(), state)
+	s.out.Line("Cluster %s is %s. It runs at cluster version %d.", cluster.GetId(), state, cluster.GetVersion())
 	section(s, cluster.GetNodes(), []show.Column[*hookwheelv1.Node]{
 		{Title: "NODE", Field: "name"},
 		{Title: "ROLE", Field: "role"},
@@ -83,8 +83,16 @@ func showCluster(s *session, response *hookwheelv1.GetClusterResponse) error {
 		{Title: "LEADER", Field: "leader"},
 		{Title: "TERM", Field: "term"},
 		{Title: "COMMITTED", Field: "commit_index"},
+		{Title: "LOAD", Cell: func(group *hookwheelv1.ReplicaGroup) string { return fmt.Sprintf("%.0f", group.GetLoad()) }},
 		{Title: "REPLICAS", Cell: describeReplicas},
 	})
+	for _, group := range groupsOf(cluster) {
+		for _, replica := range group.GetReplicas() {
+			if replica.GetDamage() != "" {
+				s.out.Line("Partition %s on %s waits to be repaired: %s", groupName(group), replica.GetNode(), replica.GetDamage())
+			}
+		}
+	}
 	return nil
 }
 
@@ -106,12 +114,28 @@ func describeReplicas(group *hookwheelv1.ReplicaGroup) string {
 		if !replica.GetVoter() {
 			notes = append(notes, "no vote")
 		}
-		if !replica.GetReachable() {
+		switch {
+		case replica.GetDamage() != "":
+			notes = append(notes, "damaged")
+		case !replica.GetReachable():
 			notes = append(notes, "unreachable")
+		case replica.GetCopy() != nil:
+			notes = append(notes, describeCopy(replica.GetCopy()))
 		}
 		replicas = append(replicas, fmt.Sprintf("%s (%s)", replica.GetNode(), strings.Join(notes, ", ")))
 	}
 	return strings.Join(replicas, ", ")
+}
+
+func describeCopy(progress *hookwheelv1.ReplicaCopy) string {
+	if progress.GetSource() == "" {
+		return "waiting for its turn to copy"
+	}
+	text := fmt.Sprintf("copied %d of %d MiB from %s", progress.GetDoneBytes()>>20, progress.GetTotalBytes()>>20, progress.GetSource())
+	if progress.GetTimeLeft() != nil {
+		text += fmt.Sprintf(", %s left", progress.GetTimeLeft().AsDuration())
+	}
+	return text
 }
 
 func compareHashes(group *hookwheelv1.ReplicaGroup) error {

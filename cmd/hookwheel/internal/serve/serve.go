@@ -47,7 +47,7 @@ Setting OTEL_EXPORTER_OTLP_ENDPOINT sends traces to that collector.`,
 		RunE: func(command *cobra.Command, _ []string) error {
 			o.node.AdminKey = os.Getenv("HOOKWHEEL_ADMIN_KEY")
 			o.node.ClusterSecret = os.Getenv("HOOKWHEEL_CLUSTER_SECRET")
-			o.node.SystemClock = systemClock()
+			injectFaults(&o.node)
 			o.node.Version = command.Root().Version
 			ctx, stop := signal.NotifyContext(command.Context(), syscall.SIGTERM, os.Interrupt)
 			defer stop()
@@ -115,6 +115,9 @@ func (o *options) run(ctx context.Context, stdout, stderr io.Writer) (err error)
 	if o.node.Logger, err = o.log.logger(stderr); err != nil {
 		return err
 	}
+	if o.node.Damage, err = inheritedDamage(); err != nil {
+		return err
+	}
 	stopTraces, err := startTraces(ctx, &o.node)
 	if err != nil {
 		return err
@@ -152,8 +155,12 @@ func (o *options) run(ctx context.Context, stdout, stderr io.Writer) (err error)
 	return node.Shutdown(context.WithoutCancel(ctx))
 }
 
-// failure also logs err, for those who read only the structured log.
+// failure has the node repair itself if it can. Otherwise it also logs err, for those who read only the structured log.
 func (o *options) failure(err error) error {
+	if repairable, ok := errors.AsType[controlplane.RepairableError](err); ok {
+		o.node.Logger.Error("restarting to repair damage", "error", err)
+		err = errors.Join(err, restartToRepair(repairable.Damage))
+	}
 	o.node.Logger.Error("the node cannot go on", "error", err)
 	return err
 }

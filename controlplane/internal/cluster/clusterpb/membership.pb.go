@@ -28,7 +28,7 @@ const (
 // The file node.json in a data directory.
 type Identity struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
-	// The version of the directory's layout.
+	// The cluster version that a binary must be able to run to open the directory.
 	Format uint32 `protobuf:"varint,1,opt,name=format,proto3" json:"format,omitempty"`
 	// Made with the directory, so a wiped node is a different node.
 	NodeId string `protobuf:"bytes,2,opt,name=node_id,json=nodeId,proto3" json:"node_id,omitempty"`
@@ -45,7 +45,9 @@ type Identity struct {
 	// The Raft groups of which the directory must hold a replica.
 	Groups []uint32 `protobuf:"varint,8,rep,packed,name=groups,proto3" json:"groups,omitempty"`
 	// Present after an offline recovery, until the catalog holds what it says.
-	Recovery      *Recovery `protobuf:"bytes,9,opt,name=recovery,proto3" json:"recovery,omitempty"`
+	Recovery *Recovery `protobuf:"bytes,9,opt,name=recovery,proto3" json:"recovery,omitempty"`
+	// The Raft groups whose replica here has been found damaged. The node never founds them again.
+	DamagedGroups []uint32 `protobuf:"varint,10,rep,packed,name=damaged_groups,json=damagedGroups,proto3" json:"damaged_groups,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -139,6 +141,13 @@ func (x *Identity) GetGroups() []uint32 {
 func (x *Identity) GetRecovery() *Recovery {
 	if x != nil {
 		return x.Recovery
+	}
+	return nil
+}
+
+func (x *Identity) GetDamagedGroups() []uint32 {
+	if x != nil {
+		return x.DamagedGroups
 	}
 	return nil
 }
@@ -286,9 +295,11 @@ type Member struct {
 	// The version of Hookwheel that it runs.
 	Version string `protobuf:"bytes,10,opt,name=version,proto3" json:"version,omitempty"`
 	// The URL of its data plane, as senders reach it.
-	PublicUrl     string `protobuf:"bytes,11,opt,name=public_url,json=publicUrl,proto3" json:"public_url,omitempty"`
-	unknownFields protoimpl.UnknownFields
-	sizeCache     protoimpl.SizeCache
+	PublicUrl string `protobuf:"bytes,11,opt,name=public_url,json=publicUrl,proto3" json:"public_url,omitempty"`
+	// The highest cluster version that its binary can run. 0 means 1.
+	NewestClusterVersion uint32 `protobuf:"varint,12,opt,name=newest_cluster_version,json=newestClusterVersion,proto3" json:"newest_cluster_version,omitempty"`
+	unknownFields        protoimpl.UnknownFields
+	sizeCache            protoimpl.SizeCache
 }
 
 func (x *Member) Reset() {
@@ -398,6 +409,13 @@ func (x *Member) GetPublicUrl() string {
 	return ""
 }
 
+func (x *Member) GetNewestClusterVersion() uint32 {
+	if x != nil {
+		return x.NewestClusterVersion
+	}
+	return 0
+}
+
 // The nodes that keep a replica of one partition: every member of its Raft
 // group, and any node about to become one or that has just been one.
 type Placement struct {
@@ -462,7 +480,9 @@ type Topology struct {
 	// By partition.
 	Placements []*Placement `protobuf:"bytes,2,rep,name=placements,proto3" json:"placements,omitempty"`
 	// The ids of former members, which may never return.
-	Removed       []string `protobuf:"bytes,3,rep,name=removed,proto3" json:"removed,omitempty"`
+	Removed []string `protobuf:"bytes,3,rep,name=removed,proto3" json:"removed,omitempty"`
+	// The cluster version, which says what formats may be written. 0 means 1.
+	Version       uint32 `protobuf:"varint,4,opt,name=version,proto3" json:"version,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -518,11 +538,18 @@ func (x *Topology) GetRemoved() []string {
 	return nil
 }
 
+func (x *Topology) GetVersion() uint32 {
+	if x != nil {
+		return x.Version
+	}
+	return 0
+}
+
 var File_hookwheel_cluster_v1_membership_proto protoreflect.FileDescriptor
 
 const file_hookwheel_cluster_v1_membership_proto_rawDesc = "" +
 	"\n" +
-	"%hookwheel/cluster/v1/membership.proto\x12\x14hookwheel.cluster.v1\x1a\x1ahookwheel/v1/cluster.proto\"\xcc\x02\n" +
+	"%hookwheel/cluster/v1/membership.proto\x12\x14hookwheel.cluster.v1\x1a\x1ahookwheel/v1/cluster.proto\"\xf3\x02\n" +
 	"\bIdentity\x12\x16\n" +
 	"\x06format\x18\x01 \x01(\rR\x06format\x12\x17\n" +
 	"\anode_id\x18\x02 \x01(\tR\x06nodeId\x12\x12\n" +
@@ -533,7 +560,9 @@ const file_hookwheel_cluster_v1_membership_proto_rawDesc = "" +
 	"cluster_id\x18\x06 \x01(\tR\tclusterId\x12:\n" +
 	"\bfounding\x18\a \x01(\v2\x1e.hookwheel.cluster.v1.FoundingR\bfounding\x12\x16\n" +
 	"\x06groups\x18\b \x03(\rR\x06groups\x12:\n" +
-	"\brecovery\x18\t \x01(\v2\x1e.hookwheel.cluster.v1.RecoveryR\brecovery\"\x81\x01\n" +
+	"\brecovery\x18\t \x01(\v2\x1e.hookwheel.cluster.v1.RecoveryR\brecovery\x12%\n" +
+	"\x0edamaged_groups\x18\n" +
+	" \x03(\rR\rdamagedGroups\"\x81\x01\n" +
 	"\bFounding\x12\x1d\n" +
 	"\n" +
 	"cluster_id\x18\x01 \x01(\tR\tclusterId\x126\n" +
@@ -543,7 +572,7 @@ const file_hookwheel_cluster_v1_membership_proto_rawDesc = "" +
 	"partitions\"J\n" +
 	"\bRecovery\x12\x12\n" +
 	"\x04lost\x18\x01 \x03(\tR\x04lost\x12*\n" +
-	"\x11former_cluster_id\x18\x02 \x01(\tR\x0fformerClusterId\"\xec\x02\n" +
+	"\x11former_cluster_id\x18\x02 \x01(\tR\x0fformerClusterId\"\xa2\x03\n" +
 	"\x06Member\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\tR\x02id\x12\x12\n" +
 	"\x04name\x18\x02 \x01(\tR\x04name\x12*\n" +
@@ -557,16 +586,18 @@ const file_hookwheel_cluster_v1_membership_proto_rawDesc = "" +
 	"\aversion\x18\n" +
 	" \x01(\tR\aversion\x12\x1d\n" +
 	"\n" +
-	"public_url\x18\v \x01(\tR\tpublicUrl\"=\n" +
+	"public_url\x18\v \x01(\tR\tpublicUrl\x124\n" +
+	"\x16newest_cluster_version\x18\f \x01(\rR\x14newestClusterVersion\"=\n" +
 	"\tPlacement\x12\x14\n" +
 	"\x05nodes\x18\x01 \x03(\tR\x05nodes\x12\x1a\n" +
-	"\bfounding\x18\x02 \x01(\bR\bfounding\"\x9d\x01\n" +
+	"\bfounding\x18\x02 \x01(\bR\bfounding\"\xb7\x01\n" +
 	"\bTopology\x126\n" +
 	"\amembers\x18\x01 \x03(\v2\x1c.hookwheel.cluster.v1.MemberR\amembers\x12?\n" +
 	"\n" +
 	"placements\x18\x02 \x03(\v2\x1f.hookwheel.cluster.v1.PlacementR\n" +
 	"placements\x12\x18\n" +
-	"\aremoved\x18\x03 \x03(\tR\aremovedBHZFgithub.com/hookwheel/hookwheel/controlplane/internal/cluster/clusterpbb\x06proto3"
+	"\aremoved\x18\x03 \x03(\tR\aremoved\x12\x18\n" +
+	"\aversion\x18\x04 \x01(\rR\aversionBHZFgithub.com/hookwheel/hookwheel/controlplane/internal/cluster/clusterpbb\x06proto3"
 
 var (
 	file_hookwheel_cluster_v1_membership_proto_rawDescOnce sync.Once

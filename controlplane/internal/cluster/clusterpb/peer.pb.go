@@ -9,6 +9,7 @@
 package clusterpb
 
 import (
+	v1 "github.com/hookwheel/hookwheel/proto/hookwheel/v1"
 	protoreflect "google.golang.org/protobuf/reflect/protoreflect"
 	protoimpl "google.golang.org/protobuf/runtime/protoimpl"
 	reflect "reflect"
@@ -183,7 +184,11 @@ type Report struct {
 	// The time without its clock's unconfirmed steps, or 0 if it has nothing to go by.
 	ConfirmedClockMs int64 `protobuf:"varint,9,opt,name=confirmed_clock_ms,json=confirmedClockMs,proto3" json:"confirmed_clock_ms,omitempty"`
 	// Why it takes no events and leads nothing, if its clock disagrees with the majority's.
-	ClockFault    string `protobuf:"bytes,10,opt,name=clock_fault,json=clockFault,proto3" json:"clock_fault,omitempty"`
+	ClockFault string `protobuf:"bytes,10,opt,name=clock_fault,json=clockFault,proto3" json:"clock_fault,omitempty"`
+	// Its data directory opens only with a binary that can run this cluster version. 0 means 1.
+	DirectoryFormat uint32 `protobuf:"varint,11,opt,name=directory_format,json=directoryFormat,proto3" json:"directory_format,omitempty"`
+	// Why some of its replicas do not run, by Raft group.
+	Damage        map[uint32]string `protobuf:"bytes,12,rep,name=damage,proto3" json:"damage,omitempty" protobuf_key:"varint,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -288,6 +293,20 @@ func (x *Report) GetClockFault() string {
 	return ""
 }
 
+func (x *Report) GetDirectoryFormat() uint32 {
+	if x != nil {
+		return x.DirectoryFormat
+	}
+	return 0
+}
+
+func (x *Report) GetDamage() map[uint32]string {
+	if x != nil {
+		return x.Damage
+	}
+	return nil
+}
+
 // One replica's state.
 type GroupReport struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -302,7 +321,15 @@ type GroupReport struct {
 	// The last log index that it knows to be committed.
 	CommitIndex uint64 `protobuf:"varint,5,opt,name=commit_index,json=commitIndex,proto3" json:"commit_index,omitempty"`
 	// The group's members, as it knows them.
-	Members       []*GroupMember `protobuf:"bytes,6,rep,name=members,proto3" json:"members,omitempty"`
+	Members []*GroupMember `protobuf:"bytes,6,rep,name=members,proto3" json:"members,omitempty"`
+	// Raft has it lead, but it commits nothing.
+	Stuck bool `protobuf:"varint,7,opt,name=stuck,proto3" json:"stuck,omitempty"`
+	// The work that it has lately applied in a second.
+	Load float64 `protobuf:"fixed64,8,opt,name=load,proto3" json:"load,omitempty"`
+	// For how long it has been leading, in milliseconds.
+	LedForMs int64 `protobuf:"varint,9,opt,name=led_for_ms,json=ledForMs,proto3" json:"led_for_ms,omitempty"`
+	// Present while it is being filled. The source is a node's id.
+	Copy          *v1.ReplicaCopy `protobuf:"bytes,10,opt,name=copy,proto3" json:"copy,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -375,6 +402,34 @@ func (x *GroupReport) GetCommitIndex() uint64 {
 func (x *GroupReport) GetMembers() []*GroupMember {
 	if x != nil {
 		return x.Members
+	}
+	return nil
+}
+
+func (x *GroupReport) GetStuck() bool {
+	if x != nil {
+		return x.Stuck
+	}
+	return false
+}
+
+func (x *GroupReport) GetLoad() float64 {
+	if x != nil {
+		return x.Load
+	}
+	return 0
+}
+
+func (x *GroupReport) GetLedForMs() int64 {
+	if x != nil {
+		return x.LedForMs
+	}
+	return 0
+}
+
+func (x *GroupReport) GetCopy() *v1.ReplicaCopy {
+	if x != nil {
+		return x.Copy
 	}
 	return nil
 }
@@ -575,7 +630,7 @@ var File_hookwheel_cluster_v1_peer_proto protoreflect.FileDescriptor
 
 const file_hookwheel_cluster_v1_peer_proto_rawDesc = "" +
 	"\n" +
-	"\x1fhookwheel/cluster/v1/peer.proto\x12\x14hookwheel.cluster.v1\x1a%hookwheel/cluster/v1/membership.proto\"\xb7\x01\n" +
+	"\x1fhookwheel/cluster/v1/peer.proto\x12\x14hookwheel.cluster.v1\x1a%hookwheel/cluster/v1/membership.proto\x1a\x1ahookwheel/v1/cluster.proto\"\xb7\x01\n" +
 	"\bGreeting\x120\n" +
 	"\x04self\x18\x01 \x01(\v2\x1c.hookwheel.cluster.v1.MemberR\x04self\x12\x1d\n" +
 	"\n" +
@@ -588,7 +643,7 @@ const file_hookwheel_cluster_v1_peer_proto_rawDesc = "" +
 	"\n" +
 	"cluster_id\x18\x01 \x01(\tR\tclusterId\x126\n" +
 	"\amembers\x18\x02 \x03(\v2\x1c.hookwheel.cluster.v1.MemberR\amembers\x12\x18\n" +
-	"\arefusal\x18\x03 \x01(\tR\arefusal\"\xef\x02\n" +
+	"\arefusal\x18\x03 \x01(\tR\arefusal\"\x97\x04\n" +
 	"\x06Report\x120\n" +
 	"\x04self\x18\x01 \x01(\v2\x1c.hookwheel.cluster.v1.MemberR\x04self\x12\x14\n" +
 	"\x05ready\x18\x02 \x01(\bR\x05ready\x12\x1a\n" +
@@ -601,14 +656,25 @@ const file_hookwheel_cluster_v1_peer_proto_rawDesc = "" +
 	"\x12confirmed_clock_ms\x18\t \x01(\x03R\x10confirmedClockMs\x12\x1f\n" +
 	"\vclock_fault\x18\n" +
 	" \x01(\tR\n" +
-	"clockFault\"\xd6\x01\n" +
+	"clockFault\x12)\n" +
+	"\x10directory_format\x18\v \x01(\rR\x0fdirectoryFormat\x12@\n" +
+	"\x06damage\x18\f \x03(\v2(.hookwheel.cluster.v1.Report.DamageEntryR\x06damage\x1a9\n" +
+	"\vDamageEntry\x12\x10\n" +
+	"\x03key\x18\x01 \x01(\rR\x03key\x12\x14\n" +
+	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"\xcd\x02\n" +
 	"\vGroupReport\x12\x14\n" +
 	"\x05group\x18\x01 \x01(\rR\x05group\x12\x18\n" +
 	"\aleading\x18\x02 \x01(\bR\aleading\x12\x12\n" +
 	"\x04term\x18\x03 \x01(\x04R\x04term\x12#\n" +
 	"\rapplied_index\x18\x04 \x01(\x04R\fappliedIndex\x12!\n" +
 	"\fcommit_index\x18\x05 \x01(\x04R\vcommitIndex\x12;\n" +
-	"\amembers\x18\x06 \x03(\v2!.hookwheel.cluster.v1.GroupMemberR\amembers\"r\n" +
+	"\amembers\x18\x06 \x03(\v2!.hookwheel.cluster.v1.GroupMemberR\amembers\x12\x14\n" +
+	"\x05stuck\x18\a \x01(\bR\x05stuck\x12\x12\n" +
+	"\x04load\x18\b \x01(\x01R\x04load\x12\x1c\n" +
+	"\n" +
+	"led_for_ms\x18\t \x01(\x03R\bledForMs\x12-\n" +
+	"\x04copy\x18\n" +
+	" \x01(\v2\x19.hookwheel.v1.ReplicaCopyR\x04copy\"r\n" +
 	"\vGroupMember\x12\x12\n" +
 	"\x04node\x18\x01 \x01(\tR\x04node\x12\x14\n" +
 	"\x05voter\x18\x02 \x01(\bR\x05voter\x12\x1f\n" +
@@ -635,31 +701,35 @@ func file_hookwheel_cluster_v1_peer_proto_rawDescGZIP() []byte {
 	return file_hookwheel_cluster_v1_peer_proto_rawDescData
 }
 
-var file_hookwheel_cluster_v1_peer_proto_msgTypes = make([]protoimpl.MessageInfo, 7)
+var file_hookwheel_cluster_v1_peer_proto_msgTypes = make([]protoimpl.MessageInfo, 8)
 var file_hookwheel_cluster_v1_peer_proto_goTypes = []any{
-	(*Greeting)(nil),    // 0: hookwheel.cluster.v1.Greeting
-	(*Admission)(nil),   // 1: hookwheel.cluster.v1.Admission
-	(*Report)(nil),      // 2: hookwheel.cluster.v1.Report
-	(*GroupReport)(nil), // 3: hookwheel.cluster.v1.GroupReport
-	(*GroupMember)(nil), // 4: hookwheel.cluster.v1.GroupMember
-	(*Change)(nil),      // 5: hookwheel.cluster.v1.Change
-	(*Publication)(nil), // 6: hookwheel.cluster.v1.Publication
-	(*Member)(nil),      // 7: hookwheel.cluster.v1.Member
-	(*Founding)(nil),    // 8: hookwheel.cluster.v1.Founding
+	(*Greeting)(nil),       // 0: hookwheel.cluster.v1.Greeting
+	(*Admission)(nil),      // 1: hookwheel.cluster.v1.Admission
+	(*Report)(nil),         // 2: hookwheel.cluster.v1.Report
+	(*GroupReport)(nil),    // 3: hookwheel.cluster.v1.GroupReport
+	(*GroupMember)(nil),    // 4: hookwheel.cluster.v1.GroupMember
+	(*Change)(nil),         // 5: hookwheel.cluster.v1.Change
+	(*Publication)(nil),    // 6: hookwheel.cluster.v1.Publication
+	nil,                    // 7: hookwheel.cluster.v1.Report.DamageEntry
+	(*Member)(nil),         // 8: hookwheel.cluster.v1.Member
+	(*Founding)(nil),       // 9: hookwheel.cluster.v1.Founding
+	(*v1.ReplicaCopy)(nil), // 10: hookwheel.v1.ReplicaCopy
 }
 var file_hookwheel_cluster_v1_peer_proto_depIdxs = []int32{
-	7, // 0: hookwheel.cluster.v1.Greeting.self:type_name -> hookwheel.cluster.v1.Member
-	8, // 1: hookwheel.cluster.v1.Greeting.founding:type_name -> hookwheel.cluster.v1.Founding
-	7, // 2: hookwheel.cluster.v1.Admission.members:type_name -> hookwheel.cluster.v1.Member
-	7, // 3: hookwheel.cluster.v1.Report.self:type_name -> hookwheel.cluster.v1.Member
-	3, // 4: hookwheel.cluster.v1.Report.groups:type_name -> hookwheel.cluster.v1.GroupReport
-	4, // 5: hookwheel.cluster.v1.GroupReport.members:type_name -> hookwheel.cluster.v1.GroupMember
-	4, // 6: hookwheel.cluster.v1.Change.members:type_name -> hookwheel.cluster.v1.GroupMember
-	7, // [7:7] is the sub-list for method output_type
-	7, // [7:7] is the sub-list for method input_type
-	7, // [7:7] is the sub-list for extension type_name
-	7, // [7:7] is the sub-list for extension extendee
-	0, // [0:7] is the sub-list for field type_name
+	8,  // 0: hookwheel.cluster.v1.Greeting.self:type_name -> hookwheel.cluster.v1.Member
+	9,  // 1: hookwheel.cluster.v1.Greeting.founding:type_name -> hookwheel.cluster.v1.Founding
+	8,  // 2: hookwheel.cluster.v1.Admission.members:type_name -> hookwheel.cluster.v1.Member
+	8,  // 3: hookwheel.cluster.v1.Report.self:type_name -> hookwheel.cluster.v1.Member
+	3,  // 4: hookwheel.cluster.v1.Report.groups:type_name -> hookwheel.cluster.v1.GroupReport
+	7,  // 5: hookwheel.cluster.v1.Report.damage:type_name -> hookwheel.cluster.v1.Report.DamageEntry
+	4,  // 6: hookwheel.cluster.v1.GroupReport.members:type_name -> hookwheel.cluster.v1.GroupMember
+	10, // 7: hookwheel.cluster.v1.GroupReport.copy:type_name -> hookwheel.v1.ReplicaCopy
+	4,  // 8: hookwheel.cluster.v1.Change.members:type_name -> hookwheel.cluster.v1.GroupMember
+	9,  // [9:9] is the sub-list for method output_type
+	9,  // [9:9] is the sub-list for method input_type
+	9,  // [9:9] is the sub-list for extension type_name
+	9,  // [9:9] is the sub-list for extension extendee
+	0,  // [0:9] is the sub-list for field type_name
 }
 
 func init() { file_hookwheel_cluster_v1_peer_proto_init() }
@@ -674,7 +744,7 @@ func file_hookwheel_cluster_v1_peer_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_hookwheel_cluster_v1_peer_proto_rawDesc), len(file_hookwheel_cluster_v1_peer_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   7,
+			NumMessages:   8,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

@@ -18,10 +18,12 @@ import (
 	"google.golang.org/protobuf/proto"
 
 	"github.com/hookwheel/hookwheel/controlplane/internal/cluster/clusterpb"
+	"github.com/hookwheel/hookwheel/dataplane/routing"
 )
 
-// Format is the version of the directory's layout that this binary writes.
-const Format = 1
+// Format is the highest that this binary opens. A directory's format is a cluster
+// version, and is raised just before its cluster's is.
+const Format = uint32(routing.NewestVersion)
 
 // LockFile is all that a directory holds after it has only been opened.
 const LockFile = "LOCK"
@@ -67,7 +69,7 @@ func (d *Dir) read() (*clusterpb.Identity, error) {
 		if _, err := os.Stat(d.Store()); err == nil {
 			return nil, fmt.Errorf("%s is missing, but the directory holds data: restore the file, or empty the directory to start as a new node or to repeat a restore that was cut short", path)
 		}
-		return &clusterpb.Identity{Format: Format, NodeId: NewID()}, nil
+		return &clusterpb.Identity{Format: uint32(routing.FirstVersion), NodeId: NewID()}, nil
 	}
 	if err != nil {
 		return nil, err

@@ -1,9 +1,21 @@
 package placement
 
-import "slices"
+import (
+	"slices"
+	"time"
+)
 
-// Both kinds of move go only from a node to one that has at least two fewer,
-// so each makes the spread strictly more even, and none is ever undone.
+// Each move makes the spread strictly more even, so none is undone while the loads stay as they are.
+const (
+	// idleWeight is what leading a partition counts for beside its load. It spreads idle partitions by their number.
+	idleWeight = 100
+	// loadMargin is the share of a node's load that a move must gain, so that noise in the loads moves nothing.
+	loadMargin = 0.15
+	// shortestLead is how long a busy partition stays with a new leader, which lets the loads show the last move.
+	shortestLead = 30 * time.Second
+)
+
+func (g Group) weight() float64 { return idleWeight + g.Load }
 
 // spreadReplicas starts moving one replica to an emptier node. Repair finishes
 // the move: it promotes the new replica and drops the fullest node's.
@@ -30,10 +42,10 @@ func (p planner) unsettled(group Group) bool {
 	}))
 }
 
-// spreadLeaders makes the transfer that closes the widest gap.
+// spreadLeaders makes the transfer that most lowers the weight of the busier of two nodes.
 func (p planner) spreadLeaders() (Step, bool) {
 	var best Step
-	widest := 1
+	bestGain := 0.0
 	for _, group := range p.partitions() {
 		if group.Leader == "" {
 			// Its election is about to change the counts.
@@ -42,14 +54,31 @@ func (p planner) spreadLeaders() (Step, bool) {
 			}
 			continue
 		}
+		if group.Load > idleWeight && group.LedFor < shortestLead {
+			continue
+		}
+		from := p.leads[group.Leader]
+		margin := idleWeight/2 + loadMargin*p.measured(group.Leader)
 		for _, heir := range p.heirs(group) {
-			if gap := p.leaders[group.Leader] - p.leaders[heir.Node]; gap > widest && p.nodes[heir.Node].Health == Steady {
-				widest = gap
+			// This is how far the heir would stay below what the leader has now.
+			room := from - p.leads[heir.Node] - group.weight()
+			if gain := min(room, group.weight()); room > margin && gain > bestGain && p.nodes[heir.Node].Health == Steady {
+				bestGain = gain
 				best, _ = group.step(Transfer, heir.Node)
 			}
 		}
 	}
 	return best, best.Node != ""
+}
+
+// measured returns the load of the partitions that a node leads.
+func (p planner) measured(node string) (load float64) {
+	for _, group := range p.Groups {
+		if group.Leader == node && group.Partition != Catalog {
+			load += group.Load
+		}
+	}
+	return load
 }
 
 func (p planner) electing(group Group) bool {

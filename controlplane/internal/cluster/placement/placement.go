@@ -6,6 +6,7 @@ package placement
 import (
 	"fmt"
 	"slices"
+	"time"
 )
 
 // Copies is the number of voters that a group has once there are enough nodes.
@@ -77,6 +78,9 @@ type Group struct {
 	// Leader is empty if none is known; suffrages then mean nothing.
 	Leader   string
 	Replicas []Replica
+	// Load is its recent work in a second, in commands, and LedFor how long its leader has led.
+	Load   float64
+	LedFor time.Duration
 }
 
 // Cluster is everything that a decision depends on.
@@ -174,11 +178,13 @@ type planner struct {
 	Cluster
 	nodes map[string]Node
 	// Partitions only: the catalog is too light to count.
-	replicas, leaders map[string]int
+	replicas map[string]int
+	// leads is the weight of the partitions that each node leads.
+	leads map[string]float64
 }
 
 func newPlanner(cluster Cluster) planner {
-	p := planner{Cluster: cluster, nodes: map[string]Node{}, replicas: map[string]int{}, leaders: map[string]int{}}
+	p := planner{Cluster: cluster, nodes: map[string]Node{}, replicas: map[string]int{}, leads: map[string]float64{}}
 	for _, node := range cluster.Nodes {
 		p.nodes[node.ID] = node
 	}
@@ -186,7 +192,7 @@ func newPlanner(cluster Cluster) planner {
 		if group.Partition == Catalog {
 			continue
 		}
-		p.leaders[group.Leader]++
+		p.leads[group.Leader] += group.weight()
 		for _, replica := range group.Replicas {
 			p.replicas[replica.Node]++
 		}

@@ -147,7 +147,7 @@ func (m *model) wantVoters(voters int) {
 
 func (m *model) load(id string) (replicas, leaders int) {
 	p := newPlanner(m.Cluster)
-	return p.replicas[id], p.leaders[id]
+	return p.replicas[id], int(p.leads[id] / idleWeight)
 }
 
 func TestJoinersVoteOnlyOnceThereAreThree(t *testing.T) {

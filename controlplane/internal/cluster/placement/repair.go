@@ -1,6 +1,9 @@
 package placement
 
-import "slices"
+import (
+	"cmp"
+	"slices"
+)
 
 // repair returns the step that brings a group nearer to three voters on nodes
 // that are staying.
@@ -42,7 +45,7 @@ func (p planner) heirs(group Group) []Replica {
 	heirs := group.where(func(r Replica) bool {
 		return r.Suffrage == Voter && r.Current && r.Node != group.Leader && p.belongs(group, r.Node)
 	})
-	slices.SortStableFunc(heirs, func(a, b Replica) int { return p.leaders[a.Node] - p.leaders[b.Node] })
+	slices.SortStableFunc(heirs, func(a, b Replica) int { return cmp.Compare(p.leads[a.Node], p.leads[b.Node]) })
 	return heirs
 }
 

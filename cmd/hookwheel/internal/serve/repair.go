@@ -1,0 +1,40 @@
+package serve
+
+import (
+	"encoding/json"
+	"fmt"
+	"os"
+	"syscall"
+
+	"github.com/hookwheel/hookwheel/controlplane"
+)
+
+// damageVariable carries what a process found to be damaged to the one that replaces it.
+const damageVariable = "HOOKWHEEL_DAMAGE_TO_REPAIR"
+
+// inheritedDamage returns what restartToRepair passed on, if it started this process.
+func inheritedDamage() (damage []controlplane.Damage, err error) {
+	if text := os.Getenv(damageVariable); text != "" {
+		if err := json.Unmarshal([]byte(text), &damage); err != nil {
+			return nil, fmt.Errorf("%s is for Hookwheel's own use: unset it", damageVariable)
+		}
+	}
+	return damage, nil
+}
+
+// restartToRepair replaces this process with a new one of the same id, so that no supervisor
+// is needed. It returns only if that fails.
+func restartToRepair(damage []controlplane.Damage) error {
+	text, err := json.Marshal(damage)
+	if err != nil {
+		return err
+	}
+	if err := os.Setenv(damageVariable, string(text)); err != nil {
+		return err
+	}
+	binary, err := os.Executable()
+	if err != nil {
+		return err
+	}
+	return syscall.Exec(binary, os.Args, os.Environ())
+}

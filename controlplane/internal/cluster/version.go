@@ -1,0 +1,88 @@
+package cluster
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+
+	"github.com/hookwheel/hookwheel/controlplane/internal/cluster/clusterpb"
+	"github.com/hookwheel/hookwheel/dataplane/routing"
+)
+
+// The cluster version rises in two steps. Each node that sees every member run a newer
+// binary raises its directory's format, after which no older binary opens that directory.
+// Once all report that they have, the catalog's leader raises the version in the topology,
+// and only then are newer formats written. Until the first step a node can be rolled back.
+
+func asVersion(stored uint32) routing.ClusterVersion {
+	return max(routing.ClusterVersion(stored), routing.FirstVersion)
+}
+
+// commonVersion returns the highest version that all of members can run.
+func commonVersion(members []*clusterpb.Member) routing.ClusterVersion {
+	common := routing.NewestVersion
+	for _, member := range members {
+		common = min(common, asVersion(member.NewestClusterVersion))
+	}
+	return common
+}
+
+// counted returns the members that hold the version back: all but those that are leaving and out of reach.
+func (v view) counted() []*clusterpb.Member {
+	return slices.DeleteFunc(slices.Clone(v.topology.Members), func(m *clusterpb.Member) bool { return m.State == leaving && !v.nodes[m.Id].reachable })
+}
+
+// followVersion takes the first step if it is due, and tells this node's writers the version.
+func (c *Cluster) followVersion(topology *clusterpb.Topology) {
+	version := asVersion(topology.Version)
+	needed := version
+	if version < routing.NewestVersion && closed(c.startup.caughtUp) {
+		v := c.observe(topology)
+		var latest []*clusterpb.Member
+		for _, member := range v.counted() {
+			latest = append(latest, cmp.Or(v.nodes[member.Id].member, member))
+		}
+		needed = max(needed, commonVersion(latest))
+	}
+	if needed > asVersion(c.config.Dir.Get().Format) {
+		if err := c.config.Dir.Update(func(own *clusterpb.Identity) { own.Format = uint32(needed) }); err != nil {
+			// A full disk only holds the version back. Newer entries would stop an older binary too.
+			c.logger.Warn("cannot raise the data directory's format yet", "error", err)
+		}
+		wake(c.stepDue)
+	}
+	c.config.Table.SetClusterVersion(version)
+}
+
+// raiseVersion takes the second step if it is due.
+func (c *Cluster) raiseVersion(v view) {
+	version := routing.NewestVersion
+	for _, member := range v.counted() {
+		version = min(version, asVersion(v.nodes[member.Id].report.GetDirectoryFormat()))
+	}
+	if version <= asVersion(v.topology.Version) {
+		return
+	}
+	err := c.changeTopology(c.ctx, func(topology *clusterpb.Topology) error {
+		if slices.ContainsFunc(topology.Members, func(m *clusterpb.Member) bool { return memberByID(v.topology, m.Id) == nil }) {
+			return errOvertaken
+		}
+		topology.Version = max(topology.Version, uint32(version))
+		return nil
+	})
+	if err == nil {
+		c.config.Table.SetClusterVersion(version)
+		c.logger.Info("raised the cluster version; older binaries are refused from now on", "version", version)
+	} else if c.ctx.Err() == nil {
+		c.logger.Warn("cannot raise the cluster version yet", "error", err)
+	}
+}
+
+// refuseOlder says why a node's binary is too old to join, or returns "".
+func (c *Cluster) refuseOlder(joiner *clusterpb.Member) string {
+	needed, has := asVersion(c.config.Dir.Get().Format), asVersion(joiner.NewestClusterVersion)
+	if has >= needed {
+		return ""
+	}
+	return fmt.Sprintf("the cluster runs a newer version of Hookwheel (cluster version %d; this one runs up to %d): upgrade this node", needed, has)
+}

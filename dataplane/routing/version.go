@@ -1,0 +1,25 @@
+package routing
+
+// ClusterVersion says which stored formats and commands a cluster may write. It rises
+// only once no member can run a binary that would not understand them.
+type ClusterVersion uint32
+
+const (
+	// FirstVersion is that of a cluster which has a node from before there were versions.
+	FirstVersion ClusterVersion = 1
+	// VersionResolvedLetters lets a replay resolve dead letters in another partition than its target's.
+	VersionResolvedLetters ClusterVersion = 2
+	// NewestVersion is the highest that this binary can run.
+	NewestVersion = VersionResolvedLetters
+)
+
+// ClusterVersion returns the version that the cluster is known to have reached.
+func (t *Table) ClusterVersion() ClusterVersion {
+	return max(ClusterVersion(t.version.Load()), FirstVersion)
+}
+
+// SetClusterVersion notes the version that the catalog holds.
+func (t *Table) SetClusterVersion(version ClusterVersion) { t.version.Store(uint32(version)) }
+
+// WriteFormat is the cluster version as a Raft group stamps it on its entries.
+func (t *Table) WriteFormat() uint32 { return uint32(t.ClusterVersion()) }
