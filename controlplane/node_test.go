@@ -112,7 +112,7 @@ func TestADirectoryThatCannotBeTrustedIsRefused(t *testing.T) {
 	r.wantError(err, "belongs to a node with --role all")
 
 	r.must(os.RemoveAll(filepath.Join(n.config.DataDir, "store", "group-2")))
-	r.wantError(n.refused(), "its copy of partition 1 is missing")
+	r.wantError(n.refused(), "group-2: the replica is missing. If other nodes hold replicas")
 }
 
 func TestShutdownFailsReadinessAndFinishesItsWork(t *testing.T) {

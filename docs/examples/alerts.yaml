@@ -31,6 +31,12 @@ groups:
         labels: {severity: warning}
         annotations:
           summary: "A voter of {{ $labels.group }} is {{ $value }} log entries behind."
+      - alert: HookwheelReplicaDamaged
+        expr: hookwheel_raft_damaged == 1
+        for: 1m
+        labels: {severity: critical}
+        annotations:
+          summary: "{{ $labels.group }} is damaged on {{ $labels.instance }}, and its peers cannot repair it yet. Run: hookwheel cluster status"
       - alert: HookwheelDiskFilling
         expr: hookwheel_disk_available_bytes / hookwheel_disk_size_bytes < 0.15
         for: 10m

@@ -16,7 +16,7 @@ func TestClusterCommands(t *testing.T) {
 	settle(3)
 	const replicas = `node1 \(lag \d+\), node2 \(lag \d+\), node3 \(lag \d+\)`
 	wantLines(t, n.fails(0, "equal hashes", "cluster status --verify").stdout,
-		`node2 all active true true 2 \d `+nodes[1].ClusterAddr+` \S+`, `catalog node\d \d+ \d+ `+replicas, `1 node\d \d+ \d+ `+replicas)
+		`node2 all active true true 2 \d `+nodes[1].ClusterAddr+` \S+ -`, `catalog node\d \d+ \d+ \d+ `+replicas, `1 node\d \d+ \d+ \d+ `+replicas)
 
 	wantLines(t, n.ok("cluster drain node2"), "state draining")
 	wantLines(t, n.ok("cluster drain node2 --undo"), "state active")

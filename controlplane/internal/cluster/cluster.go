@@ -164,7 +164,9 @@ func (c *Cluster) run() error {
 		c.repeat(c.config.Timing.Report, nil, c.pollInBackground)
 		c.repeat(c.config.Timing.Patience, nil, c.findMovedPeers)
 	}
-	c.spawn(c.initialize)
+	if err := c.initialize(); err != nil {
+		return err
+	}
 	c.spawn(c.repairPartitions)
 	return c.becomeReady()
 }

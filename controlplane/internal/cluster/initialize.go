@@ -26,8 +26,8 @@ func firstVoters(founding *clusterpb.Founding) []string {
 	return voters[:placement.Copies]
 }
 
-// initialize fills a new cluster's catalog. Every founder with a control plane
-// tries, so that the crash of one stops nothing; only the first has an effect.
+// initialize has a new cluster's catalog filled in the background. Every founder with a control
+// plane tries, so that the crash of one stops nothing; only the first has an effect.
 func (c *Cluster) initialize() error {
 	founding := c.config.Dir.Get().Founding
 	if founding == nil {
@@ -40,6 +40,11 @@ func (c *Cluster) initialize() error {
 			return err
 		}
 	}
+	c.spawn(func() error { return c.fillCatalog(founding, adminKey) })
+	return nil
+}
+
+func (c *Cluster) fillCatalog(founding *clusterpb.Founding, adminKey string) error {
 	err := c.await(func() (lacking string, _ error) {
 		if adminKey != "" && !c.config.Catalog.Initialized() {
 			if err := c.recordFounding(founding, adminKey); err != nil {

@@ -53,7 +53,7 @@ func TestALockedDirectoryIsRefused(t *testing.T) {
 
 func TestUnusableDirectoriesAreRefusedAndLeftAlone(t *testing.T) {
 	for _, c := range []struct{ file, content, want string }{
-		{identityFile, `{"format": 2, "node_id": "a", "later": true}`, "newer version"},
+		{identityFile, `{"format": 99, "node_id": "a", "later": true}`, "newer version"},
 		{identityFile, `{"format": 1, "node_`, "is damaged"},
 		{identityFile, ``, "is damaged"},
 		{storeDir, `data`, "node.json is missing"},

@@ -310,8 +310,8 @@ func (m *model) wantEven() {
 	}
 	for _, group := range p.partitions() {
 		for _, replica := range group.Replicas {
-			if replica.Suffrage != Voter || p.leaders[group.Leader] > p.leaders[replica.Node]+1 {
-				m.t.Fatalf("%+v is not at rest; leaders: %v", group, p.leaders)
+			if replica.Suffrage != Voter || p.leads[group.Leader] > p.leads[replica.Node]+idleWeight {
+				m.t.Fatalf("%+v is not at rest; leaders: %v", group, p.leads)
 			}
 		}
 	}
