@@ -14,6 +14,7 @@ import (
 	"github.com/hookwheel/hookwheel/bench/internal/history"
 	"github.com/hookwheel/hookwheel/bench/internal/netcut"
 	"github.com/hookwheel/hookwheel/bench/internal/smalldisk"
+	"github.com/hookwheel/hookwheel/bench/internal/trial"
 	"github.com/hookwheel/hookwheel/bench/session"
 	hookwheelv1 "github.com/hookwheel/hookwheel/proto/hookwheel/v1"
 )
@@ -36,7 +37,7 @@ type run struct {
 	recorder *history.Recorder
 	cluster  *gateway.Cluster
 	network  netcut.Network
-	balancer balancer
+	balancer trial.Balancer
 	traffic  *traffic
 	report   *Report
 
@@ -48,7 +49,11 @@ type run struct {
 	status   *hookwheelv1.Cluster
 	observed time.Duration
 
-	clearStops, unharmed, shutOut history.Invariant
+	// newBinary is the one under test. While versions are mixed, lastOld stays on OldBinary.
+	newBinary string
+	lastOld   *gateway.Node
+
+	clearStops, unharmed, shutOut, elects, versionWaits, oldRefused history.Invariant
 }
 
 // Run makes one run. If an invariant was broken it returns both the report and
@@ -65,10 +70,19 @@ func Run(ctx context.Context, s *session.Session, config Config) (report *Report
 		layout.Args = []string{"--shutdown-delay", shutdownDelay.String()}
 	}
 	r := &run{
-		Config: config, session: s, recorder: history.NewRecorder(config.Events), report: &Report{Seed: s.Seed, Nodes: config.Nodes},
-		clearStops: history.Invariant{Name: "a node with a bad disk stops with a clear message"},
-		unharmed:   history.Invariant{Name: "a damaged node that runs on has its peers' data"},
-		shutOut:    history.Invariant{Name: "a node with a wrong clock leads nothing, and says why"},
+		Config: config, session: s, recorder: history.NewRecorder(config.expectedEvents()), report: &Report{Seed: s.Seed, Nodes: config.Nodes},
+		newBinary:    layout.Binary,
+		clearStops:   history.Invariant{Name: "a node that a full disk stops gives a clear message"},
+		unharmed:     history.Invariant{Name: "a damaged node runs on, and has its peers' data again"},
+		shutOut:      history.Invariant{Name: "a node with a wrong clock leads nothing, and says why"},
+		elects:       history.Invariant{Name: "a live majority elects, whatever changes of members it missed"},
+		versionWaits: history.Invariant{Name: "the cluster's version rises when the last node is upgraded, and no sooner"},
+		oldRefused:   history.Invariant{Name: "the old binary is then refused, and says why"},
+	}
+	if config.MixedVersions {
+		if r.OldBinary, err = s.OldBinary(ctx, config.OldBinary); err != nil {
+			return nil, err
+		}
 	}
 	if r.cluster, err = gateway.New(layout); err != nil {
 		return nil, err
@@ -116,6 +130,9 @@ func (r *run) perform(ctx context.Context, dir string) error {
 func (r *run) start(ctx context.Context) error {
 	ctx, cancel := context.WithTimeout(ctx, faultTimeout)
 	defer cancel()
+	if r.MixedVersions {
+		r.foundOnOldBinary()
+	}
 	for _, node := range r.cluster.Nodes {
 		if err := r.attach(node); err != nil {
 			return err
@@ -132,10 +149,10 @@ func (r *run) start(ctx context.Context) error {
 
 // attach puts a new node behind its proxy and behind the balancer.
 func (r *run) attach(node *gateway.Node) (err error) {
-	if err := node.SetClock(0); err != nil {
+	if err := errors.Join(node.SetClock(0), node.SetDiskDelay(0)); err != nil {
 		return err
 	}
-	r.balancer.add(node)
+	r.balancer.Add(node)
 	node.AdvertiseAddr, err = r.network.Add(node.Name, node.ClusterAddr, func() int {
 		if !node.Running() {
 			return -1
@@ -173,7 +190,7 @@ func (r *run) observe(ctx context.Context) error {
 	ctx, cancel := watch(ctx, r.cluster.Nodes)
 	defer cancel()
 	asked := r.recorder.Now()
-	status, err := waitWhole(ctx, r.client(), len(r.cluster.Nodes))
+	status, err := r.client().WaitWhole(ctx, len(r.cluster.Nodes))
 	if err != nil {
 		return err
 	}
@@ -223,7 +240,7 @@ func (r *run) awaitBindingLimits(ctx context.Context) error {
 func (r *run) close(dir string, keepData bool) error {
 	// The nodes go first, so that no request is left waiting for them.
 	r.cluster.Close()
-	r.balancer.close()
+	r.balancer.Close()
 	r.network.Close()
 	if r.traffic != nil {
 		r.traffic.stop()

@@ -11,6 +11,8 @@ import (
 	"github.com/hookwheel/hookwheel/bench/internal/trial"
 )
 
+const maxEvents = 10_000_000
+
 // Config describes a run. Its fields are the flags of `bench chaos`, which
 // explain them.
 type Config struct {
@@ -24,6 +26,9 @@ type Config struct {
 	Drain       time.Duration
 	MaxRecovery time.Duration
 	PlantLoss   bool
+
+	MixedVersions bool
+	OldBinary     string
 }
 
 // DefaultConfig injects each kind of fault once, under a light load.
@@ -42,10 +47,16 @@ func KindNames() (names []string) {
 	return names
 }
 
+// expectedEvents allows for the load that goes on until the last fault is over.
+func (c Config) expectedEvents() int {
+	const secondsPerFault = 6
+	return min(maxEvents, max(c.Events, c.Rate*c.Faults*secondsPerFault))
+}
+
 func (c Config) check() error {
 	problems := []error{
 		trial.InRange("faults", c.Faults, 0, 10_000),
-		trial.InRange("events", c.Events, 1, 10_000_000),
+		trial.InRange("events", c.Events, 1, maxEvents),
 		trial.InRange("rate", c.Rate, 1, 50_000),
 		trial.InRange("size", c.Size, payload.MinBytes, 1<<20),
 		trial.InRange("time-limit", c.TimeLimit, time.Second, 6*time.Hour),
@@ -54,6 +65,12 @@ func (c Config) check() error {
 	}
 	if !slices.Contains([]int{1, 3, 4, 5}, c.Nodes) {
 		problems = append(problems, fmt.Errorf("--nodes is %d; it must be 1, 3, 4 or 5", c.Nodes))
+	}
+	if c.MixedVersions && (c.Nodes == 1 || c.Faults < 3) {
+		problems = append(problems, errors.New("--mixed-versions needs at least three nodes and three faults"))
+	}
+	if c.OldBinary != "" && !c.MixedVersions {
+		problems = append(problems, errors.New("--old-binary is used only with --mixed-versions"))
 	}
 	for _, name := range c.Kinds {
 		if !slices.Contains(KindNames(), name) {

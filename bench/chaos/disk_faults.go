@@ -14,11 +14,26 @@ import (
 	"time"
 
 	"github.com/hookwheel/hookwheel/bench/gateway"
+	"github.com/hookwheel/hookwheel/bench/internal/trial"
 )
 
 func (f fault) wipeDisk(ctx context.Context) (string, error) {
 	node := f.anyNode()
 	return node.Name, f.crash(ctx, []*gateway.Node{node}, node.Wipe)
+}
+
+// slowDisk delays each fsync of one node. The longest delay outlasts an election's timeout.
+func (f fault) slowDisk(ctx context.Context) (string, error) {
+	const ms = time.Millisecond
+	node, delay := f.anyNode(), [...]time.Duration{20 * ms, 100 * ms, 400 * ms, 1500 * ms}[f.random.IntN(4)]
+	if err := node.SetDiskDelay(delay); err != nil {
+		return "", err
+	}
+	if err := errors.Join(f.hold(ctx, shortOutage, longOutage), node.SetDiskDelay(0)); err != nil {
+		return "", err
+	}
+	// An fsync that has just begun still takes the whole delay.
+	return fmt.Sprintf("%s by %s", node.Name, delay), gateway.Sleep(ctx, delay)
 }
 
 // fillDisk lets the node either wait for room or stop. It must work again, with
@@ -66,53 +81,37 @@ func (f fault) damageLog(ctx context.Context) (string, error) {
 // early in a run.
 func (f fault) damageTable(ctx context.Context) (string, error) {
 	node := f.anyNode()
-	if err := terminate(ctx, node); err != nil {
+	if err := node.Stop(ctx); err != nil {
 		return "", err
 	}
 	return f.damage(ctx, node, ".sst", ".blob")
 }
 
-// damage spoils one file of a stopped node and starts it. Whatever the node
-// makes of that, it is then wiped and joins again.
+// damage spoils one file of a stopped node and starts it. The node must repair
+// itself, unless nothing that it needs was hit.
 func (f fault) damage(ctx context.Context, node *gateway.Node, extensions ...string) (string, error) {
 	harm, err := spoil(f.random, node.DataDir, extensions)
 	if err != nil {
 		return "", err
 	}
-	outcome, err := f.observeDamaged(ctx, node)
-	if err != nil {
-		return "", fmt.Errorf("%s, %s: %w", node.Name, harm, err)
-	}
-	if err := node.Wipe(); err != nil {
-		return "", err
-	}
-	return fmt.Sprintf("%s, %s; it %s", node.Name, harm, outcome), revive(ctx, node)
-}
-
-func (f fault) observeDamaged(ctx context.Context, node *gateway.Node) (string, error) {
+	detail := node.Name + ", " + harm
 	if err := node.Start(); err != nil {
 		return "", err
 	}
-	alive, cancel := watch(ctx, []*gateway.Node{node})
+	ctx, cancel := watch(ctx, f.cluster.Nodes)
 	defer cancel()
 	// Hashing reads all the node's data, so it meets any damage that matters.
-	groups, err := hashReplicas(alive, f.anyNode(node).Client, len(f.cluster.Nodes))
-	if !node.Running() {
-		f.judgeStop(ctx, node, `(?i)damaged|corrupt`)
-		return "stopped", nil
-	}
+	groups, err := trial.HashReplicas(ctx, f.anyNode(node).Client, len(f.cluster.Nodes))
 	if err != nil {
-		return "", err
+		return "", fmt.Errorf("%s: %w", detail, err)
 	}
 	for _, group := range groups {
-		own, has := group.Hashes[node.Name]
-		for peer, hash := range group.Hashes {
-			if has && peer != node.Name {
-				f.unharmed.Expect(hash == own, func() string { return fmt.Sprintf("%s, with %s damaged: %v", group.Name, node.Name, group.Hashes) })
-			}
-		}
+		f.unharmed.Expect(group.Equal(), func() string { return fmt.Sprintf("%s; %s: %v", detail, group.Name, group.Hashes) })
 	}
-	return "was unharmed", nil
+	if strings.Contains(node.Process().Log(), "repairing") {
+		return detail + "; it repaired itself", node.WaitReady(ctx)
+	}
+	return detail + "; it needed no repair", node.WaitReady(ctx)
 }
 
 // spoil flips some bytes of one file under dir, or cuts the file short.

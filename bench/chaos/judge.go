@@ -10,6 +10,7 @@ import (
 
 	"github.com/hookwheel/hookwheel/bench/gateway"
 	"github.com/hookwheel/hookwheel/bench/internal/history"
+	"github.com/hookwheel/hookwheel/bench/internal/trial"
 	hookwheelv1 "github.com/hookwheel/hookwheel/proto/hookwheel/v1"
 )
 
@@ -40,14 +41,19 @@ func (r *run) judge(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	if records.Groups, err = hashReplicas(ctx, r.client(), r.Nodes); err != nil {
+	hashing, cancelHashing := context.WithTimeout(ctx, faultTimeout)
+	defer cancelHashing()
+	if records.Groups, err = trial.HashReplicas(hashing, r.client(), r.Nodes); err != nil {
 		return fmt.Errorf("hash the replicas: %w", err)
 	}
 	h := r.recorder.History()
 	r.report.Verdict = history.Check(h, records, history.Rules{
-		MinEvents: r.Events, Replicas: min(r.Nodes, replicas), MaxConcurrency: maxConcurrency, RatePerSecond: ratePerSecond, Timeout: attemptTimeout,
+		MinEvents: r.Events, Replicas: min(r.Nodes, gateway.Replicas), MaxConcurrency: maxConcurrency, RatePerSecond: ratePerSecond, Timeout: attemptTimeout,
 	})
-	r.report.Invariants = append(r.report.Invariants, r.clearStops, r.unharmed, r.shutOut)
+	r.report.Invariants = append(r.report.Invariants, r.clearStops, r.unharmed, r.shutOut, r.elects)
+	if r.MixedVersions {
+		r.report.Invariants = append(r.report.Invariants, r.versionWaits, r.oldRefused)
+	}
 	r.report.addRecoveries(history.Recoveries(h), r.MaxRecovery)
 	r.report.Seconds = r.recorder.Now().Seconds()
 	return nil
@@ -167,39 +173,4 @@ func readDeliveries(ctx context.Context, client *gateway.Client, filter *hookwhe
 		return nil
 	})
 	return deliveries, err
-}
-
-// hashReplicas has the cluster hash every replica, and asks again while some
-// replica gives no hash.
-func hashReplicas(ctx context.Context, client *gateway.Client, nodes int) (groups []history.Group, err error) {
-	ctx, cancel := context.WithTimeout(ctx, faultTimeout)
-	defer cancel()
-	err = gateway.Until(ctx, pollInterval, func() error {
-		if _, err := waitWhole(ctx, client, nodes); err != nil {
-			return err
-		}
-		response, err := client.Cluster.GetCluster(ctx, &hookwheelv1.GetClusterRequest{Verify: true})
-		if err == nil {
-			groups, err = hashesOf(response.GetCluster())
-		}
-		return err
-	})
-	return groups, err
-}
-
-func hashesOf(status *hookwheelv1.Cluster) (groups []history.Group, err error) {
-	for _, source := range gateway.Groups(status) {
-		group := history.Group{Name: "the catalog", Hashes: map[string]string{}}
-		if source.Partition != nil {
-			group.Name = fmt.Sprint("partition ", source.GetPartition())
-		}
-		for _, replica := range source.GetReplicas() {
-			if replica.GetHash() == "" {
-				return nil, fmt.Errorf("%s has no hash on %s: %s", group.Name, replica.GetNode(), replica.GetHashError())
-			}
-			group.Hashes[replica.GetNode()] = replica.GetHash()
-		}
-		groups = append(groups, group)
-	}
-	return groups, nil
 }

@@ -21,6 +21,8 @@ type kind struct {
 	needs  need
 	// A slow kind copies or reads all the data, or restarts every node in turn.
 	slow bool
+	// A kind that the old binary cannot bear, or has no means for, waits while versions are mixed.
+	newOnly bool
 }
 
 type need int
@@ -42,13 +44,15 @@ func kinds() []kind {
 		{name: "isolate-leader", inject: fault.isolateLeader, needs: needsNetwork},
 		{name: "cut-link", inject: fault.cutLink, needs: needsNetwork},
 		{name: "cut-one-way", inject: fault.cutOneWay, needs: needsNetwork},
-		{name: "clock-ahead", inject: fault.clockAhead},
-		{name: "clock-behind", inject: fault.clockBehind},
+		{name: "clock-ahead", inject: fault.clockAhead, newOnly: true},
+		{name: "clock-behind", inject: fault.clockBehind, newOnly: true},
+		{name: "slow-disk", inject: fault.slowDisk, newOnly: true},
 		{name: "full-disk", inject: fault.fillDisk, needs: needsMount},
 		{name: "wipe-disk", inject: fault.wipeDisk, needs: needsCluster, slow: true},
-		{name: "damage-log", inject: fault.damageLog, needs: needsCluster, slow: true},
-		{name: "damage-table", inject: fault.damageTable, needs: needsCluster, slow: true},
+		{name: "damage-log", inject: fault.damageLog, needs: needsCluster, slow: true, newOnly: true},
+		{name: "damage-table", inject: fault.damageTable, needs: needsCluster, slow: true, newOnly: true},
 		{name: "replace-node", inject: fault.replaceNode, needs: needsCluster, slow: true},
+		{name: "miss-replacement", inject: fault.missReplacement, needs: needsCluster, slow: true, newOnly: true},
 		{name: "rolling-restart", inject: fault.rollingRestart, needs: needsCluster, slow: true},
 	}
 }
@@ -69,6 +73,9 @@ func (r *run) plan(dir string) ([]kind, error) {
 	}
 	if len(possible) == 0 && r.Faults > 0 {
 		return nil, errors.New("none of the chosen kinds of fault can be injected")
+	}
+	if r.MixedVersions {
+		return scheduleUpgrade(r.session.Seed, possible, r.Faults), nil
 	}
 	return schedule(r.session.Seed, possible, r.Faults), nil
 }

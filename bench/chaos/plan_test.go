@@ -67,3 +67,29 @@ func TestASlowRecoveryFailsARunThatSetsALimit(t *testing.T) {
 		}
 	}
 }
+
+func TestALongRunHasEveryKindManyTimes(t *testing.T) {
+	counts := map[string]int{}
+	for _, kind := range scheduleUpgrade(1, kinds(), 300) {
+		counts[kind.name]++
+	}
+	for _, name := range append(KindNames(), "switch-version") {
+		if counts[name] < 5 {
+			t.Errorf("%s comes %d times in 300 faults", name, counts[name])
+		}
+	}
+}
+
+func TestKindsThatNeedTheNewBinaryWaitForTheUpgrade(t *testing.T) {
+	for _, count := range []int{3, 4, 18, 300} {
+		plan := scheduleUpgrade(uint64(count), kinds(), count)
+		mixed, upgraded := plan[:count/3], plan[count/3:]
+		if len(plan) != count || mixed[0].name != "switch-version" || upgraded[0].name != "finish-upgrade" {
+			t.Errorf("%d faults: %d planned, with %s first and %s after a third", count, len(plan), mixed[0].name, upgraded[0].name)
+		}
+		if slices.ContainsFunc(mixed, func(k kind) bool { return k.newOnly }) ||
+			slices.ContainsFunc(upgraded, func(k kind) bool { return k.name == "switch-version" }) {
+			t.Errorf("%d faults: a kind comes on the wrong side of the upgrade", count)
+		}
+	}
+}

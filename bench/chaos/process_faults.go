@@ -1,9 +1,9 @@
 package chaos
 
 import (
+	"cmp"
 	"context"
 	"errors"
-	"fmt"
 	"slices"
 	"time"
 
@@ -90,33 +90,29 @@ func (f fault) pauseLeader(ctx context.Context) (string, error) {
 }
 
 func (f fault) rollingRestart(ctx context.Context) (string, error) {
+	return "every node", f.restartInTurn(ctx, f.cluster.Nodes, "")
+}
+
+// restartInTurn stops and starts each node cleanly, which must fail no request.
+// With no binary, each node keeps its own.
+func (f fault) restartInTurn(ctx context.Context, nodes []*gateway.Node, binary string) error {
 	span := history.Span{Start: f.recorder.Now()}
-	for _, node := range f.cluster.Nodes {
-		if err := terminate(ctx, node); err != nil {
-			return "", err
-		}
-		if err := revive(ctx, node); err != nil {
-			return "", err
+	for _, node := range nodes {
+		if err := node.Switch(ctx, cmp.Or(binary, node.Binary)); err != nil {
+			return err
 		}
 	}
 	span.End = f.recorder.Now()
 	f.recorder.Update(func(h *history.History) { h.Graceful = append(h.Graceful, span) })
 	// The next fault must not catch a request of this one in flight.
-	return "every node", f.traffic.awaitAnswers(ctx)
-}
-
-func terminate(ctx context.Context, node *gateway.Node) error {
-	if err := node.Process().Terminate(ctx); err != nil {
-		return fmt.Errorf("%s did not stop cleanly on SIGTERM: %w\n%s", node.Name, err, node.Process().LogTail())
-	}
-	return nil
+	return f.traffic.awaitAnswers(ctx)
 }
 
 // probeMinority sends events straight to a node that has no majority, whatever
 // its /readyz says.
 func (f fault) probeMinority(ctx context.Context, node *gateway.Node, length time.Duration) error {
-	backend := f.balancer.backendOf(node)
-	minority := history.Minority{Span: history.Span{Start: f.recorder.Now()}, Node: backend.number}
+	backend := f.balancer.BackendOf(node)
+	minority := history.Minority{Span: history.Span{Start: f.recorder.Now()}, Node: node.Number}
 	for f.recorder.Now() < minority.Start+length {
 		f.traffic.probe(backend)
 		if err := gateway.Sleep(ctx, pollInterval/2); err != nil {

@@ -19,12 +19,13 @@ const (
 	// A stream has at most this many events waiting for an answer.
 	maxUnanswered = 256
 	racers        = 3
+	retryInterval = 50 * time.Millisecond
 )
 
 // traffic is a run's senders and its receiver.
 type traffic struct {
 	recorder      *history.Recorder
-	balancer      *balancer
+	balancer      *trial.Balancer
 	bodies        *payload.Set
 	receiver      *trial.Receiver
 	authorization string
@@ -85,7 +86,7 @@ func (t *traffic) offer(ctx context.Context, stream history.Stream, copies, burs
 		for next := time.Now(); gateway.Sleep(ctx, time.Until(next)) == nil; next = next.Add(interval) {
 			for range burst {
 				slots <- struct{}{}
-				backends, event := t.balancer.pick(ctx, copies), t.recorder.NewEvent(stream)
+				backends, event := t.balancer.Pick(ctx, copies), t.recorder.NewEvent(stream)
 				t.senders.Go(func() {
 					t.race(backends, stream, event)
 					<-slots
@@ -95,7 +96,7 @@ func (t *traffic) offer(ctx context.Context, stream history.Stream, copies, burs
 	})
 }
 
-func (t *traffic) race(backends []*backend, stream history.Stream, event int) {
+func (t *traffic) race(backends []*trial.Backend, stream history.Stream, event int) {
 	if len(backends) == 0 {
 		return
 	}
@@ -110,25 +111,25 @@ func (t *traffic) race(backends []*backend, stream history.Stream, event int) {
 // insist submits an ordered event under its key until it is acknowledged.
 func (t *traffic) insist(ctx context.Context, event int) {
 	for {
-		backends := t.balancer.pick(ctx, 1)
-		if len(backends) == 0 || t.submit(backends[0], history.Ordered, event) || gateway.Sleep(ctx, probeInterval) != nil {
+		backends := t.balancer.Pick(ctx, 1)
+		if len(backends) == 0 || t.submit(backends[0], history.Ordered, event) || gateway.Sleep(ctx, retryInterval) != nil {
 			return
 		}
 	}
 }
 
 // probe sends one bulk event to a node, past the balancer.
-func (t *traffic) probe(backend *backend) {
+func (t *traffic) probe(backend *trial.Backend) {
 	t.senders.Go(func() { t.submit(backend, history.Bulk, t.recorder.NewEvent(history.Bulk)) })
 }
 
 // submit sends bulk events as inbound webhooks, and publishes the others with a key.
-func (t *traffic) submit(backend *backend, stream history.Stream, event int) (acknowledged bool) {
+func (t *traffic) submit(backend *trial.Backend, stream history.Stream, event int) (acknowledged bool) {
 	request, response := fasthttp.AcquireRequest(), fasthttp.AcquireResponse()
 	defer fasthttp.ReleaseRequest(request)
 	defer fasthttp.ReleaseResponse(response)
 	request.Header.SetMethod(fasthttp.MethodPost)
-	request.Header.SetHost(backend.client.Addr)
+	request.Header.SetHost(backend.Client.Addr)
 	request.Header.SetContentType("application/json")
 	request.SetRequestURI(t.inboundPath)
 	if stream != history.Bulk {
@@ -138,10 +139,10 @@ func (t *traffic) submit(backend *backend, stream history.Stream, event int) (ac
 	}
 	request.SetBodyRaw(t.bodies.Append(nil, event))
 
-	submission := history.Submission{Span: history.Span{Start: t.recorder.Now()}, Event: event, Node: backend.number}
+	submission := history.Submission{Span: history.Span{Start: t.recorder.Now()}, Event: event, Node: backend.Node.Number}
 	t.unanswered.Store(request, submission.Start)
 	defer t.unanswered.Delete(request)
-	if backend.client.Do(request, response) == nil {
+	if backend.Client.Do(request, response) == nil {
 		submission.Status, submission.EventID = response.StatusCode(), history.NewID(gjson.GetBytes(response.Body(), "id").Str)
 	}
 	submission.End = t.recorder.Now()
@@ -153,7 +154,7 @@ func (t *traffic) submit(backend *backend, stream history.Stream, event int) (ac
 func (t *traffic) awaitAnswers(ctx context.Context) error {
 	now := t.recorder.Now()
 	for waiting := true; waiting; {
-		if err := gateway.Sleep(ctx, probeInterval); err != nil {
+		if err := gateway.Sleep(ctx, retryInterval); err != nil {
 			return err
 		}
 		waiting = false

@@ -13,7 +13,7 @@ import (
 
 // Config describes a cluster, which may be a single node.
 type Config struct {
-	// Binary is the path of hookwheel; see Build.
+	// Binary is the path of the hookwheel that each node runs at first; see Build and BuildCommit.
 	Binary string
 	// Dir receives each node's data directory and log. The caller removes it.
 	Dir string
@@ -91,7 +91,7 @@ func (c *Cluster) StartAll(ctx context.Context) error {
 func (c *Cluster) AddNode() (*Node, error) {
 	c.named++
 	name := fmt.Sprintf("node%d", c.named)
-	node := &Node{Name: name, DataDir: filepath.Join(c.config.Dir, name), cluster: c}
+	node := &Node{Name: name, Number: c.named, Binary: c.config.Binary, DataDir: filepath.Join(c.config.Dir, name), cluster: c}
 	for _, addr := range []*string{&node.DataAddr, &node.ControlAddr, &node.ClusterAddr} {
 		port, err := ReservePort()
 		if err != nil {

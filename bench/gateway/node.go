@@ -15,13 +15,17 @@ import (
 // Node is one `hookwheel serve`: its addresses and data directory, which outlive
 // its processes. Change its fields only before a Start.
 type Node struct {
+	// Name is "node" and the Number, which counts from 1.
 	Name        string
+	Number      int
 	DataDir     string
 	DataAddr    string
 	ControlAddr string
 	ClusterAddr string
 	// AdvertiseAddr is where the other nodes reach this one; ClusterAddr at first.
 	AdvertiseAddr string
+	// Binary is the hookwheel that the node runs; the cluster's at first.
+	Binary string
 	// Args and Env are added to the command line and the environment.
 	Args []string
 	Env  []string
@@ -67,7 +71,7 @@ func (n *Node) serveCommand() *exec.Cmd {
 		args = append(args, n.cluster.joinArgs(n)...)
 		env = append(env, "HOOKWHEEL_CLUSTER_SECRET="+n.cluster.Secret)
 	}
-	command := exec.Command(config.Binary, slices.Concat(args, config.Args, n.Args)...)
+	command := exec.Command(n.Binary, slices.Concat(args, config.Args, n.Args)...)
 	command.Env = slices.Concat(neutralEnvironment(), env, n.Env)
 	return command
 }
@@ -75,11 +79,22 @@ func (n *Node) serveCommand() *exec.Cmd {
 // SetClock makes the node's system clock wrong by offset. It reaches only a process
 // that was started after the first call.
 func (n *Node) SetClock(offset time.Duration) error {
-	path := filepath.Join(n.cluster.config.Dir, n.Name+".clock")
-	if setting := "HOOKWHEEL_TEST_CLOCK_FILE=" + path; !slices.Contains(n.Env, setting) {
+	return n.setDuration("HOOKWHEEL_TEST_CLOCK_FILE", ".clock", offset)
+}
+
+// SetDiskDelay makes each fsync of the node's stores take that much longer. It
+// reaches only a process that was started after the first call.
+func (n *Node) SetDiskDelay(delay time.Duration) error {
+	return n.setDuration("HOOKWHEEL_TEST_DISK_DELAY_FILE", ".disk-delay", delay)
+}
+
+// setDuration writes a duration to a file, and names that file in an environment variable.
+func (n *Node) setDuration(variable, extension string, duration time.Duration) error {
+	path := filepath.Join(n.cluster.config.Dir, n.Name+extension)
+	if setting := variable + "=" + path; !slices.Contains(n.Env, setting) {
 		n.Env = append(n.Env, setting)
 	}
-	if err := os.WriteFile(path+".new", []byte(offset.String()), 0o600); err != nil {
+	if err := os.WriteFile(path+".new", []byte(duration.String()), 0o600); err != nil {
 		return err
 	}
 	return os.Rename(path+".new", path)
@@ -88,7 +103,7 @@ func (n *Node) SetClock(offset time.Duration) error {
 // Command prepares a client command, such as `hookwheel channel list`, that
 // talks to this node with the admin key.
 func (n *Node) Command(ctx context.Context, args ...string) *exec.Cmd {
-	command := exec.CommandContext(ctx, n.cluster.config.Binary, args...)
+	command := exec.CommandContext(ctx, n.Binary, args...)
 	command.Env = append(neutralEnvironment(),
 		"HOOKWHEEL_SERVER="+n.ControlURL(), "HOOKWHEEL_DATA_URL="+n.DataURL(), "HOOKWHEEL_KEY="+n.cluster.AdminKey)
 	command.SysProcAttr = childAttributes()

@@ -76,6 +76,21 @@ func (s *Session) Gateway(ctx context.Context, name string, nodes int) (gateway.
 	return gateway.Config{Binary: s.options.Binary, Dir: filepath.Join(s.Dir, name), Nodes: nodes}, err
 }
 
+// OldBinary checks the value of --old-binary and returns it. If that is empty, it
+// builds gateway.OldCommit.
+func (s *Session) OldBinary(ctx context.Context, given string) (binary string, err error) {
+	if given == "" {
+		s.Logf("building the hookwheel of commit %.7s", gateway.OldCommit)
+		binary, err = gateway.BuildCommit(ctx, gateway.OldCommit, s.Dir)
+	} else {
+		binary, err = exec.LookPath(given)
+	}
+	if err != nil {
+		return "", fmt.Errorf("--old-binary: %w", err)
+	}
+	return binary, nil
+}
+
 // Logf writes one line of progress. No step may be under way.
 func (s *Session) Logf(format string, args ...any) {
 	fmt.Fprintf(s.options.Progress, format+"\n", args...)

@@ -22,5 +22,7 @@ func chaosCommand() *cobra.Command {
 	flags.DurationVar(&config.Drain, "drain", config.Drain, "how long the backlog may stand still before it counts as stuck or lost")
 	flags.DurationVar(&config.MaxRecovery, "max-recovery", 0, "fail if work resumes later than this after a leader's kill -9 (default: only report it)")
 	flags.BoolVar(&config.PlantLoss, "plant-loss", false, "make the receiver swallow one delivery, which must fail the run")
+	flags.BoolVar(&config.MixedVersions, "mixed-versions", false, "found the cluster on --old-binary, and upgrade it over the first third of the faults")
+	flags.StringVar(&config.OldBinary, "old-binary", "", oldBinaryUsage)
 	return command
 }

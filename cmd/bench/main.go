@@ -14,8 +14,11 @@ import (
 	"github.com/spf13/cobra"
 	"golang.org/x/term"
 
+	"github.com/hookwheel/hookwheel/bench/gateway"
 	"github.com/hookwheel/hookwheel/bench/session"
 )
+
+var oldBinaryUsage = fmt.Sprintf("the hookwheel to upgrade from (default: build commit %.7s from git history)", gateway.OldCommit)
 
 func main() {
 	// A closed pipe must not end the process before it has cleaned up.

@@ -29,6 +29,15 @@ type Group struct {
 	Hashes map[string]string
 }
 
+// Equal reports whether every replica has a hash, and all have the same.
+func (g Group) Equal() bool {
+	distinct := map[string]bool{}
+	for _, hash := range g.Hashes {
+		distinct[hash] = true
+	}
+	return len(distinct) == 1 && !distinct[""]
+}
+
 // Rules are the settings that a history is held to.
 type Rules struct {
 	MinEvents      int
@@ -133,11 +142,7 @@ func equalReplicas(records Records, rules Rules) Invariant {
 		result.Expect(false, func() string { return "the cluster listed no groups" })
 	}
 	for _, group := range records.Groups {
-		distinct := map[string]bool{}
-		for _, hash := range group.Hashes {
-			distinct[hash] = true
-		}
-		result.Expect(len(group.Hashes) >= rules.Replicas && len(distinct) == 1 && !distinct[""],
+		result.Expect(len(group.Hashes) >= rules.Replicas && group.Equal(),
 			func() string { return fmt.Sprintf("%s: %v", group.Name, group.Hashes) })
 	}
 	return result

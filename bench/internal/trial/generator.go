@@ -30,6 +30,8 @@ const (
 type Target struct {
 	// Addrs are loopback host:port pairs; the connections are spread over them.
 	Addrs []string
+	// Balancer, if set, chooses the node for each request instead.
+	Balancer *Balancer
 	// Paths has the request target of each channel.
 	Paths   []string
 	Headers [][2]string
@@ -122,6 +124,11 @@ func (g *generator) send(ctx context.Context, connection int) error {
 			return fmt.Errorf("the limit of %d events was reached before the window ended; raise --max-events", g.config.MaxEvents)
 		}
 		due := g.awaitTurn(ctx, first)
+		if g.target.Balancer != nil {
+			for _, backend := range g.target.Balancer.Pick(ctx, 1) {
+				client = backend.Client
+			}
+		}
 		if ctx.Err() != nil {
 			return nil
 		}
@@ -139,7 +146,12 @@ func (g *generator) send(ctx context.Context, connection int) error {
 		if g.target.Sign != nil {
 			g.target.Sign(&request.Header, body)
 		}
-		g.settle(first, due, &response, client.Do(&request, &response))
+		err := client.Do(&request, &response)
+		if g.config.OnAnswer != nil {
+			g.config.OnAnswer(newAnswer(first%g.config.Channels, due, g.now(), &response, err))
+		}
+		g.settle(first, due, &response, err)
+		g.ledger.entry(first).answered.Store(true)
 		if cap(body) > keptBufferBytes {
 			body = nil
 		}
@@ -160,11 +172,16 @@ func (g *generator) awaitTurn(ctx context.Context, number int) time.Duration {
 	if g.config.Rate == 0 {
 		return now
 	}
-	due := time.Duration(g.began.Load()) + time.Duration(float64(number)/g.config.Rate*float64(time.Second))
+	due := time.Duration(g.began.Load()) + g.offsetOf(number)
 	if now >= due || gateway.Sleep(ctx, due-now) != nil {
 		return due
 	}
 	return min(g.now(), due+timerSlack)
+}
+
+// offsetOf is an event's place in the schedule of an open loop.
+func (t *Trial) offsetOf(number int) time.Duration {
+	return time.Duration(float64(number) / t.config.Rate * float64(time.Second))
 }
 
 func (g *generator) unsent() int64 {

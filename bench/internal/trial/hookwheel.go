@@ -69,7 +69,7 @@ func (t *Trial) Subscribe(ctx context.Context, cluster *gateway.Cluster, adjust 
 		target.Addrs = append(target.Addrs, node.DataAddr)
 	}
 	err := ForEach(ctx, t.config.Channels, func(ctx context.Context, i int) (err error) {
-		target.Paths[i], err = client.CreateChannel(ctx, &hookwheelv1.Channel{Name: new(ChannelName(i))})
+		target.Paths[i], err = client.CreateChannel(ctx, &hookwheelv1.Channel{Name: new(ChannelName(i)), Partition: t.partitionOf(i)})
 		return err
 	})
 	if err != nil {
@@ -77,6 +77,7 @@ func (t *Trial) Subscribe(ctx context.Context, cluster *gateway.Cluster, adjust 
 	}
 	return target, ForEach(ctx, t.config.Channels*t.config.FanOut, func(ctx context.Context, i int) error {
 		endpoint := NewEndpoint(fmt.Sprintf("load-%d", i), ChannelName(i/t.config.FanOut), t.Receiver.URL(i))
+		endpoint.Partition = t.partitionOf(i / t.config.FanOut)
 		if t.config.HTTPS {
 			endpoint.Tls = &hookwheelv1.Tls{CaCertificates: new(string(t.Receiver.Certificate))}
 		}
@@ -86,6 +87,14 @@ func (t *Trial) Subscribe(ctx context.Context, cluster *gateway.Cluster, adjust 
 		_, err := client.CreateEndpoint(ctx, endpoint)
 		return err
 	})
+}
+
+// partitionOf is nil if the gateway is to choose.
+func (t *Trial) partitionOf(channel int) *uint32 {
+	if t.config.Partitions == nil {
+		return nil
+	}
+	return &t.config.Partitions[channel]
 }
 
 // InBatches turns a target from Subscribe into one for batch publish.

@@ -31,6 +31,8 @@ type entry struct {
 	due          atomic.Int64
 	arrived      atomic.Uint64 // One bit for each recipient.
 	acknowledged atomic.Bool
+	// answered is set once the request has ended, with any outcome.
+	answered atomic.Bool
 }
 
 func newLedger(maxEvents, fanOut int) *ledger {

@@ -37,6 +37,8 @@ type Config struct {
 	// channel × FanOut. Both default to 1.
 	Channels int
 	FanOut   int
+	// Partitions, if set, has the partition of each channel and its endpoints.
+	Partitions []uint32
 
 	ReceiverAddr  string
 	HTTPS         bool
@@ -45,6 +47,8 @@ type Config struct {
 	Rewritten bool
 	// OnArrival, if set, is told of each first arrival within the window.
 	OnArrival func(at time.Duration)
+	// OnAnswer, if set, is told how each request ended.
+	OnAnswer func(Answer)
 }
 
 // Result is what a trial measured. Rates and latencies cover the window; counts
