@@ -245,7 +245,7 @@ func (row accessRow) requestsOrPath() []string {
 	if len(row.requests) > 0 || strings.HasPrefix(row.route, "rpc ") {
 		return row.requests
 	}
-	path := row.route[strings.Index(row.route, "/"):]
+	path := strings.TrimLeftFunc(row.route, func(r rune) bool { return r != '/' })
 	return []string{strings.NewReplacer("{project}", "default", "{id}", "none").Replace(path)}
 }
 

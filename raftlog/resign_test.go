@@ -3,8 +3,8 @@ package raftlog_test
 import (
 	"testing"
 
-	"github.com/hookwheel/hookwheel/raftlog/raftlogtest"
 	"github.com/hookwheel/hookwheel/raftlog"
+	"github.com/hookwheel/hookwheel/raftlog/raftlogtest"
 )
 
 func TestANodeThatMayNotLeadHandsOverEvenIfOnlyItCanBeElected(t *testing.T) {

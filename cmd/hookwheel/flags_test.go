@@ -2,6 +2,7 @@ package main
 
 import (
 	"io"
+	"slices"
 	"strings"
 	"testing"
 
@@ -14,7 +15,7 @@ func TestEveryFlagKeepsAllItsValuesOrRefusesARepeat(t *testing.T) {
 	walk(root, func(command *cobra.Command) {
 		check := func(flag *pflag.Flag) {
 			repeat := []string{"--" + flag.Name + "=first", "--" + flag.Name + "=second"}
-			line := append(strings.Fields(command.CommandPath())[1:], repeat...)
+			line := slices.Concat(strings.Fields(command.CommandPath())[1:], repeat)
 			if _, err := checkFlags(root, line); err != nil {
 				if refused++; !strings.Contains(err.Error(), "--"+flag.Name+" ") || strings.Contains(flag.Usage, "(repeatable)") {
 					t.Errorf("%q: %v, and its help is %q", line, err, flag.Usage)

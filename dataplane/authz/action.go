@@ -38,7 +38,7 @@ func Check(key *routing.Key, action Action) error {
 	_, method, isRPC := strings.Cut(strings.TrimPrefix(string(action), "/"), "/")
 	hasRole := slices.Contains(allowed.roles, key.Role)
 	switch {
-	case hasRole && !(allowed.wholeProject && Of(key).Confined()):
+	case hasRole && (!allowed.wholeProject || !Of(key).Confined()):
 		return nil
 	case len(allowed.roles) == 0:
 		return fmt.Errorf("%s is closed to every key", action)

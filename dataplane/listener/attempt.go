@@ -101,8 +101,8 @@ func (l *listener) attempt(d *delivery, setup *setup) {
 		l.fail(journalError(err))
 		return
 	}
-	if !time.Now().Before(offer.ExpireTime.AsTime()) { // The server records its death.
-		l.change(func() { l.gate.Withdrawn(); l.runningBytes -= d.bytes; l.drop(d) })
+	if !l.serverNow().Before(offer.ExpireTime.AsTime()) {
+		l.change(func() { l.postpone(d) })
 		return
 	}
 	policy := setup.retry
@@ -197,5 +197,17 @@ func (l *listener) settle(d *delivery, next time.Time) {
 	default:
 		d.Number++
 		l.schedule(d, next)
+	}
+}
+
+// postpone keeps a delivery that seems to have expired until the server says that it has ended, in case a clock is wrong.
+func (l *listener) postpone(d *delivery) {
+	const recheckAfter = 30 * time.Second
+	l.gate.Withdrawn()
+	d.running, l.runningBytes = false, l.runningBytes-d.bytes
+	if d.ended {
+		l.drop(d)
+	} else {
+		l.schedule(d, time.Now().Add(recheckAfter))
 	}
 }

@@ -13,6 +13,7 @@ import (
 	"fmt"
 	"net/http"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/hookwheel/hookwheel/dataplane/internal/dispatch"
@@ -88,6 +89,9 @@ type listener struct {
 	attempts         sync.WaitGroup
 	// Each of these holds a token if there may be something new to do.
 	wakePull, wakeReport chan struct{}
+
+	// serverAhead is how far the server's clock is ahead of this machine's, if they disagree.
+	serverAhead atomic.Int64
 
 	offers  atHand[string, *hookwheelv1.Offer]
 	reports atHand[journal.Attempt, *hookwheelv1.AttemptReport]

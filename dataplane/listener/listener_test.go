@@ -21,13 +21,19 @@ import (
 )
 
 // attemptAll runs a listener against a server that makes these offers, until each has had an attempt.
-func attemptAll(t *testing.T, settings *hookwheelv1.ListenerSettings, offers []*hookwheelv1.Offer, app http.HandlerFunc) (attempts []Attempt) {
+func attemptAll(t *testing.T, settings *hookwheelv1.ListenerSettings, offers []*hookwheelv1.Offer, app http.HandlerFunc) []Attempt {
+	return attemptAllAt(t, time.Now(), settings, offers, app)
+}
+
+// attemptAllAt is attemptAll with the time that the server's clock shows.
+func attemptAllAt(t *testing.T, serverNow time.Time, settings *hookwheelv1.ListenerSettings, offers []*hookwheelv1.Offer, app http.HandlerFunc) (attempts []Attempt) {
 	for n, offer := range offers {
-		offer.Delivery, offer.Attempt, offer.ExpireTime = fmt.Sprint("dlv_", n), 1, timestamppb.New(time.Now().Add(time.Hour))
+		offer.Delivery, offer.Attempt, offer.ExpireTime = fmt.Sprint("dlv_", n), 1, timestamppb.New(serverNow.Add(time.Hour))
 	}
 	var offered atomic.Bool
 	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, request *http.Request) {
 		w.Header().Set("Content-Type", protoType)
+		w.Header().Set("Date", serverNow.UTC().Format(http.TimeFormat))
 		switch _, _ = io.Copy(io.Discard, request.Body); {
 		case strings.HasSuffix(request.URL.Path, "/report"):
 		case offered.Swap(true):
@@ -60,6 +66,14 @@ func attemptAll(t *testing.T, settings *hookwheelv1.ListenerSettings, offers []*
 		attempts = append(attempts, attempt)
 	}
 	return attempts
+}
+
+func TestAListenerWhoseClockIsAheadDeliversByTheServers(t *testing.T) {
+	serverNow := time.Now().Add(-40 * 24 * time.Hour)
+	attempts := attemptAllAt(t, serverNow, new(hookwheelv1.ListenerSettings), []*hookwheelv1.Offer{{}}, func(http.ResponseWriter, *http.Request) {})
+	if attempts[0].Status != http.StatusOK {
+		t.Fatalf("the attempt is %+v", attempts[0])
+	}
 }
 
 func TestTheServerCannotSteerARequest(t *testing.T) {

@@ -64,7 +64,10 @@ func (l *listener) call(ctx context.Context, path string, request, answer proto.
 		body, err = readAnswer(response, func() { watchdog.Reset(l.StallTimeout) })
 	}
 	if err == nil {
-		return decode(response, body, answer)
+		if err = decode(response, body, answer); err == nil {
+			l.noteServerTime(response.Header.Get("Date"))
+		}
+		return err
 	}
 	l.HTTP.CloseIdleConnections() // They went the same way.
 	if errors.Is(context.Cause(ctx), errStalled) {
@@ -75,6 +78,17 @@ func (l *listener) call(ctx context.Context, path string, request, answer proto.
 	}
 	return transient{err}
 }
+
+func (l *listener) noteServerTime(date string) {
+	var ahead time.Duration
+	if at, err := http.ParseTime(date); err == nil && time.Until(at).Abs() > clock.MaxSkew {
+		ahead = time.Until(at)
+	}
+	l.serverAhead.Store(int64(ahead))
+}
+
+// serverNow returns the time by the server's clock, which deadlines are set by.
+func (l *listener) serverNow() time.Time { return time.Now().Add(time.Duration(l.serverAhead.Load())) }
 
 // progressReader calls moved after each read.
 type progressReader struct {

@@ -95,10 +95,17 @@ func (n *node) readAPI(key string) (answers map[string]string) {
 // readDashboard signs in and follows every link.
 func (n *node) readDashboard(key string) (pages map[string]string) {
 	client := &http.Client{Jar: must(cookiejar.New(nil))(n.t), Transport: n.http.Transport}
-	must(client.PostForm(n.ControlURL()+"/sign-in", url.Values{"key": {key}}))(n.t).Body.Close()
+	signedIn, err := client.PostForm(n.ControlURL()+"/sign-in", url.Values{"key": {key}})
+	if err != nil {
+		n.t.Fatal(err)
+	}
+	signedIn.Body.Close()
 	pages = make(map[string]string)
 	for paths, next := []string{"/projects/default"}, 0; next < len(paths); next++ {
-		response := must(client.Get(n.ControlURL() + paths[next]))(n.t)
+		response, err := client.Get(n.ControlURL() + paths[next])
+		if err != nil {
+			n.t.Fatal(err)
+		}
 		if response.Header.Get("Content-Type") != "text/event-stream" {
 			pages[paths[next]] = string(must(io.ReadAll(response.Body))(n.t))
 		}
@@ -232,7 +239,10 @@ func TestAViewerReadsNoCredential(t *testing.T) {
 	seen["job get"], seen["the node's log"] = succeed(t, asViewer), n.Process().Log()
 	request := must(http.NewRequest(http.MethodGet, n.DataURL()+"/v1/jobs/"+job, nil))(t)
 	request.Header.Set("Authorization", "Bearer "+viewer)
-	response := must(n.http.Do(request))(t)
+	response, err := n.http.Do(request)
+	if err != nil {
+		t.Fatal(err)
+	}
 	defer response.Body.Close()
 	seen["the data plane's job"] = string(must(io.ReadAll(response.Body))(t))
 	for place, text := range seen {

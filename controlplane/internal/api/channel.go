@@ -15,7 +15,7 @@ func (s channelService) CreateChannel(ctx context.Context, request *hookwheelv1.
 	return response, s.update(ctx, ownerOf(request.Project, request.Channel), func(scope *catalog.Scope) error {
 		channel, err := scope.CreateChannel(request.Channel)
 		if err == nil {
-			response.Channel = s.showChannel(ctx, channel)
+			response.Channel = s.showChannel(channel)
 		}
 		return err
 	})
@@ -26,7 +26,7 @@ func (s channelService) GetChannel(ctx context.Context, request *hookwheelv1.Get
 	return response, s.view(ctx, request.Project, func(scope *catalog.Scope) error {
 		channel, err := scope.Channel(request.Id)
 		if err == nil {
-			response.Channel = s.showChannel(ctx, channel)
+			response.Channel = s.showChannel(channel)
 		}
 		return err
 	})
@@ -41,7 +41,7 @@ func (s channelService) ListChannels(ctx context.Context, request *hookwheelv1.L
 	return response, s.view(ctx, request.Project, func(scope *catalog.Scope) error {
 		page := scope.Channels(wanted)
 		for _, channel := range page.Items {
-			response.Channels = append(response.Channels, s.showChannel(ctx, channel))
+			response.Channels = append(response.Channels, s.showChannel(channel))
 		}
 		response.NextPageToken = pageToken(ids.Channel, page.Next)
 		return nil
@@ -54,7 +54,7 @@ func (s channelService) UpdateChannel(ctx context.Context, request *hookwheelv1.
 	return response, s.update(ctx, request.Project, func(scope *catalog.Scope) error {
 		channel, err := scope.UpdateChannel(request.Id, edit)
 		if err == nil {
-			response.Channel = s.showChannel(ctx, channel)
+			response.Channel = s.showChannel(channel)
 		}
 		return err
 	})
@@ -71,7 +71,7 @@ func (s channelService) RotateChannelToken(ctx context.Context, request *hookwhe
 	return response, s.update(ctx, request.Project, func(scope *catalog.Scope) error {
 		channel, err := scope.RotateChannelToken(request.Id)
 		if err == nil {
-			response.Channel = s.showChannel(ctx, channel)
+			response.Channel = s.showChannel(channel)
 		}
 		return err
 	})

@@ -1,7 +1,6 @@
 package api
 
 import (
-	"context"
 	"strings"
 
 	"google.golang.org/protobuf/proto"
@@ -24,7 +23,7 @@ func showProject(stored *record.Project) *hookwheelv1.Project {
 	return project
 }
 
-func (s *Server) showChannel(_ context.Context, stored *record.Channel) *hookwheelv1.Channel {
+func (s *Server) showChannel(stored *record.Channel) *hookwheelv1.Channel {
 	channel := proto.CloneOf(stored.Settings)
 	mask.Fields(channel, stored.Provenance.GetSecretFields())
 	showSpan(channel.Retry)

@@ -75,7 +75,7 @@ func (m *model) agree(scope Scope, filter fmt.Stringer, got, want []string) int 
 	slices.Sort(want)
 	slices.Reverse(want)
 	if !slices.Equal(got, want) {
-		m.t.Fatalf("scope %x, filter {%v}, budget %d:\n got %q\nwant %q", scope, filter, m.client.records, got, want)
+		m.t.Fatalf("scope %v, filter {%v}, budget %d:\n got %q\nwant %q", scope, filter, m.client.records, got, want)
 	}
 	return len(want)
 }
@@ -174,7 +174,7 @@ func (m *model) checkDeliveries() int {
 	count, err := m.client.Count(m.t.Context(), scope, filter)
 	must(m.t, err)
 	if count.Count > int64(len(want)) || count.Exact && count.Count < int64(len(want)) || !count.Exact && m.client.records == scanRecords {
-		m.t.Fatalf("scope %x, filter {%v}: counted {%v} of %d", scope, filter, count, len(want))
+		m.t.Fatalf("scope %v, filter {%v}: counted {%v} of %d", scope, filter, count, len(want))
 	}
 	return m.agree(scope, filter, got, want)
 }

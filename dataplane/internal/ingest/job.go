@@ -217,7 +217,7 @@ func (s *Server) answerJob(x *exchange, call func(ctx context.Context, project, 
 	if err != nil {
 		return unavailable("the job cannot be reached now, so ask again: %v", err)
 	}
-	reader := mask.Reader{Trusted: x.key.Role != hookwheelv1.Role_ROLE_VIEWER}
+	reader := mask.Reader{Trusted: authz.Allows(x.key, authz.SubmitJobs)}
 	reader.Mask(job)
 	answer, err := protojson.MarshalOptions{UseProtoNames: true, EmitDefaultValues: true}.Marshal(job)
 	if err != nil {

@@ -137,7 +137,8 @@ func (s *Subject) openForm(body view.Body) {
 	if len(members) > len("}") {
 		merged = append(merged, ',')
 	}
-	s.document.root.raw = append(merged, members...)
+	merged = append(merged, members...)
+	s.document.root.raw = merged
 }
 
 // fieldMap gives each name its value, or a list if it has several.
