@@ -120,6 +120,10 @@ func (c *copier) run(ctx context.Context) {
 		if err == nil || ctx.Err() != nil {
 			return
 		}
+		// The files stay. A leader that sends keys instead would wait for this copy for ever.
+		if time.Since(c.latestOrder().receivedAt) > orderLife && !errors.Is(err, errNoRoom) {
+			return
+		}
 		progress, _ := g.Copy()
 		if failingSince.IsZero() || progress.DoneBytes > before.DoneBytes {
 			failingSince = time.Now()

@@ -19,7 +19,7 @@ const (
 	// lastRoundIntervals is the size, in truncation intervals, of a round that is short enough to be the last.
 	lastRoundIntervals = 8
 	// busyPauseRatio is how long a copy pauses for the time that it has worked, while either node has live traffic.
-	busyPauseRatio = 1.0
+	busyPauseRatio = 0.2
 	shortestPause  = 2 * time.Millisecond
 	partialFile    = "partial"
 )
@@ -41,12 +41,11 @@ func (c *copier) copyFrom(ctx context.Context, source *copySource) error {
 	g := c.group
 	if !g.config.Small {
 		c.longRound.Store(true)
-		select {
-		case g.host.receiving <- struct{}{}:
-			defer func() { <-g.host.receiving }()
-		case <-ctx.Done():
-			return ctx.Err()
+		release, err := c.awaitTurn(ctx)
+		if err != nil {
+			return err
 		}
+		defer release()
 	}
 	conn, err := g.host.network.Connect(ctx, source.Node, wire.Service{Name: serviceFiles, Group: uint32(g.config.ID)})
 	if errors.Is(err, wire.ErrNotOffered) {
@@ -81,6 +80,21 @@ func (c *copier) copyFrom(ctx context.Context, source *copySource) error {
 		}
 	}
 	return nil
+}
+
+// awaitTurn waits until no other replica on this host is being filled, or the group is waiting for this one.
+func (c *copier) awaitTurn(ctx context.Context) (release func(), err error) {
+	turn := c.group.host.receiving
+	for !c.latestOrder().urgent && c.needed() {
+		select {
+		case turn <- struct{}{}:
+			return func() { <-turn }, nil
+		case <-time.After(orderInterval):
+		case <-ctx.Done():
+			return nil, ctx.Err()
+		}
+	}
+	return func() {}, nil
 }
 
 func (f *fetcher) ask(ctx context.Context, numbers ...uint64) ([]byte, error) {

@@ -218,3 +218,54 @@ func TestADamagedReplicaStaysClosedUntilItIsRemovedAndIsThenFilledAgain(t *testi
 		})
 	}
 }
+
+func TestOneReplicaOfADamagedLogIsFilledAgainWhileAnotherWaits(t *testing.T) {
+	t.Parallel()
+	const other raftlog.GroupID = 2
+	var found []raftlog.Damage
+	c := startCluster(t, 1, []raftlog.GroupID{large, other}, func(_ int, config *raftlog.Config) { config.Damage = found })
+	c.put(0, other, "k", 1)
+	c.Kill(0)
+	start := func(host *raftlog.Host, id raftlog.GroupID) error {
+		_, err := host.Start(raftlog.GroupConfig{ID: id, Machine: new(keyValues), Format: 1})
+		return err
+	}
+	found = []raftlog.Damage{{SharedLog: true}}
+	host, err := c.Open(0)
+	must(t, err)
+	must(t, errors.Join(host.Remove(large), start(host, large)))
+	// The other must not come back without its log, even when nobody remembers the damage.
+	c.Crash(0)
+	found = nil
+	host, err = c.Open(0)
+	must(t, err)
+	if err := start(host, other); !errors.Is(err, raftlog.ErrAwaitsRemoval) {
+		t.Fatalf("starting the replica that lost its log: %v", err)
+	}
+}
+
+func TestALeaderCountsAFilledFollowerOnlyForAnEntryOfItsOwn(t *testing.T) {
+	t.Parallel()
+	c := startCluster(t, 3, only(large))
+	deposed := c.Leader(large)
+	follower := (deposed + 1) % 3
+	c.expect(follower, large, nil, 0)
+	c.expect(deposed, large, nil, 0)
+	if !raftlog.CountsFollower(c.group(deposed, large), raftlogtest.ID(follower)) {
+		t.Fatal("a follower with the same entries does not count")
+	}
+	// The old leader gets entries at the indexes at which its successor commits others.
+	c.Stop(deposed)
+	c.expect(follower, large, nil, 0)
+	c.Stop((deposed + 2) % 3)
+	raftlogtest.Eventually(t, "nobody leads", func() bool { return c.group(follower, large).Status().Role != raftlog.Leader })
+	host, err := c.Open(deposed)
+	must(t, err)
+	must(t, raftlog.AppendUncommitted(host, large, 20))
+	raftlog.StopVoting(host)
+	g, err := host.Start(raftlog.GroupConfig{ID: large, Machine: new(keyValues), Format: 1})
+	must(t, err)
+	if raftlog.CountsFollower(g, raftlogtest.ID(follower)) {
+		t.Fatal("a follower with another leader's entries counts")
+	}
+}

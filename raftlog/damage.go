@@ -17,6 +17,9 @@ import (
 // replica may have forgotten entries or a vote, so its group must first commit the removal
 // of this node. Remove then erases it, and the node can be added again as an empty one.
 
+// lostLogMarker is an empty file of each replica whose log went with a damaged shared log.
+const lostLogMarker = "LOG-LOST"
+
 // Damage says which replicas a damaged file belongs to.
 type Damage struct {
 	// SharedLog means every replica that is not small. Otherwise it is only Group.
@@ -71,6 +74,9 @@ func (h *Host) Damage() []Damage {
 
 // DamageTo returns the damage that keeps a stored replica from starting.
 func (h *Host) DamageTo(id GroupID) (Damage, bool) {
+	if h.disk.Exists(h.groupPath(id, lostLogMarker)) {
+		return Damage{Group: id, Cause: "its log was in a file that was damaged"}, true
+	}
 	for _, damage := range h.Damage() {
 		if damage.SharedLog && h.sharesLog(id) || !damage.SharedLog && damage.Group == id {
 			return damage, true
@@ -81,12 +87,29 @@ func (h *Host) DamageTo(id GroupID) (Damage, bool) {
 
 func (h *Host) sharesLog(id GroupID) bool { return h.disk.Exists(h.groupPath(id, sharedMarker)) }
 
-func (h *Host) forgetDamage(id GroupID) error {
+// forgetDamage follows the removal of a replica. sharedLog says that its entries were in the shared log.
+func (h *Host) forgetDamage(id GroupID, sharedLog bool) error {
 	h.dropDamage(func(damage Damage) bool { return !damage.SharedLog && damage.Group == id })
-	if h.logs.Load() != nil {
+	if h.logs.Load() != nil || !sharedLog {
 		return nil
 	}
+	// The removal shows that there are peers to repair from, so the erased replica need not wait for the others.
+	sharing, err := h.sharingLog()
+	for _, other := range sharing {
+		err = errors.Join(err, h.disk.WriteFile(h.groupPath(other, lostLogMarker), nil))
+	}
+	if err != nil {
+		return err
+	}
 	return h.openOrReplaceLogs()
+}
+
+// sharingLog returns the stored replicas whose entries are in the shared log.
+func (h *Host) sharingLog() ([]GroupID, error) {
+	stored, err := h.Stored()
+	return slices.DeleteFunc(stored, func(id GroupID) bool {
+		return !h.sharesLog(id) || h.disk.Exists(h.groupPath(id, lostLogMarker))
+	}), err
 }
 
 func (h *Host) dropDamage(mended func(Damage) bool) {
@@ -100,8 +123,7 @@ func (h *Host) dropDamage(mended func(Damage) bool) {
 func (h *Host) openOrReplaceLogs() error {
 	inLog := func(damage Damage) bool { return damage.SharedLog }
 	if slices.ContainsFunc(h.Damage(), inLog) {
-		stored, err := h.Stored()
-		if err != nil || slices.ContainsFunc(stored, h.sharesLog) {
+		if sharing, err := h.sharingLog(); err != nil || len(sharing) > 0 {
 			return err
 		}
 		if err := segment.Delete(h.disk, h.path(logDir)); err != nil {

@@ -31,6 +31,10 @@ func (t *transport) chooseEntries(node NodeID, request *raft.AppendEntriesReques
 			return t.awaitCommit(entry.Index, request.Term)
 		}
 	}
+	// While Raft searches for where the follower's log matches, most requests are refused.
+	if t.progress(node, request.Term).match == 0 {
+		return nil
+	}
 	next := request.PrevLogEntry + uint64(len(request.Entries)) + 1
 	for ; len(request.Entries) > 0 && next <= committed && size < catchUpBytes && len(request.Entries) < catchUpEntries; next++ {
 		entry := new(raft.Log)

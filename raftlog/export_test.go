@@ -24,3 +24,16 @@ func RestartRaft(g *Group) { g.restart(g.consensus.Load()) }
 
 // StopOfferingCopies makes a host look like one of cluster version 1 to its leaders.
 func StopOfferingCopies(h *Host) { h.network.Withdraw(serviceCopyOrder) }
+
+// StopVoting keeps Raft's messages from reaching a host.
+func StopVoting(h *Host) { h.network.Withdraw(serviceRaft) }
+
+// CountsFollower reports whether a replica, as a leader, would take a follower's answer to an order for a match.
+func CountsFollower(g *Group, node NodeID) bool {
+	c := g.consensus.Load()
+	state, err := c.orderCopy(node, c.raft.CurrentTerm(), 0)
+	if err != nil {
+		panic(err)
+	}
+	return state.applied != nil
+}

@@ -244,10 +244,11 @@ func (h *Host) Remove(id GroupID) error {
 				return err
 			}
 		}
+		sharedLog := h.sharesLog(id)
 		if err := h.erase(id); err != nil {
 			return err
 		}
-		return h.forgetDamage(id)
+		return h.forgetDamage(id, sharedLog)
 	})
 }
 

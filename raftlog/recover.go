@@ -57,6 +57,9 @@ func (h *Host) withStopped(id GroupID, work func(*stores, *logstore.Log) error) 
 		if !h.disk.Exists(h.groupPath(id)) {
 			return errors.New("this node has none")
 		}
+		if damage, found := h.DamageTo(id); found {
+			return fmt.Errorf("%w: %s", ErrDamaged, damage.Cause)
+		}
 		s, err := openStores(h, id, !h.sharesLog(id))
 		if err != nil {
 			return err

@@ -120,6 +120,9 @@ func (t *transport) AppendEntries(id raft.ServerID, _ raft.ServerAddress, reques
 		notice := raft.AppendEntriesRequest{Term: request.Term, PrevLogEntry: last.Index, PrevLogTerm: last.Term, LeaderCommitIndex: last.Index}
 		t.c.tasks.Go(func() { t.announceCommit(node, &notice) })
 	}
+	if err == nil {
+		t.skipAhead(node, request, response)
+	}
 	return err
 }
 
@@ -192,12 +195,22 @@ func (t *transport) InstallSnapshot(id raft.ServerID, _ raft.ServerAddress, requ
 	<-t.ready
 	node := NodeID(id)
 	return t.persevere(node, request.Term, orderInterval, func() error {
-		index, err := t.c.orderCopy(node, request.Term)
-		if errors.Is(err, wire.ErrNotOffered) {
-			index, err = t.c.sendKeys(node, request.Term)
+		first, _ := t.c.log.Bounds()
+		state, err := t.c.orderCopy(node, request.Term, first)
+		meta := data.(*snapshotOrder).meta
+		switch {
+		case errors.Is(err, wire.ErrNotOffered):
+			meta.Index, err = t.c.sendKeys(node, request.Term)
+		case err != nil:
+		case state.term > request.Term:
+			*response = raft.InstallSnapshotResponse{Term: state.term}
+			return nil
+		case state.applied == nil:
+			err = errStillCopying
+		default:
+			meta.Index = state.applied.Index
 		}
 		if err == nil {
-			data.(*snapshotOrder).meta.Index = index
 			*response = raft.InstallSnapshotResponse{Term: request.Term, Success: true}
 		}
 		return err

@@ -37,7 +37,7 @@ type Guard struct {
 	// step is the least by which Now has been away from Confirmed, in one direction, for stood.
 	step, stood time.Duration
 	checkedAt   time.Duration
-	// isNew is true until a node with no record has heard from a peer.
+	// isNew is true until a node with no record has founded a cluster, or has taken over a member's confirmed time.
 	isNew  bool
 	alarms map[*guardAlarm]struct{}
 }
@@ -55,7 +55,7 @@ type Record struct {
 }
 
 // NewGuard returns a guard of the clock that system reads. It uses monotonic only to
-// measure time. With a zero record it takes the system clock on trust.
+// measure time. A new node has a zero record.
 func NewGuard(monotonic Clock, system func() time.Time, last Record) *Guard {
 	g := &Guard{
 		monotonic: monotonic, system: system, origin: monotonic.Now(),
@@ -121,7 +121,17 @@ func (g *Guard) Alarm(at time.Time, ring func()) (stop func()) {
 func (g *Guard) Record() Record {
 	g.mu.Lock()
 	defer g.mu.Unlock()
+	if g.isNew {
+		return Record{}
+	}
 	return Record{Confirmed: g.Confirmed().UTC(), Step: g.step, Stood: g.stood}
+}
+
+// Trust takes the system clock of a new node as confirmed. It is for a cluster's founders, who have nobody to go by.
+func (g *Guard) Trust() {
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	g.isNew = false
 }
 
 // Reading is what one node tells the others of its clock. A zero time is unknown.
@@ -222,21 +232,18 @@ func (g *Guard) confirm(now time.Duration, peers []Reading) {
 	g.confirmed.Store(int64(confirmed))
 }
 
-// confirmedByPeers returns the offset nearest to now that this node, or a peer whose
-// clock agrees with now, has confirmed. A new node takes over such a peer's doubts too.
+// confirmedByPeers returns the offset nearest to now that this node, or a peer whose clock
+// agrees with now, has confirmed. A new node starts from any peer's in place of its own.
 func (g *Guard) confirmedByPeers(now time.Duration, peers []Reading) time.Duration {
-	confirmed, isNew := time.Duration(g.confirmed.Load()), g.isNew
+	confirmed := time.Duration(g.confirmed.Load())
 	for _, peer := range peers {
-		if peer.System.IsZero() || !agree(now, g.offsetOf(peer.System)) {
-			continue
-		}
-		g.isNew = false
 		if peer.Confirmed.IsZero() {
 			continue
 		}
 		theirs := g.offsetOf(peer.Confirmed)
-		if isNew || agree(now, theirs) || (now-theirs).Abs()+MaxSkew < (now-confirmed).Abs() {
-			confirmed, isNew = theirs, false
+		nearer := agree(now, theirs) || (now-theirs).Abs()+MaxSkew < (now-confirmed).Abs()
+		if g.isNew || nearer && agree(now, g.offsetOf(peer.System)) {
+			confirmed, g.isNew = theirs, false
 		}
 	}
 	return confirmed

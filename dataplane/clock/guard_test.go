@@ -17,7 +17,14 @@ type machine struct {
 
 func newTruth() *Manual { return NewManual(time.UnixMilli(1_800_000_000_000)) }
 
+// newMachine returns a founder.
 func newMachine(truth *Manual, clockError time.Duration) *machine {
+	m := newJoiner(truth, clockError)
+	m.Trust()
+	return m
+}
+
+func newJoiner(truth *Manual, clockError time.Duration) *machine {
 	m := &machine{truth: truth, error: clockError}
 	m.start(Record{})
 	return m
@@ -143,9 +150,20 @@ func TestAStepOfEveryClockIsNotBelievedEvenByANodeThatJoinsAfterIt(t *testing.T)
 	for _, m := range cluster {
 		m.error = 40 * day
 	}
-	cluster = append(cluster, newMachine(truth, 40*day))
+	cluster = append(cluster, newJoiner(truth, 40*day))
 	checkAll(cluster...)
 	checkAll(cluster...)
+	for _, m := range cluster {
+		m.want(t, 40*day, 0, 40*day)
+	}
+}
+
+func TestJoinersWithOneWrongClockConfirmNothingThoughTheyAreAMajority(t *testing.T) {
+	truth := newTruth()
+	cluster := []*machine{newJoiner(truth, 40*day), newJoiner(truth, 40*day), newMachine(truth, 0)}
+	for range 3 {
+		checkAll(cluster...)
+	}
 	for _, m := range cluster {
 		m.want(t, 40*day, 0, 40*day)
 	}

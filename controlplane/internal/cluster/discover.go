@@ -183,6 +183,7 @@ func (c *Cluster) adopt(clusterID string, founding *clusterpb.Founding) error {
 	if founding == nil {
 		c.logger.Info("joined a cluster", "cluster", clusterID)
 	} else {
+		c.config.Clock.Trust()
 		c.logger.Info("founded a cluster", "cluster", clusterID, "nodes", len(founding.Members), "partitions", founding.Partitions)
 	}
 	return nil
