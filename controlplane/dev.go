@@ -142,24 +142,40 @@ func endpointURLs(scope *catalog.Scope) (urls []string, err error) {
 	}
 }
 
-// checkDefaultEgressSuffices returns what may need more than the default policy.
+// checkDefaultEgressSuffices returns an error if an endpoint's URL or a pending
+// job needs more than the default policy.
 func (n *Node) checkDefaultEgressSuffices(ctx context.Context, urls []string) error {
 	checked := map[egress.Destination]bool{}
+	check := func(caller, url string) error {
+		if _, destination, err := egress.ParseURL(url); err == nil && !checked[destination] {
+			checked[destination] = true
+			if n.guard.CheckURL(ctx, nil, url, nil) != nil {
+				return fmt.Errorf("%s needs them to call %s", caller, destination.Host)
+			}
+		}
+		return nil
+	}
 	for _, url := range urls {
-		_, destination, err := egress.ParseURL(url)
-		if err != nil || checked[destination] {
-			continue
-		}
-		checked[destination] = true
-		if n.guard.CheckURL(ctx, nil, url, nil) != nil {
-			return fmt.Errorf("an endpoint needs them to call %s", destination.Host)
+		if err := check("an endpoint", url); err != nil {
+			return err
 		}
 	}
-	jobs, err := n.plane.History().Jobs(ctx, n.table.FindProject(catalog.DefaultProject).ID, nil, dataplane.Paging{Size: 1})
-	if len(jobs.Items) > 0 || !jobs.Next.IsZero() {
-		return errors.New("the project has jobs, which may need them")
+	project := n.table.FindProject(catalog.DefaultProject).ID
+	pending := &hookwheelv1.JobFilter{Statuses: []hookwheelv1.DeliveryStatus{hookwheelv1.DeliveryStatus_DELIVERY_STATUS_PENDING}}
+	for paging := (dataplane.Paging{Size: cleanUpPageSize}); ; {
+		jobs, err := n.plane.History().Jobs(ctx, project, pending, paging)
+		if err != nil {
+			return err
+		}
+		for _, job := range jobs.Items {
+			if err := check("a pending job", job.Url); err != nil {
+				return err
+			}
+		}
+		if paging.Before = jobs.Next; jobs.Next.IsZero() {
+			return ctx.Err()
+		}
 	}
-	return errors.Join(err, ctx.Err())
 }
 
 // created is what the settings of a key and of an endpoint have.

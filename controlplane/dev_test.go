@@ -71,8 +71,12 @@ func TestAnEgressPolicyThatDevStoredIsTakenBack(t *testing.T) {
 		"an endpoint needs it": {kept: true, logged: "an endpoint needs them", after: func(admin *user) {
 			admin.ok(createEndpoint, `{"endpoint": {"name": "billing", "url": "http://127.0.0.1:1/hooks"}}`)
 		}},
-		"a job may need it": {kept: true, logged: "has jobs", after: func(admin *user) {
+		"a pending job needs it": {kept: true, logged: "a pending job needs them", after: func(admin *user) {
+			admin.data(http.MethodPost, "/v1/jobs", `{"url": "http://u:p@`+admin.DataAddr()+`/nothing", "retry": {"schedule": ["3600s"]}}`)
+		}},
+		"a job has ended": {logged: "removed the egress policy", after: func(admin *user) {
 			admin.data(http.MethodPost, "/v1/jobs", `{"url": "http://`+admin.DataAddr()+`/healthz", "method": "GET"}`)
+			admin.await("JobService/ListJobs", `{}`, "jobs.0.delivery.status", "DELIVERY_STATUS_SUCCEEDED")
 		}},
 		"an admin set one before": {kept: true, logged: "an admin had set", before: func(admin *user) { admin.ok("ProjectService/UpdateProject", ownPolicy) }},
 		"an admin set one since":  {kept: true, after: func(admin *user) { admin.ok("ProjectService/UpdateProject", ownPolicy) }},

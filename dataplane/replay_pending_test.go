@@ -139,8 +139,8 @@ func TestReplayDoesNotSendWhatSucceededWhileItRan(t *testing.T) {
 	message := replayOf(&deliveryFilter{Ids: []string{ids.Delivery.Format(delivery)}})
 	message.CreateTime = timestamppb.New(r.clock.Now())
 
-	// The partition learns of the replay only after the delivery has succeeded.
-	r.clock.Advance(time.Second)
+	// The partition learns of the replay late, and only after the delivery has succeeded.
+	r.clock.Advance(time.Minute)
 	r.edit(endpoint, func(e *hookwheelv1.Endpoint) { e.Paused = new(false) })
 	r.awaitSuccess(delivery)
 	r.awaitEnding(r.replay(message), &record.Counts{Selected: 1, Pending: 1})

@@ -5,6 +5,7 @@ import (
 
 	"github.com/hookwheel/hookwheel/dataplane/ids"
 	"github.com/hookwheel/hookwheel/dataplane/routing"
+	hookwheelv1 "github.com/hookwheel/hookwheel/proto/hookwheel/v1"
 )
 
 // NoEndpoint is an id that no endpoint has. An empty list of endpoints selects
@@ -39,15 +40,32 @@ func (c Confinement) Covers(channels []ids.ID) bool {
 //
 // The key must reach every one of those channels, or it could redirect another's
 // events. That does not tell two owners apart on a channel that they share, so
-// the maker counts too: two keys are different owners if each has a channel that
-// the other lacks.
-func (c Confinement) Owns(channels []ids.ID, maker Confinement) bool {
-	return c.Covers(channels) && (c.Covers(maker) || maker.Covers(c))
+// the maker counts too. An endpoint with no confined maker is the key's only if it
+// could be no other owner's.
+func (c Confinement) Owns(table *routing.Table, channels []ids.ID, maker Confinement) bool {
+	switch {
+	case !c.Confined():
+		return true
+	case !c.Covers(channels):
+		return false
+	case !maker.Confined():
+		return !table.AnyKeyConfinedTo(channels, c.isAnotherOwner)
+	}
+	// A wider key must share with the maker a channel that the endpoint does not
+	// have, since any other subscriber's key has the endpoint's channels too.
+	unsubscribed := func(channel ids.ID) bool { return !slices.Contains(channels, channel) }
+	return slices.Equal(c, maker) || c.Covers(maker) && slices.ContainsFunc(maker, unsubscribed)
+}
+
+// isAnotherOwner reports whether a confined key reads endpoints, and has other channels than c.
+func (c Confinement) isAnotherOwner(key *routing.Key) bool {
+	reads := key.Role == hookwheelv1.Role_ROLE_OPERATOR || key.Role == hookwheelv1.Role_ROLE_VIEWER
+	return reads && !slices.Equal(c, Of(key))
 }
 
 // OwnsEndpoint is Owns for an endpoint in the routing table.
-func (c Confinement) OwnsEndpoint(endpoint *routing.Endpoint) bool {
-	return c.Owns(endpoint.Channels, endpoint.MakerChannels)
+func (c Confinement) OwnsEndpoint(table *routing.Table, endpoint *routing.Endpoint) bool {
+	return c.Owns(table, endpoint.Channels, endpoint.MakerChannels)
 }
 
 // Endpoints returns the ids of the endpoints that a confined key owns now, in
@@ -56,7 +74,7 @@ func (c Confinement) Endpoints(table *routing.Table) (owned []ids.ID) {
 	for _, channel := range c {
 		for _, endpoint := range table.Subscribers(channel) {
 			// An endpoint is judged once, at its first channel.
-			if endpoint.Channels[0] == channel && c.OwnsEndpoint(endpoint) {
+			if endpoint.Channels[0] == channel && c.OwnsEndpoint(table, endpoint) {
 				owned = append(owned, endpoint.ID)
 			}
 		}

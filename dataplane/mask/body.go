@@ -4,21 +4,22 @@ import (
 	"bytes"
 	"regexp"
 	"slices"
+	"strings"
 
 	"github.com/tidwall/gjson"
 
 	hookwheelv1 "github.com/hookwheel/hookwheel/proto/hookwheel/v1"
 )
 
-// bodySecrets lists the credentials that providers put at the top level of their
-// bodies. A provider is known by a header of the request itself, because its
+// bodySecrets lists the credentials that providers put in their bodies, by
+// path. A provider is known by a header of the request itself, because its
 // channel's verification may have changed since.
 var bodySecrets = []struct {
 	header string
 	fields []string
 }{
-	// Slack sends the app's verification token, and a URL that posts to the conversation.
-	{"X-Slack-Signature", []string{"token", "response_url"}},
+	// Slack sends the app's verification token, URLs that post to a conversation, and a workflow's bot token.
+	{"X-Slack-Signature", []string{"token", "response_url", "response_urls.response_url", "bot_access_token", "event.bot_access_token"}},
 	// Discord sends a token that answers the interaction.
 	{"X-Signature-Ed25519", []string{"token"}},
 	// Zoom sends a token that downloads the recording.
@@ -56,11 +57,22 @@ func secretsInBody(request *hookwheelv1.Payload) (found []span) {
 	return found
 }
 
-// appendMembers adds the places of an object's strings that have one of the names.
-func appendMembers(found []span, object gjson.Result, names ...string) []span {
+// appendMembers adds the places of an object's strings that are at one of the
+// paths. A path is names joined by dots, and leads into each item of an array.
+func appendMembers(found []span, object gjson.Result, paths ...string) []span {
 	for name, value := range object.ForEach {
-		if slices.Contains(names, name.Str) {
-			found = appendString(found, value)
+		for _, path := range paths {
+			switch first, rest, nested := strings.Cut(path, "."); {
+			case first != name.Str:
+			case !nested:
+				found = appendString(found, value)
+			case value.IsArray():
+				for _, item := range value.ForEach {
+					found = appendMembers(found, item, rest)
+				}
+			default:
+				found = appendMembers(found, value, rest)
+			}
 		}
 	}
 	return found

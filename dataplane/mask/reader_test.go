@@ -91,6 +91,8 @@ func TestViewersSeeNoSecretInABody(t *testing.T) {
 		{slack, "\n" + `{"token":"hush","event":{"token":"word"}}`, "\n" + `{"token":"***","event":{"token":"word"}}`},
 		{slack, "token=hush&text=hi&response_url=https%3A%2F%2Fa.test%2Fb", "token=***&text=hi&response_url=***"},
 		{slack, "payload=%7B%22token%22%3A%22hush%22%2C%22a%22%3A1%7D", "payload=%7B%22token%22%3A%22***%22%2C%22a%22%3A1%7D"},
+		{slack, `{"bot_access_token":"a","event":{"bot_access_token":"b"}}`, `{"bot_access_token":"***","event":{"bot_access_token":"***"}}`},
+		{slack, `payload={"response_urls":[{"response_url":"a"},+{"id":"b","response_url":"c"}]}`, `payload={"response_urls":[{"response_url":"***"},+{"id":"b","response_url":"***"}]}`},
 		{"X-Signature-Ed25519: 1", `{"type":2,"token":"hush"}`, `{"type":2,"token":"***"}`},
 		{"X-Zm-Signature: 1", `{"download_token":"hush"}`, `{"download_token":"***"}`},
 		{"", `{"url":"https:\/\/a.test\/in\/abcdefghijklmnopqrstuvwxyz"}`, `{"url":"https:\/\/a.test\/in\/***"}`},

@@ -55,8 +55,9 @@ func maskText(secrets *Secrets, text string) string {
 // secretsOf collects the channel's secrets, and those in the body of one of its requests.
 func (r *Reader) secretsOf(request *hookwheelv1.Payload) *Secrets {
 	secrets, verification := NewSecrets(), r.Channel.Verification
+	secrets.forViewer = true
 	for _, text := range slices.Concat(verification.GetSecrets(), []string{verification.GetVerifyToken(), r.Channel.IngestToken}) {
-		secrets.add(passwordName, []byte(text))
+		secrets.addCredential([]byte(text))
 	}
 	for _, field := range request.GetHeaders() {
 		if isAmong(field.Name, r.Channel.TokenHeaders...) {
@@ -67,7 +68,7 @@ func (r *Reader) secretsOf(request *hookwheelv1.Payload) *Secrets {
 	for _, place := range secretsInBody(request) {
 		// A batch repeats its secret in each item.
 		if text := request.Body[place.start:place.end]; !bytes.Equal(text, previous) {
-			secrets.add(passwordName, text)
+			secrets.addCredential(text)
 			previous = text
 		}
 	}

@@ -32,21 +32,26 @@ func (r Response) MayEcho() bool {
 	return len(r.Body) >= minCredentialBytes
 }
 
-// MaskResponse masks the secrets in a response, and reports whether it could
-// search all of it. A compressed body that holds a secret is kept inflated, up to
-// limit bytes. Nothing is allocated for a plain response that holds none.
+// MaskResponse masks the credentials in a response, and reports whether viewers
+// may read the result. They may not if some of it could not be searched, or if it
+// repeats an ordinary value, which is left as it is. A compressed body that holds a
+// credential is kept inflated, up to limit bytes.
+// Nothing is allocated for a plain response that holds none.
 func (s *Secrets) MaskResponse(r Response, limit int) (_ Response, checked bool) {
 	if len(s.list) == 0 {
 		return r, true
 	}
+	s.unmasked = false
 	r.Headers = s.maskHeaders(r.Headers)
 	if bytes.HasPrefix(r.Body, []byte("\x1f\x8b")) { // Every gzip stream starts so.
 		return s.maskCompressed(r, limit)
 	}
 	r.Body = replace(r.Body, s.find(r.Body, r.Truncated), whole)
 	coding, _ := header.Get(r.Headers, "Content-Encoding")
-	return r, !s.incomplete && (len(r.Body) == 0 || isAmong(coding, "", "identity"))
+	return r, s.maskedAll() && (len(r.Body) == 0 || isAmong(coding, "", "identity"))
 }
+
+func (s *Secrets) maskedAll() bool { return !s.incomplete && !s.unmasked }
 
 func (s *Secrets) maskHeaders(block []byte) []byte {
 	var found []span
@@ -83,7 +88,7 @@ func (s *Secrets) maskCompressed(r Response, limit int) (_ Response, checked boo
 	ended := errors.Is(err, io.EOF)
 	found := s.find(in.output.Bytes(), !ended)
 	if len(found) == 0 {
-		return r, !s.incomplete && (ended || errors.Is(err, io.ErrUnexpectedEOF))
+		return r, s.maskedAll() && (ended || errors.Is(err, io.ErrUnexpectedEOF))
 	}
 	body := replace(in.output.Bytes(), found, whole)
 	plain := Response{Body: body[:min(len(body), limit)], Truncated: !ended || len(body) > limit}
@@ -92,5 +97,5 @@ func (s *Secrets) maskCompressed(r Response, limit int) (_ Response, checked boo
 			plain.Headers = header.AppendField(plain.Headers, name, value)
 		}
 	}
-	return plain, !s.incomplete
+	return plain, s.maskedAll()
 }

@@ -9,29 +9,44 @@ const (
 	overlapBytes = 32 << 10
 )
 
-// Mask returns text with each secret in it masked, be it escaped or not. If there
-// is none, the result is text itself and nothing is allocated.
-func (s *Secrets) Mask(text []byte) []byte { return replace(text, s.find(text, false), whole) }
+// Mask returns text with each value in it masked, be it a credential or not, and
+// escaped or not. If there is none, the result is text itself and nothing is allocated.
+func (s *Secrets) Mask(text []byte) []byte {
+	s.search(text, false)
+	s.matches = append(s.matches, s.ordinaryMatches...)
+	return replace(text, s.matches, whole)
+}
 
-// find returns the places of the secrets in text, valid until the next call. If
-// text is cut, it may end in the first part of one.
+// find returns the places of the credentials in a part of a response, valid until
+// the next search. It notes whether masking them leaves an ordinary value to be read.
 func (s *Secrets) find(text []byte, cut bool) []span {
-	s.matches = s.matches[:0]
+	s.search(text, cut)
+	s.unmasked = s.unmasked || !contain(s.matches, s.ordinaryMatches)
+	return s.matches
+}
+
+// search finds the places of all values in text. If text is cut, it may end in
+// the first part of one.
+func (s *Secrets) search(text []byte, cut bool) {
+	s.matches, s.ordinaryMatches = s.matches[:0], s.ordinaryMatches[:0]
 	for start := 0; start < len(text) && len(s.list) > 0; start += windowBytes {
 		end := min(start+windowBytes+overlapBytes, len(text))
 		for _, level := range s.unescape(text[start:end]) {
 			for _, secret := range s.list {
+				matches := &s.ordinaryMatches
+				if secret.credential {
+					matches = &s.matches
+				}
 				for from := 0; ; {
 					match, found := secret.next(level.text, from, cut && end == len(text))
 					if !found {
 						break
 					}
-					s.matches, from = append(s.matches, span{start + level.offset(match.start), start + level.offset(match.end)}), match.end
+					*matches, from = append(*matches, span{start + level.offset(match.start), start + level.offset(match.end)}), match.end
 				}
 			}
 		}
 	}
-	return s.matches
 }
 
 // next returns the first place at or after from where text holds the secret.

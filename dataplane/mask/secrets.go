@@ -3,7 +3,6 @@ package mask
 import (
 	"bytes"
 	"encoding/base64"
-	"regexp"
 	"sync"
 
 	"github.com/hookwheel/hookwheel/dataplane/internal/header"
@@ -26,23 +25,32 @@ const (
 	maxSecrets = 512
 )
 
-// Secrets collects the credentials of one request, in order to mask them in the
-// texts that repeat them. It refers to what it is given until it is released.
+// Secrets collects the values of one request that viewers may not read, in order
+// to find them in the texts that repeat them. It refers to what it is given until it is released.
 type Secrets struct {
 	list []secret
 	// incomplete says that there were more than maxSecrets.
 	incomplete bool
+	// forViewer says that nothing which is masked will be stored, so every value
+	// can be treated as a credential.
+	forViewer bool
+	// unmasked says that the response under search repeats an ordinary value.
+	unmasked bool
 
 	// The rest is scratch space.
-	copies  []byte
-	levels  [mostUnescapings + 1]unescaped
-	matches []span
+	copies []byte
+	levels [mostUnescapings + 1]unescaped
+	// These are the places of credentials, and of ordinary values.
+	matches, ordinaryMatches []span
 }
 
 type secret struct {
 	text []byte
 	// name is what must precede a short text, and is nil for any other.
 	name []byte
+	// credential says that it is one, or looks like one. Any other is an ordinary
+	// value, which may stand in a response for reasons of its own.
+	credential bool
 }
 
 var unusedSecrets = sync.Pool{New: func() any { return new(Secrets) }}
@@ -54,11 +62,13 @@ func NewSecrets() *Secrets { return unusedSecrets.Get().(*Secrets) }
 func (s *Secrets) Release() {
 	clear(s.list)
 	s.list, s.incomplete, s.copies, s.levels[0].text = s.list[:0], false, s.copies[:0], nil
+	s.forViewer = false
 	unusedSecrets.Put(s)
 }
 
 // add adds a value, both as it is and unescaped. It may have no name.
-func (s *Secrets) add(name, value []byte) {
+func (s *Secrets) add(name, value []byte, credential bool) {
+	credential = credential || s.forViewer
 	switch {
 	case len(value) == 0 || string(value) == Masked:
 		return
@@ -71,11 +81,14 @@ func (s *Secrets) add(name, value []byte) {
 		s.incomplete = true
 		return
 	}
-	s.list = append(s.list, secret{value, name})
+	s.list = append(s.list, secret{value, name, credential})
 	if levels := s.unescape(value); len(levels) > 1 {
-		s.list = append(s.list, secret{copyOf(s, levels[len(levels)-1].text), name})
+		s.list = append(s.list, secret{copyOf(s, levels[len(levels)-1].text), name, credential})
 	}
 }
+
+// addCredential adds a value that is known to be a credential.
+func (s *Secrets) addCredential(value []byte) { s.add(passwordName, value, true) }
 
 // copyOf returns a copy of text that is valid until s is released.
 func copyOf[T header.Text](s *Secrets, text T) []byte {
@@ -94,21 +107,32 @@ func (s *Secrets) unescape(text []byte) []unescaped {
 	return s.levels[:count]
 }
 
-// addParts adds the long parts that isSeparator divides a value into.
-func (s *Secrets) addParts(value []byte, isSeparator func(rune) bool) {
+// addWithParts adds a value, and the long parts that isSeparator divides it into.
+// The value counts as a credential if any part does.
+func (s *Secrets) addWithParts(name, value []byte, isSeparator func(rune) bool, isCredential func([]byte) bool) {
+	holdsCredential := false
 	for part := range bytes.FieldsFuncSeq(value, isSeparator) {
+		credential := isCredential(part)
+		holdsCredential = holdsCredential || credential
 		if len(part) >= minPartBytes && len(part) < len(value) {
-			s.add(nil, part)
+			s.add(nil, part, credential)
 		}
 	}
+	s.add(name, value, holdsCredential)
 }
 
+func always([]byte) bool { return true }
+func never([]byte) bool  { return false }
+
 func (s *Secrets) addHeader(name, value []byte) {
-	s.add(name, value)
-	s.addParts(value, func(r rune) bool { return r == ' ' || r == ',' || r == ';' || r == '=' || r == '"' })
+	isCredential := looksLikeToken
+	if IsCredential(name) || startsWith(value, "Bearer ") || startsWith(value, "Basic ") {
+		isCredential = always
+	}
+	s.addWithParts(name, value, func(r rune) bool { return r == ' ' || r == ',' || r == ';' || r == '=' || r == '"' }, isCredential)
 	if scheme, token, found := bytes.Cut(value, []byte(" ")); found && isAmong(scheme, "Bearer", "Basic") {
 		if len(token) < minPartBytes {
-			s.add(passwordName, token)
+			s.addCredential(token)
 		}
 		if header.Is(scheme, "Basic") {
 			start := len(s.copies)
@@ -123,9 +147,9 @@ var passwordName = []byte("password")
 
 func (s *Secrets) addUserinfo(userinfo []byte) {
 	user, password, _ := bytes.Cut(userinfo, []byte(":"))
-	s.add(nil, user)
-	s.add(passwordName, password)
-	s.add(nil, userinfo)
+	s.add(nil, user, true)
+	s.addCredential(password)
+	s.add(nil, userinfo, true)
 }
 
 // AddAuthorization adds the value of an Authorization header.
@@ -150,49 +174,58 @@ func (s *Secrets) AddOriginal(headers, query []byte) {
 	}
 	for parameter := range bytes.SplitSeq(query, []byte("&")) {
 		if name, value, _ := bytes.Cut(parameter, []byte("=")); isCredentialParameter(name) {
-			s.add(name, value)
+			s.add(name, value, true)
 		}
 	}
 }
 
-// AddRequestTarget adds a URL's path and the values in its query.
-func (s *Secrets) AddRequestTarget(target []byte) {
+// AddEndpointTarget adds the path and the query's values of an endpoint's URL,
+// in which anything that looks like a token counts as a credential.
+func (s *Secrets) AddEndpointTarget(target []byte) { s.addTarget(target, looksLikeToken) }
+
+// AddRequestTarget adds the path and the query's values of a single request.
+// These often name the object that the response describes, so only an ingest
+// token and the parameters with a credential's name count as credentials.
+func (s *Secrets) AddRequestTarget(target []byte) { s.addTarget(target, never) }
+
+func (s *Secrets) addTarget(target []byte, isCredential func([]byte) bool) {
 	path, query, _ := bytes.Cut(target, []byte("?"))
-	s.add(nil, bytes.TrimSuffix(path, []byte("/")))
-	s.addParts(path, func(r rune) bool { return r == '/' })
+	s.addWithParts(nil, bytes.TrimSuffix(path, []byte("/")), func(r rune) bool { return r == '/' }, isCredential)
+	if bytes.Contains(path, []byte(IngestRoute)) {
+		if match := ingestURLInBody.FindSubmatch(path); match != nil {
+			s.addCredential(match[1])
+		}
+	}
 	for parameter := range bytes.SplitSeq(query, []byte("&")) {
 		if name, value, named := bytes.Cut(parameter, []byte("=")); named && len(value) > 0 {
-			s.add(name, value)
+			s.add(name, value, isCredentialParameter(name) || isCredential(value))
 		} else {
-			s.add(nil, name)
+			s.add(nil, name, isCredential(name))
 		}
 	}
 }
 
-// AddURL adds all of a URL but its origin.
+// AddURL adds all of a request's URL but its origin.
 func (s *Secrets) AddURL(rawURL string) {
 	text := copyOf(s, rawURL)
 	if start, end := findUserinfo(text); end > start {
 		s.addUserinfo(text[start:end])
 	}
 	_, rest := splitOrigin(rawURL)
-	s.AddRequestTarget(copyOf(s, rest))
+	target := copyOf(s, rest)
+	s.AddRequestTarget(target)
+	// The configured path may be any leading part, followed by the event's own.
+	path, _, _ := bytes.Cut(target, []byte("?"))
+	for end, c := range path {
+		if c == '/' {
+			s.add(nil, path[:end], false)
+		}
+	}
 }
 
-var (
-	stringLiteral = regexp.MustCompile(`"(?:[^"\\\n]|\\.)*"|'(?:[^'\\\n]|\\.)*'|` + "`[^`]*`")
-	// keyLike matches the long words that have a digit, or are very long.
-	keyLike = regexp.MustCompile(`[\w+/.=-]{20,}|[\w+/.=-]*\d[\w+/.=-]*`)
-)
-
-// AddTransform adds the words in a transform's string literals that could be
-// keys, since a transform may put one into the body.
-func (s *Secrets) AddTransform(source string) {
-	for _, literal := range stringLiteral.FindAllString(source, -1) {
-		for _, word := range keyLike.FindAllString(literal, -1) {
-			if len(word) >= minPartBytes {
-				s.add(nil, copyOf(s, word))
-			}
-		}
+// AddTransform adds a transform's words, since it may put one into the body.
+func (s *Secrets) AddTransform(words *TransformWords) {
+	for _, word := range words.all() {
+		s.add(nil, word, looksLikeToken(word))
 	}
 }

@@ -2,6 +2,7 @@ package mask
 
 import (
 	"bytes"
+	"cmp"
 	"compress/gzip"
 	"encoding/json"
 	"fmt"
@@ -18,8 +19,9 @@ func usualSecrets(t testing.TB) *Secrets {
 	secrets.AddURL("https://ann:hush@chat.test/services/T0/aBcD1234eFgH?sig=x%2By%2Fz%3D123&pin=42")
 	secrets.AddCustomHeaders([]byte("X-Odd: v1 0123456789abcdef\r\nX-Debug: true\r\nContent-Type: application/json\r\nAuthorization: Basic Ym9iOnN3b3JkZmlzaA==\r\n"))
 	secrets.AddOriginal([]byte("X-Api-Key: senders-key\r\nX-Request-Id: senders-id\r\n"), []byte("token=query-key&order=12345678"))
+	secrets.AddAuthorization("aBcD1234eFgH")
 	secrets.AddAuthorization("Bearer eyJhbGci.OiJIUzI1")
-	secrets.AddTransform(`function transform(event) { event.body = {routing_key: "R0UT1NGK3Y", action: "trigger"}; return event }`)
+	secrets.AddTransform(WordsOf(`function transform(event) { event.body = {routing_key: "R0UT1NGK3Y", action: "trigger"}; return event }`))
 	return secrets
 }
 
@@ -67,7 +69,7 @@ func TestASecretIsMaskedHoweverItIsEscapedOrCut(t *testing.T) {
 		secret += "Z"
 		echo := escapings[random.IntN(len(escapings))](escapings[random.IntN(len(escapings))](secret))
 		secrets := NewSecrets()
-		secrets.AddCustomHeaders([]byte("X-Odd: " + secret))
+		secrets.AddCustomHeaders([]byte("X-Token: " + secret))
 		if got := string(secrets.Mask([]byte("a [" + echo + "] b"))); got != "a [***] b" {
 			t.Fatalf("%q as %q became %q", secret, echo, got)
 		}
@@ -97,17 +99,19 @@ func compressed(text string) []byte {
 func TestMaskResponse(t *testing.T) {
 	const gzipped = "Content-Encoding: gzip\r\n"
 	harmless, echo := compressed("all is well"), compressed("bad key aBcD1234eFgH, sorry")
+	ordinary := compressed("no such services")
 	for name, test := range map[string]struct {
 		given, want Response
 		unchecked   bool
 	}{
 		"headers": {
 			given: Response{Headers: []byte("X-Debug: true\r\nX-Cached: true\r\nX-Seen: aBcD1234eFgH\r\n")},
-			want:  Response{Headers: []byte("X-Debug: ***\r\nX-Cached: true\r\nX-Seen: ***\r\n")},
+			want:  Response{Headers: []byte("X-Debug: true\r\nX-Cached: true\r\nX-Seen: ***\r\n")}, unchecked: true,
 		},
-		"gzip with no echo": {given: Response{[]byte(gzipped), harmless, false}, want: Response{[]byte(gzipped), harmless, false}},
-		"gzip":              {given: Response{[]byte(gzipped), echo, false}, want: Response{Body: []byte("bad key ***, sorry")}},
-		"gzip that is cut":  {given: Response{[]byte(gzipped), echo[:len(echo)-3], true}, want: Response{nil, []byte("bad key ***, sorry"), true}},
+		"gzip with no echo":           {given: Response{[]byte(gzipped), harmless, false}, want: Response{[]byte(gzipped), harmless, false}},
+		"gzip":                        {given: Response{[]byte(gzipped), echo, false}, want: Response{Body: []byte("bad key ***, sorry")}},
+		"gzip that is cut":            {given: Response{[]byte(gzipped), echo[:len(echo)-3], true}, want: Response{nil, []byte("bad key ***, sorry"), true}},
+		"gzip with an ordinary value": {given: Response{[]byte(gzipped), ordinary, false}, want: Response{[]byte(gzipped), ordinary, false}, unchecked: true},
 		"another coding": {
 			given: Response{Headers: []byte("Content-Encoding: br\r\n"), Body: []byte("opaque")},
 			want:  Response{Headers: []byte("Content-Encoding: br\r\n"), Body: []byte("opaque")}, unchecked: true,
@@ -117,6 +121,48 @@ func TestMaskResponse(t *testing.T) {
 		if !bytes.Equal(got.Headers, test.want.Headers) || !bytes.Equal(got.Body, test.want.Body) || got.Truncated != test.want.Truncated || checked == test.unchecked {
 			t.Errorf("%s: got %q, %q, truncated %v, checked %v", name, got.Headers, got.Body, got.Truncated, checked)
 		}
+	}
+}
+
+func TestOnlyCredentialsAreMaskedInAStoredResponse(t *testing.T) {
+	const token, uuid = "q7Rk2LmXw9ZpT4vBn8YcHs3D", "72d3162e-cc78-11e3-81ab-4c9367dc0958"
+	job, endpoint, headers := (*Secrets).AddRequestTarget, (*Secrets).AddEndpointTarget, (*Secrets).AddCustomHeaders
+	transform := func(s *Secrets, source []byte) { s.AddTransform(WordsOf(string(source))) }
+	for _, test := range []struct {
+		add               func(*Secrets, []byte)
+		sent, body, wants string // An empty wants stands for body.
+		forViewers        bool
+	}{
+		{job, "/v1/invoices/inv_12345678?limit=10", `{"id":"inv_12345678","invoices":[],"limit":10}`, "", false},
+		{job, "/orders/" + uuid + "?after=" + token, uuid + " " + token, "", false},
+		{job, "/orders?api_key=hush", "bad key hush", "bad key ***", true},
+		{job, "/in/abcdefghijklmnopqrstuvwxyz", "abcdefghijklmnopqrstuvwxyz", "***", true},
+		{endpoint, "/webhooks/x", "webhooks are off", "", false},
+		{endpoint, "/webhooks/x", "all is well", "", true},
+		{endpoint, "/order-notifications-v2", "no order-notifications-v2", "", false},
+		{endpoint, "/services/T0/" + token, "Cannot POST /services/T0/" + token, "Cannot POST /***", true},
+		{endpoint, "/services/T0/" + token, "services lacks " + token, "services lacks ***", false},
+		{endpoint, "/hook?id=" + uuid, "no " + uuid, "no ***", true},
+		{headers, "X-Env: production", "not in production", "", false},
+		{headers, "X-Odd: v1 0123456789abcdef", "bad 0123456789abcdef", "bad ***", true},
+		{headers, "X-Odd: Bearer password", "bad password", "bad ***", true},
+		{headers, "X-Api-Key: production", "bad production", "bad ***", true},
+		{transform, `f("` + token + `", "2030-01-01")`, token + " 2030-01-01", "*** 2030-01-01", false},
+	} {
+		secrets := NewSecrets()
+		test.add(secrets, []byte(test.sent))
+		got, checked := secrets.MaskResponse(Response{Body: []byte(test.body)}, 1000)
+		if string(got.Body) != cmp.Or(test.wants, test.body) || checked != test.forViewers {
+			t.Errorf("%s: %s became %s, checked %v", test.sent, test.body, got.Body, checked)
+		}
+		secrets.Release()
+	}
+}
+
+func TestATransformsWordsAreFoundOnce(t *testing.T) {
+	words := WordsOf(`f("R0UT1NGK3Y")`)
+	if allocations := testing.AllocsPerRun(10, func() { words.all() }); allocations > 0 || len(words.all()) != 1 {
+		t.Errorf("%v allocations for %q", allocations, words.all())
 	}
 }
 
@@ -153,7 +199,7 @@ func BenchmarkMaskResponse(b *testing.B) {
 	for b.Loop() {
 		secrets := NewSecrets()
 		secrets.AddCustomHeaders(headers)
-		secrets.AddRequestTarget(target)
+		secrets.AddEndpointTarget(target)
 		secrets.MaskResponse(response, 4096)
 		secrets.Release()
 	}

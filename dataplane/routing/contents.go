@@ -26,6 +26,8 @@ type contents struct {
 	endpointsByName map[scopedName]*Endpoint
 	keysByHash      map[[sha256.Size]byte]*Key
 	subscriptions   subscriptions
+	// keysByChannel holds, by id, the confined keys that have each channel.
+	keysByChannel map[ids.ID]map[ids.ID]*Key
 
 	// saved holds each project's endpoints as they were given, to compile them
 	// again when the project changes.
@@ -44,6 +46,7 @@ func newContents() *contents {
 		channelsByToken: map[string]*Channel{},
 		endpointsByName: map[scopedName]*Endpoint{},
 		keysByHash:      map[[sha256.Size]byte]*Key{},
+		keysByChannel:   map[ids.ID]map[ids.ID]*Key{},
 		subscriptions:   subscriptions{lists: map[ids.ID]*subscriberList{}, places: map[subscription]int32{}},
 		saved:           map[ids.ID]map[ids.ID]savedEndpoint{},
 	}
@@ -91,12 +94,23 @@ func (c *contents) removeChannel(id ids.ID) {
 func (c *contents) putKey(k *Key) {
 	c.removeKey(k.ID)
 	c.keys[k.ID], c.keysByHash[k.hash] = k, k
+	for _, channel := range k.Channels {
+		if c.keysByChannel[channel] == nil {
+			c.keysByChannel[channel] = map[ids.ID]*Key{}
+		}
+		c.keysByChannel[channel][k.ID] = k
+	}
 }
 
 func (c *contents) removeKey(id ids.ID) {
 	if k := c.keys[id]; k != nil {
 		delete(c.keys, id)
 		unindex(c.keysByHash, k.hash, k)
+		for _, channel := range k.Channels {
+			if delete(c.keysByChannel[channel], id); len(c.keysByChannel[channel]) == 0 {
+				delete(c.keysByChannel, channel)
+			}
+		}
 	}
 }
 

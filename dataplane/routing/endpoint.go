@@ -8,6 +8,7 @@ import (
 
 	"github.com/hookwheel/hookwheel/dataplane/ids"
 	"github.com/hookwheel/hookwheel/dataplane/internal/send"
+	"github.com/hookwheel/hookwheel/dataplane/mask"
 	hookwheelv1 "github.com/hookwheel/hookwheel/proto/hookwheel/v1"
 	"github.com/hookwheel/hookwheel/sched"
 )
@@ -54,6 +55,8 @@ type Endpoint struct {
 	Health   HealthPolicy
 	// Filter and Transform are source text, for package rules; empty for none.
 	Filter, Transform string
+	// TransformWords is nil if there is no transform.
+	TransformWords *mask.TransformWords
 
 	// A limit is zero if it is not set.
 	MaxConcurrency int
@@ -132,6 +135,7 @@ func compileEndpoint(source EndpointSource, project *Project) (*Endpoint, error)
 		Health:         c.health(message.GetHealth()),
 		Filter:         message.GetFilter(),
 		Transform:      message.GetTransform(),
+		TransformWords: mask.WordsOf(message.GetTransform()),
 		MaxConcurrency: c.integer("max_concurrency", message.MaxConcurrency, 0, 0, maxConcurrency),
 		RatePerSecond:  c.rate(message.GetRateLimitPerSecond()),
 		Interval:       time.Duration(c.integer("delivery_interval_ms", message.DeliveryIntervalMs, 0, 0, maxIntervalMs)) * time.Millisecond,

@@ -2,6 +2,7 @@ package routing
 
 import (
 	"cmp"
+	"slices"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -141,6 +142,21 @@ func (t *Table) Authenticate(token string, now time.Time) (*Key, error) {
 		return nil, ErrExpiredKey
 	}
 	return key, nil
+}
+
+// AnyKeyConfinedTo reports whether a confined key, expired or not, has all of one
+// or more channels and passes a test. The test must not use the table.
+func (t *Table) AnyKeyConfinedTo(channels []ids.ID, test func(*Key) bool) bool {
+	t.mutex.RLock()
+	defer t.mutex.RUnlock()
+	keys := t.contents.keysByChannel
+	rarest := slices.MinFunc(channels, func(a, b ids.ID) int { return len(keys[a]) - len(keys[b]) })
+	for id, key := range keys[rarest] {
+		if test(key) && !slices.ContainsFunc(channels, func(channel ids.ID) bool { return keys[channel][id] == nil }) {
+			return true
+		}
+	}
+	return false
 }
 
 // Retry returns the policy for an endpoint's deliveries from a channel, and the

@@ -63,7 +63,7 @@ func (s *Server) scoped(ctx context.Context, projectRef string, use func(*catalo
 // data plane has it.
 func (s *Server) endpoint(ctx context.Context, project *routing.Project, ref string) (*routing.Endpoint, error) {
 	endpoint := s.config.Table.FindEndpoint(project.ID, ref)
-	if endpoint == nil || !authz.Of(caller(ctx)).OwnsEndpoint(endpoint) {
+	if endpoint == nil || !authz.Of(caller(ctx)).OwnsEndpoint(s.config.Table, endpoint) {
 		return nil, catalog.NotFound("endpoint", ref)
 	}
 	return endpoint, nil

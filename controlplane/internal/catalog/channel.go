@@ -103,7 +103,7 @@ func (s *Scope) editChannel(channel *record.Channel, action string, edit Edit[*h
 	if len(changed) == 0 {
 		return nil
 	}
-	if err := cmp.Or(s.checkRename(settings, old), checkChannelSecrets(settings, old)); err != nil {
+	if err := cmp.Or(s.checkRename(settings, old), s.checkUnshared(old), checkChannelSecrets(settings, old)); err != nil {
 		return err
 	}
 	if settings.System && settings.GetName() != systemChannel {
@@ -145,6 +145,9 @@ func (s *Scope) RotateChannelToken(ref string) (*record.Channel, error) {
 	}
 	if channel.Settings.System {
 		return nil, refuse(ErrInUse, "the channel %q has no ingest URL: only Hookwheel posts to it", systemChannel)
+	}
+	if err := s.checkUnshared(channel.Settings); err != nil {
+		return nil, err
 	}
 	channel.Token = newIngestToken()
 	return channel, s.saveChannel(channel, "channel.rotate_token", []string{"ingest_url"})

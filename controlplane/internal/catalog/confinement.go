@@ -33,11 +33,11 @@ func (s *Scope) reaches(channel string) bool {
 }
 
 func (s *Scope) owns(endpoint *record.Endpoint) bool {
-	return !s.confined() || owns(s.actor.Channels, endpoint.Settings.Channels, endpoint.MakerChannels)
+	return !s.confined() || s.ownedBy(s.actor.Channels, endpoint.Settings.Channels, endpoint.MakerChannels)
 }
 
-func owns(owner authz.Confinement, channels, makerChannels []string) bool {
-	return owner.Owns(parseIDs(ids.Channel, channels), parseIDs(ids.Channel, makerChannels))
+func (s *Scope) ownedBy(owner authz.Confinement, channels, makerChannels []string) bool {
+	return owner.Owns(s.tx.catalog.table, parseIDs(ids.Channel, channels), parseIDs(ids.Channel, makerChannels))
 }
 
 // ownedAmong leaves out the endpoints that are not the actor's, before they can
@@ -49,7 +49,7 @@ func (s *Scope) ownedAmong(endpoints iter.Seq2[string, string]) iter.Seq2[string
 	return func(yield func(name, id string) bool) {
 		for name, id := range endpoints {
 			endpoint := s.tx.catalog.table.Endpoint(parseID(ids.Endpoint, id))
-			if endpoint != nil && s.actor.Channels.OwnsEndpoint(endpoint) && !yield(name, id) {
+			if endpoint != nil && s.actor.Channels.OwnsEndpoint(s.tx.catalog.table, endpoint) && !yield(name, id) {
 				return
 			}
 		}
@@ -64,6 +64,28 @@ func (s *Scope) checkRename(settings, old named) error {
 		return refuse(ErrForbidden, "name: a key that is confined to channels cannot rename anything")
 	}
 	return nil
+}
+
+// checkUnshared keeps a confined key from changing a channel that another owner's
+// endpoint subscribes to, since the channel's settings shape that endpoint's deliveries.
+func (s *Scope) checkUnshared(channel *hookwheelv1.Channel) error {
+	if !s.confined() {
+		return nil
+	}
+	for _, id := range s.tx.names(subscriberPrefix(channel.Id), Listing{}) {
+		if _, err := s.Endpoint(id); err != nil {
+			return refuse(ErrForbidden, "channel %q has a subscriber that is not this key's, so only a key that is not confined can change it", channel.GetName())
+		}
+	}
+	return nil
+}
+
+// makerChannels returns what an endpoint records of the actor as its maker.
+func (s *Scope) makerChannels() (channels []string) {
+	for _, channel := range s.actor.Channels {
+		channels = append(channels, ids.Channel.Format(channel))
+	}
+	return channels
 }
 
 // checkRedirect keeps a confined key from redirecting an endpoint that gets
@@ -90,8 +112,8 @@ func (s *Scope) isAnothersFailover(endpoint string) bool {
 
 // checkNamedFailover refuses a name that a confined key has given to an endpoint
 // of its own, as the failover of an endpoint that is not that key's.
-func checkNamedFailover(source, target *record.Endpoint, ref string) error {
-	if ref == target.Settings.Id || owns(parseIDs(ids.Channel, target.MakerChannels), source.Settings.Channels, source.MakerChannels) {
+func (s *Scope) checkNamedFailover(source, target *record.Endpoint, ref string) error {
+	if ref == target.Settings.Id || s.ownedBy(parseIDs(ids.Channel, target.MakerChannels), source.Settings.Channels, source.MakerChannels) {
 		return nil
 	}
 	return invalid("failover", "%q was made by a key that is confined to other channels, whose holder would get this endpoint's events; if you mean that, give its id, %s", ref, target.Settings.Id)
@@ -107,8 +129,8 @@ func (s *Scope) checkAdoption(old *record.Endpoint, settings *hookwheelv1.Endpoi
 	if err != nil {
 		return err
 	}
-	maker := parseIDs(ids.Channel, old.MakerChannels)
-	if owns(maker, channels, nil) || !owns(maker, old.Settings.Channels, nil) {
+	maker := authz.Confinement(parseIDs(ids.Channel, old.MakerChannels))
+	if maker.Covers(parseIDs(ids.Channel, channels)) || !maker.Covers(parseIDs(ids.Channel, old.Settings.Channels)) {
 		return nil
 	}
 	return invalid("name", "%q is taken by an endpoint that a key confined to other channels made; choose another name, or update or delete that endpoint first", settings.GetName())
@@ -125,7 +147,7 @@ func (s *Scope) OwnedEndpoints() []ids.ID {
 	for _, channel := range s.actor.Channels {
 		for _, value := range s.tx.Scan(deletedPrefix(ids.Channel.Format(channel))) {
 			var deleted record.DeletedEndpoint
-			if s.tx.store.fail(deleted.UnmarshalVT(value)); owns(s.actor.Channels, deleted.Channels, deleted.MakerChannels) {
+			if s.tx.store.fail(deleted.UnmarshalVT(value)); s.ownedBy(s.actor.Channels, deleted.Channels, deleted.MakerChannels) {
 				owned = append(owned, parseID(ids.Endpoint, deleted.Id))
 			}
 		}

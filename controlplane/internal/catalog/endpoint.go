@@ -74,14 +74,11 @@ func (s *Scope) CreateEndpoint(settings *hookwheelv1.Endpoint) (*record.Endpoint
 }
 
 func (s *Scope) blankEndpoint() *record.Endpoint {
-	endpoint := &record.Endpoint{
-		Settings: &hookwheelv1.Endpoint{Id: s.tx.newID(ids.Endpoint), Project: s.projectID(), CreateTime: s.tx.timestamp()},
-		Secrets:  []*record.Secret{{Text: signature.GenerateSecret()}},
+	return &record.Endpoint{
+		Settings:      &hookwheelv1.Endpoint{Id: s.tx.newID(ids.Endpoint), Project: s.projectID(), CreateTime: s.tx.timestamp()},
+		Secrets:       []*record.Secret{{Text: signature.GenerateSecret()}},
+		MakerChannels: s.makerChannels(),
 	}
-	for _, channel := range s.actor.Channels {
-		endpoint.MakerChannels = append(endpoint.MakerChannels, ids.Channel.Format(channel))
-	}
-	return endpoint
 }
 
 // UpdateEndpoint changes an endpoint. As with CreateEndpoint, the egress policy
@@ -187,8 +184,11 @@ func (s *Scope) resolveReferences(edited *record.Endpoint, old *hookwheelv1.Endp
 			return err
 		}
 	}
-	if !s.owns(edited) {
+	if s.confined() && len(endpoint.Channels) == 0 {
 		return refuse(ErrForbidden, "channels: this key is confined to some channels, so its endpoints must subscribe to one of them")
+	}
+	if !s.owns(edited) {
+		return refuse(ErrForbidden, "channels: this key did not make the endpoint, and would not own it on these channels; make a new endpoint instead")
 	}
 	if endpoint.GetFailover() == "" {
 		endpoint.Failover = nil
@@ -210,7 +210,7 @@ func (s *Scope) resolveFailover(edited *record.Endpoint, old *hookwheelv1.Endpoi
 		return fmt.Errorf("failover: %w", err)
 	}
 	if !s.confined() && target.Settings.Id != old.GetFailover() {
-		if err := checkNamedFailover(edited, target, endpoint.GetFailover()); err != nil {
+		if err := s.checkNamedFailover(edited, target, endpoint.GetFailover()); err != nil {
 			return err
 		}
 	}

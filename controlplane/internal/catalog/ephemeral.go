@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 
+	"github.com/hookwheel/hookwheel/controlplane/internal/catalog/record"
 	"github.com/hookwheel/hookwheel/dataplane/ids"
 	"github.com/hookwheel/hookwheel/dataplane/routing"
 	hookwheelv1 "github.com/hookwheel/hookwheel/proto/hookwheel/v1"
@@ -26,6 +27,9 @@ func (c *Catalog) Enroll(ctx context.Context, key *routing.Key, channel *routing
 }
 
 func (s *Scope) enroll(settings *hookwheelv1.Endpoint) (id string, err error) {
+	if err := s.recordMaker(settings.GetName()); err != nil {
+		return "", err
+	}
 	endpoint, err := s.Endpoint(settings.GetName())
 	action := "endpoint.update"
 	switch {
@@ -38,6 +42,17 @@ func (s *Scope) enroll(settings *hookwheelv1.Endpoint) (id string, err error) {
 		return "", refuse(ErrExists, "endpoint %q exists, and is not ephemeral", settings.GetName())
 	}
 	return endpoint.Settings.Id, s.editEndpoint(endpoint, action, Edit[*hookwheelv1.Endpoint]{Set: settings})
+}
+
+// recordMaker makes a confined actor the maker of an ephemeral endpoint that was
+// stored without one. The name is derived from the actor's key, so that key made it.
+func (s *Scope) recordMaker(name string) error {
+	endpoint := load[record.Endpoint](s.tx, s.tx.lookUp(s.projectID(), ids.Endpoint, name))
+	if !s.confined() || endpoint == nil || !endpoint.Settings.Ephemeral || len(endpoint.MakerChannels) > 0 {
+		return nil
+	}
+	endpoint.MakerChannels = s.makerChannels()
+	return s.saveEndpoint(endpoint, "endpoint.update", nil)
 }
 
 // DeleteIdle deletes an ephemeral endpoint that has long had no listener.

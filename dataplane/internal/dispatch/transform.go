@@ -41,7 +41,7 @@ func (d *Dispatcher) transform(c *claim, call *send.Attempt, channel *routing.Ch
 		outcome.Status, outcome.Reason = hookwheelv1.DeliveryStatus_DELIVERY_STATUS_SKIPPED, hookwheelv1.StatusReason_STATUS_REASON_TRANSFORM_SKIPPED
 	default:
 		d.transformed(c, len(output.Request.Body)-len(call.Request.Body))
-		call.Request, call.TransformHeaders, call.Transform = output.Request, output.Headers, c.endpoint.Transform
+		call.Request, call.TransformHeaders, call.Transform = output.Request, output.Headers, c.endpoint.TransformWords
 		return true, nil
 	}
 	outcome.TimeMs = d.Clock.Now().UnixMilli()

@@ -239,5 +239,8 @@ func (c *Client) expiring(ctx context.Context, number uint16, query *record.Quer
 	if err := answer.UnmarshalVTUnsafe(encoded); err != nil {
 		return false, err
 	}
+	if answer.Missing {
+		return false, errors.New("the payload has not expired, but is not stored")
+	}
 	return answer.Expired, message.UnmarshalVTUnsafe(answer.Encoded)
 }

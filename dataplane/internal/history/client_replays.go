@@ -11,6 +11,9 @@ import (
 	"github.com/hookwheel/hookwheel/dataplane/routing"
 )
 
+// ErrNotUpgraded means that the cluster's version is too old for [Client.Resolve].
+var ErrNotUpgraded = errors.New("a replay to an endpoint in another partition waits until every node has been upgraded")
+
 // Matches returns the first matches that some partitions have stored for a
 // replay, merged into the order of their events.
 func (c *Client) Matches(ctx context.Context, numbers []uint16, query *record.MatchesQuery) ([]*record.Match, error) {
@@ -36,7 +39,7 @@ func (c *Client) Targets(ctx context.Context, number uint16, query *record.Targe
 }
 
 // EncodedPayload returns a delivery's payload as a partition stores it, or nil
-// if it has expired there.
+// if it has expired or is missing there.
 func (c *Client) EncodedPayload(ctx context.Context, number uint16, of *record.Delivery) ([]byte, error) {
 	item := &record.Item{Id: of.Event, Event: &record.Event{PayloadDeadlineMs: of.PayloadDeadlineMs, PayloadBytes: of.PayloadBytes}}
 	encoded, err := c.ask(ctx, number, payloadLimit, &record.Query{Kind: &record.Query_Payload{Payload: item}})
@@ -52,7 +55,7 @@ func (c *Client) EncodedPayload(ctx context.Context, number uint16, of *record.D
 // unresolved, in whichever partitions they are. Repeating it changes nothing.
 func (c *Client) Resolve(ctx context.Context, project ids.ID, deliveries [][]byte) error {
 	if c.Table.ClusterVersion() < routing.VersionResolvedLetters {
-		return errors.New("a replay to an endpoint in another partition waits until every node has been upgraded")
+		return ErrNotUpgraded
 	}
 	byPartition := map[uint16][][]byte{}
 	for _, id := range deliveries {

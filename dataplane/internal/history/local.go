@@ -163,7 +163,7 @@ func (v View) payload(event *record.Item) (*record.Expiring, error) {
 	}
 	encoded, err := v.Store.Payload(&record.Delivery{Event: event.Id, PayloadDeadlineMs: event.Event.PayloadDeadlineMs, PayloadBytes: event.Event.PayloadBytes})
 	if encoded == nil && err == nil {
-		err = errors.New("the payload has not expired, but is not stored")
+		return &record.Expiring{Expired: true, Missing: true}, nil
 	}
 	return &record.Expiring{Encoded: encoded}, err
 }

@@ -64,7 +64,7 @@ func (a *admission) reference() string { return string(fasthttp.AppendUnquotedAr
 func (s *Server) cliEndpoint(a *admission) (*routing.Endpoint, *refusal) {
 	endpoint := s.config.Table.FindEndpoint(a.project.ID, a.reference())
 	switch {
-	case endpoint == nil || !authz.Serves(a.key, endpoint):
+	case endpoint == nil || !authz.Serves(s.config.Table, a.key, endpoint):
 		return nil, s.unlessBehind(notFound("endpoint %s not found in project %s", quote(a.reference()), quote(a.project.Name)))
 	case endpoint.CLI == nil:
 		return nil, s.unlessBehind(invalid("endpoint %s has a URL, which Hookwheel calls itself: a listener needs a CLI endpoint", quote(endpoint.Name)))
@@ -129,7 +129,7 @@ func (s *Server) pull(x *exchange) *refusal {
 // mayStillServe returns an error once a key is not valid, or no longer sees an endpoint.
 func (s *Server) mayStillServe(token string, id ids.ID) error {
 	key, err := s.config.Table.Authenticate(token, s.config.Clock.Now())
-	if endpoint := s.config.Table.Endpoint(id); err == nil && (endpoint == nil || !authz.Serves(key, endpoint)) {
+	if endpoint := s.config.Table.Endpoint(id); err == nil && (endpoint == nil || !authz.Serves(s.config.Table, key, endpoint)) {
 		return errors.New("the endpoint no longer exists for this key")
 	}
 	return err

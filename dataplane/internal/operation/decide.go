@@ -44,7 +44,7 @@ type decision struct {
 // matches' queues must all be in one partition.
 func (s *Service) decide(ctx context.Context, c *selection, matches []match, counts *record.Counts) (d decision, err error) {
 	var candidates []resend
-	query := &record.TargetsQuery{Project: c.Project[:], Operation: c.ID.Bytes(), SinceMs: c.due().UnixMilli()}
+	query := &record.TargetsQuery{Project: c.Project[:], Operation: c.ID.Bytes(), SinceMs: c.start().UnixMilli()}
 	for _, m := range matches {
 		switch queue, endpoint := s.aim(c, m, counts); {
 		case queue.IsZero():

@@ -35,6 +35,8 @@ type selection struct {
 	span    *record.IdRange
 	// prompt says that the operation has only just reached this node.
 	prompt bool
+	// arrived is when it reached this node, by this node's clock, or zero if that is unknown.
+	arrived time.Time
 
 	// One of these is set.
 	deliveries *record.DeliverySelection
@@ -150,6 +152,18 @@ func (c *selection) due() time.Time {
 		return scheduled
 	}
 	return due
+}
+
+// start returns the time after which a delivery's success makes a replay of it
+// needless. This node's clock times those successes, so its time of arrival is
+// preferred, unless the replay is scheduled or came later than a slow clock explains.
+func (c *selection) start() time.Time {
+	due := c.due()
+	scheduled := c.Message.ScheduleTime.AsTime().After(c.Message.CreateTime.AsTime())
+	if scheduled || c.arrived.IsZero() || c.arrived.Sub(due) > clock.MaxSkew+clockSkew {
+		return due
+	}
+	return c.arrived
 }
 
 // selectsDeliveriesIn reports whether the operation may select deliveries of a partition.

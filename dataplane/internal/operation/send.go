@@ -23,8 +23,8 @@ const (
 )
 
 var (
-	errBehind  = errors.New("this node's configuration is behind that of the deliveries")
-	errExpired = errors.New("a payload expired while its delivery was being made")
+	errBehind    = errors.New("this node's configuration is behind that of the deliveries")
+	errNoPayload = errors.New("a match's partition does not have its payload")
 )
 
 // planSending fills in a step that makes the deliveries of the sources' next matches.
@@ -41,11 +41,15 @@ func (w *worker) planSending(ctx context.Context, step *record.Step, c *selectio
 	if err := w.checkDeleted(c, matches); err != nil {
 		return err
 	}
-	decided, err := w.decide(ctx, c, matches, step.Counts)
-	if err != nil {
-		return err
+	var decided decision
+	var recipients []*record.Recipient
+	// A match whose payload turns out to be gone is counted as expired in the next round.
+	for again := true; again; again = errors.Is(err, errNoPayload) {
+		step.Counts = new(record.Counts)
+		if decided, err = w.decide(ctx, c, matches, step.Counts); err == nil {
+			recipients, err = w.recipients(ctx, decided.resends)
+		}
 	}
-	recipients, err := w.recipients(ctx, decided.resends)
 	if err != nil {
 		return err
 	}
@@ -115,6 +119,7 @@ func (w *worker) checkDeleted(c *selection, matches []match) error {
 }
 
 // recipients returns a recipient for each resend, once its payload is in this partition.
+// It marks the matches that have no payload as expired, and then fails with errNoPayload.
 func (w *worker) recipients(ctx context.Context, resends []resend) ([]*record.Recipient, error) {
 	recipients := make([]*record.Recipient, len(resends))
 	var group errgroup.Group
@@ -128,6 +133,10 @@ func (w *worker) recipients(ctx context.Context, resends []resend) ([]*record.Re
 			var payload record.Payload
 			if r.endpoint.Ordered() || r.partition() != w.replica.Number {
 				encoded, err := w.localPayload(ctx, r.match)
+				if encoded == nil && err == nil {
+					r.PayloadDeadlineMs = 0
+					return errNoPayload
+				}
 				if err = errors.Join(err, payload.UnmarshalVTUnsafe(encoded)); err != nil {
 					return err
 				}
@@ -140,8 +149,8 @@ func (w *worker) recipients(ctx context.Context, resends []resend) ([]*record.Re
 	return recipients, group.Wait()
 }
 
-// localPayload returns a match's encoded payload. If only the match's own
-// partition has it, it is first copied to this one.
+// localPayload returns a match's encoded payload, or nil if it is gone. If only the
+// match's own partition has it, it is first copied to this one.
 func (w *worker) localPayload(ctx context.Context, m match) (encoded []byte, err error) {
 	err = w.replica.Read(func(store partition.Reader) (err error) {
 		encoded, err = store.Payload(m.Delivery)
@@ -151,7 +160,7 @@ func (w *worker) localPayload(ctx context.Context, m match) (encoded []byte, err
 		return encoded, err
 	}
 	if encoded, err = w.history.EncodedPayload(ctx, m.partition(), m.Delivery); len(encoded) == 0 {
-		return nil, cmp.Or(err, errExpired) // The next try counts it as expired.
+		return nil, err
 	}
 	chunk := &record.Chunk{Event: m.Event, PayloadDeadlineMs: m.PayloadDeadlineMs}
 	for chunk.Data = range slices.Chunk(encoded, record.ChunkBytes) {

@@ -8,6 +8,7 @@ import (
 
 	"github.com/hookwheel/hookwheel/dataplane/clock"
 	"github.com/hookwheel/hookwheel/dataplane/ids"
+	"github.com/hookwheel/hookwheel/dataplane/internal/history"
 	"github.com/hookwheel/hookwheel/dataplane/internal/keys"
 	"github.com/hookwheel/hookwheel/dataplane/internal/partition"
 	"github.com/hookwheel/hookwheel/dataplane/internal/record"
@@ -29,6 +30,9 @@ type worker struct {
 	turn sync.Mutex
 }
 
+// arrival is when the table got an operation.
+type arrival struct{ monotonic, byClock time.Time }
+
 // Lead works for a partition until ctx, which is its leadership, ends.
 func (s *Service) Lead(ctx context.Context, replica partition.Replica) {
 	w := &worker{Service: s, replica: replica}
@@ -36,9 +40,9 @@ func (s *Service) Lead(ctx context.Context, replica partition.Replica) {
 	defer runs.Wait()
 	var started map[ids.ID]bool
 	for ctx.Err() == nil {
-		var arrived time.Time // Unknown for operations from before this leadership.
+		var arrived arrival // Unknown for operations from before this leadership.
 		if started != nil {
-			arrived = time.Now()
+			arrived = arrival{monotonic: time.Now(), byClock: s.intake.Clock.Now()}
 		}
 		changed, listed := s.nextChange(), map[ids.ID]bool{}
 		for _, id := range s.table.Operations() {
@@ -76,8 +80,8 @@ func (w *worker) forget(ctx context.Context) error {
 	return w.replica.Commit(ctx, &record.Command{Kind: &record.Command_Forget{Forget: command}})
 }
 
-// run works on an operation until it is over. Arrived is when the table got it, or zero.
-func (w *worker) run(ctx context.Context, id ids.ID, arrived time.Time) {
+// run works on an operation until it is over. Arrived is zero if it is unknown.
+func (w *worker) run(ctx context.Context, id ids.ID, arrived arrival) {
 	var warned time.Time
 	for ctx.Err() == nil {
 		over, err := w.advance(ctx, id, arrived)
@@ -95,7 +99,7 @@ func (w *worker) run(ctx context.Context, id ids.ID, arrived time.Time) {
 }
 
 // advance does the next thing that an operation needs, going by stored state alone.
-func (w *worker) advance(ctx context.Context, id ids.ID, arrived time.Time) (over bool, err error) {
+func (w *worker) advance(ctx context.Context, id ids.ID, arrived arrival) (over bool, err error) {
 	changed := w.nextChange()
 	operation, index := w.table.Operation(id)
 	if operation == nil {
@@ -138,8 +142,12 @@ func (w *worker) wait(ctx context.Context, changed <-chan struct{}, until time.T
 	}
 }
 
-func (w *worker) step(ctx context.Context, operation *routing.Operation, index uint64, progress *record.Progress, arrived time.Time) error {
-	if err := w.awaitLastStep(ctx, operation.Project, progress); err != nil {
+func (w *worker) step(ctx context.Context, operation *routing.Operation, index uint64, progress *record.Progress, arrived arrival) error {
+	err := w.awaitLastStep(ctx, operation.Project, progress)
+	if operation.Stop && errors.Is(err, history.ErrNotUpgraded) {
+		err = nil // A cancel does not wait for the upgrade, and leaves the last step's dead letters unresolved.
+	}
+	if err != nil {
 		return err
 	}
 	step := &record.Step{
@@ -154,6 +162,7 @@ func (w *worker) step(ctx context.Context, operation *routing.Operation, index u
 	if err != nil {
 		return err
 	}
+	c.arrived = arrived.byClock
 	sources, err := w.awaitNextStep(ctx, c, progress)
 	if errors.Is(err, errCalledOff) {
 		return nil
@@ -164,7 +173,7 @@ func (w *worker) step(ctx context.Context, operation *routing.Operation, index u
 	w.turn.Lock()
 	defer w.turn.Unlock()
 	if step.Cursor.Phase == selecting {
-		c.prompt = time.Since(arrived) < clockSkew
+		c.prompt = time.Since(arrived.monotonic) < clockSkew
 		err = w.planSelecting(ctx, step, c, progress.Cursor)
 	} else {
 		err = w.planSending(ctx, step, c, sources)

@@ -23,7 +23,7 @@ func maskEchoes(result *send.Result, report *hookwheelv1.AttemptReport, endpoint
 		secrets.AddCustomHeaders(channel.Headers)
 	}
 	secrets.AddOriginal(sent, nil)
-	secrets.AddTransform(endpoint.Transform)
+	secrets.AddTransform(endpoint.TransformWords)
 	if !report.ResponseChecked || endpoint.Transform != "" {
 		secrets.AddURL(report.Url)
 	}

@@ -1415,10 +1415,12 @@ func (x *DetailsQuery) GetNumber() uint32 {
 // A record that goes with the payload.
 type Expiring struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
-	// Whether its deadline has passed.
+	// Whether its deadline has passed, or it is missing.
 	Expired bool `protobuf:"varint,1,opt,name=expired,proto3" json:"expired,omitempty"`
 	// Otherwise, its encoding.
-	Encoded       []byte `protobuf:"bytes,2,opt,name=encoded,proto3" json:"encoded,omitempty"`
+	Encoded []byte `protobuf:"bytes,2,opt,name=encoded,proto3" json:"encoded,omitempty"`
+	// Whether it is a payload that is not stored, though its deadline is ahead.
+	Missing       bool `protobuf:"varint,3,opt,name=missing,proto3" json:"missing,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1465,6 +1467,13 @@ func (x *Expiring) GetEncoded() []byte {
 		return x.Encoded
 	}
 	return nil
+}
+
+func (x *Expiring) GetMissing() bool {
+	if x != nil {
+		return x.Missing
+	}
+	return false
 }
 
 // Asks about an endpoint's queue.
@@ -2528,10 +2537,11 @@ const file_hookwheel_store_v1_query_proto_rawDesc = "" +
 	"\fDetailsQuery\x12\x1a\n" +
 	"\bdelivery\x18\x01 \x01(\fR\bdelivery\x12.\n" +
 	"\x13payload_deadline_ms\x18\x02 \x01(\x03R\x11payloadDeadlineMs\x12\x16\n" +
-	"\x06number\x18\x03 \x01(\rR\x06number\">\n" +
+	"\x06number\x18\x03 \x01(\rR\x06number\"X\n" +
 	"\bExpiring\x12\x18\n" +
 	"\aexpired\x18\x01 \x01(\bR\aexpired\x12\x18\n" +
-	"\aencoded\x18\x02 \x01(\fR\aencoded\"B\n" +
+	"\aencoded\x18\x02 \x01(\fR\aencoded\x12\x18\n" +
+	"\amissing\x18\x03 \x01(\bR\amissing\"B\n" +
 	"\n" +
 	"StatsQuery\x12\x18\n" +
 	"\aproject\x18\x01 \x01(\fR\aproject\x12\x1a\n" +

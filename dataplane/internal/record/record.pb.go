@@ -698,8 +698,8 @@ type AttemptDetails struct {
 	ResponseBody []byte `protobuf:"bytes,3,opt,name=response_body,json=responseBody,proto3" json:"response_body,omitempty"`
 	// Whether the body went on beyond what is kept.
 	Truncated bool `protobuf:"varint,4,opt,name=truncated,proto3" json:"truncated,omitempty"`
-	// Whether the response was searched for the request's credentials, and they
-	// were masked. A response that was not is hidden from viewers.
+	// Whether the response was searched for the request's values, and all that
+	// it repeats were masked. Any other response is hidden from viewers.
 	ResponseChecked bool `protobuf:"varint,5,opt,name=response_checked,json=responseChecked,proto3" json:"response_checked,omitempty"`
 	unknownFields   protoimpl.UnknownFields
 	sizeCache       protoimpl.SizeCache

@@ -23,8 +23,12 @@ func (c *call) maskEchoes(a *Attempt, result *Result) {
 	}
 	u := a.Target.route.url
 	c.head = u.appendRequestTarget(c.head[:0], nil, nil)
-	secrets.AddRequestTarget(c.head)
-	if a.Transform != "" {
+	if a.Job {
+		secrets.AddRequestTarget(c.head)
+	} else {
+		secrets.AddEndpointTarget(c.head)
+	}
+	if a.Transform != nil {
 		secrets.AddTransform(a.Transform)
 		secrets.AddRequestTarget(u.appendRequestTarget(nil, a.Request.Path, a.Request.Query))
 	}

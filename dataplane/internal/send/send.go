@@ -56,8 +56,8 @@ type Attempt struct {
 	ChannelHeaders, TransformHeaders []byte
 	// Job says that all of the request's headers are custom ones.
 	Job bool
-	// Transform is the source of the transform that made the request, if one did.
-	Transform string
+	// Transform has the words of the transform that made the request, if one did.
+	Transform *mask.TransformWords
 	// EventID and DeliveryID are ids as text.
 	EventID, DeliveryID []byte
 	EventType           string
@@ -89,7 +89,8 @@ type Result struct {
 	// Truncated says that ResponseBody is only the start of the body. It is never set for a
 	// target that keeps no body.
 	Truncated bool
-	// ResponseChecked says that all of the response was searched for the request's credentials.
+	// ResponseChecked says that all of the response was searched, and that it repeats nothing
+	// of the request that viewers may not read.
 	ResponseChecked bool
 }
 

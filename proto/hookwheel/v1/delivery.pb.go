@@ -630,8 +630,9 @@ type AttemptDetails struct {
 	ResponseBody []byte `protobuf:"bytes,3,opt,name=response_body,json=responseBody,proto3" json:"response_body,omitempty"`
 	// The body was longer than what was kept.
 	ResponseTruncated bool `protobuf:"varint,4,opt,name=response_truncated,json=responseTruncated,proto3" json:"response_truncated,omitempty"`
-	// The answer could not be searched for the request's credentials, so viewers
-	// see `***` for its body and the values of its headers.
+	// The answer could not be searched for the request's credentials, or it repeats
+	// another value that viewers may not read. They see `***` for its body and the
+	// values of its headers.
 	ResponseUnchecked bool `protobuf:"varint,5,opt,name=response_unchecked,json=responseUnchecked,proto3" json:"response_unchecked,omitempty"`
 	unknownFields     protoimpl.UnknownFields
 	sizeCache         protoimpl.SizeCache

@@ -844,7 +844,8 @@ type AttemptReport struct {
 	// gives the delivery back, and the retry policy decides what follows.
 	NextAttemptTime *timestamppb.Timestamp `protobuf:"bytes,13,opt,name=next_attempt_time,json=nextAttemptTime,proto3" json:"next_attempt_time,omitempty"`
 	// The listener has masked every credential that the response repeats from the
-	// request. The server masks those that it knows in any case.
+	// request, and the response repeats no other custom header's value or part of
+	// the URL. The server masks the credentials that it knows in any case.
 	ResponseChecked bool `protobuf:"varint,14,opt,name=response_checked,json=responseChecked,proto3" json:"response_checked,omitempty"`
 	unknownFields   protoimpl.UnknownFields
 	sizeCache       protoimpl.SizeCache
