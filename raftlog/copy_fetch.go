@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/cockroachdb/pebble/v2/vfs"
+	"golang.org/x/sync/errgroup"
 
 	"github.com/hookwheel/hookwheel/raftlog/internal/disk"
 	"github.com/hookwheel/hookwheel/raftlog/internal/wire"
@@ -19,9 +20,11 @@ const (
 	// lastRoundIntervals is the size, in truncation intervals, of a round that is short enough to be the last.
 	lastRoundIntervals = 8
 	// busyPauseRatio is how long a copy pauses for the time that it has worked, while either node has live traffic.
-	busyPauseRatio = 0.2
+	busyPauseRatio = 0.1
 	shortestPause  = 2 * time.Millisecond
-	partialFile    = "partial"
+	// mostUnchecked is how many files may be synced and checked while the next one arrives.
+	mostUnchecked = 2
+	partialPrefix = "partial-"
 )
 
 // errSourceUnfit means that waiting for this source is of no use.
@@ -70,10 +73,8 @@ func (c *copier) copyFrom(ctx context.Context, source *copySource) error {
 		// Rounds that do not get shorter would never end.
 		last := bytes <= lastRoundIntervals*g.host.config.SnapshotBytes || bytes > previous/4*3
 		c.longRound.Store(!last)
-		for _, place := range missing {
-			if err := f.fetch(ctx, place, listed.Files[place]); err != nil || !c.needed() {
-				return err
-			}
+		if err := f.fetch(ctx, listed.Files, missing); err != nil || !c.needed() {
+			return err
 		}
 		if previous = bytes; last && listed.Index >= c.latestOrder().firstIndex {
 			return f.finish()
@@ -161,35 +162,62 @@ func (f *fetcher) findMissing(listed snapshot, source NodeID) (missing []int, by
 	return missing, bytes, nil
 }
 
-// fetch gives a file its name only once it is whole, checked and durable.
-func (f *fetcher) fetch(ctx context.Context, place int, file snapshotFile) error {
+// fetch gets the files at some places in a snapshot, for as long as they are needed.
+func (f *fetcher) fetch(ctx context.Context, files []snapshotFile, places []int) (err error) {
 	s := f.group.stores
-	d := s.host.disk
-	partial := s.path(copyDir, partialFile+filepath.Ext(file.Name))
-	out, err := d.FS.Create(partial, vfs.WriteCategoryUnspecified)
-	if err != nil {
+	keeping, failed := errgroup.WithContext(ctx)
+	keeping.SetLimit(mostUnchecked)
+	for _, place := range places {
+		file := files[place]
+		var out vfs.File
+		if out, err = s.host.disk.FS.Create(s.path(copyDir, partialPrefix+file.Name), vfs.WriteCategoryUnspecified); err != nil {
+			break
+		}
+		// Writing back as it goes keeps the final sync from holding up the log's.
+		out = vfs.NewSyncingFile(out, vfs.SyncingFileOptions{BytesPerSync: copyChunkBytes})
+		if err = f.download(ctx, out, place, file.Size); err != nil {
+			err = errors.Join(err, out.Close())
+			break
+		}
+		keeping.Go(func() error { return f.keep(ctx, out, place, file.Name) })
+		if failed.Err() != nil || !f.needed() {
+			break
+		}
+	}
+	keepErr := keeping.Wait()
+	if damaged, found := errors.AsType[*damagedFileError](keepErr); found && err == nil {
+		// If the source's file is sound, the fault was on this side, and fetching it again may do.
+		if _, sourceErr := f.ask(ctx, filesVerify, uint64(damaged.place)); sourceErr != nil {
+			return errors.Join(errSourceUnfit, keepErr)
+		}
+	}
+	return errors.Join(err, keepErr)
+}
+
+// damagedFileError says that a file failed its checksums on arrival. It does not wrap
+// ErrDamaged, since no replica on this node is damaged.
+type damagedFileError struct {
+	place       int
+	name, cause string
+}
+
+func (e *damagedFileError) Error() string { return e.name + " did not arrive whole: " + e.cause }
+
+// keep closes a downloaded file, and gives it its name once it is durable and checked.
+func (f *fetcher) keep(ctx context.Context, out vfs.File, place int, name string) error {
+	s := f.group.stores
+	partial := s.path(copyDir, partialPrefix+name)
+	if err := errors.Join(out.Sync(), out.Close()); err != nil {
 		return err
 	}
-	// Writing back as it goes keeps the final sync from holding up the log's.
-	out = vfs.NewSyncingFile(out, vfs.SyncingFileOptions{BytesPerSync: copyChunkBytes})
-	if err = f.download(ctx, out, place, file.Size); err == nil {
-		err = out.Sync()
-	}
-	if err := errors.Join(err, out.Close()); err != nil {
-		return err
-	}
-	if disk.IsImmutable(file.Name) {
-		if err := d.Verify(ctx, partial); errors.Is(err, ErrDamaged) {
-			// If the source's file is sound, the fault was on this side, and fetching it again may do.
-			if _, sourceErr := f.ask(ctx, filesVerify, uint64(place)); sourceErr != nil {
-				return fmt.Errorf("%w: %s: %s", errSourceUnfit, file.Name, err.Error())
-			}
-			return fmt.Errorf("%s did not arrive whole: %s", file.Name, err.Error())
+	if disk.IsImmutable(name) {
+		if err := s.host.disk.Verify(ctx, partial); errors.Is(err, ErrDamaged) {
+			return &damagedFileError{place: place, name: name, cause: err.Error()}
 		} else if err != nil {
 			return err
 		}
 	}
-	return d.FS.Rename(partial, s.path(copyDir, file.Name))
+	return s.host.disk.FS.Rename(partial, s.path(copyDir, name))
 }
 
 func (f *fetcher) download(ctx context.Context, out vfs.File, place int, size int64) error {

@@ -4,6 +4,7 @@ import (
 	"errors"
 	"path/filepath"
 	"strings"
+	"sync"
 	"sync/atomic"
 	"testing"
 	"time"
@@ -31,11 +32,14 @@ type copying struct {
 
 func startCopying(t *testing.T, options ...raftlogtest.Option) *copying {
 	c := &copying{joiner: 3}
+	var renaming sync.Mutex
 	c.cluster = startCluster(t, 3, only(large), append(options, func(node int, config *raftlog.Config) {
 		config.FS = errorfs.Wrap(config.FS, errorfs.InjectorFunc(func(op errorfs.Op) error {
-			if node != c.joiner || op.Kind != errorfs.OpRename || !strings.HasSuffix(op.Path, "partial.blob") {
+			if node != c.joiner || op.Kind != errorfs.OpRename || !strings.HasSuffix(op.Path, ".blob") {
 				return nil
 			}
+			renaming.Lock()
+			defer renaming.Unlock()
 			if c.fetched.Load() >= c.allowed.Load() {
 				return errors.ErrUnsupported // The disk does not wait this one out.
 			}
