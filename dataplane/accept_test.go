@@ -9,11 +9,13 @@ import (
 	"testing"
 	"time"
 
+	"github.com/hookwheel/hookwheel/dataplane/internal/accept"
+	"github.com/hookwheel/hookwheel/dataplane/internal/event"
+
 	"github.com/hookwheel/hookwheel/dataplane/ids"
-	"github.com/hookwheel/hookwheel/dataplane/internal/ingest"
 	"github.com/hookwheel/hookwheel/dataplane/internal/partition"
+	"github.com/hookwheel/hookwheel/dataplane/internal/partition/record"
 	"github.com/hookwheel/hookwheel/dataplane/internal/quota"
-	"github.com/hookwheel/hookwheel/dataplane/internal/record"
 	hookwheelv1 "github.com/hookwheel/hookwheel/proto/hookwheel/v1"
 )
 
@@ -52,8 +54,8 @@ func TestAWideFanOutReachesEachEndpointOnce(t *testing.T) {
 func TestEventTypesChooseTheRecipients(t *testing.T) {
 	r, healthy := newRig(t), newReceiver(t, 200)
 	endpoint := r.endpoint(healthy, &hookwheelv1.Endpoint{EventTypes: []string{"invoice.*"}})
-	unrouted := r.publish("no", func(s *ingest.Submission) { s.Type = "user.created" })
-	r.awaitSuccess(r.deliveryTo(r.publish("yes", func(s *ingest.Submission) { s.Type = "invoice.paid" }), endpoint))
+	unrouted := r.publish("no", func(s *accept.Submission) { s.Type = "user.created" })
+	r.awaitSuccess(r.deliveryTo(r.publish("yes", func(s *accept.Submission) { s.Type = "invoice.paid" }), endpoint))
 	if stored := r.event(unrouted); stored.Type != "user.created" || len(stored.Recipients) > 0 {
 		t.Fatalf("the event that matches nothing is stored as %v", stored)
 	}
@@ -63,8 +65,8 @@ func TestEventTypesChooseTheRecipients(t *testing.T) {
 func TestRacingSubmissionsOfOneKeyMakeOneEvent(t *testing.T) {
 	r, healthy := newRig(t), newReceiver(t, 200)
 	endpoint := r.endpoint(healthy, nil)
-	withKey := func(s *ingest.Submission) { s.IdempotencyKey = "order-1" }
-	receipts := make([]ingest.Receipt, 32)
+	withKey := func(s *accept.Submission) { s.IdempotencyKey = "order-1" }
+	receipts := make([]event.Receipt, 32)
 	var racers sync.WaitGroup
 	for i := range receipts {
 		racers.Go(func() {
@@ -75,16 +77,16 @@ func TestRacingSubmissionsOfOneKeyMakeOneEvent(t *testing.T) {
 		})
 	}
 	racers.Wait()
-	event := receipts[0].ID
-	r.awaitSuccess(r.deliveryTo(event, endpoint))
-	if originals := slices.DeleteFunc(receipts, func(r ingest.Receipt) bool { return r == ingest.Receipt{ID: event, Duplicate: true} }); len(originals) != 1 {
+	first := receipts[0].ID
+	r.awaitSuccess(r.deliveryTo(first, endpoint))
+	if originals := slices.DeleteFunc(receipts, func(r event.Receipt) bool { return r == event.Receipt{ID: first, Duplicate: true} }); len(originals) != 1 {
 		t.Fatalf("%d submissions were not duplicates of the first", len(originals))
 	}
 
 	r.restart()
 	receipt, err := r.plane.intake.Accept(r.submission("other", withKey))
-	if want := (ingest.Receipt{ID: event, Duplicate: true, ContentDiffers: true}); err != nil || receipt != want || r.event(event).Duplicates != 32 {
-		t.Fatalf("got %+v, %v, with %d duplicates", receipt, err, r.event(event).Duplicates)
+	if want := (event.Receipt{ID: first, Duplicate: true, ContentDiffers: true}); err != nil || receipt != want || r.event(first).Duplicates != 32 {
+		t.Fatalf("got %+v, %v, with %d duplicates", receipt, err, r.event(first).Duplicates)
 	}
 	if c := healthy.got(); len(c) != 1 || c[0].header.Get("Idempotency-Key") == "order-1" {
 		t.Fatalf("got %+v", c)
@@ -95,19 +97,19 @@ func TestADuplicateIsRecognizedPastTheMonthlyQuota(t *testing.T) {
 	r := newRig(t)
 	r.editProject(func(p *hookwheelv1.Project) { p.MonthlyTrafficLimitBytes = new(int64(3)) })
 	limited := limitedIntake{r.plane.intake, quota.New(r.table, r.clock, r.plane.history.PartitionUsage)}
-	keyed := func(key string) *ingest.Submission {
-		return r.submission("body", func(s *ingest.Submission) { s.IdempotencyKey = key })
+	keyed := func(key string) *accept.Submission {
+		return r.submission("body", func(s *accept.Submission) { s.IdempotencyKey = key })
 	}
 	first, err := limited.Accept(keyed("stored"))
 	must(t, err)
-	want := ingest.Receipt{ID: first.ID, Duplicate: true}
+	want := event.Receipt{ID: first.ID, Duplicate: true}
 
 	if again, err := limited.Accept(keyed("stored")); err != nil || again != want {
 		t.Fatalf("got %+v, %v", again, err)
 	}
 	for range 2 { // Looking a key up must not take it.
-		outcomes := limited.AcceptBatch([]*ingest.Submission{keyed("new"), keyed("stored")})
-		if _, refused := errors.AsType[*ingest.LimitError](outcomes[0].Err); !refused || outcomes[1] != (ingest.Outcome{Receipt: want}) {
+		outcomes := limited.AcceptBatch([]*accept.Submission{keyed("new"), keyed("stored")})
+		if _, refused := errors.AsType[*event.LimitError](outcomes[0].Err); !refused || outcomes[1] != (accept.Outcome{Receipt: want}) {
 			t.Fatalf("got %+v", outcomes)
 		}
 	}
@@ -116,11 +118,11 @@ func TestADuplicateIsRecognizedPastTheMonthlyQuota(t *testing.T) {
 func TestABatchAnswersEachItemAndKeepsItsOrder(t *testing.T) {
 	r, healthy := newRig(t), newReceiver(t, 200)
 	endpoint := r.endpoint(healthy, &hookwheelv1.Endpoint{Ordering: hookwheelv1.Ordering_ORDERING_FIFO.Enum()})
-	var batch []*ingest.Submission
+	var batch []*accept.Submission
 	var want []string
 	for n := range 12 { // Large enough for several commands.
 		want = append(want, fmt.Sprintf("%*d", 100_000, n))
-		batch = append(batch, r.submission(want[n], func(s *ingest.Submission) { s.IdempotencyKey = fmt.Sprint(n) }))
+		batch = append(batch, r.submission(want[n], func(s *accept.Submission) { s.IdempotencyKey = fmt.Sprint(n) }))
 	}
 	outcomes := r.plane.intake.AcceptBatch(append(batch, batch[3]))
 	if got := outcomes[12]; got.Err != nil || !got.Duplicate || got.ID != outcomes[3].ID {
@@ -153,7 +155,7 @@ func TestAJobClimbsTheLadderUnlessItIsCanceled(t *testing.T) {
 
 func TestAJobsKeyIsScopedToTheProject(t *testing.T) {
 	r, one, other := newRig(t), newReceiver(t, 200), newReceiver(t, 200)
-	withKey := func(j *ingest.Job) { j.IdempotencyKey = "k" }
+	withKey := func(j *accept.Job) { j.IdempotencyKey = "k" }
 	first := r.job(one, withKey)
 	for range 2 * partitions {
 		if again := r.job(other, withKey); again != first {

@@ -5,7 +5,8 @@ import (
 	"testing"
 	"time"
 
-	"github.com/hookwheel/hookwheel/dataplane/internal/ingest"
+	"github.com/hookwheel/hookwheel/dataplane/internal/accept"
+
 	"github.com/hookwheel/hookwheel/dataplane/internal/partition"
 )
 
@@ -26,9 +27,9 @@ func TestAnIdempotencyKeysTextGoesWithThePayload(t *testing.T) {
 		}
 		return count
 	}
-	keyed := func(s *ingest.Submission) { s.IdempotencyKey = key }
+	keyed := func(s *accept.Submission) { s.IdempotencyKey = key }
 	first := r.publish("first", keyed)
-	r.awaitSuccess(r.job(newReceiver(t, 200), func(job *ingest.Job) { job.IdempotencyKey = key }))
+	r.awaitSuccess(r.job(newReceiver(t, 200), func(job *accept.Job) { job.IdempotencyKey = key }))
 	r.clock.Advance(time.Hour) // The key is free, and no sweep is due yet.
 	second := r.publish("second", keyed)
 	if second == first || r.event(second).IdempotencyKey != key || stored() == 0 {

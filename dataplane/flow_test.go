@@ -8,11 +8,12 @@ import (
 	"testing"
 	"time"
 
+	"github.com/hookwheel/hookwheel/dataplane/internal/accept"
+
 	"google.golang.org/protobuf/types/known/durationpb"
 
 	"github.com/hookwheel/hookwheel/dataplane/ids"
-	"github.com/hookwheel/hookwheel/dataplane/internal/ingest"
-	"github.com/hookwheel/hookwheel/dataplane/internal/record"
+	"github.com/hookwheel/hookwheel/dataplane/internal/partition/record"
 	"github.com/hookwheel/hookwheel/dataplane/routing"
 	hookwheelv1 "github.com/hookwheel/hookwheel/proto/hookwheel/v1"
 )
@@ -130,9 +131,9 @@ func TestLargeBodiesThatHangCannotFillTheBudget(t *testing.T) {
 		r.endpoint(hanging, &hookwheelv1.Endpoint{Timeout: durationpb.New(30 * time.Second), EventTypes: []string{"large"}})
 	}
 	endpoint := r.endpoint(healthy, &hookwheelv1.Endpoint{EventTypes: []string{"small"}})
-	r.publish(strings.Repeat("x", 7*32<<10), func(s *ingest.Submission) { s.Type = "large" }) // Eight slots each.
+	r.publish(strings.Repeat("x", 7*32<<10), func(s *accept.Submission) { s.Type = "large" }) // Eight slots each.
 	hanging.await(3)
-	r.awaitSuccess(r.deliveryTo(r.publish("x", func(s *ingest.Submission) { s.Type = "small" }), endpoint))
+	r.awaitSuccess(r.deliveryTo(r.publish("x", func(s *accept.Submission) { s.Type = "small" }), endpoint))
 	hanging.requireCalls(3)
 }
 
@@ -140,7 +141,7 @@ func TestAScheduledDeliveryWaitsForItsTime(t *testing.T) {
 	r, healthy := newRig(t), newReceiver(t, 200)
 	endpoint := r.endpoint(healthy, nil)
 	at := r.clock.Now().Add(3 * time.Hour)
-	id := r.deliveryTo(r.publish("later", func(s *ingest.Submission) { s.DeliverAt = at }), endpoint)
+	id := r.deliveryTo(r.publish("later", func(s *accept.Submission) { s.DeliverAt = at }), endpoint)
 	r.advanceTo(at.Add(-time.Millisecond))
 	r.awaitWaiting(id, hookwheelv1.StatusReason_STATUS_REASON_SCHEDULED)
 	healthy.requireCalls(0)
@@ -274,7 +275,7 @@ func TestFIFOHoldsALaneBehindItsFailingHeadWhileOtherKeysGoOn(t *testing.T) {
 	for n := range 10 {
 		for _, key := range []string{"a", "b"} {
 			body := fmt.Sprint(key, n)
-			last[key] = r.deliveryTo(r.publish(body, func(s *ingest.Submission) { s.OrderingKey = key }), endpoint)
+			last[key] = r.deliveryTo(r.publish(body, func(s *accept.Submission) { s.OrderingKey = key }), endpoint)
 			want[key] = append(want[key], body)
 		}
 	}
@@ -298,8 +299,8 @@ func TestAFailoverJoinsTheTailOfALane(t *testing.T) {
 		Ordering: hookwheelv1.Ordering_ORDERING_FIFO.Enum(), Paused: new(true), EventTypes: []string{"own"},
 	})
 	endpoint := r.endpoint(gone, &hookwheelv1.Endpoint{Failover: new(ids.Endpoint.Format(standIn)), EventTypes: []string{"other"}, Paused: new(true)})
-	first := r.deliveryTo(r.publish("accepted first", func(s *ingest.Submission) { s.Type = "other" }), endpoint)
-	r.publish("accepted second", func(s *ingest.Submission) { s.Type = "own" })
+	first := r.deliveryTo(r.publish("accepted first", func(s *accept.Submission) { s.Type = "other" }), endpoint)
+	r.publish("accepted second", func(s *accept.Submission) { s.Type = "own" })
 	r.edit(endpoint, func(e *hookwheelv1.Endpoint) { e.Paused = new(false) })
 	failover := ids.FromBytes(r.awaitEnd(first, dead, hookwheelv1.StatusReason_STATUS_REASON_GONE).Failover)
 

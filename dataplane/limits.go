@@ -3,38 +3,39 @@ package dataplane
 import (
 	"errors"
 
-	"github.com/hookwheel/hookwheel/dataplane/internal/ingest"
-	"github.com/hookwheel/hookwheel/dataplane/internal/intake"
+	"github.com/hookwheel/hookwheel/dataplane/internal/event"
+
+	"github.com/hookwheel/hookwheel/dataplane/internal/accept"
 	"github.com/hookwheel/hookwheel/dataplane/internal/quota"
 )
 
 // limitedIntake holds what senders submit to their projects' limits.
 // Notifications and test events do not come this way.
 type limitedIntake struct {
-	*intake.Intake
+	*accept.Intake
 	limiter *quota.Limiter
 }
 
 // mayBeDuplicate reports whether a refused submission is worth looking up. One
 // that was stored must not be called refused for the rest of the month.
 func mayBeDuplicate(refusal error, key string) bool {
-	limit, _ := errors.AsType[*ingest.LimitError](refusal)
+	limit, _ := errors.AsType[*event.LimitError](refusal)
 	return key != "" && limit != nil && limit.Lasting
 }
 
-func duplicateOr(refusal error, receipt ingest.Receipt, err error) (ingest.Receipt, error) {
+func duplicateOr(refusal error, receipt event.Receipt, err error) (event.Receipt, error) {
 	if err == nil && !receipt.Duplicate {
-		return ingest.Receipt{}, refusal
+		return event.Receipt{}, refusal
 	}
 	return receipt, err
 }
 
-// Accept implements ingest.Store.
-func (in limitedIntake) Accept(submission *ingest.Submission) (ingest.Receipt, error) {
+// Accept implements httpapi.Store.
+func (in limitedIntake) Accept(submission *accept.Submission) (event.Receipt, error) {
 	account, traffic := in.limiter.Account(submission.Channel.Project), len(submission.Request.Body)
 	refusal := account.Admit(traffic)
 	if submission.OnlyDuplicate = mayBeDuplicate(refusal, submission.IdempotencyKey); refusal != nil && !submission.OnlyDuplicate {
-		return ingest.Receipt{}, refusal
+		return event.Receipt{}, refusal
 	}
 	receipt, err := in.Intake.Accept(submission)
 	if refusal != nil {
@@ -46,12 +47,12 @@ func (in limitedIntake) Accept(submission *ingest.Submission) (ingest.Receipt, e
 	return receipt, err
 }
 
-// AcceptJob implements ingest.Store. A job's body is not traffic until it starts.
-func (in limitedIntake) AcceptJob(job *ingest.Job) (ingest.Receipt, error) {
+// AcceptJob implements httpapi.Store. A job's body is not traffic until it starts.
+func (in limitedIntake) AcceptJob(job *accept.Job) (event.Receipt, error) {
 	account := in.limiter.Account(job.Project.ID)
 	refusal := account.Admit(0)
 	if job.OnlyDuplicate = mayBeDuplicate(refusal, job.IdempotencyKey); refusal != nil && !job.OnlyDuplicate {
-		return ingest.Receipt{}, refusal
+		return event.Receipt{}, refusal
 	}
 	receipt, err := in.Intake.AcceptJob(job)
 	if refusal != nil {
@@ -63,9 +64,9 @@ func (in limitedIntake) AcceptJob(job *ingest.Job) (ingest.Receipt, error) {
 	return receipt, err
 }
 
-// AcceptBatch implements ingest.Store. A batch comes with one key, and so is
+// AcceptBatch implements httpapi.Store. A batch comes with one key, and so is
 // for one project. Its first refused item ends it, which keeps the order.
-func (in limitedIntake) AcceptBatch(submissions []*ingest.Submission) []ingest.Outcome {
+func (in limitedIntake) AcceptBatch(submissions []*accept.Submission) []accept.Outcome {
 	account := in.limiter.Account(submissions[0].Channel.Project)
 	var refusal error
 	admitted := 0
@@ -83,9 +84,9 @@ func (in limitedIntake) AcceptBatch(submissions []*ingest.Submission) []ingest.O
 	return append(outcomes, in.refuse(submissions[admitted:], refusal)...)
 }
 
-func (in limitedIntake) refuse(submissions []*ingest.Submission, refusal error) []ingest.Outcome {
-	outcomes := make([]ingest.Outcome, len(submissions))
-	var keyed []*ingest.Submission
+func (in limitedIntake) refuse(submissions []*accept.Submission, refusal error) []accept.Outcome {
+	outcomes := make([]accept.Outcome, len(submissions))
+	var keyed []*accept.Submission
 	var places []int
 	for i, submission := range submissions {
 		outcomes[i].Err = refusal

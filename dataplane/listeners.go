@@ -4,12 +4,12 @@ import (
 	"context"
 	"errors"
 
-	"github.com/hookwheel/hookwheel/dataplane/internal/pickup"
-	"github.com/hookwheel/hookwheel/dataplane/internal/record"
+	"github.com/hookwheel/hookwheel/dataplane/internal/destination/pull"
+	"github.com/hookwheel/hookwheel/dataplane/internal/partition/record"
 )
 
 // Ephemerals makes and deletes the endpoints of `hookwheel listen --channel`.
-type Ephemerals = pickup.Catalog
+type Ephemerals = pull.Catalog
 
 // listenQuery returns what a request asks, if it is a listener's.
 func listenQuery(request []byte) *record.ListenQuery {

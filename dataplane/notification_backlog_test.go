@@ -7,7 +7,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/hookwheel/hookwheel/dataplane/internal/intake"
+	"github.com/hookwheel/hookwheel/dataplane/internal/accept"
 	hookwheelv1 "github.com/hookwheel/hookwheel/proto/hookwheel/v1"
 )
 
@@ -56,7 +56,7 @@ func TestNotificationsGoOnAfterAClockWasAhead(t *testing.T) {
 
 	r.advanceTo(right)
 	r.attemptOnce(endpoint, 1)
-	var second intake.Notification
+	var second accept.Notification
 	must(t, json.Unmarshal([]byte(listener.await(2)[1].body), &second))
 	if second.Type != "deliveries.dead" || second.Data.Count != 1 || *second.Data.Unresolved != 2 {
 		t.Errorf("got %s", listener.got()[1].body)

@@ -9,7 +9,7 @@ import (
 	"google.golang.org/protobuf/types/known/durationpb"
 
 	"github.com/hookwheel/hookwheel/dataplane/ids"
-	"github.com/hookwheel/hookwheel/dataplane/internal/intake"
+	"github.com/hookwheel/hookwheel/dataplane/internal/accept"
 	hookwheelv1 "github.com/hookwheel/hookwheel/proto/hookwheel/v1"
 )
 
@@ -28,13 +28,13 @@ func (r *rig) listen(status int, endpoint *hookwheelv1.Endpoint) *receiver {
 }
 
 // requireNotifications waits for exactly these types, and returns the last one.
-func (r *rig) requireNotifications(listener *receiver, want ...string) (last intake.Notification) {
+func (r *rig) requireNotifications(listener *receiver, want ...string) (last accept.Notification) {
 	r.t.Helper()
 	listener.await(len(want))
 	r.fence()
 	var got []string
 	for _, c := range listener.got() {
-		last = intake.Notification{}
+		last = accept.Notification{}
 		must(r.t, json.Unmarshal([]byte(c.body), &last))
 		if last.Type != c.header.Get("Retryx-Event-Type") || c.header.Get("Retryx-Signature") == "" {
 			r.t.Fatalf("headers %v with %s", c.header, c.body)

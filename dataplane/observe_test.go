@@ -6,14 +6,13 @@ import (
 
 	"github.com/valyala/fasthttp"
 
-	"github.com/hookwheel/hookwheel/dataplane/internal/metrics"
 	"github.com/hookwheel/hookwheel/dataplane/internal/partition"
-	"github.com/hookwheel/hookwheel/dataplane/internal/record"
-	"github.com/hookwheel/hookwheel/dataplane/internal/tracing"
+	"github.com/hookwheel/hookwheel/dataplane/internal/partition/record"
+	"github.com/hookwheel/hookwheel/dataplane/internal/telemetry"
 )
 
 func TestObservingAnEventAllocatesNothingWithTracesOff(t *testing.T) {
-	meter, tracer := metrics.New(nil), tracing.New(nil)
+	meter, tracer := telemetry.NewMeter(nil), telemetry.NewMeter(nil)
 	headers, accept, began := new(fasthttp.RequestHeader), new(record.Accept), time.Now()
 	work := &partition.Work{Events: 1, Attempts: []partition.RecordedAttempt{{Attempt: new(record.Attempt), Delivery: new(record.Delivery), Number: 1}}}
 	work.Ended[succeeded] = 1
@@ -21,7 +20,7 @@ func TestObservingAnEventAllocatesNothingWithTracesOff(t *testing.T) {
 		span := tracer.Accept("/in/{token}", headers, began)
 		tracer.Commit(accept, 1).End(nil)
 		span.Answer(200)
-		meter.Answered(metrics.Inbound, 200, began)
+		meter.Answered(telemetry.Inbound, 200, began)
 		meter.Committed(work)
 		tracer.Attempts(work.Attempts)
 	})

@@ -2,14 +2,14 @@ package dataplane
 
 import (
 	"github.com/hookwheel/hookwheel/dataplane/internal/history"
-	"github.com/hookwheel/hookwheel/dataplane/internal/operation"
+	"github.com/hookwheel/hookwheel/dataplane/internal/replay"
 )
 
 type (
 	// Operations checks replays and bulk cancels, and asks the partitions about them.
-	Operations = operation.Service
+	Operations = replay.Service
 	// OperationState is where one of them stands.
-	OperationState = operation.State
+	OperationState = replay.State
 )
 
 // ErrNotPending is why History.Retry refuses a delivery that has ended.

@@ -6,8 +6,9 @@ import (
 	"testing"
 	"time"
 
+	"github.com/hookwheel/hookwheel/dataplane/internal/accept"
+
 	"github.com/hookwheel/hookwheel/dataplane/ids"
-	"github.com/hookwheel/hookwheel/dataplane/internal/ingest"
 	"github.com/hookwheel/hookwheel/dataplane/routing"
 	hookwheelv1 "github.com/hookwheel/hookwheel/proto/hookwheel/v1"
 )
@@ -52,7 +53,7 @@ func TestHeadersFromProxiesStayBehindUnlessTheChannelNamesThem(t *testing.T) {
 	must(t, err)
 	requireFromProxies(t, "preview", asHTTPHeader(preview.Payload.Headers), "X-Forwarded-Host")
 
-	r.job(jobs, func(job *ingest.Job) {
+	r.job(jobs, func(job *accept.Job) {
 		job.Request.Headers = []byte("X-Event: paid\r\nX-Forwarded-Host: app.example\r\n")
 	})
 	requireFromProxies(t, "job", jobs.await(1)[0].header, "X-Forwarded-Host")
@@ -79,8 +80,8 @@ func TestAStoredTraceEventDiesWithoutAnAttempt(t *testing.T) {
 	plain, mended := newReceiver(t, http.StatusOK), newReceiver(t, http.StatusOK)
 	direct, listener := r.endpoint(plain, nil), r.cliEndpoint(true, nil)
 	transforming := r.endpoint(mended, &hookwheelv1.Endpoint{Transform: transformOf(`event.method = "POST"`)})
-	event := r.publish("{}", func(s *ingest.Submission) { s.Request.Method = []byte("TRACE") })
-	job := r.job(plain, func(job *ingest.Job) { job.Request.Method = []byte("TRACE") })
+	event := r.publish("{}", func(s *accept.Submission) { s.Request.Method = []byte("TRACE") })
+	job := r.job(plain, func(job *accept.Job) { job.Request.Method = []byte("TRACE") })
 
 	r.awaitSuccess(r.deliveryTo(event, transforming))
 	preview, err := r.plane.Preview(t.Context(), r.scope(), event, r.table.Endpoint(direct))

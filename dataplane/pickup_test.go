@@ -8,12 +8,13 @@ import (
 	"testing"
 	"time"
 
+	"github.com/hookwheel/hookwheel/dataplane/internal/event"
+
 	"google.golang.org/protobuf/proto"
 	"google.golang.org/protobuf/types/known/durationpb"
 	"google.golang.org/protobuf/types/known/timestamppb"
 
 	"github.com/hookwheel/hookwheel/dataplane/ids"
-	"github.com/hookwheel/hookwheel/dataplane/internal/ingest"
 	"github.com/hookwheel/hookwheel/dataplane/routing"
 	hookwheelv1 "github.com/hookwheel/hookwheel/proto/hookwheel/v1"
 )
@@ -42,7 +43,7 @@ func patiently[Answer any](t *testing.T, call func() (Answer, error)) (answer An
 	t.Helper()
 	eventually(t, "an answer", func() bool {
 		answer, err = call()
-		return err == nil || errors.Is(err, ingest.ErrTaken)
+		return err == nil || errors.Is(err, event.ErrTaken)
 	})
 	return answer, err
 }
@@ -99,14 +100,14 @@ func TestALeaseOutlastsTheLeaderButNotSilence(t *testing.T) {
 
 	r.handOver(0)
 	second := first.as("second", "")
-	if _, err := second.try(); !errors.Is(err, ingest.ErrTaken) {
+	if _, err := second.try(); !errors.Is(err, event.ErrTaken) {
 		t.Fatalf("a second listener got %v", err)
 	}
 	first.want()
 
 	second.request.Takeover = true
 	second.want(delivery)
-	if _, err := first.try(); !errors.Is(err, ingest.ErrTaken) {
+	if _, err := first.try(); !errors.Is(err, event.ErrTaken) {
 		t.Fatalf("the replaced listener got %v", err)
 	}
 	second.confirm(delivery)

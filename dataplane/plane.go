@@ -19,18 +19,17 @@ import (
 	"github.com/hookwheel/hookwheel/dataplane/clock"
 	"github.com/hookwheel/hookwheel/dataplane/egress"
 	"github.com/hookwheel/hookwheel/dataplane/ids"
+	"github.com/hookwheel/hookwheel/dataplane/internal/accept"
+	"github.com/hookwheel/hookwheel/dataplane/internal/destination/httpclient"
+	"github.com/hookwheel/hookwheel/dataplane/internal/destination/pull"
 	"github.com/hookwheel/hookwheel/dataplane/internal/dispatch"
 	"github.com/hookwheel/hookwheel/dataplane/internal/history"
-	"github.com/hookwheel/hookwheel/dataplane/internal/ingest"
-	"github.com/hookwheel/hookwheel/dataplane/internal/intake"
-	"github.com/hookwheel/hookwheel/dataplane/internal/metrics"
+	"github.com/hookwheel/hookwheel/dataplane/internal/httpapi"
 	"github.com/hookwheel/hookwheel/dataplane/internal/notify"
-	"github.com/hookwheel/hookwheel/dataplane/internal/operation"
-	"github.com/hookwheel/hookwheel/dataplane/internal/pickup"
 	"github.com/hookwheel/hookwheel/dataplane/internal/quota"
 	"github.com/hookwheel/hookwheel/dataplane/internal/rejection"
-	"github.com/hookwheel/hookwheel/dataplane/internal/send"
-	"github.com/hookwheel/hookwheel/dataplane/internal/tracing"
+	"github.com/hookwheel/hookwheel/dataplane/internal/replay"
+	"github.com/hookwheel/hookwheel/dataplane/internal/telemetry"
 	"github.com/hookwheel/hookwheel/dataplane/routing"
 	"github.com/hookwheel/hookwheel/dataplane/rules"
 	"github.com/hookwheel/hookwheel/raftlog"
@@ -69,19 +68,19 @@ type Plane struct {
 	logger    *slog.Logger
 	ready     atomic.Bool
 	canCommit func(partition int) bool
-	meter     *metrics.Meter
-	tracer    *tracing.Tracer
+	meter     *telemetry.Meter
+	tracer    *telemetry.Tracer
 
-	server     *ingest.Server
-	intake     *intake.Intake
-	sender     *send.Sender
+	server     *httpapi.Server
+	intake     *accept.Intake
+	sender     *httpclient.Sender
 	rules      *rules.Engine
 	dispatcher *dispatch.Dispatcher
-	pickup     *pickup.Service
+	pickup     *pull.Service
 	notifiers  *notify.Notifiers
 	history    *history.Client
 	answers    *history.Local
-	operations *operation.Service
+	operations *replay.Service
 	rejections *rejection.Reviewer
 
 	stopBackground context.CancelFunc
@@ -98,13 +97,13 @@ func New(config Config) *Plane {
 	if p.canCommit = config.CanCommit; p.canCommit == nil {
 		p.canCommit = func(number int) bool { return p.host.HasLeader(GroupOf(number)) }
 	}
-	p.meter, p.tracer = metrics.New(config.Metrics), tracing.New(config.Traces)
+	p.meter, p.tracer = telemetry.NewMeter(config.Metrics), telemetry.NewTracer(config.Traces)
 	p.rules = rules.New()
 	config.Table.Watch(func(change routing.Change) { p.rules.Forget(change.Endpoints) })
-	p.intake = &intake.Intake{Host: config.Host, Table: config.Table, Clock: now, IDs: generator, Rules: p.rules, Tracer: p.tracer}
-	p.sender = send.New(send.Config{Now: now.Now, Guard: config.Guard, Resolver: config.Resolver, Dial: config.Dial, MaxIdleConns: slots / 2})
+	p.intake = &accept.Intake{Host: config.Host, Table: config.Table, Clock: now, IDs: generator, Rules: p.rules, Tracer: p.tracer}
+	p.sender = httpclient.New(httpclient.Config{Now: now.Now, Guard: config.Guard, Resolver: config.Resolver, Dial: config.Dial, MaxIdleConns: slots / 2})
 	p.dispatcher = dispatch.New(dispatch.Config{Table: config.Table, Sender: p.sender, Rules: p.rules, Clock: now, IDs: generator, Logger: logger, Slots: slots})
-	p.pickup = pickup.New(pickup.Config{
+	p.pickup = pull.New(pull.Config{
 		Catalog: config.Ephemerals, Host: config.Host, Table: config.Table, Dispatcher: p.dispatcher, Rules: p.rules, Clock: now, Logger: logger,
 	})
 	p.notifiers = notify.New(p.intake, logger)
@@ -118,8 +117,8 @@ func New(config Config) *Plane {
 	background, p.stopBackground = context.WithCancel(context.Background())
 	go limiter.Run(background)
 	go keeper.Run(background)
-	p.operations = operation.New(p.intake, p.history, logger)
-	p.server = ingest.New(ingest.Config{
+	p.operations = replay.New(p.intake, p.history, logger)
+	p.server = httpapi.New(httpapi.Config{
 		Meter:     p.meter,
 		Tracer:    p.tracer,
 		PublicURL: config.PublicURL,

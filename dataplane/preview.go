@@ -6,10 +6,12 @@ import (
 	"fmt"
 	"slices"
 
+	"github.com/hookwheel/hookwheel/dataplane/internal/event"
+
 	"github.com/hookwheel/hookwheel/dataplane/ids"
+	"github.com/hookwheel/hookwheel/dataplane/internal/destination/httpclient"
 	"github.com/hookwheel/hookwheel/dataplane/internal/header"
-	"github.com/hookwheel/hookwheel/dataplane/internal/record"
-	"github.com/hookwheel/hookwheel/dataplane/internal/send"
+	"github.com/hookwheel/hookwheel/dataplane/internal/partition/record"
 	"github.com/hookwheel/hookwheel/dataplane/routing"
 	"github.com/hookwheel/hookwheel/dataplane/rules"
 	hookwheelv1 "github.com/hookwheel/hookwheel/proto/hookwheel/v1"
@@ -68,16 +70,16 @@ func (p *Plane) storedEvent(ctx context.Context, scope HistoryScope, id ids.ID) 
 	if payload == nil {
 		return rules.Event{}, nil, ErrPayloadExpired
 	}
-	event := rules.Event{
+	subject := rules.Event{
 		Type:         stored.Type,
-		Request:      send.Request{Method: payload.Method, Path: payload.Path, Query: payload.Query, Headers: payload.Headers, Body: payload.Body},
+		Request:      event.Request{Method: payload.Method, Path: payload.Path, Query: payload.Query, Headers: payload.Headers, Body: payload.Body},
 		MaxBodyBytes: routing.MaxBodyBytes,
 	}
 	channel := p.table.Channel(ids.FromBytes(stored.Channel))
 	if channel != nil {
-		event.MaxBodyBytes = channel.MaxBodyBytes
+		subject.MaxBodyBytes = channel.MaxBodyBytes
 	}
-	return event, channel, nil
+	return subject, channel, nil
 }
 
 func (p *Plane) tryFilter(endpoint *routing.Endpoint, event rules.Event) (bool, error) {
@@ -90,7 +92,7 @@ func (p *Plane) tryFilter(endpoint *routing.Endpoint, event rules.Event) (bool, 
 }
 
 // asSent leaves out the headers that sending would drop.
-func asSent(output *rules.Output, channel *routing.Channel, target *send.Target) *record.Payload {
+func asSent(output *rules.Output, channel *routing.Channel, target *httpclient.Target) *record.Payload {
 	request := output.Request
 	payload := &record.Payload{Method: request.Method, Path: request.Path, Query: request.Query, Body: request.Body}
 	for name, value := range header.All(slices.Concat(channel.HeadersToSend(request.Headers, new([]byte)), output.Headers)) {

@@ -10,8 +10,8 @@ import (
 	"google.golang.org/protobuf/types/known/timestamppb"
 
 	"github.com/hookwheel/hookwheel/dataplane/ids"
-	"github.com/hookwheel/hookwheel/dataplane/internal/intake"
-	"github.com/hookwheel/hookwheel/dataplane/internal/record"
+	"github.com/hookwheel/hookwheel/dataplane/internal/accept"
+	"github.com/hookwheel/hookwheel/dataplane/internal/partition/record"
 	hookwheelv1 "github.com/hookwheel/hookwheel/proto/hookwheel/v1"
 )
 
@@ -24,7 +24,7 @@ func TestReplayCountsSkippedDeliveriesApart(t *testing.T) {
 
 	r.edit(endpoint, func(e *hookwheelv1.Endpoint) { e.Disabled = new(true) })
 	r.requireReplay(replayOf(deadLetters()), &record.Counts{Selected: 3, Skipped: 3})
-	var finished intake.Notification
+	var finished accept.Notification
 	must(t, json.Unmarshal([]byte(watcher.await(1)[0].body), &finished))
 	if data := finished.Data; data.Created != 0 || data.Skipped != 3 || *data.Pending != 0 || !strings.HasSuffix(finished.Text, "new deliveries: 0, skipped: 3.") {
 		t.Errorf("the notification is %s", watcher.got()[0].body)

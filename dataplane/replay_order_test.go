@@ -8,11 +8,12 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/hookwheel/hookwheel/dataplane/internal/accept"
+
 	"github.com/hookwheel/hookwheel/dataplane/ids"
-	"github.com/hookwheel/hookwheel/dataplane/internal/ingest"
-	"github.com/hookwheel/hookwheel/dataplane/internal/keys"
 	"github.com/hookwheel/hookwheel/dataplane/internal/partition"
-	"github.com/hookwheel/hookwheel/dataplane/internal/record"
+	"github.com/hookwheel/hookwheel/dataplane/internal/partition/keys"
+	"github.com/hookwheel/hookwheel/dataplane/internal/partition/record"
 	"github.com/hookwheel/hookwheel/dataplane/routing"
 	hookwheelv1 "github.com/hookwheel/hookwheel/proto/hookwheel/v1"
 )
@@ -24,14 +25,14 @@ func (r *rig) scatter(events int, to *receiver, disabled bool) (bodies []string,
 		r.endpoint(to, &hookwheelv1.Endpoint{Partition: &number, Disabled: &disabled, EventTypes: []string{fmt.Sprint(number), "both"}})
 	}
 	random := rand.New(rand.NewPCG(1, 2))
-	var batch []*ingest.Submission
+	var batch []*accept.Submission
 	for n := range events {
 		eventType := []string{"0", "1", "both"}[random.IntN(3)]
 		if deliveries++; eventType == "both" {
 			deliveries++
 		}
 		bodies = append(bodies, fmt.Sprint(n))
-		batch = append(batch, r.submission(bodies[n], func(s *ingest.Submission) { s.Type = eventType }))
+		batch = append(batch, r.submission(bodies[n], func(s *accept.Submission) { s.Type = eventType }))
 	}
 	for part := range slices.Chunk(batch, 500) {
 		for _, outcome := range r.plane.intake.AcceptBatch(part) {
@@ -48,7 +49,7 @@ func TestReplayFromSeveralPartitionsArrivesInOrder(t *testing.T) {
 	want, deliveries := r.scatter(events, newReceiver(t, http.StatusGone), false)
 	// This payload has several chunks, and is not in the target's partition.
 	large := strings.Repeat("large", record.ChunkBytes/2)
-	r.publish(large, func(s *ingest.Submission) { s.Type = "0" })
+	r.publish(large, func(s *accept.Submission) { s.Type = "0" })
 	r.awaitCount(deadLetters(), deliveries+1)
 
 	target := r.unsubscribed(to, &hookwheelv1.Endpoint{Partition: new(uint32(1)), Ordering: hookwheelv1.Ordering_ORDERING_FIFO.Enum()})

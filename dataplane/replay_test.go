@@ -9,15 +9,16 @@ import (
 	"testing"
 	"time"
 
+	"github.com/hookwheel/hookwheel/dataplane/internal/accept"
+
 	"google.golang.org/protobuf/proto"
 	"google.golang.org/protobuf/types/known/durationpb"
 	"google.golang.org/protobuf/types/known/timestamppb"
 
 	"github.com/hookwheel/hookwheel/dataplane/ids"
-	"github.com/hookwheel/hookwheel/dataplane/internal/ingest"
-	"github.com/hookwheel/hookwheel/dataplane/internal/keys"
 	"github.com/hookwheel/hookwheel/dataplane/internal/partition"
-	"github.com/hookwheel/hookwheel/dataplane/internal/record"
+	"github.com/hookwheel/hookwheel/dataplane/internal/partition/keys"
+	"github.com/hookwheel/hookwheel/dataplane/internal/partition/record"
 	"github.com/hookwheel/hookwheel/dataplane/routing"
 	hookwheelv1 "github.com/hookwheel/hookwheel/proto/hookwheel/v1"
 )
@@ -493,7 +494,7 @@ func TestTailFollowsCommitsAndOwnsUpToGaps(t *testing.T) {
 	tail, err := r.planes[reader].History().Tail(t.Context(), r.scope(), &hookwheelv1.EventFilter{Types: []string{"wanted"}})
 	must(t, err)
 	publish := func() string {
-		return ids.Event.Format(r.publish("x", func(s *ingest.Submission) { s.Type = "wanted" }))
+		return ids.Event.Format(r.publish("x", func(s *accept.Submission) { s.Type = "wanted" }))
 	}
 	expect := func(want ...string) {
 		t.Helper()

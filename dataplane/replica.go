@@ -10,13 +10,13 @@ import (
 	"github.com/cockroachdb/pebble/v2"
 
 	"github.com/hookwheel/hookwheel/dataplane/clock"
+	"github.com/hookwheel/hookwheel/dataplane/internal/destination/pull"
 	"github.com/hookwheel/hookwheel/dataplane/internal/dispatch"
 	"github.com/hookwheel/hookwheel/dataplane/internal/handoff"
-	"github.com/hookwheel/hookwheel/dataplane/internal/keys"
 	"github.com/hookwheel/hookwheel/dataplane/internal/notify"
 	"github.com/hookwheel/hookwheel/dataplane/internal/partition"
-	"github.com/hookwheel/hookwheel/dataplane/internal/pickup"
-	"github.com/hookwheel/hookwheel/dataplane/internal/record"
+	"github.com/hookwheel/hookwheel/dataplane/internal/partition/keys"
+	"github.com/hookwheel/hookwheel/dataplane/internal/partition/record"
 	"github.com/hookwheel/hookwheel/dataplane/internal/retention"
 	"github.com/hookwheel/hookwheel/raftlog"
 )
@@ -45,7 +45,7 @@ type replica struct {
 // leader is what runs during one leadership.
 type leader struct {
 	term      *dispatch.Term
-	pickup    *pickup.Term
+	pickup    *pull.Term
 	forwarder *handoff.Forwarder
 	notifier  *notify.Notifier
 	sweeper   *retention.Sweeper

@@ -7,14 +7,15 @@ import (
 	"testing"
 	"time"
 
+	"github.com/hookwheel/hookwheel/dataplane/internal/accept"
+
 	"github.com/cockroachdb/pebble/v2"
 	"google.golang.org/protobuf/types/known/durationpb"
 
 	"github.com/hookwheel/hookwheel/dataplane/ids"
-	"github.com/hookwheel/hookwheel/dataplane/internal/ingest"
-	"github.com/hookwheel/hookwheel/dataplane/internal/keys"
 	"github.com/hookwheel/hookwheel/dataplane/internal/partition"
-	"github.com/hookwheel/hookwheel/dataplane/internal/record"
+	"github.com/hookwheel/hookwheel/dataplane/internal/partition/keys"
+	"github.com/hookwheel/hookwheel/dataplane/internal/partition/record"
 	"github.com/hookwheel/hookwheel/dataplane/routing"
 	hookwheelv1 "github.com/hookwheel/hookwheel/proto/hookwheel/v1"
 )
@@ -57,7 +58,7 @@ func TestExpiredEventsGoAndPendingOnesDieVisibly(t *testing.T) {
 	late := r.endpoint(newReceiver(t, 500), &hookwheelv1.Endpoint{Retry: schedule(59 * time.Minute)})
 	waiting := r.endpoint(newReceiver(t, 500), &hookwheelv1.Endpoint{Retry: schedule(20 * time.Hour), Ordering: hookwheelv1.Ordering_ORDERING_FIFO.Enum()})
 	paused := r.endpoint(newReceiver(t, 200), &hookwheelv1.Endpoint{Paused: new(true), Partition: new(uint32(1))})
-	keyed := func(s *ingest.Submission) { s.IdempotencyKey = "key" }
+	keyed := func(s *accept.Submission) { s.IdempotencyKey = "key" }
 	first, second := r.publish("first", keyed), r.publish("second")
 	r.publish("first", keyed)
 	r.awaitSuccess(r.deliveryTo(second, healthy))

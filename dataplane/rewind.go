@@ -6,7 +6,7 @@ import (
 	"math/rand/v2"
 
 	"github.com/hookwheel/hookwheel/dataplane/internal/partition"
-	"github.com/hookwheel/hookwheel/dataplane/internal/record"
+	"github.com/hookwheel/hookwheel/dataplane/internal/partition/record"
 	"github.com/hookwheel/hookwheel/dataplane/routing"
 	"github.com/hookwheel/hookwheel/raftlog"
 )

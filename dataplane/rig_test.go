@@ -8,14 +8,15 @@ import (
 	"testing"
 	"time"
 
+	"github.com/hookwheel/hookwheel/dataplane/internal/accept"
+	"github.com/hookwheel/hookwheel/dataplane/internal/event"
+
 	"google.golang.org/protobuf/proto"
 	"google.golang.org/protobuf/types/known/durationpb"
 
 	"github.com/hookwheel/hookwheel/dataplane/clock"
 	"github.com/hookwheel/hookwheel/dataplane/egress"
 	"github.com/hookwheel/hookwheel/dataplane/ids"
-	"github.com/hookwheel/hookwheel/dataplane/internal/ingest"
-	"github.com/hookwheel/hookwheel/dataplane/internal/send"
 	"github.com/hookwheel/hookwheel/dataplane/routing"
 	"github.com/hookwheel/hookwheel/dataplane/signature"
 	hookwheelv1 "github.com/hookwheel/hookwheel/proto/hookwheel/v1"
@@ -174,15 +175,15 @@ func schedule(delays ...time.Duration) *hookwheelv1.RetryPolicy {
 	return policy
 }
 
-func (r *rig) submission(body string, options ...func(*ingest.Submission)) *ingest.Submission {
-	submission := &ingest.Submission{Channel: r.table.Channel(r.channel), Request: send.Request{Method: []byte("POST"), Body: []byte(body)}}
+func (r *rig) submission(body string, options ...func(*accept.Submission)) *accept.Submission {
+	submission := &accept.Submission{Channel: r.table.Channel(r.channel), Request: event.Request{Method: []byte("POST"), Body: []byte(body)}}
 	for _, option := range options {
 		option(submission)
 	}
 	return submission
 }
 
-func (r *rig) publish(body string, options ...func(*ingest.Submission)) ids.ID {
+func (r *rig) publish(body string, options ...func(*accept.Submission)) ids.ID {
 	r.t.Helper()
 	receipt, err := r.plane.intake.Accept(r.submission(body, options...))
 	must(r.t, err)
@@ -191,7 +192,7 @@ func (r *rig) publish(body string, options ...func(*ingest.Submission)) ids.ID {
 
 func (r *rig) publishMany(count int) (events []ids.ID) {
 	r.t.Helper()
-	batch := make([]*ingest.Submission, count)
+	batch := make([]*accept.Submission, count)
 	for n := range batch {
 		batch[n] = r.submission(fmt.Sprint(n))
 	}
@@ -206,9 +207,9 @@ func (r *rig) publishMany(count int) (events []ids.ID) {
 }
 
 // job submits a job, and returns the id of its delivery.
-func (r *rig) job(to *receiver, option func(*ingest.Job)) ids.ID {
+func (r *rig) job(to *receiver, option func(*accept.Job)) ids.ID {
 	r.t.Helper()
-	job := &ingest.Job{Project: r.table.Project(r.project.ID), URL: to.url, Request: send.Request{Method: []byte("POST"), Body: []byte("job")}}
+	job := &accept.Job{Project: r.table.Project(r.project.ID), URL: to.url, Request: event.Request{Method: []byte("POST"), Body: []byte("job")}}
 	if option != nil {
 		option(job)
 	}

@@ -11,9 +11,10 @@ import (
 	"testing"
 	"time"
 
+	"github.com/hookwheel/hookwheel/dataplane/internal/accept"
+
 	"github.com/hookwheel/hookwheel/dataplane/ids"
-	"github.com/hookwheel/hookwheel/dataplane/internal/ingest"
-	"github.com/hookwheel/hookwheel/dataplane/internal/record"
+	"github.com/hookwheel/hookwheel/dataplane/internal/partition/record"
 	"github.com/hookwheel/hookwheel/dataplane/signature"
 	hookwheelv1 "github.com/hookwheel/hookwheel/proto/hookwheel/v1"
 )
@@ -27,8 +28,8 @@ func transformOf(statements string) *string {
 	return new("function transform(event) {\n" + statements + "\nreturn event }")
 }
 
-func withHeaderLines(lines ...string) func(*ingest.Submission) {
-	return func(s *ingest.Submission) { s.Request.Headers = []byte(strings.Join(lines, "\r\n") + "\r\n") }
+func withHeaderLines(lines ...string) func(*accept.Submission) {
+	return func(s *accept.Submission) { s.Request.Headers = []byte(strings.Join(lines, "\r\n") + "\r\n") }
 }
 
 func gzipOf(t *testing.T, text string) string {

@@ -4,15 +4,16 @@ import (
 	"errors"
 	"testing"
 
+	"github.com/hookwheel/hookwheel/dataplane/internal/accept"
+
 	"github.com/hookwheel/hookwheel/dataplane/ids"
-	"github.com/hookwheel/hookwheel/dataplane/internal/ingest"
-	"github.com/hookwheel/hookwheel/dataplane/internal/record"
+	"github.com/hookwheel/hookwheel/dataplane/internal/partition/record"
 	"github.com/hookwheel/hookwheel/dataplane/routing"
 	hookwheelv1 "github.com/hookwheel/hookwheel/proto/hookwheel/v1"
 )
 
-func ofType(eventType string) func(*ingest.Submission) {
-	return func(s *ingest.Submission) { s.Type = eventType }
+func ofType(eventType string) func(*accept.Submission) {
+	return func(s *accept.Submission) { s.Type = eventType }
 }
 
 func TestATypePatternMeansTheSameEverywhere(t *testing.T) {

@@ -7,9 +7,10 @@ import (
 	"slices"
 	"time"
 
+	"github.com/hookwheel/hookwheel/dataplane/internal/event"
+
 	"github.com/hookwheel/hookwheel/dataplane/ids"
-	"github.com/hookwheel/hookwheel/dataplane/internal/intake"
-	"github.com/hookwheel/hookwheel/dataplane/internal/record"
+	"github.com/hookwheel/hookwheel/dataplane/internal/partition/record"
 	"github.com/hookwheel/hookwheel/dataplane/routing"
 	"github.com/hookwheel/hookwheel/dataplane/rules"
 	hookwheelv1 "github.com/hookwheel/hookwheel/proto/hookwheel/v1"
@@ -43,13 +44,13 @@ func (p *Plane) EventWithUnmatched(ctx context.Context, scope HistoryScope, id i
 }
 
 // unmatchedEndpoints returns the subscribers that are not among an event's recipients, oldest first.
-func (p *Plane) unmatchedEndpoints(scope HistoryScope, id ids.ID, event *record.Event) (unmatched []*routing.Endpoint) {
-	channel := ids.FromBytes(event.Channel)
-	if project := p.table.Project(scope.Project); project != nil && project.SystemChannel == channel && event.Type == intake.TestType {
+func (p *Plane) unmatchedEndpoints(scope HistoryScope, id ids.ID, stored *record.Event) (unmatched []*routing.Endpoint) {
+	channel := ids.FromBytes(stored.Channel)
+	if project := p.table.Project(scope.Project); project != nil && project.SystemChannel == channel && stored.Type == event.TestType {
 		return nil // A test is sent to one endpoint, and is offered to no other.
 	}
 	matched := map[ids.ID]bool{}
-	for queue := range event.FirstDeliveries(id) {
+	for queue := range stored.FirstDeliveries(id) {
 		matched[queue] = true
 	}
 	for _, endpoint := range p.table.Subscribers(channel) {

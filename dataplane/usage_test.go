@@ -11,11 +11,12 @@ import (
 	"testing"
 	"time"
 
+	"github.com/hookwheel/hookwheel/dataplane/internal/accept"
+
 	"google.golang.org/protobuf/proto"
 	"google.golang.org/protobuf/types/known/timestamppb"
 
 	"github.com/hookwheel/hookwheel/dataplane/ids"
-	"github.com/hookwheel/hookwheel/dataplane/internal/ingest"
 	"github.com/hookwheel/hookwheel/dataplane/routing"
 	hookwheelv1 "github.com/hookwheel/hookwheel/proto/hookwheel/v1"
 )
@@ -53,7 +54,7 @@ func TestUsageEqualsTheSendersAndReceiversCount(t *testing.T) {
 	send := func(round int) {
 		for n := range 4 {
 			body := strings.Repeat("b", 100*round+n)
-			keyed := func(s *ingest.Submission) { s.IdempotencyKey = fmt.Sprint(round, n) }
+			keyed := func(s *accept.Submission) { s.IdempotencyKey = fmt.Sprint(round, n) }
 			event := r.publish(body, keyed)
 			r.publish(body, keyed)
 			events.Add(1)
@@ -61,7 +62,7 @@ func TestUsageEqualsTheSendersAndReceiversCount(t *testing.T) {
 			deliveries = append(deliveries, r.deliveryTo(event, endpoints[0]), r.deliveryTo(event, endpoints[1]))
 		}
 		for body, store := range map[string]bool{"job": true, "job that stores no response": false} {
-			deliveries = append(deliveries, r.job(receiver, func(job *ingest.Job) {
+			deliveries = append(deliveries, r.job(receiver, func(job *accept.Job) {
 				job.Request.Body, job.StoreResponse, job.Retry = []byte(body), store, schedule(24*time.Hour)
 			}))
 			jobs.Add(1)
@@ -73,7 +74,7 @@ func TestUsageEqualsTheSendersAndReceiversCount(t *testing.T) {
 	}
 
 	send(1)
-	r.job(receiver, func(job *ingest.Job) { job.DeliverAt = r.clock.Now().Add(100 * time.Hour) }) // Its body is not traffic yet.
+	r.job(receiver, func(job *accept.Job) { job.DeliverAt = r.clock.Now().Add(100 * time.Hour) }) // Its body is not traffic yet.
 	jobs.Add(1)
 	for number := range uint16(partitions) {
 		r.handOver(number)
@@ -185,7 +186,7 @@ func TestTheIngestLimitCutsABatchShort(t *testing.T) {
 func TestAReplayedJobsBodyCountsOnce(t *testing.T) {
 	const bodyBytes = 100_000 // Far more than the replay's notification adds.
 	r, to := newRig(t), newReceiver(t, 200)
-	r.awaitSuccess(r.job(to, func(job *ingest.Job) { job.Request.Body = make([]byte, bodyBytes) }))
+	r.awaitSuccess(r.job(to, func(job *accept.Job) { job.Request.Body = make([]byte, bodyBytes) }))
 	replay := r.replay(replayOf(withStatus(succeeded, &deliveryFilter{JobsOnly: true})))
 	r.awaitCount(withStatus(succeeded, madeBy(replay)), 1)
 	if total := r.usage(&hookwheelv1.GetUsageRequest{}).Total; total.Attempts != 2 || total.TrafficBytes/bodyBytes != 1 {

@@ -17,7 +17,7 @@ import (
 	"github.com/stripe/stripe-go/v85/webhook"
 
 	"github.com/hookwheel/hookwheel/dataplane/ids"
-	"github.com/hookwheel/hookwheel/dataplane/internal/keys"
+	"github.com/hookwheel/hookwheel/dataplane/internal/partition/keys"
 	"github.com/hookwheel/hookwheel/dataplane/routing"
 	hookwheelv1 "github.com/hookwheel/hookwheel/proto/hookwheel/v1"
 )

@@ -6,6 +6,8 @@ package clock
 import (
 	"context"
 	"time"
+
+	"github.com/hookwheel/hookwheel/sched/wake"
 )
 
 // MaxSkew is how far two clocks may differ and still agree. It is also the largest
@@ -80,4 +82,16 @@ func SleepUntil(ctx context.Context, c Clock, at time.Time) bool {
 // a test sets. It reports false if ctx ends first.
 func Sleep(ctx context.Context, d time.Duration) bool {
 	return SleepUntil(ctx, System{}, time.Now().Add(d))
+}
+
+// Wait returns when signal is sent, when ctx ends, or when at has come on c. A zero
+// time never comes. It may return early, so the caller must work out what is due.
+func Wait(ctx context.Context, c Clock, signal wake.Signal, at time.Time) {
+	if !at.IsZero() {
+		defer c.Alarm(at, signal.Send)()
+	}
+	select {
+	case <-signal:
+	case <-ctx.Done():
+	}
 }

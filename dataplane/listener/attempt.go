@@ -6,14 +6,16 @@ import (
 	"net/http"
 	"time"
 
+	"github.com/hookwheel/hookwheel/dataplane/internal/event"
+
 	"google.golang.org/protobuf/types/known/durationpb"
 	"google.golang.org/protobuf/types/known/timestamppb"
 
 	"github.com/hookwheel/hookwheel/dataplane/egress"
+	"github.com/hookwheel/hookwheel/dataplane/internal/destination/httpclient"
 	"github.com/hookwheel/hookwheel/dataplane/internal/dispatch"
 	"github.com/hookwheel/hookwheel/dataplane/internal/header"
-	"github.com/hookwheel/hookwheel/dataplane/internal/record"
-	"github.com/hookwheel/hookwheel/dataplane/internal/send"
+	"github.com/hookwheel/hookwheel/dataplane/internal/partition/record"
 	"github.com/hookwheel/hookwheel/dataplane/mask"
 	"github.com/hookwheel/hookwheel/dataplane/routing"
 	hookwheelv1 "github.com/hookwheel/hookwheel/proto/hookwheel/v1"
@@ -35,7 +37,7 @@ type Attempt struct {
 
 // setup is the endpoint's settings, compiled for the local URL.
 type setup struct {
-	target  *send.Target
+	target  *httpclient.Target
 	limits  *routing.Endpoint
 	retry   *sched.RetryPolicy // Nil if each offer's applies.
 	timeout time.Duration      // Zero if it is the policy's.
@@ -49,14 +51,14 @@ func anywhere() (*egress.Policy, error) {
 
 // CheckForward returns why a URL cannot be forwarded to, or nil.
 func CheckForward(url string) error {
-	_, err := send.ParseURL(url)
+	_, err := httpclient.ParseURL(url)
 	return err
 }
 
 // compile takes nothing from the server that could lead a request elsewhere:
 // no URL, redirects, proxy or token server.
 func compile(settings *hookwheelv1.ListenerSettings, forward string) (*setup, error) {
-	config := send.TargetConfig{
+	config := httpclient.TargetConfig{
 		URL:                    forward,
 		Headers:                header.FromFields(settings.GetHeaders()),
 		HeaderPrefix:           settings.GetHeaderPrefix(),
@@ -66,7 +68,7 @@ func compile(settings *hookwheelv1.ListenerSettings, forward string) (*setup, er
 		ResponseLimit:          int(settings.GetResponseLimitBytes()),
 	}
 	for _, given := range settings.GetSecrets() {
-		secret := send.Secret{Text: given.Secret}
+		secret := httpclient.Secret{Text: given.Secret}
 		if given.ExpireTime != nil {
 			secret.Expires = given.ExpireTime.AsTime()
 		}
@@ -82,7 +84,7 @@ func compile(settings *hookwheelv1.ListenerSettings, forward string) (*setup, er
 	}}
 	var err error
 	if config.Egress, err = anywhere(); err == nil {
-		s.target, err = send.NewTarget(config)
+		s.target, err = httpclient.NewTarget(config)
 	}
 	if err == nil && settings.GetRetry() != nil {
 		s.retry, err = routing.CompileListenerRetry(settings.GetRetry())
@@ -113,7 +115,7 @@ func (l *listener) attempt(d *delivery, setup *setup) {
 		}
 	}
 
-	call, result := callOf(offer, d.Number), new(send.Result)
+	call, result := callOf(offer, d.Number), new(httpclient.Result)
 	call.Target, call.Timeout = setup.target, cmp.Or(l.Timeout, setup.timeout, policy.Timeout())
 	if l.sender.Send(l.sending, call, result); l.sending.Err() != nil && !result.Succeeded() {
 		return
@@ -140,9 +142,9 @@ func (l *listener) attempt(d *delivery, setup *setup) {
 	})
 }
 
-func callOf(offer *hookwheelv1.Offer, number int32) *send.Attempt {
-	return &send.Attempt{
-		Request:          send.Request{Method: []byte(offer.Method), Path: offer.Path, Query: offer.Query, Headers: header.FromFields(offer.Headers), Body: offer.Body},
+func callOf(offer *hookwheelv1.Offer, number int32) *httpclient.Attempt {
+	return &httpclient.Attempt{
+		Request:          event.Request{Method: []byte(offer.Method), Path: offer.Path, Query: offer.Query, Headers: header.FromFields(offer.Headers), Body: offer.Body},
 		ChannelHeaders:   header.FromFields(offer.ChannelHeaders),
 		TransformHeaders: header.FromFields(offer.TransformHeaders),
 		EventID:          header.AppendValue(nil, offer.Event),
@@ -152,7 +154,7 @@ func callOf(offer *hookwheelv1.Offer, number int32) *send.Attempt {
 	}
 }
 
-func reportOf(d *delivery, result *send.Result, outcome *record.Outcome) *hookwheelv1.AttemptReport {
+func reportOf(d *delivery, result *httpclient.Result, outcome *record.Outcome) *hookwheelv1.AttemptReport {
 	report := &hookwheelv1.AttemptReport{
 		Delivery:          d.Delivery,
 		Attempt:           d.Number,
@@ -175,7 +177,7 @@ func reportOf(d *delivery, result *send.Result, outcome *record.Outcome) *hookwh
 }
 
 // watchApp speaks up once when the local app stops taking connections.
-func (l *listener) watchApp(result *send.Result) {
+func (l *listener) watchApp(result *httpclient.Result) {
 	down := result.Class == hookwheelv1.ErrorClass_ERROR_CLASS_CONNECTION && result.Status == 0
 	if down && !l.appDown {
 		l.notify(Unreachable, "Nothing answers at %s. Is your app running?", mask.URL(l.Forward))

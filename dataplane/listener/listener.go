@@ -16,8 +16,8 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/hookwheel/hookwheel/dataplane/internal/destination/httpclient"
 	"github.com/hookwheel/hookwheel/dataplane/internal/dispatch"
-	"github.com/hookwheel/hookwheel/dataplane/internal/send"
 	"github.com/hookwheel/hookwheel/dataplane/listener/internal/journal"
 	hookwheelv1 "github.com/hookwheel/hookwheel/proto/hookwheel/v1"
 	"github.com/hookwheel/hookwheel/sched"
@@ -81,7 +81,7 @@ type Notice struct {
 type listener struct {
 	Config
 	journal *journal.Journal
-	sender  *send.Sender
+	sender  *httpclient.Sender
 	session string
 	// running ends when the listener is to stop, and sending when its attempts are to be aborted.
 	running, sending context.Context
@@ -134,7 +134,7 @@ func Run(ctx context.Context, config Config) (err error) {
 	}
 	defer func() { err = errors.Join(err, opened.Close()) }()
 	l := &listener{
-		Config: config, journal: opened, sender: send.New(send.Config{}), session: rand.Text(),
+		Config: config, journal: opened, sender: httpclient.New(httpclient.Config{}), session: rand.Text(),
 		wakePull: make(chan struct{}, 1), wakeReport: make(chan struct{}, 1),
 		endpoint: config.Endpoint, gated: true,
 		held: map[string]*delivery{}, finished: map[string]int32{}, wheel: sched.NewWheel[*delivery](time.Now()),

@@ -7,9 +7,10 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/hookwheel/hookwheel/dataplane/internal/event"
+
 	"github.com/hookwheel/hookwheel/dataplane/ids"
 	"github.com/hookwheel/hookwheel/dataplane/internal/header"
-	"github.com/hookwheel/hookwheel/dataplane/internal/send"
 	"github.com/hookwheel/hookwheel/dataplane/mask"
 	"github.com/hookwheel/hookwheel/dataplane/provider"
 	hookwheelv1 "github.com/hookwheel/hookwheel/proto/hookwheel/v1"
@@ -90,7 +91,7 @@ func CheckChannel(source ChannelSource, project ProjectSource) error {
 	c.note(CheckChannelHeaders(source, project))
 	// A stored channel that lists such a method still loads. Its ingest URL refuses the method.
 	for i, method := range message.GetMethods() {
-		if err := send.CheckMethod(method); err != nil {
+		if err := event.CheckMethod(method); err != nil {
 			c.refuse(item("methods", i), "%v", err)
 		}
 	}

@@ -4,7 +4,7 @@ import (
 	"time"
 
 	"github.com/hookwheel/hookwheel/dataplane/ids"
-	"github.com/hookwheel/hookwheel/dataplane/internal/send"
+	"github.com/hookwheel/hookwheel/dataplane/internal/destination/httpclient"
 	hookwheelv1 "github.com/hookwheel/hookwheel/proto/hookwheel/v1"
 	"github.com/hookwheel/hookwheel/sched"
 )
@@ -20,7 +20,7 @@ type CLI struct {
 	DeliverBacklog bool
 	Created        time.Time
 	// Sending is how the listener builds requests, but for its URL and egress policy.
-	Sending send.TargetConfig
+	Sending httpclient.TargetConfig
 }
 
 func (c *checker) cli(source EndpointSource, project *Project) *CLI {

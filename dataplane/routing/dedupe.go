@@ -5,16 +5,17 @@ import (
 	"crypto/sha256"
 	"encoding/binary"
 
+	"github.com/hookwheel/hookwheel/dataplane/internal/event"
+
 	"github.com/hookwheel/hookwheel/dataplane/ids"
-	"github.com/hookwheel/hookwheel/dataplane/internal/keys"
-	"github.com/hookwheel/hookwheel/dataplane/internal/send"
+	"github.com/hookwheel/hookwheel/dataplane/internal/partition/keys"
 	"github.com/hookwheel/hookwheel/dataplane/provider"
 )
 
 // IdempotencyKey returns the key to store for an inbound request, or "" if it has
 // none. A preset's key is the provider's id, qualified with all else that the
 // provider's retry would repeat, so that nothing but a retry is a duplicate.
-func (c *Channel) IdempotencyKey(request *send.Request) string {
+func (c *Channel) IdempotencyKey(request *event.Request) string {
 	id := c.Dedupe.Extract(request.Headers, request.Body)
 	if id == "" {
 		return ""
@@ -31,7 +32,7 @@ func (c *Channel) IdempotencyKey(request *send.Request) string {
 
 // qualifier is equal for a request and its retries. It covers the sub-path and
 // the query, since a retry goes to the same URL and another hook may not.
-func qualifier(preset *provider.Preset, request *send.Request) (sum [ids.Size]byte) {
+func qualifier(preset *provider.Preset, request *event.Request) (sum [ids.Size]byte) {
 	repeated := request.Body
 	switch preset.Retries {
 	case provider.NoRetries:

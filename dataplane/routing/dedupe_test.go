@@ -4,8 +4,9 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/hookwheel/hookwheel/dataplane/internal/keys"
-	"github.com/hookwheel/hookwheel/dataplane/internal/send"
+	"github.com/hookwheel/hookwheel/dataplane/internal/event"
+
+	"github.com/hookwheel/hookwheel/dataplane/internal/partition/keys"
 	"github.com/hookwheel/hookwheel/dataplane/provider"
 )
 
@@ -15,12 +16,12 @@ func presetChannel(t *testing.T, name, own string) *Channel {
 }
 
 // withID has the id "7" in every place where a preset looks for one.
-func withID(fields, query string) *send.Request {
+func withID(fields, query string) *event.Request {
 	var headers string
 	for _, name := range []string{"X-GitHub-Delivery", "Idempotency-Key", "webhook-id", "X-Shopify-Webhook-Id", "I-Twilio-Idempotency-Token", "x-zm-request-id", "Linear-Delivery"} {
 		headers += name + ": 7\r\n"
 	}
-	return &send.Request{Query: []byte(query), Headers: []byte(headers), Body: []byte(`{` + fields + `"id":"7","event_id":"7"}`)}
+	return &event.Request{Query: []byte(query), Headers: []byte(headers), Body: []byte(`{` + fields + `"id":"7","event_id":"7"}`)}
 }
 
 func TestPresetsDropOnlyWhatARetryWouldSend(t *testing.T) {
@@ -47,7 +48,7 @@ func TestPresetsDropOnlyWhatARetryWouldSend(t *testing.T) {
 		retry := withID(fields.retry, "")
 		retry.Headers = append(retry.Headers, "X-Slack-Retry-Num: 1\r\n"...)
 		for what, c := range map[string]struct {
-			request   *send.Request
+			request   *event.Request
 			duplicate bool
 		}{
 			"a retry":      {retry, name != "github"},
@@ -71,7 +72,7 @@ func TestAChannelsOwnDedupeGoesByTheKeyAlone(t *testing.T) {
 		t.Errorf("with deduplication off, got the key %q", key)
 	}
 	odd := keys.Qualify("7", [16]byte{1})
-	if key := own.IdempotencyKey(&send.Request{Headers: []byte("X-GitHub-Delivery: " + odd + "\r\n")}); keys.Unqualified(key) != odd {
+	if key := own.IdempotencyKey(&event.Request{Headers: []byte("X-GitHub-Delivery: " + odd + "\r\n")}); keys.Unqualified(key) != odd {
 		t.Errorf("a key that looks qualified is shown as %q", keys.Unqualified(key))
 	}
 }

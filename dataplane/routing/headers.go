@@ -5,8 +5,8 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/hookwheel/hookwheel/dataplane/internal/destination/httpclient"
 	"github.com/hookwheel/hookwheel/dataplane/internal/header"
-	"github.com/hookwheel/hookwheel/dataplane/internal/send"
 )
 
 const (
@@ -55,7 +55,7 @@ func (c *checker) customHeaders(headers map[string]string) []byte {
 }
 
 // checkUnreserved refuses to save a custom header that would never be sent.
-func checkUnreserved(headers map[string]string, target send.TargetConfig) error {
+func checkUnreserved(headers map[string]string, target httpclient.TargetConfig) error {
 	for _, name := range slices.Sorted(maps.Keys(headers)) {
 		if target.Reserved(name) {
 			return reservedError("headers."+name, name)

@@ -9,7 +9,7 @@ import (
 	"time"
 
 	"github.com/hookwheel/hookwheel/dataplane/ids"
-	"github.com/hookwheel/hookwheel/dataplane/internal/send"
+	"github.com/hookwheel/hookwheel/dataplane/internal/destination/httpclient"
 	hookwheelv1 "github.com/hookwheel/hookwheel/proto/hookwheel/v1"
 )
 
@@ -69,9 +69,9 @@ func TestEndpointSettings(t *testing.T) {
 	}
 }
 
-func mustTarget(t *testing.T, config send.TargetConfig) *send.Target {
+func mustTarget(t *testing.T, config httpclient.TargetConfig) *httpclient.Target {
 	t.Helper()
-	target, err := send.NewTarget(config)
+	target, err := httpclient.NewTarget(config)
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -79,23 +79,23 @@ func mustTarget(t *testing.T, config send.TargetConfig) *send.Target {
 }
 
 func TestSettingsReachTheTarget(t *testing.T) {
-	for fields, change := range map[string]func(*send.TargetConfig){
-		``:                                       func(*send.TargetConfig) {},
-		`"store_response": false`:                func(c *send.TargetConfig) { c.ResponseLimit = 0 },
-		`"response_limit_bytes": 10`:             func(c *send.TargetConfig) { c.ResponseLimit = 10 },
-		`"follow_redirects": true`:               func(c *send.TargetConfig) { c.FollowRedirects = true },
-		`"headers": {"B": "2", "A": "1"}`:        func(c *send.TargetConfig) { c.Headers = []byte("A: 1\r\nB: 2\r\n") },
-		`"signature_header": "Stripe-Signature"`: func(c *send.TargetConfig) { c.SignatureHeader = "Stripe-Signature" },
-		`"standard_webhooks": {"enabled": true}`: func(c *send.TargetConfig) { c.StandardWebhooksPrefix = "webhook" },
-		`"idempotency_key_mode": "IDEMPOTENCY_KEY_MODE_EVENT_ID"`: func(c *send.TargetConfig) {
+	for fields, change := range map[string]func(*httpclient.TargetConfig){
+		``:                                       func(*httpclient.TargetConfig) {},
+		`"store_response": false`:                func(c *httpclient.TargetConfig) { c.ResponseLimit = 0 },
+		`"response_limit_bytes": 10`:             func(c *httpclient.TargetConfig) { c.ResponseLimit = 10 },
+		`"follow_redirects": true`:               func(c *httpclient.TargetConfig) { c.FollowRedirects = true },
+		`"headers": {"B": "2", "A": "1"}`:        func(c *httpclient.TargetConfig) { c.Headers = []byte("A: 1\r\nB: 2\r\n") },
+		`"signature_header": "Stripe-Signature"`: func(c *httpclient.TargetConfig) { c.SignatureHeader = "Stripe-Signature" },
+		`"standard_webhooks": {"enabled": true}`: func(c *httpclient.TargetConfig) { c.StandardWebhooksPrefix = "webhook" },
+		`"idempotency_key_mode": "IDEMPOTENCY_KEY_MODE_EVENT_ID"`: func(c *httpclient.TargetConfig) {
 			c.IdempotencyKey = hookwheelv1.IdempotencyKeyMode_IDEMPOTENCY_KEY_MODE_EVENT_ID
 		},
-		`"oauth2": {"token_url": "https://auth.test", "client_id": "a", "client_secret": "b", "scopes": ["c"], "audience": "d"}`: func(c *send.TargetConfig) {
-			c.OAuth2 = &send.OAuth2Config{TokenURL: "https://auth.test", ClientID: "a", ClientSecret: "b", Scopes: []string{"c"}, Audience: "d"}
+		`"oauth2": {"token_url": "https://auth.test", "client_id": "a", "client_secret": "b", "scopes": ["c"], "audience": "d"}`: func(c *httpclient.TargetConfig) {
+			c.OAuth2 = &httpclient.OAuth2Config{TokenURL: "https://auth.test", ClientID: "a", ClientSecret: "b", Scopes: []string{"c"}, Audience: "d"}
 		},
 	} {
 		table := apply(t, NewTable(), oneOfEach(t, `"header_prefix": "Acme", "egress": {"allow_http": true}`, "", fields))
-		want := send.TargetConfig{
+		want := httpclient.TargetConfig{
 			URL: "https://customer-3.test/hooks", Egress: table.Project(numbered(theProject)).Egress,
 			HeaderPrefix: "Acme", Secrets: []Secret{{Text: testSecret}}, ResponseLimit: 4096,
 		}
@@ -109,7 +109,7 @@ func TestSettingsReachTheTarget(t *testing.T) {
 func TestJobTarget(t *testing.T) {
 	p := projectWith(t, `"header_prefix": "Acme", "egress": {"allow_http": true}`)
 	for store, limit := range map[bool]int{true: 4096, false: 0} {
-		want := mustTarget(t, send.TargetConfig{
+		want := mustTarget(t, httpclient.TargetConfig{
 			URL: "https://a.test", Egress: p.Egress, HeaderPrefix: "Acme", Secrets: []Secret{{Text: testSecret}},
 			IdempotencyKey: hookwheelv1.IdempotencyKeyMode_IDEMPOTENCY_KEY_MODE_OFF, ResponseLimit: limit,
 		})

@@ -29,7 +29,7 @@ func TestCostlyTransformsAreRefusedAndHarmNothing(t *testing.T) {
 			t.Errorf("checking %s: %v", name, err)
 		}
 		// An earlier version may have stored it.
-		if _, err := engine.Transform(t.Context(), ids.ID{1}, source, event("")); !errors.As(err, new(Failure)) {
+		if _, err := engine.Transform(t.Context(), ids.ID{1}, source, eventOf("")); !errors.As(err, new(Failure)) {
 			t.Errorf("running %s: %v", name, err)
 		}
 	}
@@ -64,7 +64,7 @@ func TestOrdinaryRulesOfTheLargestSizeCompile(t *testing.T) {
 }
 
 func TestTransformCannotChooseTrace(t *testing.T) {
-	if got := outcome(t, newEngine(t), script(`event.method = "trace"`), event("")); got != `"trace" is not a method that can be delivered` {
+	if got := outcome(t, newEngine(t), script(`event.method = "trace"`), eventOf("")); got != `"trace" is not a method that can be delivered` {
 		t.Errorf("got %s", got)
 	}
 }

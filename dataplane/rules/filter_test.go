@@ -12,7 +12,6 @@ import (
 	"testing/synctest"
 
 	"github.com/hookwheel/hookwheel/dataplane/ids"
-	"github.com/hookwheel/hookwheel/dataplane/internal/send"
 	"github.com/hookwheel/hookwheel/dataplane/rules/internal/filter"
 )
 
@@ -28,12 +27,12 @@ func newEngine(t testing.TB) *Engine {
 	return engine
 }
 
-func event(body string, headers ...string) Event {
+func eventOf(body string, headers ...string) Event {
 	var block []byte
 	for _, line := range headers {
 		block = append(block, line+"\r\n"...)
 	}
-	return Event{Type: "invoice.paid", MaxBodyBytes: 32 << 20, Request: send.Request{
+	return Event{Type: "invoice.paid", MaxBodyBytes: 32 << 20, Request: event.Request{
 		Method: []byte("POST"), Path: []byte("/a%2Fb"), Query: []byte("z=1+2&tag=a&tag=b&odd=%"), Headers: block, Body: []byte(body),
 	}}
 }
@@ -72,11 +71,11 @@ func allocated(work func()) uint64 {
 
 func TestFilterVerdicts(t *testing.T) {
 	engine := newEngine(t)
-	invoice := event(` {"id": 9007199254740993, "u": 18446744073709551615, "huge": 123456789012345678901234567890, "total": 12.5, "n": 3,
+	invoice := eventOf(` {"id": 9007199254740993, "u": 18446744073709551615, "huge": 123456789012345678901234567890, "total": 12.5, "n": 3,
 		"none": null, "ok": true, "twice": 1, "twice": 2, "n\u0061me": "Zo\u00eb", "type": "inner", "a": {"x": [1, {"y": 2}]}, "b": {"x": [1, {"y": 2}]},
 		"lines": [{"sku": "a", "n": 1}, {"sku": "b", "n": 5}, {"n": 0}], "empty": []}`, asJSON, "X-Tag: a", "x-tag: b")
 	const multipart = "--b\r\nContent-Disposition: form-data; name=to\r\n\r\nann\r\n--b\r\nContent-Disposition: form-data; name=f; filename=f\r\n\r\n\xff\r\n--b--\r\n"
-	limited := event(gzipped(`{"a": 1, "b": "0123456789"}`), asGzip)
+	limited := eventOf(gzipped(`{"a": 1, "b": "0123456789"}`), asGzip)
 	limited.MaxBodyBytes = 20
 	for _, c := range []struct {
 		event Event
@@ -108,24 +107,24 @@ func TestFilterVerdicts(t *testing.T) {
 			`body.n / 0 == 1`: "division by zero",
 			`body.name`:       "it gave a value of type string",
 		}},
-		{event("a=1&b=x+y%21&b=z", asForm), map[string]string{`body.a == "1" && body.b == ["x y!", "z"]`: "true", `body.c == ""`: "false"}},
-		{event("\uFEFF"+`{"a": 1}`, asForm), map[string]string{`body.a == 1`: "true"}},
-		{event(multipart, "Content-Type: multipart/form-data; boundary=b"), map[string]string{`body == {"to": "ann"}`: "true"}},
-		{event(multipart[:60], "Content-Type: multipart/form-data; boundary=b"), map[string]string{`body.to == "ann"`: "the body is not a valid multipart"}},
-		{event(strings.Repeat("a&", 20_000), asForm), map[string]string{`body.a == ""`: "the form has more than"}},
-		{event("\x89PNG\x00\xff"), map[string]string{
+		{eventOf("a=1&b=x+y%21&b=z", asForm), map[string]string{`body.a == "1" && body.b == ["x y!", "z"]`: "true", `body.c == ""`: "false"}},
+		{eventOf("\uFEFF"+`{"a": 1}`, asForm), map[string]string{`body.a == 1`: "true"}},
+		{eventOf(multipart, "Content-Type: multipart/form-data; boundary=b"), map[string]string{`body == {"to": "ann"}`: "true"}},
+		{eventOf(multipart[:60], "Content-Type: multipart/form-data; boundary=b"), map[string]string{`body.to == "ann"`: "the body is not a valid multipart"}},
+		{eventOf(strings.Repeat("a&", 20_000), asForm), map[string]string{`body.a == ""`: "the form has more than"}},
+		{eventOf("\x89PNG\x00\xff"), map[string]string{
 			`body.a == 1`: "the body is neither JSON nor a form", `has(body.a)`: "the body is neither", `method == "POST" || body.a == 1`: "true",
 		}},
-		{event(""), map[string]string{`body.a == 1`: "false", `body == null`: "true"}},
-		{event("42", asJSON), map[string]string{`body == 42`: "true"}},
-		{event(`{"a": 1, "b": [1,`), map[string]string{`body.a == 1`: "the body is not valid JSON"}},
-		{event(`{"a": 1} {}`), map[string]string{`body.a == 1`: "the body is not valid JSON"}},
-		{event(`{"a": 1, "b": ` + strings.Repeat("[", 1<<20)), map[string]string{`body.a == 1`: "the body is not valid JSON"}},
-		{event(gzipped(`{"a": 1}`), asGzip), map[string]string{`body.a == 1`: "true"}},
-		{event(gzipped(`{"b": "`+strings.Repeat("x", 1<<20)+`", "a": 1}`), asGzip), map[string]string{`body.a == 1`: "true"}},
-		{event(compressed(zlib.NewWriter, "a=1"), asForm, "Content-Encoding: deflate"), map[string]string{`body.a == "1"`: "true"}},
-		{event(`{"a": 1, "plain": true}`, asGzip), map[string]string{`body.a == 1`: "the body is not valid gzip"}},
-		{event("x", "Content-Encoding: br"), map[string]string{`body.a == 1`: `the body's Content-Encoding is "br"`}},
+		{eventOf(""), map[string]string{`body.a == 1`: "false", `body == null`: "true"}},
+		{eventOf("42", asJSON), map[string]string{`body == 42`: "true"}},
+		{eventOf(`{"a": 1, "b": [1,`), map[string]string{`body.a == 1`: "the body is not valid JSON"}},
+		{eventOf(`{"a": 1} {}`), map[string]string{`body.a == 1`: "the body is not valid JSON"}},
+		{eventOf(`{"a": 1, "b": ` + strings.Repeat("[", 1<<20)), map[string]string{`body.a == 1`: "the body is not valid JSON"}},
+		{eventOf(gzipped(`{"a": 1}`), asGzip), map[string]string{`body.a == 1`: "true"}},
+		{eventOf(gzipped(`{"b": "`+strings.Repeat("x", 1<<20)+`", "a": 1}`), asGzip), map[string]string{`body.a == 1`: "true"}},
+		{eventOf(compressed(zlib.NewWriter, "a=1"), asForm, "Content-Encoding: deflate"), map[string]string{`body.a == "1"`: "true"}},
+		{eventOf(`{"a": 1, "plain": true}`, asGzip), map[string]string{`body.a == 1`: "the body is not valid gzip"}},
+		{eventOf("x", "Content-Encoding: br"), map[string]string{`body.a == 1`: `the body's Content-Encoding is "br"`}},
 		{limited, map[string]string{`body.a == 1`: "the body inflates to more than the limit of 20 bytes"}},
 	} {
 		for source, want := range c.want {
@@ -159,7 +158,7 @@ func TestFilterErrorsGiveLineAndColumn(t *testing.T) {
 
 func TestRunawayFiltersEndWithinTheirLimit(t *testing.T) {
 	engine := newEngine(t)
-	e := event(`{"text": "` + strings.Repeat("a", 1<<20) + `", "list": [` + strings.Repeat("0,", 5000) + `0], "zeros": [` + strings.Repeat("0,", 1<<20) + `0]}`)
+	e := eventOf(`{"text": "` + strings.Repeat("a", 1<<20) + `", "list": [` + strings.Repeat("0,", 5000) + `0], "zeros": [` + strings.Repeat("0,", 1<<20) + `0]}`)
 	chain := func(step string) string { return strings.Repeat(".map(x, "+step+")", 40) }
 	for name, source := range map[string]string{
 		"doubled text":    `size(["ab"]` + chain("x + x") + `[0]) > 0`,
@@ -189,7 +188,7 @@ func TestRunawayFiltersEndWithinTheirLimit(t *testing.T) {
 }
 
 func TestGzipBombTakesNoMemory(t *testing.T) {
-	engine, e := newEngine(t), event(bomb(), asGzip)
+	engine, e := newEngine(t), eventOf(bomb(), asGzip)
 	var got string
 	if used := allocated(func() { got = verdict(engine, `body.a == 1`, e) }); !strings.Contains(got, "inflates to more") || used > 16<<20 {
 		t.Errorf("%s, after allocating %d bytes", got, used)
@@ -198,7 +197,7 @@ func TestGzipBombTakesNoMemory(t *testing.T) {
 
 func TestFiltersShareOneParseButNotTheirLimits(t *testing.T) {
 	engine, endpoint := newEngine(t), ids.ID{1}
-	subject := engine.NewSubject(ids.ID{}, event(gzipped(`{"text": "`+strings.Repeat("a", 1<<20)+`", "n": 1, "zeros": [`+strings.Repeat("0,", 1<<20)+`0]}`), asGzip))
+	subject := engine.NewSubject(ids.ID{}, eventOf(gzipped(`{"text": "`+strings.Repeat("a", 1<<20)+`", "n": 1, "zeros": [`+strings.Repeat("0,", 1<<20)+`0]}`), asGzip))
 	defer subject.Close()
 	if _, err := engine.Matches(endpoint, `size(body.zeros) > 0`, subject); err == nil {
 		t.Fatal("the runaway filter ended well")
@@ -216,7 +215,7 @@ func TestFiltersShareOneParseButNotTheirLimits(t *testing.T) {
 
 func TestAnEventsFiltersHaveALimitTogetherThatCheapOnesNeverReach(t *testing.T) {
 	engine := newEngine(t)
-	subject := engine.NewSubject(ids.ID{}, event(`{"short": "`+strings.Repeat("a", 60_000)+`", "long": "`+strings.Repeat("a", 1<<20)+`"}`))
+	subject := engine.NewSubject(ids.ID{}, eventOf(`{"short": "`+strings.Repeat("a", 60_000)+`", "long": "`+strings.Repeat("a", 1<<20)+`"}`))
 	defer subject.Close()
 	passes := func(source string) (count int, last error) {
 		for range 2000 {
@@ -241,7 +240,7 @@ func TestAnEventsFiltersHaveALimitTogetherThatCheapOnesNeverReach(t *testing.T) 
 
 func TestAProjectsHeavyEventsHoldUpNoLightOneAndTakeTurnsWithOthers(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		engine, heavy := &Engine{heavy: filter.NewGate(1)}, event(gzipped(strings.Repeat(" ", 1<<20)), asGzip)
+		engine, heavy := &Engine{heavy: filter.NewGate(1)}, eventOf(gzipped(strings.Repeat(" ", 1<<20)), asGzip)
 		entered, leave := make(chan byte, 5), make(chan struct{})
 		for _, project := range []byte("aaaab") {
 			go func() {
@@ -255,7 +254,7 @@ func TestAProjectsHeavyEventsHoldUpNoLightOneAndTakeTurnsWithOthers(t *testing.T
 			}()
 			synctest.Wait()
 		}
-		if got := verdict(engine, `body.a == 1`, event(gzipped(`{"a": 1}`), asGzip)); got != "true" || len(entered) != 1 {
+		if got := verdict(engine, `body.a == 1`, eventOf(gzipped(`{"a": 1}`), asGzip)); got != "true" || len(entered) != 1 {
 			t.Errorf("a light event: %s, with %d heavy ones under way", got, len(entered))
 		}
 		var order []byte

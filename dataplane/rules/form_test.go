@@ -16,7 +16,7 @@ func TestFiltersSeeTheJSONInAPayloadField(t *testing.T) {
 		wrapped(`{"a": 1}`) + "&b=2": `!has(body.a) && body.b == "2"`,
 		wrapped(`[1]`):               `body.payload == "[1]"`,
 	} {
-		if got := verdict(engine, source, event(body, asForm)); got != "true" {
+		if got := verdict(engine, source, eventOf(body, asForm)); got != "true" {
 			t.Errorf("%s on %s: %s", source, body, got)
 		}
 	}

@@ -3,15 +3,16 @@ package rules_test
 import (
 	"testing"
 
+	"github.com/hookwheel/hookwheel/dataplane/internal/event"
+
 	"github.com/hookwheel/hookwheel/dataplane/ids"
-	"github.com/hookwheel/hookwheel/dataplane/internal/send"
 	"github.com/hookwheel/hookwheel/dataplane/rules"
 )
 
 func TestJudgeNamesTheAbsentField(t *testing.T) {
 	engine := rules.New()
 	defer engine.Close()
-	event := rules.Event{MaxBodyBytes: 1 << 20, Request: send.Request{
+	event := rules.Event{MaxBodyBytes: 1 << 20, Request: event.Request{
 		Method:  []byte("POST"),
 		Headers: []byte("Content-Type: application/json\r\nAuthorization: hush\r\n"),
 		Body:    []byte(`{"order": {"id": 1}, "customer": {}, "items": [{"n": 1}]}`),

@@ -34,13 +34,13 @@ func outcome(t *testing.T, engine *Engine, source string, e Event) string {
 func TestTransformChangesWhatItSays(t *testing.T) {
 	engine := newEngine(t)
 	const json, form = originalLine + "|" + asJSON + ";||", originalLine + "|" + asForm + ";||"
-	big := event(`{"id": 9007199254740993, "low": -123456789012345678901234567890, "safe": 9007199254740991, "text": "9007199254740993"}`, asJSON)
-	tagged := event("x", "X-Keep: \xff", "X-Old: 1", "X-Tag: a", "X-Tag: b")
+	big := eventOf(`{"id": 9007199254740993, "low": -123456789012345678901234567890, "safe": 9007199254740991, "text": "9007199254740993"}`, asJSON)
+	tagged := eventOf("x", "X-Keep: \xff", "X-Old: 1", "X-Tag: a", "X-Tag: b")
 	for _, c := range []struct {
 		event            Event
 		statements, want string
 	}{
-		{event(`{"a": 1}`, asJSON), `event.body.b = [event.type, event.method, event.path, event.query, event.headers, event.rawBody]`,
+		{eventOf(`{"a": 1}`, asJSON), `event.body.b = [event.type, event.method, event.path, event.query, event.headers, event.rawBody]`,
 			json + `{"a":1,"b":["invoice.paid","POST","/a%2Fb",{"z":"1 2","tag":["a","b"],"odd":"%"},{"content-type":"application/json"},"{\"a\": 1}"]}`},
 		{big, `event.body.next = event.body.id + 1n; event.body.kind = typeof event.body.safe`,
 			json + `{"id":9007199254740993,"low":-123456789012345678901234567890,"safe":9007199254740991,"text":"9007199254740993","next":9007199254740994,"kind":"number"}`},
@@ -49,16 +49,16 @@ func TestTransformChangesWhatItSays(t *testing.T) {
 		{big, `event.body = "as\0is"`, json + "as\x00is"},
 		{big, `event.body = null; console.log("ignored")`, json},
 		{big, `return null`, "skipped"},
-		{event("a=1&b=x+y", asForm), `event.body.c = ["&", 2]`, form + "a=1&b=x%20y&c=%26&c=2"},
-		{event(`{"a": 1}`, asForm), `event.body.a++`, originalLine + "||" + asJSON + `;|{"a":2}`},
-		{event("a=1", asForm), `event.headers["Content-Type"] = "application/json"; event.body.b = 2`, originalLine + "||" + asJSON + `;|{"a":"1","b":2}`},
-		{event("<a/>", "Content-Type: text/xml"), `event.body = {was: event.body, xml: event.rawBody}`, originalLine + "||" + asJSON + `;|{"was":null,"xml":"<a/>"}`},
-		{event(gzipped(`{"a": 1}`), asJSON, asGzip, "Content-MD5: x"), `event.body.a++`, json + `{"a":2}`},
-		{event("{}", asJSON), `event.headers["content-encoding"] = "gzip"; event.headers.Host = "elsewhere.example"; event.headers["content-length"] = 9`, json + "{}"},
+		{eventOf("a=1&b=x+y", asForm), `event.body.c = ["&", 2]`, form + "a=1&b=x%20y&c=%26&c=2"},
+		{eventOf(`{"a": 1}`, asForm), `event.body.a++`, originalLine + "||" + asJSON + `;|{"a":2}`},
+		{eventOf("a=1", asForm), `event.headers["Content-Type"] = "application/json"; event.body.b = 2`, originalLine + "||" + asJSON + `;|{"a":"1","b":2}`},
+		{eventOf("<a/>", "Content-Type: text/xml"), `event.body = {was: event.body, xml: event.rawBody}`, originalLine + "||" + asJSON + `;|{"was":null,"xml":"<a/>"}`},
+		{eventOf(gzipped(`{"a": 1}`), asJSON, asGzip, "Content-MD5: x"), `event.body.a++`, json + `{"a":2}`},
+		{eventOf("{}", asJSON), `event.headers["content-encoding"] = "gzip"; event.headers.Host = "elsewhere.example"; event.headers["content-length"] = 9`, json + "{}"},
 		{tagged, `delete event.headers["x-old"]; event.headers["X-New"] = [1, "b"]`, originalLine + "|X-Keep: \xff;X-Tag: a;X-Tag: b;|X-New: 1;X-New: b;|x"},
 		{tagged, `event.headers = {"x-tag": "c", "x-old": null}`, originalLine + "||x-tag: c;|x"},
-		{event("x"), `event.method = "put"; event.path = "/v2" + event.path; event.query.tag.push("c&"); delete event.query.odd`, "PUT /v2/a%2Fb?z=1%202&tag=a&tag=b&tag=c%26|||x"},
-		{event("x"), `event.path = ""; event.query = "?raw=%41"`, "POST ?raw=%41|||x"},
+		{eventOf("x"), `event.method = "put"; event.path = "/v2" + event.path; event.query.tag.push("c&"); delete event.query.odd`, "PUT /v2/a%2Fb?z=1%202&tag=a&tag=b&tag=c%26|||x"},
+		{eventOf("x"), `event.path = ""; event.query = "?raw=%41"`, "POST ?raw=%41|||x"},
 	} {
 		if got := outcome(t, engine, script(c.statements), c.event); got != c.want {
 			t.Errorf("%s\n got %q\nwant %q", c.statements, got, c.want)
@@ -69,12 +69,12 @@ func TestTransformChangesWhatItSays(t *testing.T) {
 func TestUnchangedBodyGoesOutByteForByte(t *testing.T) {
 	engine := newEngine(t)
 	for _, e := range []Event{
-		event("\uFEFF{ \"b\": 1.10, \"1\": 9007199254740993, \"s\": \"\\u00e9\xff\" }\n", asJSON),
-		event(`{"cut": `, asJSON),
-		event("b=%7e+1&a&b=2", asForm),
-		event("\x89PNG\x00\xff\xfe"),
-		event(gzipped(`{"a": 1}`), asJSON, asGzip),
-		event(""),
+		eventOf("\uFEFF{ \"b\": 1.10, \"1\": 9007199254740993, \"s\": \"\\u00e9\xff\" }\n", asJSON),
+		eventOf(`{"cut": `, asJSON),
+		eventOf("b=%7e+1&a&b=2", asForm),
+		eventOf("\x89PNG\x00\xff\xfe"),
+		eventOf(gzipped(`{"a": 1}`), asJSON, asGzip),
+		eventOf(""),
 	} {
 		want := fmt.Sprintf("%s|%s|X-Seen: 1;|%s", originalLine, strings.ReplaceAll(string(e.Request.Headers), "\r\n", ";"), e.Request.Body)
 		for _, ending := range []string{``, `event.body; event.rawBody`, `return {...event}`, `delete event.headers["content-encoding"]`} {
@@ -107,7 +107,7 @@ func TestTransformFailuresSayWhy(t *testing.T) {
 		`Object.prototype.toJSON = () => 5`:      "what it returned is not an event",
 		`fetch("/")`:                             "line 2, column 1: ReferenceError: 'fetch' is not defined",
 	} {
-		if got := outcome(t, engine, script(statements), event(`{"a": {}}`, asJSON)); !strings.HasPrefix(got, want) {
+		if got := outcome(t, engine, script(statements), eventOf(`{"a": {}}`, asJSON)); !strings.HasPrefix(got, want) {
 			t.Errorf("%s: %s, want %s", statements, got, want)
 		}
 	}
@@ -118,7 +118,7 @@ func TestTransformHasNoIOAndKeepsNoState(t *testing.T) {
 	source := script(`Object.prototype.runs = (({}).runs ?? 0) + 1
 		event.rawBody = [event.runs, typeof std, typeof os, typeof require, typeof process, typeof setTimeout, typeof print, typeof bodyText].join()`)
 	for range 2 * maxWorkers {
-		if got := outcome(t, engine, source, event("")); !strings.HasSuffix(got, "|1"+strings.Repeat(",undefined", 7)) {
+		if got := outcome(t, engine, source, eventOf("")); !strings.HasSuffix(got, "|1"+strings.Repeat(",undefined", 7)) {
 			t.Fatal(got)
 		}
 	}
@@ -136,13 +136,13 @@ func TestRunawayTransformsEndWithinTheirLimits(t *testing.T) {
 		{`const down = (n) => down(n + 1) + 1; down(0)`, "stack overflow"},
 		{`event.rawBody`, "inflates to more than the limit"},
 	} {
-		e := event(bomb(), asGzip)
+		e := eventOf(bomb(), asGzip)
 		e.MaxBodyBytes = 1 << 20
 		if got := outcome(t, engine, script(c.statements), e); !strings.Contains(got, c.want) {
 			t.Errorf("%s: %.100s, want %s", c.statements, got, c.want)
 		}
 	}
-	if got := outcome(t, engine, script(`event.rawBody = "alive"`), event("")); !strings.HasSuffix(got, "|alive") {
+	if got := outcome(t, engine, script(`event.rawBody = "alive"`), eventOf("")); !strings.HasSuffix(got, "|alive") {
 		t.Errorf("afterwards: %s", got)
 	}
 }

@@ -9,12 +9,14 @@ import (
 	"strings"
 	"time"
 
+	"github.com/hookwheel/hookwheel/dataplane/internal/event"
+
 	"github.com/hookwheel/hookwheel/dataplane/clock"
 	"github.com/hookwheel/hookwheel/dataplane/ids"
-	"github.com/hookwheel/hookwheel/dataplane/internal/intake"
+	"github.com/hookwheel/hookwheel/dataplane/internal/accept"
+	"github.com/hookwheel/hookwheel/dataplane/internal/destination/httpclient"
 	"github.com/hookwheel/hookwheel/dataplane/internal/partition"
-	"github.com/hookwheel/hookwheel/dataplane/internal/record"
-	"github.com/hookwheel/hookwheel/dataplane/internal/send"
+	"github.com/hookwheel/hookwheel/dataplane/internal/partition/record"
 	hookwheelv1 "github.com/hookwheel/hookwheel/proto/hookwheel/v1"
 	"github.com/hookwheel/hookwheel/sched"
 )
@@ -79,15 +81,15 @@ func (d *Dispatcher) attempt(c *claim, space *workspace) (*record.Outcome, error
 	if c.delivery.IsJob() {
 		eventKind = ids.Job
 	}
-	*call = send.Attempt{
-		Request:    send.Request{Method: payload.Method, Path: payload.Path, Query: payload.Query, Headers: payload.Headers, Body: payload.Body},
+	*call = httpclient.Attempt{
+		Request:    event.Request{Method: payload.Method, Path: payload.Path, Query: payload.Query, Headers: payload.Headers, Body: payload.Body},
 		EventID:    eventKind.Append(call.EventID[:0], ids.FromBytes(c.delivery.Event)),
 		DeliveryID: ids.Delivery.Append(call.DeliveryID[:0], c.id),
 		EventType:  c.delivery.EventType,
 		Number:     int(outcome.Number),
 		Job:        c.delivery.IsJob(),
 	}
-	defer func() { call.Request = send.Request{} }() // An idle worker must not keep a body.
+	defer func() { call.Request = event.Request{} }() // An idle worker must not keep a body.
 	if channel != nil {
 		call.ChannelHeaders = channel.Headers
 	}
@@ -141,7 +143,7 @@ func (d *Dispatcher) readPayload(c *claim, payload *record.Payload) (found bool,
 }
 
 // aim sets the call's target and timeout, and returns its retry policy.
-func (d *Dispatcher) aim(call *send.Attempt, c *claim, job *record.JobSettings) (policy *sched.RetryPolicy, err error) {
+func (d *Dispatcher) aim(call *httpclient.Attempt, c *claim, job *record.JobSettings) (policy *sched.RetryPolicy, err error) {
 	if job == nil {
 		call.Target = c.endpoint.Target
 		policy, call.Timeout = d.Table.Retry(c.endpoint, ids.FromBytes(c.delivery.Channel))
@@ -194,7 +196,7 @@ func shortened(url string) string {
 }
 
 // judge decides what follows from the outcome's attempt.
-func judge(outcome *record.Outcome, result *send.Result, policy *sched.RetryPolicy) {
+func judge(outcome *record.Outcome, result *httpclient.Result, policy *sched.RetryPolicy) {
 	end := result.Start.Add(result.Duration)
 	outcome.Status, outcome.TimeMs = hookwheelv1.DeliveryStatus_DELIVERY_STATUS_DEAD, end.UnixMilli()
 	switch {
@@ -226,7 +228,7 @@ func (d *Dispatcher) addFailover(outcome *record.Outcome, c *claim, payload *rec
 	if standIn == nil {
 		return
 	}
-	outcome.Failover = intake.Recipient(standIn, ids.FromBytes(c.delivery.Channel), payload)
+	outcome.Failover = accept.Recipient(standIn, ids.FromBytes(c.delivery.Channel), payload)
 	outcome.Failover.Delivery = d.IDs.New(d.Clock.Now(), standIn.Partition).Bytes()
 	outcome.CatalogIndex = d.Table.Index()
 }

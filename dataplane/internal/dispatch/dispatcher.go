@@ -20,7 +20,7 @@ import (
 
 	"github.com/hookwheel/hookwheel/dataplane/clock"
 	"github.com/hookwheel/hookwheel/dataplane/ids"
-	"github.com/hookwheel/hookwheel/dataplane/internal/send"
+	"github.com/hookwheel/hookwheel/dataplane/internal/destination/httpclient"
 	"github.com/hookwheel/hookwheel/dataplane/routing"
 	"github.com/hookwheel/hookwheel/dataplane/rules"
 	"github.com/hookwheel/hookwheel/sched"
@@ -29,7 +29,7 @@ import (
 // Config is what a Dispatcher needs.
 type Config struct {
 	Table  *routing.Table
-	Sender *send.Sender
+	Sender *httpclient.Sender
 	Rules  *rules.Engine
 	Clock  clock.Clock
 	IDs    *ids.Generator

@@ -3,8 +3,8 @@ package dispatch
 import (
 	"time"
 
-	"github.com/hookwheel/hookwheel/dataplane/internal/record"
-	"github.com/hookwheel/hookwheel/dataplane/internal/send"
+	"github.com/hookwheel/hookwheel/dataplane/internal/destination/httpclient"
+	"github.com/hookwheel/hookwheel/dataplane/internal/partition/record"
 	"github.com/hookwheel/hookwheel/dataplane/routing"
 	"github.com/hookwheel/hookwheel/sched"
 )
@@ -12,7 +12,7 @@ import (
 // This file lends the dispatcher's rules to the attempts that listeners make.
 
 // Conclude returns the outcome of an attempt: its record, and what follows from it.
-func Conclude(number int, result *send.Result, policy *sched.RetryPolicy) *record.Outcome {
+func Conclude(number int, result *httpclient.Result, policy *sched.RetryPolicy) *record.Outcome {
 	outcome, space := &record.Outcome{Number: uint32(number)}, workspace{result: *result}
 	space.describe(outcome)
 	judge(outcome, result, policy)

@@ -3,8 +3,8 @@ package dispatch
 import (
 	"errors"
 
-	"github.com/hookwheel/hookwheel/dataplane/internal/record"
-	"github.com/hookwheel/hookwheel/dataplane/internal/send"
+	"github.com/hookwheel/hookwheel/dataplane/internal/destination/httpclient"
+	"github.com/hookwheel/hookwheel/dataplane/internal/partition/record"
 	"github.com/hookwheel/hookwheel/dataplane/routing"
 	"github.com/hookwheel/hookwheel/dataplane/rules"
 	hookwheelv1 "github.com/hookwheel/hookwheel/proto/hookwheel/v1"
@@ -24,7 +24,7 @@ func (q *queue) awaitsTransforms() bool {
 
 // transform puts the call through its endpoint's transform. If that ends the
 // delivery, it fills in the outcome and reports false.
-func (d *Dispatcher) transform(c *claim, call *send.Attempt, channel *routing.Channel, outcome *record.Outcome) (goOn bool, err error) {
+func (d *Dispatcher) transform(c *claim, call *httpclient.Attempt, channel *routing.Channel, outcome *record.Outcome) (goOn bool, err error) {
 	event := rules.Event{Type: call.EventType, Request: call.Request, MaxBodyBytes: routing.MaxBodyBytes}
 	if channel != nil {
 		event.MaxBodyBytes = channel.MaxBodyBytes

@@ -3,7 +3,7 @@ package dispatch
 import (
 	"sync/atomic"
 
-	"github.com/hookwheel/hookwheel/dataplane/internal/send"
+	"github.com/hookwheel/hookwheel/dataplane/internal/destination/httpclient"
 )
 
 // mostIdleWorkers keeps grown stacks and buffers for the next burst, at a bounded cost.
@@ -18,8 +18,8 @@ type workers struct {
 
 // workspace is what a worker reuses from one attempt to the next.
 type workspace struct {
-	attempt send.Attempt
-	result  send.Result
+	attempt httpclient.Attempt
+	result  httpclient.Result
 	details []byte
 	headers []byte
 }

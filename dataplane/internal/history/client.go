@@ -9,13 +9,14 @@ import (
 	"slices"
 	"time"
 
+	"github.com/hookwheel/hookwheel/dataplane/internal/event"
+
 	"golang.org/x/sync/errgroup"
 
 	"github.com/hookwheel/hookwheel/dataplane/clock"
 	"github.com/hookwheel/hookwheel/dataplane/ids"
-	"github.com/hookwheel/hookwheel/dataplane/internal/ingest"
 	"github.com/hookwheel/hookwheel/dataplane/internal/partition"
-	"github.com/hookwheel/hookwheel/dataplane/internal/record"
+	"github.com/hookwheel/hookwheel/dataplane/internal/partition/record"
 	"github.com/hookwheel/hookwheel/dataplane/routing"
 	"github.com/hookwheel/hookwheel/raftlog"
 )
@@ -23,7 +24,7 @@ import (
 var (
 	// ErrNotFound is the answer for what never existed, is past its history
 	// deadline, or is outside the scope.
-	ErrNotFound = ingest.ErrNotFound
+	ErrNotFound = event.ErrNotFound
 	// ErrUnavailable means that a partition gave no answer. No call goes on without it.
 	ErrUnavailable = errors.New("history is unavailable")
 )

@@ -4,7 +4,7 @@ import (
 	"context"
 
 	"github.com/hookwheel/hookwheel/dataplane/ids"
-	"github.com/hookwheel/hookwheel/dataplane/internal/record"
+	"github.com/hookwheel/hookwheel/dataplane/internal/partition/record"
 	hookwheelv1 "github.com/hookwheel/hookwheel/proto/hookwheel/v1"
 )
 

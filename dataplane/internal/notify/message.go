@@ -5,14 +5,14 @@ import (
 	"time"
 
 	"github.com/hookwheel/hookwheel/dataplane/ids"
-	"github.com/hookwheel/hookwheel/dataplane/internal/intake"
-	"github.com/hookwheel/hookwheel/dataplane/internal/record"
+	"github.com/hookwheel/hookwheel/dataplane/internal/accept"
+	"github.com/hookwheel/hookwheel/dataplane/internal/partition/record"
 	"github.com/hookwheel/hookwheel/dataplane/routing"
 )
 
 // message words a notification. The endpoint is nil if it is about jobs.
-func message(what kind, state *record.Queue, endpoint *routing.Endpoint) intake.Notification {
-	n := intake.Notification{Type: string(what)}
+func message(what kind, state *record.Queue, endpoint *routing.Endpoint) accept.Notification {
+	n := accept.Notification{Type: string(what)}
 	if endpoint == nil {
 		n.Data.Jobs, n.Data.Count = true, state.UnreportedDead
 		n.Text = fmt.Sprintf("Jobs that died since the last count: %d.", n.Data.Count)

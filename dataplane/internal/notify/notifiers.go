@@ -4,7 +4,7 @@ import (
 	"log/slog"
 	"sync"
 
-	"github.com/hookwheel/hookwheel/dataplane/internal/intake"
+	"github.com/hookwheel/hookwheel/dataplane/internal/accept"
 	"github.com/hookwheel/hookwheel/dataplane/internal/partition"
 	"github.com/hookwheel/hookwheel/dataplane/routing"
 	"github.com/hookwheel/hookwheel/sched"
@@ -12,13 +12,13 @@ import (
 
 // Notifiers are those of the partitions that a node leads.
 type Notifiers struct {
-	intake  *intake.Intake
+	intake  *accept.Intake
 	logger  *slog.Logger
 	running sync.Map // From a partition's number to its *Notifier.
 }
 
 // New returns a node's notifiers, of which there is none yet.
-func New(in *intake.Intake, logger *slog.Logger) *Notifiers {
+func New(in *accept.Intake, logger *slog.Logger) *Notifiers {
 	all := &Notifiers{intake: in, logger: logger}
 	in.Table.Watch(all.configurationChanged)
 	return all

@@ -4,7 +4,7 @@ import (
 	"fmt"
 
 	"github.com/hookwheel/hookwheel/dataplane/ids"
-	"github.com/hookwheel/hookwheel/dataplane/internal/keys"
+	"github.com/hookwheel/hookwheel/dataplane/internal/partition/keys"
 )
 
 // A FIFO lane is a doubly linked list through its pending deliveries, in commit

@@ -2,7 +2,7 @@ package partition
 
 import (
 	"github.com/hookwheel/hookwheel/dataplane/ids"
-	"github.com/hookwheel/hookwheel/dataplane/internal/record"
+	"github.com/hookwheel/hookwheel/dataplane/internal/partition/record"
 )
 
 func (tx *transaction) setLease(command *record.SetLease) {

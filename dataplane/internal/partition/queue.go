@@ -4,8 +4,8 @@ import (
 	"time"
 
 	"github.com/hookwheel/hookwheel/dataplane/ids"
-	"github.com/hookwheel/hookwheel/dataplane/internal/keys"
-	"github.com/hookwheel/hookwheel/dataplane/internal/record"
+	"github.com/hookwheel/hookwheel/dataplane/internal/partition/keys"
+	"github.com/hookwheel/hookwheel/dataplane/internal/partition/record"
 )
 
 type queueMinute struct {

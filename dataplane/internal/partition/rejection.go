@@ -4,9 +4,9 @@ import (
 	"slices"
 
 	"github.com/hookwheel/hookwheel/dataplane/ids"
-	"github.com/hookwheel/hookwheel/dataplane/internal/keys"
-	"github.com/hookwheel/hookwheel/dataplane/internal/record"
-	"github.com/hookwheel/hookwheel/dataplane/internal/shelf"
+	"github.com/hookwheel/hookwheel/dataplane/internal/fairbuffer"
+	"github.com/hookwheel/hookwheel/dataplane/internal/partition/keys"
+	"github.com/hookwheel/hookwheel/dataplane/internal/partition/record"
 )
 
 // How many rejections are kept. Replicas must agree, so these are part of the stored format.
@@ -24,12 +24,12 @@ type keptRejection struct {
 	chunks     int
 }
 
-type rejectionItem = shelf.Item[keptRejection]
+type rejectionItem = fairbuffer.Item[keptRejection]
 
-func newRejectionShelf() *shelf.Shelf[keptRejection] {
-	return shelf.New[keptRejection](
-		shelf.Size{Count: channelRejections, Bytes: channelRejectionBytes},
-		shelf.Size{Count: partitionRejections, Bytes: partitionRejectionBytes})
+func newRejectionShelf() *fairbuffer.Shelf[keptRejection] {
+	return fairbuffer.New[keptRejection](
+		fairbuffer.Size{Count: channelRejections, Bytes: channelRejectionBytes},
+		fairbuffer.Size{Count: partitionRejections, Bytes: partitionRejectionBytes})
 }
 
 func itemOf(r *record.Rejection) rejectionItem {

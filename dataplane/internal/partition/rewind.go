@@ -1,8 +1,8 @@
 package partition
 
 import (
-	"github.com/hookwheel/hookwheel/dataplane/internal/keys"
-	"github.com/hookwheel/hookwheel/dataplane/internal/record"
+	"github.com/hookwheel/hookwheel/dataplane/internal/partition/keys"
+	"github.com/hookwheel/hookwheel/dataplane/internal/partition/record"
 )
 
 // A partition that is recovered from a minority may have forgotten the end of

@@ -6,8 +6,8 @@ import (
 	"github.com/cockroachdb/pebble/v2"
 
 	"github.com/hookwheel/hookwheel/dataplane/ids"
-	"github.com/hookwheel/hookwheel/dataplane/internal/record"
-	"github.com/hookwheel/hookwheel/dataplane/internal/shelf"
+	"github.com/hookwheel/hookwheel/dataplane/internal/fairbuffer"
+	"github.com/hookwheel/hookwheel/dataplane/internal/partition/record"
 )
 
 // Message is a stored record.
@@ -40,7 +40,7 @@ type transaction struct {
 	usages          map[projectDay]*record.Usage
 	activities      activities
 	expiry          expiry
-	rejections      *shelf.Shelf[keptRejection]
+	rejections      *fairbuffer.Shelf[keptRejection]
 
 	changes Changes
 }

@@ -5,9 +5,10 @@ import (
 	"sync"
 	"time"
 
+	"github.com/hookwheel/hookwheel/dataplane/internal/event"
+
 	"github.com/hookwheel/hookwheel/dataplane/clock"
-	"github.com/hookwheel/hookwheel/dataplane/internal/ingest"
-	"github.com/hookwheel/hookwheel/dataplane/internal/record"
+	"github.com/hookwheel/hookwheel/dataplane/internal/partition/record"
 	"github.com/hookwheel/hookwheel/dataplane/routing"
 )
 
@@ -65,7 +66,7 @@ func (a *Account) catchUp() time.Time {
 	return now
 }
 
-// Admit counts a submission that adds traffic, or returns an *ingest.LimitError.
+// Admit counts a submission that adds traffic, or returns an *event.LimitError.
 func (a *Account) Admit(traffic int) error {
 	if a == nil {
 		return nil
@@ -74,7 +75,7 @@ func (a *Account) Admit(traffic int) error {
 	defer a.mu.Unlock()
 	now := a.catchUp()
 	if used, limit := max(a.expected.traffic, a.counted.traffic), a.limits.MonthlyTrafficBytes; limit > 0 && used >= limit {
-		return &ingest.LimitError{
+		return &event.LimitError{
 			RetryAfter: min(a.monthEnd.Sub(now), longestWait),
 			Lasting:    true,
 			Cause: fmt.Sprintf("the project has used %d bytes of traffic this month, and its monthly_traffic_limit_bytes is %d: wait until %s, or have an admin raise it",
@@ -83,7 +84,7 @@ func (a *Account) Admit(traffic int) error {
 	}
 	if rate := a.limits.IngestPerSecond; rate > 0 {
 		if a.tokens < 1 {
-			return &ingest.LimitError{
+			return &event.LimitError{
 				RetryAfter: time.Duration(min((1-a.tokens)/rate, longestWait.Seconds()) * float64(time.Second)),
 				Cause:      fmt.Sprintf("the project is over its ingest_limit_per_second of %g: slow down, or have an admin raise it", rate),
 			}

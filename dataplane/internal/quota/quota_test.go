@@ -9,10 +9,11 @@ import (
 	"testing"
 	"time"
 
+	"github.com/hookwheel/hookwheel/dataplane/internal/event"
+
 	"github.com/hookwheel/hookwheel/dataplane/clock"
 	"github.com/hookwheel/hookwheel/dataplane/ids"
-	"github.com/hookwheel/hookwheel/dataplane/internal/ingest"
-	"github.com/hookwheel/hookwheel/dataplane/internal/record"
+	"github.com/hookwheel/hookwheel/dataplane/internal/partition/record"
 	"github.com/hookwheel/hookwheel/dataplane/routing"
 	hookwheelv1 "github.com/hookwheel/hookwheel/proto/hookwheel/v1"
 )
@@ -115,7 +116,7 @@ func TestTrafficIsCountedOnceAndOnlyThisMonth(t *testing.T) {
 	c.nodes[0].Account(project).Retract(500)
 	must(c.submit(0, 39))
 	must(c.submit(0, 1))
-	if limit, _ := errors.AsType[*ingest.LimitError](c.submit(0, 1)); limit == nil || limit.RetryAfter != 30*time.Minute {
+	if limit, _ := errors.AsType[*event.LimitError](c.submit(0, 1)); limit == nil || limit.RetryAfter != 30*time.Minute {
 		t.Fatalf("at the limit: %+v, want a refusal until the month ends", limit)
 	}
 	c.refresh()

@@ -16,8 +16,8 @@ import (
 
 	"github.com/hookwheel/hookwheel/dataplane/clock"
 	"github.com/hookwheel/hookwheel/dataplane/ids"
-	"github.com/hookwheel/hookwheel/dataplane/internal/record"
-	"github.com/hookwheel/hookwheel/dataplane/internal/shelf"
+	"github.com/hookwheel/hookwheel/dataplane/internal/fairbuffer"
+	"github.com/hookwheel/hookwheel/dataplane/internal/partition/record"
 	"github.com/hookwheel/hookwheel/dataplane/provider"
 	"github.com/hookwheel/hookwheel/dataplane/routing"
 )
@@ -56,13 +56,13 @@ type Keeper struct {
 	wake   chan struct{}
 
 	mu    sync.Mutex
-	queue *shelf.Shelf[queued]
+	queue *fairbuffer.Shelf[queued]
 }
 
 // NewKeeper returns a keeper that has yet to run.
 func NewKeeper(table *routing.Table, now clock.Clock, generator *ids.Generator, commit func(*record.Rejection) error, logger *slog.Logger) *Keeper {
-	limit := shelf.Size{Count: maxQueued, Bytes: maxQueuedBytes}
-	return &Keeper{table: table, clock: now, ids: generator, commit: commit, logger: logger, wake: make(chan struct{}, 1), queue: shelf.New[queued](limit, limit)}
+	limit := fairbuffer.Size{Count: maxQueued, Bytes: maxQueuedBytes}
+	return &Keeper{table: table, clock: now, ids: generator, commit: commit, logger: logger, wake: make(chan struct{}, 1), queue: fairbuffer.New[queued](limit, limit)}
 }
 
 // Keep copies a refused request, to be stored if there is room.
@@ -74,10 +74,10 @@ func (k *Keeper) Keep(channel *routing.Channel, request *provider.Request, failu
 	id := k.ids.New(request.Arrival, channel.Partition)
 	r := describe(request, failure)
 	r.Id, r.Channel, r.DeadlineMs = id[:], channel.ID.Bytes(), clock.Latest(k.clock, id.Time()).Add(project.PayloadRetention).UnixMilli()
-	item := shelf.Item[queued]{Owner: channel.ID, ID: id, Bytes: r.SizeVT(), Value: queued{r, make(chan struct{})}}
+	item := fairbuffer.Item[queued]{Owner: channel.ID, ID: id, Bytes: r.SizeVT(), Value: queued{r, make(chan struct{})}}
 
 	k.mu.Lock()
-	k.queue.Put(item, func(dropped shelf.Item[queued]) { close(dropped.Value.settled) })
+	k.queue.Put(item, func(dropped fairbuffer.Item[queued]) { close(dropped.Value.settled) })
 	flooded := k.queue.Len() > maxWaiters
 	k.mu.Unlock()
 	select {

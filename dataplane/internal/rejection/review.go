@@ -7,11 +7,12 @@ import (
 	"slices"
 	"time"
 
+	"github.com/hookwheel/hookwheel/dataplane/internal/accept"
+	"github.com/hookwheel/hookwheel/dataplane/internal/event"
+
 	"github.com/hookwheel/hookwheel/dataplane/ids"
 	"github.com/hookwheel/hookwheel/dataplane/internal/history"
-	"github.com/hookwheel/hookwheel/dataplane/internal/ingest"
-	"github.com/hookwheel/hookwheel/dataplane/internal/record"
-	"github.com/hookwheel/hookwheel/dataplane/internal/send"
+	"github.com/hookwheel/hookwheel/dataplane/internal/partition/record"
 	"github.com/hookwheel/hookwheel/dataplane/provider"
 	"github.com/hookwheel/hookwheel/dataplane/routing"
 	hookwheelv1 "github.com/hookwheel/hookwheel/proto/hookwheel/v1"
@@ -23,7 +24,7 @@ const pageSize = 1000
 type Reviewer struct {
 	History *history.Client
 	// Commit stores a rejection's event. Its receipt is zero if that was not left to do.
-	Commit    func(rejection ids.ID, submission *ingest.Submission) (ingest.Receipt, error)
+	Commit    func(rejection ids.ID, submission *accept.Submission) (event.Receipt, error)
 	PublicURL string
 }
 
@@ -70,7 +71,7 @@ func (r *Reviewer) Accept(ctx context.Context, channel *routing.Channel, selecte
 		if submission == nil {
 			continue
 		}
-		receipt := ingest.Receipt{ID: id}
+		receipt := event.Receipt{ID: id}
 		if !dryRun {
 			if receipt, err = r.Commit(id, submission); err != nil {
 				return tally, err
@@ -89,7 +90,7 @@ func (r *Reviewer) Accept(ctx context.Context, channel *routing.Channel, selecte
 }
 
 // check returns a kept request's submission, or notes in tally why it has none.
-func (r *Reviewer) check(channel *routing.Channel, kept *record.Rejection, tally *hookwheelv1.AcceptRejectionsResponse) *ingest.Submission {
+func (r *Reviewer) check(channel *routing.Channel, kept *record.Rejection, tally *hookwheelv1.AcceptRejectionsResponse) *accept.Submission {
 	if !kept.GetWhole() || kept.Admission != nil {
 		tally.Skipped++
 		return nil
@@ -109,5 +110,5 @@ func (r *Reviewer) check(channel *routing.Channel, kept *record.Rejection, tally
 		tally.Skipped++
 		return nil
 	}
-	return new(ingest.Inbound(channel, send.Request{Method: stored.Method, Path: stored.Path, Query: stored.Query, Headers: request.Headers, Body: stored.Body}))
+	return new(accept.Inbound(channel, event.Request{Method: stored.Method, Path: stored.Path, Query: stored.Query, Headers: request.Headers, Body: stored.Body}))
 }

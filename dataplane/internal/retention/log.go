@@ -5,8 +5,8 @@ import (
 	"slices"
 	"sync/atomic"
 
-	"github.com/hookwheel/hookwheel/dataplane/internal/keys"
 	"github.com/hookwheel/hookwheel/dataplane/internal/partition"
+	"github.com/hookwheel/hookwheel/dataplane/internal/partition/keys"
 )
 
 const (

@@ -10,7 +10,7 @@ import (
 	"github.com/cockroachdb/pebble/v2"
 
 	"github.com/hookwheel/hookwheel/dataplane/clock"
-	"github.com/hookwheel/hookwheel/dataplane/internal/keys"
+	"github.com/hookwheel/hookwheel/dataplane/internal/partition/keys"
 	"github.com/hookwheel/hookwheel/raftlog"
 )
 

@@ -5,8 +5,9 @@ import (
 	"encoding/json"
 	"fmt"
 
+	"github.com/hookwheel/hookwheel/dataplane/internal/event"
+
 	"github.com/hookwheel/hookwheel/dataplane/internal/header"
-	"github.com/hookwheel/hookwheel/dataplane/internal/send"
 	"github.com/hookwheel/hookwheel/dataplane/rules/internal/view"
 )
 
@@ -18,13 +19,13 @@ var errHeadTooLarge = fmt.Errorf("the method, path, query and headers exceed the
 type Output struct {
 	// Request has the bytes of the original wherever they were not changed. Its
 	// headers are those of the original that were neither changed nor removed.
-	Request send.Request
+	Request event.Request
 	// Headers is the block of those that the transform set.
 	Headers []byte
 }
 
 // applyTo trusts nothing in the answer: a script can tamper with its harness.
-func (a *answer) applyTo(original send.Request) (*Output, error) {
+func (a *answer) applyTo(original event.Request) (*Output, error) {
 	var c changes
 	if err := json.Unmarshal([]byte(a.Changes), &c); err != nil {
 		return nil, Failure("what it returned is not an event")
@@ -55,7 +56,7 @@ func (a *answer) applyTo(original send.Request) (*Output, error) {
 func (o *Output) setRequestLine(c *changes) error {
 	if c.Method != nil {
 		o.Request.Method = bytes.ToUpper([]byte(*c.Method))
-		if send.CheckMethod(*c.Method) != nil {
+		if event.CheckMethod(*c.Method) != nil {
 			return fmt.Errorf("%.32q is not a method that can be delivered", *c.Method)
 		}
 	}
@@ -66,7 +67,7 @@ func (o *Output) setRequestLine(c *changes) error {
 		return nil
 	}
 	o.Request.Path = []byte(*c.Path)
-	return send.CheckSubPath(o.Request.Path)
+	return event.CheckSubPath(o.Request.Path)
 }
 
 func (o *Output) setHeaders(changed []view.Field, dropped *header.Names) error {

@@ -9,14 +9,15 @@ import (
 	"net/url"
 	"strings"
 
+	"github.com/hookwheel/hookwheel/dataplane/internal/event"
+
 	"github.com/hookwheel/hookwheel/dataplane/internal/header"
-	"github.com/hookwheel/hookwheel/dataplane/internal/send"
 )
 
 // Event is what a rule is run on. Nothing here changes its bytes.
 type Event struct {
 	Type    string
-	Request send.Request
+	Request event.Request
 	// MaxBodyBytes is the most that a compressed body may inflate to.
 	MaxBodyBytes int
 }

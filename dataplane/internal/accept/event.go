@@ -1,0 +1,180 @@
+// Package accept turns submissions into commands, routes them by the table,
+// and commits them. Ids, times and recipients are all fixed here, before
+// proposing, so a command can safely be repeated.
+package accept
+
+import (
+	"crypto/sha256"
+	"encoding/binary"
+	"errors"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/hookwheel/hookwheel/dataplane/internal/event"
+
+	"github.com/hookwheel/hookwheel/dataplane/clock"
+	"github.com/hookwheel/hookwheel/dataplane/ids"
+	"github.com/hookwheel/hookwheel/dataplane/internal/destination/httpclient"
+	"github.com/hookwheel/hookwheel/dataplane/internal/partition/record"
+	"github.com/hookwheel/hookwheel/dataplane/internal/telemetry"
+	"github.com/hookwheel/hookwheel/dataplane/routing"
+	"github.com/hookwheel/hookwheel/dataplane/rules"
+	hookwheelv1 "github.com/hookwheel/hookwheel/proto/hookwheel/v1"
+	"github.com/hookwheel/hookwheel/raftlog"
+)
+
+var errProjectDeleted = errors.New("the project has just been deleted")
+
+// Intake accepts events and jobs on any node.
+type Intake struct {
+	Host   *raftlog.Host
+	Table  *routing.Table
+	Clock  clock.Clock
+	IDs    *ids.Generator
+	Rules  *rules.Engine
+	Tracer *telemetry.Tracer
+
+	clockFault  atomic.Pointer[error]
+	unkeyedJobs atomic.Uint32
+	holds       holds
+	drafts      sync.Pool
+}
+
+// draft is an event or job that is ready to be proposed.
+type draft struct {
+	id      ids.ID
+	accept  record.Accept // Without its last chunk.
+	event   record.Event
+	payload encodedPayload
+	command []byte
+	stored  record.Receipt
+}
+
+// recycle lets a later submission use the space of one that is committed.
+func (in *Intake) recycle(d *draft) {
+	const mostBytes = 64 << 10
+	if cap(d.payload.head)+cap(d.command) <= mostBytes {
+		*d = draft{payload: encodedPayload{head: d.payload.head}, command: d.command}
+		in.drafts.Put(d)
+	}
+}
+
+func payloadOf(request *event.Request) *record.Payload {
+	return &record.Payload{Method: request.Method, Path: request.Path, Query: request.Query, Headers: request.Headers, Body: request.Body}
+}
+
+func (in *Intake) newDraft(project *routing.Project, partition uint16, payload *record.Payload, deliverAt time.Time) *draft {
+	now := in.Clock.Now()
+	d, _ := in.drafts.Get().(*draft)
+	if d == nil {
+		d = new(draft)
+	}
+	d.id = in.IDs.New(now, partition)
+	d.payload.encode(payload)
+	accepted := clock.Latest(in.Clock, d.id.Time())
+	d.event.PayloadDeadlineMs = accepted.Add(project.PayloadRetention).UnixMilli()
+	d.event.HistoryDeadlineMs = accepted.Add(project.HistoryRetention).UnixMilli()
+	d.event.Method = string(payload.Method)
+	d.event.BodyBytes, d.event.PayloadBytes = uint32(len(payload.Body)), uint32(d.payload.size())
+	if deliverAt.After(now) {
+		d.event.DueMs = record.CeilMillis(deliverAt)
+	}
+	d.accept.Project, d.accept.Id, d.accept.Event = project.ID[:], d.id[:], &d.event
+	return d
+}
+
+// onlyDuplicate leaves out the payload, which will not be stored.
+func (d *draft) onlyDuplicate() *draft {
+	d.accept.OnlyDuplicate, d.event.PayloadBytes = true, 0
+	return d
+}
+
+// draftEvent routes a submission to its channel's subscribers, or if only is
+// not nil to that endpoint alone.
+func (in *Intake) draftEvent(submission *Submission, only *routing.Endpoint) (*draft, error) {
+	channel := submission.Channel
+	project := in.Table.Project(channel.Project)
+	if project == nil {
+		return nil, errProjectDeleted
+	}
+	payload := payloadOf(&submission.Request)
+	payload.OrderingKey = submission.OrderingKey
+	d := in.newDraft(project, channel.Partition, payload, submission.DeliverAt)
+	d.event.Channel, d.event.Type, d.accept.Trace = channel.ID[:], submission.Type, submission.Trace
+	if d.event.IdempotencyKey = submission.IdempotencyKey; submission.IdempotencyKey != "" {
+		d.accept.ContentHash = digest([]byte(submission.Type), payload.Method, payload.Path, payload.Query, payload.Body)
+	}
+
+	if submission.OnlyDuplicate {
+		return d.onlyDuplicate(), nil
+	}
+	if only != nil {
+		d.accept.Recipients = append(d.accept.Recipients, Recipient(only, channel.ID, payload))
+	} else {
+		d.accept.Recipients = in.route(submission, payload)
+	}
+	// Read last, so that it covers every endpoint that was seen above.
+	d.accept.CatalogIndex = in.Table.Index()
+	return d, nil
+}
+
+// Recipient says how an event's delivery to an endpoint is to be made.
+func Recipient(endpoint *routing.Endpoint, channel ids.ID, payload *record.Payload) *record.Recipient {
+	recipient := &record.Recipient{Queue: endpoint.ID[:], Partition: uint32(endpoint.Partition), Ephemeral: endpoint.Ephemeral}
+	if endpoint.Disabled {
+		recipient.Skip = hookwheelv1.StatusReason_STATUS_REASON_ENDPOINT_DISABLED
+	} else {
+		recipient.Lane = endpoint.Lane(channel, payload.OrderingKey, payload.Headers, payload.Body)
+	}
+	return recipient
+}
+
+func (in *Intake) draftJob(job *Job) (*draft, error) {
+	url, err := httpclient.ParseURL(job.URL)
+	if err != nil {
+		return nil, err
+	}
+	settings := func(url string) *record.JobSettings {
+		return &record.JobSettings{Url: url, TimeoutMs: job.Timeout.Milliseconds(), Retry: job.Retry, StoreResponse: job.StoreResponse}
+	}
+	payload := payloadOf(&job.Request)
+	payload.Job = settings(job.URL)
+	partition := in.placeJob(job)
+	d := in.newDraft(job.Project, partition, payload, job.DeliverAt)
+	d.event.Job, d.accept.Trace = settings(url.Masked()), job.Trace
+	if d.event.IdempotencyKey = job.IdempotencyKey; job.IdempotencyKey != "" {
+		d.accept.ContentHash = digest([]byte(job.URL), payload.Method, payload.Body)
+	}
+	if job.OnlyDuplicate {
+		return d.onlyDuplicate(), nil
+	}
+	hostQueue := digest(job.Project.ID[:], []byte(url.Origin()))
+	d.accept.Recipients = []*record.Recipient{{Queue: hostQueue, Partition: uint32(partition)}}
+	d.accept.CatalogIndex = in.Table.Index()
+	return d, nil
+}
+
+func (in *Intake) placeJob(job *Job) uint16 {
+	if job.IdempotencyKey == "" {
+		return uint16(in.unkeyedJobs.Add(1) % uint32(in.Table.Partitions()))
+	}
+	return keyedJobPartition(job.Project, job.IdempotencyKey)
+}
+
+// keyedJobPartition returns the partition that checks a job's idempotency key.
+// It stays the same when partitions are added, and is part of the stored format.
+func keyedJobPartition(project *routing.Project, key string) uint16 {
+	hash := binary.BigEndian.Uint32(digest([]byte(key)))
+	return project.JobPartitions[hash%uint32(len(project.JobPartitions))]
+}
+
+// digest hashes its parts to the size of an id.
+func digest(parts ...[]byte) []byte {
+	hash := sha256.New()
+	for _, part := range parts {
+		hash.Write(binary.BigEndian.AppendUint32(nil, uint32(len(part))))
+		hash.Write(part)
+	}
+	return hash.Sum(nil)[:ids.Size]
+}

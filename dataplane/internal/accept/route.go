@@ -1,0 +1,39 @@
+package accept
+
+import (
+	"github.com/hookwheel/hookwheel/dataplane/internal/partition/record"
+	"github.com/hookwheel/hookwheel/dataplane/rules"
+	hookwheelv1 "github.com/hookwheel/hookwheel/proto/hookwheel/v1"
+)
+
+// route returns a recipient for each of the channel's subscribers that wants the
+// event, and a skipped one for each whose filter cannot tell.
+func (in *Intake) route(submission *Submission, payload *record.Payload) (recipients []*record.Recipient) {
+	channel := submission.Channel
+	var subject *rules.Subject
+	defer func() {
+		if subject != nil {
+			subject.Close()
+		}
+	}()
+	for _, endpoint := range in.Table.Subscribers(channel.ID) {
+		wanted := endpoint.WantsType(submission.Type)
+		var err error
+		if wanted && endpoint.Filter != "" {
+			if subject == nil {
+				subject = in.Rules.NewSubject(channel.Project, rules.Event{Type: submission.Type, Request: submission.Request, MaxBodyBytes: channel.MaxBodyBytes})
+			}
+			wanted, err = in.Rules.Matches(endpoint.ID, endpoint.Filter, subject)
+		}
+		switch {
+		case err != nil:
+			recipients = append(recipients, &record.Recipient{
+				Queue: endpoint.ID[:], Partition: uint32(endpoint.Partition), Ephemeral: endpoint.Ephemeral,
+				Skip: hookwheelv1.StatusReason_STATUS_REASON_FILTER_ERROR, SkipDetail: rules.Detail(err),
+			})
+		case wanted:
+			recipients = append(recipients, Recipient(endpoint, channel.ID, payload))
+		}
+	}
+	return recipients
+}

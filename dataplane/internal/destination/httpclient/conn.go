@@ -1,0 +1,86 @@
+package httpclient
+
+import (
+	"errors"
+	"net"
+	"net/netip"
+	"os"
+	"time"
+
+	"github.com/hookwheel/hookwheel/dataplane/socket"
+)
+
+// conn is one connection to a recipient. Only the call that has taken it may use it, though
+// anyone may close it.
+type conn struct {
+	socket pollable
+	// stream is the socket, or TLS over it.
+	stream net.Conn
+	// addr is the recipient's, also behind a proxy.
+	addr  netip.Addr
+	probe [1]byte
+	// foundQuiet is false for a new connection, whose recipient may have answered unasked.
+	foundQuiet bool
+
+	// The pool's lock guards the rest.
+	host      *host
+	watch     *watch
+	idleSince time.Time
+	links     [linkCount]link
+}
+
+func newConn(raw net.Conn, addr netip.Addr) *conn {
+	c := &conn{socket: pollable{Conn: socket.Wrap(raw)}, addr: addr}
+	c.stream = &c.socket
+	return c
+}
+
+// close skips TLS's farewell, whose write could block.
+func (c *conn) close() { _ = c.socket.Close() }
+
+// isQuiet reports whether an idle connection is still open with nothing to read. Data is as bad
+// as an end: a 408 sent while idle would pass for the next request's answer. Reading through TLS
+// finds what it has buffered, and lets it take a late session ticket. If TLS writes during that
+// read, it has begun a renegotiation that it cannot finish without waiting.
+func (c *conn) isQuiet() bool {
+	c.socket.polling, c.socket.wrote = true, false
+	n, err := c.stream.Read(c.probe[:])
+	c.socket.polling = false
+	c.foundQuiet = n == 0 && !c.socket.wrote && errors.Is(err, os.ErrDeadlineExceeded)
+	return c.foundQuiet
+}
+
+// pollable is a network connection that can also be read without waiting.
+type pollable struct {
+	net.Conn
+	// While polling, a Read with nothing to return fails at once with os.ErrDeadlineExceeded,
+	// which TLS survives.
+	polling bool
+	// wrote is set by every Write.
+	wrote    bool
+	deadline time.Time
+}
+
+func (s *pollable) Write(p []byte) (int, error) {
+	s.wrote = true
+	return s.Conn.Write(p)
+}
+
+func (s *pollable) SetDeadline(deadline time.Time) error {
+	s.deadline = deadline
+	return s.Conn.SetDeadline(deadline)
+}
+
+func (s *pollable) Read(p []byte) (int, error) {
+	if !s.polling {
+		return s.Conn.Read(p)
+	}
+	if tcp, ok := s.Conn.(*socket.Conn); ok {
+		return tcp.ReadNow(p)
+	}
+	if err := s.SetReadDeadline(time.Now().Add(time.Millisecond)); err != nil {
+		return 0, err
+	}
+	defer func() { _ = s.SetReadDeadline(s.deadline) }() // If this fails, so does the next read.
+	return s.Conn.Read(p)
+}

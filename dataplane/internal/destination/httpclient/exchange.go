@@ -1,0 +1,105 @@
+package httpclient
+
+import (
+	"bytes"
+	"net/http"
+
+	"github.com/hookwheel/hookwheel/dataplane/internal/header"
+	"github.com/hookwheel/hookwheel/dataplane/mask"
+	"github.com/hookwheel/hookwheel/dataplane/socket"
+)
+
+// singleWriteBytes is the largest request that is copied so as to reach TLS in one write.
+const singleWriteBytes = 32 << 10
+
+// exchange sends c.head and body, once, and reads the answer into result. Only a complete 2xx
+// is no failure.
+func (c *call) exchange(r route, body []byte, limit int, result *Result) *failure {
+	conn, failed := c.connection(r)
+	if failed != nil {
+		return failed
+	}
+	c.reader.Reset(conn.stream)
+	var reusable bool
+	if err := c.write(conn, body); err != nil {
+		failed = c.readEarlyAnswer(conn, err, limit, result)
+	} else {
+		reusable, failed = c.readResponse(limit, result)
+	}
+	c.sender.pool.release(conn, reusable)
+	c.reader.Reset(nil)
+
+	// A status that is not 2xx says more than whatever became of its body.
+	if result.Status != 0 && !isSuccess(result.Status) {
+		return c.statusFailure(result.Status)
+	}
+	return failed
+}
+
+// connection returns a checked idle connection or a new one, with the call's deadline set.
+func (c *call) connection(r route) (*conn, *failure) {
+	if c.aborted() {
+		return nil, fail(classConnection, "aborted before sending")
+	}
+	key := r.poolKey()
+	for {
+		conn := c.sender.pool.take(c.ctx, key, c.began)
+		if conn == nil {
+			return c.connect(r, key)
+		}
+		if c.stillPermitted(r, conn) && conn.socket.SetDeadline(c.deadline) == nil && conn.isQuiet() {
+			return conn, nil
+		}
+		c.sender.pool.release(conn, false)
+	}
+}
+
+// stillPermitted judges the address that a name led to, since Hookwheel's own ports can change.
+// A literal address was judged with its URL.
+func (c *call) stillPermitted(r route, conn *conn) bool {
+	d := r.url.destination
+	return d.Addr.IsValid() || c.sender.config.Guard.CheckAddr(r.policy, d, conn.addr) == nil
+}
+
+func (c *call) write(conn *conn, body []byte) error {
+	if tcp, ok := conn.socket.Conn.(*socket.Conn); ok && conn.stream == &conn.socket && conn.foundQuiet {
+		return tcp.Ask(c.head, body)
+	}
+	if len(c.head)+len(body) > singleWriteBytes {
+		if _, err := conn.stream.Write(c.head); err != nil || len(body) == 0 {
+			return err
+		}
+		_, err := conn.stream.Write(body)
+		return err
+	}
+	buffer := c.sender.writeBuffers.Get().(*[singleWriteBytes]byte)
+	defer c.sender.writeBuffers.Put(buffer)
+	_, err := conn.stream.Write(append(append(buffer[:0], c.head...), body...))
+	return err
+}
+
+// readEarlyAnswer looks for the answer, such as a 413, of a recipient that stopped reading.
+func (c *call) readEarlyAnswer(conn *conn, writeErr error, limit int, result *Result) *failure {
+	writeFailure := c.failIO(classConnection, "sending the request", writeErr)
+	conn.socket.polling = true
+	_, failed := c.readResponse(limit, result)
+	switch {
+	case writeFailure.class == classTimeout:
+		return writeFailure
+	case failed == nil || failed.class == classTLS:
+		return failed
+	}
+	return writeFailure
+}
+
+func (c *call) statusFailure(status int) *failure {
+	if location, _ := header.Get(c.responseHeaders, "Location"); isRedirect(status) && len(location) > 0 {
+		return fail(classStatus, "answered %s, and the redirect was not followed; Location: %s",
+			describeStatus(status), mask.URL(string(location)))
+	}
+	return &failure{classStatus, "answered " + describeStatus(status)}
+}
+
+func (c *call) sentHEAD() bool { return bytes.HasPrefix(c.head, []byte(http.MethodHead+" ")) }
+
+func isSuccess(status int) bool { return status/100 == 2 }

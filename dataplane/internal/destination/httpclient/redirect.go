@@ -1,0 +1,63 @@
+package httpclient
+
+import (
+	"net/http"
+	"net/url"
+	"strings"
+
+	"github.com/hookwheel/hookwheel/dataplane/internal/header"
+	"github.com/hookwheel/hookwheel/dataplane/mask"
+)
+
+const maxRedirects = 3
+
+func isRedirect(status int) bool {
+	switch status {
+	case http.StatusMovedPermanently, http.StatusFound, http.StatusSeeOther,
+		http.StatusTemporaryRedirect, http.StatusPermanentRedirect:
+		return true
+	}
+	return false
+}
+
+// follow turns h into the hop that the response just read redirects to.
+func (c *call) follow(h *hop, status, followed int) *failure {
+	location, _ := header.Get(c.responseHeaders, "Location")
+	if len(location) == 0 {
+		return fail(classRedirect, "answered %s without a Location", describeStatus(status))
+	}
+	c.redirected = true
+	stage := "redirected to " + mask.URL(string(location))
+	if followed == maxRedirects {
+		return fail(classRedirect, "the limit is %d redirects", maxRedirects).during(stage)
+	}
+	next, err := resolveLocation(h.route.url.origin, string(c.requestTarget), string(location))
+	if err != nil {
+		return fail(classRedirect, "%v", err).during(stage)
+	}
+	if next.origin != h.route.url.origin {
+		h.foreign, h.bearer, h.route.tls = true, nil, h.route.tls.withoutCertificate()
+	}
+	h.route.url = next
+	if failed := c.permit(h.route); failed != nil {
+		return failed.during(stage)
+	}
+	c.requestTarget = next.appendRequestTarget(c.requestTarget[:0], nil, nil)
+	return nil
+}
+
+func resolveLocation(origin, requestTarget, location string) (*URL, error) {
+	location = strings.ReplaceAll(location, " ", "%20")
+	base, err := url.Parse(origin + requestTarget)
+	if err != nil {
+		// A sub-path is forwarded even with broken escapes; then only the origin is usable.
+		base, err = url.Parse(origin)
+	}
+	if err == nil {
+		if resolved, err := base.Parse(location); err == nil {
+			resolved.User = nil // A recipient does not choose our credentials.
+			location = resolved.String()
+		}
+	}
+	return ParseURL(location)
+}

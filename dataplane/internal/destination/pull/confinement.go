@@ -1,0 +1,52 @@
+package pull
+
+import (
+	"slices"
+
+	"github.com/hookwheel/hookwheel/dataplane/authz"
+	"github.com/hookwheel/hookwheel/dataplane/ids"
+	"github.com/hookwheel/hookwheel/dataplane/internal/partition/record"
+	hookwheelv1 "github.com/hookwheel/hookwheel/proto/hookwheel/v1"
+)
+
+// Failover and replay can give an endpoint the events of channels that it does
+// not subscribe to. Those wait for a listener whose key reaches their channel.
+
+// testEventType is the type of the event that TestEndpoint sends.
+const testEventType = "endpoint.test"
+
+func confinementOf(query *record.ListenQuery) (confinement authz.Confinement) {
+	for _, channel := range query.Channels {
+		confinement = append(confinement, ids.FromBytes(channel))
+	}
+	return confinement
+}
+
+// mayGet reports whether a listener may have one of its endpoint's deliveries.
+// The endpoint's own test event is on the system channel, but is nobody else's.
+func (s *Service) mayGet(confinement authz.Confinement, delivery *record.Delivery) bool {
+	id := ids.FromBytes(delivery.Channel)
+	if confinement.Reaches(id) {
+		return true
+	}
+	channel := s.Table.Channel(id)
+	return channel != nil && channel.System && delivery.EventType == testEventType && !delivery.IsLater()
+}
+
+// dropForbidden takes the deliveries that a listener may not have out of its report.
+func (d *desk) dropForbidden(confinement authz.Confinement, request *hookwheelv1.ReportRequest) (failure error) {
+	if !confinement.Confined() {
+		return nil
+	}
+	forbidden := func(text string) bool {
+		id, _ := ids.Delivery.Parse(text)
+		delivery, err := d.delivery(id)
+		if err != nil {
+			failure = err
+		}
+		return delivery != nil && !d.mayGet(confinement, delivery)
+	}
+	request.Received = slices.DeleteFunc(request.Received, forbidden)
+	request.Attempts = slices.DeleteFunc(request.Attempts, func(attempt *hookwheelv1.AttemptReport) bool { return forbidden(attempt.Delivery) })
+	return failure
+}

@@ -1,0 +1,184 @@
+package httpapi
+
+import (
+	"errors"
+	"io"
+	"os"
+	"strings"
+	"time"
+
+	"github.com/valyala/fasthttp"
+)
+
+const (
+	// prefetchBytes is how much of a body fasthttp reads before the handler.
+	prefetchBytes = 8 << 10
+	// chunkedLength is fasthttp's length for a chunked body.
+	chunkedLength = -1
+	// minUploadRate, in bytes a second, keeps a trickle from holding its
+	// reservation for hours.
+	minUploadRate = 32 << 10
+)
+
+// arrivesWithHeaders reports whether fasthttp has read the whole body by the
+// time that the handler runs.
+func arrivesWithHeaders(h *fasthttp.RequestHeader) bool {
+	length := h.ContentLength()
+	return length != chunkedLength && length <= prefetchBytes
+}
+
+// readBody reads the whole body into x.body, reserving its memory first.
+func (s *Server) readBody(x *exchange) (r *refusal) {
+	switch length := x.http.Request.Header.ContentLength(); {
+	case length == chunkedLength:
+		r = s.readChunked(x)
+	case length > 0:
+		r = s.readDeclared(x, length)
+	default:
+		r = x.checkNoUndeclaredBody()
+	}
+	x.body.whole = r == nil
+	return r
+}
+
+func (s *Server) readDeclared(x *exchange, length int) *refusal {
+	if r := s.makeRoom(x, length); r != nil {
+		return r
+	}
+	u := s.newUpload(x)
+	for len(x.body.bytes) < length {
+		err := u.readInto(&x.body, length)
+		switch {
+		case err == nil || len(x.body.bytes) == length:
+		case errors.Is(err, io.EOF):
+			return invalid("the upload was cut off after %d of %d bytes", len(x.body.bytes), length)
+		default:
+			return s.readFailure(err)
+		}
+	}
+	return nil
+}
+
+func (s *Server) readChunked(x *exchange) *refusal {
+	u := s.newUpload(x)
+	for {
+		var err error
+		if room := min(cap(x.body.bytes), x.limit); len(x.body.bytes) < room {
+			err = u.readInto(&x.body, room)
+		} else {
+			// Only a further byte shows that more room is needed.
+			var next [1]byte
+			var n int
+			if n, err = u.read(next[:]); n > 0 {
+				if r := s.extend(x, next[0]); r != nil {
+					return r
+				}
+			}
+		}
+		if errors.Is(err, io.EOF) {
+			return nil
+		}
+		if err != nil {
+			return s.readFailure(err)
+		}
+	}
+}
+
+// extend moves a full buffer to the next tier and appends a byte to it.
+func (s *Server) extend(x *exchange, next byte) *refusal {
+	size := len(x.body.bytes) + 1
+	if size > x.limit {
+		return x.tooLarge()
+	}
+	if r := s.makeRoom(x, min(s.buffers.tierFor(size).largestBody, x.limit)); r != nil {
+		return r
+	}
+	x.body.bytes = append(x.body.bytes, next)
+	return nil
+}
+
+func (s *Server) makeRoom(x *exchange, size int) *refusal {
+	copies := 1
+	if x.route.decodes {
+		copies = 2
+	}
+	if !s.buffers.grow(s.ctx, &x.body, size, copies) {
+		s.warn("refusing requests", errBuffersFull)
+		return unavailable("%v: nothing was stored, so send the request again shortly", errBuffersFull)
+	}
+	return nil
+}
+
+var errBuffersFull = errors.New("this node's buffers for bodies of this size are full")
+
+// upload reads a body from a client that must keep sending. It starts with
+// ReadTimeout to spare, spends that while it waits for bytes, and earns it back
+// at minUploadRate. Time spent waiting for a buffer is not held against it.
+type upload struct {
+	http      *fasthttp.RequestCtx
+	stream    io.Reader
+	arrived   bool
+	spare     time.Duration
+	mostSpare time.Duration
+}
+
+func (s *Server) newUpload(x *exchange) upload {
+	return upload{
+		http:      x.http,
+		stream:    x.http.RequestBodyStream(),
+		arrived:   arrivesWithHeaders(&x.http.Request.Header),
+		spare:     s.config.ReadTimeout,
+		mostSpare: s.config.ReadTimeout,
+	}
+}
+
+// readInto reads once, and fills b up to at most end bytes.
+func (u *upload) readInto(b *buffer, end int) error {
+	n, err := u.read(b.bytes[len(b.bytes):end])
+	b.bytes = b.bytes[:len(b.bytes)+n]
+	return err
+}
+
+func (u *upload) read(p []byte) (int, error) {
+	if u.arrived {
+		return u.stream.Read(p)
+	}
+	start := time.Now()
+	if err := u.http.Conn().SetReadDeadline(start.Add(u.spare)); err != nil {
+		return 0, err
+	}
+	n, err := u.stream.Read(p)
+	earned := time.Duration(n) * time.Second / minUploadRate
+	u.spare = min(u.spare-time.Since(start)+earned, u.mostSpare)
+	return n, err
+}
+
+// readFailure explains why a request could not be read.
+func (s *Server) readFailure(err error) *refusal {
+	var tooLong *fasthttp.ErrSmallBuffer
+	// fasthttp hides the cause of an error in a chunk's framing, but for its text.
+	is := func(cause error) bool { return errors.Is(err, cause) || strings.HasSuffix(err.Error(), cause.Error()) }
+	switch {
+	case errors.As(err, &tooLong):
+		return refuse(fasthttp.StatusRequestHeaderFieldsTooLarge,
+			"the request line and headers exceed the limit of %d bytes", maxHeaderBytes)
+	case errors.Is(err, fasthttp.ErrUnsupportedTransferEncoding):
+		return unsupportedCoding()
+	case is(os.ErrDeadlineExceeded), is(fasthttp.ErrTimeout):
+		return refuse(fasthttp.StatusRequestTimeout,
+			"the request came too slowly: the limits are %v for the headers or a pause, and %d KiB a second for the body",
+			s.config.ReadTimeout, minUploadRate>>10)
+	case is(io.EOF), is(io.ErrUnexpectedEOF):
+		return invalid("the upload was cut off before its end")
+	default:
+		return invalid("the request is not valid HTTP/1.1: %s", withoutQuotation(err))
+	}
+}
+
+// withoutQuotation returns fasthttp's reason, up to where it quotes the request.
+func withoutQuotation(err error) string {
+	reason := strings.TrimPrefix(err.Error(), "error when reading request headers: ")
+	reason, _, _ = strings.Cut(reason, `"`)
+	reason, _, _ = strings.Cut(reason, ": buffer size=")
+	return strings.TrimRight(reason, ": ")
+}

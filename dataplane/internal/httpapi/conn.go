@@ -1,0 +1,188 @@
+package httpapi
+
+import (
+	"errors"
+	"io"
+	"net"
+	"os"
+	"sync"
+	"time"
+
+	"github.com/valyala/fasthttp"
+)
+
+// How long a closing connection may stay silent before it is let go: after an
+// ordinary answer, and after one that interrupted an upload.
+const (
+	lingerAfterAnswer = 250 * time.Millisecond
+	lingerAfterUpload = 5 * time.Second
+)
+
+// lingerTimeouts is how many ReadTimeouts a refused upload has to end in. Among
+// many large ones, each goes slowly.
+const lingerTimeouts = 8
+
+// conn is a client's connection. It ends without losing a request or an answer.
+type conn struct {
+	net.Conn
+	config *Config
+	// uploading says that the client may still be sending a refused request.
+	uploading bool
+	// writeDeadline is the socket's.
+	writeDeadline time.Time
+	// lastRead is what the last Read returned. It points into fasthttp's buffer,
+	// and so is valid only until that is filled again.
+	lastRead []byte
+	// peeked holds the bytes that peek has read and Read has yet to return.
+	peeked []byte
+
+	mu       sync.Mutex
+	idle     bool // between requests
+	draining bool
+	// readDeadline is the socket's, and wantedDeadline the one for the next Read.
+	readDeadline, wantedDeadline time.Time
+}
+
+func noteState(socket net.Conn, state fasthttp.ConnState) {
+	if state == fasthttp.StateActive || state == fasthttp.StateIdle {
+		socket.(*conn).setIdle(state == fasthttp.StateIdle)
+	}
+}
+
+// closeAfterUpload ends the connection of a request that was not read to its end.
+func closeAfterUpload(ctx *fasthttp.RequestCtx) {
+	ctx.SetConnectionClose()
+	ctx.Conn().(*conn).uploading = true
+}
+
+func (c *conn) setIdle(idle bool) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	c.idle = idle
+	if c.draining && !idle {
+		// A request that began within the grace gets its usual time.
+		c.wantedDeadline = time.Now().Add(c.config.ReadTimeout)
+	}
+}
+
+func (c *conn) drain() {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	c.draining = true
+	if c.idle {
+		c.wantedDeadline = time.Now().Add(c.config.DrainGrace)
+		c.readDeadline = c.wantedDeadline
+		_ = c.Conn.SetReadDeadline(c.readDeadline) // A Read may be waiting.
+	}
+}
+
+// state reports whether the connection is between requests, and draining.
+func (c *conn) state() (idle, draining bool) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	return c.idle, c.draining
+}
+
+// SetReadDeadline takes effect with the next Read, since most requests arrive
+// whole and need none. A draining connection gets only the grace to start a request.
+func (c *conn) SetReadDeadline(deadline time.Time) error {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if c.draining && c.idle {
+		deadline = time.Now().Add(c.config.DrainGrace)
+	}
+	c.wantedDeadline = deadline
+	return nil
+}
+
+// slackShare is the part of a timeout by which a deadline may come early, so that
+// a busy connection seldom has to move it.
+const slackShare = 128
+
+func closeEnough(armed, wanted time.Time, timeout time.Duration) bool {
+	return !wanted.Before(armed) && wanted.Sub(armed) <= timeout/slackShare
+}
+
+func (c *conn) armRead() error {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if closeEnough(c.readDeadline, c.wantedDeadline, c.config.ReadTimeout) {
+		return nil
+	}
+	c.readDeadline = c.wantedDeadline
+	return c.Conn.SetReadDeadline(c.readDeadline)
+}
+
+// Read reports the end of the grace as the end of the stream. As a timeout it
+// would draw a 408, which a client could take for the answer to a request.
+func (c *conn) Read(p []byte) (int, error) {
+	if len(c.peeked) > 0 {
+		n := copy(p, c.peeked)
+		c.lastRead, c.peeked = p[:n], c.peeked[n:]
+		return n, nil
+	}
+	if err := c.armRead(); err != nil {
+		return 0, err
+	}
+	c.lastRead = nil // It may point into a large body, which an idle connection must not keep.
+	n, err := c.Conn.Read(p)
+	c.lastRead = p[:n]
+	if err != nil && errors.Is(err, os.ErrDeadlineExceeded) {
+		if idle, draining := c.state(); idle && draining {
+			return n, io.EOF
+		}
+	}
+	return n, err
+}
+
+// peek returns the next bytes that arrive within the wait, if any, and leaves them for Read.
+func (c *conn) peek(wait time.Duration) []byte {
+	if len(c.peeked) == 0 {
+		_ = c.SetReadDeadline(time.Now().Add(wait)) // It cannot fail.
+		buffer := make([]byte, prefetchBytes)
+		n, _ := c.Read(buffer) // Any error but the timeout comes again with the next Read.
+		c.peeked = buffer[:n]
+	}
+	return c.peeked
+}
+
+// Write sets its own deadline. fasthttp renews one only after the handler, so
+// on an old connection a 100 Continue or a 408 would find it expired.
+func (c *conn) Write(p []byte) (int, error) {
+	if wanted := time.Now().Add(c.config.WriteTimeout); !closeEnough(c.writeDeadline, wanted, c.config.WriteTimeout) {
+		if err := c.SetWriteDeadline(wanted); err != nil {
+			return 0, err
+		}
+		c.writeDeadline = wanted
+	}
+	return c.Conn.Write(p)
+}
+
+// Close lets the client read the last answer first.
+func (c *conn) Close() error {
+	if idle, _ := c.state(); !idle {
+		c.linger()
+	}
+	return c.Conn.Close()
+}
+
+// linger discards what the client still sends, within bounds. Closing a socket
+// that has unread bytes resets it, and many clients read nothing until they
+// have written their whole request, so they would never see the answer.
+func (c *conn) linger() {
+	if socket, ok := c.Conn.(interface{ CloseWrite() error }); !ok || socket.CloseWrite() != nil {
+		return
+	}
+	silence := lingerAfterAnswer
+	if c.uploading {
+		silence = lingerAfterUpload
+	}
+	const step = 64 << 10
+	end := time.Now().Add(lingerTimeouts * c.config.ReadTimeout)
+	for discarded := 0; discarded < 4*maxBodyBytes && time.Now().Before(end); discarded += step {
+		_ = c.Conn.SetReadDeadline(time.Now().Add(silence))
+		if _, err := io.CopyN(io.Discard, c.Conn, step); err != nil {
+			return
+		}
+	}
+}
