@@ -144,7 +144,7 @@ func (r *rig) awaitWaiting(id ids.ID, reason hookwheelv1.StatusReason) {
 func (r *rig) fence() {
 	r.t.Helper()
 	for number := uint32(len(r.fences)); number < partitions; number++ {
-		id, _ := ids.Endpoint.Parse(*r.standIn(newReceiver(r.t, 200), &hookwheelv1.Endpoint{Partition: &number}))
+		id, _ := ids.Endpoint.Parse(*r.spareEndpoint(newReceiver(r.t, 200), &hookwheelv1.Endpoint{Partition: &number}))
 		r.fences = append(r.fences, id)
 	}
 	for _, endpoint := range r.fences {

@@ -17,7 +17,7 @@ import (
 const StateFormat = uint32(routing.NewestVersion)
 
 // releaseTimeout bounds the wait for leaders when a hold ends. The rest lapse.
-const releaseTimeout = handoff.HoldLimit / 2
+const releaseTimeout = handoff.FreezeLimit / 2
 
 // WithHandoffsHeld runs work while nothing moves between partitions, and fails
 // unless that was so throughout. Events are still accepted and delivered.
@@ -30,7 +30,7 @@ func (p *Plane) WithHandoffsHeld(ctx context.Context, partitions int, work func(
 	if err := p.askLeaders(ctx, partitions, &record.HoldQuery{}); err != nil {
 		return err
 	}
-	held, cancel := context.WithTimeout(ctx, handoff.HoldLimit)
+	held, cancel := context.WithTimeout(ctx, handoff.FreezeLimit)
 	defer cancel()
 	id := rand.Uint64() | 1
 	err := p.askLeaders(held, partitions, &record.HoldQuery{Begin: id})
@@ -76,11 +76,11 @@ func (r *replica) answerHold(query *record.HoldQuery) error {
 	case l == nil:
 		return errors.New("its leader has only just been elected")
 	case query.Begin != 0:
-		l.forwarder.Hold(query.Begin)
+		l.forwarder.Freeze(query.Begin)
 	case query.End != 0:
-		return l.forwarder.Release(query.End)
+		return l.forwarder.Unfreeze(query.End)
 	case query.Wait:
-		return l.forwarder.AwaitRelease()
+		return l.forwarder.AwaitUnfrozen()
 	}
 	return nil
 }

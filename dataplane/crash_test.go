@@ -128,7 +128,7 @@ func TestALeadershipHandedOverAfterQuiescingRepeatsNothing(t *testing.T) {
 func TestLosingLeadersKeepsOrderAndMakesEachFailoverOnce(t *testing.T) {
 	r, gone, ordered := newClusterRig(t, 3), newReceiver(t, 410), newReceiver(t, 200)
 	fifo := hookwheelv1.Ordering_ORDERING_FIFO.Enum()
-	standIn := r.standIn(ordered, &hookwheelv1.Endpoint{Ordering: fifo, Partition: new(uint32(1))})
+	standIn := r.spareEndpoint(ordered, &hookwheelv1.Endpoint{Ordering: fifo, Partition: new(uint32(1))})
 	endpoint := r.endpoint(gone, &hookwheelv1.Endpoint{Ordering: fifo, Failover: standIn})
 	const count = 60
 	events := r.publishMany(count)

@@ -36,7 +36,7 @@ func asHTTPHeader(fields []*hookwheelv1.Header) http.Header {
 func TestHeadersFromProxiesStayBehindUnlessTheChannelNamesThem(t *testing.T) {
 	r := newRig(t)
 	gone, spare, ruled, jobs := newReceiver(t, http.StatusGone), newReceiver(t, http.StatusOK), newReceiver(t, http.StatusOK), newReceiver(t, http.StatusOK)
-	failing := r.endpoint(gone, &hookwheelv1.Endpoint{Failover: r.standIn(spare, &hookwheelv1.Endpoint{Partition: new(uint32(1))})})
+	failing := r.endpoint(gone, &hookwheelv1.Endpoint{Failover: r.spareEndpoint(spare, &hookwheelv1.Endpoint{Partition: new(uint32(1))})})
 	withRules := r.endpoint(ruled, &hookwheelv1.Endpoint{
 		Filter:    new(`headers["cdn-loop"] == "cloudflare"`),
 		Transform: transformOf(`event.headers["X-Seen"] = event.headers["cf-connecting-ip"]; event.headers["x-forwarded-host"] = "app.example"`),

@@ -143,7 +143,7 @@ func TestReportsFollowThePolicyTheOrderAndTheFailover(t *testing.T) {
 	r := newRig(t)
 	standIn := newReceiver(t, http.StatusOK)
 	p := r.cliEndpoint(true, &hookwheelv1.Endpoint{
-		Retry: &hookwheelv1.RetryPolicy{MaxAttempts: new(int32(2))}, Ordering: hookwheelv1.Ordering_ORDERING_FIFO.Enum(), Failover: r.standIn(standIn, nil),
+		Retry: &hookwheelv1.RetryPolicy{MaxAttempts: new(int32(2))}, Ordering: hookwheelv1.Ordering_ORDERING_FIFO.Enum(), Failover: r.spareEndpoint(standIn, nil),
 	})
 	head, next := p.send("head"), p.send("next")
 	p.want(head)

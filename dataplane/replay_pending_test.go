@@ -34,7 +34,7 @@ func (r *rig) replayOfChannel(to ids.ID) *hookwheelv1.Replay {
 
 // unsubscribed adds an endpoint on no channel.
 func (r *rig) unsubscribed(to *receiver, settings *hookwheelv1.Endpoint) ids.ID {
-	id, _ := ids.Endpoint.Parse(*r.standIn(to, settings))
+	id, _ := ids.Endpoint.Parse(*r.spareEndpoint(to, settings))
 	return id
 }
 

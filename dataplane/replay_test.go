@@ -172,7 +172,7 @@ func TestReplayToOneEndpointSendsEachEventOnce(t *testing.T) {
 
 	// Its output dies and fails over to where the filter would find it again.
 	message := replayOf(withStatus(dead, &deliveryFilter{}))
-	message.ToEndpoint = *r.standIn(standIn, &hookwheelv1.Endpoint{Partition: new(uint32(1)), Failover: r.standIn(gone, nil)})
+	message.ToEndpoint = *r.spareEndpoint(standIn, &hookwheelv1.Endpoint{Partition: new(uint32(1)), Failover: r.spareEndpoint(gone, nil)})
 	counted, err := r.plane.Operations().DryRun(t.Context(), &routing.Operation{Project: r.project.ID, Message: proto.CloneOf(message)})
 	if must(t, err); counted.Selected != 600 || counted.Created != 300 || counted.Duplicates != 300 {
 		t.Errorf("the dry run gives %v", counted)
@@ -258,7 +258,7 @@ func TestReplayCountsWhatItCannotSend(t *testing.T) {
 func TestASkippedSuccessorResolvesNothing(t *testing.T) {
 	t.Parallel()
 	r, to := newRig(t), newReceiver(t, http.StatusGone)
-	disabled := r.standIn(to, &hookwheelv1.Endpoint{Disabled: new(true), Partition: new(uint32(1))})
+	disabled := r.spareEndpoint(to, &hookwheelv1.Endpoint{Disabled: new(true), Partition: new(uint32(1))})
 	endpoint := r.endpoint(to, &hookwheelv1.Endpoint{Failover: disabled})
 	r.publish("x")
 	r.awaitCount(withStatus(skipped, &deliveryFilter{}), 1)
@@ -331,7 +331,7 @@ func TestScheduledReplayOfEvents(t *testing.T) {
 	filter := &hookwheelv1.EventFilter{Channels: []string{ids.Channel.Format(r.channel)}, Statuses: []hookwheelv1.EventStatus{hookwheelv1.EventStatus_EVENT_STATUS_UNROUTED}}
 	message := &hookwheelv1.Replay{
 		Selection:    &hookwheelv1.Replay_EventFilter{EventFilter: filter},
-		ToEndpoint:   *r.standIn(to, &hookwheelv1.Endpoint{Partition: new(uint32(1)), Ordering: hookwheelv1.Ordering_ORDERING_FIFO.Enum()}),
+		ToEndpoint:   *r.spareEndpoint(to, &hookwheelv1.Endpoint{Partition: new(uint32(1)), Ordering: hookwheelv1.Ordering_ORDERING_FIFO.Enum()}),
 		ScheduleTime: timestamppb.New(r.clock.Now().Add(time.Hour)),
 	}
 	replay, calledOff := r.replay(message), r.replay(message)
@@ -385,7 +385,7 @@ func TestReplaySurvivesTheLossOfLeaders(t *testing.T) {
 	r.watchReplays()
 	r.publishMany(events)
 	message := replayOf(withStatus(skipped, &deliveryFilter{}))
-	message.ToEndpoint = *r.standIn(newReceiver(t, 200), &hookwheelv1.Endpoint{Partition: new(uint32(1)), Paused: new(true)})
+	message.ToEndpoint = *r.spareEndpoint(newReceiver(t, 200), &hookwheelv1.Endpoint{Partition: new(uint32(1)), Paused: new(true)})
 	replay := r.replay(message)
 	for number, created := range []uint64{1, events / 2} {
 		r.awaitState(replay, "deliveries", func(s OperationState) bool { return s.Counts.GetCreated() >= created })

@@ -122,7 +122,7 @@ func TestANarrowedEgressPolicyStopsEvenAPooledConnection(t *testing.T) {
 func TestAnExpiredPayloadIsNeitherSentNorFailedOver(t *testing.T) {
 	r, failing, standIn := newRig(t), newReceiver(t, 500), newReceiver(t, 200)
 	r.editProject(func(p *hookwheelv1.Project) { p.PayloadRetention = durationpb.New(time.Hour) })
-	endpoint := r.endpoint(failing, &hookwheelv1.Endpoint{Retry: schedule(2 * time.Hour), Failover: r.standIn(standIn, nil)})
+	endpoint := r.endpoint(failing, &hookwheelv1.Endpoint{Retry: schedule(2 * time.Hour), Failover: r.spareEndpoint(standIn, nil)})
 	id := r.deliveryTo(r.publish("x"), endpoint)
 	r.advanceTo(time.UnixMilli(r.awaitAttempts(id, 1).DueMs))
 
@@ -150,8 +150,8 @@ func TestFixingAURLFixesPendingRetriesAndRepeatsNothing(t *testing.T) {
 
 func TestFailoverFollowsAChainAcrossPartitions(t *testing.T) {
 	r, first, second, last := newRig(t), newReceiver(t, 410), newReceiver(t, 410), newReceiver(t, 200)
-	end := r.standIn(last, &hookwheelv1.Endpoint{Partition: new(uint32(0)), EventTypes: []string{"something.else"}})
-	middle := r.standIn(second, &hookwheelv1.Endpoint{Partition: new(uint32(1)), Failover: end})
+	end := r.spareEndpoint(last, &hookwheelv1.Endpoint{Partition: new(uint32(0)), EventTypes: []string{"something.else"}})
+	middle := r.spareEndpoint(second, &hookwheelv1.Endpoint{Partition: new(uint32(1)), Failover: end})
 	endpoint := r.endpoint(first, &hookwheelv1.Endpoint{Failover: middle})
 	event := r.publish("original")
 

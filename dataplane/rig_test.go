@@ -154,8 +154,8 @@ func (r *rig) endpoint(to *receiver, settings *hookwheelv1.Endpoint) ids.ID {
 	return id
 }
 
-// standIn adds an endpoint on no channel, and returns a reference to it.
-func (r *rig) standIn(to *receiver, settings *hookwheelv1.Endpoint) *string {
+// spareEndpoint adds an endpoint on no channel, and returns a reference to it.
+func (r *rig) spareEndpoint(to *receiver, settings *hookwheelv1.Endpoint) *string {
 	id := r.endpoint(to, settings)
 	r.edit(id, func(e *hookwheelv1.Endpoint) { e.Channels = nil })
 	return new(ids.Endpoint.Format(id))

@@ -114,7 +114,7 @@ func TestTransformErrorFailsOverAndNullSkips(t *testing.T) {
 	endpoint := r.endpoint(to, &hookwheelv1.Endpoint{
 		Ordering:  hookwheelv1.Ordering_ORDERING_FIFO.Enum(),
 		Transform: transformOf(`if (event.body.skip) return null; if (event.body.fail) { event.body.fail = 0; throw new Error("no") }`),
-		Failover:  r.standIn(spare, &hookwheelv1.Endpoint{Filter: new("false"), Transform: transformOf(`event.body.spare = true`), Partition: new(uint32(1))}),
+		Failover:  r.spareEndpoint(spare, &hookwheelv1.Endpoint{Filter: new("false"), Transform: transformOf(`event.body.spare = true`), Partition: new(uint32(1))}),
 	})
 	skip, fail, pass := r.publish(`{"skip":1}`), r.publish(`{"fail":1}`), r.publish(`{ }`)
 

@@ -12,6 +12,7 @@ import (
 	"testing/synctest"
 
 	"github.com/hookwheel/hookwheel/dataplane/ids"
+	"github.com/hookwheel/hookwheel/dataplane/internal/event"
 	"github.com/hookwheel/hookwheel/dataplane/rules/internal/filter"
 )
 
@@ -274,7 +275,7 @@ func push() Event {
 	for n := range 80 {
 		fmt.Fprintf(&repository, `"field_%d_url":"https://api.example.com/repos/acme/widgets/some/long/path/to/resource/number/%d",`, n, n)
 	}
-	return event(`{"action":"opened","repository":{`+repository.String()+`"name":"widgets"},"sender":{"id":1}}`, asJSON)
+	return eventOf(`{"action":"opened","repository":{`+repository.String()+`"name":"widgets"},"sender":{"id":1}}`, asJSON)
 }
 
 func BenchmarkFilter(b *testing.B) {

@@ -5,7 +5,6 @@ import (
 
 	"google.golang.org/protobuf/encoding/protowire"
 
-	"github.com/hookwheel/hookwheel/dataplane/internal/partition"
 	"github.com/hookwheel/hookwheel/dataplane/internal/partition/record"
 )
 
@@ -17,15 +16,6 @@ const (
 	batchAcceptsField       = 1
 	acceptLastChunkField    = 4
 )
-
-func appendMessage(dst []byte, message partition.Message) []byte {
-	start, size := len(dst), message.SizeVT()
-	dst = slices.Grow(dst, size)[:start+size]
-	if _, err := message.MarshalToSizedBufferVT(dst[start:]); err != nil {
-		panic(err) // Only invalid text in a nested API message can fail, and RetryPolicy has no text.
-	}
-	return dst
-}
 
 func appendFieldStart(dst []byte, field protowire.Number, size int) []byte {
 	return protowire.AppendVarint(protowire.AppendTag(dst, field, protowire.BytesType), uint64(size))
@@ -54,7 +44,7 @@ func (d *draft) appendAccept(dst []byte, field protowire.Number) []byte {
 	head, body := d.lastChunk()
 	size := d.acceptSize()
 	dst = appendFieldStart(slices.Grow(dst, fieldSize(field, size)), field, size)
-	dst = appendFieldStart(appendMessage(dst, &d.accept), acceptLastChunkField, len(head)+len(body))
+	dst = appendFieldStart(record.Append(dst, &d.accept), acceptLastChunkField, len(head)+len(body))
 	return append(append(dst, head...), body...)
 }
 

@@ -16,7 +16,7 @@ type encodedPayload struct{ head, body []byte }
 // encode reuses the space of the last head.
 func (p *encodedPayload) encode(payload *record.Payload) {
 	p.body, payload.Body = payload.Body, nil
-	p.head = appendFieldStart(appendMessage(p.head[:0], payload), bodyField, len(p.body))
+	p.head = appendFieldStart(record.Append(p.head[:0], payload), bodyField, len(p.body))
 	payload.Body = p.body
 }
 

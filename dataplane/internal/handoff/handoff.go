@@ -11,11 +11,14 @@ import (
 	"sync"
 	"time"
 
+	"golang.org/x/time/rate"
+
 	"github.com/hookwheel/hookwheel/dataplane/clock"
 	"github.com/hookwheel/hookwheel/dataplane/internal/partition"
 	"github.com/hookwheel/hookwheel/dataplane/internal/partition/keys"
 	"github.com/hookwheel/hookwheel/dataplane/internal/partition/record"
 	"github.com/hookwheel/hookwheel/raftlog"
+	"github.com/hookwheel/hookwheel/sched/wake"
 )
 
 const (
@@ -33,19 +36,19 @@ type Forwarder struct {
 	host    *raftlog.Host
 	replica partition.Replica
 	logger  *slog.Logger
-	holds   holds
+	freezes freezes
 
-	mu       sync.Mutex
-	wakes    map[uint16]chan struct{}
-	couriers sync.WaitGroup
+	mu      sync.Mutex
+	wakes   map[uint16]wake.Signal
+	senders sync.WaitGroup
 }
 
 // New returns a forwarder that works until ctx ends.
 func New(ctx context.Context, host *raftlog.Host, replica partition.Replica, logger *slog.Logger) *Forwarder {
-	return &Forwarder{ctx: ctx, host: host, replica: replica, logger: logger, wakes: map[uint16]chan struct{}{}}
+	return &Forwarder{ctx: ctx, host: host, replica: replica, logger: logger, wakes: map[uint16]wake.Signal{}}
 }
 
-// Resume takes up the records that earlier leaders left.
+// Resume starts sending the records that earlier leaders left.
 func (f *Forwarder) Resume(store partition.Reader) error {
 	outboxes := keys.Outboxes(nil)
 	return store.Scan(outboxes, keys.End(outboxes), func(key, _ []byte) (bool, error) {
@@ -58,16 +61,13 @@ func (f *Forwarder) Resume(store partition.Reader) error {
 func (f *Forwarder) Wake(target uint16) {
 	f.mu.Lock()
 	defer f.mu.Unlock()
-	wake := f.wakes[target]
-	if wake == nil && f.ctx.Err() == nil {
-		wake = make(chan struct{}, 1)
-		f.wakes[target] = wake
-		f.couriers.Go(func() { (&courier{Forwarder: f, target: target}).run(wake) })
+	signal := f.wakes[target]
+	if signal == nil && f.ctx.Err() == nil {
+		signal = wake.New()
+		f.wakes[target] = signal
+		f.senders.Go(func() { (&sender{Forwarder: f, target: target}).run(signal) })
 	}
-	select {
-	case wake <- struct{}{}:
-	default:
-	}
+	signal.Send()
 }
 
 // Wait returns once ctx has ended and all forwarding has stopped.
@@ -75,52 +75,48 @@ func (f *Forwarder) Wait() {
 	<-f.ctx.Done()
 	f.mu.Lock() // A Wake that saw ctx alive has added its goroutine by now.
 	defer f.mu.Unlock()
-	f.couriers.Wait()
+	f.senders.Wait()
 }
 
-// courier serves one target.
-type courier struct {
+// sender sends the records for one target.
+type sender struct {
 	*Forwarder
 	target  uint16
 	applied uint64 // The last record that the target is known to have.
 }
 
-func (c *courier) run(wake <-chan struct{}) {
-	var lastWarning time.Time
-	for c.ctx.Err() == nil {
-		sent, err := c.sendBatch()
-		switch {
-		case err != nil:
-			if c.ctx.Err() == nil && time.Since(lastWarning) > warningInterval {
-				lastWarning = time.Now()
-				c.logger.Warn("cannot hand deliveries to another partition; they are kept, and tried again",
-					"partition", c.replica.Number, "target", c.target, "error", err)
-			}
-			clock.Sleep(c.ctx, retryDelay)
+func (s *sender) run(signal wake.Signal) {
+	warning := rate.Sometimes{Interval: warningInterval}
+	for s.ctx.Err() == nil {
+		switch sent, err := s.sendBatch(); {
+		case err != nil && s.ctx.Err() == nil:
+			warning.Do(func() {
+				s.logger.Warn("cannot hand deliveries to another partition; they are kept, and tried again",
+					"partition", s.replica.Number, "target", s.target, "error", err)
+			})
+			clock.Sleep(s.ctx, retryDelay)
 		case !sent:
-			select {
-			case <-wake:
-			case <-c.ctx.Done():
-			}
+			clock.Wait(s.ctx, clock.System{}, signal, time.Time{})
 		}
 	}
 }
 
-func (c *courier) sendBatch() (sent bool, err error) {
-	batch, large, err := c.readBatch()
+func (s *sender) sendBatch() (sent bool, err error) {
+	batch, large, err := s.readBatch()
 	if err != nil || len(batch.Commands) == 0 {
 		return false, err
 	}
-	// After the read, since the batch may have records from after a hold began.
-	if err := c.holds.wait(c.ctx); err != nil {
+	// This comes after the read, since the batch may have records that were written during a
+	// freeze.
+	if err := s.freezes.wait(s.ctx); err != nil {
 		return false, err
 	}
 	if large != nil {
-		if err := c.sendLeadingChunks(large); err != nil {
+		if err := s.sendLeadingChunks(large); err != nil {
 			return false, err
 		}
 	}
-	result, err := c.propose(&record.Command{Kind: &record.Command_Handoffs{Handoffs: batch}})
+	result, err := s.propose(&record.Command{Kind: &record.Command_Handoffs{Handoffs: batch}})
 	if err != nil {
 		return false, err
 	}
@@ -131,33 +127,35 @@ func (c *courier) sendBatch() (sent bool, err error) {
 	if inbox.Applied < batch.First {
 		return false, fmt.Errorf("the target has applied %d records, and the oldest left here is number %d", inbox.Applied, batch.First)
 	}
-	// The target may have applied them after a backup took its state.
-	if err := c.holds.wait(c.ctx); err != nil {
+	// A record must not be deleted during a freeze: the target may have applied it after a backup
+	// took its state.
+	if err := s.freezes.wait(s.ctx); err != nil {
 		return false, err
 	}
-	c.applied = inbox.Applied
-	c.replica.Submit(c.ctx, &record.Command{Kind: &record.Command_Confirm{Confirm: &record.Confirm{Target: uint32(c.target), Applied: c.applied}}})
+	s.applied = inbox.Applied
+	s.replica.Submit(s.ctx, &record.Command{Kind: &record.Command_Confirm{Confirm: &record.Confirm{Target: uint32(s.target), Applied: s.applied}}})
 	return true, nil
 }
 
-// readBatch returns the next records, with the payloads that must go with them.
-// A payload of several chunks ends the batch, and is returned as large.
-func (c *courier) readBatch() (batch *record.Handoffs, large *record.Delivery, err error) {
-	batch = &record.Handoffs{Source: uint32(c.replica.Number)}
+// readBatch returns the next records, with the last chunk of each payload that they need. A record
+// whose payload has more chunks ends the batch, and its template is returned as large.
+func (s *sender) readBatch() (batch *record.Handoffs, large *record.Delivery, err error) {
+	batch = &record.Handoffs{Source: uint32(s.replica.Number)}
 	size, deliveries := 0, 0
-	err = c.replica.Read(func(store partition.Reader) error {
+	err = s.replica.Read(func(store partition.Reader) error {
 		var outbox record.Outbox
-		if _, err := store.Message(keys.Outbox(nil, c.target), &outbox); err != nil {
+		if _, err := store.Message(keys.Outbox(nil, s.target), &outbox); err != nil {
 			return err
 		}
 		batch.Epoch, batch.EpochStart = outbox.Epoch, outbox.EpochStart
-		start, end := keys.Handoff(nil, c.target, c.applied+1), keys.Handoff(nil, c.target, math.MaxUint64)
+		start, end := keys.Handoff(nil, s.target, s.applied+1), keys.Handoff(nil, s.target, math.MaxUint64)
 		return store.Scan(start, end, func(key, value []byte) (bool, error) {
 			command := new(record.Command)
 			err := command.UnmarshalVT(value)
 			work := command.GetEnqueue()
 			if work.GetNeedsPayload() && err == nil {
-				// If retention has taken it, the deliveries go without, and die visibly there.
+				// If the payload has expired, the deliveries are sent without it and end as dead in
+				// the target.
 				last := record.LastChunk(work.Template.PayloadBytes)
 				if work.LastChunk, _, err = store.Chunk(nil, work.Template, last); last > 0 {
 					large = work.Template
@@ -175,11 +173,11 @@ func (c *courier) readBatch() (batch *record.Handoffs, large *record.Delivery, e
 	return batch, large, err
 }
 
-func (c *courier) sendLeadingChunks(of *record.Delivery) error {
+func (s *sender) sendLeadingChunks(of *record.Delivery) error {
 	chunk := &record.Chunk{Event: of.Event, PayloadDeadlineMs: of.PayloadDeadlineMs}
 	for number := range record.LastChunk(of.PayloadBytes) {
 		var found bool
-		err := c.replica.Read(func(store partition.Reader) (err error) {
+		err := s.replica.Read(func(store partition.Reader) (err error) {
 			chunk.Data, found, err = store.Chunk(chunk.Data[:0], of, number)
 			return err
 		})
@@ -187,15 +185,15 @@ func (c *courier) sendLeadingChunks(of *record.Delivery) error {
 			return err
 		}
 		chunk.Number = uint32(number)
-		if _, err := c.propose(&record.Command{Kind: &record.Command_Chunk{Chunk: chunk}}); err != nil {
+		if _, err := s.propose(&record.Command{Kind: &record.Command_Chunk{Chunk: chunk}}); err != nil {
 			return err
 		}
 	}
 	return nil
 }
 
-func (c *courier) propose(command *record.Command) ([]byte, error) {
-	ctx, cancel := context.WithTimeout(c.ctx, proposalTimeout)
+func (s *sender) propose(command *record.Command) ([]byte, error) {
+	ctx, cancel := context.WithTimeout(s.ctx, proposalTimeout)
 	defer cancel()
-	return c.host.Propose(ctx, partition.GroupOf(c.target), command.Encode())
+	return s.host.Propose(ctx, partition.GroupOf(s.target), command.Encode())
 }

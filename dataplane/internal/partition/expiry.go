@@ -118,7 +118,7 @@ func (tx *transaction) sweep(command *record.Sweep) []byte {
 	}
 	tx.sweepQueues(command)
 	tx.sweepActivities(command.ActivityBeforeDay)
-	return tx.encode(horizon)
+	return encode(horizon)
 }
 
 // writeGoneDeliveries writes now what would otherwise be written after its deletion.

@@ -97,10 +97,10 @@ func (tx *transaction) apply(command *record.Command) (result []byte) {
 	switch kind := command.Kind.(type) {
 	case *record.Command_Accept:
 		if receipt := tx.accept(kind.Accept); receipt != nil {
-			return tx.encode(receipt)
+			return encode(receipt)
 		}
 	case *record.Command_AcceptBatch:
-		return tx.encode(tx.acceptBatch(kind.AcceptBatch))
+		return encode(tx.acceptBatch(kind.AcceptBatch))
 	case *record.Command_Chunk:
 		chunk := kind.Chunk
 		tx.putChunk(chunk.PayloadDeadlineMs, ids.FromBytes(chunk.Event), int(chunk.Number), chunk.Data)
@@ -115,7 +115,7 @@ func (tx *transaction) apply(command *record.Command) (result []byte) {
 		tx.endAll(kind.End)
 		tx.resolveAll(kind.End)
 	case *record.Command_Handoffs:
-		return tx.encode(tx.receive(kind.Handoffs))
+		return encode(tx.receive(kind.Handoffs))
 	case *record.Command_Confirm:
 		tx.confirm(kind.Confirm)
 	case *record.Command_Rewind:
@@ -128,7 +128,7 @@ func (tx *transaction) apply(command *record.Command) (result []byte) {
 	case *record.Command_Reject:
 		tx.keepRejection(kind.Reject)
 	case *record.Command_Admit:
-		return tx.encode(tx.admit(kind.Admit))
+		return encode(tx.admit(kind.Admit))
 	case *record.Command_Step:
 		tx.step(kind.Step)
 	case *record.Command_Finish:

@@ -68,7 +68,7 @@ func recall[K comparable](tx *transaction, m *memo[K], id K, key []byte, message
 
 // remember writes a record that recall will soon be asked for.
 func remember[K comparable](tx *transaction, m *memo[K], id K, key []byte, message Message) {
-	value := tx.encode(message)
+	value := encode(message)
 	tx.writes.add(setKey, key, value)
 	m.put(id, value)
 }

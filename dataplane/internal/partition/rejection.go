@@ -26,7 +26,7 @@ type keptRejection struct {
 
 type rejectionItem = fairbuffer.Item[keptRejection]
 
-func newRejectionShelf() *fairbuffer.Shelf[keptRejection] {
+func newRejectionShelf() *fairbuffer.Buffer[keptRejection] {
 	return fairbuffer.New[keptRejection](
 		fairbuffer.Size{Count: channelRejections, Bytes: channelRejectionBytes},
 		fairbuffer.Size{Count: partitionRejections, Bytes: partitionRejectionBytes})

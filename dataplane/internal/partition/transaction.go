@@ -12,8 +12,7 @@ import (
 
 // Message is a stored record.
 type Message interface {
-	SizeVT() int
-	MarshalToSizedBufferVT([]byte) (int, error)
+	record.Encodable
 	UnmarshalVT([]byte) error
 }
 
@@ -40,7 +39,7 @@ type transaction struct {
 	usages          map[projectDay]*record.Usage
 	activities      activities
 	expiry          expiry
-	rejections      *fairbuffer.Shelf[keptRejection]
+	rejections      *fairbuffer.Buffer[keptRejection]
 
 	changes Changes
 }
@@ -86,12 +85,8 @@ func (tx *transaction) scratch() []byte {
 	return tx.key[:0]
 }
 
-func (tx *transaction) encode(message Message) []byte {
-	encoded := make([]byte, message.SizeVT())
-	_, err := message.MarshalToSizedBufferVT(encoded)
-	tx.fail(err)
-	return encoded
-}
+// encode never returns nil, which would mean that a key or a result is absent.
+func encode(message Message) []byte { return record.Append([]byte{}, message) }
 
 // set writes a key that no later command of this transaction reads.
 func (tx *transaction) set(key, value []byte) { tx.writes.add(setKey, key, tx.writes.copyOf(value)) }
@@ -139,7 +134,7 @@ func (tx *transaction) put(key, value []byte) {
 	tx.set(key, value)
 }
 
-func (tx *transaction) putMessage(key []byte, message Message) { tx.put(key, tx.encode(message)) }
+func (tx *transaction) putMessage(key []byte, message Message) { tx.put(key, encode(message)) }
 
 func (tx *transaction) remove(key []byte) {
 	tx.raw[string(key)] = nil

@@ -56,7 +56,7 @@ type Keeper struct {
 	wake   chan struct{}
 
 	mu    sync.Mutex
-	queue *fairbuffer.Shelf[queued]
+	queue *fairbuffer.Buffer[queued]
 }
 
 // NewKeeper returns a keeper that has yet to run.

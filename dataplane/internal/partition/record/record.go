@@ -5,6 +5,7 @@ package record
 import (
 	"encoding/binary"
 	"iter"
+	"slices"
 	"time"
 
 	"github.com/hookwheel/hookwheel/dataplane/ids"
@@ -101,11 +102,18 @@ func (s *Streak) Span() time.Duration {
 // CeilMillis rounds t up to a stored time, so that nothing starts early.
 func CeilMillis(t time.Time) int64 { return t.Add(time.Millisecond - 1).UnixMilli() }
 
-// Encode returns the command as the log holds it.
-func (c *Command) Encode() []byte {
-	encoded, err := c.MarshalVT()
-	if err != nil {
+// Encodable is any of this package's messages.
+type Encodable interface {
+	SizeVT() int
+	MarshalToSizedBufferVT([]byte) (int, error)
+}
+
+// Append adds a message's encoding to dst.
+func Append(dst []byte, message Encodable) []byte {
+	start, size := len(dst), message.SizeVT()
+	dst = slices.Grow(dst, size)[:start+size]
+	if _, err := message.MarshalToSizedBufferVT(dst[start:]); err != nil {
 		panic(err) // Only invalid text in a nested API message can fail, and RetryPolicy has no text.
 	}
-	return encoded
+	return dst
 }

@@ -30,3 +30,6 @@ func (c *Command) IsComplete() bool {
 }
 
 func lacksEvent(accept *Accept) bool { return accept.GetEvent() == nil }
+
+// Encode returns the command as the log stores it.
+func (c *Command) Encode() []byte { return Append(nil, c) }

@@ -1,0 +1,46 @@
+package handoff
+
+import (
+	"context"
+	"errors"
+	"testing"
+	"testing/synctest"
+	"time"
+)
+
+func TestAFreezeEndsOnRequestTimeoutOrLossOfLeadership(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		leadership, depose := context.WithCancel(t.Context())
+		defer depose()
+		f := &Forwarder{ctx: leadership}
+		wantWait := func(want time.Duration, wantErr error) {
+			t.Helper()
+			start := time.Now()
+			if err := f.freezes.wait(leadership); time.Since(start) != want || !errors.Is(err, wantErr) {
+				t.Fatalf("a sender waited %s and got %v, want %s and %v", time.Since(start), err, want, wantErr)
+			}
+		}
+		wantUnfreeze := func(id uint64, want error) {
+			if err := f.Unfreeze(id); !errors.Is(err, want) {
+				t.Errorf("ending freeze %d: %v, want %v", id, err, want)
+			}
+		}
+		wantWait(0, nil)
+		wantUnfreeze(1, ErrFreezeBroken) // As after a change of leader.
+
+		f.Freeze(1)
+		f.Freeze(2)
+		time.AfterFunc(time.Second, func() { wantUnfreeze(2, nil) })
+		time.AfterFunc(2*time.Second, func() { wantUnfreeze(1, nil) })
+		wantWait(2*time.Second, nil)
+
+		f.Freeze(3)
+		wantWait(FreezeLimit, nil)
+		wantUnfreeze(3, ErrFreezeBroken)
+
+		f.Freeze(4)
+		time.AfterFunc(time.Second, depose)
+		wantWait(time.Second, context.Canceled)
+		wantUnfreeze(4, ErrFreezeBroken)
+	})
+}
