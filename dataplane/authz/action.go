@@ -31,8 +31,8 @@ const (
 	ReadProfiles Action = "read profiles"
 )
 
-// Check returns why a key may not take an action, or nil if it may. The message
-// is fit to show to the key's holder.
+// Check returns why a key may not take an action, or nil if it may. The message is safe to show to
+// the caller.
 func Check(key *routing.Key, action Action) error {
 	allowed := ruleFor(action)
 	_, method, isRPC := strings.Cut(strings.TrimPrefix(string(action), "/"), "/")

@@ -1,7 +1,10 @@
 package authz
 
 import (
+	"crypto/sha256"
+	"fmt"
 	"slices"
+	"strings"
 
 	"github.com/hookwheel/hookwheel/dataplane/ids"
 	"github.com/hookwheel/hookwheel/dataplane/routing"
@@ -9,7 +12,7 @@ import (
 )
 
 // NoEndpoint is an id that no endpoint has. An empty list of endpoints selects
-// all of them, so a list that must select none holds this id.
+// all of them, so a list that must select none contains this id.
 var NoEndpoint = ids.ID{ids.Size - 1: 1}
 
 // Confinement is the channels that a key is confined to, in order of id. If it
@@ -38,10 +41,9 @@ func (c Confinement) Covers(channels []ids.ID) bool {
 // Owns reports whether an endpoint exists for the key, given the channels that it
 // subscribes to and the confinement of the key that made it.
 //
-// The key must reach every one of those channels, or it could redirect another's
-// events. That does not tell two owners apart on a channel that they share, so
-// the maker counts too. An endpoint with no confined maker is the key's only if it
-// could be no other owner's.
+// The key must reach every one of those channels, or it could redirect another owner's events. That
+// does not tell apart two owners who share a channel, so the maker counts too. An endpoint whose
+// maker was not confined belongs to the key only if no other confined key could own it.
 func (c Confinement) Owns(table *routing.Table, channels []ids.ID, maker Confinement) bool {
 	switch {
 	case !c.Confined():
@@ -81,4 +83,20 @@ func (c Confinement) Endpoints(table *routing.Table) (owned []ids.ID) {
 	}
 	slices.SortFunc(owned, ids.ID.Compare)
 	return owned
+}
+
+// Serves reports whether a key that may listen can use an endpoint. It cannot use another key's
+// ephemeral endpoint, unless it may read secrets anyway.
+func Serves(table *routing.Table, key *routing.Key, endpoint *routing.Endpoint) bool {
+	if endpoint.Ephemeral && strings.HasSuffix(endpoint.Name, EphemeralSuffix(key)) {
+		// The name says that this key made it, even if no maker was recorded.
+		return Of(key).Covers(endpoint.Channels)
+	}
+	return Of(key).OwnsEndpoint(table, endpoint) && (!endpoint.Ephemeral || SeesSecrets(key))
+}
+
+// EphemeralSuffix ends the names of the ephemeral endpoints that a key makes.
+func EphemeralSuffix(key *routing.Key) string {
+	sum := sha256.Sum256(key.ID[:])
+	return fmt.Sprintf("%x", sum[:4])
 }

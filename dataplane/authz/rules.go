@@ -28,12 +28,12 @@ var (
 // rule is who may take an action. The zero value lets nobody.
 type rule struct {
 	roles []hookwheelv1.Role
-	// wholeProject bars keys that are confined to channels. Where it is false,
-	// such a key acts only on what its Confinement holds.
+	// wholeProject refuses keys that are confined to channels. Where it is false, such a key acts
+	// only on what its Confinement reaches.
 	wholeProject bool
 }
 
-// ruleFor must list every action: one that it does not is closed to all.
+// ruleFor returns an action's rule. An action that is not listed here is refused to every key.
 func ruleFor(action Action) rule {
 	if strings.HasPrefix(string(action), "/"+rpc.ClusterServiceName+"/") {
 		return rule{roles: admins}

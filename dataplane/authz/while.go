@@ -5,8 +5,8 @@ import (
 	"time"
 )
 
-// recheckInterval is how long a stream or a long poll can outlast its right to
-// run. Callers also check before they send, so it sends nothing in that time.
+// recheckInterval is how long a stream or a long poll can stay open after its key loses access.
+// Callers also check before they send, so nothing is sent in that time.
 const recheckInterval = 250 * time.Millisecond
 
 // While returns a context that ends once allowed returns an error, which is then

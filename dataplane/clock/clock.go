@@ -26,8 +26,8 @@ type Clock interface {
 	Alarm(at time.Time, ring func()) (stop func())
 }
 
-// Earliest returns a time that has come even if the clock's last step was a mistake.
-// Whatever cannot be undone, such as removing expired data, must go by it.
+// Earliest returns a time that has come even if the clock's last step was a mistake. Use it for
+// anything that cannot be undone, such as removing expired data.
 func Earliest(c Clock) time.Time {
 	now, confirmed := c.Now(), c.Confirmed()
 	if confirmed.Before(now) {
@@ -36,9 +36,9 @@ func Earliest(c Clock) time.Time {
 	return now
 }
 
-// Latest returns a time that the clock has just shown, or what that time really was if
-// the clock has been set back by mistake. A deadline must count from it, or it would
-// pass when the clock is put right.
+// Latest returns shown, a time that was just read from the clock, unless the clock has been set
+// back and that is not confirmed. It then returns the confirmed time. A deadline must count from
+// Latest, or it would pass as soon as the clock is corrected.
 func Latest(c Clock, shown time.Time) time.Time {
 	if confirmed := c.Confirmed(); confirmed.Sub(shown) > MaxSkew {
 		return confirmed
@@ -46,7 +46,7 @@ func Latest(c Clock, shown time.Time) time.Time {
 	return shown
 }
 
-// System is the machine's clock, taken on trust.
+// System is the machine's clock, with no checks.
 type System struct{}
 
 // Now returns the current time.
@@ -78,8 +78,8 @@ func SleepUntil(ctx context.Context, c Clock, at time.Time) bool {
 	}
 }
 
-// Sleep waits for d on the machine's clock, which paces real work whatever Clock
-// a test sets. It reports false if ctx ends first.
+// Sleep waits for d on the machine's clock, so a test's Manual clock does not affect it. It reports
+// false if ctx ends first.
 func Sleep(ctx context.Context, d time.Duration) bool {
 	return SleepUntil(ctx, System{}, time.Now().Add(d))
 }

@@ -11,7 +11,8 @@ const (
 	// Probation is how long a node must run with a step of its clock before it
 	// believes that step, unless another node confirms it sooner.
 	Probation = 24 * time.Hour
-	// jitter is the most that reading two clocks one after the other may appear to move one of them.
+	// jitter is the largest apparent step that comes only from reading two clocks one after the
+	// other.
 	jitter = 20 * time.Millisecond
 	// largestOffset keeps sums of offsets from overflowing.
 	largestOffset = 100 * 365 * 24 * time.Hour
@@ -20,10 +21,10 @@ const (
 // Guard is a node's Clock. It counts time on the monotonic clock, and follows the
 // system clock only in Check, so a step of that never takes effect unexamined.
 //
-// It keeps two times. Now is the system clock's, unless a majority of the cluster
-// agrees on another. Confirmed follows Now through small steps, and through a
-// large one only once that has stood for Probation or a peer has confirmed it. A
-// node cannot tell how long it was stopped, so a restart counts as a step forward.
+// It keeps two times. Now is the system clock's, unless a majority of the cluster agrees on
+// another. Confirmed follows Now through small steps at once, and through a large one only when
+// that has lasted for Probation or a peer has confirmed it. A node cannot tell how long it was
+// stopped, so a restart counts as a step forward.
 //
 // Its times have no monotonic reading. It is safe for concurrent use.
 type Guard struct {
@@ -34,9 +35,10 @@ type Guard struct {
 	now, confirmed atomic.Int64
 
 	mu sync.Mutex
-	// step is the least by which Now has been away from Confirmed, in one direction, for stood.
-	step, stood time.Duration
-	checkedAt   time.Duration
+	// Now has differed from Confirmed by at least step, in the same direction, for the duration
+	// stepAge.
+	step, stepAge time.Duration
+	checkedAt     time.Duration
 	// isNew is true until a node with no record has founded a cluster, or has taken over a member's confirmed time.
 	isNew  bool
 	alarms map[*guardAlarm]struct{}
@@ -59,7 +61,7 @@ type Record struct {
 func NewGuard(monotonic Clock, system func() time.Time, last Record) *Guard {
 	g := &Guard{
 		monotonic: monotonic, system: system, origin: monotonic.Now(),
-		step: last.Step, stood: last.Stood, isNew: last.Confirmed.IsZero(), alarms: map[*guardAlarm]struct{}{},
+		step: last.Step, stepAge: last.Stood, isNew: last.Confirmed.IsZero(), alarms: map[*guardAlarm]struct{}{},
 	}
 	now := g.offsetOf(system())
 	g.now.Store(int64(now))
@@ -124,10 +126,11 @@ func (g *Guard) Record() Record {
 	if g.isNew {
 		return Record{}
 	}
-	return Record{Confirmed: g.Confirmed().UTC(), Step: g.step, Stood: g.stood}
+	return Record{Confirmed: g.Confirmed().UTC(), Step: g.step, Stood: g.stepAge}
 }
 
-// Trust takes the system clock of a new node as confirmed. It is for a cluster's founders, who have nobody to go by.
+// Trust takes the system clock of a new node as confirmed. A cluster's founders call it, since they
+// have no peer to ask.
 func (g *Guard) Trust() {
 	g.mu.Lock()
 	defer g.mu.Unlock()
@@ -216,16 +219,16 @@ func (g *Guard) confirm(now time.Duration, peers []Reading) {
 	elapsed := g.elapsed()
 	switch step := now - confirmed; {
 	case step.Abs() <= MaxSkew:
-		confirmed, g.step, g.stood = now, 0, 0
+		confirmed, g.step, g.stepAge = now, 0, 0
 	case g.step == 0 || (step < 0) != (g.step < 0):
-		g.step, g.stood = step, 0
+		g.step, g.stepAge = step, 0
 	default:
 		// A further step in the same direction must wait for its own probation.
 		if step.Abs() < g.step.Abs() {
 			g.step = step
 		}
-		if g.stood += elapsed - g.checkedAt; g.stood >= Probation {
-			confirmed, g.step, g.stood = confirmed+g.step, step-g.step, 0
+		if g.stepAge += elapsed - g.checkedAt; g.stepAge >= Probation {
+			confirmed, g.step, g.stepAge = confirmed+g.step, step-g.step, 0
 		}
 	}
 	g.checkedAt = elapsed

@@ -37,7 +37,7 @@ type Guard struct {
 // NewGuard returns a guard that knows of no own ports until SetOwnAddresses.
 func NewGuard() *Guard { return &Guard{} }
 
-// CheckURL judges a URL that is being saved. A name that does not resolve passes, and so does one
+// CheckURL checks a URL that is being saved. A name that does not resolve passes, and so does one
 // with at least one permitted address. A refusal is a *DeniedError; any other error means that
 // the URL is malformed.
 func (g *Guard) CheckURL(ctx context.Context, policy *Policy, rawURL string, resolver Resolver) error {
@@ -57,7 +57,7 @@ func (g *Guard) CheckURL(ctx context.Context, policy *Policy, rawURL string, res
 	return nil
 }
 
-// Check judges all that can be known of a destination without resolving it.
+// Check checks all that can be known of a destination without resolving it.
 func (g *Guard) Check(policy *Policy, d Destination) error {
 	var err error
 	if d.Addr.IsValid() {
@@ -72,7 +72,7 @@ func (g *Guard) Check(policy *Policy, d Destination) error {
 	return checkScheme(policy, d, err)
 }
 
-// checkScheme adds the verdict on plain HTTP to err, which is the verdict on the host.
+// checkScheme combines the check for plain HTTP with err, which is the result for the host.
 func checkScheme(policy *Policy, d Destination, err error) error {
 	if d.TLS || policy.allowsHTTP() {
 		return err
@@ -86,7 +86,7 @@ func checkScheme(policy *Policy, d Destination, err error) error {
 	return &DeniedError{RulePlainHTTP, "egress.allow_http", "the URL is plain HTTP; use HTTPS, or set the project's egress.allow_http"}
 }
 
-// CheckAddr judges one address of a destination.
+// CheckAddr checks one address of a destination.
 func (g *Guard) CheckAddr(policy *Policy, d Destination, addr netip.Addr) error {
 	switch {
 	case !policy.HasLoopback():

@@ -1,5 +1,5 @@
-// Package egress decides where a project's requests may go. It judges URLs and addresses, and
-// never connects. It is not for use outside Hookwheel.
+// Package egress decides where a project's requests may go. It checks URLs and addresses, and never
+// connects. It is not for use outside Hookwheel.
 package egress
 
 import (

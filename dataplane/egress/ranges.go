@@ -8,7 +8,7 @@ import (
 // Rule names a kind of destination that is refused.
 type Rule string
 
-// The rules. RuleMetadata and RuleOwnPort hold whatever a policy allows.
+// These are the rules. No policy can lift RuleMetadata or RuleOwnPort.
 const (
 	RulePlainHTTP  Rule = "plain HTTP"
 	RuleLoopback   Rule = "loopback"
@@ -29,7 +29,7 @@ type addressRange struct {
 	rule    Rule
 }
 
-// The first range that holds an address decides. They follow IANA's special-purpose registries.
+// The first range that contains an address decides. They follow IANA's special-purpose registries.
 var addressRanges = []addressRange{
 	{netip.MustParsePrefix("127.0.0.0/8"), RuleLoopback},
 	{netip.MustParsePrefix("10.0.0.0/8"), RulePrivate},
@@ -87,7 +87,7 @@ var (
 	teredo     = netip.MustParsePrefix("2001::/32")
 )
 
-// canonical gives one address one form. A prefix contains neither a mapped nor a zoned address.
+// canonical removes an address's IPv4 mapping and zone. With either, no prefix would contain it.
 func canonical(addr netip.Addr) netip.Addr { return addr.Unmap().WithZone("") }
 
 func ruleOf(addr netip.Addr) Rule {

@@ -17,7 +17,7 @@ import (
 // MaxURLBytes bounds a URL that requests are sent to.
 const MaxURLBytes = 8 << 10
 
-// Destination is the part of a URL that a policy judges.
+// Destination is the part of a URL that a policy checks.
 type Destination struct {
 	// Host is a lower-case ASCII name, or an address without brackets.
 	Host string

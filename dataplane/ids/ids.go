@@ -12,7 +12,7 @@ import (
 	"time"
 )
 
-// ID sorts by creation time and names the partition that holds its object:
+// ID sorts by creation time and names the partition that contains its object:
 //
 //	bytes 0-5    Unix milliseconds
 //	bytes 6-7    a counter that orders the ids which one process makes
@@ -56,12 +56,12 @@ const (
 // Crockford's alphabet is in ASCII order, so the text sorts as the bytes do.
 var encoding = base32.NewEncoding("0123456789abcdefghjkmnpqrstvwxyz").WithPadding(base32.NoPadding)
 
-// longestLead is how far ids may stay ahead of a clock that has stepped back.
-const longestLead = uint64(30*time.Second/time.Millisecond) << counterBits
+// maxLead is how far ids may stay ahead of a clock that has stepped back.
+const maxLead = uint64(30*time.Second/time.Millisecond) << counterBits
 
-// Generator makes ids that increase even if the clock steps back a little. A larger
-// step back is a wrong clock that was put right, and the ids follow it. The zero
-// value is ready, and it is safe for concurrent use.
+// Generator makes ids that increase even if the clock steps back a little. A larger step back is
+// taken as the correction of a wrong clock, and the ids follow it. The zero value is ready, and it
+// is safe for concurrent use.
 type Generator struct {
 	lastMoment atomic.Uint64
 }
@@ -71,7 +71,7 @@ func (g *Generator) New(now time.Time, partition uint16) ID {
 	for {
 		last := g.lastMoment.Load()
 		moment := uint64(now.UnixMilli()) << counterBits
-		if last <= moment+longestLead {
+		if last <= moment+maxLead {
 			moment = max(last+1, moment)
 		}
 		if g.lastMoment.CompareAndSwap(last, moment) {
@@ -94,7 +94,7 @@ func (id ID) Derive(n uint32, partition uint16) ID {
 	return assemble(binary.BigEndian.Uint64(id[:]), partition, random+uint64(n)+1)
 }
 
-// Floor returns the lowest id of the millisecond that holds t.
+// Floor returns the lowest id of the millisecond that contains t.
 func Floor(t time.Time) ID {
 	const latestMillis = 1<<(64-counterBits) - 1
 	return assemble(uint64(min(max(t.UnixMilli(), 0), latestMillis))<<counterBits, 0, 0)
@@ -128,7 +128,7 @@ func (id ID) UnixMilli() int64 { return int64(binary.BigEndian.Uint64(id[:]) >> 
 // Time returns when the id was made.
 func (id ID) Time() time.Time { return time.UnixMilli(id.UnixMilli()) }
 
-// Partition returns the partition that holds the id's object.
+// Partition returns the partition that contains the id's object.
 func (id ID) Partition() uint16 { return binary.BigEndian.Uint16(id[MomentSize:]) }
 
 // Append appends the id's text to dst.

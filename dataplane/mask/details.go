@@ -68,7 +68,7 @@ func (r *Reader) maskResponse(details *hookwheelv1.AttemptDetails, secrets *Secr
 		if header.Is(field.Name, "Location") { // The body of a redirect often repeats it.
 			secrets.AddURL(string(field.Value))
 		}
-		if holdsURL([]byte(field.Name), field.Value) {
+		if isURLHeader([]byte(field.Name), field.Value) {
 			field.Value = []byte(origin(string(field.Value)))
 		} else {
 			field.Value = []byte(originsOnly(string(field.Value)))

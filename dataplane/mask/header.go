@@ -21,14 +21,14 @@ func appendValue(dst, name, value []byte) []byte {
 	switch {
 	case IsCredential(name):
 		return append(dst, Masked...)
-	case holdsURL(name, value):
+	case isURLHeader(name, value):
 		return AppendURL(dst, value)
 	}
 	return append(dst, value...)
 }
 
-// holdsURL picks out headers such as Location, Referer and X-Original-URI.
-func holdsURL(name, value []byte) bool {
+// isURLHeader recognizes headers such as Location, Referer and X-Original-URI.
+func isURLHeader(name, value []byte) bool {
 	return header.Is(name, "Location") || bytes.HasPrefix(value, []byte("/")) || startsWith(value, "https://") || startsWith(value, "http://")
 }
 

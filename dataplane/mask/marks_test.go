@@ -49,7 +49,7 @@ var (
 	isNeverSecret = regexp.MustCompile(`page_token$|^idempotency_key$`)
 )
 
-// answerFields yields each field of each message that an answer can hold.
+// answerFields yields each field of each message that an answer can contain.
 func answerFields(yield func(name protoreflect.FullName, field protoreflect.FieldDescriptor)) {
 	const api = "hookwheel.v1"
 	seen := make(map[protoreflect.MessageDescriptor]bool)
@@ -85,8 +85,8 @@ func TestEveryFieldThatLooksSecretIsMarkedOrExempt(t *testing.T) {
 		if field.IsMap() {
 			element = field.MapValue()
 		}
-		isText, holdsHeaders := element.Kind() == protoreflect.StringKind, element.Message() == headerType
-		suspect := holdsHeaders || (isText || element.Kind() == protoreflect.BytesKind) &&
+		isText, isHeaders := element.Kind() == protoreflect.StringKind, element.Message() == headerType
+		suspect := isHeaders || (isText || element.Kind() == protoreflect.BytesKind) &&
 			looksSecret.MatchString(field.TextName()) && !isNeverSecret.MatchString(field.TextName())
 		switch marked := markOf(field) != unmarked; {
 		case marked && !isText:

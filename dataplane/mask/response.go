@@ -34,9 +34,9 @@ func (r Response) MayEcho() bool {
 
 // MaskResponse masks the credentials in a response, and reports whether viewers
 // may read the result. They may not if some of it could not be searched, or if it
-// repeats an ordinary value, which is left as it is. A compressed body that holds a
+// repeats an ordinary value, which is left as it is. A compressed body that contains a
 // credential is kept inflated, up to limit bytes.
-// Nothing is allocated for a plain response that holds none.
+// Nothing is allocated for a plain response that contains none.
 func (s *Secrets) MaskResponse(r Response, limit int) (_ Response, checked bool) {
 	if len(s.list) == 0 {
 		return r, true

@@ -8,7 +8,7 @@ import (
 	"google.golang.org/protobuf/reflect/protoreflect"
 )
 
-// NothingStored is the problem of a mask that stands for no stored value.
+// NothingStored is the message for a mask that has no stored value to restore.
 const NothingStored = Masked + " stands for a hidden value, but none is stored here; give the real one"
 
 // Refusal says why a mask in some settings cannot be replaced.
@@ -42,7 +42,7 @@ func restore(settings, stored protoreflect.Message, prefix string) (refusal *Ref
 			refusal = &Refusal{path, NothingStored}
 		case value.String() == Masked, mark == urlSetting && IsShownURL(value.String(), old.String()):
 			settings.Set(field, old)
-		case mark == urlSetting && holdsMask(value.String()):
+		case mark == urlSetting && containsMask(value.String()):
 			// Hidden credentials are never moved into a different URL.
 			refusal = &Refusal{path, Masked + " stands for hidden credentials; a new URL must have the real ones"}
 		}
@@ -50,7 +50,7 @@ func restore(settings, stored protoreflect.Message, prefix string) (refusal *Ref
 	return refusal
 }
 
-func holdsMask(url string) bool {
+func containsMask(url string) bool {
 	return strings.Contains(url, Masked+"@") || strings.Contains(url, "="+Masked) || strings.Contains(url, "/"+Masked)
 }
 
@@ -72,7 +72,7 @@ func restoreList(path string, items, stored protoreflect.List) *Refusal {
 		switch field := fmt.Sprintf("%s[%d]", path, i); {
 		case items.Get(i).String() != Masked:
 		case items.Len() < stored.Len():
-			// Going by position would end a rotation by keeping the old secret.
+			// Restoring by position would keep the old secret when a rotation ends.
 			return &Refusal{field, fmt.Sprintf("%s could stand for any of the %d stored secrets; give the real one", Masked, stored.Len())}
 		case i >= stored.Len():
 			return &Refusal{field, NothingStored}

@@ -49,7 +49,7 @@ func (s *Secrets) search(text []byte, cut bool) {
 	}
 }
 
-// next returns the first place at or after from where text holds the secret.
+// next returns the first place at or after from where text contains the secret.
 func (s secret) next(text []byte, from int, cut bool) (match span, found bool) {
 	match, found = s.nextWhole(text, from)
 	if !found && cut && s.name == nil {
@@ -100,8 +100,8 @@ func splitsWord(text []byte, i int) bool {
 // endsInName reports whether text ends in name and some punctuation, as
 // `"HTTP_X_PIN": ["` does for X-Pin. Any text ends in an empty name.
 func endsInName(text, name []byte) bool {
-	const mostPunctuation = 24
-	for limit := max(len(text)-mostPunctuation, 0); len(text) > limit && !isAlphanumeric(text[len(text)-1]); {
+	const maxPunctuation = 24
+	for limit := max(len(text)-maxPunctuation, 0); len(text) > limit && !isAlphanumeric(text[len(text)-1]); {
 		text = text[:len(text)-1]
 	}
 	name = bytes.TrimRightFunc(name, func(r rune) bool { return r > 0x7f || !isAlphanumeric(byte(r)) })

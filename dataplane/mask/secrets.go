@@ -8,7 +8,7 @@ import (
 	"github.com/hookwheel/hookwheel/dataplane/internal/header"
 )
 
-// The shorter a text is, the likelier a response holds it by chance. These
+// The shorter a text is, the likelier a response contains it by chance. These
 // lengths keep a header such as "X-Debug: true" from masking every "true".
 const (
 	// minValueBytes is the shortest value that is masked wherever it stands. A
@@ -39,7 +39,7 @@ type Secrets struct {
 
 	// The rest is scratch space.
 	copies []byte
-	levels [mostUnescapings + 1]unescaped
+	levels [maxUnescapings + 1]unescaped
 	// These are the places of credentials, and of ordinary values.
 	matches, ordinaryMatches []span
 }
@@ -110,15 +110,15 @@ func (s *Secrets) unescape(text []byte) []unescaped {
 // addWithParts adds a value, and the long parts that isSeparator divides it into.
 // The value counts as a credential if any part does.
 func (s *Secrets) addWithParts(name, value []byte, isSeparator func(rune) bool, isCredential func([]byte) bool) {
-	holdsCredential := false
+	hasCredential := false
 	for part := range bytes.FieldsFuncSeq(value, isSeparator) {
 		credential := isCredential(part)
-		holdsCredential = holdsCredential || credential
+		hasCredential = hasCredential || credential
 		if len(part) >= minPartBytes && len(part) < len(value) {
 			s.add(nil, part, credential)
 		}
 	}
-	s.add(name, value, holdsCredential)
+	s.add(name, value, hasCredential)
 }
 
 func always([]byte) bool { return true }

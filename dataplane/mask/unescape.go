@@ -11,8 +11,8 @@ import (
 const (
 	// longestEscape is the length of a surrogate pair in JSON.
 	longestEscape = len(`\ud83d\ude00`)
-	// mostUnescapings covers, for example, a URL in JSON that is quoted in other JSON.
-	mostUnescapings = 3
+	// maxUnescapings covers, for example, a URL in JSON that is quoted in other JSON.
+	maxUnescapings = 3
 )
 
 // unescaped is a text that has had some of its escapes undone.

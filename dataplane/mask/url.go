@@ -42,7 +42,8 @@ func AppendURL(dst, rawURL []byte) []byte {
 // IngestRoute precedes the token in a channel's ingest URL.
 const IngestRoute = "/in/"
 
-// appendPath goes by the token's shape, since the channel may be in another cluster.
+// appendPath masks an ingest token in a path. It recognizes the token by its form, since the
+// channel may be in another cluster.
 func appendPath(dst, path []byte) []byte {
 	const tokenLength = 26
 	before, rest, _ := bytes.Cut(path, []byte(IngestRoute))
@@ -118,8 +119,8 @@ func IsShownURL(text, stored string) bool {
 	return text == stored || text == URL(stored) || text == originOfSetting(stored)
 }
 
-// urlInText matches the URLs in an error message. Package send quotes a
-// redirect's target after one of two phrases, and that may be a relative URL.
+// urlInText matches the URLs in an error message. The HTTP client quotes a redirect's target after
+// one of two phrases, and that may be a relative URL.
 var urlInText = regexp.MustCompile(`Location: (.+)|redirect(?:ed)? to (.+?)(?:: |$)|((?i:https?)://\S*[^\s"\\:,;>])`)
 
 // findURLs returns the places of the URLs in an error message.

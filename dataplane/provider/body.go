@@ -13,16 +13,16 @@ import (
 	"github.com/hookwheel/hookwheel/dataplane/internal/header"
 )
 
-// In a preamble these stand for the request's own.
+// In a preamble, these are replaced by the request's id and time.
 const (
-	theID   = "<id>"
-	theTime = "<time>"
+	idPart   = "<id>"
+	timePart = "<time>"
 )
 
 // signedBody is an HMAC of a preamble and the body, which is what most providers send.
 type signedBody struct {
-	// header holds entries, with a separator if there can be several. Those
-	// that start with prefix are signatures, of which any may match.
+	// header contains one entry, or several with separator between them. The entries that start
+	// with prefix are signatures, and any one of them may match.
 	header, separator, prefix string
 	decode                    decoder
 	preamble                  []string
@@ -31,30 +31,30 @@ type signedBody struct {
 	timePrefix, timeHeader, timeField string
 }
 
-// claim is what a request's headers say.
-type claim struct{ entries, id, time []byte }
+// signedHeaders is the values of the headers that a scheme reads.
+type signedHeaders struct{ entries, id, time []byte }
 
-func (s *signedBody) prove(v *Verifier, r *Request) (proof, *Failure) {
+func (s *signedBody) verify(v *Verifier, r *Request) (match, *Failure) {
 	c, failure := s.read(r.Headers)
 	if failure != nil {
-		return proof{}, failure
+		return match{}, failure
 	}
 	for _, k := range v.keys {
 		if s.matches(k, &c, r.Body) {
-			return s.date(k, c.time, r.Body)
+			return s.withTime(k, c.time, r.Body)
 		}
 	}
-	return proof{}, wrongSignature(s.header)
+	return match{}, wrongSignature(s.header)
 }
 
-func (s *signedBody) read(headers []byte) (c claim, failure *Failure) {
-	if c.entries, failure = need(headers, s.header); failure != nil {
+func (s *signedBody) read(headers []byte) (c signedHeaders, failure *Failure) {
+	if c.entries, failure = requireHeader(headers, s.header); failure != nil {
 		return c, failure
 	}
-	if c.id, failure = need(headers, s.idHeader); failure != nil {
+	if c.id, failure = requireHeader(headers, s.idHeader); failure != nil {
 		return c, failure
 	}
-	if c.time, failure = need(headers, s.timeHeader); failure != nil {
+	if c.time, failure = requireHeader(headers, s.timeHeader); failure != nil {
 		return c, failure
 	}
 	if _, _, found := s.next(c.entries, s.prefix); !found {
@@ -68,8 +68,8 @@ func (s *signedBody) read(headers []byte) (c claim, failure *Failure) {
 	return c, nil
 }
 
-// need returns the value of a header, unless name is empty.
-func need(headers []byte, name string) ([]byte, *Failure) {
+// requireHeader returns the value of a header, unless name is empty.
+func requireHeader(headers []byte, name string) ([]byte, *Failure) {
 	if name == "" {
 		return nil, nil
 	}
@@ -93,15 +93,15 @@ func (s *signedBody) next(entries []byte, prefix string) (value, rest []byte, fo
 	return nil, nil, false
 }
 
-func (s *signedBody) matches(k *key, c *claim, body []byte) bool {
-	m := k.borrow()
+func (s *signedBody) matches(k *key, c *signedHeaders, body []byte) bool {
+	m := k.getMAC()
 	defer k.macs.Put(m)
 	m.text = m.text[:0]
 	for _, part := range s.preamble {
 		switch part {
-		case theID:
+		case idPart:
 			m.text = append(m.text, c.id...)
-		case theTime:
+		case timePart:
 			m.text = append(m.text, c.time...)
 		default:
 			m.text = append(m.text, part...)
@@ -118,68 +118,68 @@ func (s *signedBody) matches(k *key, c *claim, body []byte) bool {
 	return false
 }
 
-func (s *signedBody) date(k *key, text, body []byte) (proof, *Failure) {
+func (s *signedBody) withTime(k *key, text, body []byte) (match, *Failure) {
 	switch {
 	case s.timeField != "":
-		return dated(k, gjson.GetBytes(body, s.timeField).Raw, s.timeField)
+		return parseTime(k, gjson.GetBytes(body, s.timeField).Raw, s.timeField)
 	case s.timeHeader != "":
-		return dated(k, string(text), s.timeHeader)
+		return parseTime(k, string(text), s.timeHeader)
 	case s.timePrefix != "":
-		return dated(k, string(text), s.header)
+		return parseTime(k, string(text), s.header)
 	}
-	return proof{key: k}, nil
+	return match{key: k}, nil
 }
 
-// dated reads Unix time in seconds or milliseconds, which cannot be confused
+// parseTime reads Unix time in seconds or milliseconds, which cannot be confused
 // between the years 1973 and 5138.
-func dated(k *key, text, place string) (proof, *Failure) {
+func parseTime(k *key, text, place string) (match, *Failure) {
 	const firstMillis, bits = 100_000_000_000, 48
 	unix, err := strconv.ParseUint(text, 10, bits)
 	switch {
 	case err != nil:
-		return proof{}, malformed("the signature matches, but %s holds no Unix time", place)
+		return match{}, malformed("the signature matches, but %s holds no Unix time", place)
 	case unix >= firstMillis:
-		return proof{key: k, signed: time.UnixMilli(int64(unix))}, nil
+		return match{key: k, signed: time.UnixMilli(int64(unix))}, nil
 	}
-	return proof{key: k, signed: time.Unix(int64(unix), 0)}, nil
+	return match{key: k, signed: time.Unix(int64(unix), 0)}, nil
 }
 
-// either is one scheme under two sets of header names. An id picks its set as a
-// signature does, so an unsigned id cannot pass for the idempotency key.
-type either [2]*signedBody
+// eitherHeaders is one scheme with two sets of header names. An id header selects its set just as a
+// signature header does, so an unsigned id can never become the idempotency key.
+type eitherHeaders [2]*signedBody
 
-func (e either) prove(v *Verifier, r *Request) (proof, *Failure) {
+func (e eitherHeaders) verify(v *Verifier, r *Request) (match, *Failure) {
 	for _, s := range e {
 		_, signed := header.Get(r.Headers, s.header)
 		if _, identified := header.Get(r.Headers, s.idHeader); signed || identified {
-			return s.prove(v, r)
+			return s.verify(v, r)
 		}
 	}
-	return proof{}, missing(e[0].header + " or " + e[1].header)
+	return match{}, missing(e[0].header + " or " + e[1].header)
 }
 
 // discordSignature is Ed25519 over a time and the body.
 type discordSignature struct{}
 
-func (discordSignature) prove(v *Verifier, r *Request) (proof, *Failure) {
+func (discordSignature) verify(v *Verifier, r *Request) (match, *Failure) {
 	const signatureHeader, timeHeader = "X-Signature-Ed25519", "X-Signature-Timestamp"
-	text, failure := need(r.Headers, signatureHeader)
+	text, failure := requireHeader(r.Headers, signatureHeader)
 	if failure != nil {
-		return proof{}, failure
+		return match{}, failure
 	}
-	stamp, failure := need(r.Headers, timeHeader)
+	stamp, failure := requireHeader(r.Headers, timeHeader)
 	if failure != nil {
-		return proof{}, failure
+		return match{}, failure
 	}
 	signature, err := hex.AppendDecode(make([]byte, 0, ed25519.SignatureSize), text)
 	if err != nil || len(signature) != ed25519.SignatureSize {
-		return proof{}, malformed("%s is not 128 hexadecimal digits", signatureHeader)
+		return match{}, malformed("%s is not 128 hexadecimal digits", signatureHeader)
 	}
 	message := slices.Concat(stamp, r.Body)
 	for _, k := range v.keys {
 		if ed25519.Verify(k.material, message, signature) {
-			return dated(k, string(stamp), timeHeader)
+			return parseTime(k, string(stamp), timeHeader)
 		}
 	}
-	return proof{}, wrongSignature(signatureHeader)
+	return match{}, wrongSignature(signatureHeader)
 }

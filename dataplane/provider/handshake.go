@@ -80,7 +80,7 @@ func zoomValidation(k *key, r *Request) *Reply {
 		return nil
 	}
 	token := gjson.GetBytes(r.Body, "payload.plainToken").Str
-	m := k.borrow()
+	m := k.getMAC()
 	defer k.macs.Put(m)
 	m.Write([]byte(token))
 	return jsonReply(map[string]string{"plainToken": token, "encryptedToken": hex.EncodeToString(m.Sum(nil))})

@@ -23,7 +23,7 @@ type key struct {
 	macs     sync.Pool
 }
 
-// mac is an HMAC under a key, with the buffers that spare a check any allocation.
+// mac is an HMAC under a key, with buffers so that a check allocates nothing.
 type mac struct {
 	hash.Hash
 	text    []byte
@@ -31,8 +31,8 @@ type mac struct {
 	decoded [2 * sha512.Size]byte
 }
 
-// borrow returns a fresh HMAC, to be put back in k.macs.
-func (k *key) borrow() *mac {
+// getMAC returns a fresh HMAC, to be put back in k.macs.
+func (k *key) getMAC() *mac {
 	m, reused := k.macs.Get().(*mac)
 	if !reused {
 		m = &mac{Hash: hmac.New(k.newHash, k.material)}

@@ -14,7 +14,7 @@ import (
 	hookwheelv1 "github.com/hookwheel/hookwheel/proto/hookwheel/v1"
 )
 
-// Preset is all that is particular to a provider.
+// Preset describes one provider.
 type Preset struct {
 	// Type and Key list where an event's type and the provider's id for it may be.
 	// The first place that has one counts.
@@ -92,7 +92,7 @@ var presets = map[string]Preset{
 	"stripe": {
 		scheme: &signedBody{
 			header: "Stripe-Signature", separator: ",", prefix: "v1=", decode: hex.AppendDecode,
-			timePrefix: "t=", preamble: []string{theTime, "."},
+			timePrefix: "t=", preamble: []string{timePart, "."},
 		},
 		material: stripeMaterial, tolerance: usualTolerance,
 		Type: []Source{{Field: "type"}},
@@ -102,7 +102,7 @@ var presets = map[string]Preset{
 		Retries: ChangedBody, HookField: "api_version",
 	},
 	"shopify": {
-		scheme: either{
+		scheme: eitherHeaders{
 			{header: "X-Shopify-Hmac-Sha256", decode: base64.StdEncoding.AppendDecode},
 			{header: "Shopify-Hmac-Sha256", decode: base64.StdEncoding.AppendDecode},
 		},
@@ -112,7 +112,7 @@ var presets = map[string]Preset{
 	"slack": {
 		scheme: &signedBody{
 			header: "X-Slack-Signature", prefix: "v0=", decode: hex.AppendDecode,
-			timeHeader: "X-Slack-Request-Timestamp", preamble: []string{"v0:", theTime, ":"},
+			timeHeader: "X-Slack-Request-Timestamp", preamble: []string{"v0:", timePart, ":"},
 		},
 		tolerance: usualTolerance, unsignedHandshake: slackCertificateCheck, signedHandshake: slackChallenge,
 		Type: []Source{{Field: "event.type"}, {Field: "type"}, {Field: "command"}},
@@ -135,7 +135,7 @@ var presets = map[string]Preset{
 	"zoom": {
 		scheme: &signedBody{
 			header: "x-zm-signature", prefix: "v0=", decode: hex.AppendDecode,
-			timeHeader: "x-zm-request-timestamp", preamble: []string{"v0:", theTime, ":"},
+			timeHeader: "x-zm-request-timestamp", preamble: []string{"v0:", timePart, ":"},
 		},
 		tolerance: usualTolerance, signedHandshake: zoomValidation,
 		Type: []Source{{Field: "event"}},
@@ -158,7 +158,7 @@ var presets = map[string]Preset{
 	"paddle": {
 		scheme: &signedBody{
 			header: "Paddle-Signature", separator: ";", prefix: "h1=", decode: hex.AppendDecode,
-			timePrefix: "ts=", preamble: []string{theTime, ":"},
+			timePrefix: "ts=", preamble: []string{timePart, ":"},
 		},
 		// Paddle's own libraries allow 5 s, which a slightly wrong clock uses up.
 		tolerance: usualTolerance,
@@ -186,7 +186,7 @@ var presets = map[string]Preset{
 
 func standardWebhooks() Preset {
 	return Preset{
-		scheme: either{standard("webhook"), standard("svix")}, material: standardMaterial, tolerance: usualTolerance,
+		scheme: eitherHeaders{standard("webhook"), standard("svix")}, material: standardMaterial, tolerance: usualTolerance,
 		Type: []Source{{Field: "type"}},
 		Key:  []Source{{Header: "webhook-id"}, {Header: "svix-id"}},
 	}
@@ -195,7 +195,7 @@ func standardWebhooks() Preset {
 func standard(prefix string) *signedBody {
 	return &signedBody{
 		header: prefix + "-signature", separator: " ", prefix: "v1,", decode: base64.StdEncoding.AppendDecode,
-		idHeader: prefix + "-id", timeHeader: prefix + "-timestamp", preamble: []string{theID, ".", theTime, "."},
+		idHeader: prefix + "-id", timeHeader: prefix + "-timestamp", preamble: []string{idPart, ".", timePart, "."},
 	}
 }
 

@@ -38,12 +38,12 @@ type Reply struct {
 	Body        string
 }
 
-// Failure says why a request is refused. It holds no secret and nothing that
+// Failure says why a request is refused. It contains no secret and nothing that
 // the sender wrote, so it can be stored and shown to anyone.
 type Failure struct {
 	Reason hookwheelv1.RejectionReason
 	Detail string
-	// InHandshake says that the request is no event, and that its query may hold a credential.
+	// InHandshake says that the request is no event, and that its query may contain a credential.
 	InHandshake bool
 }
 
@@ -66,13 +66,13 @@ func wrongSignature(name string) *Failure {
 	return wrongSecret("%s matches no secret: the secret is wrong, or the request was changed on its way", name)
 }
 
-// scheme is a way of proving that the sender knows a secret.
+// scheme is a way of verifying that the sender knows a secret.
 type scheme interface {
-	prove(v *Verifier, r *Request) (proof, *Failure)
+	verify(v *Verifier, r *Request) (match, *Failure)
 }
 
-// proof is what a matching request has shown.
-type proof struct {
+// match is the result of a successful verification.
+type match struct {
 	key *key
 	// signed is the time that the signature covers, if the preset has a tolerance.
 	signed time.Time
@@ -84,7 +84,7 @@ type Verifier struct {
 	keys        []*key
 	verifyToken []byte // a digest, or nil
 	publicURL   string
-	// broken refuses everything, in place of settings that cannot be used.
+	// broken is set if the settings cannot be used. Every request is then refused.
 	broken bool
 }
 
@@ -93,7 +93,7 @@ type Verifier struct {
 // from r.Headers, in place.
 func (v *Verifier) Check(r *Request) (*Reply, *Failure) {
 	if v.credential != "" {
-		r.consume(v.credential)
+		r.takeCredential(v.credential)
 	}
 	if v.broken {
 		return nil, &Failure{
@@ -106,18 +106,18 @@ func (v *Verifier) Check(r *Request) (*Reply, *Failure) {
 			return reply, failure
 		}
 	}
-	proved, failure := v.scheme.prove(v, r)
+	matched, failure := v.scheme.verify(v, r)
 	if failure == nil && v.tolerance > 0 {
-		failure = v.judge(proved.signed, r.Arrival)
+		failure = v.checkAge(matched.signed, r.Arrival)
 	}
 	if failure != nil || v.signedHandshake == nil {
 		return nil, failure
 	}
-	return v.signedHandshake(proved.key, r), nil
+	return v.signedHandshake(matched.key, r), nil
 }
 
-// judge counts in whole seconds, as most providers' times do.
-func (v *Verifier) judge(signed, arrival time.Time) *Failure {
+// checkAge counts in whole seconds, as most providers' times do.
+func (v *Verifier) checkAge(signed, arrival time.Time) *Failure {
 	age := arrival.Truncate(time.Second).Sub(signed.Truncate(time.Second))
 	if age.Abs() <= v.tolerance {
 		return nil
@@ -132,8 +132,8 @@ func (v *Verifier) judge(signed, arrival time.Time) *Failure {
 	}
 }
 
-// consume takes every header of that name out of the request, and notes the first.
-func (r *Request) consume(name string) {
+// takeCredential takes every header of that name out of the request, and notes the first.
+func (r *Request) takeCredential(name string) {
 	value, found := header.Get(r.Headers, name)
 	if !found {
 		return

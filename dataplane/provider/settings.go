@@ -25,7 +25,7 @@ const (
 	maxTolerance    = 24 * time.Hour
 )
 
-// SettingError names a wrong field of a Verification. It never holds a secret.
+// SettingError names a wrong field of a Verification. It never contains a secret.
 type SettingError struct{ Field, Problem string }
 
 func refusal(field, format string, args ...any) *SettingError {
@@ -156,7 +156,7 @@ func configureHMAC(p *Preset, settings *hookwheelv1.Verification) *SettingError 
 		return refusal("encoding", "must be hex or base64")
 	}
 	if settings.TimestampHeader != nil {
-		s.timeHeader, s.preamble, p.tolerance = settings.GetTimestampHeader(), []string{theTime, "."}, usualTolerance
+		s.timeHeader, s.preamble, p.tolerance = settings.GetTimestampHeader(), []string{timePart, "."}, usualTolerance
 		if err := checkHeader("timestamp_header", s.timeHeader); err != nil {
 			return err
 		}

@@ -7,8 +7,8 @@ import (
 	"github.com/tidwall/gjson"
 )
 
-// holder returns the key that is this digest, or nil.
-func (v *Verifier) holder(digest [sha256.Size]byte) *key {
+// keyWithDigest returns the key that is this digest, or nil.
+func (v *Verifier) keyWithDigest(digest [sha256.Size]byte) *key {
 	for _, k := range v.keys {
 		if subtle.ConstantTimeCompare(k.material, digest[:]) == 1 {
 			return k
@@ -20,29 +20,29 @@ func (v *Verifier) holder(digest [sha256.Size]byte) *key {
 // sharedToken is the secret itself, in the preset's credential header.
 type sharedToken struct{}
 
-func (sharedToken) prove(v *Verifier, r *Request) (proof, *Failure) {
+func (sharedToken) verify(v *Verifier, r *Request) (match, *Failure) {
 	if r.Credential == [sha256.Size]byte{} {
-		return proof{}, missing(v.credential)
+		return match{}, missing(v.credential)
 	}
-	if k := v.holder(r.Credential); k != nil {
-		return proof{key: k}, nil
+	if k := v.keyWithDigest(r.Credential); k != nil {
+		return match{key: k}, nil
 	}
-	return proof{}, wrongSecret("%s matches no secret", v.credential)
+	return match{}, wrongSecret("%s matches no secret", v.credential)
 }
 
 // clientState is the secret itself, in each notification of a Microsoft Graph request.
 type clientState struct{}
 
-func (clientState) prove(v *Verifier, r *Request) (proved proof, failure *Failure) {
+func (clientState) verify(v *Verifier, r *Request) (matched match, failure *Failure) {
 	if notifications := gjson.GetBytes(r.Body, "value"); notifications.IsArray() {
 		for _, notification := range notifications.ForEach {
-			if proved.key = v.holder(sha256.Sum256([]byte(notification.Get("clientState").Str))); proved.key == nil {
-				return proof{}, wrongSecret("the clientState of a notification is missing or matches no secret")
+			if matched.key = v.keyWithDigest(sha256.Sum256([]byte(notification.Get("clientState").Str))); matched.key == nil {
+				return match{}, wrongSecret("the clientState of a notification is missing or matches no secret")
 			}
 		}
 	}
-	if proved.key == nil {
-		return proof{}, malformed("the body has no notifications in a list named value")
+	if matched.key == nil {
+		return match{}, malformed("the body has no notifications in a list named value")
 	}
-	return proved, nil
+	return matched, nil
 }

@@ -13,21 +13,22 @@ import (
 	"github.com/hookwheel/hookwheel/dataplane/internal/header"
 )
 
-// maxFormBytes bounds the work of an unproven sender, as a form is hashed once for each URL.
+// maxFormBytes bounds the work that an unverified sender can cause, since a form is hashed once for
+// each possible URL.
 const maxFormBytes = 1 << 20
 
 // signedURL is Twilio's HMAC of the URL that it called and the fields of the form.
 type signedURL struct{}
 
-func (signedURL) prove(v *Verifier, r *Request) (proof, *Failure) {
+func (signedURL) verify(v *Verifier, r *Request) (match, *Failure) {
 	const name = "X-Twilio-Signature"
-	signature, failure := need(r.Headers, name)
+	signature, failure := requireHeader(r.Headers, name)
 	if failure != nil {
-		return proof{}, failure
+		return match{}, failure
 	}
 	fields, failure := signedFields(r)
 	if failure != nil {
-		return proof{}, failure
+		return match{}, failure
 	}
 	target := slices.Concat(r.Mount, r.SubPath)
 	if len(r.Query) > 0 {
@@ -36,15 +37,15 @@ func (signedURL) prove(v *Verifier, r *Request) (proof, *Failure) {
 	for _, base := range v.bases(r) {
 		for _, k := range v.keys {
 			if k.signs(signature, []byte(base), target, fields) {
-				return proof{key: k}, nil
+				return match{key: k}, nil
 			}
 		}
 	}
-	return proof{}, wrongSecret("%s matches no secret: the auth token is wrong, or a proxy changed the URL and verification.public_url must give it", name)
+	return match{}, wrongSecret("%s matches no secret: the auth token is wrong, or a proxy changed the URL and verification.public_url must give it", name)
 }
 
 func (k *key) signs(signature []byte, parts ...[]byte) bool {
-	m := k.borrow()
+	m := k.getMAC()
 	defer k.macs.Put(m)
 	for _, part := range parts {
 		m.Write(part)
@@ -78,7 +79,7 @@ func signedFields(r *Request) (signed []byte, failure *Failure) {
 }
 
 // bases lists what the URL may have been, up to its path. A sender can name any
-// host, but gains nothing by it: the signed path holds the channel's own token.
+// host, but gains nothing by it: the signed path contains the channel's own token.
 func (v *Verifier) bases(r *Request) (bases []string) {
 	if v.publicURL != "" {
 		return appendWithPorts(nil, v.publicURL)

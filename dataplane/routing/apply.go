@@ -18,7 +18,7 @@ const maxReportedFaults = 10
 type Update struct {
 	// Index is the catalog's index after the change.
 	Index uint64
-	// Reset says that the update holds all that there is.
+	// Reset says that the update contains every object, and replaces the table's contents.
 	Reset bool
 	// Partitions is the new number of partitions, or 0 if it is unchanged.
 	Partitions int
@@ -52,9 +52,9 @@ func (t *Table) Watch(watcher func(Change)) {
 	t.watchers = append(t.watchers, watcher)
 }
 
-// Apply makes an update visible, all at once, at a cost that follows the size
-// of the update. Only a change to a project's egress policy or header prefix
-// costs more: its endpoints are compiled again.
+// Apply makes an update visible atomically, at a cost that is proportional to its size. Only a
+// change to a project's egress policy or header prefix costs more: its endpoints are compiled
+// again.
 //
 // The update always takes effect. The error, which is for the log, names saved
 // objects that no longer compile, as when an upgrade has tightened a rule. Each
@@ -114,7 +114,7 @@ type compiledEndpoint struct {
 	saved savedEndpoint
 }
 
-// batch is an update that has been compiled, with readers undisturbed.
+// batch is an update that has been compiled, which happens without the table's lock.
 type batch struct {
 	into       *contents
 	projects   map[ids.ID]*Project
@@ -139,7 +139,7 @@ func (t *Table) compileUpdate(update Update, into *contents) *batch {
 		b.projects[source.ID] = project
 	}
 	for _, project := range b.projects {
-		if old := into.projects[project.ID]; old == nil || !old.sendsAs(project) {
+		if old := into.projects[project.ID]; old == nil || !old.sameSendSettings(project) {
 			b.recompileEndpoints(project.ID)
 		}
 	}
@@ -148,7 +148,7 @@ func (t *Table) compileUpdate(update Update, into *contents) *batch {
 		b.report(ids.Channel, source.ID, err)
 		b.channels = append(b.channels, channel)
 	}
-	// These are linked after those compiled again, and so replace them.
+	// These are linked after the recompiled endpoints, and so replace them.
 	for _, source := range update.Endpoints {
 		message, err := proto.Marshal(source.Message)
 		b.report(ids.Endpoint, source.ID, err)

@@ -7,9 +7,8 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/hookwheel/hookwheel/dataplane/internal/event"
-
 	"github.com/hookwheel/hookwheel/dataplane/ids"
+	"github.com/hookwheel/hookwheel/dataplane/internal/event"
 	"github.com/hookwheel/hookwheel/dataplane/internal/header"
 	"github.com/hookwheel/hookwheel/dataplane/mask"
 	"github.com/hookwheel/hookwheel/dataplane/provider"
@@ -42,8 +41,8 @@ type Channel struct {
 	System, PublishOnly bool
 	// Headers is the block of custom headers for every delivery.
 	Headers []byte
-	// ForwardHeaders travel on only because they are named here: those of a publish
-	// call, and those that proxies add to an inbound request.
+	// ForwardHeaders names the headers that are forwarded although they normally are not: those of
+	// a publish call, and those that proxies add to an inbound request.
 	ForwardHeaders []string
 	// Methods are those that the ingest URL takes, in upper case. Empty means all.
 	Methods      []string
@@ -58,7 +57,7 @@ type Channel struct {
 	token     string
 	// signatureHeaders are the headers that the channel's verification names.
 	signatureHeaders [2]string
-	// Both are nil if it has no policy, and differ in the preset that they default to.
+	// Both are nil if the channel has no policy. They differ in their default preset.
 	retry, cliRetry *sched.RetryPolicy
 }
 
@@ -87,8 +86,8 @@ func CheckChannel(source ChannelSource, project ProjectSource) error {
 	_, err := compileChannel(source)
 	message := source.Message
 	var c checker
-	c.note(cmp.Or(CheckName(ids.Channel, message.GetName()), checkLabels(message.GetLabels()), err))
-	c.note(CheckChannelHeaders(source, project))
+	c.add(cmp.Or(CheckName(ids.Channel, message.GetName()), checkLabels(message.GetLabels()), err))
+	c.add(CheckChannelHeaders(source, project))
 	// A stored channel that lists such a method still loads. Its ingest URL refuses the method.
 	for i, method := range message.GetMethods() {
 		if err := event.CheckMethod(method); err != nil {
@@ -103,10 +102,10 @@ func CheckChannelHeaders(source ChannelSource, project ProjectSource) error {
 	owner, _ := compileProject(project) // The project's faults are not the channel's.
 	message, target := source.Message, owner.plainTarget()
 	var c checker
-	c.note(checkUnreserved(message.GetHeaders(), target))
+	c.add(checkUnreserved(message.GetHeaders(), target))
 	for i, name := range message.GetForwardHeaders() {
 		if target.Reserved(name) {
-			c.note(reservedError(item("forward_headers", i), name))
+			c.add(reservedError(item("forward_headers", i), name))
 		}
 	}
 	return c.err
@@ -209,4 +208,45 @@ func (c *checker) typeSource(message *hookwheelv1.EventTypeSource) Extractor {
 		return c.fieldExtractor("event_type.field", source.Field)
 	}
 	return Extractor{}
+}
+
+// verification gives a channel its verifier, and whatever the provider's preset
+// has that the channel does not set itself. If the settings are wrong, the
+// verifier refuses every request.
+func (c *checker) verification(channel *Channel, message *hookwheelv1.Channel) {
+	if message.GetVerification() == nil {
+		return
+	}
+	verifier, err := provider.New(message.GetVerification())
+	if err != nil {
+		c.refuse("verification."+err.Field, "%s", err.Problem)
+	}
+	channel.Verifier = verifier
+	if dedupe := message.GetDedupe(); dedupe.GetSource() == nil && !dedupe.GetDisabled() {
+		channel.Dedupe = c.firstOf(verifier.Key)
+	} else {
+		verifier.Key = nil // The preset's rule on retries does not apply to the channel's own key.
+	}
+	if message.GetEventType().GetSource() == nil {
+		channel.eventType = c.firstOf(verifier.Type)
+	}
+	if reply := verifier.Reply; reply != nil && message.GetResponse() == nil {
+		channel.Response = Response{Status: reply.Status, ContentType: reply.ContentType, Body: append([]byte{}, reply.Body...)}
+	}
+}
+
+// firstOf returns an extractor that tries a preset's sources in turn.
+func (c *checker) firstOf(sources []provider.Source) (first Extractor) {
+	for _, source := range slices.Backward(sources) {
+		next := first
+		if source.Header != "" {
+			first = c.headerExtractor("verification.provider", source.Header)
+		} else {
+			first = c.fieldExtractor("verification.provider", source.Field)
+		}
+		if next != (Extractor{}) {
+			first.otherwise = &next
+		}
+	}
+	return first
 }

@@ -30,7 +30,7 @@ const (
 )
 
 // FieldError says which field is wrong, by its API name, and what it allows.
-// It never holds a secret.
+// It never contains a secret.
 type FieldError struct {
 	Field   string
 	Problem string
@@ -49,14 +49,14 @@ type checker struct {
 	err error
 }
 
-func (c *checker) note(err error) {
+func (c *checker) add(err error) {
 	if c.err == nil {
 		c.err = err
 	}
 }
 
 func (c *checker) refuse(field, format string, arguments ...any) {
-	c.note(refusal(field, format, arguments...))
+	c.add(refusal(field, format, arguments...))
 }
 
 func (c *checker) integer(field string, value *int32, fallback, least, most int) int {

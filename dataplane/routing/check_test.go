@@ -13,7 +13,7 @@ import (
 // valid. The word hush marks a secret.
 type verdicts map[string]string
 
-func (v verdicts) hold(t *testing.T, check func(fields string) error) {
+func (v verdicts) sendError(t *testing.T, check func(fields string) error) {
 	t.Helper()
 	for fields, want := range v {
 		err := check(fields)
@@ -66,7 +66,7 @@ func TestNamesAndLabelsOfEveryKind(t *testing.T) {
 			long(`"labels": {"team": "%s"}`, 1025):   "labels.team",
 			many(`"labels": {%s}`, `"k%d": "v"`, 64): "",
 			many(`"labels": {%s}`, `"k%d": "v"`, 65): "labels",
-		}.hold(t, check)
+		}.sendError(t, check)
 	}
 }
 
@@ -89,9 +89,9 @@ func TestCheckProject(t *testing.T) {
 		`"history_retention": "86400s"`:                             "history_retention",
 		`"payload_retention": "60s", "history_retention": "59s"`:    "history_retention",
 		`"retry": {"max_attempts": 0}`:                              "retry.max_attempts",
-	}.hold(t, func(fields string) error { return CheckProject(projectSource(t, fields)) })
+	}.sendError(t, func(fields string) error { return CheckProject(projectSource(t, fields)) })
 
-	verdicts{"hush": "secret"}.hold(t, func(text string) error {
+	verdicts{"hush": "secret"}.sendError(t, func(text string) error {
 		source := projectSource(t, "")
 		source.Secrets[0].Text = text
 		return CheckProject(source)
@@ -108,7 +108,7 @@ func TestCheckKey(t *testing.T) {
 		`"role": 17`:                            "role",
 		`"expire_time": "2040-01-01T00:00:00Z"`: "",
 		`"expire_time": "0001-01-01T00:00:00Z"`: "expire_time",
-	}.hold(t, func(fields string) error { return CheckKey(keySource(t, fields)) })
+	}.sendError(t, func(fields string) error { return CheckKey(keySource(t, fields)) })
 }
 
 func TestCustomHeadersOfChannelsAndEndpoints(t *testing.T) {
@@ -130,8 +130,8 @@ func TestCustomHeadersOfChannelsAndEndpoints(t *testing.T) {
 			headers[`"headers": {"`+spelling+`": "hush"}`] = "headers." + spelling
 		}
 	}
-	headers.hold(t, func(fields string) error { return CheckChannel(channelSource(t, theChannel, fields), project) })
-	headers.hold(t, func(fields string) error { return CheckEndpoint(endpointSource(t, theEndpoint, fields), project) })
+	headers.sendError(t, func(fields string) error { return CheckChannel(channelSource(t, theChannel, fields), project) })
+	headers.sendError(t, func(fields string) error { return CheckEndpoint(endpointSource(t, theEndpoint, fields), project) })
 }
 
 func TestCheckChannel(t *testing.T) {
@@ -161,7 +161,7 @@ func TestCheckChannel(t *testing.T) {
 		`"dedupe": {"field": "", "disabled": true}`:         "dedupe.field",
 		long(`"dedupe": {"field": "%s"}`, 257):              "dedupe.field",
 		`"retry": {"schedule": ["1s", "86401s"]}`:           "retry.schedule[1]",
-	}.hold(t, func(fields string) error {
+	}.sendError(t, func(fields string) error {
 		return CheckChannel(channelSource(t, theChannel, fields), projectSource(t, ""))
 	})
 }
@@ -210,11 +210,11 @@ func TestCheckEndpointRequest(t *testing.T) {
 		`"tls": {"client_key": "hush"}`:                 "tls.client_certificate",
 		`"tls": {"ca_certificates": "hush"}`:            "tls.ca_certificates",
 		long(`"tls": {"client_key": "hush%s"}`, 64<<10): "tls.client_key",
-	}.hold(t, checkEndpoint(t))
+	}.sendError(t, checkEndpoint(t))
 }
 
 func TestStandardWebhooksNeedsItsFormOfSecret(t *testing.T) {
-	verdicts{`"standard_webhooks": {"enabled": true}`: "secret", "": ""}.hold(t, func(fields string) error {
+	verdicts{`"standard_webhooks": {"enabled": true}`: "secret", "": ""}.sendError(t, func(fields string) error {
 		source := endpointSource(t, theEndpoint, fields)
 		source.Secrets[0].Text = "hush-hush-hush-hush"
 		return CheckEndpoint(source, projectSource(t, ""))
@@ -268,5 +268,5 @@ func TestCheckEndpointFlow(t *testing.T) {
 		`"retry": {"max_attempts": 101}`:              "retry.max_attempts",
 		`"retry": {"initial_delay": "-1s"}`:           "retry.initial_delay",
 		`"retry": {"stop_statuses": [200]}`:           "retry.stop_statuses[0]",
-	}.hold(t, checkEndpoint(t))
+	}.sendError(t, checkEndpoint(t))
 }

@@ -11,15 +11,16 @@ import (
 
 const cliPreset = sched.Ladder
 
-// cliURL stands in for the URL that only the listener knows, so that the other
-// settings are checked as a direct endpoint's are. It is never called.
+// cliURL is a placeholder for the URL that only the listener knows, so that the other settings are
+// checked as a direct endpoint's are. It is never called.
 const cliURL = "https://listener.invalid"
 
-// CLI is what is particular to an endpoint that a listener serves.
+// CLI contains the settings of an endpoint that a listener serves.
 type CLI struct {
 	DeliverBacklog bool
 	Created        time.Time
-	// Sending is how the listener builds requests, but for its URL and egress policy.
+	// Sending is how the listener builds requests. The listener supplies the URL and the egress
+	// policy.
 	Sending httpclient.TargetConfig
 }
 
@@ -75,16 +76,4 @@ func (t *Table) InheritedCLIRetry(projectID, channelID ids.ID) *sched.RetryPolic
 		return project.jobRetry // Jobs have the same preset.
 	}
 	return cliPreset.Policy()
-}
-
-// CLIEndpoints returns the ids of all CLI endpoints. It looks at every endpoint.
-func (t *Table) CLIEndpoints() (found []ids.ID) {
-	t.mutex.RLock()
-	defer t.mutex.RUnlock()
-	for id, endpoint := range t.contents.endpoints {
-		if endpoint.CLI != nil {
-			found = append(found, id)
-		}
-	}
-	return found
 }

@@ -26,11 +26,11 @@ type contents struct {
 	endpointsByName map[scopedName]*Endpoint
 	keysByHash      map[[sha256.Size]byte]*Key
 	subscriptions   subscriptions
-	// keysByChannel holds, by id, the confined keys that have each channel.
+	// keysByChannel lists the confined keys that have each channel, by their id.
 	keysByChannel map[ids.ID]map[ids.ID]*Key
 
-	// saved holds each project's endpoints as they were given, to compile them
-	// again when the project changes.
+	// saved contains each project's endpoints as they were given, to compile them again when the
+	// project changes.
 	saved map[ids.ID]map[ids.ID]savedEndpoint
 }
 
@@ -47,7 +47,7 @@ func newContents() *contents {
 		endpointsByName: map[scopedName]*Endpoint{},
 		keysByHash:      map[[sha256.Size]byte]*Key{},
 		keysByChannel:   map[ids.ID]map[ids.ID]*Key{},
-		subscriptions:   subscriptions{lists: map[ids.ID]*subscriberList{}, places: map[subscription]int32{}},
+		subscriptions:   subscriptions{lists: map[ids.ID]*subscriberList{}, indexes: map[subscription]int32{}},
 		saved:           map[ids.ID]map[ids.ID]savedEndpoint{},
 	}
 }
@@ -81,8 +81,8 @@ func (c *contents) putChannel(channel *Channel) {
 	}
 }
 
-// removeChannel leaves the subscribers, for an event that is already being
-// accepted. They go as their endpoints change.
+// removeChannel keeps the channel's subscribers, since an event may be in the middle of being
+// accepted. They are removed when their endpoints change.
 func (c *contents) removeChannel(id ids.ID) {
 	if channel := c.channels[id]; channel != nil {
 		delete(c.channels, id)

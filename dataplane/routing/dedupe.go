@@ -24,7 +24,8 @@ func (c *Channel) IdempotencyKey(request *event.Request) string {
 		return keys.Qualify(id, qualifier(&c.Verifier.Preset, request))
 	}
 	if keys.Unqualified(id) != id {
-		// Its own end would be taken for a qualifier, and left out when it is shown.
+		// The id ends like a qualified key, so without a qualifier its end would be cut off when it
+		// is shown.
 		return keys.Qualify(id, [ids.Size]byte{})
 	}
 	return id

@@ -35,7 +35,7 @@ type EndpointSource struct {
 type Endpoint struct {
 	ID, Project ids.ID
 	Name        string
-	// Target is nil only if there is a Fault. A CLI endpoint's leads nowhere.
+	// Target is nil only if there is a Fault. A CLI endpoint's has a placeholder URL.
 	Target *httpclient.Target
 	// CLI is nil for a direct endpoint.
 	CLI *CLI
@@ -74,7 +74,7 @@ type Endpoint struct {
 }
 
 // WantsType reports whether the endpoint takes events of this type.
-func (e *Endpoint) WantsType(eventType string) bool { return e.types == nil || e.types.has(eventType) }
+func (e *Endpoint) WantsType(eventType string) bool { return e.types.Allows(eventType) }
 
 // Ordered reports whether the endpoint's deliveries wait in lanes.
 func (e *Endpoint) Ordered() bool {
@@ -108,11 +108,11 @@ func CheckEndpoint(source EndpointSource, project ProjectSource) error {
 	_, err := compileEndpoint(source, owner)
 	message := source.Message
 	var c checker
-	c.note(cmp.Or(CheckName(ids.Endpoint, message.GetName()), checkLabels(message.GetLabels()), err))
+	c.add(cmp.Or(CheckName(ids.Endpoint, message.GetName()), checkLabels(message.GetLabels()), err))
 	if message.Secret != nil {
-		c.note(checkSecret(message.GetSecret()))
+		c.add(checkSecret(message.GetSecret()))
 	}
-	c.note(checkUnreserved(message.GetHeaders(), c.targetConfig(source, owner)))
+	c.add(checkUnreserved(message.GetHeaders(), c.targetConfig(source, owner)))
 	return c.err
 }
 
@@ -137,7 +137,7 @@ func compileEndpoint(source EndpointSource, project *Project) (*Endpoint, error)
 		Transform:      message.GetTransform(),
 		TransformWords: mask.WordsOf(message.GetTransform()),
 		MaxConcurrency: c.integer("max_concurrency", message.MaxConcurrency, 0, 0, maxConcurrency),
-		RatePerSecond:  c.rate(message.GetRateLimitPerSecond()),
+		RatePerSecond:  c.rate("rate_limit_per_second", message.GetRateLimitPerSecond()),
 		Interval:       time.Duration(c.integer("delivery_interval_ms", message.DeliveryIntervalMs, 0, 0, maxIntervalMs)) * time.Millisecond,
 		Partition:      c.partition(message.GetPartition()),
 		Disabled:       message.GetDisabled(),
@@ -148,7 +148,7 @@ func compileEndpoint(source EndpointSource, project *Project) (*Endpoint, error)
 		retry:          c.retry(message.GetRetry(), presetOf(message)),
 		timeout:        c.duration("timeout", message.GetTimeout(), 0, MinTimeout, MaxTimeout),
 	}
-	e.Fault = cmp.Or(c.err, project.hold())
+	e.Fault = cmp.Or(c.err, project.sendError())
 	e.Paused = message.GetPaused() || e.Fault != nil
 	return e, c.err
 }
@@ -165,11 +165,11 @@ func (c *checker) failover(reference string, self ids.ID) ids.ID {
 	return failover
 }
 
-func (c *checker) rate(perSecond float64) float64 {
+func (c *checker) rate(field string, perSecond float64) float64 {
 	if perSecond == 0 || perSecond >= minRate && perSecond <= maxRate {
 		return perSecond
 	}
-	c.refuse("rate_limit_per_second", "must be from %.5f to %d, or 0 for no limit, not %v", minRate, maxRate, perSecond)
+	c.refuse(field, "must be from %.5f to %d, or 0 for no limit, not %v", minRate, maxRate, perSecond)
 	return 0
 }
 

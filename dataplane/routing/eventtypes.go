@@ -36,9 +36,10 @@ func NewTypeSet(patterns []string) *TypeSet {
 
 // Allows reports whether the set takes a type, at the cost of one search for
 // each dot in it.
-func (s *TypeSet) Allows(eventType string) bool { return s == nil || s.has(eventType) }
-
-func (s *TypeSet) has(eventType string) bool {
+func (s *TypeSet) Allows(eventType string) bool {
+	if s == nil {
+		return true
+	}
 	if _, found := slices.BinarySearch(s.exact, eventType); found {
 		return true
 	}
@@ -68,7 +69,7 @@ func CheckType(field string, index int, pattern string) error {
 func (c *checker) eventTypes(patterns []string) *TypeSet {
 	c.count("event_types", len(patterns), maxEventTypes)
 	for i, pattern := range patterns {
-		c.note(CheckType("event_types", i, pattern))
+		c.add(CheckType("event_types", i, pattern))
 	}
 	return NewTypeSet(patterns)
 }

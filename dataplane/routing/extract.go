@@ -46,7 +46,7 @@ func (c *checker) headerExtractor(field, name string) Extractor {
 		c.refuse(field, "%v", err)
 		return Extractor{}
 	}
-	if holdsLogin(name) {
+	if isLoginHeader(name) {
 		c.refuse(field, "cannot be %s, which holds a credential and is the same for many events", name)
 		return Extractor{}
 	}
@@ -92,14 +92,15 @@ func (x Extractor) find(headers, body []byte) (found string) {
 	return found
 }
 
-// field never returns part of a value: two keys cut to the same start would
-// make one event pass for a duplicate of another.
+// field never returns part of a value, since two keys with the same start would then look like
+// duplicates.
 func (x Extractor) field(headers, body []byte) string {
 	whole := true
 	if encoding, _ := header.Get(headers, "Content-Encoding"); isGzip(encoding) {
 		body, whole = inflate(body)
 	}
-	// JSON is told by its look, because senders often label it as a form or as text.
+	// JSON is recognized by its first character, because senders often label it as a form or as
+	// text.
 	if text := bytes.TrimLeft(body, "\uFEFF \t\r\n"); len(text) > 0 && (text[0] == '{' || text[0] == '[') {
 		return jsonField(text, x.jsonPath)
 	}

@@ -71,20 +71,20 @@ func reservedError(field, name string) error {
 	return refusal(field, "%s is reserved: Hookwheel sets it on each attempt", name)
 }
 
-func holdsLogin(name string) bool {
+func isLoginHeader(name string) bool {
 	return header.Is(name, "Authorization") || header.Is(name, "Cookie")
 }
 
 func (c *checker) forwardHeaders(names []string) []string {
 	c.count("forward_headers", len(names), maxHeaders)
 	var kept []string
-	seen := map[string]bool{"content-type": true, "content-encoding": true} // These always travel.
+	seen := map[string]bool{"content-type": true, "content-encoding": true} // These are always forwarded.
 	for i, name := range names {
 		field, lower := item("forward_headers", i), strings.ToLower(name)
 		if !c.headerName(field, name) || seen[lower] {
 			continue
 		}
-		if holdsLogin(name) {
+		if isLoginHeader(name) {
 			c.refuse(field, "%s cannot be forwarded: a publisher's credentials never travel on", name)
 		} else if err := header.Check(name, ""); err != nil {
 			c.refuse(field, "%v", err)
@@ -103,7 +103,7 @@ func (c *Channel) Forwards(name []byte) bool { return isListed(name, c.ForwardHe
 // for a deleted one, forwards none of them.
 func (c *Channel) HeadersToSend(stored []byte, scratch *[]byte) []byte {
 	for name := range header.All(stored) {
-		if c.withholds(name) {
+		if c.omits(name) {
 			*scratch = c.appendSent((*scratch)[:0], stored)
 			return *scratch
 		}
@@ -113,14 +113,14 @@ func (c *Channel) HeadersToSend(stored []byte, scratch *[]byte) []byte {
 
 func (c *Channel) appendSent(dst, stored []byte) []byte {
 	for name, value := range header.All(stored) {
-		if !c.withholds(name) {
+		if !c.omits(name) {
 			dst = header.AppendField(dst, name, value)
 		}
 	}
 	return dst
 }
 
-func (c *Channel) withholds(name []byte) bool {
+func (c *Channel) omits(name []byte) bool {
 	return header.IsFromProxy(name) && (c == nil || !c.Forwards(name) && !isListed(name, c.signatureHeaders[:]))
 }
 

@@ -53,7 +53,7 @@ func CheckKey(source KeySource) error {
 	return cmp.Or(CheckName(ids.Key, message.GetName()), checkLabels(message.GetLabels()), err)
 }
 
-// compileKey returns no key with an error: a default could widen its reach.
+// compileKey returns no key if there is an error, since a default could give it more access.
 func compileKey(source KeySource) (*Key, error) {
 	message := source.Message
 	k := &Key{ID: source.ID, Project: source.Project, Name: message.GetName(), Role: message.GetRole(), hash: source.Hash}

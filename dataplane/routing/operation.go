@@ -19,7 +19,7 @@ type Operation struct {
 	Owned []ids.ID
 	// Cancels says that it cancels the deliveries that it selects.
 	Cancels bool
-	// Stop says that it has been called off.
+	// Stop says that the operation itself has been canceled.
 	Stop bool
 }
 

@@ -51,8 +51,8 @@ type Project struct {
 	// JobPartitions are those that keyed jobs hash over.
 	JobPartitions []uint16
 	SystemChannel ids.ID
-	// Fault is set if the saved egress policy or header prefix no longer
-	// compiles. No default can stand in for those, so nothing may be sent.
+	// Fault is set if the saved egress policy or header prefix no longer compiles. No default is
+	// safe for those, so nothing may be sent.
 	Fault error
 
 	secrets               []Secret
@@ -132,13 +132,13 @@ func (c *checker) retention(message *hookwheelv1.Project) (payload, history time
 	return payload, max(history, payload)
 }
 
-// sendsAs reports whether an endpoint compiles to the same under both projects.
-func (p *Project) sendsAs(other *Project) bool {
+// sameSendSettings reports whether an endpoint compiles to the same under both projects.
+func (p *Project) sameSendSettings(other *Project) bool {
 	return p.HeaderPrefix == other.HeaderPrefix && (p.Fault == nil) == (other.Fault == nil) && p.Egress.Key() == other.Egress.Key()
 }
 
-// hold returns why the project's requests must wait, or nil.
-func (p *Project) hold() error {
+// sendError returns why the project's requests must wait, or nil.
+func (p *Project) sendError() error {
 	if p.Fault == nil {
 		return nil
 	}
@@ -147,7 +147,7 @@ func (p *Project) hold() error {
 
 // JobTarget returns where and how a job's request is sent.
 func (p *Project) JobTarget(url string, storeResponse bool) (*httpclient.Target, error) {
-	if err := p.hold(); err != nil {
+	if err := p.sendError(); err != nil {
 		return nil, err
 	}
 	config := p.plainTarget()
@@ -168,4 +168,20 @@ func (p *Project) JobRetry(own *hookwheelv1.RetryPolicy, timeout time.Duration) 
 		timeout = c.duration("timeout", durationpb.New(timeout), 0, MinTimeout, MaxTimeout)
 	}
 	return policy, cmp.Or(timeout, policy.Timeout()), c.err
+}
+
+// Limits bound what a project may submit. Zero means no limit.
+type Limits struct {
+	MonthlyTrafficBytes int64
+	IngestPerSecond     float64
+}
+
+func (c *checker) limits(message *hookwheelv1.Project) (limits Limits) {
+	if traffic := message.GetMonthlyTrafficLimitBytes(); traffic >= 0 {
+		limits.MonthlyTrafficBytes = traffic
+	} else {
+		c.refuse("monthly_traffic_limit_bytes", "must be above 0, or 0 for no limit, not %d", traffic)
+	}
+	limits.IngestPerSecond = c.rate("ingest_limit_per_second", message.GetIngestLimitPerSecond())
+	return limits
 }

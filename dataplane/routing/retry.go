@@ -17,7 +17,7 @@ const (
 	MaxTimeout = 30 * time.Second
 )
 
-// The presets of a policy that names none, by who receives.
+// These are the default presets for direct endpoints and for jobs.
 const (
 	directPreset = sched.Exponential
 	jobPreset    = sched.Ladder

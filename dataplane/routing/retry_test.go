@@ -72,7 +72,7 @@ func TestJobRetry(t *testing.T) {
 			t.Errorf("%+v: got %+v, %s, %v", c, policy, timeout, err)
 		}
 	}
-	verdicts{`"max_attempts": 101`: "retry.max_attempts", ``: "timeout"}.hold(t, func(fields string) error {
+	verdicts{`"max_attempts": 101`: "retry.max_attempts", ``: "timeout"}.sendError(t, func(fields string) error {
 		_, _, err := projectWith(t, "").JobRetry(with(t, &hookwheelv1.RetryPolicy{}, fields), 31*time.Second)
 		return err
 	})

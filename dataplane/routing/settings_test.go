@@ -117,7 +117,7 @@ func TestJobTarget(t *testing.T) {
 			t.Errorf("storing responses %t: got %+v, %v", store, got, err)
 		}
 	}
-	verdicts{"ftp://me:hush@a.test": "url"}.hold(t, func(url string) error {
+	verdicts{"ftp://me:hush@a.test": "url"}.sendError(t, func(url string) error {
 		_, err := p.JobTarget(url, true)
 		return err
 	})

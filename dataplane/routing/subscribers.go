@@ -9,26 +9,26 @@ import (
 
 // subscriberList is the endpoints of one channel.
 //
-// Readers are lent the slice itself and keep it past the lock. Appending does
-// not disturb them. Any other edit is made in place, unless the slice has been
-// lent since it was last copied. So a copy is paid for by a reader, who walks
-// the whole list anyway, and a run of edits to a wide channel stays linear.
+// Readers get the slice itself, and keep it after the lock is released. Appending does not affect
+// them. Any other edit copies the slice first if a reader has had it since the last copy. There is
+// thus at most one copy for each read, which walks the whole list anyway, and many edits in a row
+// take linear time.
 type subscriberList struct {
 	endpoints []*Endpoint
-	lent      atomic.Bool
+	shared    atomic.Bool
 }
 
-// lend needs only the table's read lock.
-func (l *subscriberList) lend() []*Endpoint {
-	if !l.lent.Load() {
-		l.lent.Store(true)
+// share needs only the table's read lock.
+func (l *subscriberList) share() []*Endpoint {
+	if !l.shared.Load() {
+		l.shared.Store(true)
 	}
 	return slices.Clip(l.endpoints)
 }
 
-// editable returns a slice that no reader holds.
+// editable returns a slice that no reader is using.
 func (l *subscriberList) editable() []*Endpoint {
-	if l.lent.Swap(false) {
+	if l.shared.Swap(false) {
 		l.endpoints = slices.Clone(l.endpoints)
 	}
 	return l.endpoints
@@ -38,8 +38,8 @@ type subscription struct{ channel, endpoint ids.ID }
 
 // subscriptions says who subscribes to each channel.
 type subscriptions struct {
-	lists  map[ids.ID]*subscriberList
-	places map[subscription]int32 // indexes into the lists
+	lists   map[ids.ID]*subscriberList
+	indexes map[subscription]int32 // indexes into the lists
 }
 
 // put adds the endpoint, or replaces its earlier version.
@@ -49,21 +49,21 @@ func (s *subscriptions) put(channel ids.ID, e *Endpoint) {
 		list = &subscriberList{}
 		s.lists[channel] = list
 	}
-	if place, listed := s.places[subscription{channel, e.ID}]; listed {
+	if place, listed := s.indexes[subscription{channel, e.ID}]; listed {
 		list.editable()[place] = e
 		return
 	}
-	s.places[subscription{channel, e.ID}] = int32(len(list.endpoints))
+	s.indexes[subscription{channel, e.ID}] = int32(len(list.endpoints))
 	list.endpoints = append(list.endpoints, e)
 }
 
-// remove gives a subscriber's place to the last one.
+// remove moves the last subscriber into the removed one's position.
 func (s *subscriptions) remove(channel, endpoint ids.ID) {
-	list, place := s.lists[channel], s.places[subscription{channel, endpoint}]
+	list, place := s.lists[channel], s.indexes[subscription{channel, endpoint}]
 	endpoints := list.editable()
 	last := len(endpoints) - 1
-	s.places[subscription{channel, endpoints[last].ID}] = place
-	delete(s.places, subscription{channel, endpoint})
+	s.indexes[subscription{channel, endpoints[last].ID}] = place
+	delete(s.indexes, subscription{channel, endpoint})
 	endpoints[place], endpoints[last] = endpoints[last], nil
 	list.endpoints = endpoints[:last]
 	if last == 0 {

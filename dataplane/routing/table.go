@@ -1,3 +1,9 @@
+// Package routing contains the configuration that the data plane acts on: projects, keys, channels
+// and endpoints, compiled from their API messages into immutable objects and kept in a [Table].
+//
+// The Check functions run the same compilation for the control plane, so what
+// can be saved is what can be run. The package is not for use outside
+// Hookwheel.
 package routing
 
 import (
@@ -23,7 +29,7 @@ type Table struct {
 	mutex    sync.RWMutex
 	contents *contents
 
-	// applying orders updates. Its holder may read contents without mutex.
+	// applying orders the updates. While it is locked, contents may be read without mutex.
 	applying sync.Mutex
 	watchers []func(Change)
 	// loopbackProject names the project of AllowLoopback, if there is one.
@@ -37,9 +43,9 @@ func NewTable() *Table {
 	return &Table{contents: newContents(), defaultRetry: directPreset.Policy()}
 }
 
-// AllowLoopback lets the named project call loopback addresses, also over plain
-// HTTP, whatever its saved egress policy says. It holds for this table alone, and
-// must be called before the first update.
+// AllowLoopback lets the named project call loopback addresses, also over plain HTTP, whatever its
+// saved egress policy says. It applies to this table alone, and must be called before the first
+// update.
 func (t *Table) AllowLoopback(project string) {
 	t.applying.Lock()
 	defer t.applying.Unlock()
@@ -124,7 +130,7 @@ func (t *Table) Subscribers(channel ids.ID) []*Endpoint {
 	t.mutex.RLock()
 	defer t.mutex.RUnlock()
 	if list := t.contents.subscriptions.lists[channel]; list != nil {
-		return list.lend()
+		return list.share()
 	}
 	return nil
 }
@@ -159,8 +165,8 @@ func (t *Table) AnyKeyConfinedTo(channels []ids.ID, test func(*Key) bool) bool {
 	return false
 }
 
-// Retry returns the policy for an endpoint's deliveries from a channel, and the
-// timeout of an attempt. The most specific policy applies, whole.
+// Retry returns the policy for an endpoint's deliveries from a channel, and the timeout of an
+// attempt. The most specific policy applies, and is never merged with the others.
 func (t *Table) Retry(e *Endpoint, channel ids.ID) (policy *sched.RetryPolicy, timeout time.Duration) {
 	if policy = e.retry; policy == nil && e.CLI != nil {
 		policy = t.InheritedCLIRetry(e.Project, channel)
@@ -180,4 +186,28 @@ func (t *Table) inheritedRetry(projectID, channelID ids.ID) *sched.RetryPolicy {
 		return project.directRetry
 	}
 	return t.defaultRetry
+}
+
+// LimitedProjects returns the projects that have a limit, in no fixed order.
+func (t *Table) LimitedProjects() (limited []*Project) {
+	t.mutex.RLock()
+	defer t.mutex.RUnlock()
+	for _, project := range t.contents.projects {
+		if project.Limits != (Limits{}) {
+			limited = append(limited, project)
+		}
+	}
+	return limited
+}
+
+// CLIEndpoints returns the ids of all CLI endpoints. It looks at every endpoint.
+func (t *Table) CLIEndpoints() (found []ids.ID) {
+	t.mutex.RLock()
+	defer t.mutex.RUnlock()
+	for id, endpoint := range t.contents.endpoints {
+		if endpoint.CLI != nil {
+			found = append(found, id)
+		}
+	}
+	return found
 }

@@ -194,7 +194,7 @@ func TestTableMatchesAModel(t *testing.T) {
 	random := rand.New(rand.NewPCG(1, 1))
 	table := apply(t, NewTable(), Update{Projects: []ProjectSource{projectSource(t, "")}})
 	model := map[int]EndpointSource{}
-	var lent [channels][]*Endpoint
+	var shared [channels][]*Endpoint
 	var lentLines [channels][]string
 	for step := range 3000 {
 		var update Update
@@ -218,7 +218,7 @@ func TestTableMatchesAModel(t *testing.T) {
 		apply(t, table, update)
 
 		channel := random.IntN(channels) // The others stay unread, and are edited in place.
-		if got := describe(lent[channel]); !slices.Equal(got, lentLines[channel]) {
+		if got := describe(shared[channel]); !slices.Equal(got, lentLines[channel]) {
 			t.Fatalf("step %d: a reader's list changed from %v to %v", step, lentLines[channel], got)
 		}
 		var want []string
@@ -228,8 +228,8 @@ func TestTableMatchesAModel(t *testing.T) {
 			}
 		}
 		slices.Sort(want)
-		lent[channel] = table.Subscribers(numbered(10 + channel))
-		if lentLines[channel] = describe(lent[channel]); !slices.Equal(lentLines[channel], want) {
+		shared[channel] = table.Subscribers(numbered(10 + channel))
+		if lentLines[channel] = describe(shared[channel]); !slices.Equal(lentLines[channel], want) {
 			t.Fatalf("step %d: the subscribers are %v, want %v", step, lentLines[channel], want)
 		}
 	}

@@ -31,7 +31,7 @@ func checkSecret(text string) error {
 
 func (c *checker) secrets(secrets []Secret) {
 	for _, secret := range secrets {
-		c.note(checkSecret(secret.Text))
+		c.add(checkSecret(secret.Text))
 	}
 }
 
@@ -51,7 +51,7 @@ func (p *Project) plainTarget() httpclient.TargetConfig {
 
 func (c *checker) target(source EndpointSource, project *Project) *httpclient.Target {
 	target, err := newTarget(c.sending(source, project))
-	c.note(err)
+	c.add(err)
 	return target
 }
 
@@ -133,7 +133,7 @@ func (c *checker) oauth2(message *hookwheelv1.OAuth2) *httpclient.OAuth2Config {
 	}
 }
 
-// pem keeps oversized text from being parsed.
+// pem returns nil for text that is too large, so that it is never parsed.
 func (c *checker) pem(field, text string) []byte {
 	c.size(field, text, maxPEMBytes)
 	if len(text) > maxPEMBytes {

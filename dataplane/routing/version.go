@@ -18,7 +18,7 @@ func (t *Table) ClusterVersion() ClusterVersion {
 	return max(ClusterVersion(t.version.Load()), FirstVersion)
 }
 
-// SetClusterVersion notes the version that the catalog holds.
+// SetClusterVersion notes the version that the catalog contains.
 func (t *Table) SetClusterVersion(version ClusterVersion) { t.version.Store(uint32(version)) }
 
 // WriteFormat is the cluster version as a Raft group stamps it on its entries.

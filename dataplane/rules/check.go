@@ -16,17 +16,16 @@ const (
 	checkWorkers      = 2
 )
 
-// Checks have workers of their own, so that they delay no delivery, and projects
-// take turns with them. The workers start on demand, and end when they are idle
-// or the node ends.
+// Checks have workers of their own, so that they delay no delivery, and projects take turns to use
+// them. The workers start on demand, and end when they are idle or the node ends.
 var (
-	checkPool  = transform.NewPool(checkWorkers)
-	checkTurns = filter.NewGate(checkWorkers)
+	checkPool = transform.NewPool(checkWorkers)
+	checkGate = filter.NewGate(checkWorkers)
 )
 
-// CheckFilter compiles a project's filter in a worker process, within the limits
-// of a transform's run. A Failure says why the filter cannot be saved; any other
-// error may pass. Empty is no filter.
+// CheckFilter compiles a project's filter in a worker process, within the limits of a transform's
+// run. A Failure says why the filter cannot be saved; any other error is temporary. An empty source
+// means no filter.
 func CheckFilter(ctx context.Context, project ids.ID, source string) error {
 	return check(ctx, project, source, maxFilterBytes, checkPool.CheckFilter)
 }
@@ -43,8 +42,8 @@ func check(ctx context.Context, project ids.ID, source string, maxBytes int, com
 	case len(source) > maxBytes:
 		return Failure(fmt.Sprintf("may have at most %d bytes, not %d", maxBytes, len(source)))
 	}
-	checkTurns.Enter(project)
-	defer checkTurns.Leave(project)
+	checkGate.Enter(project)
+	defer checkGate.Leave(project)
 	if err := ctx.Err(); err != nil {
 		return err
 	}

@@ -28,7 +28,7 @@ type (
 	Subject = filter.Subject
 	// Output is an event after its transform.
 	Output = transform.Output
-	// Failure is an error that is a rule's own fault.
+	// Failure is an error that the rule itself caused.
 	Failure = transform.Failure
 )
 
@@ -45,8 +45,9 @@ func Detail(err error) string {
 type Engine struct {
 	pool  *transform.Pool
 	heavy *filter.Gate
-	// Both are by endpoint, and filled on first use, so a node starts as fast with many as with none.
-	filters, standings sync.Map
+	// Both are keyed by endpoint and filled on first use, so the number of rules does not slow a
+	// node's start.
+	filters, scores sync.Map
 }
 
 type compiledFilter struct {
@@ -67,7 +68,7 @@ func (e *Engine) Close() { e.pool.Close() }
 func (e *Engine) Forget(endpoints []ids.ID) {
 	for _, endpoint := range endpoints {
 		e.filters.Delete(endpoint)
-		e.standings.Delete(endpoint)
+		e.scores.Delete(endpoint)
 	}
 }
 
@@ -76,8 +77,8 @@ func (e *Engine) NewSubject(project ids.ID, event Event) *Subject {
 	return filter.NewSubject(project, event, e.heavy)
 }
 
-// Matches reports whether an endpoint's filter is true of an event, or why there
-// is no telling. With a zero endpoint, nothing is kept.
+// Matches reports whether an endpoint's filter is true of an event, or returns why it cannot be
+// evaluated. With a zero endpoint, the compiled filter is not cached.
 func (e *Engine) Matches(endpoint ids.ID, source string, subject *Subject) (bool, error) {
 	known, _ := e.filters.Load(endpoint)
 	entry, _ := known.(*compiledFilter)
@@ -94,13 +95,20 @@ func (e *Engine) Matches(endpoint ids.ID, source string, subject *Subject) (bool
 	return compiled.Matches(subject)
 }
 
-// Transform runs an endpoint's transform. The output is nil if that skips the
-// event. An error other than a Failure may pass. With a zero endpoint, the run
-// yields to those of deliveries.
+// Transform runs an endpoint's transform. The output is nil if that skips the event. An error other
+// than a Failure is temporary. With a zero endpoint, the run has a lower priority than those of
+// deliveries.
 func (e *Engine) Transform(ctx context.Context, endpoint ids.ID, source string, event Event) (*Output, error) {
 	if endpoint.IsZero() {
 		return e.pool.Run(ctx, source, transform.Slow(), event)
 	}
-	standing, _ := e.standings.LoadOrStore(endpoint, new(transform.Standing))
-	return e.pool.Run(ctx, source, standing.(*transform.Standing), event)
+	score, _ := e.scores.LoadOrStore(endpoint, new(transform.Score))
+	return e.pool.Run(ctx, source, score.(*transform.Score), event)
 }
+
+// Verdict is a filter's result for an event, with the reason if it does not match.
+type Verdict = filter.Verdict
+
+// Judge is like Engine.Matches, but also says why an event does not match. It compiles the filter
+// each time.
+func Judge(source string, subject *Subject) (Verdict, error) { return filter.Judge(source, subject) }

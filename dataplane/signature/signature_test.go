@@ -132,7 +132,7 @@ func TestSecrets(t *testing.T) {
 	}
 }
 
-// Whatever is done to a header, it verifies only while it holds the true signature and time.
+// Whatever is done to a header, it verifies only while it contains the true signature and time.
 func FuzzVerify(f *testing.F) {
 	own, standard := sign(f, secret)
 	timestamp := strconv.FormatInt(signedAt.Unix(), 10)

@@ -14,7 +14,7 @@ import (
 // DefaultTolerance is how far a timestamp may be from now in the libraries of both schemes.
 const DefaultTolerance = 5 * time.Minute
 
-// The ways in which verifying fails. ErrStale is only ever said of a signature that matches.
+// These are the errors of verifying. ErrStale is returned only for a signature that matches.
 var (
 	ErrMalformed = errors.New("malformed signature")
 	ErrMismatch  = errors.New("no signature matches this body and secret")
@@ -38,7 +38,7 @@ func Verify(value string, body []byte, secret string, now time.Time, tolerance t
 	}
 	signer := Signer{preamble: []byte(timestamps[0] + ".")}
 	matched := matchesAny(signer.mac(NewKey(secret), body), candidates, hex.DecodeString)
-	return judge(matched, timestamps[0], now, tolerance)
+	return result(matched, timestamps[0], now, tolerance)
 }
 
 // VerifyStandard checks the values of webhook-id, webhook-timestamp and webhook-signature, as
@@ -59,7 +59,7 @@ func VerifyStandard(id, timestamp, value string, body []byte, secret string, now
 	}
 	signer := Signer{preamble: []byte(id + "." + timestamp + ".")}
 	matched := matchesAny(signer.mac(key, body), candidates, base64.StdEncoding.DecodeString)
-	return judge(matched, timestamp, now, tolerance)
+	return result(matched, timestamp, now, tolerance)
 }
 
 func matchesAny(want []byte, candidates []string, decode func(string) ([]byte, error)) bool {
@@ -71,7 +71,7 @@ func matchesAny(want []byte, candidates []string, decode func(string) ([]byte, e
 	return false
 }
 
-func judge(matched bool, timestamp string, now time.Time, tolerance time.Duration) error {
+func result(matched bool, timestamp string, now time.Time, tolerance time.Duration) error {
 	unix, err := strconv.ParseUint(timestamp, 10, 40)
 	if err != nil {
 		return fmt.Errorf("%w: the timestamp %.32q is not Unix seconds", ErrMalformed, timestamp)

@@ -8,7 +8,8 @@ import (
 	"syscall"
 )
 
-// Other systems allow no raw calls, and from these the race detector learns that a read follows its write.
+// Other systems allow no raw calls. Race builds also use these, since package syscall tells the
+// detector that a read follows its write.
 func receive(fd uintptr, p []byte) (int, error) { return call(syscall.Read, fd, p) }
 func send(fd uintptr, p []byte) (int, error)    { return call(syscall.Write, fd, p) }
 

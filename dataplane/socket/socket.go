@@ -1,9 +1,9 @@
 // Package socket reads and writes TCP connections at less cost than package net.
 // It is not for use outside Hookwheel.
 //
-// Go's sockets never block, yet net tells the scheduler of every call as if it
-// might. On a busy machine that makes threads change places thousands of times a
-// second, and on an idle one it wakes the runtime's monitor for each request.
+// Go's sockets never block, yet net tells the scheduler about every call as if it might. On a busy
+// machine that causes thousands of thread switches a second, and on an idle one it wakes the
+// runtime's monitor for each request.
 package socket
 
 import (
@@ -14,7 +14,8 @@ import (
 	"syscall"
 )
 
-// mostBytes keeps one system call short, since the scheduler cannot take its processor.
+// mostBytes keeps each system call short, since the scheduler cannot reassign the processor during
+// one.
 const mostBytes = 256 << 10
 
 // Conn is a TCP connection that takes one Read and one Write at a time.
@@ -24,7 +25,7 @@ type Conn struct {
 
 	in, out  transfer
 	question question
-	// The methods as values, made once so that no call allocates.
+	// These are method values, made once so that no call allocates.
 	tryRead, tryWrite, tryAsk func(fd uintptr) (done bool)
 	poll                      func(fd uintptr)
 }
@@ -85,7 +86,7 @@ func (c *Conn) Write(p []byte) (int, error) {
 	return c.finish("write", &c.out, c.raw.Write(c.tryWrite))
 }
 
-// finish words a transfer's error as net would.
+// finish ends a transfer, and returns its error in the form that package net gives.
 func (c *Conn) finish(operation string, t *transfer, waitErr error) (int, error) {
 	moved, err := t.moved, t.err
 	*t = transfer{}

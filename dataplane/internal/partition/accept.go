@@ -1,23 +1,21 @@
 package partition
 
 import (
-	"bytes"
-
 	"github.com/hookwheel/hookwheel/dataplane/ids"
 	"github.com/hookwheel/hookwheel/dataplane/internal/partition/keys"
 	"github.com/hookwheel/hookwheel/dataplane/internal/partition/record"
 )
 
-// accept stores an event and routes it. The receipt is nil unless the event is
-// a duplicate of another, or comes too late.
+// accept stores an event and routes it. It returns a receipt only if the event is a duplicate of
+// another, or has already expired.
 func (tx *transaction) accept(command *record.Accept) *record.Receipt {
 	project, id, event := ids.FromBytes(command.Project), ids.FromBytes(command.Id), command.Event
 	if tx.swept(event.PayloadDeadlineMs) {
-		tx.changes.WakeSweeper = true         // A wrong clock may have moved the horizon.
-		return &record.Receipt{Expired: true} // If this is a repeat, nothing is left to tell by.
+		tx.changes.WakeSweeper = true         // A wrong clock may have put the horizon in the future.
+		return &record.Receipt{Expired: true} // If the command is a repeat, the records that would show it are deleted.
 	}
 	if tx.hasEvent(project, id, event) {
-		return nil // The command is a repeat, after an unknown outcome.
+		return nil // The proposer did not learn the outcome, and has repeated the command.
 	}
 	if event.IdempotencyKey != "" {
 		if receipt := tx.claimKey(project, id, command); receipt != nil {
@@ -33,9 +31,9 @@ func (tx *transaction) accept(command *record.Accept) *record.Receipt {
 		recipient.Delivery = id.Derive(uint32(n), uint16(recipient.Partition)).Bytes()
 	}
 	tx.newEvents[id] = struct{}{}
-	tx.track(project, id, event.PayloadDeadlineMs, event.HistoryDeadlineMs)
+	tx.scheduleExpiry(project, id, event.PayloadDeadlineMs, event.HistoryDeadlineMs)
 	tx.meterAccept(project, id, command)
-	tx.noteAccept(project, id, event)
+	tx.countAccept(project, id, event)
 	if key := tx.eventKey(project, id, event); event.IdempotencyKey != "" {
 		tx.putMessage(key, event) // A duplicate may follow in this transaction.
 	} else {
@@ -85,7 +83,7 @@ func (tx *transaction) hasEvent(project, id ids.ID, event *record.Event) bool {
 	if _, found := tx.newEvents[id]; found {
 		return true
 	}
-	// Ids mostly arrive in order, which spares most events this read.
+	// Ids mostly arrive in order, so most events need no read.
 	return id.Compare(tx.highestEvent) <= 0 && tx.get(tx.eventKey(project, id, event)) != nil
 }
 
@@ -105,45 +103,4 @@ func (tx *transaction) putChunk(deadlineMS int64, event ids.ID, number int, data
 	if !tx.swept(deadlineMS) {
 		tx.setShared(keys.Chunk(tx.scratch(), deadlineMS, event, number), data)
 	}
-}
-
-// claimKey gives the event its idempotency key, or returns a receipt that
-// names the event which holds it.
-func (tx *transaction) claimKey(project, id ids.ID, command *record.Accept) *record.Receipt {
-	event := command.Event
-	receiptKey := keys.Receipt(nil, event.PayloadDeadlineMs, id)
-	receipt := new(record.Receipt)
-	if tx.getMessage(receiptKey, receipt) {
-		return receipt // A repeat of this very command is not one more duplicate.
-	}
-
-	scope := project
-	if !event.IsJob() {
-		scope = ids.FromBytes(event.Channel)
-	}
-	key := keys.With(keys.Idempotency(nil, project, event.IdempotencyKey), scope)
-	var holder record.Idempotency
-	if !tx.getMessage(key, &holder) || holder.DeadlineMs <= id.UnixMilli() || tx.swept(holder.DeadlineMs) {
-		if command.OnlyDuplicate {
-			return nil
-		}
-		if len(holder.Event) > 0 {
-			tx.eraseKeyText(key, &holder)
-		}
-		tx.putMessage(key, &record.Idempotency{Event: command.Id, DeadlineMs: event.PayloadDeadlineMs, ContentHash: command.ContentHash})
-		tx.set(keys.KeyExpiry(tx.scratch(), event.PayloadDeadlineMs, id), key)
-		return nil
-	}
-
-	tx.changes.Work.Duplicates++
-	receipt.DuplicateOf = holder.Event
-	receipt.ContentDiffers = !bytes.Equal(holder.ContentHash, command.ContentHash)
-	tx.putMessage(receiptKey, receipt)
-	tx.mark(project, id, event.PayloadDeadlineMs, false)
-	var original record.Event
-	if originalKey := tx.eventKey(project, ids.FromBytes(holder.Event), event); tx.getMessage(originalKey, &original) {
-		original.Duplicates++
-		tx.putMessage(originalKey, &original)
-	}
-	return receipt
 }

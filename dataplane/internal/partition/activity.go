@@ -11,13 +11,13 @@ import (
 	hookwheelv1 "github.com/hookwheel/hookwheel/proto/hookwheel/v1"
 )
 
-// This file counts what a commit does, twice: by project and minute in the
-// store, for statistics, and in Changes.Work, for the leader's metrics and traces.
+// Each commit's work is counted twice: by project and minute in the store, for statistics, and in
+// Changes.Work, for the leader's metrics and traces.
 
-// rememberedActivities bounds the minutes that stay in memory between commits.
-const rememberedActivities = 256
+// maxCachedActivities bounds the minutes that stay in memory between commits.
+const maxCachedActivities = 256
 
-// Work is what a commit got done. A repeated command adds nothing to it.
+// Work counts what a commit did. A repeated command adds nothing to it.
 type Work struct {
 	Events, Jobs, Duplicates int
 	// Ended counts the deliveries that ended, by status.
@@ -51,12 +51,13 @@ type openActivity struct {
 	changed bool
 }
 
-// activities holds recent minutes as they are stored, so that most commits read
-// none and write one. The zero value is ready.
+// activities caches recent minutes, so that most commits read none and write one. The zero value is
+// ready.
 type activities struct {
 	known   map[projectMinute]*openActivity
 	changed []*openActivity
-	// sweptBefore is the minute before which this transaction has deleted what the store still shows.
+	// This transaction has deleted the minutes before sweptBefore, although the store still shows
+	// them.
 	sweptBefore int64
 }
 
@@ -89,7 +90,7 @@ func (tx *transaction) readActivity(id projectMinute) *openActivity {
 	return open
 }
 
-func (tx *transaction) noteAccept(project, id ids.ID, event *record.Event) {
+func (tx *transaction) countAccept(project, id ids.ID, event *record.Event) {
 	tx.activity(project, id.UnixMilli()).Accepted++
 	if event.IsJob() {
 		tx.changes.Work.Jobs++
@@ -98,8 +99,8 @@ func (tx *transaction) noteAccept(project, id ids.ID, event *record.Event) {
 	}
 }
 
-// noteDelivery counts a new delivery, which is pending or skipped.
-func (tx *transaction) noteDelivery(d *openDelivery) {
+// countDelivery counts a new delivery, which is pending or skipped.
+func (tx *transaction) countDelivery(d *openDelivery) {
 	if d.IsPending() {
 		tx.activity(d.project, d.id.UnixMilli()).Enqueued++
 	} else {
@@ -107,8 +108,8 @@ func (tx *transaction) noteDelivery(d *openDelivery) {
 	}
 }
 
-// noteAttempt counts a delivery's last attempt, while DueMs is still the time that it was due.
-func (tx *transaction) noteAttempt(d *openDelivery, attempt *record.Attempt) {
+// countAttempt counts a delivery's last attempt. Call it before DueMs is changed for the next one.
+func (tx *transaction) countAttempt(d *openDelivery, attempt *record.Attempt) {
 	recorded := RecordedAttempt{Attempt: attempt, ID: d.id, Delivery: d.Delivery, Number: len(d.Attempts)}
 	activity := tx.activity(d.project, (attempt.StartUs+attempt.DurationUs)/1000)
 	activity.AttemptDurations = record.Histogram(activity.AttemptDurations).With(time.Duration(attempt.DurationUs) * time.Microsecond)
@@ -122,8 +123,8 @@ func (tx *transaction) noteAttempt(d *openDelivery, attempt *record.Attempt) {
 	tx.changes.Work.Attempts = append(tx.changes.Work.Attempts, recorded)
 }
 
-// noteEnd counts the end of a pending delivery, never before its start whatever the clocks say.
-func (tx *transaction) noteEnd(d *openDelivery) {
+// countEnd counts the end of a pending delivery. A wrong clock cannot put the end before the start.
+func (tx *transaction) countEnd(d *openDelivery) {
 	tx.changes.Work.Ended[d.Status]++
 	activity := tx.activity(d.project, max(d.EndMs, d.id.UnixMilli()))
 	activity.Ended++
@@ -143,12 +144,13 @@ func (tx *transaction) writeActivities() {
 	}
 	clear(a.changed)
 	a.changed, a.sweptBefore = a.changed[:0], 0
-	if len(a.known) > rememberedActivities {
+	if len(a.known) > maxCachedActivities {
 		clear(a.known)
 	}
 }
 
-// sweepActivities deletes the days before one, as if it were a transaction of its own.
+// sweepActivities deletes the activity before a day, including what this transaction has counted so
+// far.
 func (tx *transaction) sweepActivities(beforeDay uint32) {
 	if beforeDay == 0 {
 		return

@@ -37,7 +37,7 @@ type DeliveryChange struct {
 	Project, ID ids.ID
 	// Delivery is nil if an Outcome named one that no longer exists.
 	Delivery *record.Delivery
-	// Payload is the encoded payload, if the commit happened to hold all of it.
+	// Payload is the encoded payload if the commit contained all of it, and otherwise nil.
 	Payload []byte
 	// Answered says that an Outcome named the delivery, whether or not it applied.
 	Answered bool
@@ -51,7 +51,7 @@ type QueueChange struct {
 	State *record.Queue
 }
 
-// Reset forgets the changes, so that none is acted on twice.
+// Reset clears the changes, so that none is acted on twice.
 func (c *Changes) Reset() {
 	c.Events = c.Events[:0]
 	c.Work.reset()

@@ -7,42 +7,43 @@ import (
 	hookwheelv1 "github.com/hookwheel/hookwheel/proto/hookwheel/v1"
 )
 
-// openDelivery is a delivery that the transaction has read or made. Commands
-// change only the record; its index keys follow from it when it is written.
+// openDelivery is a delivery that the transaction has read or made. Commands change only the
+// record. Its index keys are derived from the record when that is written.
 type openDelivery struct {
 	*record.Delivery
 	project, id ids.ID
-	stored      place  // Where the store lists it.
-	payload     []byte // The whole encoded payload, if at hand.
+	stored      listing // These are the lists that the store has it in.
+	payload     []byte  // This is the encoded payload, if the command contained all of it.
 	answered    bool
 }
 
 type deliveryID struct{ project, id ids.ID }
 
-// place says which lists a delivery is in. The zero value is none.
-type place struct {
+// listing says which lists a delivery is in. The zero value is none.
+type listing struct {
 	fresh   bool
 	waiting bool
 	dueMS   int64 // Not 0 if it is in the due list.
 	ended   hookwheelv1.DeliveryStatus
 }
 
-func placeOf(d *record.Delivery) place {
+func listingOf(d *record.Delivery) listing {
 	switch {
 	case !d.IsPending():
-		return place{ended: d.Status}
+		return listing{ended: d.Status}
 	case !d.IsQueued():
-		return place{waiting: true}
+		return listing{waiting: true}
 	case d.DueMs == 0:
-		return place{fresh: true}
+		return listing{fresh: true}
 	default:
-		return place{waiting: true, dueMS: d.DueMs}
+		return listing{waiting: true, dueMS: d.DueMs}
 	}
 }
 
 func (d *openDelivery) queueID() QueueID { return QueueID{d.project, ids.FromBytes(d.Queue)} }
 
-// owner is the endpoint, or for a job its project: what its history is listed under.
+// owner returns what the delivery's history is listed under: its endpoint, or for a job its
+// project.
 func (d *openDelivery) owner() QueueID {
 	if d.IsJob() {
 		return QueueID{d.project, d.project}
@@ -60,29 +61,29 @@ func (tx *transaction) addDelivery(project, id ids.ID, delivery *record.Delivery
 // delivery opens a delivery for change. It is nil if the project has no such one.
 func (tx *transaction) delivery(project, id ids.ID) *openDelivery {
 	if open, found := tx.deliveries[id]; found && open.project == project {
-		if tx.gone(open.Delivery) {
+		if tx.historySwept(open.Delivery) {
 			return nil
 		}
 		return open
 	}
 	delivery := new(record.Delivery)
 	key := keys.With(keys.Deliveries(tx.scratch(), project), id)
-	if !recall(tx, &tx.memos.pending, deliveryID{project, id}, key, delivery) || tx.gone(delivery) {
+	if !readCached(tx, &tx.caches.pending, deliveryID{project, id}, key, delivery) || tx.historySwept(delivery) {
 		return nil
 	}
 	open := tx.addDelivery(project, id, delivery)
-	open.stored = placeOf(delivery)
+	open.stored = listingOf(delivery)
 	return open
 }
 
 func (tx *transaction) writeDelivery(d *openDelivery) {
 	if key, id := keys.With(keys.Deliveries(tx.scratch(), d.project), d.id), (deliveryID{d.project, d.id}); d.IsPending() {
-		remember(tx, &tx.memos.pending, id, key, d.Delivery)
+		writeCached(tx, &tx.caches.pending, id, key, d.Delivery)
 	} else {
 		tx.setMessage(key, d.Delivery)
-		tx.memos.pending.remove(id)
+		tx.caches.pending.remove(id)
 	}
-	now := placeOf(d.Delivery)
+	now := listingOf(d.Delivery)
 	if now != d.stored {
 		tx.relist(d, d.stored, now)
 	} else if !d.answered {
@@ -95,7 +96,7 @@ func (tx *transaction) writeDelivery(d *openDelivery) {
 	tx.changes.Deliveries = append(tx.changes.Deliveries, change)
 }
 
-func (tx *transaction) relist(d *openDelivery, from, to place) {
+func (tx *transaction) relist(d *openDelivery, from, to listing) {
 	queue := ids.FromBytes(d.Queue)
 	var buffer [8]byte
 	deadline := keys.WithTime(buffer[:0], d.PayloadDeadlineMs)

@@ -8,19 +8,19 @@ import (
 	"github.com/hookwheel/hookwheel/dataplane/internal/partition/record"
 )
 
-// A marker covers about a sixteenth of its records' life, within these bounds.
-// That is how long after its deadline a record can stay.
+// A marker covers about a sixteenth of its records' lifetime, within these bounds. A record can
+// stay that long after its deadline.
 const (
 	markersPerLife    = 16
 	narrowestMarkerMS = 1 << 8
 	widestMarkerMS    = 1 << 16
-	rememberedMarkers = 4096
+	maxCachedMarkers  = 4096
 )
 
 // expiry is what the machine keeps in memory for retention.
 type expiry struct {
-	horizon *record.Horizon // As stored.
-	// marked holds markers that are known to be stored, so that most events write none.
+	horizon *record.Horizon // It equals the stored one.
+	// marked contains markers that are known to be stored, so that most events write none.
 	marked map[keys.Marker]struct{}
 }
 
@@ -37,22 +37,23 @@ func (r Reader) Horizon() (*record.Horizon, error) {
 	return horizon, err
 }
 
-// swept reports whether retention has passed a deadline. Nothing would ever
-// remove a key that was written behind it.
+// swept reports whether the horizon has passed a deadline. A key with such a deadline must not be
+// written, since no sweep would remove it.
 func (tx *transaction) swept(deadlineMS int64) bool { return deadlineMS <= tx.expiry.horizon.TimeMs }
 
-// gone reports whether a delivery is retention's to delete. It may be deleted
-// already by an earlier command of this transaction, so it must not be written.
-func (tx *transaction) gone(d *record.Delivery) bool {
+// historySwept reports whether a delivery has ended and its history has expired. An earlier command
+// of this transaction may have deleted it, so it must not be written.
+func (tx *transaction) historySwept(d *record.Delivery) bool {
 	return !d.IsPending() && tx.swept(d.HistoryDeadlineMs)
 }
 
-// track leads retention to a new event or delivery.
-func (tx *transaction) track(project, id ids.ID, payloadDeadlineMS, historyDeadlineMS int64) {
-	tx.mark(project, id, payloadDeadlineMS, false)
-	tx.mark(project, id, historyDeadlineMS, true)
+// scheduleExpiry writes the markers by which the sweeper will find a new event or delivery.
+func (tx *transaction) scheduleExpiry(project, id ids.ID, payloadDeadlineMS, historyDeadlineMS int64) {
+	tx.putMarker(project, id, payloadDeadlineMS, false)
+	tx.putMarker(project, id, historyDeadlineMS, true)
 
-	// The leader may have seen nothing but expired records here, and planned to delete their range.
+	// The sweeper may have planned a range deletion that covers this id. Clearing Watched cancels
+	// the plan.
 	horizon, madeMS := tx.expiry.horizon, id.UnixMilli()
 	if slice := horizon.Watched; madeMS < slice.GetBeforeMs() && madeMS >= slice.GetFromMs() && project == ids.FromBytes(slice.GetProject()) {
 		horizon.Watched = nil
@@ -60,7 +61,7 @@ func (tx *transaction) track(project, id ids.ID, payloadDeadlineMS, historyDeadl
 	}
 }
 
-func (tx *transaction) mark(project, id ids.ID, deadlineMS int64, history bool) {
+func (tx *transaction) putMarker(project, id ids.ID, deadlineMS int64, history bool) {
 	tx.changes.noteDeadline(deadlineMS)
 	madeMS := id.UnixMilli()
 	share := min(max((deadlineMS-madeMS)/markersPerLife, narrowestMarkerMS), widestMarkerMS)
@@ -75,7 +76,7 @@ func (tx *transaction) mark(project, id ids.ID, deadlineMS int64, history bool) 
 	if _, stored := tx.expiry.marked[marker]; stored {
 		return
 	}
-	if len(tx.expiry.marked) == rememberedMarkers {
+	if len(tx.expiry.marked) == maxCachedMarkers {
 		clear(tx.expiry.marked)
 	}
 	tx.expiry.marked[marker] = struct{}{}
@@ -83,11 +84,11 @@ func (tx *transaction) mark(project, id ids.ID, deadlineMS int64, history bool) 
 	tx.changes.WakeSweeper = true
 }
 
-// sweep answers with a result that is not empty if it took effect.
+// sweep applies a sweeper's deletions. Its result is the new horizon, or empty if it had no effect.
 func (tx *transaction) sweep(command *record.Sweep) []byte {
 	horizon := tx.expiry.horizon
 	if command.Sequence != horizon.Sequence || command.Planned && horizon.Watched == nil {
-		return nil // A repeat, or a plan that a late write has spoiled.
+		return nil // The command is a repeat, or a late write has canceled its plan.
 	}
 	if command.TimeMs > horizon.TimeMs {
 		// Each range starts where the last ended: overlapping ones would slow every read.
@@ -101,8 +102,8 @@ func (tx *transaction) sweep(command *record.Sweep) []byte {
 	clear(tx.expiry.marked)
 
 	tx.sweepRejections()
-	tx.writeGoneDeliveries()
-	tx.memos.minutes, tx.memos.usages = memo[queueMinute]{}, memo[projectDay]{} // Some may be swept.
+	tx.writeSweptDeliveries()
+	tx.caches.minutes, tx.caches.usages = cache[queueMinute]{}, cache[projectDay]{} // The command may delete some of these.
 	for _, run := range command.Ranges {
 		tx.unsetRange(run.Start, run.End)
 	}
@@ -110,10 +111,10 @@ func (tx *transaction) sweep(command *record.Sweep) []byte {
 		tx.unset(key)
 	}
 	for _, key := range command.IdempotencyKeys {
-		var holder record.Idempotency
-		if tx.getMessage(key, &holder) && tx.swept(holder.DeadlineMs) {
+		var claim record.Idempotency
+		if tx.getMessage(key, &claim) && tx.swept(claim.DeadlineMs) {
 			tx.remove(key)
-			tx.eraseKeyText(key, &holder)
+			tx.eraseKeyText(key, &claim)
 		}
 	}
 	tx.sweepQueues(command)
@@ -121,11 +122,12 @@ func (tx *transaction) sweep(command *record.Sweep) []byte {
 	return encode(horizon)
 }
 
-// writeGoneDeliveries writes now what would otherwise be written after its deletion.
-func (tx *transaction) writeGoneDeliveries() {
+// writeSweptDeliveries writes the changed deliveries that a sweep may be about to delete. Writing
+// them at the end of the transaction would bring them back.
+func (tx *transaction) writeSweptDeliveries() {
 	open := tx.deliveriesInUse[:0]
 	for _, d := range tx.deliveriesInUse {
-		if tx.gone(d.Delivery) {
+		if tx.historySwept(d.Delivery) {
 			tx.writeDelivery(d)
 		} else {
 			open = append(open, d)

@@ -28,8 +28,8 @@ func addParts(message protoreflect.Message, depth int) {
 	}
 }
 
-// hollowCommands returns every kind of command with more and more of its parts.
-func hollowCommands() (commands []*record.Command) {
+// emptyCommands returns every kind of command with more and more of its parts.
+func emptyCommands() (commands []*record.Command) {
 	kinds := new(record.Command).ProtoReflect().Descriptor().Fields()
 	for i := range kinds.Len() {
 		for depth := range 3 {
@@ -62,7 +62,7 @@ func writesOf(db *pebble.DB, encoded ...[]byte) (map[string]string, error) {
 	}
 }
 
-// Whatever a log holds, no replica panics, and either all refuse it or all write the same.
+// Whatever a log contains, no replica panics, and either all refuse it or all write the same.
 func FuzzCommands(f *testing.F) {
 	db, err := pebble.Open("", &pebble.Options{FS: vfs.NewMem(), DisableWAL: true})
 	if err != nil {
@@ -75,7 +75,7 @@ func FuzzCommands(f *testing.F) {
 			&record.Recipient{Queue: endpointID(0).Bytes(), Lane: []byte{1}}, &record.Recipient{Queue: endpointID(1).Bytes(), Partition: 1})
 	}
 	first, delivery := accept(event).Encode(), event.Derive(0, 0)
-	for _, seed := range append(hollowCommands(), accept(event.Derive(9, 0)), outcomeCommand(delivery, 1, pending), outcomeCommand(delivery, 1, dead)) {
+	for _, seed := range append(emptyCommands(), accept(event.Derive(9, 0)), outcomeCommand(delivery, 1, pending), outcomeCommand(delivery, 1, dead)) {
 		f.Add(seed.Encode(), cancelCommand(delivery).Encode())
 	}
 	f.Fuzz(func(t *testing.T, second, third []byte) {

@@ -12,8 +12,8 @@ func (tx *transaction) setLease(command *record.SetLease) {
 	}
 }
 
-// recordCustody leaves held deliveries in their queue's lists, so that expiry,
-// canceling and another listener all find them there.
+// recordCustody notes which deliveries a listener has received. They stay in their queue's lists,
+// so that expiry, canceling and another listener all find them there.
 func (tx *transaction) recordCustody(command *record.Custody) {
 	project := ids.FromBytes(command.Project)
 	for _, id := range command.Kept {

@@ -22,8 +22,8 @@ import (
 
 // Machine applies one replica's log. It is not safe for concurrent use.
 type Machine struct {
-	// Following says that nobody keeps the records in Changes, so they may point
-	// into the log entry. On a leader, a delivery that hangs would pin all of it.
+	// Following is set on a follower. Nobody keeps the records in Changes there, so they may point
+	// into the log entry. On a leader, one slow delivery would keep the whole entry in memory.
 	Following bool
 
 	tx transaction
@@ -39,12 +39,12 @@ func NewMachine(number uint16) *Machine {
 		queues:     map[QueueID]*record.Queue{},
 		minutes:    map[queueMinute]*record.Minute{},
 		usages:     map[projectDay]*record.Usage{},
-		rejections: newRejectionShelf(),
+		rejections: newRejectionBuffer(),
 		expiry:     expiry{horizon: new(record.Horizon), marked: map[keys.Marker]struct{}{}},
 	}}
 }
 
-// Load reads the little that the machine keeps in memory.
+// Load reads the state that the machine keeps in memory.
 func (m *Machine) Load(state pebble.Reader, _ uint64) error {
 	if err := m.tx.expiry.load(Reader{state}); err != nil {
 		return err
@@ -52,7 +52,7 @@ func (m *Machine) Load(state pebble.Reader, _ uint64) error {
 	if err := m.tx.loadRejections(Reader{state}); err != nil {
 		return err
 	}
-	m.tx.activities, m.tx.memos = activities{}, memos{}
+	m.tx.activities, m.tx.caches = activities{}, caches{}
 	m.tx.highestEvent = ids.ID{}
 	_, err := Reader{state}.Value(keys.HighestEvent(nil), func(value []byte) error {
 		m.tx.highestEvent = ids.FromBytes(value)
@@ -88,7 +88,8 @@ func (m *Machine) Apply(state pebble.Reader, batch *pebble.Batch, commands []raf
 // Changes returns what the last Apply did. It is valid until the next one.
 func (m *Machine) Changes() *Changes { return &m.tx.changes }
 
-// Skipping a command would make this replica differ from the others for good.
+// An unknown command stops the replica. Skipping it would make this replica differ from the others
+// permanently.
 var errUnknownCommand = errors.New("the command is from a newer version of Hookwheel; upgrade this node")
 
 var errIncompleteCommand = errors.New("the command lacks a part that it needs, so the log is damaged")
@@ -104,7 +105,7 @@ func (tx *transaction) apply(command *record.Command) (result []byte) {
 	case *record.Command_Chunk:
 		chunk := kind.Chunk
 		tx.putChunk(chunk.PayloadDeadlineMs, ids.FromBytes(chunk.Event), int(chunk.Number), chunk.Data)
-		tx.mark(ids.ID{}, ids.FromBytes(chunk.Event), chunk.PayloadDeadlineMs, false) // Its event may never come.
+		tx.putMarker(ids.ID{}, ids.FromBytes(chunk.Event), chunk.PayloadDeadlineMs, false) // Its event may never come.
 	case *record.Command_Sweep:
 		return tx.sweep(kind.Sweep)
 	case *record.Command_Enqueue:

@@ -13,7 +13,7 @@ import (
 	"github.com/hookwheel/hookwheel/raftlog"
 )
 
-func TestAKeyIsHeldUntilItsPayloadExpires(t *testing.T) {
+func TestAKeyIsTakenUntilItsPayloadExpires(t *testing.T) {
 	replica := newTestReplica(t, 0)
 	var generator ids.Generator
 	submit := func(command *record.Command) *record.Receipt {
@@ -45,7 +45,7 @@ func TestAKeyIsHeldUntilItsPayloadExpires(t *testing.T) {
 		t.Fatalf("another channel's key is taken: %v", receipt)
 	}
 	if receipt := submit(acceptCommand(generator.New(epoch.Add(time.Hour), 0), "k", "a")); len(receipt.DuplicateOf) > 0 {
-		t.Fatalf("the key is still held at its deadline: %v", receipt)
+		t.Fatalf("the key is still taken at its deadline: %v", receipt)
 	}
 }
 

@@ -126,9 +126,9 @@ func (w *world) attempt() {
 	command := outcomeCommand(model.id, model.attempts, model.status)
 	if model.status == dead && w.random.IntN(2) == 0 {
 		endpoint := 3 + w.random.IntN(3)
-		standIn := &modelDelivery{id: w.ids.New(w.now, uint16(endpoint%3)), queue: endpointID(endpoint), payload: model.payload, status: pending}
-		command.GetOutcome().Failover = &record.Recipient{Queue: standIn.queue[:], Partition: uint32(endpoint % 3), Delivery: standIn.id[:]}
-		w.deliveries = append(w.deliveries, standIn)
+		failover := &modelDelivery{id: w.ids.New(w.now, uint16(endpoint%3)), queue: endpointID(endpoint), payload: model.payload, status: pending}
+		command.GetOutcome().Failover = &record.Recipient{Queue: failover.queue[:], Partition: uint32(endpoint % 3), Delivery: failover.id[:]}
+		w.deliveries = append(w.deliveries, failover)
 	}
 	w.partitions[model.id.Partition()].apply(command)
 }
@@ -151,7 +151,7 @@ func (w *world) handOffSome() {
 	w.handOff(w.partitions[w.random.IntN(3)], w.partitions[w.random.IntN(3)], 1+w.random.IntN(20), w.random.IntN(3) > 0)
 }
 
-// handOff does a courier's work. Without confirm, the answer is lost.
+// handOff does a forwarder's work. Without confirm, the answer is lost.
 func (w *world) handOff(source, target *testReplica, most int, confirm bool) {
 	batch := &record.Handoffs{Source: uint32(source.number)}
 	must(w.t, source.Scan(keys.Handoff(nil, target.number, 0), keys.Handoff(nil, target.number, math.MaxUint64), func(key, value []byte) (bool, error) {

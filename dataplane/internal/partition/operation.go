@@ -65,7 +65,7 @@ func (tx *transaction) dropMatches(operation ids.ID) {
 	tx.unsetRange(matches, keys.End(matches))
 }
 
-// resend gets a replay's delivery made, here or by hand-off.
+// resend makes a replay's delivery in this partition, or hands it off.
 func (tx *transaction) resend(work *record.Enqueue, progress *record.Progress) {
 	if tx.swept(work.Template.PayloadDeadlineMs) {
 		progress.Counts.Expired++
@@ -95,8 +95,8 @@ func (tx *transaction) receiveReplayed(work *record.Enqueue) {
 	tx.putProgress(work.Template.Replay, progress)
 }
 
-// makeReplayed runs in the target's partition, which alone sees every match
-// that shares an event and a target.
+// makeReplayed runs in the target's partition, the only one that sees all matches with the same
+// event and target.
 func (tx *transaction) makeReplayed(work *record.Enqueue, counts *record.Counts) {
 	template, recipient := work.Template, work.Recipients[0]
 	project, event, replay := ids.FromBytes(work.Project), ids.FromBytes(template.Event), ids.FromBytes(template.Replay)
@@ -118,7 +118,8 @@ func (tx *transaction) makeReplayed(work *record.Enqueue, counts *record.Counts)
 	}
 }
 
-// finishOperation commits the ending with its notification, which is so made once.
+// finishOperation commits an operation's ending together with its notification, so that exactly one
+// is sent.
 func (tx *transaction) finishOperation(command *record.Finish) {
 	progress := tx.progress(command.Operation)
 	if progress.Ending != nil || !progress.Cursor.IsFinal() {

@@ -27,7 +27,7 @@ func (tx *transaction) receive(handoffs *record.Handoffs) *record.Inbox {
 	key := keys.Inbox(nil, uint16(handoffs.Source))
 	inbox := new(record.Inbox)
 	tx.getMessage(key, inbox)
-	realign(inbox, handoffs)
+	realignInbox(inbox, handoffs)
 	for i, command := range handoffs.Commands {
 		if handoffs.First+uint64(i) == inbox.Applied+1 {
 			tx.apply(command)
@@ -48,4 +48,34 @@ func (tx *transaction) confirm(command *record.Confirm) {
 		tx.unsetOnce(keys.Handoff(tx.scratch(), target, outbox.Confirmed))
 	}
 	tx.putMessage(key, &outbox)
+}
+
+// A partition that is recovered from a minority may have lost the end of its log, while other
+// partitions remember the hand-offs in it. The counts at the two ends would then disagree
+// permanently: new records would be taken for repeats, or would wait for ones that no longer exist.
+
+// rewind starts a new epoch in each outbox, which notes the first number that may be used a second
+// time.
+func (tx *transaction) rewind(command *record.Rewind) {
+	for target := range uint16(command.Partitions) {
+		key := keys.Outbox(nil, target)
+		var outbox record.Outbox
+		if tx.getMessage(key, &outbox); outbox.Epoch != command.Epoch {
+			outbox.Epoch, outbox.EpochStart = command.Epoch, outbox.Written+1
+			tx.putMessage(key, &outbox)
+		}
+	}
+}
+
+// realignInbox corrects an inbox's count after either end has been recovered. Otherwise it changes
+// nothing.
+func realignInbox(inbox *record.Inbox, handoffs *record.Handoffs) {
+	if handoffs.Epoch != inbox.Epoch && handoffs.Epoch != 0 {
+		inbox.Epoch, inbox.Applied = handoffs.Epoch, min(inbox.Applied, handoffs.EpochStart-1)
+	}
+	// A source skips only records that this partition has confirmed, so the gap was applied before
+	// a recovery.
+	if handoffs.First > inbox.Applied+1 {
+		inbox.Applied = handoffs.First - 1
+	}
 }

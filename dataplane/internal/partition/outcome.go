@@ -18,7 +18,7 @@ func (tx *transaction) recordOutcome(outcome *record.Outcome) {
 	}
 	d.answered = true
 	if int(outcome.Number) != len(d.Attempts)+1 {
-		return // A repeat, or a deposed leader's attempt.
+		return // The command is a repeat, or comes from an earlier leader.
 	}
 	if attempt := outcome.Attempt; attempt != nil {
 		d.Attempts = append(d.Attempts, attempt)
@@ -27,9 +27,9 @@ func (tx *transaction) recordOutcome(outcome *record.Outcome) {
 			tx.setShared(keys.Details(tx.scratch(), d.PayloadDeadlineMs, id, len(d.Attempts)), outcome.Details)
 		}
 		tx.meterAttempt(project, outcome)
-		tx.noteAttempt(d, attempt)
+		tx.countAttempt(d, attempt)
 		if !d.IsJob() {
-			tx.countAttempt(d.queueID(), attempt, !outcome.Notification)
+			tx.updateHealth(d.queueID(), attempt, !outcome.Notification)
 		}
 	}
 	switch {
@@ -45,7 +45,7 @@ func (tx *transaction) recordOutcome(outcome *record.Outcome) {
 	}
 }
 
-// failOver commits with the death that causes it, so it happens exactly once.
+// failOver runs in the same commit that ends the dead delivery, so it happens exactly once.
 func (tx *transaction) failOver(dead *openDelivery, outcome *record.Outcome) {
 	dead.Failover = outcome.Failover.Delivery
 	tx.resolve(dead.project, dead.id, outcome.Failover)
@@ -72,7 +72,7 @@ func (tx *transaction) endAll(command *record.End) (ended uint64) {
 
 func (tx *transaction) end(d *openDelivery, status hookwheelv1.DeliveryStatus, reason hookwheelv1.StatusReason, timeMS int64, reportable bool) {
 	d.Status, d.Reason, d.EndMs, d.DueMs = status, reason, timeMS, 0
-	tx.noteEnd(d)
+	tx.countEnd(d)
 	if len(d.Lane) > 0 {
 		tx.leaveLane(d)
 	}

@@ -18,7 +18,7 @@ func (tx *transaction) queue(id QueueID) *record.Queue {
 	queue := tx.queues[id]
 	if queue == nil {
 		queue = new(record.Queue)
-		recall(tx, &tx.memos.queues, id, keys.With(keys.Queues(tx.scratch(), id.Project), id.Queue), queue)
+		readCached(tx, &tx.caches.queues, id, keys.With(keys.Queues(tx.scratch(), id.Project), id.Queue), queue)
 		tx.queues[id] = queue
 	}
 	return queue
@@ -28,16 +28,16 @@ func (tx *transaction) writeQueues() {
 	for id, queue := range tx.queues {
 		if key := keys.With(keys.Queues(tx.scratch(), id.Project), id.Queue); queue.SizeVT() == 0 {
 			tx.unset(key)
-			tx.memos.queues.remove(id)
+			tx.caches.queues.remove(id)
 		} else {
-			remember(tx, &tx.memos.queues, id, key, queue)
+			writeCached(tx, &tx.caches.queues, id, key, queue)
 		}
 		tx.changes.Queues = append(tx.changes.Queues, QueueChange{ID: id, State: queue})
 	}
 }
 
-// countAttempt keeps an endpoint's health and statistics.
-func (tx *transaction) countAttempt(id QueueID, attempt *record.Attempt, reportable bool) {
+// updateHealth counts an attempt in its endpoint's health and statistics.
+func (tx *transaction) updateHealth(id QueueID, attempt *record.Attempt, reportable bool) {
 	queue := tx.queue(id)
 	queue.Streak = queue.Streak.After(attempt, reportable)
 	queue.LastStartUs = max(queue.LastStartUs, attempt.StartUs)
@@ -56,7 +56,7 @@ func (tx *transaction) minute(id queueMinute) *record.Minute {
 	minute := tx.minutes[id]
 	if minute == nil {
 		minute = new(record.Minute)
-		recall(tx, &tx.memos.minutes, id, keys.Minute(tx.scratch(), id.Project, id.Queue, id.unixMinute), minute)
+		readCached(tx, &tx.caches.minutes, id, keys.Minute(tx.scratch(), id.Project, id.Queue, id.unixMinute), minute)
 		tx.minutes[id] = minute
 	}
 	return minute
@@ -64,7 +64,7 @@ func (tx *transaction) minute(id queueMinute) *record.Minute {
 
 func (tx *transaction) writeMinutes() {
 	for id, minute := range tx.minutes {
-		remember(tx, &tx.memos.minutes, id, keys.Minute(tx.scratch(), id.Project, id.Queue, id.unixMinute), minute)
+		writeCached(tx, &tx.caches.minutes, id, keys.Minute(tx.scratch(), id.Project, id.Queue, id.unixMinute), minute)
 	}
 }
 

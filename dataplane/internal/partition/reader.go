@@ -1,7 +1,10 @@
 package partition
 
 import (
+	"bytes"
+	"cmp"
 	"errors"
+	"io"
 
 	"github.com/cockroachdb/pebble/v2"
 
@@ -10,8 +13,8 @@ import (
 	"github.com/hookwheel/hookwheel/dataplane/internal/partition/record"
 )
 
-// Reader reads a partition's records. What it returns is the caller's to keep,
-// and a record that does not exist is nil.
+// Reader reads a partition's records. The caller may keep what it returns. A record that does not
+// exist is returned as nil.
 type Reader struct{ Store pebble.Reader }
 
 // Value calls use with a key's value, which is valid only during the call.
@@ -36,13 +39,23 @@ func (r Reader) Message(key []byte, message Message) (found bool, err error) {
 
 // Scan visits the keys from start up to but not including end, in order, until
 // visit returns false. Its arguments are valid only during the call.
-func (r Reader) Scan(start, end []byte, visit func(key, value []byte) (more bool, err error)) (err error) {
+func (r Reader) Scan(start, end []byte, visit func(key, value []byte) (more bool, err error)) error {
+	return r.scan(start, end, (*pebble.Iterator).Next, visit)
+}
+
+// ScanCounters is Scan for keys that every commit writes again. It jumps over their old
+// versions, where Scan would step through them all.
+func (r Reader) ScanCounters(start, end []byte, visit func(key, value []byte) error) error {
+	return r.scan(start, end, (*pebble.Iterator).NextPrefix, func(key, value []byte) (bool, error) { return true, visit(key, value) })
+}
+
+func (r Reader) scan(start, end []byte, next func(*pebble.Iterator) bool, visit func(key, value []byte) (more bool, err error)) (err error) {
 	iterator, err := r.Store.NewIter(&pebble.IterOptions{LowerBound: start, UpperBound: end})
 	if err != nil {
 		return err
 	}
 	defer func() { err = errors.Join(err, iterator.Close()) }()
-	for valid := iterator.First(); valid; valid = iterator.Next() {
+	for valid := iterator.First(); valid; valid = next(iterator) {
 		value, err := iterator.ValueAndErr()
 		if err != nil {
 			return err
@@ -95,4 +108,32 @@ func (r Reader) Queues(prefix []byte, visit func(QueueID, *record.Queue)) error 
 		visit(QueueID{Project: keys.Project(key), Queue: keys.LastID(key)}, state)
 		return true, nil
 	})
+}
+
+// Neighbors calls read with a Reader for about count keys that lie close together and are read in
+// order. That Reader moves one iterator from key to key, which is faster than separate look-ups.
+func (r Reader) Neighbors(count int, read func(Reader) error) error {
+	const minKeysForIterator = 8
+	if count < minKeysForIterator {
+		return read(r)
+	}
+	iterator, err := r.Store.NewIter(nil)
+	if err != nil {
+		return err
+	}
+	return errors.Join(read(Reader{&iteratorReader{r.Store, iterator}}), iterator.Close())
+}
+
+type iteratorReader struct {
+	pebble.Reader
+	iterator *pebble.Iterator
+}
+
+// Get implements pebble.Reader. The value is valid until the next call.
+func (s *iteratorReader) Get(key []byte) ([]byte, io.Closer, error) {
+	if !s.iterator.SeekGE(key) || !bytes.Equal(s.iterator.Key(), key) {
+		return nil, nil, cmp.Or(s.iterator.Error(), pebble.ErrNotFound)
+	}
+	value, err := s.iterator.ValueAndErr()
+	return value, io.NopCloser(nil), err
 }

@@ -9,7 +9,8 @@ import (
 	"github.com/hookwheel/hookwheel/dataplane/internal/partition/record"
 )
 
-// How many rejections are kept. Replicas must agree, so these are part of the stored format.
+// These limit the rejections that are kept. Replicas must agree on them, so they are part of the
+// stored format.
 const (
 	channelRejections       = 1000
 	channelRejectionBytes   = 32 << 20
@@ -17,8 +18,8 @@ const (
 	partitionRejectionBytes = 128 << 20
 )
 
-// keptRejection is what it takes to delete a stored rejection. The machine has
-// one in memory for each, since it cannot scan for the oldest.
+// keptRejection is what the machine needs in order to delete a stored rejection. It keeps one in
+// memory for each, since it cannot scan for the oldest.
 type keptRejection struct {
 	deadlineMS int64
 	chunks     int
@@ -26,7 +27,7 @@ type keptRejection struct {
 
 type rejectionItem = fairbuffer.Item[keptRejection]
 
-func newRejectionShelf() *fairbuffer.Buffer[keptRejection] {
+func newRejectionBuffer() *fairbuffer.Buffer[keptRejection] {
 	return fairbuffer.New[keptRejection](
 		fairbuffer.Size{Count: channelRejections, Bytes: channelRejectionBytes},
 		fairbuffer.Size{Count: partitionRejections, Bytes: partitionRejectionBytes})
@@ -43,7 +44,7 @@ func itemOf(r *record.Rejection) rejectionItem {
 func rejectionKey(channel, id ids.ID) []byte { return keys.With(keys.Rejections(nil, channel), id) }
 
 func (tx *transaction) loadRejections(state Reader) error {
-	tx.rejections = newRejectionShelf()
+	tx.rejections = newRejectionBuffer()
 	all := keys.AllRejections(nil)
 	return state.Scan(all, keys.End(all), func(_, value []byte) (bool, error) {
 		var r record.Rejection
@@ -67,7 +68,7 @@ func (tx *transaction) keepRejection(r *record.Rejection) {
 	}
 	r.Request.Body = nil
 	tx.putMessage(key, r)
-	tx.mark(ids.ID{}, item.ID, r.DeadlineMs, false)
+	tx.putMarker(ids.ID{}, item.ID, r.DeadlineMs, false)
 	tx.rejections.Put(item, func(evicted rejectionItem) {
 		tx.remove(rejectionKey(evicted.Owner, evicted.ID))
 		for number := range evicted.Value.chunks {
@@ -76,7 +77,7 @@ func (tx *transaction) keepRejection(r *record.Rejection) {
 	})
 }
 
-// sweepRejections leaves their bodies to go with all other payloads.
+// sweepRejections deletes the expired rejections. Their bodies are deleted with all other payloads.
 func (tx *transaction) sweepRejections() {
 	tx.rejections.RemoveFunc(func(item rejectionItem) bool {
 		expired := tx.swept(item.Value.deadlineMS)

@@ -24,13 +24,13 @@ func (r Replica) Read(read func(Reader) error) error {
 	return r.Group.View(func(state pebble.Reader) error { return read(Reader{state}) })
 }
 
-// Submit has a leader's command ride a later commit. It does not wait, and
-// keeps trying for as long as the leadership, which is ctx, lasts.
+// Submit adds a leader's command to a later commit. It does not wait, and retries until ctx ends.
+// The context must be that of the leadership.
 func (r Replica) Submit(ctx context.Context, command *record.Command) {
 	r.submit(ctx, command.Encode(), nil)
 }
 
-// Commit is Submit that waits. It fails only when ctx ends.
+// Commit is like Submit, but waits for the commit. It fails only when ctx ends.
 func (r Replica) Commit(ctx context.Context, command *record.Command) error {
 	committed := make(chan struct{})
 	r.submit(ctx, command.Encode(), committed)
@@ -42,7 +42,7 @@ func (r Replica) Commit(ctx context.Context, command *record.Command) error {
 	}
 }
 
-// Execute commits a leader's command, once, and returns its result.
+// Execute commits a leader's command and returns its result. It does not retry.
 func (r Replica) Execute(ctx context.Context, command *record.Command) ([]byte, error) {
 	type answer struct {
 		result []byte

@@ -15,7 +15,7 @@ import (
 // other events commit between its batches.
 const FanOutBatch = 256
 
-// route gets a delivery made for each recipient, here or by hand-off. The
+// route makes a delivery for each recipient in this partition, and hands off the others. The
 // payload is already stored in this partition.
 func (tx *transaction) route(work *record.Enqueue) {
 	var handedOff map[uint16][]*record.Recipient
@@ -76,7 +76,7 @@ func (tx *transaction) enqueueHandedOff(work *record.Enqueue) {
 
 func (tx *transaction) makeDelivery(work *record.Enqueue, recipient *record.Recipient) {
 	delivery := tx.addDelivery(ids.FromBytes(work.Project), ids.FromBytes(recipient.Delivery), work.Template.CopyOfEvent())
-	tx.track(delivery.project, delivery.id, delivery.PayloadDeadlineMs, delivery.HistoryDeadlineMs)
+	tx.scheduleExpiry(delivery.project, delivery.id, delivery.PayloadDeadlineMs, delivery.HistoryDeadlineMs)
 	delivery.Queue, delivery.Ephemeral = recipient.Queue, recipient.Ephemeral
 	delivery.FailoverOf, delivery.AfterReplay = work.Template.FailoverOf, work.Template.AfterReplay
 	delivery.Replay, delivery.ReplayOf = work.Template.Replay, work.Template.ReplayOf
@@ -86,7 +86,7 @@ func (tx *transaction) makeDelivery(work *record.Enqueue, recipient *record.Reci
 	if recipient.Skip != hookwheelv1.StatusReason_STATUS_REASON_UNSPECIFIED {
 		delivery.Status, delivery.Reason = hookwheelv1.DeliveryStatus_DELIVERY_STATUS_SKIPPED, recipient.Skip
 		delivery.Detail, delivery.EndMs = recipient.SkipDetail, delivery.id.UnixMilli()
-		tx.noteDelivery(delivery)
+		tx.countDelivery(delivery)
 		return
 	}
 
@@ -97,7 +97,7 @@ func (tx *transaction) makeDelivery(work *record.Enqueue, recipient *record.Reci
 	queue := tx.queue(delivery.queueID())
 	queue.Jobs = delivery.IsJob()
 	queue.Pending++
-	tx.noteDelivery(delivery)
+	tx.countDelivery(delivery)
 	queue.CatalogIndex = max(queue.CatalogIndex, work.CatalogIndex)
 	if len(recipient.Lane) > 0 {
 		tx.joinLane(delivery, recipient.Lane)

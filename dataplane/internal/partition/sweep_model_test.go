@@ -162,9 +162,9 @@ func (w *sweptWorld) answer() {
 	command.GetOutcome().TrafficBytes = 1000
 	if stored.IsPending() {
 		if model.status = status; status == dead {
-			standIn := w.ids.New(w.clock.Now(), 1)
-			command.GetOutcome().Failover = &record.Recipient{Queue: endpointID(4).Bytes(), Partition: 1, Delivery: standIn[:]}
-			w.expect(standIn, w.deadlines[model.id])
+			failover := w.ids.New(w.clock.Now(), 1)
+			command.GetOutcome().Failover = &record.Recipient{Queue: endpointID(4).Bytes(), Partition: 1, Delivery: failover[:]}
+			w.expect(failover, w.deadlines[model.id])
 		}
 	}
 	replica.apply(command)
@@ -251,7 +251,7 @@ func (w *sweptWorld) checkListsOfStored(replica *testReplica) {
 			must(w.t, d.UnmarshalVT([]byte(value)))
 			queue := ids.FromBytes(d.Queue)
 			counts[fmt.Sprint(queue, d.Status)]++
-			switch at := placeOf(d); {
+			switch at := listingOf(d); {
 			case at.fresh:
 				list(keys.Fresh(nil, project, queue))
 			case at.waiting:

@@ -19,21 +19,21 @@ type Message interface {
 // transaction is one call of Apply. Its maps let a command see what earlier
 // ones wrote, and let a record that many commands touch be written once.
 //
-// Any error stops the replica, so the first is kept in err and the steps do not
-// pass errors around. Nothing is committed once it is set.
+// Any error stops the replica, so the first one is kept in err instead of being returned from each
+// step. Nothing is committed once it is set.
 type transaction struct {
 	partition uint16
 	state     Reader
 	writes    writes
-	memos     memos
+	caches    caches
 	err       error
-	key       []byte // Scratch space; a write copies its key.
+	key       []byte // This is scratch space; a write copies its key.
 
-	highestEvent    ids.ID // In the store, not counting newEvents.
+	highestEvent    ids.ID // This is the highest in the store, not counting newEvents.
 	newEvents       map[ids.ID]struct{}
-	raw             map[string][]byte // Values of rarely used keys; nil is a deletion.
+	raw             map[string][]byte // These are the writes of put and remove; nil is a deletion.
 	deliveries      map[ids.ID]*openDelivery
-	deliveriesInUse []*openDelivery // In order, so that the leader hears of them in order.
+	deliveriesInUse []*openDelivery // These are in order of first use, which is their order in Changes.
 	queues          map[QueueID]*record.Queue
 	minutes         map[queueMinute]*record.Minute
 	usages          map[projectDay]*record.Usage
@@ -106,8 +106,8 @@ func (tx *transaction) unset(key []byte) { tx.writes.add(deleteKey, key, nil) }
 
 func (tx *transaction) unsetRange(start, end []byte) { tx.fail(tx.writes.deleteRange(start, end)) }
 
-// unsetOnce deletes a key that is set only once in its life. The two cancel
-// out when they meet, and leave no tombstone for queue scans to walk over.
+// unsetOnce deletes a key that is set only once in its life. Pebble then drops the key and its
+// deletion together, which leaves no tombstone to slow the scans of a queue.
 func (tx *transaction) unsetOnce(key []byte) { tx.writes.add(deleteKeyOnce, key, nil) }
 
 // get reads a key that is written with put and remove. It is nil if absent.

@@ -9,15 +9,15 @@ import (
 	hookwheelv1 "github.com/hookwheel/hookwheel/proto/hookwheel/v1"
 )
 
-// Whether a dead delivery has a successor is kept beside it, in lists that it
-// joins on its death and leaves at most once. A replay never writes the record.
+// A dead delivery is unresolved until a replay or failover follows it. That is stored in separate
+// lists, which it joins when it dies and leaves at most once, so a replay never writes its record.
 
-// IsUnresolved reports whether a delivery is dead, and no other has followed it but a skipped one.
+// IsUnresolved reports whether a delivery is dead and has no successor other than a skipped one.
 func (r Reader) IsUnresolved(project, id ids.ID) (bool, error) {
 	return r.Value(keys.With(keys.Unresolved(nil, project), id), func([]byte) error { return nil })
 }
 
-// Death is whom an unresolved dead letter is counted for, and under which cause.
+// Death is the owner and the cause that an unresolved dead letter is counted under.
 type Death struct {
 	Owner ids.ID
 	Cause record.CauseCode
@@ -29,7 +29,7 @@ func decodeDeath(value []byte) Death {
 	return Death{ids.ID(value), record.CauseCode(binary.BigEndian.Uint32(value[ids.Size:]))}
 }
 
-// Unresolved returns how a delivery is counted, or nil unless IsUnresolved.
+// Unresolved returns how a delivery is counted, or nil if it is not an unresolved dead letter.
 func (r Reader) Unresolved(project, id ids.ID) (death *Death, err error) {
 	_, err = r.Value(keys.With(keys.Unresolved(nil, project), id), func(value []byte) error {
 		death = new(decodeDeath(value))

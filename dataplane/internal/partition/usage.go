@@ -18,7 +18,7 @@ func (tx *transaction) usage(project ids.ID, timeMS int64) *record.Usage {
 	usage := tx.usages[id]
 	if usage == nil {
 		usage = new(record.Usage)
-		recall(tx, &tx.memos.usages, id, keys.Usage(tx.scratch(), project, id.day), usage)
+		readCached(tx, &tx.caches.usages, id, keys.Usage(tx.scratch(), project, id.day), usage)
 		tx.usages[id] = usage
 	}
 	return usage
@@ -43,7 +43,7 @@ func (tx *transaction) meterAttempt(project ids.ID, outcome *record.Outcome) {
 
 func (tx *transaction) writeUsage() {
 	for id, usage := range tx.usages {
-		remember(tx, &tx.memos.usages, id, keys.Usage(tx.scratch(), id.project, id.day), usage)
+		writeCached(tx, &tx.caches.usages, id, keys.Usage(tx.scratch(), id.project, id.day), usage)
 	}
 	clear(tx.usages)
 }

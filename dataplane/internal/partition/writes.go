@@ -8,8 +8,8 @@ import (
 	"github.com/cockroachdb/pebble/v2"
 )
 
-// retainedWriteBytes is the most scratch space that outlives a transaction.
-const retainedWriteBytes = 1 << 20
+// maxScratchBytes is the most scratch space that outlives a transaction.
+const maxScratchBytes = 1 << 20
 
 // The kinds of write.
 const (
@@ -23,7 +23,7 @@ const (
 type writes struct {
 	batch  *pebble.Batch
 	byKind [256][]write
-	space  []byte // Holds the keys, and the values that were made here.
+	space  []byte // It contains the keys, and the values that were made here.
 }
 
 type write struct {
@@ -66,7 +66,7 @@ func (w *writes) drain() (err error) {
 		clear(list)
 		w.byKind[first] = list[:0]
 	}
-	if w.space = w.space[:0]; cap(w.space) > retainedWriteBytes {
+	if w.space = w.space[:0]; cap(w.space) > maxScratchBytes {
 		w.space = nil
 	}
 	return err

@@ -12,8 +12,9 @@ import (
 	"github.com/hookwheel/hookwheel/dataplane/routing"
 )
 
-// longestWait keeps senders coming back, since an admin may raise the limit.
-const longestWait = time.Hour
+// maxRetryAfter bounds the wait that senders are told, since an admin may raise the limit at any
+// time.
+const maxRetryAfter = time.Hour
 
 type totals struct{ submissions, traffic int64 }
 
@@ -21,7 +22,7 @@ func (t totals) plus(other totals) totals {
 	return totals{t.submissions + other.submissions, t.traffic + other.traffic}
 }
 
-// Account is what one node knows of a project's month. A nil one admits everything.
+// Account is one node's view of a project's usage this month. A nil account admits everything.
 type Account struct {
 	clock clock.Clock
 
@@ -29,16 +30,18 @@ type Account struct {
 	limits               routing.Limits
 	monthStart, monthEnd time.Time
 	byPartition          map[uint16]totals
-	counted              totals // Their sum.
-	// expected adds what this node admits, and is raised to counted when that is
-	// higher. So nothing that is in both is counted twice.
+	counted              totals // This is the sum of byPartition.
+	// expected is increased by what this node admits, and is raised to counted when that is higher.
+	// A submission that is in both is therefore counted once.
 	expected totals
 
-	// A token bucket that holds one second's worth, and can be in debt.
+	// The rate limit is a token bucket with room for one second of submissions. It can go below
+	// zero.
 	tokens   float64
 	filledAt time.Time
-	// spilled is what did not fit in it since the last charge, and was there for other nodes to use.
-	spilled float64
+	// overflow is the tokens that did not fit in the bucket since the last charge. Other nodes may
+	// have used them.
+	overflow float64
 }
 
 func (a *Account) burst() float64 { return max(a.limits.IngestPerSecond, 1) }
@@ -61,7 +64,7 @@ func (a *Account) catchUp() time.Time {
 		a.byPartition, a.counted, a.expected = map[uint16]totals{}, totals{}, totals{}
 	}
 	a.tokens += max(now.Sub(a.filledAt), 0).Seconds() * a.limits.IngestPerSecond
-	a.spilled += max(a.tokens-a.burst(), 0)
+	a.overflow += max(a.tokens-a.burst(), 0)
 	a.tokens, a.filledAt = min(a.tokens, a.burst()), now
 	return now
 }
@@ -76,7 +79,7 @@ func (a *Account) Admit(traffic int) error {
 	now := a.catchUp()
 	if used, limit := max(a.expected.traffic, a.counted.traffic), a.limits.MonthlyTrafficBytes; limit > 0 && used >= limit {
 		return &event.LimitError{
-			RetryAfter: min(a.monthEnd.Sub(now), longestWait),
+			RetryAfter: min(a.monthEnd.Sub(now), maxRetryAfter),
 			Lasting:    true,
 			Cause: fmt.Sprintf("the project has used %d bytes of traffic this month, and its monthly_traffic_limit_bytes is %d: wait until %s, or have an admin raise it",
 				used, limit, a.monthEnd.Format(time.RFC3339)),
@@ -85,7 +88,7 @@ func (a *Account) Admit(traffic int) error {
 	if rate := a.limits.IngestPerSecond; rate > 0 {
 		if a.tokens < 1 {
 			return &event.LimitError{
-				RetryAfter: time.Duration(min((1-a.tokens)/rate, longestWait.Seconds()) * float64(time.Second)),
+				RetryAfter: time.Duration(min((1-a.tokens)/rate, maxRetryAfter.Seconds()) * float64(time.Second)),
 				Cause:      fmt.Sprintf("the project is over its ingest_limit_per_second of %g: slow down, or have an admin raise it", rate),
 			}
 		}
@@ -105,14 +108,14 @@ func (a *Account) Retract(traffic int) {
 	a.expected = a.expected.plus(totals{submissions: -1, traffic: -int64(traffic)})
 }
 
-func (a *Account) learn(month time.Time, partition uint16, counted totals) {
+func (a *Account) setCounted(month time.Time, partition uint16, counted totals) {
 	a.mu.Lock()
 	defer a.mu.Unlock()
 	if a.catchUp(); !month.Equal(a.monthStart) {
 		return
 	}
 	before, known := a.byPartition[partition]
-	if !known { // The month's earlier submissions are not to be charged.
+	if !known { // The month's earlier submissions must not be taken from the bucket.
 		a.expected.submissions += counted.submissions
 	}
 	a.byPartition[partition] = counted
@@ -127,5 +130,5 @@ func (a *Account) chargeOtherNodes() {
 	a.catchUp()
 	others := max(a.counted.submissions-a.expected.submissions, 0)
 	a.expected.submissions += others
-	a.tokens, a.spilled = a.tokens-max(float64(others)-a.spilled, 0), 0
+	a.tokens, a.overflow = a.tokens-max(float64(others)-a.overflow, 0), 0
 }

@@ -15,6 +15,7 @@ import (
 	"github.com/hookwheel/hookwheel/dataplane/ids"
 	"github.com/hookwheel/hookwheel/dataplane/internal/partition/record"
 	"github.com/hookwheel/hookwheel/dataplane/routing"
+	"github.com/hookwheel/hookwheel/sched/wake"
 )
 
 const refreshInterval = time.Second
@@ -22,20 +23,20 @@ const refreshInterval = time.Second
 // Source returns what one partition has counted.
 type Source func(ctx context.Context, partition uint16, query *record.UsageQuery) (*record.UsageDays, error)
 
-// Limiter holds one node's accounts of the projects that have limits.
+// Limiter keeps one node's accounts of the projects that have limits.
 type Limiter struct {
 	table  *routing.Table
 	clock  clock.Clock
 	source Source
-	wake   chan struct{}
+	wake   wake.Signal
 
-	mu       sync.Mutex // Orders replacements of accounts.
+	mu       sync.Mutex // It orders the replacements of accounts.
 	accounts atomic.Pointer[map[ids.ID]*Account]
 }
 
 // New returns a limiter that follows the table. Call Run.
 func New(table *routing.Table, now clock.Clock, source Source) *Limiter {
-	l := &Limiter{table: table, clock: now, source: source, wake: make(chan struct{}, 1)}
+	l := &Limiter{table: table, clock: now, source: source, wake: wake.New()}
 	l.accounts.Store(new(map[ids.ID]*Account))
 	table.Watch(func(routing.Change) { l.followTable() })
 	l.followTable()
@@ -59,31 +60,23 @@ func (l *Limiter) followTable() {
 	}
 	l.accounts.Store(&accounts)
 	if added {
-		select {
-		case l.wake <- struct{}{}:
-		default:
-		}
+		l.wake.Send()
 	}
 }
 
 // Run refreshes the accounts until ctx ends. With none, it asks nothing.
 func (l *Limiter) Run(ctx context.Context) {
-	for {
-		var again <-chan time.Time
+	for ctx.Err() == nil {
+		var next time.Time
 		if accounts := *l.accounts.Load(); len(accounts) > 0 {
-			again = time.After(refreshInterval)
+			next = time.Now().Add(refreshInterval)
 			l.refresh(ctx, accounts)
 		}
-		select {
-		case <-again:
-		case <-l.wake:
-		case <-ctx.Done():
-			return
-		}
+		clock.Wait(ctx, clock.System{}, l.wake, next)
 	}
 }
 
-// refresh does without a partition that is slow to answer: its last figures stand.
+// refresh asks every partition for its totals. If one is slow to answer, its last totals are kept.
 func (l *Limiter) refresh(ctx context.Context, accounts map[ids.ID]*Account) {
 	ctx, cancel := context.WithTimeout(ctx, refreshInterval)
 	defer cancel()
@@ -104,7 +97,7 @@ func (l *Limiter) refresh(ctx context.Context, accounts map[ids.ID]*Account) {
 			answered.Store(true)
 			sums := sumByProject(answer)
 			for project, account := range accounts {
-				account.learn(month, number, sums[project])
+				account.setCounted(month, number, sums[project])
 			}
 		})
 	}

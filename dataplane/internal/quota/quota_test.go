@@ -82,7 +82,7 @@ func (c *cluster) offer(perSecond, seconds int) (admitted int) {
 	return admitted
 }
 
-func TestTheRateHoldsAcrossNodes(t *testing.T) {
+func TestTheRateIsKeptAcrossNodes(t *testing.T) {
 	const limit, seconds = 100, 120
 	for _, nodes := range []int{1, 3, 5} {
 		t.Run(fmt.Sprint(nodes, " nodes"), func(t *testing.T) {

@@ -12,10 +12,10 @@ import (
 )
 
 const (
-	// shortestRange is the least that is worth a range deletion, which costs
-	// every reader a little until it is compacted away.
-	shortestRange = 64
-	// What one command may stand for: records read, and keys or ranges named.
+	// minRangeKeys is the fewest adjacent keys that are deleted as a range. A range deletion slows
+	// every read a little until it is compacted away.
+	minRangeKeys = 64
+	// These bound one command: the records read for it, and the keys or ranges that it names.
 	recordsAtOnce   = 32_768
 	deletionsAtOnce = 2048
 )
@@ -28,31 +28,33 @@ func (s *Sweeper) removeHistory(ctx context.Context, marker keys.Marker) error {
 		return err
 	}
 	p := &plan{partition: s.Partition, project: marker.Project, horizon: horizon, runs: map[string]*run{}, dead: map[ids.ID]uint64{}, unresolved: map[partition.Death]uint64{}}
-	// Deliveries go first, and hold back the rest, so that none is left without its job.
-	if err := s.planList(ctx, p, keys.Deliveries(nil, p.project), marker, p.judgeDelivery); err != nil {
+	// Deliveries go first. If one is postponed the events and jobs stay too, so that no delivery is
+	// left without its job.
+	if err := s.planList(ctx, p, keys.Deliveries(nil, p.project), marker, p.addDelivery); err != nil {
 		return err
 	}
 	for _, list := range [][]byte{keys.Events(nil, p.project), keys.Jobs(nil, p.project)} {
-		if p.later == nil {
-			if err := s.planList(ctx, p, list, marker, p.judgeEvent); err != nil {
+		if p.postponed == nil {
+			if err := s.planList(ctx, p, list, marker, p.addEvent); err != nil {
 				return err
 			}
 		}
 	}
-	if err := s.carryOut(ctx, p); err != nil {
+	if err := s.commitPlan(ctx, p); err != nil {
 		return err
 	}
-	return p.later
+	return p.postponed
 }
 
-// planList adds the expired records of one list to the plan, which it carries out whenever it is full.
-func (s *Sweeper) planList(ctx context.Context, p *plan, list []byte, marker keys.Marker, judge func(ids.ID, []byte) (expired bool, err error)) error {
+// planList adds the expired records of one list to the plan, and commits the plan whenever it is
+// full.
+func (s *Sweeper) planList(ctx context.Context, p *plan, list []byte, marker keys.Marker, add func(ids.ID, []byte) (expired bool, err error)) error {
 	start, end := within(list, marker)
 	for {
 		var last []byte
 		err := s.scan(start, end, func(key, value []byte) (bool, error) {
 			id := keys.LastID(key)
-			expired, err := judge(id, value)
+			expired, err := add(id, value)
 			if expired {
 				p.unlist(list, id)
 			} else {
@@ -66,14 +68,14 @@ func (s *Sweeper) planList(ctx context.Context, p *plan, list []byte, marker key
 		if p.endRuns(); err != nil || last == nil {
 			return err
 		}
-		if err := s.carryOut(ctx, p); err != nil {
+		if err := s.commitPlan(ctx, p); err != nil {
 			return err
 		}
 		start = after(last)
 	}
 }
 
-func (s *Sweeper) carryOut(ctx context.Context, p *plan) (err error) {
+func (s *Sweeper) commitPlan(ctx context.Context, p *plan) (err error) {
 	sweep := &record.Sweep{Sequence: p.horizon.Sequence, TimeMs: p.horizon.TimeMs, Watch: p.horizon.Watched, Planned: true, Ranges: p.ranges, Keys: p.keys}
 	for owner, count := range p.dead {
 		sweep.Dead = append(sweep.Dead, &record.QueueCount{Project: p.project[:], Queue: owner.Bytes(), Count: count})
@@ -85,18 +87,18 @@ func (s *Sweeper) carryOut(ctx context.Context, p *plan) (err error) {
 	clear(p.unresolved)
 	p.ranges, p.keys, p.records, p.deletions = nil, nil, 0, 0
 	if len(sweep.Ranges)+len(sweep.Keys) > 0 {
-		p.horizon, err = s.try(ctx, sweep)
+		p.horizon, err = s.execute(ctx, sweep)
 	}
 	return err
 }
 
-// plan gathers deletions. While the scan meets only expired records, their keys
-// are neighbors in every list that holds them: one run per list.
+// plan collects deletions. Consecutive expired records are also adjacent in every other list that
+// contains them, so the plan keeps one run of ids for each list.
 type plan struct {
 	partition Partition
 	project   ids.ID
 	horizon   *record.Horizon
-	later     error
+	postponed error
 	scratch   [64]byte
 
 	runs       map[string]*run
@@ -105,7 +107,7 @@ type plan struct {
 	dead       map[ids.ID]uint64
 	unresolved map[partition.Death]uint64
 	records    int
-	deletions  int // Counting what the open runs would come to.
+	deletions  int // This includes the keys and ranges that the open runs will become.
 }
 
 // run is consecutive ids in a list. Once it is long enough for a range, only its ends matter.
@@ -114,16 +116,17 @@ type run struct {
 	last  ids.ID
 }
 
-func (p *plan) judgeDelivery(id ids.ID, value []byte) (expired bool, err error) {
+func (p *plan) addDelivery(id ids.ID, value []byte) (expired bool, err error) {
 	var d record.Delivery
 	if err := d.UnmarshalVTUnsafe(value); err != nil || d.HistoryDeadlineMs > p.horizon.TimeMs {
 		return false, err
 	}
 	if d.IsPending() {
-		p.later = errLater // Its payload's marker ends it first.
+		p.postponed = errPostponed // The marker of its payload deadline must end it first.
 		return false, nil
 	}
-	// No replay can resolve it from here on, since its payload is behind the horizon.
+	// Its payload is behind the horizon, so no replay can resolve it between this read and the
+	// deletion.
 	var unresolved *partition.Death
 	if d.Status == hookwheelv1.DeliveryStatus_DELIVERY_STATUS_DEAD {
 		err = p.partition.Read(func(store partition.Reader) (err error) {
@@ -135,7 +138,7 @@ func (p *plan) judgeDelivery(id ids.ID, value []byte) (expired bool, err error) 
 	return true, err
 }
 
-func (p *plan) judgeEvent(id ids.ID, value []byte) (expired bool, err error) {
+func (p *plan) addEvent(id ids.ID, value []byte) (expired bool, err error) {
 	var event record.Event
 	if err := event.UnmarshalVTUnsafe(value); err != nil || event.HistoryDeadlineMs > p.horizon.TimeMs {
 		return false, err
@@ -152,10 +155,10 @@ func (p *plan) unlist(list []byte, id ids.ID) {
 		p.runs[string(list)] = r
 	}
 	r.last = id
-	if len(r.first) < shortestRange {
+	if len(r.first) < minRangeKeys {
 		r.first = append(r.first, id)
-		if p.deletions++; len(r.first) == shortestRange {
-			p.deletions -= shortestRange - 1
+		if p.deletions++; len(r.first) == minRangeKeys {
+			p.deletions -= minRangeKeys - 1
 		}
 	}
 }
@@ -163,7 +166,7 @@ func (p *plan) unlist(list []byte, id ids.ID) {
 func (p *plan) endRuns() {
 	for list, r := range p.runs {
 		key := func(id ids.ID) []byte { return keys.With([]byte(list), id) }
-		if len(r.first) == shortestRange {
+		if len(r.first) == minRangeKeys {
 			p.ranges = append(p.ranges, &record.KeyRange{Start: key(r.first[0]), End: after(key(r.last))})
 			continue
 		}
@@ -172,4 +175,40 @@ func (p *plan) endRuns() {
 		}
 	}
 	clear(p.runs)
+}
+
+// The two functions below must name every list whose keys are a prefix followed by the id of a
+// record in this partition. Naming a list that the record is not in costs only a tombstone.
+
+func (p *plan) unlistDelivery(id ids.ID, d *record.Delivery, unresolved *partition.Death) {
+	project, owner := p.project, ids.FromBytes(d.Queue)
+	if d.IsJob() {
+		owner = project
+	}
+	p.unlist(keys.Ended(p.scratch[:0], project, owner, d.Status), id)
+	if d.Status != hookwheelv1.DeliveryStatus_DELIVERY_STATUS_SUCCEEDED {
+		p.unlist(keys.Unsuccessful(p.scratch[:0], project, d.Status), id)
+	}
+	if d.Status == hookwheelv1.DeliveryStatus_DELIVERY_STATUS_DEAD {
+		p.dead[owner]++
+	}
+	if len(d.Replay) > 0 {
+		p.unlist(keys.Replayed(p.scratch[:0], project, ids.FromBytes(d.Replay)), id)
+	} else if d.IsJob() {
+		p.unlist(keys.ReplayedJobs(p.scratch[:0], project), id)
+	}
+	if unresolved != nil {
+		p.unlist(keys.Unresolved(p.scratch[:0], project), id)
+		p.unlist(keys.UnresolvedOf(p.scratch[:0], project, owner), id)
+		p.unresolved[*unresolved]++
+	}
+	if d.IsLater() {
+		p.unlist(keys.LaterDeliveries(p.scratch[:0], project, ids.FromBytes(d.Event)), id)
+	}
+}
+
+func (p *plan) unlistEvent(id ids.ID, event *record.Event) {
+	if !event.IsJob() {
+		p.unlist(keys.ChannelEvents(p.scratch[:0], p.project, ids.FromBytes(event.Channel)), id)
+	}
 }

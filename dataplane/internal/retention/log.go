@@ -10,27 +10,28 @@ import (
 )
 
 const (
-	// spanMS is how coarsely deadlines are remembered. Rounding them down only lets log go sooner.
+	// spanMS is the precision of the deadlines. Rounding them down is safe, since it only has the
+	// log truncated sooner.
 	spanMS = 60_000
-	// mostSpans covers three days of one retention. Past it, the oldest spans are merged.
-	mostSpans = 4096
+	// maxSpans covers three days of one retention. Past it, the oldest spans are merged.
+	maxSpans = 4096
 )
 
-// LogDeadlines works out how much of a replica's Raft log holds expired payloads.
-// Only Expired may be called from another goroutine than the machine's.
+// LogDeadlines tracks how much of a replica's Raft log contains expired payloads. Only Expired may
+// be called from another goroutine than the machine's.
 type LogDeadlines struct {
-	// spans rise in both their index and their deadline.
+	// spans are in ascending order of both index and deadline.
 	spans   []logSpan
 	expired atomic.Uint64
 }
 
-// logSpan says that the entries up to an index hold something with a deadline this early.
+// logSpan says that the entries up to an index contain something with a deadline this early.
 type logSpan struct {
 	lastIndex  uint64
 	deadlineMS int64
 }
 
-// Load assumes that the entries applied so far may hold any payload that has been stored.
+// Load assumes that the entries applied so far may contain any payload that has been stored.
 func (l *LogDeadlines) Load(store partition.Reader, appliedIndex uint64) error {
 	earliestMS := int64(math.MaxInt64)
 	for _, list := range keys.Perishable() {
@@ -50,14 +51,14 @@ func (l *LogDeadlines) Load(store partition.Reader, appliedIndex uint64) error {
 	return err
 }
 
-// Applied takes in what the entry at index did.
+// Applied records the deadlines and the sweep in the entry at index.
 func (l *LogDeadlines) Applied(index uint64, changes *partition.Changes) {
 	if changes.DeadlineMS != 0 {
 		span := logSpan{index, changes.DeadlineMS / spanMS * spanMS}
 		for len(l.spans) > 0 && l.spans[len(l.spans)-1].deadlineMS >= span.deadlineMS {
 			l.spans = l.spans[:len(l.spans)-1]
 		}
-		if l.spans = append(l.spans, span); len(l.spans) > mostSpans {
+		if l.spans = append(l.spans, span); len(l.spans) > maxSpans {
 			l.spans[1].deadlineMS = l.spans[0].deadlineMS
 			l.spans = slices.Delete(l.spans, 0, 1)
 		}
@@ -68,5 +69,5 @@ func (l *LogDeadlines) Applied(index uint64, changes *partition.Changes) {
 	}
 }
 
-// Expired returns an index before which the log may hold expired payloads.
+// Expired returns an index before which the log may contain expired payloads.
 func (l *LogDeadlines) Expired() uint64 { return l.expired.Load() }

@@ -13,8 +13,8 @@ import (
 
 const idempotencyKeysAtOnce = 512
 
-// endExpired makes dead the pending deliveries in a marker's span whose payload
-// has expired. An attempt that began in time is left to finish.
+// endExpired ends as dead the pending deliveries in a marker's span whose payload has expired. It
+// postpones those with an attempt under way.
 func (s *Sweeper) endExpired(ctx context.Context, marker keys.Marker) error {
 	var queues []ids.ID
 	err := s.Partition.Read(func(store partition.Reader) error {
@@ -27,7 +27,7 @@ func (s *Sweeper) endExpired(ctx context.Context, marker keys.Marker) error {
 	if err != nil {
 		return err
 	}
-	e := &ending{Sweeper: s, marker: marker}
+	e := &expiryBatch{Sweeper: s, marker: marker}
 	// A delivery can move from waiting to fresh and back, but no further, so these three passes miss none.
 	for _, list := range []func([]byte, ids.ID, ids.ID) []byte{keys.Waiting, keys.Fresh, keys.Waiting} {
 		for _, queue := range queues {
@@ -39,18 +39,18 @@ func (s *Sweeper) endExpired(ctx context.Context, marker keys.Marker) error {
 			return err
 		}
 	}
-	return e.later
+	return e.postponed
 }
 
-// ending gathers expired deliveries into commands.
-type ending struct {
+// expiryBatch collects expired deliveries into commands.
+type expiryBatch struct {
 	*Sweeper
-	marker  keys.Marker
-	expired [][]byte
-	later   error
+	marker    keys.Marker
+	expired   [][]byte
+	postponed error
 }
 
-func (e *ending) search(ctx context.Context, list []byte) error {
+func (e *expiryBatch) search(ctx context.Context, list []byte) error {
 	start, end := within(list, e.marker)
 	for {
 		var last []byte
@@ -58,7 +58,7 @@ func (e *ending) search(ctx context.Context, list []byte) error {
 			switch id := keys.LastID(key); {
 			case keys.Time(deadline) > e.marker.DueMS:
 			case e.Attempting(id):
-				e.later = errLater
+				e.postponed = errPostponed
 			default:
 				if e.expired = append(e.expired, id.Bytes()); len(e.expired) == partition.FanOutBatch {
 					last = bytes.Clone(key)
@@ -76,7 +76,7 @@ func (e *ending) search(ctx context.Context, list []byte) error {
 	}
 }
 
-func (e *ending) flush(ctx context.Context) error {
+func (e *expiryBatch) flush(ctx context.Context) error {
 	if len(e.expired) == 0 {
 		return nil
 	}

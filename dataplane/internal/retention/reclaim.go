@@ -15,15 +15,15 @@ import (
 )
 
 const (
-	// restFactor keeps a replica's compactions for retention to a small share of its time.
-	restFactor      = 100
-	shortestRest    = 5 * time.Second
+	// The wait after a compaction is intervalFactor times its duration, so that compacting takes a
+	// small share of a replica's time.
+	intervalFactor  = 100
+	minInterval     = 5 * time.Second
 	compactionLimit = 20 * time.Second
 )
 
-// Reclaimer returns one replica's swept space to the file system. Pebble
-// compacts when enough has been written, so on a quiet node it would keep
-// deleted files for good.
+// Reclaimer returns the space of one replica's swept data to the file system. Pebble compacts only
+// when enough has been written, so a quiet node would otherwise keep that space forever.
 type Reclaimer struct {
 	Host   *raftlog.Host
 	Group  raftlog.GroupID
@@ -31,8 +31,8 @@ type Reclaimer struct {
 	Logger *slog.Logger
 
 	mu        sync.Mutex
-	horizonMS int64 // 0 if nothing is owed.
-	busy      bool  // It compacts or rests.
+	horizonMS int64 // It is 0 if there has been no sweep since the last compaction.
+	busy      bool  // A compaction, or the wait after one, is under way.
 }
 
 // Swept says that a sweep has been applied. It does not block.
@@ -61,11 +61,11 @@ func (r *Reclaimer) reclaim() {
 			r.Logger.Error("cannot compact expired data", "error", err)
 		}
 	}
-	r.Clock.Alarm(r.Clock.Now().Add(max(restFactor*time.Since(began), shortestRest)), r.reclaim)
+	r.Clock.Alarm(r.Clock.Now().Add(max(intervalFactor*time.Since(began), minInterval)), r.reclaim)
 }
 
-// compact names only the expired payloads, but takes with it the newest files,
-// which hold the tombstones of all else.
+// compact asks only for the ranges of expired payloads. Pebble also compacts the newest files along
+// with them, and those contain the tombstones of all other keys.
 func compact(db *pebble.DB, horizonMS int64) error {
 	ctx, cancel := context.WithTimeout(context.Background(), compactionLimit)
 	defer cancel()

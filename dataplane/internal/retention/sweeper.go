@@ -1,10 +1,10 @@
 // Package retention removes what has expired. A partition's leader finds it and
 // names it in bounded commands, so every replica deletes the same keys.
 //
-// As the state machine stores events and deliveries it leaves markers, which
-// say when to look at which span of ids. The sweeper sleeps until the first
-// one is due, and reads only that span. So its work follows what expires, never
-// what is stored, whatever mix of deadlines a project's settings have left.
+// When the state machine stores events and deliveries, it also writes markers, which say when to
+// look at which span of ids. The sweeper sleeps until the first marker is due, and reads only that
+// span. Its work is therefore proportional to what expires and not to what is stored, whatever mix
+// of deadlines a project's settings have produced.
 package retention
 
 import (
@@ -19,11 +19,12 @@ import (
 	"github.com/hookwheel/hookwheel/dataplane/internal/partition/keys"
 	"github.com/hookwheel/hookwheel/dataplane/internal/partition/record"
 	"github.com/hookwheel/hookwheel/dataplane/routing"
+	"github.com/hookwheel/hookwheel/sched/wake"
 )
 
 const (
 	markersAtOnce = 256
-	// retryDelay follows a failure, or work that had to be left for now.
+	// retryDelay is the wait after a sweep that failed or was postponed.
 	retryDelay = 500 * time.Millisecond
 	// clockSkew is how far another leader's clock may plausibly have been ahead.
 	clockSkew = 2 * clock.MaxSkew
@@ -31,8 +32,9 @@ const (
 	confirmationPoll = time.Second
 )
 
-// errLater leaves a marker in place: an attempt is under way, or a late write spoiled a plan.
-var errLater = errors.New("part of the sweep must wait")
+// errPostponed means that a marker stays for a later sweep, because an attempt is under way or a
+// late write has canceled a plan.
+var errPostponed = errors.New("part of the sweep must wait")
 
 // Partition is the leader's replica.
 type Partition interface {
@@ -51,32 +53,28 @@ type Config struct {
 	Attempting func(delivery ids.ID) bool
 }
 
-// Sweeper works for one partition during one leadership.
+// Sweeper removes one partition's expired data during one leadership.
 type Sweeper struct {
 	Config
-	wake chan struct{}
-	// fromMS is at or before the first marker. It skips the tombstones of finished ones.
-	fromMS int64
-	tidied time.Time
+	wake wake.Signal
+	// fromMS is at or before the first marker. Scans start there, to skip the tombstones of
+	// finished markers.
+	fromMS    int64
+	cleanedUp time.Time
 }
 
 // New returns a sweeper that has yet to run.
-func New(config Config) *Sweeper { return &Sweeper{Config: config, wake: make(chan struct{}, 1)} }
+func New(config Config) *Sweeper { return &Sweeper{Config: config, wake: wake.New()} }
 
 // Wake says that there may be an earlier marker than the one it waits for.
-func (s *Sweeper) Wake() {
-	select {
-	case s.wake <- struct{}{}:
-	default:
-	}
-}
+func (s *Sweeper) Wake() { s.wake.Send() }
 
 // Run sweeps whenever something is due, until ctx ends.
 func (s *Sweeper) Run(ctx context.Context) {
 	for ctx.Err() == nil {
 		next, err := s.Sweep(ctx)
 		if err != nil {
-			if !errors.Is(err, errLater) && ctx.Err() == nil {
+			if !errors.Is(err, errPostponed) && ctx.Err() == nil {
 				s.Logger.Error("cannot remove expired data; trying again", "error", err)
 			}
 			clock.Sleep(ctx, retryDelay)
@@ -85,30 +83,24 @@ func (s *Sweeper) Run(ctx context.Context) {
 		if now := s.Clock.Now(); now.Sub(s.Clock.Confirmed()) > clock.MaxSkew {
 			next = now.Add(min(next.Sub(clock.Earliest(s.Clock)), confirmationPoll))
 		}
-		stop := s.Clock.Alarm(next, s.Wake)
-		select {
-		case <-s.wake:
-		case <-ctx.Done():
-		}
-		stop()
+		clock.Wait(ctx, s.Clock, s.wake, next)
 	}
 }
 
-// Sweep removes what is due, and returns when to call it again. If nothing is
-// due it writes nothing. It goes by clock.Earliest, so a clock that has jumped
-// ahead removes nothing early.
+// Sweep removes what is due, and returns when to call it again. If nothing is due it writes
+// nothing. It uses clock.Earliest, so a clock that has jumped ahead removes nothing early.
 func (s *Sweeper) Sweep(ctx context.Context) (next time.Time, err error) {
 	now := clock.Earliest(s.Clock)
-	if now.Sub(s.tidied).Abs() >= tidyInterval {
-		if err := s.tidy(ctx, now); err != nil {
+	if now.Sub(s.cleanedUp).Abs() >= cleanupInterval {
+		if err := s.cleanUp(ctx, now); err != nil {
 			return next, err
 		}
-		s.tidied = now
+		s.cleanedUp = now
 	}
 	if err := s.correctHorizon(ctx, clock.Latest(s.Clock, s.Clock.Now())); err != nil {
 		return next, err
 	}
-	lastDueMS, next, err := s.survey(now)
+	lastDueMS, next, err := s.findDue(now)
 	if err != nil || lastDueMS == 0 {
 		return next, err
 	}
@@ -120,15 +112,15 @@ func (s *Sweeper) Sweep(ctx context.Context) (next time.Time, err error) {
 	if err := s.freeIdempotencyKeys(ctx, horizon.TimeMs); err != nil {
 		return next, err
 	}
-	if err := s.followMarkers(ctx, lastDueMS); err != nil {
+	if err := s.processMarkers(ctx, lastDueMS); err != nil {
 		return next, err
 	}
 	s.fromMS = lastDueMS + 1
-	return now, nil // Markers may have come since the survey.
+	return now, nil // Markers may have been written since findDue, so look again at once.
 }
 
-// correctHorizon takes back a horizon that is in the future, where it would have new
-// events refused. Only a clock that was wrong for longer than its probation puts it there.
+// correctHorizon moves a horizon that is in the future back to the present, since it would have new
+// events refused. Only a clock that was wrong for longer than clock.Probation can cause that.
 func (s *Sweeper) correctHorizon(ctx context.Context, now time.Time) error {
 	horizon, err := s.horizon()
 	if err != nil || horizon.TimeMs <= now.Add(clockSkew).UnixMilli() {
@@ -136,13 +128,13 @@ func (s *Sweeper) correctHorizon(ctx context.Context, now time.Time) error {
 	}
 	s.Logger.Warn("data was expired by a clock that was ahead of this node's", "expired_until", time.UnixMilli(horizon.TimeMs).UTC())
 	s.fromMS = 0
-	_, err = s.try(ctx, &record.Sweep{Sequence: horizon.Sequence, TimeMs: now.UnixMilli()})
+	_, err = s.execute(ctx, &record.Sweep{Sequence: horizon.Sequence, TimeMs: now.UnixMilli()})
 	return err
 }
 
-// survey returns the time of the last marker that is due, or 0, and the next time that there is work.
-func (s *Sweeper) survey(now time.Time) (lastDueMS int64, next time.Time, err error) {
-	next = s.tidied.Add(tidyInterval)
+// findDue returns the time of the last marker that is due, or 0, and the next time that there is work.
+func (s *Sweeper) findDue(now time.Time) (lastDueMS int64, next time.Time, err error) {
+	next = s.cleanedUp.Add(cleanupInterval)
 	err = s.scan(keys.Markers(nil, s.fromMS), keys.Markers(nil, next.UnixMilli()), func(key, _ []byte) (bool, error) {
 		dueMS := keys.ParseMarker(key).DueMS
 		if dueMS > now.UnixMilli() {
@@ -155,8 +147,9 @@ func (s *Sweeper) survey(now time.Time) (lastDueMS int64, next time.Time, err er
 	return lastDueMS, next, err
 }
 
-// followMarkers goes on past a marker that must wait, and then returns errLater.
-func (s *Sweeper) followMarkers(ctx context.Context, lastDueMS int64) (later error) {
+// processMarkers does the work of each marker that is due, and deletes it. If one is postponed, it
+// still does the others, and then returns errPostponed.
+func (s *Sweeper) processMarkers(ctx context.Context, lastDueMS int64) (postponed error) {
 	for start := keys.Markers(nil, s.fromMS); ; {
 		var due []keys.Marker
 		err := s.scan(start, keys.Markers(nil, lastDueMS+1), func(key, _ []byte) (bool, error) {
@@ -166,19 +159,19 @@ func (s *Sweeper) followMarkers(ctx context.Context, lastDueMS int64) (later err
 		if err != nil {
 			return err
 		} else if len(due) == 0 {
-			return later
+			return postponed
 		}
 		var done record.Sweep
 		for _, marker := range due {
-			follow := s.endExpired
+			process := s.endExpired
 			if marker.History {
-				follow = s.removeHistory
+				process = s.removeHistory
 			}
-			switch err := follow(ctx, marker); {
+			switch err := process(ctx, marker); {
 			case err == nil:
 				done.Keys = append(done.Keys, marker.Key(nil))
-			case errors.Is(err, errLater):
-				later = err
+			case errors.Is(err, errPostponed):
+				postponed = err
 			default:
 				return err
 			}
@@ -202,23 +195,23 @@ func (s *Sweeper) horizon() (horizon *record.Horizon, err error) {
 	return horizon, err
 }
 
-// commit applies a sweep that rests on no watched slice. The horizon does not move back.
+// commit applies a sweep that does not depend on a watched slice. It never moves the horizon back.
 func (s *Sweeper) commit(ctx context.Context, sweep *record.Sweep) (*record.Horizon, error) {
 	horizon, err := s.horizon()
 	if err != nil {
 		return nil, err
 	}
 	sweep.Sequence, sweep.TimeMs = horizon.Sequence, max(sweep.TimeMs, horizon.TimeMs)
-	return s.try(ctx, sweep)
+	return s.execute(ctx, sweep)
 }
 
-// try returns errLater if the sweep is out of date.
-func (s *Sweeper) try(ctx context.Context, sweep *record.Sweep) (*record.Horizon, error) {
+// execute applies a sweep, and returns errPostponed if the state machine refuses it as out of date.
+func (s *Sweeper) execute(ctx context.Context, sweep *record.Sweep) (*record.Horizon, error) {
 	result, err := s.Partition.Execute(ctx, &record.Command{Kind: &record.Command_Sweep{Sweep: sweep}})
 	if err != nil {
 		return nil, err
 	} else if len(result) == 0 {
-		return nil, errLater
+		return nil, errPostponed
 	}
 	horizon := new(record.Horizon)
 	return horizon, horizon.UnmarshalVT(result)

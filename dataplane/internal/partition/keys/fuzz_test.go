@@ -14,7 +14,7 @@ func idOf(data []byte) (id ids.ID) {
 	return id
 }
 
-// A list's range holds its own keys, and none of another project or idempotency key.
+// A list's range contains its own keys, and none of another project or idempotency key.
 func FuzzListsKeepApart(f *testing.F) {
 	highest := bytes.Repeat([]byte{0xff}, ids.Size)
 	f.Add([]byte{1}, []byte{1}, highest, "key", "key\x00")

@@ -1,9 +1,9 @@
 // Package keys is the layout of a partition's Pebble, which is a stored format.
 //
-// Retention shapes it. Whatever goes with the payload sorts by its deadline, so
-// one range holds all that has expired. History ends in an id, which sorts by
-// time, so the old part of each list is one range. Every list starts with its
-// project, so no read can stray into another's.
+// The layout is made for retention. Keys that expire with the payload sort by their deadline, so
+// all that have expired are one range. History keys end in an id, which sorts by time, so the old
+// part of each list is one range. Every list starts with its project, so a scan cannot reach
+// another project's keys.
 //
 //	With the payload
 //	p deadline event chunk         part of an encoded Payload
@@ -86,6 +86,7 @@ const (
 	handoff       = 'o'
 	inbox         = 'i'
 	highestEvent  = 'h'
+	rejection     = 'V'
 )
 
 const minutesPerHour = 60
@@ -233,3 +234,9 @@ func HighestEvent(dst []byte) []byte { return append(dst, highestEvent) }
 
 // HandoffNumber returns the number of the outbox record with this key.
 func HandoffNumber(key []byte) uint64 { return binary.BigEndian.Uint64(key[len(key)-8:]) }
+
+// AllRejections lists the rejections of every channel.
+func AllRejections(dst []byte) []byte { return append(dst, rejection) }
+
+// Rejections lists the requests that a channel has refused.
+func Rejections(dst []byte, channel ids.ID) []byte { return With(AllRejections(dst), channel) }

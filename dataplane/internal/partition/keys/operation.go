@@ -21,8 +21,8 @@ func Forgotten(dst []byte) []byte { return append(dst, forgotten) }
 // Matches lists what a replay has selected, by event and then delivery.
 func Matches(dst []byte, replay ids.ID) []byte { return With(append(dst, match), replay) }
 
-// Resent is the key that says that a replay has made an event's delivery to a
-// queue. It lies among the receipts, and expires with them.
+// Resent is the key that says that a replay has made an event's delivery to a queue. It is stored
+// in the list of receipts, so that it expires with the payload.
 func Resent(dst []byte, deadlineMS int64, eventID, replay, queueID ids.ID) []byte {
 	return With(With(Receipt(dst, deadlineMS, eventID), replay), queueID)
 }

@@ -7,19 +7,20 @@ import (
 )
 
 const (
-	horizon = 'H'
-	marker  = 'x'
-	usage   = 'g'
+	horizon  = 'H'
+	marker   = 'x'
+	usage    = 'g'
+	activity = 'A'
 )
 
 // Horizon is the key of retention's progress.
 func Horizon(dst []byte) []byte { return append(dst, horizon) }
 
-// Marker says that by a time, something will have expired among the events and
-// deliveries that a project made in a span of time. It is all key.
+// Marker says that by a time, some of the events and deliveries that a project made in a span of
+// time will have expired. It is stored as a key with no value.
 type Marker struct {
 	DueMS int64
-	// History says which of their two deadlines has come.
+	// History is true if their history deadline has come, and false if their payload deadline has.
 	History          bool
 	Project          ids.ID
 	FromMS, BeforeMS int64
@@ -43,8 +44,8 @@ func ParseMarker(key []byte) Marker {
 	return Marker{DueMS: Time(key[1:]), History: key[9] == 1, Project: ids.ID(key[10:]), FromMS: Time(span), BeforeMS: Time(span[8:])}
 }
 
-// Perishable returns the prefixes of the lists that need nothing but a range
-// deletion once their deadline, which follows the prefix, has come.
+// Perishable returns the prefixes of the lists whose keys start with a deadline, and expire by a
+// range deletion alone.
 func Perishable() [][]byte { return [][]byte{{payload}, {details}, {receipt}} }
 
 // KeyExpiries lists when idempotency keys are free, in order of time.
@@ -63,3 +64,22 @@ func Usage(dst []byte, project ids.ID, day uint32) []byte {
 
 // UsageDay returns the day of a Usage key.
 func UsageDay(key []byte) uint32 { return binary.BigEndian.Uint32(key[1+ids.Size:]) }
+
+// MinutesPerDay is how many Activity keys a project can have on one day.
+const MinutesPerDay = 24 * minutesPerHour
+
+// ActivityOn lists the activity of every project on a day since the Unix epoch.
+func ActivityOn(dst []byte, day uint32) []byte {
+	return binary.BigEndian.AppendUint32(append(dst, activity), day)
+}
+
+// Activity is the key of a project's activity in a minute since the Unix epoch.
+func Activity(dst []byte, project ids.ID, unixMinute int64) []byte {
+	dst = With(ActivityOn(dst, uint32(unixMinute/MinutesPerDay)), project)
+	return binary.BigEndian.AppendUint16(dst, uint16(unixMinute%MinutesPerDay))
+}
+
+// ActivityMinute returns the minute of an Activity key.
+func ActivityMinute(key []byte) int64 {
+	return int64(binary.BigEndian.Uint32(key[1:]))*MinutesPerDay + int64(binary.BigEndian.Uint16(key[len(key)-2:]))
+}

@@ -54,7 +54,7 @@ func (h Histogram) atLeast(buckets int) Histogram {
 	return h
 }
 
-// Quantile returns the middle of the bucket that holds the quantile q, from 0 to 1.
+// Quantile returns the middle of the bucket that contains the quantile q, from 0 to 1.
 func (h Histogram) Quantile(q float64) time.Duration {
 	var total, below uint64
 	for _, count := range h {
@@ -74,4 +74,18 @@ func bucketStart(bucket int) time.Duration {
 		return time.Duration(bucket) * histogramUnit
 	}
 	return time.Duration(2+bucket%2) << (bucket/2 - 1) * histogramUnit
+}
+
+const dayMS = 24 * 60 * 60 * 1000
+
+// Day returns the number of the UTC day that contains a time, by which usage is kept.
+func Day(unixMS int64) uint32 { return uint32(unixMS / dayMS) }
+
+// DayStart returns when a day begins.
+func DayStart(day uint32) time.Time { return time.UnixMilli(int64(day) * dayMS).UTC() }
+
+// MonthStart returns when the UTC month that contains t begins.
+func MonthStart(t time.Time) time.Time {
+	year, month, _ := t.UTC().Date()
+	return time.Date(year, month, 1, 0, 0, 0, 0, time.UTC)
 }

@@ -39,7 +39,7 @@ func (q *Queue) AddUnresolved(code CauseCode, delivery []byte, timeMS int64) {
 	q.Causes = append(q.Causes, &Cause{Code: uint32(code), Count: count, LastDelivery: delivery, LastMs: timeMS})
 }
 
-// RemoveUnresolved ceases to count some dead letters.
+// RemoveUnresolved subtracts some dead letters from the counts.
 func (q *Queue) RemoveUnresolved(code CauseCode, count uint64) {
 	q.Unresolved -= count
 	if old := q.takeCause(code); old.GetCount() > count {
@@ -47,8 +47,8 @@ func (q *Queue) RemoveUnresolved(code CauseCode, count uint64) {
 	}
 }
 
-// takeCause removes a cause, or returns nil. It changes neither the old list
-// nor its items, which a reader of an earlier state may hold.
+// takeCause removes a cause and returns it, or returns nil. It changes neither the old list nor its
+// items, which a reader of an earlier state may still be using.
 func (q *Queue) takeCause(code CauseCode) (taken *Cause) {
 	q.Causes = slices.DeleteFunc(slices.Clone(q.Causes), func(cause *Cause) bool {
 		if cause.Code == uint32(code) {

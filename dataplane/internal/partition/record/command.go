@@ -2,8 +2,8 @@ package record
 
 import "slices"
 
-// IsComplete reports whether a decoded command has every part that applying it
-// relies on. To protobuf, each part is optional.
+// IsComplete reports whether a decoded command has every part that is needed to apply it. Protobuf
+// itself treats each part as optional.
 func (c *Command) IsComplete() bool {
 	switch kind := c.Kind.(type) {
 	case *Command_Accept:

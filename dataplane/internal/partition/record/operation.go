@@ -19,7 +19,7 @@ func (c *Counts) RaiseSkipped(skipped uint64) {
 	c.Created, c.Skipped = c.Created-moved, c.Skipped+moved
 }
 
-// Next returns a cursor with what the next step takes over from c, which may be nil.
+// Next returns a cursor with the fields that the next step keeps from c, which may be nil.
 func (c *Cursor) Next() *Cursor {
 	return &Cursor{
 		Phase: c.GetPhase(), Match: c.GetMatch(), SendsAll: c.GetSendsAll(), Pending: c.GetPending(), Skipped: c.GetSkipped(), MaySkip: c.GetMaySkip(),
@@ -34,8 +34,8 @@ func (c *Cursor) IsFinal() bool {
 // IsLater reports whether the delivery was made after its event's acceptance.
 func (d *Delivery) IsLater() bool { return len(d.FailoverOf) > 0 || len(d.Replay) > 0 }
 
-// CausingReplay returns the replay that made the delivery, or the one that it
-// stands in for, if any did.
+// CausingReplay returns the replay that made the delivery or, for a failover, the replay that made
+// the first delivery of its chain. It is empty if there is none.
 func (d *Delivery) CausingReplay() []byte {
 	if len(d.Replay) > 0 {
 		return d.Replay
@@ -43,7 +43,8 @@ func (d *Delivery) CausingReplay() []byte {
 	return d.AfterReplay
 }
 
-// AsDelivery returns a new delivery with what the event of this id says about itself.
+// AsDelivery returns a new delivery with the fields that are copied from the event, whose id is
+// given.
 func (e *Event) AsDelivery(id ids.ID) *Delivery {
 	return &Delivery{
 		Event:             id.Bytes(),
@@ -55,7 +56,7 @@ func (e *Event) AsDelivery(id ids.ID) *Delivery {
 	}
 }
 
-// CopyOfEvent returns a new delivery with what d says about its event.
+// CopyOfEvent returns a new delivery with those fields of d that describe its event.
 func (d *Delivery) CopyOfEvent() *Delivery {
 	return &Delivery{
 		Event:             d.Event,

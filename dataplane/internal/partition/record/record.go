@@ -1,5 +1,5 @@
-// Package record holds what partitions store and replicate: the generated
-// messages, and the few facts about them that every reader must agree on.
+// Package record contains what partitions store and replicate: the generated messages, and the
+// helpers that every reader of them must agree on.
 package record
 
 import (
@@ -53,7 +53,8 @@ func (d *Delivery) IsPending() bool {
 // IsQueued reports whether the delivery is pending and not behind another in a lane.
 func (d *Delivery) IsQueued() bool { return d.IsPending() && len(d.LanePrevious) == 0 }
 
-// WhyNotDue says what a pending delivery waits for, if its own turn has not come.
+// WhyNotDue says what a pending delivery waits for, if it is behind another in its lane or is not
+// due yet.
 func (d *Delivery) WhyNotDue(now time.Time) (reason hookwheelv1.StatusReason, early bool) {
 	switch {
 	case !d.IsQueued():
@@ -116,4 +117,10 @@ func Append(dst []byte, message Encodable) []byte {
 		panic(err) // Only invalid text in a nested API message can fail, and RetryPolicy has no text.
 	}
 	return dst
+}
+
+// AwaitsExpiry reports whether the delivery's payload has expired by the clock, but
+// not by the time that is confirmed. It must then be neither sent nor ended.
+func (d *Delivery) AwaitsExpiry(now, confirmed time.Time) bool {
+	return confirmed.UnixMilli() < d.PayloadDeadlineMs && d.PayloadDeadlineMs <= now.UnixMilli()
 }

@@ -8,63 +8,51 @@ import (
 	"cel.dev/cel-go/common/ast"
 	"cel.dev/cel-go/common/operators"
 	"cel.dev/cel-go/common/types"
-	"cel.dev/cel-go/common/types/ref"
 )
 
-// Verdict is what a filter makes of an event, with the reason for no match.
+// Verdict is a filter's result for an event, with the reason if it does not match.
 type Verdict struct {
 	Matches bool
 	// Absent says that it read a field which the event lacks.
 	Absent bool
-	// Field is that field as the filter spells it, such as body.items[0].sku. It
-	// is empty if the filter computes the name, so it never holds an event's value.
+	// Field is that field as the filter writes it, such as body.items[0].sku. It is empty if the
+	// filter computes the name, so it never contains an event's value.
 	Field string
 }
 
 // Judge is Compile and Matches, but also says why an event does not match.
 func Judge(source string, subject *Subject) (Verdict, error) {
-	result, err := evaluate(source, subject)
-	if isAbsent(err) {
+	matches, err := compileAndEvaluate(source, subject)
+	if isAbsence(err) {
 		return Verdict{Absent: true, Field: absentField(source, err, subject)}, nil
 	}
-	if err != nil {
-		return Verdict{}, explain(err)
-	}
-	matches, isBool := result.(types.Bool)
-	if !isBool {
-		return Verdict{}, fmt.Errorf("it gave a value of type %s, not true or false", result.Type().TypeName())
-	}
-	return Verdict{Matches: bool(matches)}, nil
+	return Verdict{Matches: matches}, err
 }
 
-func evaluate(source string, subject *Subject) (ref.Val, error) {
+func compileAndEvaluate(source string, subject *Subject) (bool, error) {
 	compiled, err := Compile(source)
 	if err != nil {
-		return nil, err
+		return false, err
 	}
-	subject.begin()
-	result, _, err := compiled.program.Eval(subject)
-	return result, err
+	return compiled.evaluate(subject)
 }
-
-func isAbsent(err error) bool { return err != nil && isAbsence(err) }
 
 // absentField returns the field of a filter that an error is about. The error
 // names only the last key, which several of the filter's fields may end in.
 func absentField(source string, absence error, subject *Subject) string {
-	const mostTried = 8
+	const maxTried = 8
 	_, key, _ := strings.Cut(absence.Error(), ": ")
 	fields := fieldsEndingIn(source, key)
 	if len(fields) == 1 {
 		return fields[0]
 	}
 	var ofLoop string
-	for _, field := range fields[:min(len(fields), mostTried)] {
-		_, err := evaluate(field+" == null", subject)
-		if isAbsent(err) && err.Error() == absence.Error() {
+	for _, field := range fields[:min(len(fields), maxTried)] {
+		_, err := compileAndEvaluate(field+" == null", subject)
+		if isAbsence(err) && err.Error() == absence.Error() {
 			return field
 		}
-		if err != nil && !isAbsent(err) && ofLoop == "" {
+		if err != nil && !isAbsence(err) && ofLoop == "" {
 			ofLoop = field // It does not compile alone, since it starts with a loop's variable.
 		}
 	}
@@ -82,16 +70,16 @@ func fieldsEndingIn(source, key string) (fields []string) {
 		return nil
 	}
 	ast.PostOrderVisit(tree.NativeRep().Expr(), ast.NewExprVisitor(func(e ast.Expr) {
-		if field, last := spell(e); field != "" && last == key && !slices.Contains(fields, field) {
+		if field, last := fieldText(e); field != "" && last == key && !slices.Contains(fields, field) {
 			fields = append(fields, field)
 		}
 	}))
 	return fields
 }
 
-// spell returns the text and the last key of an expression that is a variable
+// fieldText returns the text and the last key of an expression that is a variable
 // followed by constant keys. For any other expression the text is empty.
-func spell(e ast.Expr) (field, last string) {
+func fieldText(e ast.Expr) (field, last string) {
 	var parent ast.Expr
 	var step string
 	switch {
@@ -112,7 +100,7 @@ func spell(e ast.Expr) (field, last string) {
 	if step == "" {
 		return "", ""
 	}
-	if field, _ = spell(parent); field == "" {
+	if field, _ = fieldText(parent); field == "" {
 		return "", ""
 	}
 	return field + step, last

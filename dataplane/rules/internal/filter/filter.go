@@ -66,27 +66,33 @@ func Compile(source string) (*Filter, error) {
 	return &Filter{program}, nil
 }
 
-// Matches reports whether the filter is true of an event. A field that the event
-// lacks is no match; an error says why there is no telling.
+// Matches reports whether the filter is true of an event. A field that the event lacks is no
+// match. An error says why the filter cannot be evaluated.
 func (f *Filter) Matches(subject *Subject) (bool, error) {
+	matches, err := f.evaluate(subject)
+	if isAbsence(err) {
+		return false, nil
+	}
+	return matches, err
+}
+
+func (f *Filter) evaluate(subject *Subject) (bool, error) {
 	subject.begin()
 	result, _, err := f.program.Eval(subject)
 	if err != nil {
-		if isAbsence(err) {
-			return false, nil
-		}
 		return false, explain(err)
 	}
-	verdict, isBool := result.(types.Bool)
+	matches, isBool := result.(types.Bool)
 	if !isBool {
 		return false, fmt.Errorf("it gave a value of type %s, not true or false", result.Type().TypeName())
 	}
-	return bool(verdict), nil
+	return bool(matches), nil
 }
 
-// isAbsence goes by the text, since CEL does not export these errors' type.
+// isAbsence reports whether an error is about a missing field. It checks the text, since CEL does
+// not export these errors' type.
 func isAbsence(err error) bool {
-	return strings.HasPrefix(err.Error(), "no such key") || strings.HasPrefix(err.Error(), "index out of bounds")
+	return err != nil && (strings.HasPrefix(err.Error(), "no such key") || strings.HasPrefix(err.Error(), "index out of bounds"))
 }
 
 func explain(err error) error {

@@ -6,50 +6,50 @@ import (
 	"github.com/hookwheel/hookwheel/dataplane/ids"
 )
 
-// Gate bounds the events whose filters take much time or memory at once. A
-// project's backlog waits in a line of its own, so that no more of its events are
-// ahead of another project's than the gate has places.
+// Gate bounds the number of events whose filters use much time or memory at once. Each project
+// waits in a queue of its own first, so at most as many of its events as the gate has slots are
+// ahead of another project's event.
 type Gate struct {
-	places chan struct{}
+	slots chan struct{}
 
-	mu    sync.Mutex
-	lines map[ids.ID]*line
+	mu     sync.Mutex
+	queues map[ids.ID]*queue
 }
 
-// line holds the events of one project that are in the gate or wait for it.
-type line struct {
+// queue counts the events of one project that are in the gate or wait for it.
+type queue struct {
 	front  chan struct{}
 	events int
 }
 
 // NewGate returns a gate for that many events.
-func NewGate(places int) *Gate {
-	return &Gate{places: make(chan struct{}, places), lines: make(map[ids.ID]*line)}
+func NewGate(slots int) *Gate {
+	return &Gate{slots: make(chan struct{}, slots), queues: make(map[ids.ID]*queue)}
 }
 
-// Enter waits for a place, which Leave gives back.
+// Enter waits for a slot, which Leave gives back.
 func (g *Gate) Enter(project ids.ID) {
 	g.count(project, 1).front <- struct{}{}
-	g.places <- struct{}{}
+	g.slots <- struct{}{}
 }
 
-// Leave gives back the place that Enter took.
+// Leave gives back the slot that Enter took.
 func (g *Gate) Leave(project ids.ID) {
-	<-g.places
+	<-g.slots
 	<-g.count(project, -1).front
 }
 
-// count changes the length of a project's line, which is kept only while in use.
-func (g *Gate) count(project ids.ID, change int) *line {
+// count changes the length of a project's queue, which exists only while it is in use.
+func (g *Gate) count(project ids.ID, change int) *queue {
 	g.mu.Lock()
 	defer g.mu.Unlock()
-	l := g.lines[project]
+	l := g.queues[project]
 	if l == nil {
-		l = &line{front: make(chan struct{}, cap(g.places))}
-		g.lines[project] = l
+		l = &queue{front: make(chan struct{}, cap(g.slots))}
+		g.queues[project] = l
 	}
 	if l.events += change; l.events == 0 {
-		delete(g.lines, project)
+		delete(g.queues, project)
 	}
 	return l
 }

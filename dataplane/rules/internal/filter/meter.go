@@ -13,7 +13,7 @@ import (
 // few bytes for each unit that it pays.
 const (
 	costLimit = 16 << 20
-	// heavyCost is where an evaluation must wait for a place among the heavy ones.
+	// heavyCost is the cost from which an evaluation must wait for a slot in the gate.
 	heavyCost = costLimit / 32
 	// Each filter of an event may spend ownCost. What they spend beyond that comes
 	// out of one sharedCost, so cheap filters never run out, however many there are.
@@ -34,10 +34,10 @@ const (
 	flat    measure = iota // None.
 	length                 // That of text; lists and maps are free.
 	shallow                // That of text, or the number of items.
-	deep                   // All that it holds.
+	deep                   // All that it contains.
 )
 
-// meter counts the cost of one event's filters. It travels through CEL as a variable.
+// meter counts the cost of one event's filters. It is passed to CEL as a variable.
 type meter struct {
 	ref.Val
 	spent int64 // By the filter that is running.
@@ -48,7 +48,7 @@ type meter struct {
 	heavy   bool
 }
 
-// begin closes the account of one filter, and opens that of the next.
+// begin settles the cost of the last filter, and starts counting for the next.
 func (m *meter) begin() {
 	m.drawn += max(m.spent-ownCost, 0)
 	m.spent = 0

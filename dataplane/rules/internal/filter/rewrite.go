@@ -13,7 +13,7 @@ import (
 	"cel.dev/cel-go/common/types"
 )
 
-// No expression can spell these names.
+// No expression can contain these names.
 const (
 	// typeVariable stands for `type`, which CEL has taken for the type of types.
 	typeVariable  = "@type"

@@ -14,7 +14,7 @@ import (
 	"github.com/hookwheel/hookwheel/dataplane/rules/internal/view"
 )
 
-// keptMembers bounds what the filters of one event leave behind for the next.
+// keptMembers bounds the parsed JSON that one filter leaves for the event's next filter.
 const keptMembers = costLimit / stepCost
 
 var errOpaque = errors.New("the body is neither JSON nor a form")

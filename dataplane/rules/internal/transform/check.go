@@ -15,8 +15,8 @@ import (
 // maxCompiledFilterBytes bounds the memory that every node keeps for one filter.
 const maxCompiledFilterBytes = 4 << 20
 
-// CheckTransform compiles a transform in a worker, and runs none of it. A Failure
-// says why it cannot be used; any other error may pass.
+// CheckTransform compiles a transform in a worker, and runs none of it. A Failure says why it
+// cannot be used; any other error is temporary.
 func (p *Pool) CheckTransform(ctx context.Context, source string) error {
 	return p.check(ctx, &job{Task: checkTransform, Source: source})
 }

@@ -1,10 +1,9 @@
 // Package transform runs users' JavaScript on events, on QuickJS.
 //
-// It does so in worker processes, because only a process can always be stopped:
-// QuickJS looks at its timeout between instructions, and one instruction, such
-// as a search in a long string, can take hours. A fault in the engine then costs
-// one delivery and not the node. Time is processor time, so that a busy machine
-// fails no transform. Each run has a new VM.
+// It uses worker processes, because only a process can always be stopped: QuickJS checks its
+// timeout between instructions, and one instruction, such as a search in a long string, can take
+// hours. A crash of the engine then fails one delivery and not the node. The time limit counts
+// processor time, so that a busy machine fails no transform. Each run has a new VM.
 //
 // Compiling can cost as much as running, so the workers also check the
 // transforms and filters that users want to save.
@@ -28,32 +27,33 @@ const (
 
 	// slowRun is the processor time from which a run counts as slow.
 	slowRun = timeLimit / 5
-	// probation is how many quick runs in a row make up for a slow one.
-	probation = 20
+	// quickRunsToRecover is how many quick runs in a row cancel a slow one.
+	quickRunsToRecover = 20
 )
 
-// Failure is the fault of a transform, which trying again would not mend.
+// Failure is an error that a transform caused, so a retry would fail too.
 type Failure string
 
 func (f Failure) Error() string { return string(f) }
 
-// Standing is how quick one transform has been lately. The zero value is untried.
-type Standing struct {
-	score atomic.Int32 // Above 0 is quick, and below 0 is slow.
+// Score says how quick one transform's recent runs were. The zero value is for one that has not
+// run.
+type Score struct {
+	value atomic.Int32 // Above 0 is quick, and below 0 is slow.
 }
 
-// Slow returns the standing of a transform that should wait for all others.
-func Slow() *Standing {
-	s := new(Standing)
-	s.score.Store(-probation)
+// Slow returns the score of a transform that should wait for all others.
+func Slow() *Score {
+	s := new(Score)
+	s.value.Store(-quickRunsToRecover)
 	return s
 }
 
-func (s *Standing) note(spent time.Duration) {
+func (s *Score) note(spent time.Duration) {
 	if spent >= slowRun {
-		s.score.Store(-probation)
-	} else if s.score.Load() <= 0 {
-		s.score.Add(1)
+		s.value.Store(-quickRunsToRecover)
+	} else if s.value.Load() <= 0 {
+		s.value.Add(1)
 	}
 }
 
@@ -85,10 +85,10 @@ func (p *Pool) Close() {
 	}
 }
 
-// Run waits for a worker and runs a transform. The output is nil if the transform
-// skips the event. An error other than a Failure may pass.
-func (p *Pool) Run(ctx context.Context, source string, standing *Standing, event view.Event) (*Output, error) {
-	a, err := p.answer(ctx, &job{Source: source, Event: event}, standing)
+// Run waits for a worker and runs a transform. The output is nil if the transform skips the event.
+// An error other than a Failure is temporary.
+func (p *Pool) Run(ctx context.Context, source string, score *Score, event view.Event) (*Output, error) {
+	a, err := p.answer(ctx, &job{Source: source, Event: event}, score)
 	switch {
 	case err != nil:
 		return nil, err
@@ -98,12 +98,12 @@ func (p *Pool) Run(ctx context.Context, source string, standing *Standing, event
 	return a.applyTo(event.Request)
 }
 
-func (p *Pool) answer(ctx context.Context, j *job, standing *Standing) (answer, error) {
+func (p *Pool) answer(ctx context.Context, j *job, score *Score) (answer, error) {
 	var gates []chan struct{}
-	switch score := standing.score.Load(); {
-	case score < 0:
+	switch value := score.value.Load(); {
+	case value < 0:
 		gates = []chan struct{}{p.slow, p.unproven}
-	case score == 0:
+	case value == 0:
 		gates = []chan struct{}{p.unproven}
 	}
 	for _, gate := range gates {
@@ -116,7 +116,7 @@ func (p *Pool) answer(ctx context.Context, j *job, standing *Standing) (answer, 
 	}
 	a, err := p.ask(ctx, j)
 	if err == nil {
-		standing.note(a.Spent)
+		score.note(a.Spent)
 	}
 	return a, err
 }

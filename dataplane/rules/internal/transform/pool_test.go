@@ -27,12 +27,12 @@ func TestSlowTransformsLeaveRoomForOthers(t *testing.T) {
 	defer spinning.Wait()
 	defer cancel()
 
-	if trial, err := pool.answer(ctx, &job{Source: passes}, new(Standing)); err != nil {
+	if trial, err := pool.answer(ctx, &job{Source: passes}, new(Score)); err != nil {
 		t.Fatal(err)
 	} else if trial.Spent > slowRun/2 {
 		t.Skipf("the quickest transform takes %v here, as under the race detector, so none counts as quick", trial.Spent)
 	}
-	slow := new(Standing)
+	slow := new(Score)
 	if _, err := pool.Run(ctx, spins, slow, view.Event{}); !errors.As(err, new(Failure)) {
 		t.Fatalf("the spinner ended with %v", err)
 	}
@@ -43,7 +43,7 @@ func TestSlowTransformsLeaveRoomForOthers(t *testing.T) {
 		})
 	}
 	// Taking plain turns, the second run would already come after every spinner.
-	quick := new(Standing)
+	quick := new(Score)
 	for range 20 {
 		if _, err := pool.Run(ctx, passes, quick, view.Event{}); err != nil {
 			t.Fatal(err)

@@ -14,9 +14,10 @@ import (
 )
 
 const (
-	// patience is how long a worker may take by the clock, on a machine that is too busy to run it.
-	patience = 30 * time.Second
-	idleLife = 30 * time.Second
+	// wallTimeLimit bounds a run in real time, for a machine that is too busy to give it processor
+	// time.
+	wallTimeLimit = 30 * time.Second
+	idleTimeout   = 30 * time.Second
 )
 
 var errClosed = errors.New("the node is shutting down")
@@ -43,16 +44,16 @@ func (p *process) run(ctx context.Context, j *job) (answer, error) {
 			return answer{}, fmt.Errorf("cannot start a process for transforms: %w", err)
 		}
 	}
-	p.idle.Reset(idleLife)
+	p.idle.Reset(idleTimeout)
 
-	ctx, cancel := context.WithTimeout(ctx, patience)
+	ctx, cancel := context.WithTimeout(ctx, wallTimeLimit)
 	defer cancel()
 	worker := p.command.Process
-	spared := context.AfterFunc(ctx, func() { _ = worker.Kill() })
+	notKilled := context.AfterFunc(ctx, func() { _ = worker.Kill() })
 	var a answer
 	started := !fresh || p.answers.Decode(new(answer)) == nil
 	answered := started && j.write(p.jobs, p.input) == nil && p.answers.Decode(&a) == nil
-	if spared() && answered {
+	if notKilled() && answered {
 		return a, nil
 	}
 	switch state := p.stop(); {
@@ -73,7 +74,7 @@ func (p *process) start() error {
 	if err != nil {
 		return err
 	}
-	// It gets none of the node's environment, which may hold keys.
+	// It gets none of the node's environment, which may contain keys.
 	command := &exec.Cmd{Path: program, Args: []string{workerName}, Env: []string{"GOMAXPROCS=2"}}
 	input, inputErr := command.StdinPipe()
 	output, outputErr := command.StdoutPipe()
@@ -85,7 +86,7 @@ func (p *process) start() error {
 		return err
 	}
 	p.command, p.input, p.jobs, p.answers = command, input, gob.NewEncoder(input), gob.NewDecoder(output)
-	p.idle = time.AfterFunc(idleLife, p.retire)
+	p.idle = time.AfterFunc(idleTimeout, p.stopIfRunning)
 	return nil
 }
 
@@ -108,7 +109,7 @@ func (p *process) stop() *os.ProcessState {
 	return command.ProcessState
 }
 
-func (p *process) retire() {
+func (p *process) stopIfRunning() {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	if p.command != nil {
@@ -120,5 +121,5 @@ func (p *process) close() {
 	p.mu.Lock()
 	p.closed = true
 	p.mu.Unlock()
-	p.retire()
+	p.stopIfRunning()
 }

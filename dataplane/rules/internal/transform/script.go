@@ -150,7 +150,8 @@ func (s *script) reading(read func(*view.Body) (string, error)) quickjs.HostFunc
 	}
 }
 
-// formatOf spares most bodies the slow parse that keeps the digits of integers.
+// formatOf tells the harness how to parse a body. Only JSON with a long number needs the slow
+// parser that keeps all digits.
 func formatOf(body *view.Body) (string, error) {
 	const safeDigits = 15
 	if body.Format != view.JSON {

@@ -84,8 +84,8 @@ type answer struct {
 	Spent       time.Duration
 }
 
-// A worker is this same program, started again. It branches off here and not in
-// main so that this holds for every program that has a Pool, tests included.
+// A worker is this same program, started again. It branches off here and not in main, so that it
+// works in every program that has a Pool, tests included.
 func init() {
 	if len(os.Args) == 1 && os.Args[0] == workerName {
 		serve()

@@ -17,7 +17,7 @@ import (
 
 const (
 	maxFormFields = 10_000
-	// smallBytes is the most that is inflated without asking first.
+	// smallBytes is the most that is inflated before beforeLarge is called.
 	smallBytes = 256 << 10
 )
 
@@ -47,7 +47,8 @@ type Body struct {
 func (e *Event) Body(beforeLarge func()) (Body, error) {
 	content, err := e.inflate(beforeLarge)
 	body := Body{Content: content, Format: Opaque}
-	// JSON is told by its look too, because senders often label it as a form or as text.
+	// JSON is also recognized by its first character, because senders often label it as a form or
+	// as text.
 	switch text := body.Trimmed(); {
 	case err != nil:
 		return Body{}, err
@@ -83,7 +84,7 @@ func (e *Event) inflate(beforeLarge func()) ([]byte, error) {
 	var small bytes.Buffer
 	size, err := e.inflateTo(&small, encoding, min(smallBytes, e.MaxBodyBytes)+1)
 	if err == nil && size > smallBytes {
-		// Measuring first keeps a bomb from taking any memory.
+		// The size is measured first, so that a body which inflates past the limit takes no memory.
 		beforeLarge()
 		size, err = e.inflateTo(io.Discard, encoding, e.MaxBodyBytes+1)
 	}

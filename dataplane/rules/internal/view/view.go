@@ -72,7 +72,7 @@ func (e *Event) Headers() map[string]string {
 	return headers
 }
 
-// decodePairs is more lenient than url.ParseQuery, which drops pairs that hold
+// decodePairs is more lenient than url.ParseQuery, which drops pairs that contain
 // a semicolon or a stray percent sign.
 func decodePairs(encoded []byte) []Field {
 	var list fieldList
