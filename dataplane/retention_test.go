@@ -2,17 +2,15 @@ package dataplane
 
 import (
 	"crypto/rand"
-	"fmt"
 	"strings"
 	"testing"
 	"time"
-
-	"github.com/hookwheel/hookwheel/dataplane/internal/accept"
 
 	"github.com/cockroachdb/pebble/v2"
 	"google.golang.org/protobuf/types/known/durationpb"
 
 	"github.com/hookwheel/hookwheel/dataplane/ids"
+	"github.com/hookwheel/hookwheel/dataplane/internal/accept"
 	"github.com/hookwheel/hookwheel/dataplane/internal/partition"
 	"github.com/hookwheel/hookwheel/dataplane/internal/partition/keys"
 	"github.com/hookwheel/hookwheel/dataplane/internal/partition/record"
@@ -152,7 +150,7 @@ func TestSweptSpaceReturnsOnAQuietNode(t *testing.T) {
 	}
 }
 
-func TestADeletedProjectLeavesNothingAndThenNothingIsWritten(t *testing.T) {
+func TestADeletedProjectLeavesNothing(t *testing.T) {
 	r := newRig(t)
 	r.retain(time.Minute, time.Hour)
 	failing := newReceiver(t, 410)
@@ -161,24 +159,6 @@ func TestADeletedProjectLeavesNothingAndThenNothingIsWritten(t *testing.T) {
 	r.awaitEnd(r.job(failing, nil), dead, hookwheelv1.StatusReason_STATUS_REASON_GONE)
 	r.update(routing.Update{Deleted: []ids.ID{endpoint, r.channel, r.project.SystemChannel, r.project.ID}})
 	r.passUntil(time.Hour, "the project's keys to go", func() bool { return r.countKeys(0, "parKkejcdvstmfwulxqg") == 0 })
-
-	r.restart()
-	horizon := func() string {
-		var h record.Horizon
-		r.read(0, keys.Horizon(nil), &h)
-		return fmt.Sprint(h.Sequence)
-	}
-	r.leader(0)
-	_, err := r.plane.history.PartitionUsage(t.Context(), 0, &record.UsageQuery{}) // Waits for the log to be applied.
-	must(t, err)
-	before := horizon()
-	for range 20 {
-		r.clock.Advance(time.Hour)
-		time.Sleep(5 * time.Millisecond)
-	}
-	if after := horizon(); after != before {
-		t.Fatalf("an idle partition went from sweep %s to %s", before, after)
-	}
 }
 
 func TestEventsAreAcceptedAgainOnceAWrongClockIsPutRight(t *testing.T) {

@@ -1,4 +1,4 @@
-package partition
+package partition_test
 
 import (
 	"testing"
@@ -17,10 +17,10 @@ func TestALateWriteSpoilsAPlanForItsSlice(t *testing.T) {
 	r := newTestReplica(t, 0)
 	slice := &record.Slice{Project: project[:], FromMs: epoch.UnixMilli(), BeforeMs: epoch.UnixMilli() + 1000}
 	everything := []*record.KeyRange{{Start: keys.Deliveries(nil, project), End: keys.End(keys.Deliveries(nil, project))}}
-	r.apply(sweepCommand(&record.Sweep{Watch: slice}))
+	r.Apply(sweepCommand(&record.Sweep{Watch: slice}))
 	late := new(ids.Generator).New(epoch.Add(999*time.Millisecond), 0)
-	r.apply(acceptCommand(late, "", "payload", &record.Recipient{Queue: endpointID(0).Bytes()}))
-	if result := r.apply(sweepCommand(&record.Sweep{Sequence: 1, Planned: true, Ranges: everything})); result != nil || r.delivery(late.Derive(0, 0)) == nil {
+	r.Apply(acceptCommand(late, "", "payload", &record.Recipient{Queue: endpointID(0).Bytes()}))
+	if result := r.Apply(sweepCommand(&record.Sweep{Sequence: 1, Planned: true, Ranges: everything})); result != nil || r.delivery(late.Derive(0, 0)) == nil {
 		t.Fatal("a plan that was made before a pending delivery arrived has deleted it")
 	}
 }
@@ -33,9 +33,9 @@ func TestAnOutcomeInTheSameCommitDoesNotBringBackASweptDelivery(t *testing.T) {
 	outcome := outcomeCommand(id, 1, succeeded).Encode()
 	for _, commit := range [][][]byte{{sweep, outcome}, {outcome, sweep}} {
 		r := newTestReplica(t, 0)
-		r.apply(acceptCommand(event, "", "payload", &record.Recipient{Queue: endpointID(0).Bytes()}))
-		r.apply(cancelCommand(id))
-		if r.applyEncoded(commit...); r.delivery(id) != nil || len(r.contents([]byte("a"), []byte("b"))) > 0 {
+		r.Apply(acceptCommand(event, "", "payload", &record.Recipient{Queue: endpointID(0).Bytes()}))
+		r.Apply(cancelCommand(id))
+		if r.ApplyEncoded(commit...); r.delivery(id) != nil || len(r.Contents([]byte("a"), []byte("b"))) > 0 {
 			t.Fatal("the delivery or its details are stored")
 		}
 	}
@@ -45,9 +45,9 @@ func TestSteadyEventsShareTheirMarkers(t *testing.T) {
 	r := newTestReplica(t, 0)
 	var generator ids.Generator
 	for n := range time.Duration(600) {
-		r.apply(acceptCommand(generator.New(epoch.Add(n*100*time.Millisecond), 0), "", "payload"))
+		r.Apply(acceptCommand(generator.New(epoch.Add(n*100*time.Millisecond), 0), "", "payload"))
 	}
-	if markers := len(r.contents([]byte("x"), []byte("y"))); markers > 8 {
+	if markers := len(r.Contents([]byte("x"), []byte("y"))); markers > 8 {
 		t.Fatalf("a minute of events has %d markers", markers)
 	}
 }

@@ -1,4 +1,4 @@
-package partition
+package partition_test
 
 import (
 	"errors"
@@ -10,6 +10,8 @@ import (
 	"google.golang.org/protobuf/reflect/protoreflect"
 
 	"github.com/hookwheel/hookwheel/dataplane/ids"
+	"github.com/hookwheel/hookwheel/dataplane/internal/partition"
+	"github.com/hookwheel/hookwheel/dataplane/internal/partition/partitiontest"
 	"github.com/hookwheel/hookwheel/dataplane/internal/partition/record"
 	"github.com/hookwheel/hookwheel/raftlog"
 )
@@ -43,7 +45,7 @@ func emptyCommands() (commands []*record.Command) {
 
 // writesOf applies commands on a new machine, and returns the last write of each key. It commits nothing.
 func writesOf(db *pebble.DB, encoded ...[]byte) (map[string]string, error) {
-	machine, batch := NewMachine(0), db.NewBatch()
+	machine, batch := partition.NewMachine(0), db.NewBatch()
 	defer batch.Close()
 	commands := make([]raftlog.Command, len(encoded))
 	for i, data := range encoded {
@@ -84,7 +86,7 @@ func FuzzCommands(f *testing.F) {
 		if (err == nil) != (refusal == nil) {
 			t.Fatalf("one replica says %v, and another %v", refusal, err)
 		}
-		requireSame(t, "another replica", got, want)
+		partitiontest.RequireSame(t, "another replica", got, want)
 	})
 }
 
@@ -92,7 +94,7 @@ func TestAnIncompleteCommandStopsTheReplica(t *testing.T) {
 	bare := &record.Command{Kind: &record.Command_Accept{Accept: &record.Accept{}}}
 	handedOff := &record.Command{Kind: &record.Command_Handoffs{Handoffs: &record.Handoffs{First: 1, Commands: []*record.Command{bare}}}}
 	for _, command := range []*record.Command{bare, handedOff} {
-		if _, err := writesOf(newTestReplica(t, 0).db, command.Encode()); !errors.Is(err, errIncompleteCommand) {
+		if _, err := writesOf(newTestReplica(t, 0).DB, command.Encode()); !errors.Is(err, partition.ErrIncompleteCommand) {
 			t.Errorf("%v: got %v", command, err)
 		}
 	}

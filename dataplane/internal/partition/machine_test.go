@@ -1,4 +1,4 @@
-package partition
+package partition_test
 
 import (
 	"errors"
@@ -8,6 +8,7 @@ import (
 	"google.golang.org/protobuf/encoding/protowire"
 
 	"github.com/hookwheel/hookwheel/dataplane/ids"
+	"github.com/hookwheel/hookwheel/dataplane/internal/partition"
 	"github.com/hookwheel/hookwheel/dataplane/internal/partition/keys"
 	"github.com/hookwheel/hookwheel/dataplane/internal/partition/record"
 	"github.com/hookwheel/hookwheel/raftlog"
@@ -18,7 +19,7 @@ func TestAKeyIsTakenUntilItsPayloadExpires(t *testing.T) {
 	var generator ids.Generator
 	submit := func(command *record.Command) *record.Receipt {
 		receipt := new(record.Receipt)
-		must(t, receipt.UnmarshalVT(replica.apply(command)))
+		must(t, receipt.UnmarshalVT(replica.Apply(command)))
 		return receipt
 	}
 	first := generator.New(epoch, 0)
@@ -53,11 +54,11 @@ func TestAnAttemptUnderWayIsRecordedAfterACancel(t *testing.T) {
 	replica := newTestReplica(t, 0)
 	event := new(ids.Generator).New(epoch, 0)
 	id := event.Derive(0, 0)
-	replica.apply(acceptCommand(event, "", "a", &record.Recipient{Queue: endpointID(0).Bytes()}))
-	replica.apply(cancelCommand(id))
+	replica.Apply(acceptCommand(event, "", "a", &record.Recipient{Queue: endpointID(0).Bytes()}))
+	replica.Apply(cancelCommand(id))
 	late := outcomeCommand(id, 1, dead)
 	late.GetOutcome().Failover = &record.Recipient{Queue: endpointID(1).Bytes(), Delivery: ids.ID{7}.Bytes()}
-	replica.apply(late)
+	replica.Apply(late)
 
 	if got := replica.delivery(id); got.Status != canceled || len(got.Attempts) != 1 || replica.delivery(ids.ID{7}) != nil {
 		t.Fatalf("got %v, want it canceled, with one attempt and no failover", got)
@@ -69,7 +70,7 @@ func TestAnotherProjectCannotEndADelivery(t *testing.T) {
 	event := new(ids.Generator).New(epoch, 0)
 	cancel := cancelCommand(event.Derive(0, 0))
 	cancel.GetEnd().Project = ids.ID{8}.Bytes()
-	replica.applyEncoded(acceptCommand(event, "", "a", &record.Recipient{Queue: endpointID(0).Bytes()}).Encode(), cancel.Encode())
+	replica.ApplyEncoded(acceptCommand(event, "", "a", &record.Recipient{Queue: endpointID(0).Bytes()}).Encode(), cancel.Encode())
 	if got := replica.delivery(event.Derive(0, 0)); !got.IsPending() {
 		t.Fatalf("got %v", got)
 	}
@@ -78,8 +79,8 @@ func TestAnotherProjectCannotEndADelivery(t *testing.T) {
 func TestACommandFromANewerVersionStopsTheReplica(t *testing.T) {
 	replica := newTestReplica(t, 0)
 	newer := protowire.AppendBytes(protowire.AppendTag(nil, 999, protowire.BytesType), nil)
-	err := replica.machine.Apply(replica.db, replica.db.NewBatch(), []raftlog.Command{{Data: newer}})
-	if !errors.Is(err, errUnknownCommand) {
+	err := replica.Machine.Apply(replica.DB, replica.DB.NewBatch(), []raftlog.Command{{Data: newer}})
+	if !errors.Is(err, partition.ErrUnknownCommand) {
 		t.Fatalf("got %v", err)
 	}
 }

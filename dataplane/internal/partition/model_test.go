@@ -1,4 +1,4 @@
-package partition
+package partition_test
 
 import (
 	"fmt"
@@ -9,7 +9,9 @@ import (
 	"time"
 
 	"github.com/hookwheel/hookwheel/dataplane/ids"
+	"github.com/hookwheel/hookwheel/dataplane/internal/partition"
 	"github.com/hookwheel/hookwheel/dataplane/internal/partition/keys"
+	"github.com/hookwheel/hookwheel/dataplane/internal/partition/partitiontest"
 	"github.com/hookwheel/hookwheel/dataplane/internal/partition/record"
 	hookwheelv1 "github.com/hookwheel/hookwheel/proto/hookwheel/v1"
 )
@@ -48,13 +50,13 @@ func TestPartitionsAgreeWithAModelAndWithTheirReplicas(t *testing.T) {
 			}
 			for _, source := range w.partitions {
 				for _, target := range w.partitions {
-					w.handOff(source, target, math.MaxInt, true)
+					source.HandOff(target.Replica, math.MaxInt, true)
 				}
 			}
 			w.checkDeliveries()
 			for _, replica := range w.partitions {
 				w.checkLists(replica)
-				replica.requireSameAfterReplay(w.random)
+				replica.RequireSameAfterReplay(w.random)
 			}
 		})
 	}
@@ -66,7 +68,7 @@ func (w *world) accept() {
 	id := w.ids.New(w.now, 0)
 	endpoints := w.random.Perm(6)[:w.random.IntN(4)]
 	if w.random.IntN(60) == 0 {
-		endpoints = w.random.Perm(4 * FanOutBatch) // More than a batch in each partition.
+		endpoints = w.random.Perm(4 * partition.FanOutBatch) // More than a batch in each partition.
 	}
 	var recipients []*record.Recipient
 	var made []*modelDelivery
@@ -88,7 +90,7 @@ func (w *world) accept() {
 	}
 
 	var receipt record.Receipt
-	must(w.t, receipt.UnmarshalVT(w.partitions[0].apply(acceptCommand(id, key, payload, recipients...))))
+	must(w.t, receipt.UnmarshalVT(w.partitions[0].Apply(acceptCommand(id, key, payload, recipients...))))
 	original, duplicate := w.keys[key]
 	if ids.FromBytes(receipt.DuplicateOf) != original {
 		w.t.Fatalf("key %q: duplicate of %x, want %x", key, receipt.DuplicateOf, original)
@@ -130,46 +132,25 @@ func (w *world) attempt() {
 		command.GetOutcome().Failover = &record.Recipient{Queue: failover.queue[:], Partition: uint32(endpoint % 3), Delivery: failover.id[:]}
 		w.deliveries = append(w.deliveries, failover)
 	}
-	w.partitions[model.id.Partition()].apply(command)
+	w.partitions[model.id.Partition()].Apply(command)
 }
 
 func (w *world) cancel() {
 	if model, _ := w.pick(); model != nil {
 		model.status = canceled
-		w.partitions[model.id.Partition()].apply(cancelCommand(model.id))
+		w.partitions[model.id.Partition()].Apply(cancelCommand(model.id))
 	}
 }
 
 // repeat applies an earlier command again, which must change nothing.
 func (w *world) repeat() {
-	if replica := w.partitions[w.random.IntN(3)]; len(replica.log) > 0 {
-		replica.applyEncoded(replica.log[w.random.IntN(len(replica.log))])
+	if replica := w.partitions[w.random.IntN(3)]; len(replica.Log) > 0 {
+		replica.ApplyEncoded(replica.Log[w.random.IntN(len(replica.Log))])
 	}
 }
 
 func (w *world) handOffSome() {
-	w.handOff(w.partitions[w.random.IntN(3)], w.partitions[w.random.IntN(3)], 1+w.random.IntN(20), w.random.IntN(3) > 0)
-}
-
-// handOff does a forwarder's work. Without confirm, the answer is lost.
-func (w *world) handOff(source, target *testReplica, most int, confirm bool) {
-	batch := &record.Handoffs{Source: uint32(source.number)}
-	must(w.t, source.Scan(keys.Handoff(nil, target.number, 0), keys.Handoff(nil, target.number, math.MaxUint64), func(key, value []byte) (bool, error) {
-		command := new(record.Command)
-		err := command.UnmarshalVT(value)
-		if work := command.GetEnqueue(); work.GetNeedsPayload() {
-			work.LastChunk, _, err = source.Chunk(nil, work.Template, 0)
-		}
-		if batch.Commands = append(batch.Commands, command); batch.First == 0 {
-			batch.First = keys.HandoffNumber(key)
-		}
-		return len(batch.Commands) < most, err
-	}))
-	var inbox record.Inbox
-	must(w.t, inbox.UnmarshalVT(target.apply(&record.Command{Kind: &record.Command_Handoffs{Handoffs: batch}})))
-	if confirm {
-		source.apply(&record.Command{Kind: &record.Command_Confirm{Confirm: &record.Confirm{Target: uint32(target.number), Applied: inbox.Applied}}})
-	}
+	w.partitions[w.random.IntN(3)].HandOff(w.partitions[w.random.IntN(3)].Replica, 1+w.random.IntN(20), w.random.IntN(3) > 0)
 }
 
 func (w *world) checkDeliveries() {
@@ -179,9 +160,9 @@ func (w *world) checkDeliveries() {
 	stored := 0
 	for _, replica := range w.partitions {
 		prefix := keys.Deliveries(nil, project)
-		stored += len(replica.contents(prefix, keys.End(prefix)))
-		if left := replica.contents([]byte("o"), []byte("p")); len(left) > 0 {
-			w.t.Fatalf("partition %d keeps %d confirmed hand-offs", replica.number, len(left))
+		stored += len(replica.Contents(prefix, keys.End(prefix)))
+		if left := replica.Contents([]byte("o"), []byte("p")); len(left) > 0 {
+			w.t.Fatalf("partition %d keeps %d confirmed hand-offs", replica.Number, len(left))
 		}
 	}
 	if stored != len(w.deliveries) {
@@ -210,7 +191,7 @@ func (w *world) checkDelivery(model *modelDelivery) {
 func (w *world) checkLists(replica *testReplica) {
 	want, wantPending, wantDead := map[string]string{}, map[ids.ID]uint64{}, map[ids.ID]uint64{}
 	for _, model := range w.deliveries {
-		if model.id.Partition() != replica.number {
+		if model.id.Partition() != replica.Number {
 			continue
 		}
 		stored := replica.delivery(model.id)
@@ -241,12 +222,12 @@ func (w *world) checkLists(replica *testReplica) {
 		default:
 		}
 	}
-	got := replica.contents([]byte("s"), []byte("x"))
-	for key, value := range replica.contents([]byte("f"), []byte("g")) {
+	got := replica.Contents([]byte("s"), []byte("x"))
+	for key, value := range replica.Contents([]byte("f"), []byte("g")) {
 		got[key] = value
 	}
-	requireSame(w.t, "lists", got, want)
-	must(w.t, replica.Queues(keys.AllQueues(nil), func(id QueueID, state *record.Queue) {
+	partitiontest.RequireSame(w.t, "lists", got, want)
+	must(w.t, replica.Queues(keys.AllQueues(nil), func(id partition.QueueID, state *record.Queue) {
 		if state.Pending != wantPending[id.Queue] || state.Dead != wantDead[id.Queue] {
 			w.t.Errorf("queue %x is %v, want %d pending and %d dead", id.Queue, state, wantPending[id.Queue], wantDead[id.Queue])
 		}

@@ -1,4 +1,4 @@
-package partition
+package partition_test
 
 import (
 	"bytes"
@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/hookwheel/hookwheel/dataplane/ids"
+	"github.com/hookwheel/hookwheel/dataplane/internal/partition"
 	"github.com/hookwheel/hookwheel/dataplane/internal/partition/keys"
 	"github.com/hookwheel/hookwheel/dataplane/internal/partition/record"
 )
@@ -18,33 +19,33 @@ func rejectCommand(of, id ids.ID, body []byte) *record.Command {
 	}}}
 }
 
-func (r *testReplica) countUnder(prefix []byte) int { return len(r.contents(prefix, keys.End(prefix))) }
+func (r *testReplica) countUnder(prefix []byte) int { return len(r.Contents(prefix, keys.End(prefix))) }
 
 func TestRejectionsAreBoundedAndExpire(t *testing.T) {
 	r, large, chunks := newTestReplica(t, 0), ids.ID{3}, keys.Chunk(nil, 0, ids.ID{}, 0)[:1]
 	var generator ids.Generator
 	var made []ids.ID
-	for range channelRejections + 50 {
+	for range partition.ChannelRejections + 50 {
 		made = append(made, generator.New(epoch, 0))
 		command := rejectCommand(channel, made[len(made)-1], []byte("body")).Encode()
-		r.applyEncoded(command, command)
+		r.ApplyEncoded(command, command)
 	}
-	kept := r.contents(keys.Rejections(nil, channel), keys.End(keys.Rejections(nil, channel)))
-	if _, found := kept[string(rejectionKey(channel, made[50]))]; !found || len(kept) != channelRejections || r.countUnder(chunks) != len(kept) {
-		t.Fatalf("%d rejections and %d bodies are kept, want the newest %d", len(kept), r.countUnder(chunks), channelRejections)
+	kept := r.Contents(keys.Rejections(nil, channel), keys.End(keys.Rejections(nil, channel)))
+	if _, found := kept[string(keys.With(keys.Rejections(nil, channel), made[50]))]; !found || len(kept) != partition.ChannelRejections || r.countUnder(chunks) != len(kept) {
+		t.Fatalf("%d rejections and %d bodies are kept, want the newest %d", len(kept), r.countUnder(chunks), partition.ChannelRejections)
 	}
-	r.requireSameAfterReplay(rand.New(rand.NewPCG(1, 1)))
+	r.RequireSameAfterReplay(rand.New(rand.NewPCG(1, 1)))
 
-	const fitting = channelRejectionBytes>>20 - 1 // Each takes a little more than its body.
+	const fitting = partition.ChannelRejectionBytes>>20 - 1 // Each takes a little more than its body.
 	for range fitting + 3 {
-		r.apply(rejectCommand(large, generator.New(epoch.Add(time.Minute), 0), make([]byte, 1<<20)))
+		r.Apply(rejectCommand(large, generator.New(epoch.Add(time.Minute), 0), make([]byte, 1<<20)))
 	}
-	if count := r.countUnder(keys.Rejections(nil, large)); count != fitting || r.countUnder(chunks) != channelRejections+2*fitting {
+	if count := r.countUnder(keys.Rejections(nil, large)); count != fitting || r.countUnder(chunks) != partition.ChannelRejections+2*fitting {
 		t.Errorf("%d large rejections are kept, want %d; there are %d chunks", count, fitting, r.countUnder(chunks))
 	}
 
-	r.apply(&record.Command{Kind: &record.Command_Sweep{Sweep: &record.Sweep{TimeMs: epoch.Add(time.Hour).UnixMilli()}}})
-	r.apply(rejectCommand(channel, made[60], []byte("a late repeat")))
+	r.Apply(&record.Command{Kind: &record.Command_Sweep{Sweep: &record.Sweep{TimeMs: epoch.Add(time.Hour).UnixMilli()}}})
+	r.Apply(rejectCommand(channel, made[60], []byte("a late repeat")))
 	if count := r.countUnder(keys.AllRejections(nil)); count != fitting || r.countUnder(chunks) != 2*fitting {
 		t.Errorf("after a sweep %d rejections and %d chunks are left, want only the %d later ones", count, r.countUnder(chunks), fitting)
 	}
@@ -58,7 +59,7 @@ func TestRejectionIsAdmittedOnce(t *testing.T) {
 		return (&record.Command{Kind: &record.Command_Admit{Admit: &record.Admit{Rejection: rejection[:], Accept: acceptCommand(event, "", "body").GetAccept()}}}).Encode()
 	}
 	reject := rejectCommand(channel, rejection, []byte("body")).Encode()
-	results := r.applyEncoded(admit(second), reject, admit(first), admit(first), reject, admit(second))
+	results := r.ApplyEncoded(admit(second), reject, admit(first), admit(first), reject, admit(second))
 	var admission record.Admission
 	must(t, admission.UnmarshalVT(results[2].Result))
 	if len(results[0].Result) > 0 || ids.FromBytes(admission.Event) != first ||

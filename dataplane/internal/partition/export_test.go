@@ -1,0 +1,11 @@
+package partition
+
+const (
+	ChannelRejections     = channelRejections
+	ChannelRejectionBytes = channelRejectionBytes
+)
+
+var (
+	ErrUnknownCommand    = errUnknownCommand
+	ErrIncompleteCommand = errIncompleteCommand
+)
