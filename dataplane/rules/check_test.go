@@ -7,6 +7,7 @@ import (
 	"testing"
 
 	"github.com/hookwheel/hookwheel/dataplane/ids"
+	"github.com/hookwheel/hookwheel/dataplane/rules/internal/rulestest"
 )
 
 const identity = "function transform(e){return e}\n"
@@ -29,7 +30,7 @@ func TestCostlyTransformsAreRefusedAndHarmNothing(t *testing.T) {
 			t.Errorf("checking %s: %v", name, err)
 		}
 		// An earlier version may have stored it.
-		if _, err := engine.Transform(t.Context(), ids.ID{1}, source, eventOf("")); !errors.As(err, new(Failure)) {
+		if _, err := engine.Transform(t.Context(), ids.ID{1}, source, rulestest.Event("")); !errors.As(err, new(Failure)) {
 			t.Errorf("running %s: %v", name, err)
 		}
 	}
@@ -45,7 +46,7 @@ func TestCostlyFiltersAreRefusedOutsideTheNode(t *testing.T) {
 		"types that grow": `size([1]` + strings.Repeat(".map(x,[[[[[[[[[[x]]]]]]]]]])", 50) + `) > 0`,
 	} {
 		var err error
-		used := allocated(func() { err = CheckFilter(t.Context(), ids.ID{}, source) })
+		used := rulestest.Allocated(func() { err = CheckFilter(t.Context(), ids.ID{}, source) })
 		if !errors.As(err, new(Failure)) || !strings.HasPrefix(err.Error(), "cannot be compiled: ") || used > 1<<20 {
 			t.Errorf("%s: %v, after the node allocated %d bytes", name, err, used)
 		}
@@ -64,7 +65,22 @@ func TestOrdinaryRulesOfTheLargestSizeCompile(t *testing.T) {
 }
 
 func TestTransformCannotChooseTrace(t *testing.T) {
-	if got := outcome(t, newEngine(t), script(`event.method = "trace"`), eventOf("")); got != `"trace" is not a method that can be delivered` {
+	if got := outcome(t, newEngine(t), script(`event.method = "trace"`), rulestest.Event("")); got != `"trace" is not a method that can be delivered` {
 		t.Errorf("got %s", got)
+	}
+}
+
+func TestCheckingAFilterSaysWhatIsWrong(t *testing.T) {
+	for source, want := range map[string]string{
+		"type == 'a' &&\n  bodi.x == 1":    "line 2, column 3: undeclared reference to 'bodi'",
+		strings.Repeat("[", 2000):          "line 1, column",
+		"true" + strings.Repeat(" ", 4093): "may have at most 4096 bytes, not 4097",
+	} {
+		if err := CheckFilter(t.Context(), ids.ID{}, source); !errors.As(err, new(Failure)) || !strings.HasPrefix(err.Error(), want) {
+			t.Errorf("%.40q: %v, want %s", source, err, want)
+		}
+	}
+	if err := CheckFilter(t.Context(), ids.ID{}, `size([1]`+strings.Repeat(".map(x, {x: x})", 22)+`) > 0`); err != nil {
+		t.Errorf("types that double: %v", err)
 	}
 }

@@ -7,6 +7,7 @@ import (
 	"testing"
 
 	"github.com/hookwheel/hookwheel/dataplane/ids"
+	"github.com/hookwheel/hookwheel/dataplane/rules/internal/rulestest"
 )
 
 const originalLine = "POST /a%2Fb?z=1+2&tag=a&tag=b&odd=%"
@@ -33,14 +34,14 @@ func outcome(t *testing.T, engine *Engine, source string, e Event) string {
 
 func TestTransformChangesWhatItSays(t *testing.T) {
 	engine := newEngine(t)
-	const json, form = originalLine + "|" + asJSON + ";||", originalLine + "|" + asForm + ";||"
-	big := eventOf(`{"id": 9007199254740993, "low": -123456789012345678901234567890, "safe": 9007199254740991, "text": "9007199254740993"}`, asJSON)
-	tagged := eventOf("x", "X-Keep: \xff", "X-Old: 1", "X-Tag: a", "X-Tag: b")
+	const json, form = originalLine + "|" + rulestest.AsJSON + ";||", originalLine + "|" + rulestest.AsForm + ";||"
+	big := rulestest.Event(`{"id": 9007199254740993, "low": -123456789012345678901234567890, "safe": 9007199254740991, "text": "9007199254740993"}`, rulestest.AsJSON)
+	tagged := rulestest.Event("x", "X-Keep: \xff", "X-Old: 1", "X-Tag: a", "X-Tag: b")
 	for _, c := range []struct {
 		event            Event
 		statements, want string
 	}{
-		{eventOf(`{"a": 1}`, asJSON), `event.body.b = [event.type, event.method, event.path, event.query, event.headers, event.rawBody]`,
+		{rulestest.Event(`{"a": 1}`, rulestest.AsJSON), `event.body.b = [event.type, event.method, event.path, event.query, event.headers, event.rawBody]`,
 			json + `{"a":1,"b":["invoice.paid","POST","/a%2Fb",{"z":"1 2","tag":["a","b"],"odd":"%"},{"content-type":"application/json"},"{\"a\": 1}"]}`},
 		{big, `event.body.next = event.body.id + 1n; event.body.kind = typeof event.body.safe`,
 			json + `{"id":9007199254740993,"low":-123456789012345678901234567890,"safe":9007199254740991,"text":"9007199254740993","next":9007199254740994,"kind":"number"}`},
@@ -49,16 +50,16 @@ func TestTransformChangesWhatItSays(t *testing.T) {
 		{big, `event.body = "as\0is"`, json + "as\x00is"},
 		{big, `event.body = null; console.log("ignored")`, json},
 		{big, `return null`, "skipped"},
-		{eventOf("a=1&b=x+y", asForm), `event.body.c = ["&", 2]`, form + "a=1&b=x%20y&c=%26&c=2"},
-		{eventOf(`{"a": 1}`, asForm), `event.body.a++`, originalLine + "||" + asJSON + `;|{"a":2}`},
-		{eventOf("a=1", asForm), `event.headers["Content-Type"] = "application/json"; event.body.b = 2`, originalLine + "||" + asJSON + `;|{"a":"1","b":2}`},
-		{eventOf("<a/>", "Content-Type: text/xml"), `event.body = {was: event.body, xml: event.rawBody}`, originalLine + "||" + asJSON + `;|{"was":null,"xml":"<a/>"}`},
-		{eventOf(gzipped(`{"a": 1}`), asJSON, asGzip, "Content-MD5: x"), `event.body.a++`, json + `{"a":2}`},
-		{eventOf("{}", asJSON), `event.headers["content-encoding"] = "gzip"; event.headers.Host = "elsewhere.example"; event.headers["content-length"] = 9`, json + "{}"},
+		{rulestest.Event("a=1&b=x+y", rulestest.AsForm), `event.body.c = ["&", 2]`, form + "a=1&b=x%20y&c=%26&c=2"},
+		{rulestest.Event(`{"a": 1}`, rulestest.AsForm), `event.body.a++`, originalLine + "||" + rulestest.AsJSON + `;|{"a":2}`},
+		{rulestest.Event("a=1", rulestest.AsForm), `event.headers["Content-Type"] = "application/json"; event.body.b = 2`, originalLine + "||" + rulestest.AsJSON + `;|{"a":"1","b":2}`},
+		{rulestest.Event("<a/>", "Content-Type: text/xml"), `event.body = {was: event.body, xml: event.rawBody}`, originalLine + "||" + rulestest.AsJSON + `;|{"was":null,"xml":"<a/>"}`},
+		{rulestest.Event(rulestest.Gzipped(`{"a": 1}`), rulestest.AsJSON, rulestest.AsGzip, "Content-MD5: x"), `event.body.a++`, json + `{"a":2}`},
+		{rulestest.Event("{}", rulestest.AsJSON), `event.headers["content-encoding"] = "gzip"; event.headers.Host = "elsewhere.example"; event.headers["content-length"] = 9`, json + "{}"},
 		{tagged, `delete event.headers["x-old"]; event.headers["X-New"] = [1, "b"]`, originalLine + "|X-Keep: \xff;X-Tag: a;X-Tag: b;|X-New: 1;X-New: b;|x"},
 		{tagged, `event.headers = {"x-tag": "c", "x-old": null}`, originalLine + "||x-tag: c;|x"},
-		{eventOf("x"), `event.method = "put"; event.path = "/v2" + event.path; event.query.tag.push("c&"); delete event.query.odd`, "PUT /v2/a%2Fb?z=1%202&tag=a&tag=b&tag=c%26|||x"},
-		{eventOf("x"), `event.path = ""; event.query = "?raw=%41"`, "POST ?raw=%41|||x"},
+		{rulestest.Event("x"), `event.method = "put"; event.path = "/v2" + event.path; event.query.tag.rulestest.Push("c&"); delete event.query.odd`, "PUT /v2/a%2Fb?z=1%202&tag=a&tag=b&tag=c%26|||x"},
+		{rulestest.Event("x"), `event.path = ""; event.query = "?raw=%41"`, "POST ?raw=%41|||x"},
 	} {
 		if got := outcome(t, engine, script(c.statements), c.event); got != c.want {
 			t.Errorf("%s\n got %q\nwant %q", c.statements, got, c.want)
@@ -69,12 +70,12 @@ func TestTransformChangesWhatItSays(t *testing.T) {
 func TestUnchangedBodyGoesOutByteForByte(t *testing.T) {
 	engine := newEngine(t)
 	for _, e := range []Event{
-		eventOf("\uFEFF{ \"b\": 1.10, \"1\": 9007199254740993, \"s\": \"\\u00e9\xff\" }\n", asJSON),
-		eventOf(`{"cut": `, asJSON),
-		eventOf("b=%7e+1&a&b=2", asForm),
-		eventOf("\x89PNG\x00\xff\xfe"),
-		eventOf(gzipped(`{"a": 1}`), asJSON, asGzip),
-		eventOf(""),
+		rulestest.Event("\uFEFF{ \"b\": 1.10, \"1\": 9007199254740993, \"s\": \"\\u00e9\xff\" }\n", rulestest.AsJSON),
+		rulestest.Event(`{"cut": `, rulestest.AsJSON),
+		rulestest.Event("b=%7e+1&a&b=2", rulestest.AsForm),
+		rulestest.Event("\x89PNG\x00\xff\xfe"),
+		rulestest.Event(rulestest.Gzipped(`{"a": 1}`), rulestest.AsJSON, rulestest.AsGzip),
+		rulestest.Event(""),
 	} {
 		want := fmt.Sprintf("%s|%s|X-Seen: 1;|%s", originalLine, strings.ReplaceAll(string(e.Request.Headers), "\r\n", ";"), e.Request.Body)
 		for _, ending := range []string{``, `event.body; event.rawBody`, `return {...event}`, `delete event.headers["content-encoding"]`} {
@@ -107,7 +108,7 @@ func TestTransformFailuresSayWhy(t *testing.T) {
 		`Object.prototype.toJSON = () => 5`:      "what it returned is not an event",
 		`fetch("/")`:                             "line 2, column 1: ReferenceError: 'fetch' is not defined",
 	} {
-		if got := outcome(t, engine, script(statements), eventOf(`{"a": {}}`, asJSON)); !strings.HasPrefix(got, want) {
+		if got := outcome(t, engine, script(statements), rulestest.Event(`{"a": {}}`, rulestest.AsJSON)); !strings.HasPrefix(got, want) {
 			t.Errorf("%s: %s, want %s", statements, got, want)
 		}
 	}
@@ -118,7 +119,7 @@ func TestTransformHasNoIOAndKeepsNoState(t *testing.T) {
 	source := script(`Object.prototype.runs = (({}).runs ?? 0) + 1
 		event.rawBody = [event.runs, typeof std, typeof os, typeof require, typeof process, typeof setTimeout, typeof print, typeof bodyText].join()`)
 	for range 2 * maxWorkers {
-		if got := outcome(t, engine, source, eventOf("")); !strings.HasSuffix(got, "|1"+strings.Repeat(",undefined", 7)) {
+		if got := outcome(t, engine, source, rulestest.Event("")); !strings.HasSuffix(got, "|1"+strings.Repeat(",undefined", 7)) {
 			t.Fatal(got)
 		}
 	}
@@ -132,17 +133,17 @@ func TestRunawayTransformsEndWithinTheirLimits(t *testing.T) {
 		{`/^(a+)+$/.test("a".repeat(60) + "b")`, time},
 		{`"a".repeat(4e6).indexOf("a".repeat(2e6) + "b")`, time}, // One instruction.
 		{`new Uint8Array(65 << 20)`, memory},
-		{`for (const all = [];;) all.push(new ArrayBuffer(8 << 20))`, "it exceeded the"}, // A slow build runs out of time first.
+		{`for (const all = [];;) all.rulestest.Push(new ArrayBuffer(8 << 20))`, "it exceeded the"}, // A slow build runs out of time first.
 		{`const down = (n) => down(n + 1) + 1; down(0)`, "stack overflow"},
 		{`event.rawBody`, "inflates to more than the limit"},
 	} {
-		e := eventOf(bomb(), asGzip)
+		e := rulestest.Event(rulestest.Bomb(), rulestest.AsGzip)
 		e.MaxBodyBytes = 1 << 20
 		if got := outcome(t, engine, script(c.statements), e); !strings.Contains(got, c.want) {
 			t.Errorf("%s: %.100s, want %s", c.statements, got, c.want)
 		}
 	}
-	if got := outcome(t, engine, script(`event.rawBody = "alive"`), eventOf("")); !strings.HasSuffix(got, "|alive") {
+	if got := outcome(t, engine, script(`event.rawBody = "alive"`), rulestest.Event("")); !strings.HasSuffix(got, "|alive") {
 		t.Errorf("afterwards: %s", got)
 	}
 }
@@ -168,7 +169,7 @@ func TestTransformErrorsGiveLineAndColumn(t *testing.T) {
 }
 
 func BenchmarkTransform(b *testing.B) {
-	engine, e := newEngine(b), push()
+	engine, e := newEngine(b), rulestest.Push()
 	for b.Loop() {
 		if _, err := engine.Transform(b.Context(), ids.ID{1}, script(`event.body.seen = true`), e); err != nil {
 			b.Fatal(err)

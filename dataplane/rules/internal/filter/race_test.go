@@ -1,6 +1,6 @@
 //go:build race
 
-package rules
+package filter
 
 // The race detector makes more values escape to the heap, and empties pools.
 const mostAllocated = 128 << 20

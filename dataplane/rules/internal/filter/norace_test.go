@@ -1,6 +1,6 @@
 //go:build !race
 
-package rules
+package filter
 
 // mostAllocated bounds all that a runaway filter allocates, garbage included.
 const mostAllocated = 64 << 20
