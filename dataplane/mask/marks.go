@@ -57,6 +57,38 @@ func reachesSecret(message protoreflect.MessageDescriptor, seen map[protoreflect
 	return message == headerType
 }
 
+// markedTexts returns the texts in a message's own marked fields.
+func markedTexts(message proto.Message) (texts []string) {
+	copied := proto.Clone(message).ProtoReflect()
+	for field := range copied.Range {
+		if markOf(field) != unmarked {
+			rewrite(copied, field, func(_, text string) string {
+				texts = append(texts, text)
+				return text
+			})
+		}
+	}
+	return texts
+}
+
+// innerMessages returns the messages in a field, be it single, a list or a map.
+func innerMessages(field protoreflect.FieldDescriptor, value protoreflect.Value) (inner []protoreflect.Message) {
+	switch {
+	case field.Message() == nil, field.IsMap() && field.MapValue().Message() == nil:
+	case field.IsMap():
+		for _, entry := range value.Map().Range {
+			inner = append(inner, entry.Message())
+		}
+	case field.IsList():
+		for i := range value.List().Len() {
+			inner = append(inner, value.List().Get(i).Message())
+		}
+	default:
+		inner = append(inner, value.Message())
+	}
+	return inner
+}
+
 // rewrite passes each text of a field through change, with its key if the field is a map.
 func rewrite(message protoreflect.Message, field protoreflect.FieldDescriptor, change func(key, text string) string) {
 	switch value := message.Get(field); {

@@ -1,11 +1,20 @@
 package mask
 
 import (
+	"errors"
 	"regexp"
+	"strings"
 	"testing"
 
+	"google.golang.org/protobuf/encoding/prototext"
+	"google.golang.org/protobuf/proto"
+	"google.golang.org/protobuf/reflect/protodesc"
 	"google.golang.org/protobuf/reflect/protoreflect"
 	"google.golang.org/protobuf/reflect/protoregistry"
+	"google.golang.org/protobuf/types/descriptorpb"
+	"google.golang.org/protobuf/types/dynamicpb"
+
+	hookwheelv1 "github.com/hookwheel/hookwheel/proto/hookwheel/v1"
 )
 
 // exempt says why a field that looks like a secret has no mark.
@@ -101,5 +110,58 @@ func TestEveryFieldThatLooksSecretIsMarkedOrExempt(t *testing.T) {
 		if !used[name] {
 			t.Errorf("%s needs no exemption", name)
 		}
+	}
+}
+
+// newSettings describes messages that no code knows, with the mark on a text, a list and a map.
+const newSettings = `name: "new.proto" syntax: "proto3"
+	message_type {name: "Login"
+		field {name: "user" number: 1 type: TYPE_STRING}
+		field {name: "pin" number: 2 type: TYPE_STRING MARK}
+		field {name: "codes" number: 3 type: TYPE_STRING label: LABEL_REPEATED MARK}
+		field {name: "named" number: 4 type_name: "NamedEntry" label: LABEL_REPEATED MARK}
+		nested_type {name: "NamedEntry" options {map_entry: true}
+			field {name: "key" number: 1 type: TYPE_STRING} field {name: "value" number: 2 type: TYPE_STRING}}}
+	message_type {name: "Broker"
+		field {name: "login" number: 1 type_name: "Login"}
+		field {name: "others" number: 2 type_name: "Login" label: LABEL_REPEATED}}`
+
+func TestANewSecretFieldNeedsOnlyItsMark(t *testing.T) {
+	var description descriptorpb.FileDescriptorProto
+	err := prototext.Unmarshal([]byte(strings.ReplaceAll(newSettings, "MARK", "options {[hookwheel.v1.secret]: SECRET_KIND_WRITE_ONLY}")), &description)
+	file, fileErr := protodesc.NewFile(&description, nil)
+	if err := errors.Join(err, fileErr); err != nil {
+		t.Fatal(err)
+	}
+	broker := func(text, secret string) proto.Message {
+		message := dynamicpb.NewMessage(file.Messages().ByName("Broker"))
+		if err := prototext.Unmarshal([]byte(strings.ReplaceAll(text, "SECRET", secret)), message); err != nil {
+			t.Fatal(err)
+		}
+		return message
+	}
+	const login = `login {user: "ann" pin: "SECRET" codes: ["SECRET", "SECRET"] named {key: "a" value: "SECRET"}}`
+	const others = `others {user: "bob" pin: "SECRET"}`
+	for _, trusted := range []bool{false, true} {
+		shown := broker(login+others, "hush")
+		if (&Reader{Trusted: trusted}).Mask(shown); !CanHoldSecrets(shown) || !proto.Equal(shown, broker(login+others, Masked)) {
+			t.Errorf("trusted %v: shown as %v", trusted, shown)
+		}
+	}
+	sent, stored := broker(login, Masked), broker(login, "hush")
+	if refusal := Restore(sent, stored); refusal != nil || !proto.Equal(sent, stored) {
+		t.Errorf("restored as %v, %v", sent, refusal)
+	}
+	if refusal := Restore(broker(others, Masked), broker(others, "hush")); refusal == nil || refusal.Field != "others.pin" {
+		t.Errorf("a mask in a list of messages gave %v", refusal)
+	}
+}
+
+func TestEveryMarkedFieldOfAVerificationIsMaskedInRequests(t *testing.T) {
+	request := &hookwheelv1.Payload{Body: []byte("first-secret second-secret verify-token ingest-token X-Named")}
+	verification := &hookwheelv1.Verification{Secrets: []string{"first-secret", "second-secret"}, VerifyToken: new("verify-token"), Header: new("X-Named")}
+	reader := Reader{Channel: Channel{Verification: verification, IngestToken: "ingest-token"}}
+	if reader.Mask(request); string(request.Body) != "*** *** *** *** X-Named" {
+		t.Errorf("the body is shown as %s", request.Body)
 	}
 }

@@ -74,22 +74,11 @@ func (r *Reader) mask(message protoreflect.Message) {
 		}
 	}
 	for field, value := range message.Range {
-		switch mark := markOf(field); {
-		case mark != unmarked:
+		if mark := markOf(field); mark != unmarked {
 			rewrite(message, field, func(key, text string) string { return r.show(message, mark, key, text) })
-		case field.IsMap():
-			if field.MapValue().Message() != nil {
-				for _, entry := range value.Map().Range {
-					r.mask(entry.Message())
-				}
-			}
-		case field.Message() == nil:
-		case field.IsList():
-			for i := range value.List().Len() {
-				r.mask(value.List().Get(i).Message())
-			}
-		default:
-			r.mask(value.Message())
+		}
+		for _, inner := range innerMessages(field, value) {
+			r.mask(inner)
 		}
 	}
 }

@@ -2,7 +2,6 @@ package mask
 
 import (
 	"bytes"
-	"slices"
 	"strings"
 
 	"github.com/hookwheel/hookwheel/dataplane/internal/header"
@@ -54,9 +53,9 @@ func maskText(secrets *Secrets, text string) string {
 
 // secretsOf collects the channel's secrets, and those in the body of one of its requests.
 func (r *Reader) secretsOf(request *hookwheelv1.Payload) *Secrets {
-	secrets, verification := NewSecrets(), r.Channel.Verification
+	secrets := NewSecrets()
 	secrets.forViewer = true
-	for _, text := range slices.Concat(verification.GetSecrets(), []string{verification.GetVerifyToken(), r.Channel.IngestToken}) {
+	for _, text := range append(markedTexts(r.Channel.Verification), r.Channel.IngestToken) {
 		secrets.addCredential([]byte(text))
 	}
 	for _, field := range request.GetHeaders() {

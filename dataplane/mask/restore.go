@@ -1,6 +1,7 @@
 package mask
 
 import (
+	"cmp"
 	"fmt"
 	"strings"
 
@@ -30,9 +31,12 @@ func restore(settings, stored protoreflect.Message, prefix string) (refusal *Ref
 		}
 		path, value, old := prefix+field.TextName(), settings.Get(field), stored.Get(field)
 		switch mark := markOf(field); {
+		case mark == unmarked && field.Message() != nil && field.Cardinality() != protoreflect.Repeated:
+			refusal = restore(value.Message(), old.Message(), path+".")
 		case mark == unmarked:
-			if field.Message() != nil && field.Cardinality() != protoreflect.Repeated {
-				refusal = restore(value.Message(), old.Message(), path+".")
+			// Nothing says which stored item of a list or map an item is, so a mask in one is refused.
+			for _, item := range innerMessages(field, value) {
+				refusal = cmp.Or(refusal, restore(item, item.Type().Zero(), path+"."))
 			}
 		case field.IsMap():
 			refusal = restoreMap(path, value.Map(), old.Map())
