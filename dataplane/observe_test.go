@@ -12,7 +12,7 @@ import (
 )
 
 func TestObservingAnEventAllocatesNothingWithTracesOff(t *testing.T) {
-	meter, tracer := telemetry.NewMeter(nil), telemetry.NewMeter(nil)
+	meter, tracer := telemetry.NewMeter(nil), telemetry.NewTracer(nil)
 	headers, accept, began := new(fasthttp.RequestHeader), new(record.Accept), time.Now()
 	work := &partition.Work{Events: 1, Attempts: []partition.RecordedAttempt{{Attempt: new(record.Attempt), Delivery: new(record.Delivery), Number: 1}}}
 	work.Ended[succeeded] = 1
