@@ -14,8 +14,8 @@ import (
 
 	"github.com/hookwheel/hookwheel/controlplane/internal/catalog"
 	"github.com/hookwheel/hookwheel/controlplane/internal/catalog/record"
-	"github.com/hookwheel/hookwheel/dataplane"
 	"github.com/hookwheel/hookwheel/dataplane/egress"
+	"github.com/hookwheel/hookwheel/dataplane/query"
 	hookwheelv1 "github.com/hookwheel/hookwheel/proto/hookwheel/v1"
 )
 
@@ -162,8 +162,8 @@ func (n *Node) checkDefaultEgressSuffices(ctx context.Context, urls []string) er
 	}
 	project := n.table.FindProject(catalog.DefaultProject).ID
 	pending := &hookwheelv1.JobFilter{Statuses: []hookwheelv1.DeliveryStatus{hookwheelv1.DeliveryStatus_DELIVERY_STATUS_PENDING}}
-	for paging := (dataplane.Paging{Size: cleanUpPageSize}); ; {
-		jobs, err := n.plane.History().Jobs(ctx, project, pending, paging)
+	for paging := (query.Paging{Size: cleanUpPageSize}); ; {
+		jobs, err := n.plane.History.Jobs(ctx, project, pending, paging)
 		if err != nil {
 			return err
 		}

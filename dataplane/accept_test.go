@@ -96,7 +96,7 @@ func TestRacingSubmissionsOfOneKeyMakeOneEvent(t *testing.T) {
 func TestADuplicateIsRecognizedPastTheMonthlyQuota(t *testing.T) {
 	r := newRig(t)
 	r.editProject(func(p *hookwheelv1.Project) { p.MonthlyTrafficLimitBytes = new(int64(3)) })
-	limited := limitedIntake{r.plane.intake, quota.New(r.table, r.clock, r.plane.history.PartitionUsage)}
+	limited := limitedIntake{r.plane.intake, quota.New(r.table, r.clock, r.plane.History.PartitionUsage)}
 	keyed := func(key string) *accept.Submission {
 		return r.submission("body", func(s *accept.Submission) { s.IdempotencyKey = key })
 	}
@@ -145,7 +145,7 @@ func TestAJobClimbsTheLadderUnlessItIsCanceled(t *testing.T) {
 	}
 
 	id := r.job(failing, nil)
-	_, err := r.plane.history.CancelJob(t.Context(), r.project.ID, ids.FromBytes(r.awaitAttempts(id, 1).Event))
+	_, err := r.plane.Operations.CancelJob(t.Context(), nil, r.project.ID, ids.FromBytes(r.awaitAttempts(id, 1).Event))
 	must(t, err)
 	r.awaitEnd(id, canceled, hookwheelv1.StatusReason_STATUS_REASON_CANCELED)
 	r.clock.Advance(time.Hour)

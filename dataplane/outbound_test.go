@@ -49,7 +49,7 @@ func TestHeadersFromProxiesStayBehindUnlessTheChannelNamesThem(t *testing.T) {
 	if transformed.Get("X-Seen") != "192.0.2.1" {
 		t.Errorf("the transform saw %q", transformed.Get("X-Seen"))
 	}
-	preview, err := r.plane.Preview(t.Context(), r.scope(), event, r.table.Endpoint(withRules))
+	preview, err := r.plane.Explainer.Preview(t.Context(), r.scope(), event, r.table.Endpoint(withRules))
 	must(t, err)
 	requireFromProxies(t, "preview", asHTTPHeader(preview.Payload.Headers), "X-Forwarded-Host")
 
@@ -84,7 +84,7 @@ func TestAStoredTraceEventDiesWithoutAnAttempt(t *testing.T) {
 	job := r.job(plain, func(job *accept.Job) { job.Request.Method = []byte("TRACE") })
 
 	r.awaitSuccess(r.deliveryTo(event, transforming))
-	preview, err := r.plane.Preview(t.Context(), r.scope(), event, r.table.Endpoint(direct))
+	preview, err := r.plane.Explainer.Preview(t.Context(), r.scope(), event, r.table.Endpoint(direct))
 	must(t, err)
 	if preview.Result != hookwheelv1.PreviewResult_PREVIEW_RESULT_UNSENDABLE {
 		t.Errorf("the preview is %v", preview)

@@ -23,13 +23,16 @@ import (
 	"github.com/hookwheel/hookwheel/dataplane/internal/destination/httpclient"
 	"github.com/hookwheel/hookwheel/dataplane/internal/destination/pull"
 	"github.com/hookwheel/hookwheel/dataplane/internal/dispatch"
-	"github.com/hookwheel/hookwheel/dataplane/internal/history"
+	"github.com/hookwheel/hookwheel/dataplane/internal/explain"
 	"github.com/hookwheel/hookwheel/dataplane/internal/httpapi"
 	"github.com/hookwheel/hookwheel/dataplane/internal/notify"
+	"github.com/hookwheel/hookwheel/dataplane/internal/partition/client"
+	"github.com/hookwheel/hookwheel/dataplane/internal/partition/lookup"
 	"github.com/hookwheel/hookwheel/dataplane/internal/quota"
 	"github.com/hookwheel/hookwheel/dataplane/internal/rejection"
-	"github.com/hookwheel/hookwheel/dataplane/internal/replay"
 	"github.com/hookwheel/hookwheel/dataplane/internal/telemetry"
+	"github.com/hookwheel/hookwheel/dataplane/query"
+	"github.com/hookwheel/hookwheel/dataplane/replay"
 	"github.com/hookwheel/hookwheel/dataplane/routing"
 	"github.com/hookwheel/hookwheel/dataplane/rules"
 	"github.com/hookwheel/hookwheel/raftlog"
@@ -58,11 +61,18 @@ type Config struct {
 	// Traces, if set, makes spans.
 	Traces trace.TracerProvider
 	// AuditCancel, if set, is called before a job is canceled through the data port.
-	AuditCancel CancelAuditor
+	AuditCancel func(ctx context.Context, key *routing.Key, project, job ids.ID) error
 }
 
 // Plane is a node's data plane.
 type Plane struct {
+	// History reads events, deliveries, jobs and statistics from the leaders of their partitions.
+	History *query.Reader
+	// Operations replays, retries and cancels deliveries.
+	Operations *replay.Service
+	// Explainer says what endpoints' rules do with stored events.
+	Explainer *explain.Explainer
+
 	host      *raftlog.Host
 	table     *routing.Table
 	logger    *slog.Logger
@@ -78,9 +88,7 @@ type Plane struct {
 	dispatcher *dispatch.Dispatcher
 	pickup     *pull.Service
 	notifiers  *notify.Notifiers
-	history    *history.Client
-	answers    *history.Local
-	operations *replay.Service
+	lookups    *lookup.Service
 	rejections *rejection.Reviewer
 
 	stopBackground context.CancelFunc
@@ -107,17 +115,22 @@ func New(config Config) *Plane {
 		Catalog: config.Ephemerals, Host: config.Host, Table: config.Table, Dispatcher: p.dispatcher, Rules: p.rules, Clock: now, Logger: logger,
 	})
 	p.notifiers = notify.New(p.intake, logger)
-	p.history = &history.Client{Host: config.Host, Table: config.Table, Clock: now}
-	p.answers = &history.Local{Table: config.Table, Clock: now, WhyWaiting: p.pickup.WhyWaiting, InFlight: p.dispatcher.InFlight}
-	limiter := quota.New(config.Table, now, p.history.PartitionUsage)
+	partitions := &client.Client{Host: config.Host, Table: config.Table}
+	p.History = &query.Reader{Partitions: partitions, Table: config.Table, Clock: now}
+	p.Explainer = &explain.Explainer{Table: config.Table, History: p.History, Rules: p.rules}
+	p.lookups = &lookup.Service{Table: config.Table, Clock: now, WhyWaiting: p.pickup.WhyWaiting, InFlight: p.dispatcher.InFlight}
+	limiter := quota.New(config.Table, now, p.History.PartitionUsage)
 	limited := limitedIntake{p.intake, limiter}
 	keeper := rejection.NewKeeper(config.Table, now, generator, p.intake.KeepRejection, logger)
-	p.rejections = &rejection.Reviewer{History: p.history, Commit: limited.acceptRejection, PublicURL: config.PublicURL}
+	p.rejections = &rejection.Reviewer{History: p.History, Commit: limited.acceptRejection, PublicURL: config.PublicURL}
 	var background context.Context
 	background, p.stopBackground = context.WithCancel(context.Background())
 	go limiter.Run(background)
 	go keeper.Run(background)
-	p.operations = replay.New(p.intake, p.history, logger)
+	p.Operations = replay.New(replay.Config{
+		Table: config.Table, Partitions: partitions, History: p.History, Clock: now, IDs: generator, Logger: logger,
+		DraftNotification: p.intake.DraftNotification, AuditCancel: config.AuditCancel,
+	})
 	p.server = httpapi.New(httpapi.Config{
 		Meter:     p.meter,
 		Tracer:    p.tracer,
@@ -125,14 +138,15 @@ func New(config Config) *Plane {
 		Rejected:  keeper.Keep,
 		Listeners: p.pickup,
 		Table:     config.Table,
-		Store:     store{limitedIntake: limited, Client: p.history, plane: p, audit: config.AuditCancel},
+		Store:     store{limitedIntake: limited, Reader: p.History, Service: p.Operations, plane: p},
 		Guard:     config.Guard,
 		Resolver:  config.Resolver,
 		Clock:     now,
 		Logger:    logger,
 	})
 	if config.Metrics != nil {
-		config.Metrics.MustRegister(newGauges(p))
+		config.Metrics.MustRegister(p.lookups.Gauges(config.Host))
+		config.Metrics.MustRegister(telemetry.SlotGauges(p.dispatcher.SlotsUsed, slots)...)
 	}
 	return p
 }
@@ -150,9 +164,9 @@ func defaultSlots() int {
 // store is what the HTTP server sees of the plane.
 type store struct {
 	limitedIntake
-	*history.Client
+	*query.Reader
+	*replay.Service
 	plane *Plane
-	audit CancelAuditor
 }
 
 func (s store) Ready() error { return s.plane.Ready() }

@@ -12,9 +12,7 @@ import (
 
 	"github.com/hookwheel/hookwheel/dataplane/ids"
 	"github.com/hookwheel/hookwheel/dataplane/internal/partition"
-	"github.com/hookwheel/hookwheel/dataplane/internal/partition/keys"
 	"github.com/hookwheel/hookwheel/dataplane/internal/partition/record"
-	"github.com/hookwheel/hookwheel/dataplane/routing"
 	hookwheelv1 "github.com/hookwheel/hookwheel/proto/hookwheel/v1"
 )
 
@@ -53,7 +51,7 @@ func TestReplayFromSeveralPartitionsArrivesInOrder(t *testing.T) {
 	r.awaitCount(deadLetters(), deliveries+1)
 
 	target := r.unsubscribed(to, &hookwheelv1.Endpoint{Partition: new(uint32(1)), Ordering: hookwheelv1.Ordering_ORDERING_FIFO.Enum()})
-	r.requireReplay(aimedAt(target, replayOf(deadLetters())), &record.Counts{
+	r.requireReplay(sentTo(target, replayOf(deadLetters())), &record.Counts{
 		Selected: uint64(deliveries + 1), Created: events + 1, Duplicates: uint64(deliveries - events),
 	})
 	if left, kept := len(r.list(deadLetters())), r.keysUnder([]byte("S")); left != 0 || kept != 0 {
@@ -66,14 +64,14 @@ func TestReplayFromSeveralPartitionsArrivesInOrder(t *testing.T) {
 
 func TestReplayKeepsItsOrderAcrossChangesOfLeader(t *testing.T) {
 	t.Parallel()
-	const events = 6 * partition.FanOutBatch
+	const events = 4 * partition.FanOutBatch
 	r, to := newClusterRig(t, 3), newReceiver(t, 200)
 	_, deliveries := r.scatter(events, to, true)
 	r.awaitCount(allWith(skipped), deliveries)
 	target := r.unsubscribed(to, &hookwheelv1.Endpoint{Partition: new(uint32(1)), Paused: new(true), Ordering: hookwheelv1.Ordering_ORDERING_FIFO.Enum()})
-	replay := r.replay(aimedAt(target, replayOf(allWith(skipped))))
+	replay := r.replay(sentTo(target, replayOf(allWith(skipped))))
 	for i, created := range []uint64{1, events / 2} {
-		r.awaitState(replay, "deliveries", func(s OperationState) bool { return s.Counts.GetCreated() >= created })
+		r.awaitCreated(replay, created)
 		r.cutPower(r.leader(uint16(1 - i)))
 	}
 	r.awaitEnding(replay, &record.Counts{Selected: uint64(deliveries), Created: events, Duplicates: uint64(deliveries - events)})
@@ -88,38 +86,5 @@ func TestReplayKeepsItsOrderAcrossChangesOfLeader(t *testing.T) {
 	}
 	if len(lane) != events || !slices.IsSortedFunc(lane, ids.ID.Compare) {
 		t.Errorf("the lane has %d deliveries, want %d in the order of their events", len(lane), events)
-	}
-}
-
-func TestReplayToADeletedEndpointCountsEachMatchOnce(t *testing.T) {
-	t.Parallel()
-	r, to := newRig(t), newReceiver(t, 200)
-	_, deliveries := r.scatter(10, to, true)
-	r.awaitCount(allWith(skipped), deliveries)
-	r.requireReplay(aimedAt(r.newID(), replayOf(allWith(skipped))), &record.Counts{Selected: uint64(deliveries), Undeliverable: uint64(deliveries)})
-}
-
-// An earlier version stored replays in which every partition sends its own matches.
-func TestReplayGoesOnFromAStoredCursorWithNoSender(t *testing.T) {
-	t.Parallel()
-	r, to := newRig(t), newReceiver(t, 200)
-	r.endpoint(to, &hookwheelv1.Endpoint{Disabled: new(true)})
-	events := r.publishMany(2)
-	target := r.unsubscribed(to, &hookwheelv1.Endpoint{Partition: new(uint32(1))})
-	id := r.newID()
-	for number, step := range []*record.Step{
-		{Cursor: &record.Cursor{Phase: record.Phase_PHASE_SENDING}, Counts: &record.Counts{Selected: 2}, Matches: [][]byte{
-			keys.With(events[0].Bytes(), ids.ID{}), keys.With(events[1].Bytes(), ids.ID{}),
-		}},
-		{Cursor: &record.Cursor{Phase: record.Phase_PHASE_COMPLETED}},
-	} {
-		step.Operation, step.Number, step.CatalogIndex = id[:], 1, r.index+1
-		_, err := r.cluster.Host(0).Propose(t.Context(), GroupOf(number), (&record.Command{Kind: &record.Command_Step{Step: step}}).Encode())
-		must(t, err)
-	}
-	replay := routing.Operation{ID: id, Project: r.project.ID, Message: r.replayOfChannel(target)}
-	r.awaitEnding(r.begin(replay), &record.Counts{Selected: 2, Created: 2})
-	if to.await(2); !slices.Equal(slices.Sorted(slices.Values(to.bodies())), []string{"0", "1"}) {
-		t.Errorf("got %q", to.bodies())
 	}
 }

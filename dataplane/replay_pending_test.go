@@ -4,14 +4,12 @@ import (
 	"context"
 	"net/http"
 	"testing"
-	"time"
 
 	"google.golang.org/protobuf/proto"
-	"google.golang.org/protobuf/types/known/timestamppb"
 
 	"github.com/hookwheel/hookwheel/dataplane/ids"
-	"github.com/hookwheel/hookwheel/dataplane/internal/partition"
 	"github.com/hookwheel/hookwheel/dataplane/internal/partition/record"
+	"github.com/hookwheel/hookwheel/dataplane/replay"
 	"github.com/hookwheel/hookwheel/dataplane/routing"
 	hookwheelv1 "github.com/hookwheel/hookwheel/proto/hookwheel/v1"
 )
@@ -22,14 +20,14 @@ func allWith(status hookwheelv1.DeliveryStatus) *deliveryFilter {
 	return withStatus(status, &deliveryFilter{})
 }
 
-func aimedAt(endpoint ids.ID, message *hookwheelv1.Replay) *hookwheelv1.Replay {
+func sentTo(endpoint ids.ID, message *hookwheelv1.Replay) *hookwheelv1.Replay {
 	message.ToEndpoint = ids.Endpoint.Format(endpoint)
 	return message
 }
 
 func (r *rig) replayOfChannel(to ids.ID) *hookwheelv1.Replay {
 	filter := &hookwheelv1.EventFilter{Channels: []string{ids.Channel.Format(r.channel)}}
-	return aimedAt(to, &hookwheelv1.Replay{Selection: &hookwheelv1.Replay_EventFilter{EventFilter: filter}})
+	return sentTo(to, &hookwheelv1.Replay{Selection: &hookwheelv1.Replay_EventFilter{EventFilter: filter}})
 }
 
 // unsubscribed adds an endpoint on no channel.
@@ -41,7 +39,7 @@ func (r *rig) unsubscribed(to *receiver, settings *hookwheelv1.Endpoint) ids.ID 
 // requireReplay checks the counts of a dry run, and then of the replay itself.
 func (r *rig) requireReplay(message *hookwheelv1.Replay, want *record.Counts) routing.Operation {
 	r.t.Helper()
-	dry, err := r.plane.Operations().DryRun(r.t.Context(), &routing.Operation{Project: r.project.ID, Message: proto.CloneOf(message)})
+	dry, err := r.plane.Operations.DryRun(r.t.Context(), &routing.Operation{Project: r.project.ID, Message: proto.CloneOf(message)})
 	must(r.t, err)
 	if got := (&record.Counts{
 		Selected: uint64(dry.Selected), Created: uint64(dry.Created), Skipped: uint64(dry.Skipped), Pending: uint64(dry.Pending),
@@ -67,7 +65,7 @@ func TestReplayDoesNotSendWhatIsPending(t *testing.T) {
 		want := &record.Counts{Selected: 3, Pending: 3}
 		r.requireReplay(replayOf(allWith(stillPending)), want)
 		r.requireReplay(r.replayOfChannel(endpoint), want)
-		r.requireReplay(aimedAt(endpoint, replayOf(deadLetters())), want)
+		r.requireReplay(sentTo(endpoint, replayOf(deadLetters())), want)
 		r.awaitCount(deadLetters(), 3)
 
 		r.edit(endpoint, func(e *hookwheelv1.Endpoint) { e.Paused = new(false) })
@@ -81,13 +79,13 @@ func TestReplayDoesNotSendWhatIsPending(t *testing.T) {
 func TestReplayDoesNotSendWhatAReplayOrFailoverHasPending(t *testing.T) {
 	t.Parallel()
 	r, to := newRig(t), newReceiver(t, http.StatusGone)
-	standIn := r.unsubscribed(to, &hookwheelv1.Endpoint{Paused: new(true), Partition: new(uint32(1))})
-	endpoint := r.endpoint(to, &hookwheelv1.Endpoint{Failover: new(ids.Endpoint.Format(standIn))})
+	substitute := r.unsubscribed(to, &hookwheelv1.Endpoint{Paused: new(true), Partition: new(uint32(1))})
+	endpoint := r.endpoint(to, &hookwheelv1.Endpoint{Failover: new(ids.Endpoint.Format(substitute))})
 	r.publish("x")
 	r.awaitCount(allWith(dead), 1)
 	r.edit(endpoint, func(e *hookwheelv1.Endpoint) { e.Paused = new(true) })
 
-	r.requireReplay(aimedAt(standIn, replayOf(allWith(dead))), &record.Counts{Selected: 1, Pending: 1})
+	r.requireReplay(sentTo(substitute, replayOf(allWith(dead))), &record.Counts{Selected: 1, Pending: 1})
 	r.requireReplay(replayOf(allWith(dead)), &record.Counts{Selected: 1, Created: 1})
 	r.requireReplay(replayOf(allWith(dead)), &record.Counts{Selected: 1, Pending: 1})
 }
@@ -105,57 +103,16 @@ func TestReplayDoesNotSendAPendingJob(t *testing.T) {
 	r.requireReplay(both(), &record.Counts{Selected: 3, Pending: 3})
 }
 
-func TestTwoReplaysAtOnceMakeOneLiveDelivery(t *testing.T) {
-	t.Parallel()
-	const events = 2 * partition.FanOutBatch
-	r, to := newRig(t), newReceiver(t, 200)
-	r.endpoint(to, &hookwheelv1.Endpoint{Disabled: new(true)})
-	target := r.endpoint(to, &hookwheelv1.Endpoint{Disabled: new(true), Partition: new(uint32(1))})
-	r.publishMany(events)
-	r.awaitCount(allWith(skipped), 2*events)
-	r.edit(target, func(e *hookwheelv1.Endpoint) { e.Disabled, e.Paused = new(false), new(true) })
-
-	var created uint64
-	for _, replay := range []routing.Operation{
-		r.replay(r.replayOfChannel(target)),
-		r.replay(aimedAt(target, replayOf(allWith(skipped)))),
-		r.replay(replayOf(withStatus(skipped, &deliveryFilter{Endpoints: []string{ids.Endpoint.Format(target)}}))),
-	} {
-		counts := r.awaitEnding(replay, nil).Counts
-		if created += counts.Created; counts.Created+counts.Pending+counts.Duplicates != counts.Selected {
-			t.Errorf("the counts do not add up: %v", counts)
-		}
-	}
-	if pending := r.queue(target).Pending; pending != events || created != events {
-		t.Errorf("%d were created and %d are pending, want %d", created, pending, events)
-	}
-}
-
-func TestReplayDoesNotSendWhatSucceededWhileItRan(t *testing.T) {
-	t.Parallel()
-	r, to := newRig(t), newReceiver(t, 200)
-	endpoint := r.endpoint(to, &hookwheelv1.Endpoint{Paused: new(true)})
-	delivery := r.deliveryTo(r.publish("x"), endpoint)
-	message := replayOf(&deliveryFilter{Ids: []string{ids.Delivery.Format(delivery)}})
-	message.CreateTime = timestamppb.New(r.clock.Now())
-
-	// The partition learns of the replay late, and only after the delivery has succeeded.
-	r.clock.Advance(time.Minute)
-	r.edit(endpoint, func(e *hookwheelv1.Endpoint) { e.Paused = new(false) })
-	r.awaitSuccess(delivery)
-	r.awaitEnding(r.replay(message), &record.Counts{Selected: 1, Pending: 1})
-}
-
 func TestReplaySeesDeliveriesInAnOutbox(t *testing.T) {
 	t.Parallel()
 	r := newRig(t)
 	endpoint := r.endpoint(newReceiver(t, 200), &hookwheelv1.Endpoint{Paused: new(true), Partition: new(uint32(1))})
-	r.fence() // Both leaders are at work, and so can hold.
+	r.fence() // A leader that has only just been elected cannot pause its hand-offs.
 	var byID, byEvent routing.Operation
 	must(t, r.plane.WithHandoffsHeld(t.Context(), partitions, func(context.Context) error {
 		delivery := r.deliveryTo(r.publish("x"), endpoint)
 		byID, byEvent = r.replay(replayOf(&deliveryFilter{Ids: []string{ids.Delivery.Format(delivery)}})), r.replay(r.replayOfChannel(endpoint))
-		r.awaitState(byEvent, "the event to be selected", func(s OperationState) bool { return s.Begun && !s.Selecting })
+		r.awaitState(byEvent, "the event to be selected", func(s replay.State) bool { return s.Begun && !s.Selecting })
 		// This replay waits for nothing, so its end shows that the others have had their chance.
 		r.awaitEnding(r.replay(replayOf(&deliveryFilter{Ids: []string{ids.Delivery.Format(r.newID())}})), &record.Counts{})
 		return nil

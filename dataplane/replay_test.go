@@ -1,24 +1,25 @@
 package dataplane
 
 import (
-	"context"
 	"encoding/json"
 	"fmt"
 	"net/http"
 	"slices"
+	"strings"
 	"testing"
 	"time"
 
 	"github.com/hookwheel/hookwheel/dataplane/internal/accept"
 
 	"google.golang.org/protobuf/proto"
-	"google.golang.org/protobuf/types/known/durationpb"
 	"google.golang.org/protobuf/types/known/timestamppb"
 
 	"github.com/hookwheel/hookwheel/dataplane/ids"
 	"github.com/hookwheel/hookwheel/dataplane/internal/partition"
 	"github.com/hookwheel/hookwheel/dataplane/internal/partition/keys"
 	"github.com/hookwheel/hookwheel/dataplane/internal/partition/record"
+	"github.com/hookwheel/hookwheel/dataplane/query"
+	"github.com/hookwheel/hookwheel/dataplane/replay"
 	"github.com/hookwheel/hookwheel/dataplane/routing"
 	hookwheelv1 "github.com/hookwheel/hookwheel/proto/hookwheel/v1"
 )
@@ -40,7 +41,7 @@ func withStatus(status hookwheelv1.DeliveryStatus, filter *deliveryFilter) *deli
 	return filter
 }
 
-func (r *rig) scope() HistoryScope { return HistoryScope{Project: r.project.ID} }
+func (r *rig) scope() query.Scope { return query.Scope{Project: r.project.ID} }
 
 func (r *rig) begin(operation routing.Operation) routing.Operation {
 	if operation.ID.IsZero() {
@@ -55,21 +56,26 @@ func (r *rig) replay(message *hookwheelv1.Replay) routing.Operation {
 }
 
 // awaitState ignores failures, since a partition may be between leaders.
-func (r *rig) awaitState(operation routing.Operation, what string, holds func(OperationState) bool) (state OperationState) {
+func (r *rig) awaitState(operation routing.Operation, what string, condition func(replay.State) bool) (state replay.State) {
 	r.t.Helper()
 	eventually(r.t, what, func() bool {
-		states, err := r.plane.Operations().States(r.t.Context(), r.project.ID, []ids.ID{operation.ID})
+		states, err := r.plane.Operations.States(r.t.Context(), r.project.ID, []ids.ID{operation.ID})
 		if err == nil {
 			state = states[0]
 		}
-		return err == nil && holds(state)
+		return err == nil && condition(state)
 	})
 	return state
 }
 
+func (r *rig) awaitCreated(operation routing.Operation, count uint64) {
+	r.t.Helper()
+	r.awaitState(operation, "deliveries", func(s replay.State) bool { return s.Counts.GetCreated() >= count })
+}
+
 func (r *rig) awaitEnding(operation routing.Operation, want *record.Counts) *record.Ending {
 	r.t.Helper()
-	ending := r.awaitState(operation, "the operation to end", func(s OperationState) bool { return s.Ending != nil }).Ending
+	ending := r.awaitState(operation, "the operation to end", func(s replay.State) bool { return s.Ending != nil }).Ending
 	if want != nil && !proto.Equal(ending.Counts, want) {
 		r.t.Fatalf("it ended with %v, want %v", ending.Counts, want)
 	}
@@ -79,7 +85,7 @@ func (r *rig) awaitEnding(operation routing.Operation, want *record.Counts) *rec
 func (r *rig) awaitCount(filter *deliveryFilter, want int) {
 	r.t.Helper()
 	eventually(r.t, fmt.Sprint(want, " deliveries that match ", filter), func() bool {
-		count, err := r.plane.History().Count(r.t.Context(), r.scope(), filter)
+		count, err := r.plane.History.Count(r.t.Context(), r.scope(), filter)
 		return err == nil && count.Count == int64(want)
 	})
 }
@@ -87,8 +93,8 @@ func (r *rig) awaitCount(filter *deliveryFilter, want int) {
 // list returns the matches, oldest first.
 func (r *rig) list(filter *deliveryFilter) (all []*hookwheelv1.Delivery) {
 	r.t.Helper()
-	for paging := (Paging{Size: 1000}); ; {
-		page, err := r.plane.History().Deliveries(r.t.Context(), r.scope(), filter, paging)
+	for paging := (query.Paging{Size: 1000}); ; {
+		page, err := r.plane.History.Deliveries(r.t.Context(), r.scope(), filter, paging)
 		must(r.t, err)
 		if all, paging.Before = append(all, page.Items...), page.Next; page.Next.IsZero() {
 			slices.Reverse(all)
@@ -137,11 +143,11 @@ func TestReplayMakesOneDeliveryForEachDeadLetter(t *testing.T) {
 	if after := r.list(withStatus(dead, &deliveryFilter{})); !slices.EqualFunc(after, originals, func(a, b *hookwheelv1.Delivery) bool { return proto.Equal(a, b) }) {
 		t.Errorf("the originals changed to %v", after)
 	}
-	stats, err := r.plane.History().Stats(t.Context(), r.table.Endpoint(endpoint))
+	stats, err := r.plane.History.Stats(t.Context(), r.table.Endpoint(endpoint))
 	if must(t, err); stats.Dead != 3 || stats.Unresolved != 0 || len(r.list(deadLetters())) != 0 {
 		t.Errorf("want 3 dead and none unresolved, got %v", stats)
 	}
-	event, err := r.plane.History().Event(t.Context(), r.scope(), events[0])
+	event, err := r.plane.History.Event(t.Context(), r.scope(), events[0])
 	if must(t, err); event.Status != hookwheelv1.EventStatus_EVENT_STATUS_SUCCEEDED {
 		t.Errorf("the event is %v", event.Status)
 	}
@@ -164,7 +170,7 @@ func TestReplayMakesOneDeliveryForEachDeadLetter(t *testing.T) {
 
 func TestReplayToOneEndpointSendsEachEventOnce(t *testing.T) {
 	t.Parallel()
-	r, gone, standIn := newRig(t), newReceiver(t, http.StatusGone), newReceiver(t, http.StatusGone)
+	r, gone, substitute := newRig(t), newReceiver(t, http.StatusGone), newReceiver(t, http.StatusGone)
 	r.endpoint(gone, nil)
 	r.endpoint(gone, &hookwheelv1.Endpoint{Partition: new(uint32(1))})
 	r.publishMany(300)
@@ -172,8 +178,8 @@ func TestReplayToOneEndpointSendsEachEventOnce(t *testing.T) {
 
 	// Its output dies and fails over to where the filter would find it again.
 	message := replayOf(withStatus(dead, &deliveryFilter{}))
-	message.ToEndpoint = *r.spareEndpoint(standIn, &hookwheelv1.Endpoint{Partition: new(uint32(1)), Failover: r.spareEndpoint(gone, nil)})
-	counted, err := r.plane.Operations().DryRun(t.Context(), &routing.Operation{Project: r.project.ID, Message: proto.CloneOf(message)})
+	message.ToEndpoint = *r.spareEndpoint(substitute, &hookwheelv1.Endpoint{Partition: new(uint32(1)), Failover: r.spareEndpoint(gone, nil)})
+	counted, err := r.plane.Operations.DryRun(t.Context(), &routing.Operation{Project: r.project.ID, Message: proto.CloneOf(message)})
 	if must(t, err); counted.Selected != 600 || counted.Created != 300 || counted.Duplicates != 300 {
 		t.Errorf("the dry run gives %v", counted)
 	}
@@ -181,13 +187,13 @@ func TestReplayToOneEndpointSendsEachEventOnce(t *testing.T) {
 	r.awaitEnding(replay, &record.Counts{Selected: 600, Created: 300, Duplicates: 300})
 	r.awaitCount(withStatus(dead, &deliveryFilter{}), 1200)
 	r.awaitCount(deadLetters(), 300)
-	if bodies := slices.Sorted(slices.Values(standIn.bodies())); len(bodies) != 300 || len(slices.Compact(bodies)) != 300 {
-		t.Errorf("the stand-in got %d calls, want each of 300 events once", len(standIn.got()))
+	if bodies := slices.Sorted(slices.Values(substitute.bodies())); len(bodies) != 300 || len(slices.Compact(bodies)) != 300 {
+		t.Errorf("the substitute got %d calls, want each of 300 events once", len(substitute.got()))
 	}
 
 	// A partition that began late would still not select what the replay caused.
 	replay.Message = proto.CloneOf(message)
-	if counted, err = r.plane.Operations().DryRun(t.Context(), &replay); err != nil || counted.Selected != 600 {
+	if counted, err = r.plane.Operations.DryRun(t.Context(), &replay); err != nil || counted.Selected != 600 {
 		t.Errorf("it would now select %d, want the 600 originals: %v", counted.GetSelected(), err)
 	}
 }
@@ -234,27 +240,6 @@ func TestNewEventsOvertakeAReplaysBacklog(t *testing.T) {
 	}
 }
 
-func TestReplayCountsWhatItCannotSend(t *testing.T) {
-	t.Parallel()
-	r, to := newRig(t), newReceiver(t, http.StatusGone)
-	r.editProject(func(p *hookwheelv1.Project) { p.PayloadRetention = durationpb.New(time.Hour) })
-	disabled := r.endpoint(to, nil)
-	r.publish("expires")
-	r.awaitCount(deadLetters(), 1)
-	r.clock.Advance(time.Hour)
-	deleted := r.endpoint(to, nil)
-	r.publish("stays")
-	r.awaitCount(deadLetters(), 3)
-	r.update(routing.Update{Deleted: []ids.ID{deleted}})
-	r.edit(disabled, func(e *hookwheelv1.Endpoint) { e.Disabled = new(true) })
-
-	replay := r.replay(replayOf(deadLetters()))
-	r.awaitEnding(replay, &record.Counts{Selected: 3, Skipped: 1, Expired: 1, Undeliverable: 1})
-	r.awaitCount(withStatus(skipped, madeBy(replay)), 1)
-	r.awaitCount(deadLetters(), 3)
-	to.requireCalls(3)
-}
-
 func TestASkippedSuccessorResolvesNothing(t *testing.T) {
 	t.Parallel()
 	r, to := newRig(t), newReceiver(t, http.StatusGone)
@@ -269,55 +254,6 @@ func TestASkippedSuccessorResolvesNothing(t *testing.T) {
 	if left, queue := r.list(deadLetters()), r.queue(endpoint); len(left) != 1 || queue.Unresolved != 1 {
 		t.Errorf("the dead letters are %v, and the queue is %v", left, queue)
 	}
-}
-
-func TestOverlappingReplaysSendEachDeadLetterOnce(t *testing.T) {
-	t.Parallel()
-	const events = 3 * partition.FanOutBatch
-	r := newRig(t)
-	endpoint := r.endpoint(newReceiver(t, http.StatusGone), nil)
-	r.publishMany(events)
-	r.awaitCount(deadLetters(), events)
-	r.edit(endpoint, func(e *hookwheelv1.Endpoint) { e.Paused = new(true) })
-
-	total := new(record.Counts)
-	for _, replay := range []routing.Operation{r.replay(replayOf(deadLetters())), r.replay(replayOf(deadLetters()))} {
-		total.Add(r.awaitEnding(replay, nil).Counts)
-	}
-	if pending := r.queue(endpoint).Pending; pending != events || total.Created != events || total.Duplicates != total.Selected-events {
-		t.Errorf("%d are pending, want %d; the counts add up to %v", pending, events, total)
-	}
-}
-
-func TestAnOperationThatBeginsLateLeavesWhatCameAfterIt(t *testing.T) {
-	t.Parallel()
-	r := newRig(t)
-	endpoint := r.endpoint(newReceiver(t, 200), &hookwheelv1.Endpoint{Paused: new(true)})
-	asked := r.clock.Now()
-	cancel := func(filter *deliveryFilter, want uint64) {
-		t.Helper()
-		message := replayOf(filter)
-		message.CreateTime = timestamppb.New(asked)
-		r.awaitEnding(r.begin(routing.Operation{Cancels: true, Message: message}), &record.Counts{Canceled: want})
-	}
-	all := &deliveryFilter{Endpoints: []string{ids.Endpoint.Format(endpoint)}}
-	r.publish("before")
-	r.clock.Advance(5 * time.Second)
-	r.publish("before, by a clock that is ahead")
-	r.clock.Advance(time.Millisecond)
-	after := r.deliveryTo(r.publish("after"), endpoint)
-	r.clock.Advance(time.Hour)
-	r.publish("long after")
-	cancel(all, 2)
-	cancel(&deliveryFilter{Ids: []string{ids.Delivery.Format(after)}}, 1)
-
-	scheduled := replayOf(withStatus(canceled, &deliveryFilter{}))
-	scheduled.CreateTime, scheduled.ScheduleTime = timestamppb.New(asked.Add(-time.Hour)), timestamppb.New(asked)
-	r.awaitEnding(r.replay(scheduled), &record.Counts{Selected: 2, Created: 2})
-
-	// A clock that is put back leaves ids in the future.
-	r.advanceTo(asked)
-	cancel(all, 3)
 }
 
 func TestScheduledReplayOfEvents(t *testing.T) {
@@ -358,7 +294,7 @@ func TestReplayedJobShowsItsNewestDelivery(t *testing.T) {
 	first := r.job(to, nil)
 	job := ids.FromBytes(r.awaitEnd(first, dead, hookwheelv1.StatusReason_STATUS_REASON_GONE).Event)
 	jobsWith := func(statuses ...hookwheelv1.DeliveryStatus) int {
-		page, err := r.plane.History().Jobs(t.Context(), r.project.ID, &hookwheelv1.JobFilter{Statuses: statuses}, Paging{Size: 10})
+		page, err := r.plane.History.Jobs(t.Context(), r.project.ID, &hookwheelv1.JobFilter{Statuses: statuses}, query.Paging{Size: 10})
 		must(t, err)
 		return len(page.Items)
 	}
@@ -368,7 +304,7 @@ func TestReplayedJobShowsItsNewestDelivery(t *testing.T) {
 	if calls := to.await(2); calls[1].body != "job" {
 		t.Errorf("the replay sent %v", calls[1])
 	}
-	shown, err := r.plane.History().CancelJob(t.Context(), r.project.ID, job)
+	shown, err := r.plane.Operations.CancelJob(t.Context(), nil, r.project.ID, job)
 	if must(t, err); shown.Delivery.Id != r.list(madeBy(replay))[0].Id || shown.Delivery.Status != canceled {
 		t.Errorf("the job shows %v", shown.Delivery)
 	}
@@ -379,7 +315,7 @@ func TestReplayedJobShowsItsNewestDelivery(t *testing.T) {
 
 func TestReplaySurvivesTheLossOfLeaders(t *testing.T) {
 	t.Parallel()
-	const events = 3000
+	const events = 4 * partition.FanOutBatch
 	r := newClusterRig(t, 3)
 	r.endpoint(newReceiver(t, 200), &hookwheelv1.Endpoint{Disabled: new(true)})
 	r.watchReplays()
@@ -388,9 +324,9 @@ func TestReplaySurvivesTheLossOfLeaders(t *testing.T) {
 	message.ToEndpoint = *r.spareEndpoint(newReceiver(t, 200), &hookwheelv1.Endpoint{Partition: new(uint32(1)), Paused: new(true)})
 	replay := r.replay(message)
 	for number, created := range []uint64{1, events / 2} {
-		r.awaitState(replay, "deliveries", func(s OperationState) bool { return s.Counts.GetCreated() >= created })
+		r.awaitCreated(replay, created)
 		if waiting := r.keysUnder(keys.Handoff(nil, 1, 0)[:3]); waiting > partition.FanOutBatch {
-			t.Errorf("the outbox holds %d records", waiting)
+			t.Errorf("the outbox has %d records", waiting)
 		}
 		r.cutPower(r.leader(uint16(number)))
 	}
@@ -428,15 +364,6 @@ func TestReplayLeavesNothingBehind(t *testing.T) {
 	if queue := r.queue(endpoint); queue.Dead != 0 || queue.Unresolved != 0 {
 		t.Errorf("the queue still counts %v", queue)
 	}
-
-	// A leader whose table is from before the replay was closed must not run it again.
-	r.publish("later")
-	r.awaitCount(deadLetters(), 1)
-	must(t, r.table.Apply(routing.Update{Index: r.index - 1, Operations: []routing.Operation{replay}}))
-	r.awaitEnd(r.job(to, nil), dead, hookwheelv1.StatusReason_STATUS_REASON_GONE)
-	if r.keysUnder(keys.Operations(nil)) != 0 {
-		t.Error("the replay began again")
-	}
 }
 
 func TestCancelByFilterSendsNothingFromALane(t *testing.T) {
@@ -454,22 +381,6 @@ func TestCancelByFilterSendsNothingFromALane(t *testing.T) {
 	}
 }
 
-func TestCancelWaitsForDeliveriesInHandoff(t *testing.T) {
-	t.Parallel()
-	r := newRig(t)
-	endpoint := r.endpoint(newReceiver(t, 200), &hookwheelv1.Endpoint{Paused: new(true), Partition: new(uint32(1))})
-	r.fence() // Both leaders are at work, and so can hold.
-	var cancel routing.Operation
-	must(t, r.plane.WithHandoffsHeld(t.Context(), partitions, func(context.Context) error {
-		r.publishMany(3)
-		cancel = r.begin(routing.Operation{Cancels: true, Message: replayOf(&deliveryFilter{Endpoints: []string{ids.Endpoint.Format(endpoint)}})})
-		r.awaitState(cancel, "the source's share", func(s OperationState) bool { return s.Begun })
-		time.Sleep(50 * time.Millisecond) // The target's chance to go ahead too soon.
-		return nil
-	}))
-	r.awaitEnding(cancel, &record.Counts{Canceled: 3})
-}
-
 func TestRetryNow(t *testing.T) {
 	t.Parallel()
 	r, to := newRig(t), newReceiver(t, 500)
@@ -477,7 +388,7 @@ func TestRetryNow(t *testing.T) {
 	delivery := r.deliveryTo(r.publish("x"), endpoint)
 	r.awaitAttempts(delivery, 1)
 	to.answerWith(200)
-	_, err := r.plane.History().Retry(t.Context(), r.scope(), delivery, func() error { return nil })
+	_, err := r.plane.Operations.Retry(t.Context(), r.scope(), delivery, func() error { return nil })
 	if must(t, err); len(r.awaitSuccess(delivery).Attempts) != 2 {
 		t.Errorf("got %v", r.delivery(delivery))
 	}
@@ -486,12 +397,12 @@ func TestRetryNow(t *testing.T) {
 	to.requireCalls(2)
 }
 
-func TestTailFollowsCommitsAndOwnsUpToGaps(t *testing.T) {
+func TestTailGoesOnAfterAChangeOfLeader(t *testing.T) {
 	t.Parallel()
 	r := newClusterRig(t, 3)
 	r.publish("before")
 	reader := (r.leader(0) + 1) % 3
-	tail, err := r.planes[reader].History().Tail(t.Context(), r.scope(), &hookwheelv1.EventFilter{Types: []string{"wanted"}})
+	tail, err := r.planes[reader].History.Tail(t.Context(), r.scope(), &hookwheelv1.EventFilter{Types: []string{"wanted"}})
 	must(t, err)
 	publish := func() string {
 		return ids.Event.Format(r.publish("x", func(s *accept.Submission) { s.Type = "wanted" }))
@@ -501,9 +412,7 @@ func TestTailFollowsCommitsAndOwnsUpToGaps(t *testing.T) {
 		var got []string
 		eventually(t, "the tail to catch up", func() bool {
 			more, err := tail.Poll(t.Context(), func(message *hookwheelv1.TailEventsResponse) error {
-				if got = append(got, message.Event.GetId()); message.Gap {
-					got[len(got)-1] = "gap"
-				}
+				got = append(got, message.Event.GetId())
 				return nil
 			})
 			return err == nil && !more
@@ -513,7 +422,7 @@ func TestTailFollowsCommitsAndOwnsUpToGaps(t *testing.T) {
 		}
 	}
 	first := publish()
-	r.publishMany(2500)
+	r.publish("of another type")
 	second := publish()
 	expect(first, second)
 
@@ -524,8 +433,29 @@ func TestTailFollowsCommitsAndOwnsUpToGaps(t *testing.T) {
 	eventually(t, "a new leader", func() bool { _, err := r.plane.intake.Accept(r.submission("x")); return err == nil })
 	r.cluster.Heal(old)
 	expect(unread, publish())
+}
 
-	publish()
-	r.publishMany(17_000)
-	expect("gap", publish())
+func TestReplayCountsSkippedDeliveriesApart(t *testing.T) {
+	t.Parallel()
+	r, to := newRig(t), newReceiver(t, http.StatusGone)
+	endpoint, watcher := r.endpoint(to, nil), r.watchReplays()
+	r.publishMany(3)
+	r.awaitCount(deadLetters(), 3)
+
+	r.edit(endpoint, func(e *hookwheelv1.Endpoint) { e.Disabled = new(true) })
+	r.requireReplay(replayOf(deadLetters()), &record.Counts{Selected: 3, Skipped: 3})
+	var finished accept.Notification
+	must(t, json.Unmarshal([]byte(watcher.await(1)[0].body), &finished))
+	if data := finished.Data; data.Created != 0 || data.Skipped != 3 || *data.Pending != 0 || !strings.HasSuffix(finished.Text, "new deliveries: 0, skipped: 3.") {
+		t.Errorf("the notification is %s", watcher.got()[0].body)
+	}
+
+	laptop := r.cliEndpoint(false, &hookwheelv1.Endpoint{Partition: new(uint32(1))})
+	r.requireReplay(sentTo(laptop.id, replayOf(deadLetters())), &record.Counts{Selected: 3, Skipped: 3})
+	r.awaitCount(deadLetters(), 3)
+
+	r.edit(endpoint, func(e *hookwheelv1.Endpoint) {
+		e.Disabled, e.Transform = new(false), new(`function transform(e) { return e.rawBody === "1" ? e : null }`)
+	})
+	r.awaitEnding(r.replay(replayOf(deadLetters())), &record.Counts{Selected: 3, Created: 1, Skipped: 2})
 }

@@ -53,7 +53,7 @@ type leader struct {
 
 // Load implements raftlog.Machine.
 func (r *replica) Load(state pebble.Reader, appliedIndex uint64) error {
-	r.plane.answers.Recent(r.number).Reset(appliedIndex)
+	r.plane.lookups.Recent(r.number).Reset(appliedIndex)
 	return errors.Join(r.deadlines.Load(partition.Reader{Store: state}, appliedIndex), r.Machine.Load(state, appliedIndex))
 }
 
@@ -67,7 +67,7 @@ func (r *replica) Apply(state pebble.Reader, batch *pebble.Batch, commands []raf
 func (r *replica) Applied(index uint64) {
 	changes := r.Changes()
 	defer changes.Reset() // The next entry may hold no command, and so come without an Apply.
-	r.plane.answers.Recent(r.number).Add(index, changes.Events)
+	r.plane.lookups.Recent(r.number).Add(index, changes.Events)
 	r.deadlines.Applied(index, changes)
 	if changes.SweptMS != 0 {
 		r.reclaimer.Swept(changes.SweptMS)
@@ -115,7 +115,7 @@ func (r *replica) Lead(ctx context.Context, group *raftlog.Group) {
 	duties.Go(l.term.Run)
 	duties.Go(l.term.Reschedule)
 	duties.Go(l.pickup.Run)
-	duties.Go(func() { p.operations.Lead(ctx, local) })
+	duties.Go(func() { p.Operations.Lead(ctx, r.number, local) })
 	duties.Go(func() { l.sweeper.Run(ctx) })
 	duties.Go(func() { l.notifier.Run(ctx) })
 	l.forwarder.Wait()
@@ -138,5 +138,5 @@ func (r *replica) Query(ctx context.Context, group *raftlog.Group, request []byt
 	if query := holdQuery(request); query != nil {
 		return nil, r.answerHold(query)
 	}
-	return r.plane.answers.Answer(ctx, partition.Replica{Number: r.number, Group: group}, request)
+	return r.plane.lookups.Answer(ctx, partition.Replica{Number: r.number, Group: group}, request)
 }

@@ -18,7 +18,7 @@ import (
 func (r *rig) awaitActivity(accepted, delivered int64) {
 	r.t.Helper()
 	eventually(r.t, fmt.Sprint(accepted, " accepted and ", delivered, " delivered"), func() bool {
-		response, err := r.plane.History().Activity(r.t.Context(), r.project.ID, new(hookwheelv1.GetActivityRequest))
+		response, err := r.plane.History.Activity(r.t.Context(), r.project.ID, new(hookwheelv1.GetActivityRequest))
 		return err == nil && response.Total.Accepted == accepted && response.Total.Delivered == delivered && response.Total.Backlog == 0
 	})
 }
@@ -26,7 +26,7 @@ func (r *rig) awaitActivity(accepted, delivered int64) {
 func (r *rig) awaitDeadGroups(counts ...int64) (groups []*hookwheelv1.DeadLetterGroup) {
 	r.t.Helper()
 	eventually(r.t, fmt.Sprint("groups of ", counts, " dead letters"), func() bool {
-		response, err := r.plane.History().DeadLetterGroups(r.t.Context(), r.project.ID, ids.ID{}, 10)
+		response, err := r.plane.History.DeadLetterGroups(r.t.Context(), r.project.ID, ids.ID{}, 10)
 		groups = response.GetGroups()
 		return err == nil && slices.EqualFunc(groups, counts, func(group *hookwheelv1.DeadLetterGroup, count int64) bool { return group.Count == count })
 	})
@@ -34,6 +34,7 @@ func (r *rig) awaitDeadGroups(counts ...int64) (groups []*hookwheelv1.DeadLetter
 }
 
 func TestActivityOutlivesLeadersAndPowerCuts(t *testing.T) {
+	t.Parallel()
 	r := newClusterRig(t, 3)
 	r.endpoint(newReceiver(t, 200), &hookwheelv1.Endpoint{Partition: new(uint32(1))})
 	r.publishMany(5)
@@ -51,6 +52,7 @@ func TestActivityOutlivesLeadersAndPowerCuts(t *testing.T) {
 }
 
 func TestDeadLetterGroupsShrinkWithReplaysAndRetention(t *testing.T) {
+	t.Parallel()
 	r := newRig(t)
 	r.editProject(func(p *hookwheelv1.Project) {
 		p.PayloadRetention, p.HistoryRetention = durationpb.New(time.Hour), durationpb.New(time.Hour)

@@ -8,6 +8,7 @@ import (
 
 	"github.com/hookwheel/hookwheel/dataplane/ids"
 	"github.com/hookwheel/hookwheel/dataplane/internal/partition/record"
+	"github.com/hookwheel/hookwheel/dataplane/query"
 	"github.com/hookwheel/hookwheel/dataplane/routing"
 	hookwheelv1 "github.com/hookwheel/hookwheel/proto/hookwheel/v1"
 )
@@ -26,7 +27,7 @@ func TestATypePatternMeansTheSameEverywhere(t *testing.T) {
 	deliveries := func() *deliveryFilter {
 		return &deliveryFilter{EventTypes: patterns, Endpoints: []string{ids.Endpoint.Format(all)}}
 	}
-	tail, err := r.plane.History().Tail(t.Context(), r.scope(), events)
+	tail, err := r.plane.History.Tail(t.Context(), r.scope(), events)
 	must(t, err)
 	for _, eventType := range []string{"order.paid", "order.item.added", "refund", "order", "orders.paid", "refund.made", ""} {
 		r.publish("x", ofType(eventType))
@@ -36,7 +37,7 @@ func TestATypePatternMeansTheSameEverywhere(t *testing.T) {
 	tailed := 0
 	_, err = tail.Poll(t.Context(), func(*hookwheelv1.TailEventsResponse) error { tailed++; return nil })
 	must(t, err)
-	listed, err := r.plane.History().Events(t.Context(), r.scope(), events, Paging{Size: 10})
+	listed, err := r.plane.History.Events(t.Context(), r.scope(), events, query.Paging{Size: 10})
 	if must(t, err); r.queue(some).Pending != want || tailed != want || len(listed.Items) != want {
 		t.Errorf("the endpoint took %d, the tail %d and the list %d; want %d", r.queue(some).Pending, tailed, len(listed.Items), want)
 	}
@@ -44,15 +45,15 @@ func TestATypePatternMeansTheSameEverywhere(t *testing.T) {
 	r.awaitEnding(r.begin(routing.Operation{Cancels: true, Message: replayOf(deliveries())}), &record.Counts{Canceled: want})
 	r.requireReplay(replayOf(withStatus(canceled, deliveries())), &record.Counts{Selected: want, Created: want})
 	byEvent := &hookwheelv1.Replay{Selection: &hookwheelv1.Replay_EventFilter{EventFilter: events}}
-	r.requireReplay(aimedAt(r.unsubscribed(to, nil), byEvent), &record.Counts{Selected: want, Created: want})
+	r.requireReplay(sentTo(r.unsubscribed(to, nil), byEvent), &record.Counts{Selected: want, Created: want})
 }
 
 func TestAMalformedTypePatternIsRefusedUnlessStored(t *testing.T) {
 	t.Parallel()
 	r := newRig(t)
 	for _, pattern := range []string{"*", "order*", "*.paid", "order.*.added", ".*", " order"} {
-		_, eventsErr := r.plane.History().Events(t.Context(), r.scope(), &hookwheelv1.EventFilter{Types: []string{"a", pattern}}, Paging{Size: 1})
-		replayErr := r.plane.Operations().Check(&routing.Operation{Project: r.project.ID, Message: replayOf(&deliveryFilter{EventTypes: []string{pattern}})})
+		_, eventsErr := r.plane.History.Events(t.Context(), r.scope(), &hookwheelv1.EventFilter{Types: []string{"a", pattern}}, query.Paging{Size: 1})
+		replayErr := r.plane.Operations.Check(&routing.Operation{Project: r.project.ID, Message: replayOf(&deliveryFilter{EventTypes: []string{pattern}})})
 		for field, err := range map[string]error{"filter.types[1]": eventsErr, "filter.event_types[0]": replayErr} {
 			if wrong, ok := errors.AsType[*routing.FieldError](err); !ok || wrong.Field != field {
 				t.Errorf("%q gives %v, want an error about %s", pattern, err, field)

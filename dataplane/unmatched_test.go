@@ -11,13 +11,14 @@ import (
 	"google.golang.org/protobuf/types/known/timestamppb"
 
 	"github.com/hookwheel/hookwheel/dataplane/ids"
+	"github.com/hookwheel/hookwheel/dataplane/query"
 	hookwheelv1 "github.com/hookwheel/hookwheel/proto/hookwheel/v1"
 )
 
 // requireUnmatched checks each endpoint's reason, field and whether it has changed, in order.
-func (r *rig) requireUnmatched(scope HistoryScope, event ids.ID, want ...string) {
+func (r *rig) requireUnmatched(scope query.Scope, event ids.ID, want ...string) {
 	r.t.Helper()
-	response, err := r.plane.EventWithUnmatched(r.t.Context(), scope, event)
+	response, err := r.plane.Explainer.EventWithUnmatched(r.t.Context(), scope, event)
 	must(r.t, err)
 	var got []string
 	for _, u := range response.Unmatched {
@@ -42,7 +43,7 @@ func TestAnEventSaysWhyEndpointsDidNotMatch(t *testing.T) {
 	joined := r.unsubscribed(to, nil)
 	event := r.publish(`{"token": "hush", "customer": {}}`, ofType("order.paid"))
 	r.requireUnmatched(r.scope(), event, "EVENT_TYPE false", "FILTER_FALSE false", "FIELD_ABSENT body.customer.plan false")
-	r.requireUnmatched(HistoryScope{Project: r.project.ID, Owned: []ids.ID{lacking}}, event, "FIELD_ABSENT body.customer.plan false")
+	r.requireUnmatched(query.Scope{Project: r.project.ID, Owned: []ids.ID{lacking}}, event, "FIELD_ABSENT body.customer.plan false")
 
 	r.clock.Advance(time.Second)
 	now := timestamppb.New(r.clock.Now())
@@ -64,11 +65,12 @@ func TestAnEventSaysWhyEndpointsDidNotMatch(t *testing.T) {
 
 func TestUnmatchedEndpointsAreBoundedInCount(t *testing.T) {
 	t.Parallel()
+	const mostUnmatched = 100
 	r, to := newRig(t), newReceiver(t, 200)
 	for range mostUnmatched + 7 {
 		r.endpoint(to, &hookwheelv1.Endpoint{EventTypes: []string{"other"}})
 	}
-	response, err := r.plane.EventWithUnmatched(t.Context(), r.scope(), r.publish("x"))
+	response, err := r.plane.Explainer.EventWithUnmatched(t.Context(), r.scope(), r.publish("x"))
 	if must(t, err); len(response.Unmatched) != mostUnmatched || response.UnmatchedOmitted != 7 {
 		t.Errorf("got %d and %d more", len(response.Unmatched), response.UnmatchedOmitted)
 	}

@@ -26,7 +26,7 @@ func (r *rig) usage(request *hookwheelv1.GetUsageRequest) *hookwheelv1.GetUsageR
 	var response *hookwheelv1.GetUsageResponse
 	eventually(r.t, "the usage", func() bool {
 		var err error
-		response, err = r.plane.History().Usage(r.t.Context(), r.table.Project(r.project.ID), request)
+		response, err = r.plane.History.Usage(r.t.Context(), r.table.Project(r.project.ID), request)
 		return err == nil
 	})
 	return response

@@ -18,6 +18,7 @@ import (
 
 	"github.com/hookwheel/hookwheel/dataplane/ids"
 	"github.com/hookwheel/hookwheel/dataplane/internal/partition/keys"
+	"github.com/hookwheel/hookwheel/dataplane/query"
 	"github.com/hookwheel/hookwheel/dataplane/routing"
 	hookwheelv1 "github.com/hookwheel/hookwheel/proto/hookwheel/v1"
 )
@@ -67,7 +68,7 @@ func stripeSignature(body, secret string, at time.Time) string {
 func (r *rig) awaitRejections(what string, holds func([]*hookwheelv1.Rejection) bool) (listed []*hookwheelv1.Rejection) {
 	r.t.Helper()
 	eventually(r.t, what, func() bool {
-		page, err := r.plane.History().Rejections(r.t.Context(), r.table.Channel(r.channel), Paging{Size: 1000})
+		page, err := r.plane.History.Rejections(r.t.Context(), r.table.Channel(r.channel), query.Paging{Size: 1000})
 		listed = page.Items
 		return err == nil && holds(listed)
 	})
@@ -195,7 +196,7 @@ func TestConsumedCredentialIsNeitherKeptNorForwarded(t *testing.T) {
 	post := r.openIngest()
 	post("early", "X-Gitlab-Token", "the-real-secret")
 	id, _ := ids.Rejection.Parse(r.awaitRejectionCount(1)[0].Id)
-	kept, err := r.plane.History().Rejection(t.Context(), r.table.Channel(r.channel), id)
+	kept, err := r.plane.History.Rejection(t.Context(), r.table.Channel(r.channel), id)
 	if must(t, err); string(kept.Request.Body) != "early" || strings.Contains(kept.String(), "the-real-secret") {
 		t.Errorf("what is kept is %v", kept)
 	}

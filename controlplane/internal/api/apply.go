@@ -9,8 +9,8 @@ import (
 	"connectrpc.com/connect/v2/connectproto"
 
 	"github.com/hookwheel/hookwheel/controlplane/internal/catalog"
-	"github.com/hookwheel/hookwheel/dataplane"
 	"github.com/hookwheel/hookwheel/dataplane/ids"
+	"github.com/hookwheel/hookwheel/dataplane/query"
 	"github.com/hookwheel/hookwheel/dataplane/routing"
 	hookwheelv1 "github.com/hookwheel/hookwheel/proto/hookwheel/v1"
 )
@@ -101,14 +101,14 @@ func withDetails(code connect.Code, err error) error {
 // checkNothingPending refuses to prune what has pending deliveries.
 func (s configService) checkNothingPending(ctx context.Context, project *routing.Project, leftovers catalog.Leftovers) error {
 	var problems catalog.Problems
-	for batch := range slices.Chunk(leftovers.Endpoints, dataplane.MaxFilterItems) {
-		if err := s.notePending(ctx, &problems, dataplane.HistoryScope{Project: project.ID, Endpoints: slices.Clone(batch)}); err != nil {
+	for batch := range slices.Chunk(leftovers.Endpoints, query.MaxFilterItems) {
+		if err := s.notePending(ctx, &problems, query.Scope{Project: project.ID, Endpoints: slices.Clone(batch)}); err != nil {
 			return err
 		}
 	}
 	// Those of a channel may be waiting for an endpoint that stays.
-	for batch := range slices.Chunk(leftovers.Channels, dataplane.MaxFilterItems) {
-		if err := s.notePending(ctx, &problems, dataplane.HistoryScope{Project: project.ID, Channels: slices.Clone(batch)}); err != nil {
+	for batch := range slices.Chunk(leftovers.Channels, query.MaxFilterItems) {
+		if err := s.notePending(ctx, &problems, query.Scope{Project: project.ID, Channels: slices.Clone(batch)}); err != nil {
 			return err
 		}
 	}
@@ -117,11 +117,11 @@ func (s configService) checkNothingPending(ctx context.Context, project *routing
 
 // notePending names each endpoint, or each channel, of scope that has a pending
 // delivery, and takes it out of scope to find the next.
-func (s configService) notePending(ctx context.Context, problems *catalog.Problems, scope dataplane.HistoryScope) error {
+func (s configService) notePending(ctx context.Context, problems *catalog.Problems, scope query.Scope) error {
 	const advice = "%s %q has pending deliveries; wait for them, or prune it with force"
 	pending := &hookwheelv1.DeliveryFilter{Statuses: []hookwheelv1.DeliveryStatus{hookwheelv1.DeliveryStatus_DELIVERY_STATUS_PENDING}}
-	for paging := (dataplane.Paging{Size: 1}); len(scope.Endpoints)+len(scope.Channels) > 0 && !problems.Full(); {
-		page, err := s.config.Plane.History().Deliveries(ctx, scope, pending, paging)
+	for paging := (query.Paging{Size: 1}); len(scope.Endpoints)+len(scope.Channels) > 0 && !problems.Full(); {
+		page, err := s.config.Plane.History.Deliveries(ctx, scope, pending, paging)
 		if err != nil {
 			return historyError(err)
 		}

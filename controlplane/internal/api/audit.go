@@ -6,8 +6,8 @@ import (
 	"google.golang.org/protobuf/types/known/timestamppb"
 
 	"github.com/hookwheel/hookwheel/controlplane/internal/catalog"
-	"github.com/hookwheel/hookwheel/dataplane"
 	"github.com/hookwheel/hookwheel/dataplane/ids"
+	"github.com/hookwheel/hookwheel/dataplane/query"
 	hookwheelv1 "github.com/hookwheel/hookwheel/proto/hookwheel/v1"
 )
 
@@ -22,8 +22,8 @@ func (s auditService) ListAuditEntries(ctx context.Context, request *hookwheelv1
 	if err != nil {
 		return nil, err
 	}
-	if longest := max(len(filter.GetActors()), len(filter.GetActions()), len(filter.GetObjects())); longest > dataplane.MaxFilterItems {
-		return nil, invalid("filter", "a list may have at most %d items, not %d", dataplane.MaxFilterItems, longest)
+	if longest := max(len(filter.GetActors()), len(filter.GetActions()), len(filter.GetObjects())); longest > query.MaxFilterItems {
+		return nil, invalid("filter", "a list may have at most %d items, not %d", query.MaxFilterItems, longest)
 	}
 	response := new(hookwheelv1.ListAuditEntriesResponse)
 	return response, s.view(ctx, request.Project, func(scope *catalog.Scope) error {

@@ -3,8 +3,8 @@ package api
 import (
 	"context"
 
-	"github.com/hookwheel/hookwheel/dataplane"
 	"github.com/hookwheel/hookwheel/dataplane/ids"
+	"github.com/hookwheel/hookwheel/dataplane/query"
 	hookwheelv1 "github.com/hookwheel/hookwheel/proto/hookwheel/v1"
 )
 
@@ -12,14 +12,14 @@ type deliveryService struct{ *Server }
 
 func (s deliveryService) GetDelivery(ctx context.Context, request *hookwheelv1.GetDeliveryRequest) (*hookwheelv1.GetDeliveryResponse, error) {
 	ref := historyRef{noun: "delivery", kind: ids.Delivery, project: request.Project, field: "id", value: request.Id}
-	delivery, err := readHistory(ctx, s.Server, ref, s.config.Plane.History().Delivery)
+	delivery, err := readHistory(ctx, s.Server, ref, s.config.Plane.History.Delivery)
 	return &hookwheelv1.GetDeliveryResponse{Delivery: delivery}, err
 }
 
 func (s deliveryService) GetAttempt(ctx context.Context, request *hookwheelv1.GetAttemptRequest) (*hookwheelv1.GetAttemptResponse, error) {
 	ref := historyRef{noun: "delivery", kind: ids.Delivery, project: request.Project, field: "delivery", value: request.Delivery}
-	return readHistory(ctx, s.Server, ref, func(ctx context.Context, scope dataplane.HistoryScope, id ids.ID) (*hookwheelv1.GetAttemptResponse, error) {
-		return s.config.Plane.History().Attempt(ctx, scope, id, int(request.Number))
+	return readHistory(ctx, s.Server, ref, func(ctx context.Context, scope query.Scope, id ids.ID) (*hookwheelv1.GetAttemptResponse, error) {
+		return s.config.Plane.History.Attempt(ctx, scope, id, int(request.Number))
 	})
 }
 
@@ -32,7 +32,7 @@ func (s deliveryService) ListDeliveries(ctx context.Context, request *hookwheelv
 	if err != nil {
 		return nil, err
 	}
-	page, err := s.config.Plane.History().Deliveries(ctx, scope, request.Filter, paging)
+	page, err := s.config.Plane.History.Deliveries(ctx, scope, request.Filter, paging)
 	if err != nil {
 		return nil, historyError(err)
 	}
@@ -44,6 +44,6 @@ func (s deliveryService) CountDeliveries(ctx context.Context, request *hookwheel
 	if err != nil {
 		return nil, err
 	}
-	count, err := s.config.Plane.History().Count(ctx, scope, request.Filter)
+	count, err := s.config.Plane.History.Count(ctx, scope, request.Filter)
 	return count, historyError(err)
 }

@@ -15,14 +15,14 @@ func eventRef(project, id string) historyRef {
 
 func (s eventService) GetEvent(ctx context.Context, request *hookwheelv1.GetEventRequest) (*hookwheelv1.GetEventResponse, error) {
 	if request.IncludeUnmatched {
-		return readHistory(ctx, s.Server, eventRef(request.Project, request.Id), s.config.Plane.EventWithUnmatched)
+		return readHistory(ctx, s.Server, eventRef(request.Project, request.Id), s.config.Plane.Explainer.EventWithUnmatched)
 	}
-	event, err := readHistory(ctx, s.Server, eventRef(request.Project, request.Id), s.config.Plane.History().Event)
+	event, err := readHistory(ctx, s.Server, eventRef(request.Project, request.Id), s.config.Plane.History.Event)
 	return &hookwheelv1.GetEventResponse{Event: event}, err
 }
 
 func (s eventService) GetEventPayload(ctx context.Context, request *hookwheelv1.GetEventPayloadRequest) (*hookwheelv1.GetEventPayloadResponse, error) {
-	return readHistory(ctx, s.Server, eventRef(request.Project, request.Id), s.config.Plane.History().Payload)
+	return readHistory(ctx, s.Server, eventRef(request.Project, request.Id), s.config.Plane.History.Payload)
 }
 
 func (s eventService) ListEvents(ctx context.Context, request *hookwheelv1.ListEventsRequest) (*hookwheelv1.ListEventsResponse, error) {
@@ -34,6 +34,6 @@ func (s eventService) ListEvents(ctx context.Context, request *hookwheelv1.ListE
 	if err != nil {
 		return nil, err
 	}
-	page, err := s.config.Plane.History().Events(ctx, scope, request.Filter, paging)
+	page, err := s.config.Plane.History.Events(ctx, scope, request.Filter, paging)
 	return &hookwheelv1.ListEventsResponse{Events: page.Items, NextPageToken: historyToken(ids.Event, page.Next)}, historyError(err)
 }

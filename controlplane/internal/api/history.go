@@ -8,25 +8,25 @@ import (
 	"connectrpc.com/connect/v2"
 
 	"github.com/hookwheel/hookwheel/controlplane/internal/catalog"
-	"github.com/hookwheel/hookwheel/dataplane"
 	"github.com/hookwheel/hookwheel/dataplane/authz"
 	"github.com/hookwheel/hookwheel/dataplane/ids"
+	"github.com/hookwheel/hookwheel/dataplane/query"
 )
 
 // This file has what the services that read history share.
 
 // historyScope returns what the caller may see of a project's history, narrowed
 // to a filter's channels and endpoints.
-func (s *Server) historyScope(ctx context.Context, projectRef string, channels, endpoints []string) (scope dataplane.HistoryScope, err error) {
+func (s *Server) historyScope(ctx context.Context, projectRef string, channels, endpoints []string) (scope query.Scope, err error) {
 	project, err := s.project(ctx, projectRef)
 	if err != nil {
 		return scope, err
 	}
-	if len(channels) > dataplane.MaxFilterItems {
-		return scope, invalid("filter.channels", "may have at most %d items, not %d", dataplane.MaxFilterItems, len(channels))
+	if len(channels) > query.MaxFilterItems {
+		return scope, invalid("filter.channels", "may have at most %d items, not %d", query.MaxFilterItems, len(channels))
 	}
-	if len(endpoints) > dataplane.MaxFilterItems {
-		return scope, invalid("filter.endpoints", "may have at most %d items, not %d", dataplane.MaxFilterItems, len(endpoints))
+	if len(endpoints) > query.MaxFilterItems {
+		return scope, invalid("filter.endpoints", "may have at most %d items, not %d", query.MaxFilterItems, len(endpoints))
 	}
 	scope.Project = project.ID
 	if scope.Owned, err = s.ownedEndpoints(ctx); err != nil {
@@ -60,7 +60,7 @@ type historyRef struct {
 }
 
 // readHistory calls read with the object's id and what the caller may see.
-func readHistory[T any](ctx context.Context, s *Server, ref historyRef, read func(context.Context, dataplane.HistoryScope, ids.ID) (*T, error)) (*T, error) {
+func readHistory[T any](ctx context.Context, s *Server, ref historyRef, read func(context.Context, query.Scope, ids.ID) (*T, error)) (*T, error) {
 	scope, err := s.historyScope(ctx, ref.project, nil, nil)
 	if err != nil {
 		return nil, err
@@ -73,7 +73,7 @@ func readHistory[T any](ctx context.Context, s *Server, ref historyRef, read fun
 		return nil, catalog.NotFound(ref.noun, ref.value)
 	}
 	object, err := read(ctx, scope, id)
-	if errors.Is(err, dataplane.ErrNotFound) {
+	if errors.Is(err, query.ErrNotFound) {
 		return nil, catalog.NotFound(ref.noun, ref.value)
 	}
 	return object, historyError(err)
@@ -81,17 +81,17 @@ func readHistory[T any](ctx context.Context, s *Server, ref historyRef, read fun
 
 func historyError(err error) error {
 	switch {
-	case errors.Is(err, dataplane.ErrUnavailable):
+	case errors.Is(err, query.ErrUnavailable):
 		return connect.NewError(connect.CodeUnavailable, err.Error())
-	case errors.Is(err, dataplane.ErrNoAttempt):
+	case errors.Is(err, query.ErrNoAttempt):
 		return connect.NewError(connect.CodeNotFound, err.Error())
 	}
 	return err
 }
 
-func readPaging(kind ids.Kind, request pageRequest) (dataplane.Paging, error) {
+func readPaging(kind ids.Kind, request pageRequest) (query.Paging, error) {
 	size, position, err := readPage(kind, request)
-	paging := dataplane.Paging{Size: size, Before: ids.FromBytes([]byte(position))}
+	paging := query.Paging{Size: size, Before: ids.FromBytes([]byte(position))}
 	if position != "" && paging.Before.IsZero() {
 		err = invalid("page_token", "is not a next_page_token of this list")
 	}

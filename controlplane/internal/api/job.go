@@ -3,8 +3,8 @@ package api
 import (
 	"context"
 
-	"github.com/hookwheel/hookwheel/dataplane"
 	"github.com/hookwheel/hookwheel/dataplane/ids"
+	"github.com/hookwheel/hookwheel/dataplane/query"
 	hookwheelv1 "github.com/hookwheel/hookwheel/proto/hookwheel/v1"
 )
 
@@ -13,8 +13,8 @@ type jobService struct{ *Server }
 
 func (s jobService) GetJob(ctx context.Context, request *hookwheelv1.GetJobRequest) (*hookwheelv1.GetJobResponse, error) {
 	ref := historyRef{noun: "job", kind: ids.Job, project: request.Project, field: "id", value: request.Id}
-	job, err := readHistory(ctx, s.Server, ref, func(ctx context.Context, scope dataplane.HistoryScope, id ids.ID) (*hookwheelv1.Job, error) {
-		return s.config.Plane.History().Job(ctx, scope.Project, id)
+	job, err := readHistory(ctx, s.Server, ref, func(ctx context.Context, scope query.Scope, id ids.ID) (*hookwheelv1.Job, error) {
+		return s.config.Plane.History.Job(ctx, scope.Project, id)
 	})
 	return &hookwheelv1.GetJobResponse{Job: job}, err
 }
@@ -28,6 +28,6 @@ func (s jobService) ListJobs(ctx context.Context, request *hookwheelv1.ListJobsR
 	if err != nil {
 		return nil, err
 	}
-	page, err := s.config.Plane.History().Jobs(ctx, project.ID, request.Filter, paging)
+	page, err := s.config.Plane.History.Jobs(ctx, project.ID, request.Filter, paging)
 	return &hookwheelv1.ListJobsResponse{Jobs: page.Items, NextPageToken: historyToken(ids.Job, page.Next)}, historyError(err)
 }

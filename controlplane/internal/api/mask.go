@@ -8,10 +8,10 @@ import (
 	"google.golang.org/protobuf/proto"
 
 	"github.com/hookwheel/hookwheel/controlplane/internal/catalog"
-	"github.com/hookwheel/hookwheel/dataplane"
 	"github.com/hookwheel/hookwheel/dataplane/authz"
 	"github.com/hookwheel/hookwheel/dataplane/ids"
 	"github.com/hookwheel/hookwheel/dataplane/mask"
+	"github.com/hookwheel/hookwheel/dataplane/query"
 	hookwheelv1 "github.com/hookwheel/hookwheel/proto/hookwheel/v1"
 )
 
@@ -97,7 +97,7 @@ func (m *maskedStream) describeEvent(reader *mask.Reader, projectRef, event stri
 		return err
 	}
 	id, _ := ids.Event.Parse(event)
-	channel, err := m.server.config.Plane.History().ChannelOf(m.ctx, dataplane.HistoryScope{Project: project.ID}, id)
+	channel, err := m.server.config.Plane.History.ChannelOf(m.ctx, query.Scope{Project: project.ID}, id)
 	if err != nil {
 		return err
 	}
@@ -109,7 +109,7 @@ func (m *maskedStream) describeDelivery(reader *mask.Reader, projectRef, deliver
 	if err != nil {
 		return err
 	}
-	history, scope := m.server.config.Plane.History(), dataplane.HistoryScope{Project: project.ID}
+	history, scope := m.server.config.Plane.History, query.Scope{Project: project.ID}
 	id, _ := ids.Delivery.Parse(delivery)
 	if reader.Delivery, err = history.Delivery(m.ctx, scope, id); err != nil {
 		return err

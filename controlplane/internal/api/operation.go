@@ -8,9 +8,10 @@ import (
 
 	"github.com/hookwheel/hookwheel/controlplane/internal/catalog"
 	"github.com/hookwheel/hookwheel/controlplane/internal/catalog/record"
-	"github.com/hookwheel/hookwheel/dataplane"
 	"github.com/hookwheel/hookwheel/dataplane/clock"
 	"github.com/hookwheel/hookwheel/dataplane/ids"
+	"github.com/hookwheel/hookwheel/dataplane/query"
+	"github.com/hookwheel/hookwheel/dataplane/replay"
 	"github.com/hookwheel/hookwheel/dataplane/routing"
 	hookwheelv1 "github.com/hookwheel/hookwheel/proto/hookwheel/v1"
 )
@@ -40,7 +41,7 @@ func formatIDs(kind ids.Kind, list []ids.ID) (texts []string) {
 
 // pinFilter replaces a selection's names with ids and confines it to the caller's
 // channels and endpoints, so that it means the same whenever and wherever it runs.
-func (s *Server) pinFilter(ctx context.Context, projectRef string, operation *record.Operation) (dataplane.HistoryScope, error) {
+func (s *Server) pinFilter(ctx context.Context, projectRef string, operation *record.Operation) (query.Scope, error) {
 	deliveries, events := operation.Settings.GetFilter(), operation.Settings.GetEventFilter()
 	scope, err := s.historyScope(ctx, projectRef, slices.Concat(deliveries.GetChannels(), events.GetChannels()), deliveries.GetEndpoints())
 	if err != nil {
@@ -54,18 +55,18 @@ func (s *Server) pinFilter(ctx context.Context, projectRef string, operation *re
 	if len(scope.Endpoints) == 0 {
 		operation.OwnedEndpoints = formatIDs(ids.Endpoint, scope.Owned)
 	}
-	return scope, s.config.Plane.Operations().Check(draftOf(scope, operation))
+	return scope, s.config.Plane.Operations.Check(draftOf(scope, operation))
 }
 
-func draftOf(scope dataplane.HistoryScope, operation *record.Operation) *routing.Operation {
+func draftOf(scope query.Scope, operation *record.Operation) *routing.Operation {
 	return &routing.Operation{Project: scope.Project, Message: operation.Settings, Owned: scope.Owned, Cancels: operation.Cancels}
 }
 
-func (s *Server) dryRun(ctx context.Context, scope dataplane.HistoryScope, operation *record.Operation) (*hookwheelv1.Replay, error) {
+func (s *Server) dryRun(ctx context.Context, scope query.Scope, operation *record.Operation) (*hookwheelv1.Replay, error) {
 	if err := s.checkNamed(ctx, scope.Project, operation.Settings); err != nil {
 		return nil, err
 	}
-	counted, err := s.config.Plane.Operations().DryRun(ctx, draftOf(scope, operation))
+	counted, err := s.config.Plane.Operations.DryRun(ctx, draftOf(scope, operation))
 	return counted, historyError(err)
 }
 
@@ -76,23 +77,23 @@ func (s *Server) checkNamed(ctx context.Context, project ids.ID, settings *hookw
 	if err != nil {
 		return err
 	}
-	history := s.config.Plane.History()
+	history := s.config.Plane.History
 	if named := settings.GetEventFilter().GetIds(); len(named) > 0 {
-		return checkFound("event_filter.ids", "event", named, func(paging dataplane.Paging) ([]*hookwheelv1.Event, ids.ID, error) {
+		return checkFound("event_filter.ids", "event", named, func(paging query.Paging) ([]*hookwheelv1.Event, ids.ID, error) {
 			page, err := history.Events(ctx, scope, &hookwheelv1.EventFilter{Ids: named}, paging)
 			return page.Items, page.Next, err
 		})
 	}
 	named := settings.GetFilter().GetIds()
-	return checkFound("filter.ids", "delivery", named, func(paging dataplane.Paging) ([]*hookwheelv1.Delivery, ids.ID, error) {
+	return checkFound("filter.ids", "delivery", named, func(paging query.Paging) ([]*hookwheelv1.Delivery, ids.ID, error) {
 		page, err := history.Deliveries(ctx, scope, &hookwheelv1.DeliveryFilter{Ids: named}, paging)
 		return page.Items, page.Next, err
 	})
 }
 
-func checkFound[T interface{ GetId() string }](field, noun string, named []string, list func(dataplane.Paging) ([]T, ids.ID, error)) error {
+func checkFound[T interface{ GetId() string }](field, noun string, named []string, list func(query.Paging) ([]T, ids.ID, error)) error {
 	found := map[string]bool{}
-	for paging, more := (dataplane.Paging{Size: maxPageSize}), len(named) > 0; more; more = !paging.Before.IsZero() {
+	for paging, more := (query.Paging{Size: maxPageSize}), len(named) > 0; more; more = !paging.Before.IsZero() {
 		items, next, err := list(paging)
 		if err != nil {
 			return historyError(err)
@@ -128,7 +129,7 @@ func (s *Server) start(ctx context.Context, project ids.ID, given *record.Operat
 	}
 	brief, cancel := context.WithTimeout(ctx, tidyLimit)
 	defer cancel()
-	states, _ := s.config.Plane.Operations().Endings(brief, project, open) // With no answer they stay open until the next time.
+	states, _ := s.config.Plane.Operations.Endings(brief, project, open) // With no answer they stay open until the next time.
 	err = s.update(ctx, ids.Project.Format(project), func(scope *catalog.Scope) (err error) {
 		for i, state := range states {
 			if state.Ending != nil {
@@ -143,7 +144,7 @@ func (s *Server) start(ctx context.Context, project ids.ID, given *record.Operat
 	return operation, false, err
 }
 
-func fillState(operation *record.Operation, state dataplane.OperationState) {
+func fillState(operation *record.Operation, state replay.State) {
 	state.Show(operation.Settings)
 	operation.Canceled = int64(state.Counts.GetCanceled())
 }
@@ -170,7 +171,7 @@ func (s *Server) refresh(ctx context.Context, operations ...*record.Operation) e
 		list[i], _ = ids.Replay.Parse(operation.Settings.Id)
 	}
 	project, _ := ids.Project.Parse(open[0].Settings.Project)
-	states, err := s.config.Plane.Operations().States(ctx, project, list)
+	states, err := s.config.Plane.Operations.States(ctx, project, list)
 	if err != nil {
 		return historyError(err)
 	}

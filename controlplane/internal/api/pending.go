@@ -12,8 +12,9 @@ import (
 
 	"github.com/hookwheel/hookwheel/controlplane/internal/catalog"
 	"github.com/hookwheel/hookwheel/controlplane/internal/catalog/record"
-	"github.com/hookwheel/hookwheel/dataplane"
 	"github.com/hookwheel/hookwheel/dataplane/ids"
+	"github.com/hookwheel/hookwheel/dataplane/query"
+	"github.com/hookwheel/hookwheel/dataplane/replay"
 	hookwheelv1 "github.com/hookwheel/hookwheel/proto/hookwheel/v1"
 )
 
@@ -31,10 +32,10 @@ func (s deliveryService) RetryDelivery(ctx context.Context, request *hookwheelv1
 		})
 	}
 	ref := historyRef{noun: "delivery", kind: ids.Delivery, project: request.Project, field: "id", value: request.Id}
-	delivery, err := readHistory(ctx, s.Server, ref, func(ctx context.Context, scope dataplane.HistoryScope, id ids.ID) (*hookwheelv1.Delivery, error) {
-		return s.config.Plane.History().Retry(ctx, scope, id, audit)
+	delivery, err := readHistory(ctx, s.Server, ref, func(ctx context.Context, scope query.Scope, id ids.ID) (*hookwheelv1.Delivery, error) {
+		return s.config.Plane.Operations.Retry(ctx, scope, id, audit)
 	})
-	if errors.Is(err, dataplane.ErrNotPending) {
+	if errors.Is(err, replay.ErrNotPending) {
 		return nil, connect.NewError(connect.CodeFailedPrecondition, err.Error())
 	}
 	if err != nil {

@@ -7,8 +7,8 @@ import (
 	"connectrpc.com/connect/v2"
 
 	"github.com/hookwheel/hookwheel/controlplane/internal/catalog"
-	"github.com/hookwheel/hookwheel/dataplane"
 	"github.com/hookwheel/hookwheel/dataplane/ids"
+	"github.com/hookwheel/hookwheel/dataplane/query"
 	hookwheelv1 "github.com/hookwheel/hookwheel/proto/hookwheel/v1"
 )
 
@@ -34,10 +34,10 @@ func (s endpointService) PreviewEndpoint(ctx context.Context, request *hookwheel
 
 	event := eventRef(request.Project, request.Event)
 	event.field = "event"
-	response, err := readHistory(ctx, s.Server, event, func(ctx context.Context, scope dataplane.HistoryScope, id ids.ID) (*hookwheelv1.PreviewEndpointResponse, error) {
-		return s.config.Plane.Preview(ctx, scope, id, &tried)
+	response, err := readHistory(ctx, s.Server, event, func(ctx context.Context, scope query.Scope, id ids.ID) (*hookwheelv1.PreviewEndpointResponse, error) {
+		return s.config.Plane.Explainer.Preview(ctx, scope, id, &tried)
 	})
-	if errors.Is(err, dataplane.ErrPayloadExpired) {
+	if errors.Is(err, query.ErrPayloadExpired) {
 		return nil, connect.NewError(connect.CodeFailedPrecondition, err.Error())
 	}
 	return response, err

@@ -103,5 +103,5 @@ func (s projectService) GetUsage(ctx context.Context, request *hookwheelv1.GetUs
 	if err != nil {
 		return nil, err
 	}
-	return s.config.Plane.History().Usage(ctx, project, request)
+	return s.config.Plane.History.Usage(ctx, project, request)
 }

@@ -11,6 +11,7 @@ import (
 	"github.com/hookwheel/hookwheel/controlplane/internal/catalog/record"
 	"github.com/hookwheel/hookwheel/dataplane"
 	"github.com/hookwheel/hookwheel/dataplane/ids"
+	"github.com/hookwheel/hookwheel/dataplane/query"
 	"github.com/hookwheel/hookwheel/dataplane/routing"
 	hookwheelv1 "github.com/hookwheel/hookwheel/proto/hookwheel/v1"
 )
@@ -24,7 +25,7 @@ func (s channelService) ListRejections(ctx context.Context, request *hookwheelv1
 	if err != nil {
 		return nil, err
 	}
-	page, err := s.config.Plane.History().Rejections(ctx, channel, paging)
+	page, err := s.config.Plane.History.Rejections(ctx, channel, paging)
 	return &hookwheelv1.ListRejectionsResponse{Rejections: page.Items, NextPageToken: historyToken(ids.Rejection, page.Next)}, historyError(err)
 }
 
@@ -36,8 +37,8 @@ func (s channelService) AcceptRejections(ctx context.Context, request *hookwheel
 	if err := checkLength("reason", request.Reason, maxReasonBytes); err != nil {
 		return nil, err
 	}
-	if len(request.Ids) > dataplane.MaxFilterItems {
-		return nil, invalid("ids", "may have at most %d items, not %d", dataplane.MaxFilterItems, len(request.Ids))
+	if len(request.Ids) > query.MaxFilterItems {
+		return nil, invalid("ids", "may have at most %d items, not %d", query.MaxFilterItems, len(request.Ids))
 	}
 	if channel.Verifier == nil {
 		return nil, connect.Errorf(connect.CodeFailedPrecondition, "channel %q has no verification, so its rejections cannot be told from forgeries", channel.Name)

@@ -22,7 +22,7 @@ func (s statsService) GetActivity(ctx context.Context, request *hookwheelv1.GetA
 	if err != nil {
 		return nil, err
 	}
-	response, err := s.config.Plane.History().Activity(ctx, project.ID, request)
+	response, err := s.config.Plane.History.Activity(ctx, project.ID, request)
 	return response, historyError(err)
 }
 
@@ -35,7 +35,7 @@ func (s statsService) ListTroubledEndpoints(ctx context.Context, request *hookwh
 	if err != nil {
 		return nil, err
 	}
-	response, err := s.config.Plane.History().Troubled(ctx, project.ID, limit)
+	response, err := s.config.Plane.History.Troubled(ctx, project.ID, limit)
 	return response, historyError(err)
 }
 
@@ -53,7 +53,7 @@ func (s statsService) BatchGetEndpointStats(ctx context.Context, request *hookwh
 			return nil, fmt.Errorf("endpoints: %w", err)
 		}
 	}
-	reports, err := s.config.Plane.History().Reports(ctx, endpoints)
+	reports, err := s.config.Plane.History.Reports(ctx, endpoints)
 	return &hookwheelv1.BatchGetEndpointStatsResponse{Endpoints: reports}, historyError(err)
 }
 
@@ -75,7 +75,7 @@ func (s statsService) ListDeadLetterGroups(ctx context.Context, request *hookwhe
 		}
 		only = endpoint.ID
 	}
-	response, err := s.config.Plane.History().DeadLetterGroups(ctx, project.ID, only, limit)
+	response, err := s.config.Plane.History.DeadLetterGroups(ctx, project.ID, only, limit)
 	return response, historyError(err)
 }
 

@@ -7,8 +7,8 @@ import (
 
 	"connectrpc.com/connect/v2"
 
-	"github.com/hookwheel/hookwheel/dataplane"
 	"github.com/hookwheel/hookwheel/dataplane/clock"
+	"github.com/hookwheel/hookwheel/dataplane/query"
 	hookwheelv1 "github.com/hookwheel/hookwheel/proto/hookwheel/v1"
 	"github.com/hookwheel/hookwheel/proto/hookwheel/v1/hookwheelv1connect"
 )
@@ -27,7 +27,7 @@ func (s eventService) TailEvents(ctx context.Context, request *hookwheelv1.TailE
 	if err != nil {
 		return err
 	}
-	tail, err := s.config.Plane.History().Tail(ctx, scope, request.Filter)
+	tail, err := s.config.Plane.History.Tail(ctx, scope, request.Filter)
 	if err != nil {
 		return historyError(err)
 	}
@@ -56,7 +56,7 @@ func (s eventService) TailEvents(ctx context.Context, request *hookwheelv1.TailE
 		switch {
 		case err == nil:
 			lastHeard = time.Now()
-		case !errors.Is(err, dataplane.ErrUnavailable):
+		case !errors.Is(err, query.ErrUnavailable):
 			return gone(err)
 		case time.Since(lastHeard) > tailPatience:
 			return historyError(err)

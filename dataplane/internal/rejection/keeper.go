@@ -2,7 +2,7 @@
 // accepts them once they pass.
 //
 // Anyone who knows an ingest URL can cause rejections, so what they cost is
-// bounded at each step: a node holds few in memory and commits them one at a
+// bounded at each step: a node keeps few in memory and commits them one at a
 // time at a set pace, and a partition stores only so many. Each step drops the
 // oldest of the channel that has the most.
 package rejection
@@ -20,22 +20,23 @@ import (
 	"github.com/hookwheel/hookwheel/dataplane/internal/partition/record"
 	"github.com/hookwheel/hookwheel/dataplane/provider"
 	"github.com/hookwheel/hookwheel/dataplane/routing"
+	"github.com/hookwheel/hookwheel/sched/wake"
 )
 
 const (
 	// maxBodyBytes is the largest body that is kept.
 	maxBodyBytes = 1 << 20
 
-	// What one node commits.
+	// These bound what one node commits.
 	perSecond      = 200
 	bytesPerSecond = 2 << 20
 
-	// What may wait for that.
+	// These bound what waits to be committed.
 	maxQueued      = 1000
 	maxQueuedBytes = 16 << 20
 
 	// A refusal waits for its commit, so that it is listed by the time it is
-	// answered. In a flood it does not, as it holds a connection and a buffer.
+	// answered. In a flood it does not, since each waiter uses a connection and a buffer.
 	maxWaiters = 8
 	maxWait    = time.Second
 )
@@ -43,7 +44,7 @@ const (
 // queued is a rejection on its way to its partition.
 type queued struct {
 	rejection *record.Rejection
-	settled   chan struct{}
+	done      chan struct{} // This is closed once it is committed, has failed or is dropped.
 }
 
 // Keeper takes a node's rejections to their partitions.
@@ -53,7 +54,7 @@ type Keeper struct {
 	ids    *ids.Generator
 	commit func(*record.Rejection) error
 	logger *slog.Logger
-	wake   chan struct{}
+	wake   wake.Signal
 
 	mu    sync.Mutex
 	queue *fairbuffer.Buffer[queued]
@@ -62,7 +63,7 @@ type Keeper struct {
 // NewKeeper returns a keeper that has yet to run.
 func NewKeeper(table *routing.Table, now clock.Clock, generator *ids.Generator, commit func(*record.Rejection) error, logger *slog.Logger) *Keeper {
 	limit := fairbuffer.Size{Count: maxQueued, Bytes: maxQueuedBytes}
-	return &Keeper{table: table, clock: now, ids: generator, commit: commit, logger: logger, wake: make(chan struct{}, 1), queue: fairbuffer.New[queued](limit, limit)}
+	return &Keeper{table: table, clock: now, ids: generator, commit: commit, logger: logger, wake: wake.New(), queue: fairbuffer.New[queued](limit, limit)}
 }
 
 // Keep copies a refused request, to be stored if there is room.
@@ -77,16 +78,13 @@ func (k *Keeper) Keep(channel *routing.Channel, request *provider.Request, failu
 	item := fairbuffer.Item[queued]{Owner: channel.ID, ID: id, Bytes: r.SizeVT(), Value: queued{r, make(chan struct{})}}
 
 	k.mu.Lock()
-	k.queue.Put(item, func(dropped fairbuffer.Item[queued]) { close(dropped.Value.settled) })
+	k.queue.Put(item, func(dropped fairbuffer.Item[queued]) { close(dropped.Value.done) })
 	flooded := k.queue.Len() > maxWaiters
 	k.mu.Unlock()
-	select {
-	case k.wake <- struct{}{}:
-	default:
-	}
+	k.wake.Send()
 	if !flooded {
 		select {
-		case <-item.Value.settled:
+		case <-item.Value.done:
 		case <-time.After(maxWait):
 		}
 	}
@@ -113,22 +111,19 @@ func describe(request *provider.Request, failure *provider.Failure) *record.Reje
 	return r
 }
 
-// Run commits what is queued until ctx ends. Its pace is in real time, as the disk's is.
+// Run commits what is queued until ctx ends. It is paced by the machine's clock, since the limits protect the disk.
 func (k *Keeper) Run(ctx context.Context) {
 	for failing := false; ctx.Err() == nil; {
 		k.mu.Lock()
 		item, found := k.queue.Take()
 		k.mu.Unlock()
 		if !found {
-			select {
-			case <-k.wake:
-			case <-ctx.Done():
-			}
+			clock.Wait(ctx, k.clock, k.wake, time.Time{})
 			continue
 		}
 		next := time.Now().Add(max(time.Second/perSecond, time.Duration(item.Bytes)*time.Second/bytesPerSecond))
 		err := k.commit(item.Value.rejection)
-		close(item.Value.settled)
+		close(item.Value.done)
 		if err != nil && !failing {
 			k.logger.Warn("cannot keep rejected requests", "error", err)
 		}

@@ -11,9 +11,10 @@ import (
 	"github.com/hookwheel/hookwheel/dataplane/internal/event"
 
 	"github.com/hookwheel/hookwheel/dataplane/ids"
-	"github.com/hookwheel/hookwheel/dataplane/internal/history"
 	"github.com/hookwheel/hookwheel/dataplane/internal/partition/record"
+	"github.com/hookwheel/hookwheel/dataplane/internal/present"
 	"github.com/hookwheel/hookwheel/dataplane/provider"
+	"github.com/hookwheel/hookwheel/dataplane/query"
 	"github.com/hookwheel/hookwheel/dataplane/routing"
 	hookwheelv1 "github.com/hookwheel/hookwheel/proto/hookwheel/v1"
 )
@@ -22,17 +23,17 @@ const pageSize = 1000
 
 // Reviewer checks kept requests again, on any node.
 type Reviewer struct {
-	History *history.Client
-	// Commit stores a rejection's event. Its receipt is zero if that was not left to do.
+	History *query.Reader
+	// Commit stores a rejection's event. The receipt is zero if the rejection is gone or already has an event.
 	Commit    func(rejection ids.ID, submission *accept.Submission) (event.Receipt, error)
 	PublicURL string
 }
 
-// Select returns the named rejections of a channel, or with none named all that
-// are no event yet, oldest first. An unknown one is a *routing.FieldError.
+// Select returns the named rejections of a channel, oldest first. If none is named, it returns all
+// that have no event yet. An unknown name gives a *routing.FieldError.
 func (r *Reviewer) Select(ctx context.Context, channel *routing.Channel, named []string) (selected []ids.ID, err error) {
 	listed := map[string]bool{}
-	for paging := (history.Paging{Size: pageSize}); ; {
+	for paging := (query.Paging{Size: pageSize}); ; {
 		page, err := r.History.Rejections(ctx, channel, paging)
 		if err != nil {
 			return nil, err
@@ -57,9 +58,9 @@ func (r *Reviewer) Select(ctx context.Context, channel *routing.Channel, named [
 	return selected, nil
 }
 
-// Accept checks rejections in turn by the verification that the channel has
-// now, as of when they arrived, and stores those that pass. Along with an error
-// it returns what it had done by then.
+// Accept checks rejections in turn, and stores those that pass as events. It uses the channel's
+// present verification, but the time at which each request arrived. If it fails, it also returns
+// what it had done by then.
 func (r *Reviewer) Accept(ctx context.Context, channel *routing.Channel, selected []ids.ID, dryRun bool) (*hookwheelv1.AcceptRejectionsResponse, error) {
 	tally := new(hookwheelv1.AcceptRejectionsResponse)
 	for _, id := range selected {
@@ -89,7 +90,7 @@ func (r *Reviewer) Accept(ctx context.Context, channel *routing.Channel, selecte
 	return tally, nil
 }
 
-// check returns a kept request's submission, or notes in tally why it has none.
+// check returns the submission for a kept request. If there is none, it adds the reason to tally.
 func (r *Reviewer) check(channel *routing.Channel, kept *record.Rejection, tally *hookwheelv1.AcceptRejectionsResponse) *accept.Submission {
 	if !kept.GetWhole() || kept.Admission != nil {
 		tally.Skipped++
@@ -104,7 +105,7 @@ func (r *Reviewer) check(channel *routing.Channel, kept *record.Rejection, tally
 	switch handshake, failure := channel.Verifier.Check(request); {
 	case failure != nil:
 		kept.Reason, kept.Detail = failure.Reason, failure.Detail
-		tally.Rejected = append(tally.Rejected, history.ShowRejection(kept))
+		tally.Rejected = append(tally.Rejected, present.Rejection(kept))
 		return nil
 	case handshake != nil:
 		tally.Skipped++

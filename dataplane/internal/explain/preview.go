@@ -1,0 +1,111 @@
+// Package explain says what an endpoint's rules do with a stored event: what the
+// endpoint would be sent, or why it did not match. It stores and sends nothing.
+package explain
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+
+	"github.com/hookwheel/hookwheel/dataplane/ids"
+	"github.com/hookwheel/hookwheel/dataplane/internal/destination/httpclient"
+	"github.com/hookwheel/hookwheel/dataplane/internal/event"
+	"github.com/hookwheel/hookwheel/dataplane/internal/header"
+	"github.com/hookwheel/hookwheel/dataplane/internal/partition/record"
+	"github.com/hookwheel/hookwheel/dataplane/internal/present"
+	"github.com/hookwheel/hookwheel/dataplane/query"
+	"github.com/hookwheel/hookwheel/dataplane/routing"
+	"github.com/hookwheel/hookwheel/dataplane/rules"
+	hookwheelv1 "github.com/hookwheel/hookwheel/proto/hookwheel/v1"
+)
+
+// Explainer runs endpoints' rules on stored events, on any node.
+type Explainer struct {
+	Table   *routing.Table
+	History *query.Reader
+	Rules   *rules.Engine
+}
+
+// Preview says what an endpoint would do with a stored event. The endpoint may have settings that
+// are not saved.
+func (x *Explainer) Preview(ctx context.Context, scope query.Scope, id ids.ID, endpoint *routing.Endpoint) (*hookwheelv1.PreviewEndpointResponse, error) {
+	event, channel, err := x.storedEvent(ctx, scope, id)
+	if err != nil {
+		return nil, err
+	}
+	switch matches, err := x.tryFilter(endpoint, event); {
+	case !endpoint.WantsType(event.Type):
+		return verdict(hookwheelv1.PreviewResult_PREVIEW_RESULT_NO_MATCH, fmt.Errorf("event_types does not take the type %q", event.Type)), nil
+	case err != nil:
+		return verdict(hookwheelv1.PreviewResult_PREVIEW_RESULT_FILTER_ERROR, err), nil
+	case !matches:
+		return verdict(hookwheelv1.PreviewResult_PREVIEW_RESULT_NO_MATCH, errors.New("the filter is false, or reads a field that the event lacks")), nil
+	}
+
+	output := &rules.Output{Request: event.Request}
+	if endpoint.Transform != "" {
+		output, err = x.Rules.Transform(ctx, ids.ID{}, endpoint.Transform, event)
+	}
+	switch {
+	case errors.As(err, new(rules.Failure)):
+		return verdict(hookwheelv1.PreviewResult_PREVIEW_RESULT_TRANSFORM_ERROR, err), nil
+	case err != nil:
+		return nil, fmt.Errorf("%w: %w", query.ErrUnavailable, err)
+	case output == nil:
+		return verdict(hookwheelv1.PreviewResult_PREVIEW_RESULT_TRANSFORM_SKIPPED, errors.New("the transform returned null")), nil
+	}
+	if err := output.Request.CheckMethod(); err != nil {
+		return verdict(hookwheelv1.PreviewResult_PREVIEW_RESULT_UNSENDABLE, err), nil
+	}
+	return &hookwheelv1.PreviewEndpointResponse{
+		Result:  hookwheelv1.PreviewResult_PREVIEW_RESULT_SENT,
+		Payload: present.Payload(asSent(output, channel, endpoint.Target)),
+	}, nil
+}
+
+func verdict(result hookwheelv1.PreviewResult, why error) *hookwheelv1.PreviewEndpointResponse {
+	return &hookwheelv1.PreviewEndpointResponse{Result: result, Detail: rules.Detail(why)}
+}
+
+// storedEvent also returns the event's channel, which is nil if it was deleted.
+func (x *Explainer) storedEvent(ctx context.Context, scope query.Scope, id ids.ID) (rules.Event, *routing.Channel, error) {
+	stored, payload, err := x.History.Stored(ctx, scope, id)
+	if err != nil {
+		return rules.Event{}, nil, err
+	}
+	if payload == nil {
+		return rules.Event{}, nil, query.ErrPayloadExpired
+	}
+	subject := rules.Event{
+		Type:         stored.Type,
+		Request:      event.Request{Method: payload.Method, Path: payload.Path, Query: payload.Query, Headers: payload.Headers, Body: payload.Body},
+		MaxBodyBytes: routing.MaxBodyBytes,
+	}
+	channel := x.Table.Channel(ids.FromBytes(stored.Channel))
+	if channel != nil {
+		subject.MaxBodyBytes = channel.MaxBodyBytes
+	}
+	return subject, channel, nil
+}
+
+func (x *Explainer) tryFilter(endpoint *routing.Endpoint, event rules.Event) (bool, error) {
+	if endpoint.Filter == "" {
+		return true, nil
+	}
+	subject := x.Rules.NewSubject(endpoint.Project, event)
+	defer subject.Close()
+	return x.Rules.Matches(ids.ID{}, endpoint.Filter, subject)
+}
+
+// asSent leaves out the headers that sending would drop.
+func asSent(output *rules.Output, channel *routing.Channel, target *httpclient.Target) *record.Payload {
+	request := output.Request
+	payload := &record.Payload{Method: request.Method, Path: request.Path, Query: request.Query, Body: request.Body}
+	for name, value := range header.All(slices.Concat(channel.HeadersToSend(request.Headers, new([]byte)), output.Headers)) {
+		if target == nil || !target.Reserves(name) {
+			payload.Headers = header.AppendField(payload.Headers, name, value)
+		}
+	}
+	return payload
+}

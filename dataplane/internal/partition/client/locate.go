@@ -1,0 +1,62 @@
+package client
+
+import (
+	"slices"
+
+	"github.com/hookwheel/hookwheel/dataplane/ids"
+	"github.com/hookwheel/hookwheel/dataplane/internal/partition/record"
+)
+
+// All returns the numbers of all partitions.
+func (c *Client) All() []uint16 {
+	numbers := make([]uint16, c.Table.Partitions())
+	for i := range numbers {
+		numbers[i] = uint16(i)
+	}
+	return numbers
+}
+
+// ForEvents returns the partitions that can have the selected events.
+func (c *Client) ForEvents(s *record.EventSelection) []uint16 {
+	if len(s.Ids) > 0 {
+		return c.partitionsOf(s.Ids, partitionInID)
+	}
+	return c.partitionsOf(s.Channels, func(id ids.ID) (uint16, bool) {
+		if channel := c.Table.Channel(id); channel != nil && channel.Project == ids.FromBytes(s.Project) {
+			return channel.Partition, true
+		}
+		return 0, false
+	})
+}
+
+// ForDeliveries returns the partitions that can have the selected deliveries.
+func (c *Client) ForDeliveries(s *record.DeliverySelection) []uint16 {
+	switch {
+	case len(s.Ids) > 0:
+		return c.partitionsOf(s.Ids, partitionInID)
+	case s.JobsOnly:
+		return c.partitionsOf(s.Events, partitionInID)
+	}
+	return c.partitionsOf(s.Endpoints, func(id ids.ID) (uint16, bool) {
+		if endpoint := c.Table.Endpoint(id); endpoint != nil && endpoint.Project == ids.FromBytes(s.Project) {
+			return endpoint.Partition, true
+		}
+		return 0, false
+	})
+}
+
+// partitionsOf returns the partitions of some objects, in order. It returns all partitions if
+// no object is named, or if the partition of one is not known.
+func (c *Client) partitionsOf(objects [][]byte, locate func(ids.ID) (number uint16, known bool)) []uint16 {
+	wanted := map[uint16]bool{}
+	for _, id := range objects {
+		number, known := locate(ids.FromBytes(id))
+		if !known {
+			return c.All()
+		}
+		wanted[number] = true
+	}
+	return slices.DeleteFunc(c.All(), func(number uint16) bool { return len(wanted) > 0 && !wanted[number] })
+}
+
+func partitionInID(id ids.ID) (uint16, bool) { return id.Partition(), true }

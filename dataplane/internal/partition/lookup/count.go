@@ -1,0 +1,125 @@
+package lookup
+
+import (
+	"slices"
+
+	"github.com/hookwheel/hookwheel/dataplane/ids"
+	"github.com/hookwheel/hookwheel/dataplane/internal/partition/record"
+	hookwheelv1 "github.com/hookwheel/hookwheel/proto/hookwheel/v1"
+)
+
+// smallCount is how many deliveries are cheap enough to look at one by one.
+const smallCount = 1000
+
+func (v View) count(query *record.DeliveryQuery) (*record.Count, error) {
+	stored, known, err := v.counters(query.Selection)
+	if err != nil {
+		return nil, err
+	}
+	if known && stored == 0 && query.Selection.Unresolved {
+		return &record.Count{Exact: true}, nil
+	}
+	if known && stored > smallCount {
+		end, err := v.countExpired(query.Selection)
+		if err != nil || end.complete {
+			return &record.Count{Count: stored - end.expired, Exact: true}, err
+		}
+	}
+	count := new(record.Count)
+	last, err := v.deliveries(query, func(ids.ID, *record.Delivery) bool {
+		count.Count++
+		return true
+	})
+	count.Exact = last.IsZero()
+	return count, err
+}
+
+// counters returns how many stored deliveries match, if the counters in the queue records can
+// tell.
+func (v View) counters(s *record.DeliverySelection) (stored uint64, known bool, err error) {
+	counted := &record.DeliverySelection{Project: s.Project, Endpoints: s.Endpoints, JobsOnly: s.JobsOnly, Statuses: s.Statuses, Unresolved: s.Unresolved}
+	if s.Unresolved {
+		counted.Reasons, counted.StatusCodes = s.Reasons, s.StatusCodes
+	}
+	statuses := possibleStatuses(s)
+	if counted.SizeVT() != s.SizeVT() || slices.ContainsFunc(statuses, func(status hookwheelv1.DeliveryStatus) bool { return status != pending && status != dead }) {
+		return 0, false, nil
+	}
+	project := ids.FromBytes(s.Project)
+	byCause := true
+	add := func(id ids.ID, queue *record.Queue) bool {
+		if s.JobsOnly && !queue.Jobs && id != project {
+			return true
+		}
+		if slices.Contains(statuses, pending) {
+			stored += queue.Pending
+		}
+		if slices.Contains(statuses, dead) && s.Unresolved {
+			var unresolved uint64
+			unresolved, byCause = countCauses(queue, s)
+			stored += unresolved
+		} else if slices.Contains(statuses, dead) {
+			stored += queue.Dead
+		}
+		return byCause
+	}
+	if len(s.Endpoints) == 0 {
+		known, err = v.queues(project, add)
+		return stored, known, err
+	}
+	for endpoint := range idSet(s.Endpoints) {
+		queue, err := v.endpointQueue(project, endpoint)
+		if err != nil {
+			return 0, false, err
+		}
+		if !add(endpoint, queue) {
+			return 0, false, nil
+		}
+	}
+	return stored, true, nil
+}
+
+// countCauses returns how many of a queue's dead letters have the selected reasons and status
+// codes. The count is not known if codes are selected and some cause does not record one.
+func countCauses(queue *record.Queue, s *record.DeliverySelection) (count uint64, known bool) {
+	for _, cause := range queue.Causes {
+		switch code := record.CauseCode(cause.Code); {
+		case len(s.Reasons) > 0 && !slices.Contains(s.Reasons, code.Reason()):
+		case len(s.StatusCodes) > 0 && !code.HasStatus():
+			return 0, false
+		case len(s.StatusCodes) == 0 || slices.Contains(s.StatusCodes, uint32(code.Status())):
+			count += cause.Count
+		}
+	}
+	return count, true
+}
+
+// expiredCount corrects a queue's counter. A delivery is hidden as soon as its history deadline
+// passes, but the counter goes down only when retention removes the record.
+type expiredCount struct {
+	expired  uint64 // This many deliveries before oldest are past their history deadline.
+	oldest   ids.ID // This is the first delivery that has not expired, or zero.
+	complete bool   // This is false if the scan used up its budget first.
+}
+
+// countExpired scans from the oldest selected delivery to the first one that has not expired.
+func (v View) countExpired(selection *record.DeliverySelection) (end expiredCount, err error) {
+	m, err := v.newDeliveryMatcher(selection)
+	if err != nil {
+		return end, err
+	}
+	scan := &record.Scan{OldestFirst: true, Records: PageRecords, Bytes: PageBytes}
+	last, err := v.walkDeliveries(m, scan, nil, func(id ids.ID, d *record.Delivery) bool {
+		switch expired := v.NowMS >= d.HistoryDeadlineMs; {
+		case !m.matches(id, d) || !m.reasons.allows(d.Reason):
+			end.complete = m.unresolved && !expired // It has another cause, but shows that no expired ones follow.
+		case expired:
+			end.expired++
+		default:
+			end.oldest, end.complete = id, true
+		}
+		return !end.complete
+	})
+	end.complete = end.complete || last.IsZero()
+	return end, err
+}

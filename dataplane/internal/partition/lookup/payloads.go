@@ -1,0 +1,39 @@
+package lookup
+
+import (
+	"errors"
+
+	"github.com/hookwheel/hookwheel/dataplane/ids"
+	"github.com/hookwheel/hookwheel/dataplane/internal/partition/keys"
+	"github.com/hookwheel/hookwheel/dataplane/internal/partition/record"
+)
+
+// payload returns an event's payload. Only the deadline decides whether it has expired. If it is
+// absent before then, that is a fault, so the answer marks it as missing.
+func (v View) payload(event *record.Item) (*record.Expiring, error) {
+	if v.NowMS >= event.Event.PayloadDeadlineMs {
+		return &record.Expiring{Expired: true}, nil
+	}
+	encoded, err := v.Store.Payload(&record.Delivery{Event: event.Id, PayloadDeadlineMs: event.Event.PayloadDeadlineMs, PayloadBytes: event.Event.PayloadBytes})
+	if encoded == nil && err == nil {
+		return &record.Expiring{Expired: true, Missing: true}, nil
+	}
+	return &record.Expiring{Encoded: encoded}, err
+}
+
+// details returns an attempt's details. It is an error if they are absent before their deadline.
+func (v View) details(query *record.DetailsQuery) (*record.Expiring, error) {
+	details := &record.Expiring{Expired: v.NowMS >= query.PayloadDeadlineMs}
+	if details.Expired {
+		return details, nil
+	}
+	key := keys.Details(nil, query.PayloadDeadlineMs, ids.FromBytes(query.Delivery), int(query.Number))
+	found, err := v.Store.Value(key, func(value []byte) error {
+		details.Encoded = append(details.Encoded, value...)
+		return nil
+	})
+	if !found && err == nil {
+		err = errors.New("the attempt's details have not expired, but are not stored")
+	}
+	return details, err
+}

@@ -1,0 +1,34 @@
+package query
+
+import (
+	"context"
+
+	"github.com/hookwheel/hookwheel/dataplane/ids"
+	"github.com/hookwheel/hookwheel/dataplane/internal/partition/record"
+	hookwheelv1 "github.com/hookwheel/hookwheel/proto/hookwheel/v1"
+)
+
+// Jobs lists jobs.
+func (r *Reader) Jobs(ctx context.Context, project ids.ID, filter *hookwheelv1.JobFilter, paging Paging) (page Page[*hookwheelv1.Job], err error) {
+	selection, err := compileJobs(project, filter)
+	if err != nil {
+		return page, err
+	}
+	selection.Range = paging.narrow(selection.Range)
+	jobs, err := r.deliveries(ctx, &record.DeliveryQuery{Selection: selection, WithJobs: true}, paging.Size)
+	return showPage(jobs, r.presenter(project).Job), err
+}
+
+// Job returns one job.
+func (r *Reader) Job(ctx context.Context, project, id ids.ID) (*hookwheelv1.Job, error) {
+	firstDelivery := id.Derive(0, id.Partition())
+	selection := &record.DeliverySelection{Project: project[:], JobsOnly: true, NewestOfJobs: true, Ids: [][]byte{firstDelivery[:]}}
+	jobs, err := r.deliveries(ctx, &record.DeliveryQuery{Selection: selection, WithJobs: true}, 1)
+	if err != nil {
+		return nil, err
+	}
+	if len(jobs.Items) == 0 {
+		return nil, ErrNotFound
+	}
+	return r.presenter(project).Job(jobs.Items[0]), nil
+}

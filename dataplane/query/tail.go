@@ -1,0 +1,87 @@
+package query
+
+import (
+	"context"
+	"errors"
+
+	"github.com/hookwheel/hookwheel/dataplane/ids"
+	"github.com/hookwheel/hookwheel/dataplane/internal/partition/client"
+	"github.com/hookwheel/hookwheel/dataplane/internal/partition/record"
+	"github.com/hookwheel/hookwheel/dataplane/routing"
+	hookwheelv1 "github.com/hookwheel/hookwheel/proto/hookwheel/v1"
+)
+
+// Tail follows the events that a filter selects. All that it keeps is a log
+// index per partition. It is not safe for concurrent use.
+type Tail struct {
+	reader    *Reader
+	scope     Scope
+	selection *record.EventSelection
+	after     map[uint16]uint64
+}
+
+// Tail returns a tail that begins now.
+func (r *Reader) Tail(ctx context.Context, scope Scope, filter *hookwheelv1.EventFilter) (*Tail, error) {
+	if len(filter.GetIds())+len(filter.GetStatuses()) > 0 || filter.GetSince() != nil || filter.GetUntil() != nil {
+		return nil, &routing.FieldError{Field: "filter", Problem: "a tail shows events as they are accepted, so it takes only channels, types and idempotency_keys"}
+	}
+	selection, err := CompileEvents(scope, filter)
+	if err != nil {
+		return nil, err
+	}
+	numbers := r.Partitions.ForEvents(selection)
+	tails, err := client.AskAll[record.Tail](ctx, r.Partitions, numbers, &record.Query{Kind: &record.Query_Tail{Tail: &record.TailQuery{Selection: selection}}})
+	if err != nil {
+		return nil, err
+	}
+	t := &Tail{reader: r, scope: scope, selection: selection, after: map[uint16]uint64{}}
+	for i, number := range numbers {
+		t.after[number] = tails[i].Index
+	}
+	return t, nil
+}
+
+// SetOwned replaces the Owned of the tail's scope, since a tail outlasts changes to endpoints.
+func (t *Tail) SetOwned(endpoints []ids.ID) { t.scope.Owned = endpoints }
+
+// Poll sends what has been accepted since the last call, up to a page from each partition, and
+// reports whether there is more. If a partition gives no answer, its position is kept, the others
+// are still read, and the error is an ErrUnavailable that names it.
+func (t *Tail) Poll(ctx context.Context, send func(*hookwheelv1.TailEventsResponse) error) (more bool, unavailable error) {
+	// A partition that was added since the tail began is read from its start.
+	for _, number := range t.reader.Partitions.ForEvents(t.selection) {
+		query := &record.Query{Kind: &record.Query_Tail{Tail: &record.TailQuery{Selection: t.selection, After: new(t.after[number])}}}
+		tail, err := client.Ask[record.Tail](ctx, t.reader.Partitions, number, query)
+		if errors.Is(err, ErrUnavailable) {
+			unavailable = err
+			continue
+		}
+		if err == nil {
+			err = t.show(tail, send)
+		}
+		if err != nil {
+			return false, err
+		}
+		t.after[number], more = tail.Index, more || tail.More
+	}
+	return more, unavailable
+}
+
+func (t *Tail) show(tail *record.Tail, send func(*hookwheelv1.TailEventsResponse) error) error {
+	if tail.Gap {
+		if err := send(&hookwheelv1.TailEventsResponse{Gap: true}); err != nil {
+			return err
+		}
+	}
+	show := t.reader.presenter(ids.FromBytes(t.selection.Project))
+	for _, item := range tail.Items {
+		status, recipients := hookwheelv1.EventStatus_EVENT_STATUS_PENDING, t.scope.recipients(item)
+		if recipients == 0 {
+			status = hookwheelv1.EventStatus_EVENT_STATUS_UNROUTED
+		}
+		if err := send(&hookwheelv1.TailEventsResponse{Event: show.Event(item, status, recipients)}); err != nil {
+			return err
+		}
+	}
+	return nil
+}
