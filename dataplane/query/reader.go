@@ -11,6 +11,7 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"fmt"
 	"slices"
 
 	"github.com/hookwheel/hookwheel/dataplane/clock"
@@ -121,7 +122,7 @@ func (r *Reader) fetch(ctx context.Context, number uint16, query *record.Query, 
 		return false, err
 	}
 	if answer.Missing {
-		return false, errors.New("the payload has not expired, but is not stored")
+		return false, fmt.Errorf("%w: partition %d: the payload has not expired, but is not stored", ErrUnavailable, number)
 	}
 	return answer.Expired, message.UnmarshalVTUnsafe(answer.Encoded)
 }
