@@ -93,7 +93,7 @@ func FuzzCommands(f *testing.F) {
 func TestAnIncompleteCommandStopsTheReplica(t *testing.T) {
 	bare := &record.Command{Kind: &record.Command_Accept{Accept: &record.Accept{}}}
 	handedOff := &record.Command{Kind: &record.Command_Handoffs{Handoffs: &record.Handoffs{First: 1, Commands: []*record.Command{bare}}}}
-	for _, command := range []*record.Command{bare, handedOff} {
+	for _, command := range []*record.Command{bare, handedOff, sweepCommand(&record.Sweep{Keys: [][]byte{nil}})} {
 		if _, err := writesOf(newTestReplica(t, 0).DB, command.Encode()); !errors.Is(err, partition.ErrIncompleteCommand) {
 			t.Errorf("%v: got %v", command, err)
 		}

@@ -13,6 +13,10 @@ type queueMinute struct {
 	unixMinute int64
 }
 
+func (m queueMinute) key(dst []byte) []byte {
+	return keys.Minute(dst, m.Project, m.Queue, m.unixMinute)
+}
+
 // queue opens a queue's state for change.
 func (tx *transaction) queue(id QueueID) *record.Queue {
 	queue := tx.queues[id]
@@ -56,7 +60,7 @@ func (tx *transaction) minute(id queueMinute) *record.Minute {
 	minute := tx.minutes[id]
 	if minute == nil {
 		minute = new(record.Minute)
-		readCached(tx, &tx.caches.minutes, id, keys.Minute(tx.scratch(), id.Project, id.Queue, id.unixMinute), minute)
+		readCached(tx, &tx.caches.minutes, id, id.key(tx.scratch()), minute)
 		tx.minutes[id] = minute
 	}
 	return minute
@@ -64,7 +68,7 @@ func (tx *transaction) minute(id queueMinute) *record.Minute {
 
 func (tx *transaction) writeMinutes() {
 	for id, minute := range tx.minutes {
-		writeCached(tx, &tx.caches.minutes, id, keys.Minute(tx.scratch(), id.Project, id.Queue, id.unixMinute), minute)
+		writeCached(tx, &tx.caches.minutes, id, id.key(tx.scratch()), minute)
 	}
 }
 

@@ -68,6 +68,8 @@ func (tx *transaction) finish() {
 	clear(tx.raw)
 	clear(tx.queues)
 	clear(tx.minutes)
+	clear(tx.usages)
+	tx.expiry.dropped = nil
 }
 
 func (tx *transaction) fail(err error) {

@@ -9,8 +9,8 @@ import (
 	hookwheelv1 "github.com/hookwheel/hookwheel/proto/hookwheel/v1"
 )
 
-// A dead delivery is unresolved until a replay or failover follows it. That is stored in separate
-// lists, which it joins when it dies and leaves at most once, so a replay never writes its record.
+// A dead delivery is unresolved until a replay or failover follows it. That is not stored in its
+// record but in separate lists, which it joins when it dies and leaves at most once.
 
 // IsUnresolved reports whether a delivery is dead and has no successor other than a skipped one.
 func (r Reader) IsUnresolved(project, id ids.ID) (bool, error) {
@@ -52,10 +52,13 @@ func (tx *transaction) resolve(project, id ids.ID, successor *record.Recipient) 
 	}
 }
 
-// resolveAll takes off the lists the dead letters that a command names as resolved.
+// resolveAll takes off the lists the dead letters that a command names as resolved. It leaves those
+// whose history has expired, since the sweeper may already have planned to subtract them.
 func (tx *transaction) resolveAll(command *record.End) {
 	for _, id := range command.Resolved {
-		tx.unlistUnresolved(ids.FromBytes(command.Project), ids.FromBytes(id))
+		if d := tx.delivery(ids.FromBytes(command.Project), ids.FromBytes(id)); d != nil {
+			tx.unlistUnresolved(d.project, d.id)
+		}
 	}
 }
 

@@ -11,6 +11,8 @@ type projectDay struct {
 	day     uint32
 }
 
+func (d projectDay) key(dst []byte) []byte { return keys.Usage(dst, d.project, d.day) }
+
 // usage opens a project's usage on the day of a time. It changes in the same
 // commit as what it counts, so nothing is counted twice or not at all.
 func (tx *transaction) usage(project ids.ID, timeMS int64) *record.Usage {
@@ -18,7 +20,7 @@ func (tx *transaction) usage(project ids.ID, timeMS int64) *record.Usage {
 	usage := tx.usages[id]
 	if usage == nil {
 		usage = new(record.Usage)
-		readCached(tx, &tx.caches.usages, id, keys.Usage(tx.scratch(), project, id.day), usage)
+		readCached(tx, &tx.caches.usages, id, id.key(tx.scratch()), usage)
 		tx.usages[id] = usage
 	}
 	return usage
@@ -43,7 +45,6 @@ func (tx *transaction) meterAttempt(project ids.ID, outcome *record.Outcome) {
 
 func (tx *transaction) writeUsage() {
 	for id, usage := range tx.usages {
-		writeCached(tx, &tx.caches.usages, id, keys.Usage(tx.scratch(), id.project, id.day), usage)
+		writeCached(tx, &tx.caches.usages, id, id.key(tx.scratch()), usage)
 	}
-	clear(tx.usages)
 }

@@ -17,7 +17,7 @@ import (
 // overdue reports whether something should have been removed by now. It may outlast its deadline, or
 // its arrival if that is later, by a sixteenth of its lifetime, but at least 256 ms and at most 66 s.
 func (w *world) overdue(id ids.ID, deadlineMS, arrivedMS int64) bool {
-	return max(deadlineMS, arrivedMS)+min(max((deadlineMS-id.UnixMilli())/16, 256), 66_000) <= w.nowMS()
+	return max(deadlineMS, arrivedMS)+min(max((deadlineMS-id.UnixMilli())/16, 256), widestMarkerMS) <= w.nowMS()
 }
 
 // checkRecords checks that nothing went early and, if every sweep has finished, that nothing is overdue.

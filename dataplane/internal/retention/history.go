@@ -125,7 +125,7 @@ func (p *plan) addDelivery(id ids.ID, value []byte) (expired bool, err error) {
 		p.postponed = errPostponed // The marker of its payload deadline must end it first.
 		return false, nil
 	}
-	// Its payload is behind the horizon, so no replay can resolve it between this read and the
+	// Its history is behind the horizon, so nothing can resolve it between this read and the
 	// deletion.
 	var unresolved *partition.Death
 	if d.Status == hookwheelv1.DeliveryStatus_DELIVERY_STATUS_DEAD {

@@ -28,7 +28,7 @@ func TestSweepsAgreeWithAModel(t *testing.T) {
 			w := newWorld(t, seed)
 			steps := []func(){
 				w.publishSome, w.publishSome, w.publishSome, w.submitSomeJob, w.sendLoneChunk, w.handOffSome, w.handOffSome,
-				w.beginAttempt, w.endAttempt, w.endAttempt, w.endAttempt, w.cancel, w.replay, w.repeatCommand,
+				w.beginAttempt, w.endAttempt, w.endAttempt, w.endAttempt, w.cancel, w.replay, w.resolveSome, w.repeatCommand,
 				w.sweepOne, w.sweepOne, w.changeRetention, w.changeRetention, w.disturb,
 			}
 			for range 5 {
@@ -44,7 +44,7 @@ func TestSweepsAgreeWithAModel(t *testing.T) {
 				w.repeatCommand()
 			}
 			w.settle(day)
-			w.settle(day) // A deleted endpoint's queue goes in the clean-up after its last delivery.
+			w.settle(10 * day) // A deleted endpoint's queue goes in the clean-up after its last delivery.
 			w.checkOnlyCountersAreLeft()
 			for _, replica := range w.partitions {
 				replica.RequireSameAfterReplay(w.random)
@@ -99,6 +99,8 @@ func (w *world) race(replica *partitiontest.Replica, command *record.Command) er
 		w.partitions[0].HandOff(replica, math.MaxInt, true)
 	case 3, 4, 5:
 		w.endAttempt()
+	case 6, 7:
+		w.resolveSome()
 	}
 	return nil
 }
@@ -196,6 +198,12 @@ func (w *world) cancel() {
 		d.status, d.attempting = canceled, false
 		end := &record.End{Project: d.event.project.id[:], Deliveries: [][]byte{d.id[:]}, Status: canceled, TimeMs: w.nowMS()}
 		w.partitions[d.id.Partition()].Apply(&record.Command{Kind: &record.Command_End{End: end}})
+	}
+}
+
+func (w *world) resolveSome() {
+	if d, _ := w.pickDelivery(func(d *record.Delivery) bool { return d.Status == dead }); d != nil {
+		w.resolve(d)
 	}
 }
 

@@ -66,6 +66,20 @@ func TestAnAttemptUnderWayPostponesOnlyItsOwnMarkers(t *testing.T) {
 	w.sweepAll()
 }
 
+func TestADeadLetterThatIsResolvedDuringItsSweepIsSubtractedOnce(t *testing.T) {
+	w := newWorld(t, 0)
+	w.publish(w.projects[0], "", 3)
+	w.recordAttempt(w.deliveries[0], dead, false)
+	w.beforeCommand = func(_ *partitiontest.Replica, command *record.Command) error {
+		if command.GetSweep().GetPlanned() {
+			w.resolve(w.deliveries[0])
+		}
+		return nil
+	}
+	w.clock.Advance(2 * time.Hour)
+	w.sweepAll()
+}
+
 func TestAnIdlePartitionIsNeverWritten(t *testing.T) {
 	w := newWorld(t, 0)
 	w.publish(w.projects[0], "key", 0, 3)

@@ -2,6 +2,7 @@ package retention
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"log/slog"
 	"math"
@@ -28,12 +29,13 @@ const (
 	canceled  = hookwheelv1.DeliveryStatus_DELIVERY_STATUS_CANCELED
 	skipped   = hookwheelv1.DeliveryStatus_DELIVERY_STATUS_SKIPPED
 
-	partitions   = 3
-	endpoints    = 6 // Each project has this many. Number n is in partition n % partitions.
-	jobPartition = 1 // Events are accepted in partition 0.
-	payload      = "payload"
-	attemptBytes = 1000
-	day          = 24 * time.Hour
+	partitions     = 3
+	endpoints      = 6 // Each project has this many. Number n is in partition n % partitions.
+	jobPartition   = 1 // Events are accepted in partition 0.
+	payload        = "payload"
+	attemptBytes   = 1000
+	widestMarkerMS = 66_000
+	day            = 24 * time.Hour
 )
 
 var epoch = time.UnixMilli(1_800_000_000_000)
@@ -283,6 +285,16 @@ func (w *world) recordAttempt(d *modelDelivery, status hookwheelv1.DeliveryStatu
 	}
 }
 
+// resolve says that a replay in another partition has followed a dead letter. That has no effect once
+// the sweeper may be deleting it.
+func (w *world) resolve(d *modelDelivery) {
+	replica := w.partitions[d.id.Partition()]
+	replica.Apply(&record.Command{Kind: &record.Command_End{End: &record.End{Project: d.event.project.id[:], Resolved: [][]byte{d.id[:]}}}})
+	horizon, err := replica.Horizon()
+	must(w.t, err)
+	d.resolved = d.resolved || d.event.historyMS > horizon.TimeMs
+}
+
 func (w *world) handOffAll() {
 	for _, source := range w.partitions {
 		for _, target := range w.partitions {
@@ -291,13 +303,22 @@ func (w *world) handOffAll() {
 	}
 }
 
-// sweepAll sweeps each partition once, with nothing in the way, and checks the result against the model.
+// sweepAll sweeps until every partition has finished, and checks the result against the model.
 func (w *world) sweepAll() {
 	w.t.Helper()
 	w.handOffAll()
-	for _, sweeper := range w.sweepers {
+	postponed := func(sweeper *Sweeper) bool {
 		_, err := sweeper.Sweep(w.t.Context())
-		must(w.t, err)
+		if !errors.Is(err, errPostponed) {
+			must(w.t, err)
+		}
+		return err != nil
+	}
+	// A history marker can come before the payload marker of a pending delivery in its span.
+	for began := w.nowMS(); slices.ContainsFunc(w.sweepers, postponed); w.clock.Advance(retryDelay) {
+		if w.nowMS()-began > widestMarkerMS {
+			w.t.Fatal("a sweep does not finish")
+		}
 	}
 	w.checkRecords(true)
 	w.checkUsage()

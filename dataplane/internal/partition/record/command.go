@@ -19,6 +19,8 @@ func (c *Command) IsComplete() bool {
 		return template != nil && (len(template.Replay) == 0 || len(kind.Enqueue.Recipients) > 0)
 	case *Command_Step:
 		return !slices.ContainsFunc(kind.Step.Resends, func(work *Enqueue) bool { return work.Template == nil || len(work.Recipients) == 0 })
+	case *Command_Sweep:
+		return !slices.ContainsFunc(kind.Sweep.Keys, func(key []byte) bool { return len(key) == 0 })
 	case *Command_Reject:
 		return kind.Reject.Request != nil
 	case *Command_Report:
