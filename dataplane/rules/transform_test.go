@@ -58,7 +58,7 @@ func TestTransformChangesWhatItSays(t *testing.T) {
 		{rulestest.Event("{}", rulestest.AsJSON), `event.headers["content-encoding"] = "gzip"; event.headers.Host = "elsewhere.example"; event.headers["content-length"] = 9`, json + "{}"},
 		{tagged, `delete event.headers["x-old"]; event.headers["X-New"] = [1, "b"]`, originalLine + "|X-Keep: \xff;X-Tag: a;X-Tag: b;|X-New: 1;X-New: b;|x"},
 		{tagged, `event.headers = {"x-tag": "c", "x-old": null}`, originalLine + "||x-tag: c;|x"},
-		{rulestest.Event("x"), `event.method = "put"; event.path = "/v2" + event.path; event.query.tag.rulestest.Push("c&"); delete event.query.odd`, "PUT /v2/a%2Fb?z=1%202&tag=a&tag=b&tag=c%26|||x"},
+		{rulestest.Event("x"), `event.method = "put"; event.path = "/v2" + event.path; event.query.tag.push("c&"); delete event.query.odd`, "PUT /v2/a%2Fb?z=1%202&tag=a&tag=b&tag=c%26|||x"},
 		{rulestest.Event("x"), `event.path = ""; event.query = "?raw=%41"`, "POST ?raw=%41|||x"},
 	} {
 		if got := outcome(t, engine, script(c.statements), c.event); got != c.want {
@@ -133,7 +133,7 @@ func TestRunawayTransformsEndWithinTheirLimits(t *testing.T) {
 		{`/^(a+)+$/.test("a".repeat(60) + "b")`, time},
 		{`"a".repeat(4e6).indexOf("a".repeat(2e6) + "b")`, time}, // One instruction.
 		{`new Uint8Array(65 << 20)`, memory},
-		{`for (const all = [];;) all.rulestest.Push(new ArrayBuffer(8 << 20))`, "it exceeded the"}, // A slow build runs out of time first.
+		{`for (const all = [];;) all.push(new ArrayBuffer(8 << 20))`, "it exceeded the"}, // A slow build runs out of time first.
 		{`const down = (n) => down(n + 1) + 1; down(0)`, "stack overflow"},
 		{`event.rawBody`, "inflates to more than the limit"},
 	} {
