@@ -96,7 +96,7 @@ func TestRacingSubmissionsOfOneKeyMakeOneEvent(t *testing.T) {
 func TestADuplicateIsRecognizedPastTheMonthlyQuota(t *testing.T) {
 	r := newRig(t)
 	r.editProject(func(p *hookwheelv1.Project) { p.MonthlyTrafficLimitBytes = new(int64(3)) })
-	limited := limitedIntake{r.plane.intake, quota.New(r.table, r.clock, r.plane.History.PartitionUsage)}
+	limited := accept.Limited{Intake: r.plane.intake, Limiter: quota.New(r.table, r.clock, r.plane.History.PartitionUsage)}
 	keyed := func(key string) *accept.Submission {
 		return r.submission("body", func(s *accept.Submission) { s.IdempotencyKey = key })
 	}

@@ -62,15 +62,6 @@ func (p *Plane) askLeaders(ctx context.Context, partitions int, query *record.Ho
 	return calls.Wait()
 }
 
-// holdQuery returns what a request asks, if it is about a hold.
-func holdQuery(request []byte) *record.HoldQuery {
-	var query record.Query
-	if query.UnmarshalVTUnsafe(request) != nil {
-		return nil
-	}
-	return query.GetHold()
-}
-
 func (r *replica) answerHold(query *record.HoldQuery) error {
 	switch l := r.leader.Load(); {
 	case l == nil:

@@ -51,7 +51,7 @@ func patiently[Answer any](t *testing.T, call func() (Answer, error)) (answer An
 func (p *puller) try() (*hookwheelv1.PullResponse, error) {
 	p.t.Helper()
 	answer, err := patiently(p.t, func() (*hookwheelv1.PullResponse, error) {
-		return p.plane.pickup.Pull(p.t.Context(), new(routing.Key), p.table.Endpoint(p.id), p.request)
+		return p.plane.pull.Pull(p.t.Context(), new(routing.Key), p.table.Endpoint(p.id), p.request)
 	})
 	p.request.Cursor = answer.GetCursor()
 	return answer, err
@@ -76,7 +76,7 @@ func (p *puller) report(request *hookwheelv1.ReportRequest) (ended []string) {
 	p.t.Helper()
 	request.Listener, request.Session = p.request.Listener, p.request.Session
 	answer, _ := patiently(p.t, func() (*hookwheelv1.ReportResponse, error) {
-		return p.plane.pickup.Report(p.t.Context(), new(routing.Key), p.table.Endpoint(p.id), proto.CloneOf(request))
+		return p.plane.pull.Report(p.t.Context(), new(routing.Key), p.table.Endpoint(p.id), proto.CloneOf(request))
 	})
 	return answer.Ended
 }

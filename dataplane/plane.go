@@ -20,6 +20,8 @@ import (
 	"github.com/hookwheel/hookwheel/dataplane/egress"
 	"github.com/hookwheel/hookwheel/dataplane/ids"
 	"github.com/hookwheel/hookwheel/dataplane/internal/accept"
+	"github.com/hookwheel/hookwheel/dataplane/internal/attempt"
+	"github.com/hookwheel/hookwheel/dataplane/internal/destination"
 	"github.com/hookwheel/hookwheel/dataplane/internal/destination/httpclient"
 	"github.com/hookwheel/hookwheel/dataplane/internal/destination/pull"
 	"github.com/hookwheel/hookwheel/dataplane/internal/dispatch"
@@ -64,6 +66,9 @@ type Config struct {
 	AuditCancel func(ctx context.Context, key *routing.Key, project, job ids.ID) error
 }
 
+// Ephemerals makes and deletes the endpoints of `hookwheel listen --channel`.
+type Ephemerals = pull.Catalog
+
 // Plane is a node's data plane.
 type Plane struct {
 	// History reads events, deliveries, jobs and statistics from the leaders of their partitions.
@@ -86,7 +91,7 @@ type Plane struct {
 	sender     *httpclient.Sender
 	rules      *rules.Engine
 	dispatcher *dispatch.Dispatcher
-	pickup     *pull.Service
+	pull       *pull.Service
 	notifiers  *notify.Notifiers
 	lookups    *lookup.Service
 	rejections *rejection.Reviewer
@@ -110,19 +115,21 @@ func New(config Config) *Plane {
 	config.Table.Watch(func(change routing.Change) { p.rules.Forget(change.Endpoints) })
 	p.intake = &accept.Intake{Host: config.Host, Table: config.Table, Clock: now, IDs: generator, Rules: p.rules, Tracer: p.tracer}
 	p.sender = httpclient.New(httpclient.Config{Now: now.Now, Guard: config.Guard, Resolver: config.Resolver, Dial: config.Dial, MaxIdleConns: slots / 2})
-	p.dispatcher = dispatch.New(dispatch.Config{Table: config.Table, Sender: p.sender, Rules: p.rules, Clock: now, IDs: generator, Logger: logger, Slots: slots})
-	p.pickup = pull.New(pull.Config{
-		Catalog: config.Ephemerals, Host: config.Host, Table: config.Table, Dispatcher: p.dispatcher, Rules: p.rules, Clock: now, Logger: logger,
+	builder := &attempt.Builder{Table: config.Table, Rules: p.rules, Clock: now, IDs: generator}
+	p.dispatcher = dispatch.New(dispatch.Config{
+		Table: config.Table, Clock: now, Logger: logger, Builder: builder, Slots: slots,
+		DestinationOf: func(*routing.Endpoint) destination.Destination { return p.sender },
 	})
-	p.notifiers = notify.New(p.intake, logger)
+	p.pull = pull.New(pull.Config{Catalog: config.Ephemerals, Host: config.Host, Table: config.Table, Builder: builder, Clock: now, Logger: logger})
+	p.notifiers = notify.New(notify.Config{Table: config.Table, Clock: now, Logger: logger, Draft: p.intake.DraftNotification})
 	partitions := &client.Client{Host: config.Host, Table: config.Table}
 	p.History = &query.Reader{Partitions: partitions, Table: config.Table, Clock: now}
 	p.Explainer = &explain.Explainer{Table: config.Table, History: p.History, Rules: p.rules}
-	p.lookups = &lookup.Service{Table: config.Table, Clock: now, WhyWaiting: p.pickup.WhyWaiting, InFlight: p.dispatcher.InFlight}
+	p.lookups = &lookup.Service{Table: config.Table, Clock: now, WhyWaiting: p.dispatcher.WhyWaiting, InFlight: p.dispatcher.InFlight}
 	limiter := quota.New(config.Table, now, p.History.PartitionUsage)
-	limited := limitedIntake{p.intake, limiter}
+	limited := accept.Limited{Intake: p.intake, Limiter: limiter}
 	keeper := rejection.NewKeeper(config.Table, now, generator, p.intake.KeepRejection, logger)
-	p.rejections = &rejection.Reviewer{History: p.History, Commit: limited.acceptRejection, PublicURL: config.PublicURL}
+	p.rejections = &rejection.Reviewer{History: p.History, Commit: limited.AcceptRejection, PublicURL: config.PublicURL}
 	var background context.Context
 	background, p.stopBackground = context.WithCancel(context.Background())
 	go limiter.Run(background)
@@ -136,9 +143,9 @@ func New(config Config) *Plane {
 		Tracer:    p.tracer,
 		PublicURL: config.PublicURL,
 		Rejected:  keeper.Keep,
-		Listeners: p.pickup,
+		Listeners: p.pull,
 		Table:     config.Table,
-		Store:     store{limitedIntake: limited, Reader: p.History, Service: p.Operations, plane: p},
+		Store:     store{Limited: limited, Reader: p.History, Service: p.Operations, plane: p},
 		Guard:     config.Guard,
 		Resolver:  config.Resolver,
 		Clock:     now,
@@ -163,7 +170,7 @@ func defaultSlots() int {
 
 // store is what the HTTP server sees of the plane.
 type store struct {
-	limitedIntake
+	accept.Limited
 	*query.Reader
 	*replay.Service
 	plane *Plane
@@ -173,6 +180,10 @@ func (s store) Ready() error { return s.plane.Ready() }
 
 // Serve answers the data plane's routes until Shutdown.
 func (p *Plane) Serve(listener net.Listener) error { return p.server.Serve(listener) }
+
+// DelayRequests makes requests wait, for a few seconds at most, until release is called.
+// It is for a table that may be out of date. Call it once, before Serve.
+func (p *Plane) DelayRequests() (release func()) { return p.server.DelayRequests() }
 
 // SetReady says whether the node has started and is not shutting down.
 func (p *Plane) SetReady(ready bool) { p.ready.Store(ready) }
@@ -215,7 +226,7 @@ func (p *Plane) Quiesce(ctx context.Context, number int) (resume func()) {
 
 // Shutdown stops serving, and waits for the requests under way.
 func (p *Plane) Shutdown(ctx context.Context) error {
-	p.pickup.EndPulls()
+	p.pull.EndPulls()
 	return p.server.Shutdown(ctx)
 }
 

@@ -44,8 +44,8 @@ type replica struct {
 
 // leader is what runs during one leadership.
 type leader struct {
-	term      *dispatch.Term
-	pickup    *pull.Term
+	dispatch  *dispatch.Partition
+	pull      *pull.Partition
 	forwarder *handoff.Forwarder
 	notifier  *notify.Notifier
 	sweeper   *retention.Sweeper
@@ -76,8 +76,7 @@ func (r *replica) Applied(index uint64) {
 	if l == nil {
 		return
 	}
-	l.term.Observe(changes.Deliveries)
-	l.pickup.Observe(changes.Deliveries)
+	l.dispatch.Observe(changes.Deliveries)
 	r.plane.meter.Committed(&changes.Work)
 	r.plane.tracer.Attempts(changes.Work.Attempts)
 	if changes.WakeSweeper {
@@ -95,13 +94,13 @@ func (r *replica) Applied(index uint64) {
 func (r *replica) Lead(ctx context.Context, group *raftlog.Group) {
 	p, local := r.plane, partition.Replica{Number: r.number, Group: group}
 	l := &leader{
-		term:      p.dispatcher.Begin(ctx, local),
-		pickup:    p.pickup.Begin(ctx, local),
+		dispatch:  p.dispatcher.Begin(ctx, local),
 		forwarder: handoff.New(ctx, p.host, local, p.logger),
 		notifier:  p.notifiers.Begin(local),
 	}
+	l.pull = p.pull.Begin(ctx, local, l.dispatch)
 	l.sweeper = retention.New(retention.Config{
-		Partition: local, Table: p.table, Clock: p.intake.Clock, Logger: p.logger.With("partition", r.number), Attempting: l.term.Attempting,
+		Partition: local, Table: p.table, Clock: p.intake.Clock, Logger: p.logger.With("partition", r.number), Attempting: l.dispatch.Attempting,
 	})
 	// Commits are observed before the store is read, so nothing falls between the two.
 	r.leader.Store(l)
@@ -112,9 +111,9 @@ func (r *replica) Lead(ctx context.Context, group *raftlog.Group) {
 	}
 
 	var duties sync.WaitGroup
-	duties.Go(l.term.Run)
-	duties.Go(l.term.Reschedule)
-	duties.Go(l.pickup.Run)
+	duties.Go(l.dispatch.Run)
+	duties.Go(l.dispatch.Reschedule)
+	duties.Go(l.pull.Run)
 	duties.Go(func() { p.Operations.Lead(ctx, r.number, local) })
 	duties.Go(func() { l.sweeper.Run(ctx) })
 	duties.Go(func() { l.notifier.Run(ctx) })
@@ -125,18 +124,23 @@ func (r *replica) Lead(ctx context.Context, group *raftlog.Group) {
 // resume reads one record per queue and outbox, and none of the backlog.
 func (l *leader) resume(store partition.Reader) error {
 	return errors.Join(l.forwarder.Resume(store), store.Queues(keys.AllQueues(nil), func(id partition.QueueID, state *record.Queue) {
-		l.term.Resume(id, state)
+		l.dispatch.Resume(id, state)
 		l.notifier.Observe(id, state)
 	}))
 }
 
 // Query implements raftlog.Machine.
 func (r *replica) Query(ctx context.Context, group *raftlog.Group, request []byte) ([]byte, error) {
-	if query := listenQuery(request); query != nil {
-		return r.answerListener(ctx, query)
+	var query record.Query
+	if query.UnmarshalVTUnsafe(request) != nil || query.GetListen() == nil && query.GetHold() == nil {
+		return r.plane.lookups.Answer(ctx, partition.Replica{Number: r.number, Group: group}, request)
 	}
-	if query := holdQuery(request); query != nil {
-		return nil, r.answerHold(query)
+	l := r.leader.Load()
+	if l == nil {
+		return nil, errors.New("its leader has only just been elected")
 	}
-	return r.plane.lookups.Answer(ctx, partition.Replica{Number: r.number, Group: group}, request)
+	if listen := query.GetListen(); listen != nil {
+		return l.pull.Answer(ctx, listen)
+	}
+	return nil, r.answerHold(query.GetHold())
 }

@@ -12,10 +12,10 @@ import (
 	"google.golang.org/protobuf/types/known/timestamppb"
 
 	"github.com/hookwheel/hookwheel/dataplane/egress"
-	"github.com/hookwheel/hookwheel/dataplane/internal/destination/httpclient"
-	"github.com/hookwheel/hookwheel/dataplane/internal/dispatch"
+	"github.com/hookwheel/hookwheel/dataplane/internal/attempt"
 	"github.com/hookwheel/hookwheel/dataplane/internal/header"
 	"github.com/hookwheel/hookwheel/dataplane/internal/partition/record"
+	"github.com/hookwheel/hookwheel/dataplane/internal/target"
 	"github.com/hookwheel/hookwheel/dataplane/mask"
 	"github.com/hookwheel/hookwheel/dataplane/routing"
 	hookwheelv1 "github.com/hookwheel/hookwheel/proto/hookwheel/v1"
@@ -37,8 +37,8 @@ type Attempt struct {
 
 // setup is the endpoint's settings, compiled for the local URL.
 type setup struct {
-	target  *httpclient.Target
-	limits  *routing.Endpoint
+	target  *target.Target
+	limits  sched.Limits
 	retry   *sched.RetryPolicy // Nil if each offer's applies.
 	timeout time.Duration      // Zero if it is the policy's.
 	paused  bool
@@ -51,14 +51,14 @@ func anywhere() (*egress.Policy, error) {
 
 // CheckForward returns why a URL cannot be forwarded to, or nil.
 func CheckForward(url string) error {
-	_, err := httpclient.ParseURL(url)
+	_, err := target.ParseURL(url)
 	return err
 }
 
 // compile takes nothing from the server that could lead a request elsewhere:
 // no URL, redirects, proxy or token server.
 func compile(settings *hookwheelv1.ListenerSettings, forward string) (*setup, error) {
-	config := httpclient.TargetConfig{
+	config := target.Config{
 		URL:                    forward,
 		Headers:                header.FromFields(settings.GetHeaders()),
 		HeaderPrefix:           settings.GetHeaderPrefix(),
@@ -68,23 +68,23 @@ func compile(settings *hookwheelv1.ListenerSettings, forward string) (*setup, er
 		ResponseLimit:          int(settings.GetResponseLimitBytes()),
 	}
 	for _, given := range settings.GetSecrets() {
-		secret := httpclient.Secret{Text: given.Secret}
+		secret := target.Secret{Text: given.Secret}
 		if given.ExpireTime != nil {
 			secret.Expires = given.ExpireTime.AsTime()
 		}
 		config.Secrets = append(config.Secrets, secret)
 	}
 	breaker := settings.GetCircuitBreaker()
-	s := &setup{paused: settings.GetPaused(), timeout: settings.GetTimeout().AsDuration(), limits: &routing.Endpoint{
-		MaxConcurrency: int(settings.GetMaxConcurrency()),
-		RatePerSecond:  settings.GetRateLimitPerSecond(),
-		Interval:       time.Duration(settings.GetDeliveryIntervalMs()) * time.Millisecond,
-		CircuitBreaker: breaker != nil,
-		Health:         routing.HealthPolicy{DownFailures: int(breaker.GetDownFailures()), DownDuration: breaker.GetDownDuration().AsDuration()},
+	s := &setup{paused: settings.GetPaused(), timeout: settings.GetTimeout().AsDuration(), limits: sched.Limits{
+		MaxConcurrency:  int(settings.GetMaxConcurrency()),
+		RatePerSecond:   settings.GetRateLimitPerSecond(),
+		Interval:        time.Duration(settings.GetDeliveryIntervalMs()) * time.Millisecond,
+		BreakerFailures: int(breaker.GetDownFailures()),
+		BreakerSpan:     breaker.GetDownDuration().AsDuration(),
 	}}
 	var err error
 	if config.Egress, err = anywhere(); err == nil {
-		s.target, err = httpclient.NewTarget(config)
+		s.target, err = target.New(config)
 	}
 	if err == nil && settings.GetRetry() != nil {
 		s.retry, err = routing.CompileListenerRetry(settings.GetRetry())
@@ -115,12 +115,12 @@ func (l *listener) attempt(d *delivery, setup *setup) {
 		}
 	}
 
-	call, result := callOf(offer, d.Number), new(httpclient.Result)
+	call, result := callOf(offer, d.Number), new(attempt.Result)
 	call.Target, call.Timeout = setup.target, cmp.Or(l.Timeout, setup.timeout, policy.Timeout())
 	if l.sender.Send(l.sending, call, result); l.sending.Err() != nil && !result.Succeeded() {
 		return
 	}
-	outcome := dispatch.Conclude(call.Number, result, policy)
+	outcome := attempt.Judge(call.Number, result, policy)
 	report := reportOf(d, result, outcome)
 	if err := l.journal.Record(report); err != nil {
 		l.fail(journalError(err))
@@ -136,14 +136,14 @@ func (l *listener) attempt(d *delivery, setup *setup) {
 	}
 	l.Attempted(shown)
 	l.change(func() {
-		l.gate.Ended(outcome.Attempt, call.Timeout, time.Now())
+		l.gate.Ended(result.Feedback(call.Timeout), result.Start, result.End())
 		l.watchApp(result)
 		l.settle(d, shown.Next)
 	})
 }
 
-func callOf(offer *hookwheelv1.Offer, number int32) *httpclient.Attempt {
-	return &httpclient.Attempt{
+func callOf(offer *hookwheelv1.Offer, number int32) *attempt.Attempt {
+	return &attempt.Attempt{
 		Request:          event.Request{Method: []byte(offer.Method), Path: offer.Path, Query: offer.Query, Headers: header.FromFields(offer.Headers), Body: offer.Body},
 		ChannelHeaders:   header.FromFields(offer.ChannelHeaders),
 		TransformHeaders: header.FromFields(offer.TransformHeaders),
@@ -154,7 +154,7 @@ func callOf(offer *hookwheelv1.Offer, number int32) *httpclient.Attempt {
 	}
 }
 
-func reportOf(d *delivery, result *httpclient.Result, outcome *record.Outcome) *hookwheelv1.AttemptReport {
+func reportOf(d *delivery, result *attempt.Result, outcome *record.Outcome) *hookwheelv1.AttemptReport {
 	report := &hookwheelv1.AttemptReport{
 		Delivery:          d.Delivery,
 		Attempt:           d.Number,
@@ -177,7 +177,7 @@ func reportOf(d *delivery, result *httpclient.Result, outcome *record.Outcome) *
 }
 
 // watchApp speaks up once when the local app stops taking connections.
-func (l *listener) watchApp(result *httpclient.Result) {
+func (l *listener) watchApp(result *attempt.Result) {
 	down := result.Class == hookwheelv1.ErrorClass_ERROR_CLASS_CONNECTION && result.Status == 0
 	if down && !l.appDown {
 		l.notify(Unreachable, "Nothing answers at %s. Is your app running?", mask.URL(l.Forward))

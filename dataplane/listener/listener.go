@@ -17,10 +17,10 @@ import (
 	"time"
 
 	"github.com/hookwheel/hookwheel/dataplane/internal/destination/httpclient"
-	"github.com/hookwheel/hookwheel/dataplane/internal/dispatch"
 	"github.com/hookwheel/hookwheel/dataplane/listener/internal/journal"
 	hookwheelv1 "github.com/hookwheel/hookwheel/proto/hookwheel/v1"
 	"github.com/hookwheel/hookwheel/sched"
+	"github.com/hookwheel/hookwheel/sched/wake"
 )
 
 // stopGrace is how long a stop waits for the attempts under way, and then for the last report.
@@ -57,17 +57,17 @@ type State string
 
 // The states that a listener announces.
 const (
-	Enrolled     State = "enrolled"
-	Resumed      State = "resumed"
-	Damaged      State = "journal_damaged"
-	Connected    State = "connected"
-	Disconnected State = "disconnected"
-	ReportsHeld  State = "reports_held"
-	Stalled      State = "stalled"
-	Paused       State = "paused"
-	Unpaused     State = "unpaused"
-	Unreachable  State = "app_unreachable"
-	Stopped      State = "stopped"
+	Enrolled       State = "enrolled"
+	Resumed        State = "resumed"
+	Damaged        State = "journal_damaged"
+	Connected      State = "connected"
+	Disconnected   State = "disconnected"
+	ReportsDelayed State = "reports_held"
+	Stalled        State = "stalled"
+	Paused         State = "paused"
+	Unpaused       State = "unpaused"
+	Unreachable    State = "app_unreachable"
+	Stopped        State = "stopped"
 )
 
 // Notice tells the user of a change. Its text may come from the server.
@@ -84,31 +84,30 @@ type listener struct {
 	sender  *httpclient.Sender
 	session string
 	// running ends when the listener is to stop, and sending when its attempts are to be aborted.
-	running, sending context.Context
-	fail             context.CancelCauseFunc
-	attempts         sync.WaitGroup
-	// Each of these holds a token if there may be something new to do.
-	wakePull, wakeReport chan struct{}
+	running, sending     context.Context
+	fail                 context.CancelCauseFunc
+	attempts             sync.WaitGroup
+	wakePull, wakeReport wake.Signal
 
 	// serverAhead is how far the server's clock is ahead of this machine's, if they disagree.
 	serverAhead atomic.Int64
 
-	offers  atHand[string, *hookwheelv1.Offer]
-	reports atHand[journal.Attempt, *hookwheelv1.AttemptReport]
+	offers  cache[string, *hookwheelv1.Offer]
+	reports cache[journal.Attempt, *hookwheelv1.AttemptReport]
 
 	mu       sync.Mutex
 	endpoint string // Empty until an ephemeral one is known.
 	setup    *setup // Nil until settings are known.
-	// gated holds attempts until the server has said what it thinks of the journal, or cannot be reached.
-	gated, appDown bool
+	// reconciling keeps attempts from starting until the server has said what it thinks of the journal, or cannot be reached.
+	reconciling, appDown bool
 
-	held                    map[string]*delivery
-	heldBytes, runningBytes int
-	ready                   [2]sched.Turns[*delivery] // First attempts and retries take turns.
-	lastReady               int
-	wheel                   *sched.Wheel[*delivery]
-	alarm                   *time.Timer
-	gate                    dispatch.Gate
+	pending                    map[string]*delivery
+	pendingBytes, runningBytes int
+	ready                      [2]sched.Turns[*delivery] // First attempts and retries take turns.
+	lastReady                  int
+	wheel                      *sched.Wheel[*delivery]
+	alarm                      *time.Timer
+	gate                       sched.Gate
 
 	// outbox is what the server has yet to hear; an attempt numbered 0 confirms its delivery.
 	outbox []journal.Attempt
@@ -135,9 +134,9 @@ func Run(ctx context.Context, config Config) (err error) {
 	defer func() { err = errors.Join(err, opened.Close()) }()
 	l := &listener{
 		Config: config, journal: opened, sender: httpclient.New(httpclient.Config{}), session: rand.Text(),
-		wakePull: make(chan struct{}, 1), wakeReport: make(chan struct{}, 1),
-		endpoint: config.Endpoint, gated: true,
-		held: map[string]*delivery{}, finished: map[string]int32{}, wheel: sched.NewWheel[*delivery](time.Now()),
+		wakePull: wake.New(), wakeReport: wake.New(),
+		endpoint: config.Endpoint, reconciling: true,
+		pending: map[string]*delivery{}, finished: map[string]int32{}, wheel: sched.NewWheel[*delivery](time.Now()),
 	}
 	defer l.sender.Close()
 	if err := l.resume(contents); err != nil {
@@ -154,22 +153,22 @@ func (l *listener) resume(contents *journal.Contents) error {
 	if j := l.journal; j.Damage != nil {
 		l.notify(Damaged, "The journal is damaged (%v), and is set aside in %s. The server will offer its deliveries again, so some may be repeated.", j.Damage, j.SetAside)
 	}
-	if len(contents.Held)+len(contents.Unreported) == 0 {
+	if len(contents.Pending)+len(contents.Unreported) == 0 {
 		return nil
 	}
 	setup, err := compile(contents.Settings, l.Forward)
 	if err != nil {
 		return err
 	}
-	l.notify(Resumed, "Resuming from the journal. Deliveries to attempt: %d. Attempts to report: %d.", len(contents.Held), len(contents.Unreported))
-	l.adopt(setup)
-	l.gate.Resume(contents.LastStart)
-	for _, held := range contents.Held {
-		l.hold(held)
+	l.notify(Resumed, "Resuming from the journal. Deliveries to attempt: %d. Attempts to report: %d.", len(contents.Pending), len(contents.Unreported))
+	l.applySetup(setup)
+	l.gate.Resume(contents.LastStart, sched.Streak{})
+	for _, pending := range contents.Pending {
+		l.track(pending)
 	}
 	l.outbox = contents.Unreported
 	for _, attempt := range l.outbox {
-		if l.held[attempt.Delivery] == nil {
+		if l.pending[attempt.Delivery] == nil {
 			l.finished[attempt.Delivery] = attempt.Number
 		}
 	}
@@ -215,14 +214,7 @@ func (l *listener) leave(ctx context.Context) {
 		request := &hookwheelv1.ReportRequest{Listener: l.journal.ID, Session: l.session, Disconnect: true}
 		_ = l.call(ctx, l.route("report"), request, new(hookwheelv1.ReportResponse))
 	}
-	if len(l.held)+len(l.outbox) > 0 {
+	if len(l.pending)+len(l.outbox) > 0 {
 		l.notify(Stopped, "Stopped. Unfinished work is kept in %s, and resumes with the same command.", l.JournalDir)
-	}
-}
-
-func wake(token chan<- struct{}) {
-	select {
-	case token <- struct{}{}:
-	default:
 	}
 }

@@ -143,7 +143,7 @@ func TestBytesThatAreNotTextCannotStopTheJournal(t *testing.T) {
 }
 
 func TestWhatDoesNotFitAtHandIsReadFromTheJournal(t *testing.T) {
-	const size = mostAtHand / 2
+	const size = maxCachedBytes / 2
 	offers := []*hookwheelv1.Offer{{Body: make([]byte, size)}, {Body: make([]byte, size)}}
 	var received atomic.Int64
 	attemptAll(t, new(hookwheelv1.ListenerSettings), offers, func(_ http.ResponseWriter, request *http.Request) {
@@ -154,7 +154,7 @@ func TestWhatDoesNotFitAtHandIsReadFromTheJournal(t *testing.T) {
 		t.Errorf("the app got %d bytes of %d", got, 2*size)
 	}
 
-	var kept atHand[int, *hookwheelv1.Offer]
+	var kept cache[int, *hookwheelv1.Offer]
 	for n, offer := range offers {
 		kept.keep(n, offer, 0)
 	}
@@ -169,10 +169,10 @@ func TestADeliveryThatIsDueTakesTheServersNumberIfThatIsHigher(t *testing.T) {
 		number int32
 		ready  int
 	}{1: {2, 0}, 2: {2, 1}, 4: {4, 1}} {
-		l := &listener{held: map[string]*delivery{}, wheel: sched.NewWheel[*delivery](time.Now())}
-		l.hold(journal.Held{Next: journal.Attempt{Delivery: "a", Number: 2}, Due: time.Now().Add(time.Hour)})
-		l.heed(&hookwheelv1.PullResponse{Due: map[string]int32{"a": number}})
-		if got, ready := l.held["a"].Number, l.ready[retries].Len(); got != want.number || ready != want.ready {
+		l := &listener{pending: map[string]*delivery{}, wheel: sched.NewWheel[*delivery](time.Now())}
+		l.track(journal.Pending{Next: journal.Attempt{Delivery: "a", Number: 2}, Due: time.Now().Add(time.Hour)})
+		l.applyNotices(&hookwheelv1.PullResponse{Due: map[string]int32{"a": number}})
+		if got, ready := l.pending["a"].Number, l.ready[retries].Len(); got != want.number || ready != want.ready {
 			t.Errorf("told of attempt %d: attempt %d is next, and %d are ready", number, got, ready)
 		}
 	}

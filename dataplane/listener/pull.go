@@ -20,10 +20,10 @@ const (
 	heartbeat = time.Second
 
 	// Past any of these, deliveries wait on the server.
-	mostHeld      = 100_000
-	mostHeldBytes = 1 << 30
-	mostReady     = 1000
-	mostUnsent    = 10_000
+	maxPending      = 100_000
+	maxPendingBytes = 1 << 30
+	maxReady        = 1000
+	maxUnsent       = 10_000
 )
 
 // connection is what the pulling goroutine remembers.
@@ -54,7 +54,7 @@ func (l *listener) pullAll() error {
 			l.notify(Disconnected, "Cannot reach %s: %v. Trying again.", l.DataURL, err)
 		}
 		c.up = false
-		l.change(func() { l.gated = false })
+		l.change(func() { l.reconciling = false })
 		l.pause(c.failures)
 	}
 }
@@ -99,8 +99,8 @@ func (l *listener) enroll() error {
 }
 
 func (l *listener) hasRoom() bool {
-	return len(l.held) < mostHeld && l.heldBytes < mostHeldBytes && l.ready[firstAttempts].Len() < mostReady &&
-		len(l.outbox) < mostUnsent && l.catchUp == 0
+	return len(l.pending) < maxPending && l.pendingBytes < maxPendingBytes && l.ready[firstAttempts].Len() < maxReady &&
+		len(l.outbox) < maxUnsent && l.catchUp == 0
 }
 
 // awaitRoom gives up when the lease should be renewed and the settings looked at.
@@ -140,10 +140,10 @@ func (l *listener) accept(answer *hookwheelv1.PullResponse) (stale bool, err err
 	var offers []*hookwheelv1.Offer
 	l.change(func() {
 		if setup != nil {
-			l.adopt(setup)
+			l.applySetup(setup)
 		}
-		l.heed(answer)
-		offers, stale = l.sift(answer.Deliveries)
+		l.applyNotices(answer)
+		offers, stale = l.newOffers(answer.Deliveries)
 	})
 	if err := l.journal.Store(answer.Settings, offers); err != nil {
 		return false, journalError(err)
@@ -153,36 +153,36 @@ func (l *listener) accept(answer *hookwheelv1.PullResponse) (stale bool, err err
 	}
 	l.change(func() {
 		for _, offer := range offers {
-			l.hold(journal.Held{Next: journal.Attempt{Delivery: offer.Delivery, Number: offer.Attempt}, Bytes: proto.Size(offer)})
+			l.track(journal.Pending{Next: journal.Attempt{Delivery: offer.Delivery, Number: offer.Attempt}, Bytes: proto.Size(offer)})
 			l.confirm(offer.Delivery)
 		}
 	})
 	return stale, nil
 }
 
-// heed takes in what an answer says of the deliveries that are held.
-func (l *listener) heed(answer *hookwheelv1.PullResponse) {
+// applyNotices takes in what an answer says of the deliveries in the journal.
+func (l *listener) applyNotices(answer *hookwheelv1.PullResponse) {
 	l.dropAll(answer.Ended)
 	for id, number := range answer.Due {
 		// The number is higher if another listener has worked on it meanwhile.
-		if d := l.held[id]; d != nil && !d.running && (number > d.Number || number == d.Number && d.timer.Armed()) {
+		if d := l.pending[id]; d != nil && !d.running && (number > d.Number || number == d.Number && d.timer.Armed()) {
 			d.Number = number
 			l.schedule(d, time.Time{})
 		}
 	}
 	if answer.Restarted {
-		for id := range l.held {
+		for id := range l.pending {
 			l.confirm(id)
 		}
 		l.catchUp = len(l.outbox)
-		l.gated = l.gated && l.catchUp > 0
+		l.reconciling = l.reconciling && l.catchUp > 0
 	}
 }
 
-// sift returns the offers that are new.
-func (l *listener) sift(offers []*hookwheelv1.Offer) (fresh []*hookwheelv1.Offer, stale bool) {
+// newOffers returns the offers that are new.
+func (l *listener) newOffers(offers []*hookwheelv1.Offer) (fresh []*hookwheelv1.Offer, stale bool) {
 	for _, offer := range offers {
-		switch d := l.held[offer.Delivery]; {
+		switch d := l.pending[offer.Delivery]; {
 		case d != nil:
 			if offer.Attempt > d.Number && !d.running { // Another listener has worked on it meanwhile.
 				d.Number = offer.Attempt

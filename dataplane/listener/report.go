@@ -17,7 +17,7 @@ const (
 	itemsAtOnce = 1000
 	// reportBytes leaves room under the server's limit for the largest attempt.
 	reportBytes = 512 << 10
-	// trimAfter tells rest from the gap between two pulls of a backlog, since reports wait for a trim.
+	// trimAfter is longer than the gap between two pulls of a backlog, because a trim delays reports.
 	trimAfter = time.Second
 )
 
@@ -27,7 +27,7 @@ func journalError(err error) error {
 
 // confirm has the server told that a delivery is in the journal.
 func (l *listener) confirm(id string) {
-	if d := l.held[id]; !d.confirming {
+	if d := l.pending[id]; !d.confirming {
 		d.confirming = true
 		l.outbox = append(l.outbox, journal.Attempt{Delivery: id})
 	}
@@ -40,7 +40,7 @@ func (l *listener) reportAll() error {
 		var unsent bool
 		l.change(func() { unsent = len(l.outbox) > 0 && l.endpoint != "" })
 		if !unsent {
-			if err := l.rest(); err != nil {
+			if err := l.awaitReports(); err != nil {
 				return journalError(err)
 			}
 			continue
@@ -50,9 +50,9 @@ func (l *listener) reportAll() error {
 			failures = 0
 		case errors.As(err, new(transient)):
 			if failures++; failures == 1 && l.running.Err() == nil {
-				l.notify(ReportsHeld, "Cannot report to %s: %v. Reports are held in the journal.", l.DataURL, err)
+				l.notify(ReportsDelayed, "Cannot report to %s: %v. Reports are held in the journal.", l.DataURL, err)
 			}
-			l.change(func() { l.gated = false })
+			l.change(func() { l.reconciling = false })
 			l.pause(failures)
 		default:
 			return err
@@ -61,8 +61,8 @@ func (l *listener) reportAll() error {
 	return nil
 }
 
-// rest waits for something to report, and trims the journal if that takes a while.
-func (l *listener) rest() error {
+// awaitReports waits for something to report, and trims the journal if that takes a while.
+func (l *listener) awaitReports() error {
 	select {
 	case <-l.wakeReport:
 		return nil
@@ -71,7 +71,7 @@ func (l *listener) rest() error {
 	case <-time.After(trimAfter):
 	}
 	var idle bool
-	if l.change(func() { idle = len(l.held) == 0 }); idle {
+	if l.change(func() { idle = len(l.pending) == 0 }); idle {
 		if err := l.journal.Trim(l.running); err != nil {
 			return err
 		}
@@ -98,7 +98,7 @@ func (l *listener) reportSome(ctx context.Context) error {
 	}
 	l.change(func() {
 		if l.catchUp > 0 && l.catchUp <= taken {
-			l.gated = false
+			l.reconciling = false
 		}
 		l.outbox, l.catchUp = l.outbox[taken:], max(l.catchUp-taken, 0)
 		for _, attempt := range request.Attempts {
@@ -140,7 +140,7 @@ func (l *listener) nextReport() (request *hookwheelv1.ReportRequest, taken int, 
 func (l *listener) takeConfirmation(id string) bool {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	d := l.held[id]
+	d := l.pending[id]
 	if d != nil {
 		d.confirming = false
 	}

@@ -7,8 +7,8 @@ import (
 	"github.com/hookwheel/hookwheel/sched"
 )
 
-// mostRunningBytes bounds the bodies of the attempts under way, but for the last to start.
-const mostRunningBytes = 32 << 20
+// maxRunningBytes bounds the bodies of the attempts under way, but for the last to start.
+const maxRunningBytes = 32 << 20
 
 // The lists of deliveries that are due.
 const (
@@ -16,7 +16,7 @@ const (
 	retries
 )
 
-// delivery is one that the journal holds, and its next attempt.
+// delivery is one that is in the journal, and its next attempt.
 type delivery struct {
 	journal.Attempt
 	bytes int
@@ -35,18 +35,18 @@ func (l *listener) change(edit func()) {
 	defer l.mu.Unlock()
 	hadRoom := l.hasRoom()
 	edit()
-	if l.running.Err() == nil && l.setup != nil && !l.setup.paused && !l.gated {
+	if l.running.Err() == nil && l.setup != nil && !l.setup.paused && !l.reconciling {
 		l.startDue(time.Now())
 	}
 	if len(l.outbox) > 0 && l.endpoint != "" {
-		wake(l.wakeReport)
+		l.wakeReport.Send()
 	}
 	if !hadRoom && l.hasRoom() {
-		wake(l.wakePull)
+		l.wakePull.Send()
 	}
 }
 
-func (l *listener) adopt(setup *setup) {
+func (l *listener) applySetup(setup *setup) {
 	switch wasPaused := l.setup != nil && l.setup.paused; {
 	case setup.paused && !wasPaused:
 		l.notify(Paused, "The endpoint is paused or disabled; deliveries wait.")
@@ -54,15 +54,15 @@ func (l *listener) adopt(setup *setup) {
 		l.notify(Unpaused, "The endpoint is active again.")
 	}
 	l.setup = setup
-	l.gate.Limit(setup.limits)
+	l.gate.Limits = setup.limits
 }
 
-func (l *listener) hold(held journal.Held) {
-	d := &delivery{Attempt: held.Next, bytes: held.Bytes}
+func (l *listener) track(pending journal.Pending) {
+	d := &delivery{Attempt: pending.Next, bytes: pending.Bytes}
 	d.turn.Value, d.timer.Value = d, d
-	l.held[d.Delivery] = d
-	l.heldBytes += d.bytes
-	l.schedule(d, held.Due)
+	l.pending[d.Delivery] = d
+	l.pendingBytes += d.bytes
+	l.schedule(d, pending.Due)
 }
 
 // schedule sets when a delivery's next attempt is due; zero is at once.
@@ -82,14 +82,14 @@ func (l *listener) schedule(d *delivery, due time.Time) {
 func (l *listener) release(d *delivery) {
 	l.wheel.Cancel(&d.timer)
 	d.turn.Leave()
-	delete(l.held, d.Delivery)
-	l.heldBytes -= d.bytes
+	delete(l.pending, d.Delivery)
+	l.pendingBytes -= d.bytes
 }
 
 // dropAll forgets deliveries that have ended on the server.
 func (l *listener) dropAll(ids []string) {
 	for _, id := range ids {
-		if d := l.held[id]; d != nil && d.running {
+		if d := l.pending[id]; d != nil && d.running {
 			d.ended = true
 		} else if d != nil {
 			l.drop(d)
@@ -103,8 +103,8 @@ func (l *listener) drop(d *delivery) {
 	if err := l.journal.Drop(d.Delivery); err != nil {
 		l.fail(journalError(err))
 	}
-	if len(l.held) == 0 {
-		wake(l.wakeReport) // To trim the journal.
+	if len(l.pending) == 0 {
+		l.wakeReport.Send() // To trim the journal.
 	}
 }
 
@@ -112,8 +112,8 @@ func (l *listener) drop(d *delivery) {
 func (l *listener) startDue(now time.Time) {
 	l.wheel.Advance(now, func(d *delivery) { l.ready[retries].Join(&d.turn) })
 	next, wanted := l.wheel.Next()
-	for l.ready[firstAttempts].Len()+l.ready[retries].Len() > 0 && l.runningBytes < mostRunningBytes {
-		if open, until := l.gate.Open(now); !open {
+	for l.ready[firstAttempts].Len()+l.ready[retries].Len() > 0 && l.runningBytes < maxRunningBytes {
+		if limit, until := l.gate.Check(now); limit != sched.NoLimit {
 			if !until.IsZero() && (!wanted || until.Before(next)) {
 				next, wanted = until, true
 			}

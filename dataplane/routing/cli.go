@@ -4,7 +4,7 @@ import (
 	"time"
 
 	"github.com/hookwheel/hookwheel/dataplane/ids"
-	"github.com/hookwheel/hookwheel/dataplane/internal/destination/httpclient"
+	"github.com/hookwheel/hookwheel/dataplane/internal/target"
 	hookwheelv1 "github.com/hookwheel/hookwheel/proto/hookwheel/v1"
 	"github.com/hookwheel/hookwheel/sched"
 )
@@ -21,7 +21,7 @@ type CLI struct {
 	Created        time.Time
 	// Sending is how the listener builds requests. The listener supplies the URL and the egress
 	// policy.
-	Sending httpclient.TargetConfig
+	Sending target.Config
 }
 
 func (c *checker) cli(source EndpointSource, project *Project) *CLI {

@@ -7,7 +7,7 @@ import (
 	"time"
 
 	"github.com/hookwheel/hookwheel/dataplane/ids"
-	"github.com/hookwheel/hookwheel/dataplane/internal/destination/httpclient"
+	"github.com/hookwheel/hookwheel/dataplane/internal/target"
 	"github.com/hookwheel/hookwheel/dataplane/mask"
 	hookwheelv1 "github.com/hookwheel/hookwheel/proto/hookwheel/v1"
 	"github.com/hookwheel/hookwheel/sched"
@@ -36,7 +36,7 @@ type Endpoint struct {
 	ID, Project ids.ID
 	Name        string
 	// Target is nil only if there is a Fault. A CLI endpoint's has a placeholder URL.
-	Target *httpclient.Target
+	Target *target.Target
 	// CLI is nil for a direct endpoint.
 	CLI *CLI
 	// Ephemeral says that it has no part in event status or notifications.

@@ -5,8 +5,8 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/hookwheel/hookwheel/dataplane/internal/destination/httpclient"
 	"github.com/hookwheel/hookwheel/dataplane/internal/header"
+	"github.com/hookwheel/hookwheel/dataplane/internal/target"
 )
 
 const (
@@ -55,9 +55,9 @@ func (c *checker) customHeaders(headers map[string]string) []byte {
 }
 
 // checkUnreserved refuses to save a custom header that would never be sent.
-func checkUnreserved(headers map[string]string, target httpclient.TargetConfig) error {
+func checkUnreserved(headers map[string]string, compiled target.Config) error {
 	for _, name := range slices.Sorted(maps.Keys(headers)) {
-		if target.Reserved(name) {
+		if compiled.Reserved(name) {
 			return reservedError("headers."+name, name)
 		}
 	}

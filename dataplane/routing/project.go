@@ -11,7 +11,7 @@ import (
 
 	"github.com/hookwheel/hookwheel/dataplane/egress"
 	"github.com/hookwheel/hookwheel/dataplane/ids"
-	"github.com/hookwheel/hookwheel/dataplane/internal/destination/httpclient"
+	"github.com/hookwheel/hookwheel/dataplane/internal/target"
 	hookwheelv1 "github.com/hookwheel/hookwheel/proto/hookwheel/v1"
 	"github.com/hookwheel/hookwheel/sched"
 )
@@ -20,7 +20,7 @@ import (
 const (
 	DefaultPayloadRetention = 7 * day
 	DefaultHistoryRetention = 30 * day
-	DefaultHeaderPrefix     = httpclient.DefaultHeaderPrefix
+	DefaultHeaderPrefix     = target.DefaultHeaderPrefix
 )
 
 const (
@@ -146,7 +146,7 @@ func (p *Project) sendError() error {
 }
 
 // JobTarget returns where and how a job's request is sent.
-func (p *Project) JobTarget(url string, storeResponse bool) (*httpclient.Target, error) {
+func (p *Project) JobTarget(url string, storeResponse bool) (*target.Target, error) {
 	if err := p.sendError(); err != nil {
 		return nil, err
 	}
@@ -154,7 +154,7 @@ func (p *Project) JobTarget(url string, storeResponse bool) (*httpclient.Target,
 	config.URL, config.Secrets = url, p.secrets
 	config.IdempotencyKey = hookwheelv1.IdempotencyKeyMode_IDEMPOTENCY_KEY_MODE_OFF
 	if storeResponse {
-		config.ResponseLimit = httpclient.DefaultResponseLimit
+		config.ResponseLimit = target.DefaultResponseLimit
 	}
 	return newTarget(config)
 }

@@ -9,7 +9,7 @@ import (
 	"time"
 
 	"github.com/hookwheel/hookwheel/dataplane/ids"
-	"github.com/hookwheel/hookwheel/dataplane/internal/destination/httpclient"
+	"github.com/hookwheel/hookwheel/dataplane/internal/target"
 	hookwheelv1 "github.com/hookwheel/hookwheel/proto/hookwheel/v1"
 )
 
@@ -69,33 +69,33 @@ func TestEndpointSettings(t *testing.T) {
 	}
 }
 
-func mustTarget(t *testing.T, config httpclient.TargetConfig) *httpclient.Target {
+func mustTarget(t *testing.T, config target.Config) *target.Target {
 	t.Helper()
-	target, err := httpclient.NewTarget(config)
+	compiled, err := target.New(config)
 	if err != nil {
 		t.Fatal(err)
 	}
-	return target
+	return compiled
 }
 
 func TestSettingsReachTheTarget(t *testing.T) {
-	for fields, change := range map[string]func(*httpclient.TargetConfig){
-		``:                                       func(*httpclient.TargetConfig) {},
-		`"store_response": false`:                func(c *httpclient.TargetConfig) { c.ResponseLimit = 0 },
-		`"response_limit_bytes": 10`:             func(c *httpclient.TargetConfig) { c.ResponseLimit = 10 },
-		`"follow_redirects": true`:               func(c *httpclient.TargetConfig) { c.FollowRedirects = true },
-		`"headers": {"B": "2", "A": "1"}`:        func(c *httpclient.TargetConfig) { c.Headers = []byte("A: 1\r\nB: 2\r\n") },
-		`"signature_header": "Stripe-Signature"`: func(c *httpclient.TargetConfig) { c.SignatureHeader = "Stripe-Signature" },
-		`"standard_webhooks": {"enabled": true}`: func(c *httpclient.TargetConfig) { c.StandardWebhooksPrefix = "webhook" },
-		`"idempotency_key_mode": "IDEMPOTENCY_KEY_MODE_EVENT_ID"`: func(c *httpclient.TargetConfig) {
+	for fields, change := range map[string]func(*target.Config){
+		``:                                       func(*target.Config) {},
+		`"store_response": false`:                func(c *target.Config) { c.ResponseLimit = 0 },
+		`"response_limit_bytes": 10`:             func(c *target.Config) { c.ResponseLimit = 10 },
+		`"follow_redirects": true`:               func(c *target.Config) { c.FollowRedirects = true },
+		`"headers": {"B": "2", "A": "1"}`:        func(c *target.Config) { c.Headers = []byte("A: 1\r\nB: 2\r\n") },
+		`"signature_header": "Stripe-Signature"`: func(c *target.Config) { c.SignatureHeader = "Stripe-Signature" },
+		`"standard_webhooks": {"enabled": true}`: func(c *target.Config) { c.StandardWebhooksPrefix = "webhook" },
+		`"idempotency_key_mode": "IDEMPOTENCY_KEY_MODE_EVENT_ID"`: func(c *target.Config) {
 			c.IdempotencyKey = hookwheelv1.IdempotencyKeyMode_IDEMPOTENCY_KEY_MODE_EVENT_ID
 		},
-		`"oauth2": {"token_url": "https://auth.test", "client_id": "a", "client_secret": "b", "scopes": ["c"], "audience": "d"}`: func(c *httpclient.TargetConfig) {
-			c.OAuth2 = &httpclient.OAuth2Config{TokenURL: "https://auth.test", ClientID: "a", ClientSecret: "b", Scopes: []string{"c"}, Audience: "d"}
+		`"oauth2": {"token_url": "https://auth.test", "client_id": "a", "client_secret": "b", "scopes": ["c"], "audience": "d"}`: func(c *target.Config) {
+			c.OAuth2 = &target.OAuth2Config{TokenURL: "https://auth.test", ClientID: "a", ClientSecret: "b", Scopes: []string{"c"}, Audience: "d"}
 		},
 	} {
 		table := apply(t, NewTable(), oneOfEach(t, `"header_prefix": "Acme", "egress": {"allow_http": true}`, "", fields))
-		want := httpclient.TargetConfig{
+		want := target.Config{
 			URL: "https://customer-3.test/hooks", Egress: table.Project(numbered(theProject)).Egress,
 			HeaderPrefix: "Acme", Secrets: []Secret{{Text: testSecret}}, ResponseLimit: 4096,
 		}
@@ -109,7 +109,7 @@ func TestSettingsReachTheTarget(t *testing.T) {
 func TestJobTarget(t *testing.T) {
 	p := projectWith(t, `"header_prefix": "Acme", "egress": {"allow_http": true}`)
 	for store, limit := range map[bool]int{true: 4096, false: 0} {
-		want := mustTarget(t, httpclient.TargetConfig{
+		want := mustTarget(t, target.Config{
 			URL: "https://a.test", Egress: p.Egress, HeaderPrefix: "Acme", Secrets: []Secret{{Text: testSecret}},
 			IdempotencyKey: hookwheelv1.IdempotencyKeyMode_IDEMPOTENCY_KEY_MODE_OFF, ResponseLimit: limit,
 		})

@@ -5,8 +5,8 @@ import (
 	"errors"
 	"strings"
 
-	"github.com/hookwheel/hookwheel/dataplane/internal/destination/httpclient"
 	"github.com/hookwheel/hookwheel/dataplane/internal/header"
+	"github.com/hookwheel/hookwheel/dataplane/internal/target"
 	"github.com/hookwheel/hookwheel/dataplane/signature"
 	hookwheelv1 "github.com/hookwheel/hookwheel/proto/hookwheel/v1"
 )
@@ -19,7 +19,7 @@ const (
 )
 
 // Secret is one signing secret.
-type Secret = httpclient.Secret
+type Secret = target.Secret
 
 // checkSecret checks a signing secret that a user imports.
 func checkSecret(text string) error {
@@ -35,27 +35,27 @@ func (c *checker) secrets(secrets []Secret) {
 	}
 }
 
-// newTarget is httpclient.NewTarget with this package's type of error.
-func newTarget(config httpclient.TargetConfig) (*httpclient.Target, error) {
-	target, err := httpclient.NewTarget(config)
-	if bad, ok := errors.AsType[*httpclient.FieldError](err); ok {
+// newTarget is target.New with this package's type of error.
+func newTarget(config target.Config) (*target.Target, error) {
+	compiled, err := target.New(config)
+	if bad, ok := errors.AsType[*target.FieldError](err); ok {
 		return nil, &FieldError{Field: bad.Field, Problem: bad.Problem}
 	}
-	return target, err
+	return compiled, err
 }
 
 // plainTarget has what every request of the project shares.
-func (p *Project) plainTarget() httpclient.TargetConfig {
-	return httpclient.TargetConfig{Egress: p.Egress, HeaderPrefix: p.HeaderPrefix}
+func (p *Project) plainTarget() target.Config {
+	return target.Config{Egress: p.Egress, HeaderPrefix: p.HeaderPrefix}
 }
 
-func (c *checker) target(source EndpointSource, project *Project) *httpclient.Target {
-	target, err := newTarget(c.sending(source, project))
+func (c *checker) target(source EndpointSource, project *Project) *target.Target {
+	compiled, err := newTarget(c.sending(source, project))
 	c.add(err)
-	return target
+	return compiled
 }
 
-func (c *checker) sending(source EndpointSource, project *Project) httpclient.TargetConfig {
+func (c *checker) sending(source EndpointSource, project *Project) target.Config {
 	config := c.targetConfig(source, project)
 	// A name that was free when it was saved becomes reserved if the project's
 	// prefix changes. The reserved header then wins, and that is no fault.
@@ -68,7 +68,7 @@ func (c *checker) sending(source EndpointSource, project *Project) httpclient.Ta
 }
 
 // targetConfig has everything but the custom headers.
-func (c *checker) targetConfig(source EndpointSource, project *Project) httpclient.TargetConfig {
+func (c *checker) targetConfig(source EndpointSource, project *Project) target.Config {
 	message := source.Message
 	config := project.plainTarget()
 	if config.URL = message.GetUrl(); message.GetCli() != nil {
@@ -86,7 +86,7 @@ func (c *checker) targetConfig(source EndpointSource, project *Project) httpclie
 		config.SignatureHeader = name
 	}
 	config.StandardWebhooksPrefix = c.standardWebhooksPrefix(message.GetStandardWebhooks())
-	config.ResponseLimit = c.integer("response_limit_bytes", message.ResponseLimitBytes, httpclient.DefaultResponseLimit, 0, httpclient.MaxResponseLimit)
+	config.ResponseLimit = c.integer("response_limit_bytes", message.ResponseLimitBytes, target.DefaultResponseLimit, 0, target.MaxResponseLimit)
 	if message.StoreResponse != nil && !message.GetStoreResponse() {
 		config.ResponseLimit = 0
 	}
@@ -108,7 +108,7 @@ func (c *checker) standardWebhooksPrefix(message *hookwheelv1.StandardWebhooks) 
 	return prefix
 }
 
-func (c *checker) oauth2(message *hookwheelv1.OAuth2) *httpclient.OAuth2Config {
+func (c *checker) oauth2(message *hookwheelv1.OAuth2) *target.OAuth2Config {
 	if message == nil {
 		return nil
 	}
@@ -124,7 +124,7 @@ func (c *checker) oauth2(message *hookwheelv1.OAuth2) *httpclient.OAuth2Config {
 			c.refuse(item("oauth2.scopes", i), "must be one scope of 1 to %d bytes, with no spaces", maxScopeBytes)
 		}
 	}
-	return &httpclient.OAuth2Config{
+	return &target.OAuth2Config{
 		TokenURL:     message.GetTokenUrl(),
 		ClientID:     message.GetClientId(),
 		ClientSecret: message.GetClientSecret(),

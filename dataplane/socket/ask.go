@@ -1,5 +1,7 @@
 package socket
 
+import "os"
+
 // question is an Ask under way.
 type question struct {
 	head, body []byte
@@ -20,8 +22,7 @@ func (c *Conn) Ask(head, body []byte) error {
 	sent, err := c.question.sent, c.question.err
 	c.question = question{}
 	if err != nil && !wouldWait(err) {
-		_, err = c.finish("write", &transfer{err: err}, nil)
-		return err
+		return c.opError("write", os.NewSyscallError("write", err))
 	}
 	for _, part := range [...][]byte{head, body} {
 		if sent < len(part) {

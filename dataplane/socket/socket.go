@@ -98,7 +98,11 @@ func (c *Conn) finish(operation string, t *transfer, waitErr error) (int, error)
 	default:
 		err = os.NewSyscallError(operation, err)
 	}
-	return moved, &net.OpError{Op: operation, Net: "tcp", Source: c.LocalAddr(), Addr: c.RemoteAddr(), Err: err}
+	return moved, c.opError(operation, err)
+}
+
+func (c *Conn) opError(operation string, err error) error {
+	return &net.OpError{Op: operation, Net: "tcp", Source: c.LocalAddr(), Addr: c.RemoteAddr(), Err: err}
 }
 
 func (t *transfer) read(fd uintptr) (done bool) {

@@ -116,7 +116,7 @@ func New(config Config) *Cluster {
 		host:        config.Host,
 		logger:      config.Logger,
 		peers:       newPeers(config),
-		startup:     newStartup(config.Plane.HoldRequests()),
+		startup:     newStartup(config.Plane.DelayRequests()),
 		clock:       newClockState(),
 		replicasDue: make(chan struct{}, 1),
 		stepDue:     make(chan struct{}, 1),

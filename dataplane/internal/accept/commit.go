@@ -110,7 +110,7 @@ func (in *Intake) proposeEncoded(number uint16, command []byte, answer partition
 	if err := in.Fault(); err != nil {
 		return err
 	}
-	result, err := in.Host.Propose(in.holds.begin(), partition.GroupOf(number), command)
+	result, err := in.Host.Propose(in.deadlines.next(), partition.GroupOf(number), command)
 	if err != nil {
 		return fmt.Errorf("partition %d: %w", number, err)
 	}

@@ -2,8 +2,9 @@ package dispatch
 
 import (
 	"github.com/hookwheel/hookwheel/dataplane/ids"
+	"github.com/hookwheel/hookwheel/dataplane/internal/attempt"
 	"github.com/hookwheel/hookwheel/dataplane/internal/partition/record"
-	"github.com/hookwheel/hookwheel/dataplane/routing"
+	"github.com/hookwheel/hookwheel/sched"
 )
 
 type stage uint8
@@ -15,32 +16,39 @@ const (
 	released
 )
 
-// claim is a delivery that is held in memory. While it exists, nothing else
-// picks that delivery up.
+// claim is a delivery that is in memory. While it exists, nothing else picks that
+// delivery up. Its Endpoint is set when its attempt starts.
 type claim struct {
+	attempt.Delivery
 	queue        *queue
-	id           ids.ID
-	delivery     *record.Delivery
-	payload      []byte            // Nil if it must be read from the store.
-	endpoint     *routing.Endpoint // As of the attempt's start; nil for a job.
 	stage        stage
-	bytes        int // What it holds while it is buffered.
-	slots        int
-	doubtful     bool
+	bytes        int // The memory that it takes while it is buffered.
+	grant        sched.Grant
 	transforming bool
 	next         *claim
 }
 
+func newClaim(q *queue, id ids.ID, delivery *record.Delivery) *claim {
+	return &claim{queue: q, Delivery: attempt.Delivery{Project: q.id.Project, ID: id, Record: delivery}}
+}
+
+func (c *claim) stopTransforming() {
+	if c.transforming {
+		c.transforming = false
+		c.queue.transforming--
+	}
+}
+
 func (c *claim) estimateBytes() int {
 	const recordBytes, attemptBytes = 512, 128
-	bytes := recordBytes + len(c.payload)
-	for _, attempt := range c.delivery.Attempts {
+	bytes := recordBytes + len(c.Payload)
+	for _, attempt := range c.Record.Attempts {
 		bytes += attemptBytes + len(attempt.Url) + len(attempt.Error)
 	}
 	return bytes
 }
 
-func (c *claim) slotsNeeded() int { return 1 + int(c.delivery.PayloadBytes)/bytesPerSlot }
+func (c *claim) slotsNeeded() int { return 1 + int(c.Record.PayloadBytes)/bytesPerSlot }
 
 // claimList is first in, first out.
 type claimList struct {

@@ -1,16 +1,17 @@
-// Package dispatch decides when each pending delivery is attempted, makes the
-// attempt, and commits its outcome. It works for the partitions that this node
-// leads.
+// Package dispatch is the scheduler. It decides which pending delivery goes next, has its
+// attempt built and sent, and commits the outcome, in the partitions that this node leads.
 //
-// The queue of record is on disk. Memory holds, for each queue with work, two
-// cursors into its stored lists and a short run of claims: deliveries that are
-// about to start, under way, or waiting for their outcome to commit. A commit
-// hands new deliveries straight to an up-to-date queue; otherwise it only moves
-// a cursor back, and they are read when their turn nears. So memory follows the
-// number of active queues and never the backlog, and dropping anything from
-// memory is always safe.
+// The queue of record is on disk. For each queue with work, memory has two cursors into its
+// stored lists and a short run of claims: deliveries that are about to start, under way, or
+// waiting for their outcome to commit. A commit gives new deliveries straight to a queue that
+// is up to date. Otherwise it only moves a cursor back, and they are read when their turn
+// nears. So memory follows the number of active queues and never the backlog, and dropping
+// anything from memory is always safe.
 //
-// One mutex guards it all. Nothing blocks or touches the disk while holding it.
+// Workers push attempts to a destination as the limits allow (workers.go). A destination that
+// must wait to be asked takes them from a Feed instead (feed.go).
+//
+// One mutex guards all queues. Nothing blocks or touches the disk while holding it.
 package dispatch
 
 import (
@@ -19,21 +20,20 @@ import (
 	"time"
 
 	"github.com/hookwheel/hookwheel/dataplane/clock"
-	"github.com/hookwheel/hookwheel/dataplane/ids"
-	"github.com/hookwheel/hookwheel/dataplane/internal/destination/httpclient"
+	"github.com/hookwheel/hookwheel/dataplane/internal/attempt"
+	"github.com/hookwheel/hookwheel/dataplane/internal/destination"
 	"github.com/hookwheel/hookwheel/dataplane/routing"
-	"github.com/hookwheel/hookwheel/dataplane/rules"
 	"github.com/hookwheel/hookwheel/sched"
 )
 
 // Config is what a Dispatcher needs.
 type Config struct {
-	Table  *routing.Table
-	Sender *httpclient.Sender
-	Rules  *rules.Engine
-	Clock  clock.Clock
-	IDs    *ids.Generator
-	Logger *slog.Logger
+	Table   *routing.Table
+	Clock   clock.Clock
+	Logger  *slog.Logger
+	Builder *attempt.Builder
+	// DestinationOf returns where workers send an endpoint's attempts, or with nil a job's.
+	DestinationOf func(*routing.Endpoint) destination.Destination
 	// Slots is the node's in-flight budget. An attempt takes one slot, and
 	// another for each 32 KiB of its payload.
 	Slots int
@@ -46,10 +46,10 @@ type Dispatcher struct {
 	workers workers
 
 	mu            sync.Mutex
-	terms         map[uint16]*Term
-	quiesced      map[uint16]int      // By partition, so that it holds for a term that is only beginning.
+	partitions    map[uint16]*Partition
+	quiesced      map[uint16]int      // By number, so that it also applies to a leadership that is only beginning.
 	behind        map[*queue]struct{} // Queues that wait for this node's catalog to catch up.
-	budget        budget
+	budget        sched.Budget[*queue]
 	bufferedBytes int
 	toLoad        sched.Turns[*queue]
 	loaders       int
@@ -63,20 +63,20 @@ type Dispatcher struct {
 // New returns a dispatcher that leads nothing yet.
 func New(config Config) *Dispatcher {
 	d := &Dispatcher{
-		Config:    config,
-		terms:     map[uint16]*Term{},
-		quiesced:  map[uint16]int{},
-		behind:    map[*queue]struct{}{},
-		budget:    budget{total: config.Slots},
-		wheel:     sched.NewWheel[*queue](config.Clock.Now()),
-		stopAlarm: func() {},
+		Config:     config,
+		partitions: map[uint16]*Partition{},
+		quiesced:   map[uint16]int{},
+		behind:     map[*queue]struct{}{},
+		budget:     sched.Budget[*queue]{Slots: config.Slots},
+		wheel:      sched.NewWheel[*queue](config.Clock.Now()),
+		stopAlarm:  func() {},
 	}
 	d.workers = workers{idle: make(chan *claim), run: d.run}
 	config.Table.Watch(d.configurationChanged)
 	return d
 }
 
-// Close ends the dispatcher's goroutines. Every term must have ended.
+// Close ends the dispatcher's goroutines. Every partition's Run must have returned.
 func (d *Dispatcher) Close() {
 	d.mu.Lock()
 	defer d.mu.Unlock()
@@ -99,11 +99,11 @@ func (d *Dispatcher) unlock(now time.Time) {
 
 // unlockAndTake is unlock for a worker, which keeps one attempt for itself.
 func (d *Dispatcher) unlockAndTake(now time.Time) *claim {
-	for q := d.budget.nextTurn(now); q != nil; q = d.budget.nextTurn(now) {
+	for q, found := d.budget.Next(now); found; q, found = d.budget.Next(now) {
 		d.takeTurn(q, now)
 	}
 	d.setAlarm(d.wheel.Next())
-	d.setAlarm(d.budget.wake(now))
+	d.setAlarm(d.budget.NextPaced(now))
 	started := d.started
 	d.started = claimList{}
 	d.mu.Unlock()
@@ -137,9 +137,9 @@ func (d *Dispatcher) configurationChanged(change routing.Change) {
 	for q := range d.behind {
 		d.review(q, now)
 	}
-	for _, term := range d.terms {
+	for _, p := range d.partitions {
 		for _, endpoint := range change.Endpoints {
-			if q := term.queues[endpoint]; q != nil {
+			if q := p.queues[endpoint]; q != nil {
 				d.review(q, now)
 			}
 		}

@@ -5,6 +5,7 @@ import (
 
 	"github.com/hookwheel/hookwheel/dataplane/ids"
 	"github.com/hookwheel/hookwheel/dataplane/internal/partition"
+	"github.com/hookwheel/hookwheel/dataplane/internal/partition/cursor"
 	"github.com/hookwheel/hookwheel/dataplane/internal/partition/record"
 	"github.com/hookwheel/hookwheel/dataplane/routing"
 	hookwheelv1 "github.com/hookwheel/hookwheel/proto/hookwheel/v1"
@@ -22,57 +23,48 @@ const (
 // queue is an endpoint, or a host of jobs, that has work.
 type queue struct {
 	id           partition.QueueID
-	term         *Term
+	partition    *Partition
 	jobs         bool
 	catalogIndex uint64            // The newest that one of its deliveries was routed by.
 	endpoint     *routing.Endpoint // As of the last review; nil for jobs.
 
-	sources             [lists]source
-	lastList            int
-	claims, running     int
-	transforming        int // Those of running that have yet to get through their transform.
+	sources             [cursor.Lists]source
+	lastList            cursor.List
+	claims              int
+	transforming        int // The attempts under way that have yet to get through their transform.
 	slots               int
 	loading, purging    bool
 	changedWhileLoading map[ids.ID]struct{}
 
-	window      sched.Window
-	pacer       sched.Pacer
-	streak      *record.Streak
-	lastFailure time.Time // The end of the streak's last attempt, and never in the future.
-	probes      int       // Attempts since the circuit opened.
-	lastAnswer  time.Time
-	timedOut    bool
-	proven      bool      // It has answered before, however long ago.
-	behindSince time.Time // Zero unless the node's catalog is older than catalogIndex.
-	heldUntil   time.Time
-	idleSince   time.Time
+	gate         sched.Gate
+	lastAnswer   time.Time // When an attempt last ended without timing out.
+	hasAnswered  bool      // An attempt has ended that way, however long ago.
+	timedOut     bool      // The last attempt timed out.
+	behindSince  time.Time // Zero unless the node's catalog is older than catalogIndex.
+	delayedUntil time.Time
+	idleSince    time.Time
 
 	timer                     sched.Timer[*queue]
 	turn, loadTurn, purgeTurn sched.Turn[*queue]
 }
 
-func newQueue(term *Term, id partition.QueueID, state *record.Queue) *queue {
-	q := &queue{id: id, term: term, jobs: state.Jobs, catalogIndex: state.CatalogIndex, streak: state.Streak}
-	q.lastFailure = time.UnixMilli(state.Streak.GetLastMs())
-	q.proven = state.Streak == nil && state.LastSuccessMs != 0
+func newQueue(p *Partition, id partition.QueueID, state *record.Queue) *queue {
+	q := &queue{id: id, partition: p, jobs: state.Jobs, catalogIndex: state.CatalogIndex}
+	q.hasAnswered = state.Streak == nil && state.LastSuccessMs != 0
 	q.timer.Value, q.turn.Value, q.loadTurn.Value, q.purgeTurn.Value = q, q, q, q
-	q.sources[freshList].cursor, q.sources[dueList].cursor = nowhere, nowhere
+	q.sources[cursor.Fresh].cursor, q.sources[cursor.Due].cursor = cursor.End, cursor.End
+	var lastStart time.Time
 	if state.LastStartUs != 0 {
-		q.pacer.Started(time.UnixMicro(state.LastStartUs), 0, 0) // A long interval outlasts a restart.
+		lastStart = time.UnixMicro(state.LastStartUs)
 	}
+	streak := state.Streak
+	q.gate.Resume(lastStart, sched.Streak{Failures: int(streak.GetFailures()), First: time.UnixMilli(streak.GetFirstMs()), Last: time.UnixMilli(streak.GetLastMs())})
 	return q
 }
 
-func (q *queue) concurrency() int {
-	if q.endpoint != nil && q.endpoint.MaxConcurrency > 0 {
-		return q.endpoint.MaxConcurrency
-	}
-	return q.window.Limit()
-}
-
 // nextList returns the list whose turn it is: the other one, if it has a claim ready.
-func (q *queue) nextList() int {
-	if other := (q.lastList + 1) % lists; q.sources[other].head() != nil {
+func (q *queue) nextList() cursor.List {
+	if other := (q.lastList + 1) % cursor.Lists; q.sources[other].head() != nil {
 		return other
 	}
 	return q.lastList
@@ -82,14 +74,14 @@ func (q *queue) nextList() int {
 func (q *queue) next() *claim { return q.sources[q.nextList()].head() }
 
 func (q *queue) hasStoredWork() bool {
-	return q.sources[freshList].cursor != nowhere || q.sources[dueList].cursor != nowhere
+	return q.sources[cursor.Fresh].cursor != cursor.End || q.sources[cursor.Due].cursor != cursor.End
 }
 
 // review is called whenever anything about a queue has changed. It leaves the
 // queue waiting for the right thing: its turn, a time, a read, or a commit.
 func (d *Dispatcher) review(q *queue, now time.Time) {
 	if d.prepare(q, now) {
-		d.budget.turns[d.budget.standingOf(q, now)].Join(&q.turn)
+		d.budget.Join(&q.turn, d.classOf(q, now))
 	} else {
 		q.turn.Leave()
 	}
@@ -103,14 +95,14 @@ func (d *Dispatcher) prepare(q *queue, now time.Time) bool {
 		return false
 	}
 	q.idleSince = time.Time{}
-	if now.Before(q.heldUntil) {
-		d.wheel.Set(&q.timer, q.heldUntil)
+	if now.Before(q.delayedUntil) {
+		d.wheel.Set(&q.timer, q.delayedUntil)
 		return false
 	}
 
-	var hold hookwheelv1.StatusReason
-	if q.endpoint, hold = d.configuration(q.id, q.jobs, q.catalogIndex); hold != unhindered {
-		d.suspend(q, hold)
+	endpoint, blocked := d.configuration(q.id, q.jobs, q.catalogIndex)
+	if q.setEndpoint(endpoint); blocked != notBlocked {
+		d.suspend(q, blocked)
 		return false
 	}
 	if d.awaitsCatalog(q, now) {
@@ -118,26 +110,26 @@ func (d *Dispatcher) prepare(q *queue, now time.Time) bool {
 		d.wheel.Set(&q.timer, q.behindSince.Add(catalogGrace))
 		return false
 	}
-	if !q.loading && (d.wantsLoad(q, freshList, now) || d.wantsLoad(q, dueList, now)) {
+	if !q.loading && (d.wantsLoad(q, cursor.Fresh, now) || d.wantsLoad(q, cursor.Due, now)) {
 		d.requestLoad(q)
 	}
 
-	var wake time.Time
-	if due := q.sources[dueList].cursor; due != nowhere && due.dueMS > now.UnixMilli() {
-		wake = time.UnixMilli(due.dueMS)
+	var wakeAt time.Time
+	if due := q.sources[cursor.Due].cursor; due != cursor.End && due.DueMS > now.UnixMilli() {
+		wakeAt = time.UnixMilli(due.DueMS)
 	}
-	mayStart := q.next() != nil && !q.term.quiesced
+	mayStart := q.next() != nil && !q.partition.quiesced
 	if mayStart {
 		limit, until := q.limit(now)
-		mayStart = limit == unhindered
-		if !until.IsZero() && (wake.IsZero() || until.Before(wake)) {
-			wake = until
+		mayStart = limit == sched.NoLimit
+		if !until.IsZero() && (wakeAt.IsZero() || until.Before(wakeAt)) {
+			wakeAt = until
 		}
 	}
-	if wake.IsZero() {
+	if wakeAt.IsZero() {
 		d.wheel.Cancel(&q.timer)
 	} else {
-		d.wheel.Set(&q.timer, wake)
+		d.wheel.Set(&q.timer, wakeAt)
 	}
 	return mayStart
 }
@@ -169,47 +161,50 @@ func (d *Dispatcher) forget(q *queue) {
 	q.turn.Leave()
 	q.loadTurn.Leave()
 	delete(d.behind, q)
-	delete(q.term.queues, q.id.Queue)
+	delete(q.partition.queues, q.id.Queue)
 }
 
 // suspend leaves all of a queue's work on disk until its configuration changes.
-func (d *Dispatcher) suspend(q *queue, hold hookwheelv1.StatusReason) {
+func (d *Dispatcher) suspend(q *queue, blocked hookwheelv1.StatusReason) {
 	d.emptyBuffers(q)
 	d.wheel.Cancel(&q.timer)
 	q.loadTurn.Leave()
-	switch hold {
+	switch blocked {
 	case hookwheelv1.StatusReason_STATUS_REASON_CONFIGURATION:
 		d.behind[q] = struct{}{}
 	case hookwheelv1.StatusReason_STATUS_REASON_ENDPOINT_DELETED:
-		q.term.requestPurge(q)
+		q.partition.requestPurge(q)
 	default:
 	}
 }
 
-// takeTurn starts one attempt, unless the queue's case has changed while it waited.
+// takeTurn starts one attempt, unless something has changed while the queue waited.
 func (d *Dispatcher) takeTurn(q *queue, now time.Time) {
 	if !d.prepare(q, now) {
 		return
 	}
-	if next := q.next(); next.delivery.AwaitsExpiry(now, d.Clock.Confirmed()) {
-		// It stays on disk. Either the sweeper ends it, or the clock is put right and the term begins anew.
+	if next := q.next(); next.Record.AwaitsExpiry(now, d.Clock.Confirmed()) {
+		// It stays on disk. Either the sweeper ends it, or the clock is put right and the leader starts again.
 		d.release(next)
-	} else if standing := d.budget.standingOf(q, now); d.budget.admits(standing, now) {
-		d.start(q, standing, now)
+	} else if class := d.classOf(q, now); d.budget.Admits(class, now) {
+		d.start(q, class, now)
 	}
 	d.review(q, now)
 }
 
-func (d *Dispatcher) start(q *queue, standing standing, now time.Time) {
+func (d *Dispatcher) start(q *queue, class sched.Class, now time.Time) {
 	c := q.next()
 	q.lastList = q.nextList()
 	q.sources[q.lastList].ready.pop()
 	d.bufferedBytes -= c.bytes
 
-	c.stage, c.endpoint = underWay, q.endpoint
-	d.budget.take(c, standing, now)
-	c.startTransforming()
-	q.started(now)
-	q.term.attempts++
+	c.stage, c.Endpoint = underWay, q.endpoint
+	c.grant = d.budget.Take(class, c.slotsNeeded(), now)
+	q.slots += c.grant.Slots()
+	if c.transforming = c.HasTransform(); c.transforming {
+		q.transforming++
+	}
+	q.gate.Started(now)
+	q.partition.attempts++
 	d.started.push(c)
 }

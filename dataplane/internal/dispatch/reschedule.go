@@ -13,22 +13,22 @@ import (
 // Reschedule brings back the retries that were scheduled by a clock that was ahead.
 // Each gets its delay again, counted from now. It reads a project's retries only
 // if the project has activity in the future.
-func (t *Term) Reschedule() {
-	now := t.dispatcher.Clock.Now()
-	queues, err := t.queuesWithFutureActivity(now)
+func (p *Partition) Reschedule() {
+	now := p.dispatcher.Clock.Now()
+	queues, err := p.queuesWithFutureActivity(now)
 	for i := 0; i < len(queues) && err == nil; i++ {
-		err = t.rescheduleQueue(queues[i], now)
+		err = p.rescheduleQueue(queues[i], now)
 	}
-	if err != nil && t.ctx.Err() == nil {
-		t.dispatcher.Logger.Error("cannot look for retries that a wrong clock scheduled", "partition", t.replica.Number, "error", err)
+	if err != nil && p.ctx.Err() == nil {
+		p.dispatcher.Logger.Error("cannot look for retries that a wrong clock scheduled", "partition", p.replica.Number, "error", err)
 	}
 }
 
-func (t *Term) queuesWithFutureActivity(now time.Time) (queues []partition.QueueID, err error) {
+func (p *Partition) queuesWithFutureActivity(now time.Time) (queues []partition.QueueID, err error) {
 	firstMinute := now.Add(clock.MaxSkew).Unix()/60 + 1
 	day := uint32(firstMinute / keys.MinutesPerDay)
-	err = t.replica.Read(func(store partition.Reader) error {
-		holdsKey := func(start, end []byte) (found bool, err error) {
+	err = p.replica.Read(func(store partition.Reader) error {
+		hasKey := func(start, end []byte) (found bool, err error) {
 			err = store.Scan(start, end, func(_, _ []byte) (bool, error) {
 				found = true
 				return false, nil
@@ -44,11 +44,11 @@ func (t *Term) queuesWithFutureActivity(now time.Time) (queues []partition.Queue
 		if err != nil {
 			return err
 		}
-		onLaterDays, err := holdsKey(keys.ActivityOn(nil, day+1), keys.End(keys.ActivityOn(nil, 0)[:1]))
+		onLaterDays, err := hasKey(keys.ActivityOn(nil, day+1), keys.End(keys.ActivityOn(nil, 0)[:1]))
 		laterToday := false
 		for i := 0; i < len(pending) && err == nil; i++ {
 			if project := pending[i].Project; i == 0 || project != pending[i-1].Project {
-				laterToday, err = holdsKey(keys.Activity(nil, project, firstMinute), keys.End(keys.With(keys.ActivityOn(nil, day), project)))
+				laterToday, err = hasKey(keys.Activity(nil, project, firstMinute), keys.End(keys.With(keys.ActivityOn(nil, day), project)))
 			}
 			if onLaterDays || laterToday {
 				queues = append(queues, pending[i])
@@ -59,14 +59,14 @@ func (t *Term) queuesWithFutureActivity(now time.Time) (queues []partition.Queue
 	return queues, err
 }
 
-func (t *Term) rescheduleQueue(queue partition.QueueID, now time.Time) error {
+func (p *Partition) rescheduleQueue(queue partition.QueueID, now time.Time) error {
 	list := keys.Due(nil, queue.Project, queue.Queue)
 	future := now.Add(clock.MaxSkew)
 	for start := keys.WithTime(bytes.Clone(list), future.UnixMilli()); start != nil; {
 		var retries []*record.Retry
 		from, read := start, 0
 		start = nil
-		err := t.replica.Read(func(store partition.Reader) error {
+		err := p.replica.Read(func(store partition.Reader) error {
 			return store.Scan(from, keys.End(list), func(key, _ []byte) (bool, error) {
 				if read++; read > partition.FanOutBatch {
 					start = bytes.Clone(key)
@@ -79,7 +79,7 @@ func (t *Term) rescheduleQueue(queue partition.QueueID, now time.Time) error {
 				}
 				last := d.Attempts[len(d.Attempts)-1].End()
 				// One that is due before its last attempt has been rescheduled already.
-				if delay := time.UnixMilli(d.DueMs).Sub(last); delay >= 0 && last.After(t.dispatcher.Clock.Now().Add(clock.MaxSkew)) {
+				if delay := time.UnixMilli(d.DueMs).Sub(last); delay >= 0 && last.After(p.dispatcher.Clock.Now().Add(clock.MaxSkew)) {
 					retries = append(retries, &record.Retry{
 						Project: queue.Project.Bytes(), Delivery: id.Bytes(), Attempts: uint32(len(d.Attempts)), DueMs: record.CeilMillis(now.Add(delay)),
 					})
@@ -88,7 +88,7 @@ func (t *Term) rescheduleQueue(queue partition.QueueID, now time.Time) error {
 			})
 		})
 		if err == nil {
-			err = t.commitRetries(retries)
+			err = p.commitRetries(retries)
 		}
 		if err != nil {
 			return err
@@ -98,13 +98,13 @@ func (t *Term) rescheduleQueue(queue partition.QueueID, now time.Time) error {
 }
 
 // commitRetries waits only for the last, since a leader's commands commit in order.
-func (t *Term) commitRetries(retries []*record.Retry) error {
+func (p *Partition) commitRetries(retries []*record.Retry) error {
 	for i, retry := range retries {
 		command := &record.Command{Kind: &record.Command_Retry{Retry: retry}}
 		if i == len(retries)-1 {
-			return t.replica.Commit(t.ctx, command)
+			return p.replica.Commit(p.ctx, command)
 		}
-		t.replica.Submit(t.ctx, command)
+		p.replica.Submit(p.ctx, command)
 	}
-	return t.ctx.Err()
+	return p.ctx.Err()
 }

@@ -1,16 +1,15 @@
 package dispatch
 
 import (
-	"math"
 	"time"
 
-	"github.com/hookwheel/hookwheel/dataplane/ids"
 	"github.com/hookwheel/hookwheel/dataplane/internal/partition"
-	"github.com/hookwheel/hookwheel/dataplane/internal/partition/record"
+	"github.com/hookwheel/hookwheel/dataplane/internal/partition/cursor"
+	"github.com/hookwheel/hookwheel/sched"
 )
 
 const (
-	// bufferBytes bounds what waiting claims hold on a node. Past it, queues
+	// bufferBytes bounds the memory of a node's waiting claims. Past it, queues
 	// keep only enough to stay busy.
 	bufferBytes = 32 << 20
 	// longestBuffer takes a burst of commits for a recipient that keeps up.
@@ -18,35 +17,11 @@ const (
 	largestLoad   = 256
 )
 
-// position is a place in a stored list. In the fresh list dueMS is always 0.
-type position struct {
-	dueMS int64
-	id    ids.ID
-}
-
-// nowhere is the cursor of a list that holds nothing but claimed deliveries.
-var nowhere = position{dueMS: math.MaxInt64}
-
-// The stored lists of a queue. They take turns, so that neither a pile of
-// retries nor one of new events starves the other.
-const (
-	freshList = iota
-	dueList
-	lists
-)
-
 // source is one stored list of a queue.
 type source struct {
-	// cursor is at or before the first delivery that is not claimed. Reading
-	// from it also skips the tombstones of finished work.
-	cursor position
+	// cursor is at or before the first delivery that is not claimed.
+	cursor cursor.Position
 	ready  claimList
-}
-
-func (s *source) rewind(to position) {
-	if to.dueMS < s.cursor.dueMS || (to.dueMS == s.cursor.dueMS && to.id.Compare(s.cursor.id) < 0) {
-		s.cursor = to
-	}
 }
 
 // head returns the claim that is next, or nil.
@@ -57,28 +32,22 @@ func (s *source) head() *claim {
 	return s.ready.first
 }
 
-func (q *queue) sourceOf(d *record.Delivery) *source {
-	if d.DueMs == 0 {
-		return &q.sources[freshList]
-	}
-	return &q.sources[dueList]
-}
-
 // offer takes note of a queued delivery that a commit made or moved.
 func (d *Dispatcher) offer(q *queue, change *partition.DeliveryChange, now time.Time) {
 	delivery := change.Delivery
-	source := q.sourceOf(delivery)
+	at := cursor.Of(change.ID, delivery)
+	source := &q.sources[at.List()]
 	room := d.lookahead(q)
-	if d.bufferedBytes < bufferBytes && d.budget.standingOf(q, now) != doubtful {
+	if d.bufferedBytes < bufferBytes && d.classOf(q, now) != sched.Suspect {
 		room = longestBuffer
 	}
-	if delivery.DueMs != 0 || source.cursor != nowhere || q.loading || source.ready.length >= room {
-		source.rewind(position{delivery.DueMs, change.ID})
+	if delivery.DueMs != 0 || source.cursor != cursor.End || q.loading || source.ready.length >= room {
+		source.cursor.Rewind(at)
 		return
 	}
-	c := &claim{queue: q, id: change.ID, delivery: delivery}
+	c := newClaim(q, change.ID, delivery)
 	if d.bufferedBytes < bufferBytes {
-		c.payload = change.Payload
+		c.Payload = change.Payload
 	}
 	d.buffer(c)
 }
@@ -86,36 +55,37 @@ func (d *Dispatcher) offer(q *queue, change *partition.DeliveryChange, now time.
 // lookahead is how many claims a list should have ready.
 func (d *Dispatcher) lookahead(q *queue) int {
 	if d.bufferedBytes >= bufferBytes {
-		return min(q.running+2, largestLoad)
+		return min(q.gate.Running()+2, largestLoad)
 	}
-	return min(max(2*q.concurrency(), 16), largestLoad)
+	return min(max(2*q.gate.Concurrency(), 16), largestLoad)
 }
 
 func (d *Dispatcher) buffer(c *claim) {
-	c.queue.term.claims[c.id] = c
+	c.queue.partition.claims[c.ID] = c
 	c.queue.claims++
-	c.queue.sourceOf(c.delivery).ready.push(c)
+	c.queue.sources[cursor.Of(c.ID, c.Record).List()].ready.push(c)
 	c.bytes = c.estimateBytes()
 	d.bufferedBytes += c.bytes
 }
 
 // release forgets a claim. A buffered one stays in its list until it is passed.
 func (d *Dispatcher) release(c *claim) {
-	term := c.queue.term
+	p := c.queue.partition
 	if c.stage == buffered {
 		d.bufferedBytes -= c.bytes
 	} else {
-		d.budget.shrink(c, 0)
-		term.attemptEnded()
+		d.shrink(c, 0)
+		p.attemptEnded()
 	}
-	c.stage, c.payload = released, nil
+	c.stage, c.Payload = released, nil
 	c.queue.claims--
-	delete(term.claims, c.id)
+	delete(p.claims, c.ID)
 }
 
 // putBack releases a claim that got no outcome, so that it is read again.
 func (d *Dispatcher) putBack(c *claim) {
-	c.queue.sourceOf(c.delivery).rewind(position{c.delivery.DueMs, c.id})
+	at := cursor.Of(c.ID, c.Record)
+	c.queue.sources[at.List()].cursor.Rewind(at)
 	d.release(c)
 }
 

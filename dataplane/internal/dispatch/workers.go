@@ -3,25 +3,24 @@ package dispatch
 import (
 	"sync/atomic"
 
-	"github.com/hookwheel/hookwheel/dataplane/internal/destination/httpclient"
+	"context"
+	"time"
+
+	"github.com/hookwheel/hookwheel/dataplane/internal/attempt"
+	"github.com/hookwheel/hookwheel/dataplane/internal/destination"
+	"github.com/hookwheel/hookwheel/dataplane/internal/partition/record"
+	hookwheelv1 "github.com/hookwheel/hookwheel/proto/hookwheel/v1"
+	"github.com/hookwheel/hookwheel/sched"
 )
 
-// mostIdleWorkers keeps grown stacks and buffers for the next burst, at a bounded cost.
-const mostIdleWorkers = 512
+// maxIdleWorkers keeps grown stacks and buffers for the next burst, at a bounded cost.
+const maxIdleWorkers = 512
 
 // workers are the goroutines that make attempts. The budget bounds their number.
 type workers struct {
 	idle    chan *claim
 	waiting atomic.Int32
-	run     func(*claim, *workspace) (next *claim)
-}
-
-// workspace is what a worker reuses from one attempt to the next.
-type workspace struct {
-	attempt httpclient.Attempt
-	result  httpclient.Result
-	details []byte
-	headers []byte
+	run     func(*claim, *attempt.Workspace) (next *claim)
 }
 
 func (w *workers) hand(c *claim) {
@@ -33,14 +32,99 @@ func (w *workers) hand(c *claim) {
 }
 
 func (w *workers) work(c *claim) {
-	var space workspace
+	var space attempt.Workspace
 	for c != nil {
 		if c = w.run(c, &space); c != nil {
 			continue
 		}
-		if w.waiting.Add(1) <= mostIdleWorkers {
+		if w.waiting.Add(1) <= maxIdleWorkers {
 			c = <-w.idle
 		}
 		w.waiting.Add(-1)
+	}
+}
+
+// deliver builds a delivery's next attempt, sends it and judges it, for a worker and for a Feed alike.
+// It calls built before it sends. The outcome is nil if the destination handed the attempt over,
+// and there is an error only if nothing was sent.
+func (p *Partition) deliver(ctx context.Context, delivery *attempt.Delivery, to destination.Destination, space *attempt.Workspace, built func()) (*record.Outcome, error) {
+	builder := p.dispatcher.Builder
+	defer space.DropBody()
+	if ended, err := builder.Build(ctx, p.replica, delivery, space); ended != nil || err != nil {
+		return ended, err
+	}
+	built()
+	if !to.Send(ctx, &space.Attempt, &space.Result) {
+		return nil, nil
+	}
+	return builder.Conclude(delivery, space), nil
+}
+
+// run makes a claim's attempt and submits its outcome. It returns the worker's next claim, if one can start.
+func (d *Dispatcher) run(c *claim, space *attempt.Workspace) *claim {
+	q, p := c.queue, c.queue.partition
+	outcome, err := p.deliver(p.ctx, &c.Delivery, d.DestinationOf(c.Endpoint), space, func() {
+		if c.transforming {
+			d.transformed(c, space.Growth())
+		}
+	})
+
+	now := d.lock()
+	// A call that was aborted says nothing about the recipient, and the next leader repeats it.
+	aborted := p.ctx.Err() != nil
+	if aborted {
+		outcome = nil
+	}
+	c.stopTransforming()
+	q.attemptEnded(outcome, space, now)
+	switch {
+	case outcome != nil:
+		// One slot stays taken until the outcome commits, so a stalled log stops the sending too.
+		c.stage, c.Payload = recording, nil
+		d.shrink(c, 1)
+	case err != nil && !aborted:
+		d.putBack(c)
+		d.storeFailed(q, err, now)
+	default:
+		d.release(c)
+	}
+	if !aborted {
+		d.review(q, now)
+	}
+	next := d.unlockAndTake(now)
+
+	if outcome != nil {
+		p.replica.Submit(p.ctx, &record.Command{Kind: &record.Command_Outcome{Outcome: outcome}})
+	}
+	return next
+}
+
+// attemptEnded adjusts the queue to an outcome, which may be nil. The store counts the same
+// failures, but a limit cannot wait for the commit.
+func (q *queue) attemptEnded(outcome *record.Outcome, space *attempt.Workspace, now time.Time) {
+	if outcome.GetAttempt() == nil {
+		q.gate.Withdrawn()
+		// After a failed transform the next ones may spin too, and must not fill the node's slots.
+		q.timedOut = q.timedOut || outcome.GetReason() == hookwheelv1.StatusReason_STATUS_REASON_TRANSFORM_ERROR
+		return
+	}
+	feedback := space.Result.Feedback(space.Attempt.Timeout)
+	q.gate.Ended(feedback, space.Result.Start, space.Result.End())
+	if q.timedOut = feedback == sched.Timeout; !q.timedOut {
+		q.lastAnswer, q.hasAnswered = now, true
+	}
+}
+
+// transformed counts what a transform added to the body, and lets the queue's next attempt start while this one is sent.
+func (d *Dispatcher) transformed(c *claim, growth int) {
+	now := d.lock()
+	defer d.unlock(now)
+	q := c.queue
+	c.stopTransforming()
+	d.budget.Grow(&c.grant, growth/bytesPerSlot)
+	q.slots += growth / bytesPerSlot
+	q.gate.Delayed(now)
+	if q.partition.ctx.Err() == nil {
+		d.review(q, now)
 	}
 }

@@ -9,11 +9,11 @@ import (
 	"slices"
 
 	"github.com/hookwheel/hookwheel/dataplane/ids"
-	"github.com/hookwheel/hookwheel/dataplane/internal/destination/httpclient"
 	"github.com/hookwheel/hookwheel/dataplane/internal/event"
 	"github.com/hookwheel/hookwheel/dataplane/internal/header"
 	"github.com/hookwheel/hookwheel/dataplane/internal/partition/record"
 	"github.com/hookwheel/hookwheel/dataplane/internal/present"
+	"github.com/hookwheel/hookwheel/dataplane/internal/target"
 	"github.com/hookwheel/hookwheel/dataplane/query"
 	"github.com/hookwheel/hookwheel/dataplane/routing"
 	"github.com/hookwheel/hookwheel/dataplane/rules"
@@ -99,11 +99,11 @@ func (x *Explainer) tryFilter(endpoint *routing.Endpoint, event rules.Event) (bo
 }
 
 // asSent leaves out the headers that sending would drop.
-func asSent(output *rules.Output, channel *routing.Channel, target *httpclient.Target) *record.Payload {
+func asSent(output *rules.Output, channel *routing.Channel, compiled *target.Target) *record.Payload {
 	request := output.Request
 	payload := &record.Payload{Method: request.Method, Path: request.Path, Query: request.Query, Body: request.Body}
 	for name, value := range header.All(slices.Concat(channel.HeadersToSend(request.Headers, new([]byte)), output.Headers)) {
-		if target == nil || !target.Reserves(name) {
+		if compiled == nil || !compiled.Reserved.Has(name) {
 			payload.Headers = header.AppendField(payload.Headers, name, value)
 		}
 	}

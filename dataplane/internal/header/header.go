@@ -165,3 +165,8 @@ func cutLine(text []byte) (line, rest []byte) {
 	}
 	return line, rest
 }
+
+// DescribesBody reports whether the body cannot be read without this header.
+func DescribesBody(name []byte) bool {
+	return Is(name, "Content-Type") || Is(name, "Content-Encoding")
+}

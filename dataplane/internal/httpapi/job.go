@@ -14,7 +14,7 @@ import (
 
 	"github.com/hookwheel/hookwheel/dataplane/authz"
 	"github.com/hookwheel/hookwheel/dataplane/ids"
-	"github.com/hookwheel/hookwheel/dataplane/internal/destination/httpclient"
+	"github.com/hookwheel/hookwheel/dataplane/internal/target"
 	"github.com/hookwheel/hookwheel/dataplane/mask"
 	"github.com/hookwheel/hookwheel/dataplane/routing"
 	hookwheelv1 "github.com/hookwheel/hookwheel/proto/hookwheel/v1"
@@ -108,12 +108,12 @@ func readJobRequest(request *event.Request, m *jobMembers, project *routing.Proj
 	if request.Body, r = m.readBody(); r != nil {
 		return r
 	}
-	target := httpclient.TargetConfig{HeaderPrefix: project.HeaderPrefix, IdempotencyKey: hookwheelv1.IdempotencyKeyMode_IDEMPOTENCY_KEY_MODE_OFF}
+	compiled := target.Config{HeaderPrefix: project.HeaderPrefix, IdempotencyKey: hookwheelv1.IdempotencyKeyMode_IDEMPOTENCY_KEY_MODE_OFF}
 	request.Headers, r = m.appendHeaders(nil, func(name, value []byte) *refusal {
 		if err := event.CheckMethodOverride(name, value); err != nil {
 			return invalid("%v", err)
 		}
-		if target.Reserved(string(name)) {
+		if compiled.Reserved(string(name)) {
 			return invalid("%s is reserved: Hookwheel sets it on every attempt", quote(name))
 		}
 		return nil
@@ -189,7 +189,7 @@ func (s *Server) readJobURL(v value, project *routing.Project) (string, *refusal
 		return "", invalid("is %d bytes long; the limit is %d", len(text), maxURLBytes)
 	}
 	url := string(text)
-	if _, err := httpclient.ParseURL(url); err != nil {
+	if _, err := target.ParseURL(url); err != nil {
 		return "", invalid("%v", err)
 	}
 	ctx, cancel := context.WithTimeout(s.ctx, resolveTimeout)

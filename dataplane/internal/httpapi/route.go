@@ -26,7 +26,7 @@ type route struct {
 	admit func(*admission, *fasthttp.RequestHeader) *refusal
 	// handle gets the whole body and writes the answer.
 	handle func(*exchange) *refusal
-	// probe marks a health check, which is never held.
+	// probe marks a health check, which is never delayed.
 	probe bool
 	// kind is what metrics call it.
 	kind telemetry.Route
@@ -76,7 +76,7 @@ func (s *Server) admit(a *admission, h *fasthttp.RequestHeader) *refusal {
 	if a.route.methods != nil && !isAmong(h.Method(), a.route.methods) {
 		return methodNotAllowed(h.Method(), strings.Join(a.route.methods, ", "))
 	}
-	if released := s.held.Load(); released != nil && !a.route.probe {
+	if released := s.delayed.Load(); released != nil && !a.route.probe {
 		if r := s.awaitRelease(*released); r != nil {
 			return r
 		}

@@ -22,6 +22,8 @@ import (
 
 	"github.com/valyala/fasthttp"
 
+	"golang.org/x/time/rate"
+
 	"github.com/hookwheel/hookwheel/dataplane/clock"
 	"github.com/hookwheel/hookwheel/dataplane/egress"
 	"github.com/hookwheel/hookwheel/dataplane/internal/telemetry"
@@ -110,15 +112,16 @@ type Server struct {
 	ctx   context.Context
 	abort context.CancelFunc
 
-	held             atomic.Pointer[chan struct{}] // nil unless requests must wait
+	delayed          atomic.Pointer[chan struct{}] // nil unless requests must wait
 	keepAliveStopped atomic.Bool
-	lastWarning      atomic.Int64 // Unix seconds
+	warnings         rate.Sometimes
 }
 
 // New returns a server that is ready to Serve.
 func New(config Config) *Server {
 	config = config.withDefaults()
 	s := &Server{config: config, buffers: newBuffers(config.BufferBytes, config.BufferWait)}
+	s.warnings.Interval = time.Second
 	s.ctx, s.abort = context.WithCancel(context.Background())
 	s.routes = append(s.newRoutes(), s.listenerRoutes()...)
 	s.exchanges.New = func() any { return new(exchange) }
@@ -211,7 +214,7 @@ func (s *Server) recycle(x *exchange) {
 // screen is admission for fasthttp's hooks, which run before the handler and
 // can pass nothing on to it.
 func (s *Server) screen(h *fasthttp.RequestHeader) (r *refusal) {
-	if s.held.Load() != nil {
+	if s.delayed.Load() != nil {
 		return nil // The handler waits, so that a request waits only once.
 	}
 	defer s.recoverInto(&r)
@@ -261,7 +264,5 @@ func (s *Server) recoverInto(r **refusal) {
 
 // warn logs at most once a second, since its causes come in floods.
 func (s *Server) warn(message string, err error) {
-	if now := s.config.Clock.Now().Unix(); s.lastWarning.Swap(now) != now {
-		s.config.Logger.Warn(message, "error", err)
-	}
+	s.warnings.Do(func() { s.config.Logger.Warn(message, "error", err) })
 }

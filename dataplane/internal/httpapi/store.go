@@ -14,7 +14,7 @@ import (
 // Store is where the server puts what it accepts.
 //
 // Arguments and the bytes that they point to are reused once a call returns,
-// so a Store copies what it keeps. It holds a call for at most 5 s without a
+// so a Store copies what it keeps. A call waits at most 5 s for a
 // leader. Any error but ErrNotFound and LimitError is answered with 503, and its
 // text is shown to the sender.
 type Store interface {

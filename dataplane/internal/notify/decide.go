@@ -27,13 +27,13 @@ const (
 	tallyGap = time.Second
 )
 
-// owed is a notification that is due at some time. The zero value is none.
-type owed struct {
+// due is a notification that is due at some time. The zero value is none.
+type due struct {
 	kind kind
 	at   time.Time
 }
 
-func earlier(a, b owed) owed {
+func earlier(a, b due) due {
 	if a.kind == "" || (b.kind != "" && b.at.Before(a.at)) {
 		return b
 	}
@@ -52,31 +52,31 @@ func forgetFutureTimes(reported *record.Reported, now time.Time) {
 	}
 }
 
-func owedForHealth(state *record.Queue, endpoint *routing.Endpoint) owed {
+func dueForHealth(state *record.Queue, endpoint *routing.Endpoint) due {
 	policy, streak := endpoint.Health, state.Streak
 	down := policy.Of(int(streak.GetFailures()), streak.Span()) == hookwheelv1.Health_HEALTH_DOWN
-	lastSaid := time.UnixMilli(state.Reported.GetDownMs())
-	switch saidDown := state.Reported.GetDown(); {
-	case down && saidDown:
-		return owed{endpointFailing, lastSaid.Add(policy.ReminderInterval)}
-	case saidDown:
-		return owed{endpointRecovered, time.UnixMilli(0)}
+	lastReport := time.UnixMilli(state.Reported.GetDownMs())
+	switch reportedDown := state.Reported.GetDown(); {
+	case down && reportedDown:
+		return due{endpointFailing, lastReport.Add(policy.ReminderInterval)}
+	case reportedDown:
+		return due{endpointRecovered, time.UnixMilli(0)}
 	case down && streak.GetReportable():
-		return owed{endpointDown, lastSaid.Add(min(flapGap, policy.ReminderInterval))}
+		return due{endpointDown, lastReport.Add(min(flapGap, policy.ReminderInterval))}
 	default:
-		return owed{}
+		return due{}
 	}
 }
 
-func owedForDeaths(state *record.Queue, gap time.Duration) owed {
+func dueForDeaths(state *record.Queue, gap time.Duration) due {
 	if state.UnreportedDead == 0 {
-		return owed{}
+		return due{}
 	}
-	return owed{deliveriesDead, time.UnixMilli(state.Reported.GetDeadMs()).Add(gap)}
+	return due{deliveriesDead, time.UnixMilli(state.Reported.GetDeadMs()).Add(gap)}
 }
 
-// said returns what has been reported once a notification is made.
-func said(before *record.Reported, what kind, now time.Time) *record.Reported {
+// reportedAfter returns what has been reported once a notification is made.
+func reportedAfter(before *record.Reported, what kind, now time.Time) *record.Reported {
 	after := &record.Reported{Sequence: before.GetSequence() + 1, Down: before.GetDown(), DownMs: before.GetDownMs(), DeadMs: before.GetDeadMs()}
 	switch what {
 	case endpointDown, endpointFailing:

@@ -4,23 +4,35 @@ import (
 	"log/slog"
 	"sync"
 
+	"github.com/hookwheel/hookwheel/dataplane/clock"
+	"github.com/hookwheel/hookwheel/dataplane/ids"
 	"github.com/hookwheel/hookwheel/dataplane/internal/accept"
 	"github.com/hookwheel/hookwheel/dataplane/internal/partition"
+	"github.com/hookwheel/hookwheel/dataplane/internal/partition/record"
 	"github.com/hookwheel/hookwheel/dataplane/routing"
 	"github.com/hookwheel/hookwheel/sched"
+	"github.com/hookwheel/hookwheel/sched/wake"
 )
+
+// Config is what Notifiers need.
+type Config struct {
+	Table  *routing.Table
+	Clock  clock.Clock
+	Logger *slog.Logger
+	// Draft returns the command that accepts a notification on a project's system channel.
+	Draft func(project ids.ID, notification accept.Notification) (*record.Command, error)
+}
 
 // Notifiers are those of the partitions that a node leads.
 type Notifiers struct {
-	intake  *accept.Intake
-	logger  *slog.Logger
+	Config
 	running sync.Map // From a partition's number to its *Notifier.
 }
 
 // New returns a node's notifiers, of which there is none yet.
-func New(in *accept.Intake, logger *slog.Logger) *Notifiers {
-	all := &Notifiers{intake: in, logger: logger}
-	in.Table.Watch(all.configurationChanged)
+func New(config Config) *Notifiers {
+	all := &Notifiers{Config: config}
+	config.Table.Watch(all.configurationChanged)
 	return all
 }
 
@@ -29,21 +41,21 @@ func (all *Notifiers) Begin(replica partition.Replica) *Notifier {
 	n := &Notifier{
 		Notifiers: all,
 		replica:   replica,
-		wake:      make(chan struct{}, 1),
+		wake:      wake.New(),
 		changed:   map[partition.QueueID]struct{}{},
-		wheel:     sched.NewWheel[partition.QueueID](all.intake.Clock.Now()),
+		wheel:     sched.NewWheel[partition.QueueID](all.Clock.Now()),
 		timers:    map[partition.QueueID]*sched.Timer[partition.QueueID]{},
 	}
 	all.running.Store(replica.Number, n)
 	return n
 }
 
-// configurationChanged matters because an endpoint's health policy decides what is owed.
+// configurationChanged matters because an endpoint's health policy decides what is due.
 func (all *Notifiers) configurationChanged(change routing.Change) {
 	for _, id := range change.Endpoints {
-		if endpoint := all.intake.Table.Endpoint(id); endpoint != nil {
+		if endpoint := all.Table.Endpoint(id); endpoint != nil {
 			if n, leads := all.running.Load(endpoint.Partition); leads {
-				n.(*Notifier).lookAgain(partition.QueueID{Project: endpoint.Project, Queue: id})
+				n.(*Notifier).recheck(partition.QueueID{Project: endpoint.Project, Queue: id})
 			}
 		}
 	}

@@ -1,5 +1,5 @@
 // Package notify makes the events of each project's system channel. What is
-// owed follows from a queue's stored state alone, so a new leader carries on
+// due follows from a queue's stored state alone, so a new leader carries on
 // where the last one stopped.
 package notify
 
@@ -13,6 +13,7 @@ import (
 	"github.com/hookwheel/hookwheel/dataplane/internal/partition/keys"
 	"github.com/hookwheel/hookwheel/dataplane/internal/partition/record"
 	"github.com/hookwheel/hookwheel/sched"
+	"github.com/hookwheel/hookwheel/sched/wake"
 )
 
 // retryDelay follows a failed read.
@@ -22,7 +23,7 @@ const retryDelay = time.Second
 type Notifier struct {
 	*Notifiers
 	replica partition.Replica
-	wake    chan struct{}
+	wake    wake.Signal
 
 	mu      sync.Mutex
 	changed map[partition.QueueID]struct{}
@@ -37,21 +38,14 @@ func (n *Notifier) Observe(id partition.QueueID, state *record.Queue) {
 	if state.Streak == nil && state.UnreportedDead == 0 && !state.Reported.GetDown() {
 		return
 	}
-	n.lookAgain(id)
+	n.recheck(id)
 }
 
-func (n *Notifier) lookAgain(id partition.QueueID) {
+func (n *Notifier) recheck(id partition.QueueID) {
 	n.mu.Lock()
 	n.changed[id] = struct{}{}
 	n.mu.Unlock()
-	n.rouse()
-}
-
-func (n *Notifier) rouse() {
-	select {
-	case n.wake <- struct{}{}:
-	default:
-	}
+	n.wake.Send()
 }
 
 // Run makes notifications as they fall due, until ctx ends.
@@ -64,7 +58,7 @@ func (n *Notifier) Run(ctx context.Context) {
 		n.changed = map[partition.QueueID]struct{}{}
 		n.mu.Unlock()
 
-		now := n.intake.Clock.Now()
+		now := n.Clock.Now()
 		if last.Sub(now) > clock.MaxSkew { // The clock was put back, so the timers are too late.
 			for id := range n.timers {
 				queues[id] = struct{}{}
@@ -73,23 +67,19 @@ func (n *Notifier) Run(ctx context.Context) {
 		last = now
 		n.wheel.Advance(now, func(id partition.QueueID) { queues[id] = struct{}{} })
 		for id := range queues {
-			again, err := n.settle(ctx, id, now)
+			again, err := n.notify(ctx, id, now)
 			if err != nil && ctx.Err() == nil {
-				n.logger.Error("cannot make a notification; trying again", "partition", n.replica.Number, "error", err)
+				n.Logger.Error("cannot make a notification; trying again", "partition", n.replica.Number, "error", err)
 				again = now.Add(retryDelay)
 			}
 			n.setTimer(id, again)
 		}
 
-		stop := func() {}
+		var next time.Time
 		if at, armed := n.wheel.Next(); armed {
-			stop = n.intake.Clock.Alarm(at, n.rouse)
+			next = at
 		}
-		select {
-		case <-n.wake:
-		case <-ctx.Done():
-		}
-		stop()
+		clock.Wait(ctx, n.Clock, n.wake, next)
 	}
 }
 
@@ -104,9 +94,9 @@ func (n *Notifier) setTimer(id partition.QueueID, at time.Time) {
 	}
 }
 
-// settle submits the notification that a queue is owed now, whose commit brings
+// notify submits the notification that is due for a queue now, whose commit brings
 // the queue back here. Otherwise it returns when one will be, if ever.
-func (n *Notifier) settle(ctx context.Context, id partition.QueueID, now time.Time) (again time.Time, err error) {
+func (n *Notifier) notify(ctx context.Context, id partition.QueueID, now time.Time) (again time.Time, err error) {
 	state := new(record.Queue)
 	err = n.replica.Read(func(store partition.Reader) error {
 		_, err := store.Message(keys.With(keys.Queues(nil, id.Project), id.Queue), state)
@@ -116,23 +106,22 @@ func (n *Notifier) settle(ctx context.Context, id partition.QueueID, now time.Ti
 		return time.Time{}, err
 	}
 	forgetFutureTimes(state.Reported, now)
-	table := n.intake.Table
-	project, endpoint := table.Project(id.Project), table.Endpoint(id.Queue)
+	project, endpoint := n.Table.Project(id.Project), n.Table.Endpoint(id.Queue)
 	if project == nil || (endpoint == nil && id.Queue != id.Project) {
 		return time.Time{}, nil // It was deleted, or its arrival will bring it back here.
 	}
-	system := table.Channel(project.SystemChannel)
+	system := n.Table.Channel(project.SystemChannel)
 	if system == nil || endpoint != nil && endpoint.Ephemeral {
 		return time.Time{}, nil
 	}
 
 	// Jobs die in every partition, and one counts them for all.
 	tally := endpoint == nil && system.Partition != n.replica.Number
-	next := owedForDeaths(state, deadGap)
+	next := dueForDeaths(state, deadGap)
 	if tally {
-		next = owedForDeaths(state, tallyGap)
+		next = dueForDeaths(state, tallyGap)
 	} else if endpoint != nil {
-		next = earlier(owedForHealth(state, endpoint), next)
+		next = earlier(dueForHealth(state, endpoint), next)
 	}
 	if next.kind == "" || now.Before(next.at) {
 		return next.at, nil
@@ -141,7 +130,7 @@ func (n *Notifier) settle(ctx context.Context, id partition.QueueID, now time.Ti
 	report := &record.Report{
 		Project:  id.Project.Bytes(),
 		Queue:    id.Queue.Bytes(),
-		Reported: said(state.Reported, next.kind, now),
+		Reported: reportedAfter(state.Reported, next.kind, now),
 		Target:   uint32(system.Partition),
 	}
 	if next.kind == deliveriesDead {
@@ -149,7 +138,7 @@ func (n *Notifier) settle(ctx context.Context, id partition.QueueID, now time.Ti
 	}
 	if tally {
 		report.Command = &record.Command{Kind: &record.Command_Tally{Tally: &record.Tally{Project: report.Project, Dead: report.Dead}}}
-	} else if report.Command, err = n.intake.DraftNotification(id.Project, message(next.kind, state, endpoint)); err != nil {
+	} else if report.Command, err = n.Draft(id.Project, message(next.kind, state, endpoint)); err != nil {
 		return time.Time{}, err
 	}
 	n.replica.Submit(ctx, &record.Command{Kind: &record.Command_Report{Report: report}})

@@ -7,6 +7,8 @@ import (
 	"net"
 	"syscall"
 	"testing"
+
+	"github.com/hookwheel/hookwheel/dataplane/internal/target"
 )
 
 func TestSpoiledIdleConnectionCostsNoAttempt(t *testing.T) {
@@ -33,7 +35,7 @@ func TestSpoiledIdleConnectionCostsNoAttempt(t *testing.T) {
 						peers <- p
 					}
 				})
-				a := w.attempt(TargetConfig{URL: url, RootCAs: pki.pem})
+				a := w.attempt(target.Config{URL: url, RootCAs: pki.pem})
 				for i := range 3 {
 					w.expect(a, success)
 					spoil(receive(t, peers))
@@ -52,7 +54,7 @@ func TestAnAnswerThatComesBeforeTheRequestIsRead(t *testing.T) {
 		p.say("HTTP/1.1 503 Busy\r\nContent-Length: 0\r\n\r\n")
 		_, _ = io.Copy(io.Discard, p.reader)
 	})
-	w.expect(w.attempt(TargetConfig{URL: url}), classStatus, "503")
+	w.expect(w.attempt(target.Config{URL: url}), classStatus, "503")
 }
 
 // awaitReadable returns once the peer's data or hang-up has reached conn, and consumes nothing.

@@ -11,6 +11,7 @@ import (
 
 	"github.com/hookwheel/hookwheel/dataplane/egress"
 	"github.com/hookwheel/hookwheel/dataplane/internal/header"
+	"github.com/hookwheel/hookwheel/dataplane/internal/target"
 )
 
 func dialTCP(ctx context.Context, addr netip.AddrPort) (net.Conn, error) {
@@ -21,7 +22,7 @@ func dialTCP(ctx context.Context, addr netip.AddrPort) (net.Conn, error) {
 
 // connect opens a connection for the route. The name is resolved once, and only the addresses
 // that passed the guard are dialled, so a second answer from DNS cannot change where it leads.
-func (c *call) connect(r route, key poolKey) (*conn, *failure) {
+func (c *call) connect(r target.Route, key target.RouteKey) (*conn, *failure) {
 	ctx, cancel := context.WithDeadline(c.ctx, c.deadline)
 	defer cancel()
 	defer context.AfterFunc(c.sender.lifetime, cancel)()
@@ -30,36 +31,36 @@ func (c *call) connect(r route, key poolKey) (*conn, *failure) {
 	if failed != nil {
 		return nil, failed
 	}
-	if d := r.url.destination; d.TLS {
-		secured := tls.Client(conn.stream, r.tls.config(d, c.sender.sessions.of(key)))
+	if d := r.URL.Destination; d.TLS {
+		secured := tls.Client(conn.stream, tlsConfig(r.TLS, d, c.sender.sessions.of(key)))
 		if err := secured.HandshakeContext(ctx); err != nil {
 			conn.close()
-			return nil, c.failIO(classTLS, "negotiating TLS with "+r.url.authority(), err)
+			return nil, c.failIO(classTLS, "negotiating TLS with "+r.URL.Authority(), err)
 		}
 		conn.stream = secured
 	}
 	if err := conn.socket.SetDeadline(c.deadline); err != nil || !c.sender.pool.adopt(c.ctx, key, conn) {
 		conn.close()
-		return nil, c.failIO(classConnection, "connecting to "+r.url.authority(), net.ErrClosed)
+		return nil, c.failIO(classConnection, "connecting to "+r.URL.Authority(), net.ErrClosed)
 	}
 	return conn, nil
 }
 
 // reach returns a byte stream to one of the route's permitted addresses.
-func (c *call) reach(ctx context.Context, r route) (*conn, *failure) {
+func (c *call) reach(ctx context.Context, r target.Route) (*conn, *failure) {
 	config := &c.sender.config
-	addrs, err := config.Guard.Resolve(ctx, r.policy, r.url.destination, config.Resolver)
+	addrs, err := config.Guard.Resolve(ctx, r.Policy, r.URL.Destination, config.Resolver)
 	if denied, ok := errors.AsType[*egress.DeniedError](err); ok {
 		return nil, fail(classEgressDenied, "%v", denied)
 	} else if err != nil {
-		return nil, c.failIO(classDNS, "resolving "+r.url.destination.Host, err)
+		return nil, c.failIO(classDNS, "resolving "+r.URL.Destination.Host, err)
 	}
 
-	proxy := r.policy.Proxy()
+	proxy := r.Policy.Proxy()
 	if proxy == nil {
 		conn, err := inTurn(ctx, addrs, c.dial)
 		if err != nil {
-			return nil, c.failIO(classConnection, "connecting to "+r.url.authority(), err)
+			return nil, c.failIO(classConnection, "connecting to "+r.URL.Authority(), err)
 		}
 		return conn, nil
 	}
@@ -71,7 +72,7 @@ func (c *call) reach(ctx context.Context, r route) (*conn, *failure) {
 		return c.tunnel(ctx, proxy, proxyAddrs, addr)
 	})
 	if err != nil {
-		return nil, c.failIO(classProxy, "connecting to "+r.url.authority()+" through the proxy", err)
+		return nil, c.failIO(classProxy, "connecting to "+r.URL.Authority()+" through the proxy", err)
 	}
 	return conn, nil
 }

@@ -9,6 +9,8 @@ import (
 	"strings"
 	"testing"
 	"time"
+
+	"github.com/hookwheel/hookwheel/dataplane/internal/target"
 )
 
 func TestRefusedDestinationsAreNeverDialled(t *testing.T) {
@@ -21,7 +23,7 @@ func TestRefusedDestinationsAreNeverDialled(t *testing.T) {
 		"https://private.test":     "allow_hosts",
 		"https://169.254.169.254":  "metadata",
 	} {
-		w.expect(w.attempt(TargetConfig{URL: url, Egress: w.policy(false, "", "")}), classEgressDenied, mention)
+		w.expect(w.attempt(target.Config{URL: url, Egress: w.policy(false, "", "")}), classEgressDenied, mention)
 	}
 	w.expectDials(0)
 }
@@ -31,7 +33,7 @@ func TestEachPermittedAddressIsTriedAfterOneLookup(t *testing.T) {
 	url, _ := w.recorder(emptyOK)
 	port := url[strings.LastIndexByte(url, ':'):]
 	w.name("hooks.test", "10.0.0.1", "192.0.2.1", "192.168.0.1", "::ffff:127.0.0.1", "192.0.2.2")
-	a := w.attempt(TargetConfig{URL: named(url, "hooks.test"), Egress: w.policy(true, "127.0.0.1 192.0.2.0/24", "")})
+	a := w.attempt(target.Config{URL: named(url, "hooks.test"), Egress: w.policy(true, "127.0.0.1 192.0.2.0/24", "")})
 	w.expect(a, success)
 	w.expect(a, success)
 	if got := fmt.Sprint(w.dials()); got != "[192.0.2.1"+port+" 127.0.0.1"+port+"]" || w.lookups != 1 {
@@ -56,7 +58,7 @@ func TestSilentAddressLeavesTimeForTheNext(t *testing.T) {
 func TestEachNewConnectionResolvesAndIsJudgedAnew(t *testing.T) {
 	w := newWorld(t)
 	url, _ := w.recorder(okLine + "Connection: close\r\nContent-Length: 0\r\n\r\n")
-	a := w.attempt(TargetConfig{URL: named(url, "hooks.test")})
+	a := w.attempt(target.Config{URL: named(url, "hooks.test")})
 	expectText(t, w.expect(a, classDNS, "hooks.test", "no such host").Message, nil, []string{"stub-server"})
 	w.name("hooks.test", "127.0.0.1")
 	w.expect(a, success)
@@ -71,11 +73,11 @@ func TestPooledConnectionIsJudgedAgain(t *testing.T) {
 	w := newWorld(t)
 	url, requests := w.recorder(emptyOK)
 	w.name("hooks.test", "127.0.0.1")
-	byName, byAddress := w.attempt(TargetConfig{URL: named(url, "hooks.test")}), w.attempt(TargetConfig{URL: url})
+	byName, byAddress := w.attempt(target.Config{URL: named(url, "hooks.test")}), w.attempt(target.Config{URL: url})
 	w.expect(byName, success)
 	w.expect(byAddress, success)
 
-	w.expect(w.attempt(TargetConfig{URL: named(url, "hooks.test"), Egress: w.policy(true, "", "")}), classEgressDenied, "loopback")
+	w.expect(w.attempt(target.Config{URL: named(url, "hooks.test"), Egress: w.policy(true, "", "")}), classEgressDenied, "loopback")
 	if err := w.guard.SetOwnAddresses(t.Context(), w, strings.TrimPrefix(url, "http://")); err != nil {
 		t.Fatal(err)
 	}
@@ -112,23 +114,23 @@ func TestProxy(t *testing.T) {
 	})
 	policy := w.policy(true, "192.0.2.0/24", strings.Replace(proxy, "//", "//u:hunter2@", 1))
 
-	a := w.attempt(TargetConfig{URL: "https://hooks.test", Egress: policy, RootCAs: pki.pem, ResponseLimit: 100})
+	a := w.attempt(target.Config{URL: "https://hooks.test", Egress: policy, RootCAs: pki.pem, ResponseLimit: 100})
 	for range 2 {
 		expectText(t, string(w.expect(a, success).ResponseBody), []string{"name=hooks.test"}, nil)
 	}
-	result := w.expect(w.attempt(TargetConfig{URL: "http://hooks.test", Egress: policy}), success)
+	result := w.expect(w.attempt(target.Config{URL: "http://hooks.test", Egress: policy}), success)
 	expectText(t, string(result.SentHeaders), []string{"Host: hooks.test\r\n"}, []string{"Proxy"})
 	for _, addr := range []string{"192.0.2.2:443", "192.0.2.1:443", "192.0.2.2:80", "192.0.2.1:80"} {
 		expectText(t, receive(t, connects), []string{"CONNECT " + addr + " HTTP/1.1\r\nHost: " + addr + crlf}, []string{"hooks.test"})
 	}
 
-	w.expect(w.attempt(TargetConfig{URL: "https://private.test", Egress: policy}), classEgressDenied)
+	w.expect(w.attempt(target.Config{URL: "https://private.test", Egress: policy}), classEgressDenied)
 	w.expectDials(4)
-	if result := w.expect(w.attempt(TargetConfig{URL: "https://hooks.test", Egress: w.policy(false, "192.0.2.0/24", proxy)}), classProxy, "407"); result.Status != 0 {
+	if result := w.expect(w.attempt(target.Config{URL: "https://hooks.test", Egress: w.policy(false, "192.0.2.0/24", proxy)}), classProxy, "407"); result.Status != 0 {
 		t.Errorf("the proxy's status %d was taken for the recipient's", result.Status)
 	}
 	// A proxy's own certificate is judged by the system's roots, not by an endpoint's.
-	w.expect(w.attempt(TargetConfig{URL: "https://hooks.test", Egress: w.policy(false, "192.0.2.0/24", secure), RootCAs: pki.pem}), classProxy, "certificate")
+	w.expect(w.attempt(target.Config{URL: "https://hooks.test", Egress: w.policy(false, "192.0.2.0/24", secure), RootCAs: pki.pem}), classProxy, "certificate")
 	for _, addr := range w.dials() {
 		if !addr.Addr().IsLoopback() {
 			t.Errorf("%s was dialled directly", addr)

@@ -4,7 +4,9 @@ import (
 	"bytes"
 	"net/http"
 
+	"github.com/hookwheel/hookwheel/dataplane/internal/attempt"
 	"github.com/hookwheel/hookwheel/dataplane/internal/header"
+	"github.com/hookwheel/hookwheel/dataplane/internal/target"
 	"github.com/hookwheel/hookwheel/dataplane/mask"
 	"github.com/hookwheel/hookwheel/dataplane/socket"
 )
@@ -14,7 +16,7 @@ const singleWriteBytes = 32 << 10
 
 // exchange sends c.head and body, once, and reads the answer into result. Only a complete 2xx
 // is no failure.
-func (c *call) exchange(r route, body []byte, limit int, result *Result) *failure {
+func (c *call) exchange(r target.Route, body []byte, limit int, result *attempt.Result) *failure {
 	conn, failed := c.connection(r)
 	if failed != nil {
 		return failed
@@ -37,11 +39,11 @@ func (c *call) exchange(r route, body []byte, limit int, result *Result) *failur
 }
 
 // connection returns a checked idle connection or a new one, with the call's deadline set.
-func (c *call) connection(r route) (*conn, *failure) {
+func (c *call) connection(r target.Route) (*conn, *failure) {
 	if c.aborted() {
 		return nil, fail(classConnection, "aborted before sending")
 	}
-	key := r.poolKey()
+	key := r.Key()
 	for {
 		conn := c.sender.pool.take(c.ctx, key, c.began)
 		if conn == nil {
@@ -56,9 +58,9 @@ func (c *call) connection(r route) (*conn, *failure) {
 
 // stillPermitted judges the address that a name led to, since Hookwheel's own ports can change.
 // A literal address was judged with its URL.
-func (c *call) stillPermitted(r route, conn *conn) bool {
-	d := r.url.destination
-	return d.Addr.IsValid() || c.sender.config.Guard.CheckAddr(r.policy, d, conn.addr) == nil
+func (c *call) stillPermitted(r target.Route, conn *conn) bool {
+	d := r.URL.Destination
+	return d.Addr.IsValid() || c.sender.config.Guard.CheckAddr(r.Policy, d, conn.addr) == nil
 }
 
 func (c *call) write(conn *conn, body []byte) error {
@@ -79,7 +81,7 @@ func (c *call) write(conn *conn, body []byte) error {
 }
 
 // readEarlyAnswer looks for the answer, such as a 413, of a recipient that stopped reading.
-func (c *call) readEarlyAnswer(conn *conn, writeErr error, limit int, result *Result) *failure {
+func (c *call) readEarlyAnswer(conn *conn, writeErr error, limit int, result *attempt.Result) *failure {
 	writeFailure := c.failIO(classConnection, "sending the request", writeErr)
 	conn.socket.polling = true
 	_, failed := c.readResponse(limit, result)

@@ -14,6 +14,9 @@ import (
 	"testing"
 	"testing/iotest"
 	"time"
+
+	"github.com/hookwheel/hookwheel/dataplane/internal/attempt"
+	"github.com/hookwheel/hookwheel/dataplane/internal/target"
 )
 
 const okChunks = "2\r\nok\r\n0\r\n\r\n"
@@ -97,9 +100,9 @@ var completeAnswers = map[string]ending{
 }
 
 // readAnswer reads an answer that the end of the connection follows.
-func readAnswer(t testing.TB, sender *Sender, source io.Reader) (result Result, reusable, succeeded bool) {
+func readAnswer(t testing.TB, sender *Sender, source io.Reader) (result attempt.Result, reusable, succeeded bool) {
 	c := &call{sender: sender, ctx: t.Context(), deadline: time.Now().Add(time.Hour), reader: bufio.NewReaderSize(source, readBufferBytes)}
-	reusable, failed := c.readResponse(MaxResponseLimit, &result)
+	reusable, failed := c.readResponse(target.MaxResponseLimit, &result)
 	return result, reusable, failed == nil && isSuccess(result.Status)
 }
 
@@ -114,7 +117,7 @@ func TestCompleteAnswersSucceedAndDoubtfulOnesEndTheirConnection(t *testing.T) {
 			}
 		})
 		for range 2 {
-			if result := w.expect(w.attempt(TargetConfig{URL: url, ResponseLimit: 100}), success); string(result.ResponseBody) != "ok" || result.Truncated {
+			if result := w.expect(w.attempt(target.Config{URL: url, ResponseLimit: 100}), success); string(result.ResponseBody) != "ok" || result.Truncated {
 				t.Errorf("%.200q gave the body %q, truncated = %t", answer, result.ResponseBody, result.Truncated)
 			}
 		}
@@ -272,7 +275,7 @@ func TestWhatCurlTakesSucceeds(t *testing.T) {
 func TestAnInflatedBodyKeepsToTheLimit(t *testing.T) {
 	w := newWorld(t)
 	url, _ := w.recorder(okWith("Transfer-Encoding: gzip, chunked") + oneChunk(compressed(gzip.NewWriter, strings.Repeat("x", 1<<20))))
-	result := w.expect(w.attempt(TargetConfig{URL: url, ResponseLimit: 2000}), success)
+	result := w.expect(w.attempt(target.Config{URL: url, ResponseLimit: 2000}), success)
 	if string(result.ResponseBody) != strings.Repeat("x", 2000) || !result.Truncated {
 		t.Errorf("kept %d bytes, truncated = %t", len(result.ResponseBody), result.Truncated)
 	}
@@ -281,7 +284,7 @@ func TestAnInflatedBodyKeepsToTheLimit(t *testing.T) {
 func TestAFailureWithBadFramingKeepsItsStatusAndEveryRetryAfter(t *testing.T) {
 	w := newWorld(t)
 	url, _ := w.recorder("HTTP/1.1 429 Slow\r\nRetry-After: 30\r\nContent-Length: x\r\nretry-after: 2\r\n\r\n")
-	if result := w.expect(w.attempt(TargetConfig{URL: url}), classStatus, "429"); string(result.RetryAfter) != "30, 2" {
+	if result := w.expect(w.attempt(target.Config{URL: url}), classStatus, "429"); string(result.RetryAfter) != "30, 2" {
 		t.Errorf("Retry-After is %q", result.RetryAfter)
 	}
 }
@@ -295,7 +298,7 @@ func TestTokenAnswersAreFramedLikeOthers(t *testing.T) {
 		w := newWorld(t)
 		tokenURL, asked := w.recorder(answer)
 		url, requests := w.recorder(emptyOK)
-		w.expect(w.attempt(TargetConfig{URL: url, OAuth2: &OAuth2Config{TokenURL: tokenURL, ClientID: "id"}}), success)
+		w.expect(w.attempt(target.Config{URL: url, OAuth2: &target.OAuth2Config{TokenURL: tokenURL, ClientID: "id"}}), success)
 		expectText(t, receive(t, asked), []string{"User-Agent: " + userAgent + crlf}, nil)
 		expectText(t, receive(t, requests), []string{"Authorization: Bearer hunter2\r\n"}, nil)
 	}
@@ -311,8 +314,8 @@ func TestAProxysFramingHeadersAreIgnored(t *testing.T) {
 			p.request()
 			p.say(emptyOK)
 		})
-		target := "http://" + w.listen().Addr().String()
-		w.expect(w.attempt(TargetConfig{URL: target, Egress: w.policy(true, "127.0.0.0/8", proxy)}), success)
+		url := "http://" + w.listen().Addr().String()
+		w.expect(w.attempt(target.Config{URL: url, Egress: w.policy(true, "127.0.0.0/8", proxy)}), success)
 		expectText(t, receive(t, connects), []string{"User-Agent: " + userAgent + crlf}, nil)
 	}
 }

@@ -7,6 +7,8 @@ import (
 	"strings"
 	"testing"
 	"time"
+
+	"github.com/hookwheel/hookwheel/dataplane/internal/attempt"
 )
 
 // readWithNetHTTP returns the final response's status and body.
@@ -33,7 +35,7 @@ func FuzzSuccessAgreesWithNetHTTP(f *testing.F) {
 	f.Cleanup(sender.Close)
 	f.Fuzz(func(t *testing.T, answer string) {
 		c := &call{sender: sender, ctx: t.Context(), deadline: time.Now().Add(time.Hour), reader: bufio.NewReader(strings.NewReader(answer))}
-		var result Result
+		var result attempt.Result
 		reusable, failed := c.readResponse(len(answer), &result)
 		status, body, err := readWithNetHTTP(answer)
 		if failed != nil || err != nil || !isSuccess(result.Status) {

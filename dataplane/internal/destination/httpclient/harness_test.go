@@ -21,6 +21,8 @@ import (
 	"github.com/hookwheel/hookwheel/dataplane/internal/event"
 
 	"github.com/hookwheel/hookwheel/dataplane/egress"
+	"github.com/hookwheel/hookwheel/dataplane/internal/attempt"
+	"github.com/hookwheel/hookwheel/dataplane/internal/target"
 	hookwheelv1 "github.com/hookwheel/hookwheel/proto/hookwheel/v1"
 )
 
@@ -196,28 +198,28 @@ func (w *world) policy(allowHTTP bool, networks, proxyURL string) *egress.Policy
 }
 
 // attempt returns one for the configuration, which by default may call loopback and has a secret.
-func (w *world) attempt(config TargetConfig) *Attempt {
+func (w *world) attempt(config target.Config) *attempt.Attempt {
 	w.t.Helper()
 	if config.Egress == nil {
 		config.Egress = w.policy(true, "127.0.0.0/8", "")
 	}
 	if config.Secrets == nil {
-		config.Secrets = []Secret{{Text: testSecret}}
+		config.Secrets = []target.Secret{{Text: testSecret}}
 	}
-	target, err := NewTarget(config)
+	compiled, err := target.New(config)
 	if err != nil {
 		w.t.Fatal(err)
 	}
-	return &Attempt{
-		Target: target, Request: event.Request{Body: []byte(`{"n":1}`)},
+	return &attempt.Attempt{
+		Target: compiled, Request: event.Request{Body: []byte(`{"n":1}`)},
 		EventID: []byte("evt_1"), DeliveryID: []byte("dlv_1"), Number: 1, Timeout: patience,
 	}
 }
 
 // expect sends the attempt, and checks its class and that its message mentions each text.
-func (w *world) expect(a *Attempt, class hookwheelv1.ErrorClass, mentions ...string) *Result {
+func (w *world) expect(a *attempt.Attempt, class hookwheelv1.ErrorClass, mentions ...string) *attempt.Result {
 	w.t.Helper()
-	var result Result
+	var result attempt.Result
 	w.sender.Send(w.t.Context(), a, &result)
 	if result.Class != class || (result.Message == "") != result.Succeeded() {
 		w.t.Errorf("got %v with status %d and %q, want %v", result.Class, result.Status, result.Message, class)

@@ -8,6 +8,9 @@ import (
 	"sync/atomic"
 	"testing"
 	"time"
+
+	"github.com/hookwheel/hookwheel/dataplane/internal/attempt"
+	"github.com/hookwheel/hookwheel/dataplane/internal/target"
 )
 
 // tokenServer issues hunter2-1, hunter2-2 and so on, each for ten minutes.
@@ -41,8 +44,8 @@ func newTokenServer(w *world) *tokenServer {
 	return s
 }
 
-func (s *tokenServer) config() *OAuth2Config {
-	return &OAuth2Config{TokenURL: s.url + "/token", ClientID: "the client", ClientSecret: "hunter2+", Scopes: []string{"read", "write"}, Audience: "hooks"}
+func (s *tokenServer) config() *target.OAuth2Config {
+	return &target.OAuth2Config{TokenURL: s.url + "/token", ClientID: "the client", ClientSecret: "hunter2+", Scopes: []string{"read", "write"}, Audience: "hooks"}
 }
 
 func TestTokenIsCachedUntilNearItsEnd(t *testing.T) {
@@ -54,7 +57,7 @@ func TestTokenIsCachedUntilNearItsEnd(t *testing.T) {
 		token string
 	}{{0, "1"}, {0, "1"}, {8 * time.Minute, "1"}, {9 * time.Minute, "2"}} {
 		w.ahead.Store(int64(step.ahead))
-		a := w.attempt(TargetConfig{URL: url, OAuth2: tokens.config()})
+		a := w.attempt(target.Config{URL: url, OAuth2: tokens.config()})
 		a.Request.Headers = block("authorization: the sender's")
 		w.expect(a, success)
 		expectText(t, receive(t, requests), []string{"Authorization: Bearer hunter2-" + step.token + crlf}, []string{"sender's"})
@@ -63,7 +66,7 @@ func TestTokenIsCachedUntilNearItsEnd(t *testing.T) {
 	// Knowing a client's id is not enough to be lent its token.
 	wrong := tokens.config()
 	wrong.ClientSecret = "hunter2, mistyped"
-	if result := w.expect(w.attempt(TargetConfig{URL: url, OAuth2: wrong}), classAuth, "401", "invalid_client"); result.Status != 0 || len(requests) > 0 {
+	if result := w.expect(w.attempt(target.Config{URL: url, OAuth2: wrong}), classAuth, "401", "invalid_client"); result.Status != 0 || len(requests) > 0 {
 		t.Errorf("status %d, and %d requests to the endpoint", result.Status, len(requests))
 	}
 }
@@ -76,11 +79,11 @@ func TestRefusedTokenIsRenewedForTheNextAttempt(t *testing.T) {
 			response.WriteHeader(http.StatusUnauthorized)
 		}
 	})
-	a := w.attempt(TargetConfig{URL: url, OAuth2: newTokenServer(w).config()})
+	a := w.attempt(target.Config{URL: url, OAuth2: newTokenServer(w).config()})
 	w.expect(a, classStatus, "401")
 	w.expect(a, success)
 	// A slow attempt's 401 for an older token must not cost the newer one.
-	w.sender.tokens.drop(a.Target.oauth2, &token{})
+	w.sender.tokens.drop(a.Target.OAuth2, &token{})
 	w.expect(a, success)
 	if requests.Load() != 3 {
 		t.Errorf("three attempts made %d requests", requests.Load())
@@ -99,10 +102,10 @@ func TestOneFetchServesConcurrentAttempts(t *testing.T) {
 		}
 	}))
 	url, _ := w.recorder(emptyOK)
-	a := w.attempt(TargetConfig{URL: url, OAuth2: tokens.config()})
+	a := w.attempt(target.Config{URL: url, OAuth2: tokens.config()})
 	ctx, abort := context.WithCancel(t.Context())
 	var group sync.WaitGroup
-	group.Go(func() { w.sender.Send(ctx, a, &Result{}) })
+	group.Go(func() { w.sender.Send(ctx, a, &attempt.Result{}) })
 	receive(t, fetching)
 	for range 20 {
 		group.Go(func() { w.expect(a, success) })
@@ -122,7 +125,7 @@ func TestServerThatWantsCredentialsInTheForm(t *testing.T) {
 	tokens := newTokenServer(w)
 	tokens.formOnly.Store(true)
 	url, _ := w.recorder(emptyOK)
-	a := w.attempt(TargetConfig{URL: url, OAuth2: tokens.config()})
+	a := w.attempt(target.Config{URL: url, OAuth2: tokens.config()})
 	w.expect(a, success)
 	w.ahead.Store(int64(time.Hour))
 	if w.expect(a, success); tokens.requests.Load() != 3 {
@@ -133,10 +136,10 @@ func TestServerThatWantsCredentialsInTheForm(t *testing.T) {
 func TestUnusableTokenAnswers(t *testing.T) {
 	w := newWorld(t)
 	url, requests := w.recorder(emptyOK)
-	using := func(tokenURL string) *Attempt {
-		return w.attempt(TargetConfig{URL: url, FollowRedirects: true, OAuth2: &OAuth2Config{TokenURL: tokenURL, ClientID: "id"}})
+	using := func(tokenURL string) *attempt.Attempt {
+		return w.attempt(target.Config{URL: url, FollowRedirects: true, OAuth2: &target.OAuth2Config{TokenURL: tokenURL, ClientID: "id"}})
 	}
-	answering := func(answer string) *Attempt {
+	answering := func(answer string) *attempt.Attempt {
 		tokenURL, _ := w.recorder(answer)
 		return using(tokenURL)
 	}

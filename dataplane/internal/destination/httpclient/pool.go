@@ -2,29 +2,15 @@ package httpclient
 
 import (
 	"context"
-	"fmt"
 	"sync"
 	"time"
+
+	"github.com/hookwheel/hookwheel/dataplane/internal/target"
 )
-
-// poolKey says which requests may share a connection. It is made of values, so that targets
-// compiled apart share, and one that a policy or certificate let in is lent to no other.
-type poolKey struct {
-	origin, policy string
-	tls            tlsKey
-}
-
-func (r route) poolKey() poolKey {
-	return poolKey{origin: r.url.origin, policy: r.policy.Key(), tls: r.tls.key()}
-}
-
-func (k poolKey) digest() string {
-	return digest(fmt.Appendf(nil, "%q %q %q %q", k.origin, k.policy, k.tls.certificate, k.tls.authorities))
-}
 
 // host exists while any connection with its key is open.
 type host struct {
-	key  poolKey
+	key  target.RouteKey
 	open int
 	idle connList
 }
@@ -44,7 +30,7 @@ type pool struct {
 	idleTimeout time.Duration
 
 	mu      sync.Mutex
-	hosts   map[poolKey]*host
+	hosts   map[target.RouteKey]*host
 	watches map[<-chan struct{}]*watch
 	idle    connList
 	sweeper *time.Timer // Nil unless armed.
@@ -55,14 +41,14 @@ func newPool(maxIdle int, idleTimeout time.Duration) *pool {
 	return &pool{
 		maxIdle:     maxIdle,
 		idleTimeout: idleTimeout,
-		hosts:       map[poolKey]*host{},
+		hosts:       map[target.RouteKey]*host{},
 		watches:     map[<-chan struct{}]*watch{},
 		idle:        connList{link: ageLink},
 	}
 }
 
 // take returns the key's most recently used idle connection, which lets the surplus age, or nil.
-func (p *pool) take(ctx context.Context, key poolKey, now time.Time) *conn {
+func (p *pool) take(ctx context.Context, key target.RouteKey, now time.Time) *conn {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	h := p.hosts[key]
@@ -77,7 +63,7 @@ func (p *pool) take(ctx context.Context, key poolKey, now time.Time) *conn {
 }
 
 // adopt takes a new connection in, as in use, unless the pool is closed.
-func (p *pool) adopt(ctx context.Context, key poolKey, c *conn) bool {
+func (p *pool) adopt(ctx context.Context, key target.RouteKey, c *conn) bool {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	if p.closed {

@@ -11,7 +11,9 @@ import (
 	"testing"
 	"time"
 
+	"github.com/hookwheel/hookwheel/dataplane/internal/attempt"
 	"github.com/hookwheel/hookwheel/dataplane/internal/event"
+	"github.com/hookwheel/hookwheel/dataplane/internal/target"
 )
 
 func (p *pool) sizes() (idle, hosts, watches int, sweeping bool) {
@@ -38,7 +40,7 @@ func TestSmallRequestIsOneWrite(t *testing.T) {
 	pki := newAuthority()
 	plain, _ := w.recorder(emptyOK)
 	for _, url := range []string{plain, w.tlsServer(pki.serverConfig(), describeClient)} {
-		a := w.attempt(TargetConfig{URL: url, RootCAs: pki.pem})
+		a := w.attempt(target.Config{URL: url, RootCAs: pki.pem})
 		a.Request.Body = make([]byte, 8<<10)
 		w.expect(a, success)
 		writes.Store(0)
@@ -56,7 +58,7 @@ func TestRequestIsNotRepeatedWhenAPooledConnectionDies(t *testing.T) {
 		p.say(emptyOK)
 		p.request()
 	})
-	a := w.attempt(TargetConfig{URL: url})
+	a := w.attempt(target.Config{URL: url})
 	a.Request.Method = []byte("GET")
 	w.expect(a, success)
 	w.expect(a, classConnection, "closed without an answer")
@@ -66,10 +68,10 @@ func TestRequestIsNotRepeatedWhenAPooledConnectionDies(t *testing.T) {
 func TestConnectionsAreSharedByValue(t *testing.T) {
 	w := newWorld(t)
 	url, _ := w.recorder(emptyOK)
-	w.expect(w.attempt(TargetConfig{URL: url + "/a"}), success)
-	w.expect(w.attempt(TargetConfig{URL: url + "/b", Headers: block("A: 1")}), success)
+	w.expect(w.attempt(target.Config{URL: url + "/a"}), success)
+	w.expect(w.attempt(target.Config{URL: url + "/b", Headers: block("A: 1")}), success)
 	w.expectDials(1)
-	w.expect(w.attempt(TargetConfig{URL: url, Egress: w.policy(true, "127.0.0.1", "")}), success)
+	w.expect(w.attempt(target.Config{URL: url, Egress: w.policy(true, "127.0.0.1", "")}), success)
 	w.expectDials(2)
 }
 
@@ -85,7 +87,7 @@ func TestIdleCapIsGlobal(t *testing.T) {
 	for i := range 6 {
 		host := fmt.Sprintf("host%d.test", i)
 		w.name(host, "127.0.0.1")
-		w.expect(w.attempt(TargetConfig{URL: named(url, host)}), success)
+		w.expect(w.attempt(target.Config{URL: named(url, host)}), success)
 		if i >= 3 {
 			expectText(t, receive(t, closed), []string{fmt.Sprintf("host%d.test", i-3)}, nil)
 		}
@@ -97,7 +99,7 @@ func TestIdleCapIsGlobal(t *testing.T) {
 	for range 3 {
 		receive(t, closed)
 	}
-	w.expect(w.attempt(TargetConfig{URL: url}), classConnection, "aborted")
+	w.expect(w.attempt(target.Config{URL: url}), classConnection, "aborted")
 }
 
 func TestSweeperLeavesNothingBehind(t *testing.T) {
@@ -110,7 +112,7 @@ func TestSweeperLeavesNothingBehind(t *testing.T) {
 		closed <- struct{}{}
 	})
 	for range 2 { // The sweeper must start again after it has stopped.
-		w.expect(w.attempt(TargetConfig{URL: url}), success)
+		w.expect(w.attempt(target.Config{URL: url}), success)
 		receive(t, closed)
 		eventually(t, "the pool is empty", func() bool {
 			idle, hosts, watches, sweeping := w.sender.pool.sizes()
@@ -121,9 +123,9 @@ func TestSweeperLeavesNothingBehind(t *testing.T) {
 
 func TestAbortSparesOtherContexts(t *testing.T) {
 	w := newWorld(t, func(c *Config) { c.MaxIdleConns = 4 })
-	var attempts []*Attempt
+	var attempts []*attempt.Attempt
 	for _, answer := range []string{emptyOK, "HTTP/1.1 200 OK\r\nConnection: close\r\nContent-Length: 2\r\n\r\nok"} {
-		attempts = append(attempts, w.attempt(TargetConfig{URL: w.rawReceiver(func(p *peer) {
+		attempts = append(attempts, w.attempt(target.Config{URL: w.rawReceiver(func(p *peer) {
 			for p.request() != "" {
 				p.say(answer)
 			}
@@ -137,7 +139,7 @@ func TestAbortSparesOtherContexts(t *testing.T) {
 			}
 		})
 		group.Go(func() {
-			var result Result
+			var result attempt.Result
 			for range 20 {
 				ctx, cancel := context.WithCancel(t.Context())
 				go cancel()
@@ -152,7 +154,7 @@ func TestHangingCallsAreSmall(t *testing.T) {
 	const calls, budgetBytes = 200, 32 << 10 // The budget includes the receiver's side.
 	w := newWorld(t)
 	arrived := make(chan struct{}, calls)
-	a := w.attempt(TargetConfig{URL: w.rawReceiver(func(p *peer) {
+	a := w.attempt(target.Config{URL: w.rawReceiver(func(p *peer) {
 		p.request()
 		p.say(okLine + "Content-Length: 9\r\n\r\n")
 		arrived <- struct{}{}
@@ -169,7 +171,7 @@ func TestHangingCallsAreSmall(t *testing.T) {
 	before := liveBytes()
 	var group sync.WaitGroup
 	for range calls {
-		group.Go(func() { w.sender.Send(t.Context(), a, &Result{}) })
+		group.Go(func() { w.sender.Send(t.Context(), a, &attempt.Result{}) })
 		receive(t, arrived)
 	}
 	each := (liveBytes() - before) / calls
@@ -181,7 +183,7 @@ func TestHangingCallsAreSmall(t *testing.T) {
 }
 
 // usualAttempt has a receiver that allocates nothing, so that only the sender is measured.
-func usualAttempt(w *world) *Attempt {
+func usualAttempt(w *world) *attempt.Attempt {
 	answer := []byte(okLine + "Date: Fri, 15 Jan 2027 08:00:00 GMT\r\nContent-Type: text/plain\r\nSet-Cookie: a=b\r\nContent-Length: 2\r\n\r\nok")
 	url := w.rawReceiver(func(p *peer) {
 		for {
@@ -191,7 +193,7 @@ func usualAttempt(w *world) *Attempt {
 			_, _ = p.Write(answer)
 		}
 	})
-	a := w.attempt(TargetConfig{URL: url + "/hook", Headers: block("Authorization: Bearer x"), ResponseLimit: DefaultResponseLimit})
+	a := w.attempt(target.Config{URL: url + "/hook", Headers: block("Authorization: Bearer x"), ResponseLimit: target.DefaultResponseLimit})
 	a.Request = event.Request{
 		Method: []byte("POST"), Path: []byte("/sub"), Query: []byte("a=1"), Body: []byte(strings.Repeat("x", 1023) + "\x00"),
 		Headers: block("User-Agent: provider/1.0", "Accept: */*", "Content-Type: application/json", "X-Provider-Delivery: 72d3162e-cc78-11e3"),
@@ -202,7 +204,7 @@ func usualAttempt(w *world) *Attempt {
 func BenchmarkSend(b *testing.B) {
 	w := newWorld(b)
 	a := usualAttempt(w)
-	var result Result
+	var result attempt.Result
 	b.ReportAllocs()
 	for b.Loop() {
 		if w.sender.Send(b.Context(), a, &result); !result.Succeeded() {
@@ -212,10 +214,10 @@ func BenchmarkSend(b *testing.B) {
 }
 
 func BenchmarkNewTarget(b *testing.B) {
-	config := TargetConfig{URL: "https://hooks.test/in", Secrets: []Secret{{Text: testSecret}}}
+	config := target.Config{URL: "https://hooks.test/in", Secrets: []target.Secret{{Text: testSecret}}}
 	b.ReportAllocs()
 	for b.Loop() {
-		if _, err := NewTarget(config); err != nil {
+		if _, err := target.New(config); err != nil {
 			b.Fatal(err)
 		}
 	}

@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	"github.com/hookwheel/hookwheel/dataplane/internal/header"
+	"github.com/hookwheel/hookwheel/dataplane/internal/target"
 	"github.com/hookwheel/hookwheel/dataplane/mask"
 )
 
@@ -31,22 +32,22 @@ func (c *call) follow(h *hop, status, followed int) *failure {
 	if followed == maxRedirects {
 		return fail(classRedirect, "the limit is %d redirects", maxRedirects).during(stage)
 	}
-	next, err := resolveLocation(h.route.url.origin, string(c.requestTarget), string(location))
+	next, err := resolveLocation(h.route.URL.Origin(), string(c.requestTarget), string(location))
 	if err != nil {
 		return fail(classRedirect, "%v", err).during(stage)
 	}
-	if next.origin != h.route.url.origin {
-		h.foreign, h.bearer, h.route.tls = true, nil, h.route.tls.withoutCertificate()
+	if next.Origin() != h.route.URL.Origin() {
+		h.foreign, h.bearer, h.route.TLS = true, nil, h.route.TLS.WithoutCertificate()
 	}
-	h.route.url = next
+	h.route.URL = next
 	if failed := c.permit(h.route); failed != nil {
 		return failed.during(stage)
 	}
-	c.requestTarget = next.appendRequestTarget(c.requestTarget[:0], nil, nil)
+	c.requestTarget = next.AppendRequestTarget(c.requestTarget[:0], nil, nil)
 	return nil
 }
 
-func resolveLocation(origin, requestTarget, location string) (*URL, error) {
+func resolveLocation(origin, requestTarget, location string) (*target.URL, error) {
 	location = strings.ReplaceAll(location, " ", "%20")
 	base, err := url.Parse(origin + requestTarget)
 	if err != nil {
@@ -59,5 +60,5 @@ func resolveLocation(origin, requestTarget, location string) (*URL, error) {
 			location = resolved.String()
 		}
 	}
-	return ParseURL(location)
+	return target.ParseURL(location)
 }

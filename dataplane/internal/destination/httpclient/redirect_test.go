@@ -6,6 +6,9 @@ import (
 	"strings"
 	"testing"
 	"time"
+
+	"github.com/hookwheel/hookwheel/dataplane/internal/attempt"
+	"github.com/hookwheel/hookwheel/dataplane/internal/target"
 )
 
 func redirect(status int, location string) string {
@@ -16,7 +19,7 @@ func TestRedirectsAreOffByDefault(t *testing.T) {
 	w := newWorld(t)
 	login, _ := w.recorder(emptyOK)
 	url, _ := w.recorder(redirect(302, login+"/login?token=hunter2"))
-	result := w.expect(w.attempt(TargetConfig{URL: url}), classStatus, "302 Found", "Location: "+login+"/login?token=***")
+	result := w.expect(w.attempt(target.Config{URL: url}), classStatus, "302 Found", "Location: "+login+"/login?token=***")
 	expectText(t, string(result.ResponseHeaders), []string{"Location: " + login}, nil)
 	w.expectDials(1)
 }
@@ -31,7 +34,7 @@ func TestRedirectWithinTheOriginKeepsEverything(t *testing.T) {
 				p.say(answer)
 			}
 		})
-		a := w.attempt(TargetConfig{URL: strings.Replace(url, "//", "//u:hunter2@", 1) + "/a/b", FollowRedirects: true, Headers: block("X-Custom: 1")})
+		a := w.attempt(target.Config{URL: strings.Replace(url, "//", "//u:hunter2@", 1) + "/a/b", FollowRedirects: true, Headers: block("X-Custom: 1")})
 		a.Request.Method, a.Request.Path, a.Request.Query = []byte("PATCH"), []byte("/c"), []byte("q=1")
 		w.expect(a, success)
 		want := strings.Replace(receive(t, requests), "PATCH /a/b/c?q=1 ", "PATCH /a/moved%2F?x=%7e ", 1)
@@ -52,7 +55,7 @@ func TestAnotherOriginGetsNoCredentialsOrCustomHeaders(t *testing.T) {
 		}
 	}
 	home, away := w.tlsServer(pki.serverConfig(), bounce), w.tlsServer(pki.serverConfig(), bounce)
-	config := TargetConfig{
+	config := target.Config{
 		URL: home + "?" + away + "?" + home, FollowRedirects: true, RootCAs: pki.pem,
 		Headers: block("X-Endpoint: 1"), OAuth2: newTokenServer(w).config(),
 	}
@@ -78,16 +81,16 @@ func TestRedirectLimit(t *testing.T) {
 			response.WriteHeader(http.StatusTemporaryRedirect)
 		}
 	})
-	w.expect(w.attempt(TargetConfig{URL: url + "?123", FollowRedirects: true}), success)
-	w.expect(w.attempt(TargetConfig{URL: url + "?1234", FollowRedirects: true}), classRedirect, "the limit is 3")
+	w.expect(w.attempt(target.Config{URL: url + "?123", FollowRedirects: true}), success)
+	w.expect(w.attempt(target.Config{URL: url + "?1234", FollowRedirects: true}), classRedirect, "the limit is 3")
 }
 
 func TestEachHopIsChecked(t *testing.T) {
 	w := newWorld(t)
 	w.name("private.test", "10.0.0.1")
-	follow := func(location string) *Attempt {
+	follow := func(location string) *attempt.Attempt {
 		url, _ := w.recorder(redirect(307, location))
-		return w.attempt(TargetConfig{URL: url, FollowRedirects: true})
+		return w.attempt(target.Config{URL: url, FollowRedirects: true})
 	}
 	w.expect(follow("http://10.0.0.1/"), classEgressDenied, "redirected to http://10.0.0.1/", "private")
 	w.expect(follow("//private.test"), classEgressDenied, "redirect to http://private.test", "private")
@@ -99,13 +102,13 @@ func TestEachHopIsChecked(t *testing.T) {
 	pki := newAuthority()
 	plain, _ := w.recorder(emptyOK)
 	secure := w.tlsServer(pki.serverConfig(), http.RedirectHandler(plain, http.StatusFound).ServeHTTP)
-	config := TargetConfig{URL: secure, FollowRedirects: true, RootCAs: pki.pem, Egress: w.policy(false, "127.0.0.1", "")}
+	config := target.Config{URL: secure, FollowRedirects: true, RootCAs: pki.pem, Egress: w.policy(false, "127.0.0.1", "")}
 	w.expect(w.attempt(config), classEgressDenied, "allow_http")
 }
 
 func TestRedirectsShareOneTimeout(t *testing.T) {
 	w := newWorld(t)
-	a := w.attempt(TargetConfig{FollowRedirects: true, URL: w.rawReceiver(func(p *peer) {
+	a := w.attempt(target.Config{FollowRedirects: true, URL: w.rawReceiver(func(p *peer) {
 		for p.request() != "" {
 			time.Sleep(150 * time.Millisecond)
 			p.say(redirect(307, "/"))

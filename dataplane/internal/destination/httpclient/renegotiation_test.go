@@ -10,6 +10,8 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/hookwheel/hookwheel/dataplane/internal/attempt"
+	"github.com/hookwheel/hookwheel/dataplane/internal/target"
 	hookwheelv1 "github.com/hookwheel/hookwheel/proto/hookwheel/v1"
 )
 
@@ -67,12 +69,12 @@ func (s *opensslServer) await(text string) string {
 func (s *opensslServer) say(text string) { must(io.WriteString(s.input, text)) }
 
 // serve sends the attempt, and runs beforeAnswer once the whole request has arrived.
-func (s *opensslServer) serve(w *world, a *Attempt, path string, beforeAnswer func()) {
+func (s *opensslServer) serve(w *world, a *attempt.Attempt, path string, beforeAnswer func()) {
 	s.t.Helper()
 	a.Request.Path, a.Request.Body = []byte(path), []byte("the body\n")
 	class := make(chan hookwheelv1.ErrorClass, 1)
 	go func() {
-		var result Result
+		var result attempt.Result
 		w.sender.Send(s.t.Context(), a, &result)
 		class <- result.Class
 	}()
@@ -88,7 +90,7 @@ func (s *opensslServer) serve(w *world, a *Attempt, path string, beforeAnswer fu
 func TestClientCertificateByRenegotiation(t *testing.T) {
 	w, pki := newWorld(t), newAuthority()
 	server := startOpenSSL(t, w, pki)
-	config := TargetConfig{URL: server.url, RootCAs: pki.pem}
+	config := target.Config{URL: server.url, RootCAs: pki.pem}
 	config.ClientCertificate, config.ClientKey = pki.issue("alice")
 	a := w.attempt(config)
 
@@ -108,7 +110,7 @@ func TestClientCertificateByRenegotiation(t *testing.T) {
 func TestRenegotiationWhileIdleCostsNoAttempt(t *testing.T) {
 	w, pki := newWorld(t), newAuthority()
 	server := startOpenSSL(t, w, pki)
-	a := w.attempt(TargetConfig{URL: server.url, RootCAs: pki.pem})
+	a := w.attempt(target.Config{URL: server.url, RootCAs: pki.pem})
 	server.serve(w, a, "/first", func() {})
 	server.say("R\n")
 	server.await("write hello request")

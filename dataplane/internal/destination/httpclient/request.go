@@ -11,7 +11,9 @@ import (
 	"github.com/valyala/fasthttp"
 
 	"github.com/hookwheel/hookwheel/dataplane/build"
+	"github.com/hookwheel/hookwheel/dataplane/internal/attempt"
 	"github.com/hookwheel/hookwheel/dataplane/internal/header"
+	"github.com/hookwheel/hookwheel/dataplane/internal/target"
 	"github.com/hookwheel/hookwheel/dataplane/mask"
 )
 
@@ -27,7 +29,7 @@ func appendUserAgent(dst []byte) []byte {
 
 // hop is one request of an attempt: the first, or one that follows a redirect.
 type hop struct {
-	route route
+	route target.Route
 	// bearer is the OAuth2 token to present, if any.
 	bearer *token
 	// foreign is set for good once a redirect has left the target's origin.
@@ -42,7 +44,7 @@ func checkRequest(request *event.Request) *failure {
 }
 
 // buildHead puts the request line and headers in c.head, and the headers as history keeps them in result.
-func (c *call) buildHead(a *Attempt, h *hop, result *Result) *failure {
+func (c *call) buildHead(a *attempt.Attempt, h *hop, result *attempt.Result) *failure {
 	head := c.head[:0]
 	head = append(head, a.Request.Method...)
 	if len(head) == 0 {
@@ -52,18 +54,18 @@ func (c *call) buildHead(a *Attempt, h *hop, result *Result) *failure {
 	head = append(append(append(head, ' '), c.requestTarget...), " HTTP/1.1"+crlf...)
 
 	start := len(head)
-	head = header.Append(head, "Host", h.route.url.authority())
+	head = header.Append(head, "Host", h.route.URL.Authority())
 	head, failed := appendLayers(head, a, h.foreign)
 	if failed != nil {
 		return failed
 	}
 	if h.bearer != nil {
-		head = header.Append(head, authorization, h.bearer.authorization)
+		head = header.Append(head, fasthttp.HeaderAuthorization, h.bearer.authorization)
 	}
 	own := len(head) // No credential comes after this.
-	head = c.appendReserved(head, a, result.Start)
+	head = c.signer.AppendHeaders(head, a, result.Start)
 	if needsLength {
-		head = appendNumber(head, fasthttp.HeaderContentLength, "", int64(len(a.Request.Body)))
+		head = appendContentLength(head, len(a.Request.Body))
 	}
 	result.SentHeaders = append(mask.AppendHeaders(result.SentHeaders[:0], head[start:own]), head[own:]...)
 	head = append(head, crlf...)
@@ -74,8 +76,8 @@ func (c *call) buildHead(a *Attempt, h *hop, result *Result) *failure {
 // appendLayers adds the original and custom headers; a later layer replaces an earlier one's
 // headers of the same name. It trusts none of them, as some come from scripts. If they leave no
 // User-Agent with a value, it adds Hookwheel's.
-func appendLayers(dst []byte, a *Attempt, foreign bool) ([]byte, *failure) {
-	layers := [...][]byte{a.Request.Headers, a.ChannelHeaders, a.Target.headers, a.TransformHeaders}
+func appendLayers(dst []byte, a *attempt.Attempt, foreign bool) ([]byte, *failure) {
+	layers := [...][]byte{a.Request.Headers, a.ChannelHeaders, a.Target.Headers, a.TransformHeaders}
 	hasUserAgent := false
 	for i, layer := range layers {
 		if len(layer) == 0 {
@@ -90,8 +92,8 @@ func appendLayers(dst []byte, a *Attempt, foreign bool) ([]byte, *failure) {
 			switch {
 			case !header.ValidName(name) || !header.ValidValue(value):
 				return nil, fail(classRequest, "header %.64q holds a character that HTTP does not allow", name)
-			case replaced.Has(name), a.Target.reserved.has(name), header.IsHopByHop(name):
-			case foreign && (custom && !describesBody(name) || mask.IsCredential(name)):
+			case replaced.Has(name), a.Target.Reserved.Has(name), header.IsHopByHop(name):
+			case foreign && (custom && !header.DescribesBody(name) || mask.IsCredential(name)):
 			case header.Is(name, fasthttp.HeaderUserAgent):
 				if len(value) > 0 {
 					dst, hasUserAgent = header.AppendField(dst, name, value), true
@@ -110,11 +112,6 @@ func appendLayers(dst []byte, a *Attempt, foreign bool) ([]byte, *failure) {
 	return dst, nil
 }
 
-// describesBody reports whether the body cannot be read without this header.
-func describesBody(name []byte) bool {
-	return header.Is(name, fasthttp.HeaderContentType) || header.Is(name, fasthttp.HeaderContentEncoding)
-}
-
 // expectsBody reports whether servers want a Content-Length with this method even if it is 0.
 func expectsBody(method []byte) bool {
 	switch string(method) {
@@ -130,4 +127,8 @@ func describeStatus(status int) string {
 		return strconv.Itoa(status) + " " + text
 	}
 	return strconv.Itoa(status)
+}
+
+func appendContentLength(dst []byte, length int) []byte {
+	return append(strconv.AppendInt(append(dst, "Content-Length: "...), int64(length), 10), crlf...)
 }

@@ -17,6 +17,7 @@ import (
 	standardwebhooks "github.com/standard-webhooks/standard-webhooks/libraries/go"
 	stripe "github.com/stripe/stripe-go/v85/webhook"
 
+	"github.com/hookwheel/hookwheel/dataplane/internal/target"
 	"github.com/hookwheel/hookwheel/dataplane/signature"
 	hookwheelv1 "github.com/hookwheel/hookwheel/proto/hookwheel/v1"
 )
@@ -28,7 +29,7 @@ func TestRequestByteForByte(t *testing.T) {
 	w.name("hooks.test", "127.0.0.1")
 	url = named(url, "hooks.test")
 
-	a := w.attempt(TargetConfig{URL: url + "/hook?token=hunter2#part", Headers: block("x-layer: endpoint", "X-Late: endpoint")})
+	a := w.attempt(target.Config{URL: url + "/hook?token=hunter2#part", Headers: block("x-layer: endpoint", "X-Late: endpoint")})
 	const body = "{ \"u\": \"a\\/b\", \"e\": \"\\u00e9\" }\n"
 	a.Request = event.Request{
 		Method: []byte("PUT"), Path: []byte("/a%2Fb//c"), Query: []byte("u=a%2Fb&x=1&x=2&flag"), Body: []byte(body),
@@ -69,7 +70,7 @@ func TestBodiesArriveWhole(t *testing.T) {
 		"", "b=1+2&a=%7e&a=x&empty=", "--b\r\n\r\n\x25\x34\x92\x00\xff\r\n--b--\r\n", "\x1f\x8b\x08\x00",
 		strings.Repeat("x", singleWriteBytes-400), strings.Repeat("x", singleWriteBytes), strings.Repeat("0123456789abcdef", 2<<20),
 	} {
-		a := w.attempt(TargetConfig{URL: url})
+		a := w.attempt(target.Config{URL: url})
 		a.Request.Body = []byte(body)
 		w.expect(a, success)
 		head, got, _ := strings.Cut(receive(t, requests), crlf+crlf)
@@ -87,24 +88,24 @@ func TestHeaderOptions(t *testing.T) {
 	withUser := strings.Replace(url, "//", "//us%40er:hunter2%3A@", 1)
 	original := block("Idempotency-Key: theirs", "Authorization: hunter2 theirs", "Retryx-Attempt: theirs", "Webhook-Id: theirs", "Stripe-Signature: theirs", "Acme-Event-Type: theirs")
 	for name, c := range map[string]struct {
-		config          TargetConfig
+		config          target.Config
 		present, absent []string
 	}{
-		"defaults": {TargetConfig{URL: url}, []string{"Authorization: hunter2 theirs", "Webhook-Id: theirs", "Stripe-Signature: theirs"}, []string{"Retryx-Event-Type", "Content-Length"}},
+		"defaults": {target.Config{URL: url}, []string{"Authorization: hunter2 theirs", "Webhook-Id: theirs", "Stripe-Signature: theirs"}, []string{"Retryx-Event-Type", "Content-Length"}},
 		"event id as key": {
-			TargetConfig{URL: url, IdempotencyKey: hookwheelv1.IdempotencyKeyMode_IDEMPOTENCY_KEY_MODE_EVENT_ID},
+			target.Config{URL: url, IdempotencyKey: hookwheelv1.IdempotencyKeyMode_IDEMPOTENCY_KEY_MODE_EVENT_ID},
 			[]string{"Idempotency-Key: evt_1"}, []string{"Key: theirs"},
 		},
 		"no key": {
-			TargetConfig{URL: url, IdempotencyKey: hookwheelv1.IdempotencyKeyMode_IDEMPOTENCY_KEY_MODE_OFF},
+			target.Config{URL: url, IdempotencyKey: hookwheelv1.IdempotencyKeyMode_IDEMPOTENCY_KEY_MODE_OFF},
 			[]string{"Idempotency-Key: theirs"}, []string{"Key: dlv_1"},
 		},
-		"prefix":           {TargetConfig{URL: url, HeaderPrefix: "Acme"}, []string{"Acme-Attempt: 1", "Acme-Signature: t=", "Retryx-Attempt: theirs"}, []string{"Acme-Event-Type", "Retryx-Signature"}},
-		"second name":      {TargetConfig{URL: url, SignatureHeader: "stripe-signature"}, []string{"stripe-signature: t=", "Retryx-Signature: t="}, []string{"Signature: theirs"}},
-		"standard":         {TargetConfig{URL: url, StandardWebhooksPrefix: "webhook"}, []string{"webhook-id: evt_1"}, []string{"Webhook-Id"}},
-		"svix":             {TargetConfig{URL: url, StandardWebhooksPrefix: "svix"}, []string{"svix-id: evt_1", "svix-timestamp: ", "svix-signature: v1,", "Webhook-Id: theirs"}, nil},
-		"user in the URL":  {TargetConfig{URL: withUser}, []string{"Authorization: Basic dXNAZXI6aHVudGVyMjo=\r\n"}, []string{"hunter2"}},
-		"header over user": {TargetConfig{URL: withUser, Headers: block("authorization: custom")}, []string{"authorization: custom"}, []string{"Authorization"}},
+		"prefix":           {target.Config{URL: url, HeaderPrefix: "Acme"}, []string{"Acme-Attempt: 1", "Acme-Signature: t=", "Retryx-Attempt: theirs"}, []string{"Acme-Event-Type", "Retryx-Signature"}},
+		"second name":      {target.Config{URL: url, SignatureHeader: "stripe-signature"}, []string{"stripe-signature: t=", "Retryx-Signature: t="}, []string{"Signature: theirs"}},
+		"standard":         {target.Config{URL: url, StandardWebhooksPrefix: "webhook"}, []string{"webhook-id: evt_1"}, []string{"Webhook-Id"}},
+		"svix":             {target.Config{URL: url, StandardWebhooksPrefix: "svix"}, []string{"svix-id: evt_1", "svix-timestamp: ", "svix-signature: v1,", "Webhook-Id: theirs"}, nil},
+		"user in the URL":  {target.Config{URL: withUser}, []string{"Authorization: Basic dXNAZXI6aHVudGVyMjo=\r\n"}, []string{"hunter2"}},
+		"header over user": {target.Config{URL: withUser, Headers: block("authorization: custom")}, []string{"authorization: custom"}, []string{"Authorization"}},
 	} {
 		t.Run(name, func(t *testing.T) {
 			a := w.attempt(c.config)
@@ -120,9 +121,9 @@ func TestOfficialLibrariesVerifyThroughRotation(t *testing.T) {
 	w := newWorld(t)
 	url, requests := w.recorder(emptyOK)
 	current, graceEnds := signature.GenerateSecret(), time.Now().Add(2*time.Minute)
-	a := w.attempt(TargetConfig{
+	a := w.attempt(target.Config{
 		URL: url, SignatureHeader: "Stripe-Signature", StandardWebhooksPrefix: "webhook",
-		Secrets: []Secret{{Text: current}, {testSecret, graceEnds}, {"imported, and not in whsec form", graceEnds}},
+		Secrets: []target.Secret{{Text: current}, {testSecret, graceEnds}, {"imported, and not in whsec form", graceEnds}},
 	})
 	a.Request.Body = []byte("binary \x00\xff\n")
 	verify := func(valid map[string]bool) {
@@ -161,13 +162,13 @@ func TestNothingInjectsIntoTheRequest(t *testing.T) {
 		{Path: []byte("/%2e%2e/admin")}, {Path: []byte("@other.test/")},
 		{Headers: []byte("A: hunter2\rB: 2\r\n")}, {Headers: []byte("A B: 1\r\n")}, {Headers: []byte("A: 1\r\n Content-Length: 0\r\n")},
 	} {
-		a := w.attempt(TargetConfig{URL: url})
+		a := w.attempt(target.Config{URL: url})
 		a.Request = request
 		w.expect(a, classRequest)
 	}
 	w.expectDials(0)
 
-	a := w.attempt(TargetConfig{URL: url})
+	a := w.attempt(target.Config{URL: url})
 	a.Request = event.Request{Path: []byte("/a b\r\n?#\xff"), Query: []byte("q=1 2\r\nX: 1#?"), Headers: []byte("A: 1\r\n\r\nB: 2\r\n")}
 	a.EventType = "a\r\nX: 1"
 	if result := w.expect(a, success); !utf8.ValidString(result.URL) {
@@ -182,22 +183,22 @@ func TestNewTargetNamesTheField(t *testing.T) {
 	pki := newAuthority()
 	certificate, key := pki.issue("client")
 	_, otherKey := pki.issue("other")
-	oauth2 := &OAuth2Config{TokenURL: "https://auth.test", ClientID: "id"}
-	for field, configs := range map[string][]TargetConfig{
+	oauth2 := &target.OAuth2Config{TokenURL: "https://auth.test", ClientID: "id"}
+	for field, configs := range map[string][]target.Config{
 		"url": {{URL: "https://u:hunter2@a.test/a b"}, {URL: "https://a%3Ab:hunter2@a.test"}},
 		"headers": {
 			{Headers: block("retryx-EVENT-type: x")}, {Headers: block("Idempotency-Key: x")}, {Headers: block("Host: x")},
 			{Headers: block("Webhook-Signature: x"), StandardWebhooksPrefix: "webhook"}, {Headers: block("X-Sig: x"), SignatureHeader: "x-sig"},
 			{Headers: block("Authorization: hunter2"), OAuth2: oauth2},
 		},
-		"secret":                          {{Secrets: []Secret{{Text: "hunter2"}}}, {Secrets: []Secret{{Text: "hunter2 hunter2 hunter2"}}, StandardWebhooksPrefix: "svix"}},
+		"secret":                          {{Secrets: []target.Secret{{Text: "hunter2"}}}, {Secrets: []target.Secret{{Text: "hunter2 hunter2 hunter2"}}, StandardWebhooksPrefix: "svix"}},
 		"header_prefix":                   {{HeaderPrefix: "a b"}},
 		"standard_webhooks.header_prefix": {{StandardWebhooksPrefix: "other"}, {StandardWebhooksPrefix: "webhook", HeaderPrefix: "Webhook"}},
 		"signature_header":                {{SignatureHeader: "a:"}, {SignatureHeader: "Content-Length"}, {SignatureHeader: "Retryx-Attempt"}, {SignatureHeader: "content-type"}},
-		"response_limit_bytes":            {{ResponseLimit: -1}, {ResponseLimit: MaxResponseLimit + 1}},
+		"response_limit_bytes":            {{ResponseLimit: -1}, {ResponseLimit: target.MaxResponseLimit + 1}},
 		"oauth2":                          {{URL: "https://u:hunter2@a.test", OAuth2: oauth2}},
-		"oauth2.token_url":                {{OAuth2: &OAuth2Config{}}, {OAuth2: &OAuth2Config{TokenURL: "https://u:hunter2@a.test"}}},
-		"oauth2.client_id":                {{OAuth2: &OAuth2Config{TokenURL: "https://a.test"}}},
+		"oauth2.token_url":                {{OAuth2: &target.OAuth2Config{}}, {OAuth2: &target.OAuth2Config{TokenURL: "https://u:hunter2@a.test"}}},
+		"oauth2.client_id":                {{OAuth2: &target.OAuth2Config{TokenURL: "https://a.test"}}},
 		"tls.client_certificate":          {{ClientKey: key}, {ClientCertificate: append(key, certificate...), ClientKey: key}, {URL: "http://a.test", ClientCertificate: certificate, ClientKey: key}},
 		"tls.client_key":                  {{ClientCertificate: certificate}, {ClientCertificate: certificate, ClientKey: otherKey}},
 		"tls.ca_certificates":             {{RootCAs: []byte("hunter2")}},
@@ -206,13 +207,13 @@ func TestNewTargetNamesTheField(t *testing.T) {
 			if config.URL == "" {
 				config.URL = "https://a.test"
 			}
-			_, err := NewTarget(config)
-			if problem, ok := errors.AsType[*FieldError](err); !ok || problem.Field != field || strings.Contains(err.Error(), "hunter2") {
+			_, err := target.New(config)
+			if problem, ok := errors.AsType[*target.FieldError](err); !ok || problem.Field != field || strings.Contains(err.Error(), "hunter2") {
 				t.Errorf("%s, case %d: %v", field, i, err)
 			}
 		}
 	}
-	if config := (TargetConfig{HeaderPrefix: "Acme"}); !config.Reserved("ACME-timestamp") || config.Reserved("Retryx-Timestamp") {
+	if config := (target.Config{HeaderPrefix: "Acme"}); !config.Reserved("ACME-timestamp") || config.Reserved("Retryx-Timestamp") {
 		t.Error("Reserved does not follow the prefix")
 	}
 }

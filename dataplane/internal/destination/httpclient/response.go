@@ -10,6 +10,7 @@ import (
 
 	"github.com/valyala/fasthttp"
 
+	"github.com/hookwheel/hookwheel/dataplane/internal/attempt"
 	"github.com/hookwheel/hookwheel/dataplane/internal/header"
 	"github.com/hookwheel/hookwheel/dataplane/mask"
 )
@@ -37,7 +38,7 @@ const (
 var errNoAnswer = errors.New("the connection closed without an answer")
 
 // readResponse reads one response to its end, and reports whether another request may follow.
-func (c *call) readResponse(limit int, result *Result) (reusable bool, failed *failure) {
+func (c *call) readResponse(limit int, result *attempt.Result) (reusable bool, failed *failure) {
 	head, err := c.readFinalHead()
 	if _, malformed := errors.AsType[responseError](err); malformed {
 		return false, c.failIO(classResponse, "reading the response's headers", err)
@@ -120,7 +121,7 @@ func (c *call) readRawHead() error {
 	}
 }
 
-func (c *call) recordHeaders(result *Result) {
+func (c *call) recordHeaders(result *attempt.Result) {
 	result.ResponseHeaders = mask.AppendHeaders(result.ResponseHeaders, c.responseHeaders)
 	for name, value := range header.All(c.responseHeaders) {
 		if !header.Is(name, fasthttp.HeaderRetryAfter) {

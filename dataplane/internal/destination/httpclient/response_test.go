@@ -13,6 +13,8 @@ import (
 	"testing"
 	"time"
 
+	"github.com/hookwheel/hookwheel/dataplane/internal/attempt"
+	"github.com/hookwheel/hookwheel/dataplane/internal/target"
 	hookwheelv1 "github.com/hookwheel/hookwheel/proto/hookwheel/v1"
 )
 
@@ -86,8 +88,8 @@ func TestResponses(t *testing.T) {
 				}
 			})
 			// The verdict is the same whether or not the body is kept.
-			for _, limit := range []int{DefaultResponseLimit, 0} {
-				a := w.attempt(TargetConfig{URL: url, ResponseLimit: limit})
+			for _, limit := range []int{target.DefaultResponseLimit, 0} {
+				a := w.attempt(target.Config{URL: url, ResponseLimit: limit})
 				a.Request.Method = []byte(c.method)
 				result := w.expect(a, c.class)
 				if want := c.body[:min(limit, len(c.body))]; result.Status != c.status || string(result.ResponseBody) != want {
@@ -109,7 +111,7 @@ func FuzzResponse(f *testing.F) {
 	f.Cleanup(sender.Close)
 	f.Fuzz(func(t *testing.T, answer string) {
 		c := &call{sender: sender, ctx: t.Context(), deadline: time.Now().Add(time.Hour), reader: bufio.NewReader(strings.NewReader(answer))}
-		var result Result
+		var result attempt.Result
 		_, failed := c.readResponse(8, &result)
 		if len(result.ResponseBody) > 8 || failed == nil && !strings.Contains(answer, " "+strconv.Itoa(result.Status)) {
 			t.Errorf("%q gave %+v", answer, result)
@@ -121,9 +123,9 @@ func TestCaptureAndResultReuse(t *testing.T) {
 	w := newWorld(t)
 	headers := "x-b: 1\r\nRetry-After: 2\r\nSet-Cookie: s=hunter2\r\nX-B: 2\r\nContent-Length: 10000\r\n"
 	busy, _ := w.recorder("HTTP/1.1 429 Too Many Requests\r\n" + headers + crlf + strings.Repeat("0123456789", 1000))
-	var result *Result
+	var result *attempt.Result
 	for _, limit := range []int{10000, 9999, 1} {
-		result = w.expect(w.attempt(TargetConfig{URL: busy, ResponseLimit: limit}), classStatus, "429 Too Many Requests")
+		result = w.expect(w.attempt(target.Config{URL: busy, ResponseLimit: limit}), classStatus, "429 Too Many Requests")
 		if string(result.ResponseBody) != strings.Repeat("0123456789", 1000)[:limit] || result.Truncated != (limit < 10000) {
 			t.Errorf("limit %d: kept %d bytes, truncated = %t", limit, len(result.ResponseBody), result.Truncated)
 		}
@@ -133,7 +135,7 @@ func TestCaptureAndResultReuse(t *testing.T) {
 	}
 	w.expectDials(1)
 
-	w.sender.Send(t.Context(), w.attempt(TargetConfig{URL: "https://10.0.0.1"}), result)
+	w.sender.Send(t.Context(), w.attempt(target.Config{URL: "https://10.0.0.1"}), result)
 	if result.Status != 0 || result.Truncated || len(result.RetryAfter)+len(result.SentHeaders)+len(result.ResponseHeaders)+len(result.ResponseBody) > 0 {
 		t.Errorf("an earlier attempt shows through: %+v", result)
 	}
@@ -146,7 +148,7 @@ func TestEndlessErrorBodyIsNotAwaited(t *testing.T) {
 		p.say("HTTP/1.1 500 Oops\r\n\r\n" + strings.Repeat("x", 2*maxFailureBodyBytes))
 		p.hang()
 	})
-	if result := w.expect(w.attempt(TargetConfig{URL: url, ResponseLimit: 10}), classStatus); result.Duration >= patience || !result.Truncated {
+	if result := w.expect(w.attempt(target.Config{URL: url, ResponseLimit: 10}), classStatus); result.Duration >= patience || !result.Truncated {
 		t.Errorf("took %v, truncated = %t", result.Duration, result.Truncated)
 	}
 }
@@ -162,7 +164,7 @@ func TestEarlyAnswerDuringUpload(t *testing.T) {
 	secure := w.listen()
 	go serve(tls.NewListener(secure, pki.serverConfig()), refuse)
 	for _, url := range []string{w.rawReceiver(refuse), "https://" + secure.Addr().String()} {
-		a := w.attempt(TargetConfig{URL: url, ResponseLimit: 10, RootCAs: pki.pem})
+		a := w.attempt(target.Config{URL: url, ResponseLimit: 10, RootCAs: pki.pem})
 		a.Request.Body = make([]byte, 16<<20)
 		if result := w.expect(a, classStatus, "413"); string(result.ResponseBody) != "big" {
 			t.Errorf("%s: body %q", url, result.ResponseBody)
@@ -180,7 +182,7 @@ func (stalledResolver) LookupNetIP(ctx context.Context, _, _ string) ([]netip.Ad
 // stall is an attempt that gets no further than one stage.
 type stall struct {
 	world   *world
-	attempt *Attempt
+	attempt *attempt.Attempt
 	// reached is closed, at the latest, once the attempt waits in that stage.
 	reached chan struct{}
 }
@@ -209,7 +211,7 @@ func newStall(t *testing.T, stage string) stall {
 		close(reached)
 		<-t.Context().Done()
 	})
-	config := TargetConfig{URL: named(url, "hooks.test")}
+	config := target.Config{URL: named(url, "hooks.test")}
 	switch stage {
 	case "TLS":
 		config.URL = strings.Replace(config.URL, "http", "https", 1)
@@ -246,9 +248,9 @@ func TestAbortAtEveryStage(t *testing.T) {
 				s.attempt.Timeout = time.Hour
 				ctx, cancel := context.WithCancel(t.Context())
 				defer cancel()
-				results := make(chan Result)
+				results := make(chan attempt.Result)
 				go func() {
-					var result Result
+					var result attempt.Result
 					s.world.sender.Send(ctx, s.attempt, &result)
 					results <- result
 				}()
@@ -263,5 +265,13 @@ func TestAbortAtEveryStage(t *testing.T) {
 				}
 			})
 		}
+	}
+}
+
+func TestAClockThatStepsForwardDoesNotLengthenAnAttempt(t *testing.T) {
+	w := newWorld(t)
+	url := w.server(func(http.ResponseWriter, *http.Request) { w.ahead.Store(int64(24 * time.Hour)) })
+	if result := w.expect(w.attempt(target.Config{URL: url}), success); result.Duration > patience {
+		t.Errorf("it took %v", result.Duration)
 	}
 }

@@ -1,6 +1,5 @@
-// Package httpclient makes one HTTP attempt: it builds and signs the request, gets it past the egress
-// guard to the recipient, and judges the answer. It never repeats a request; retries, and the
-// record of them, are its caller's.
+// Package httpclient is the HTTP destination. It writes an attempt's request, gets it past the
+// egress guard to the recipient, and reads the answer. It never repeats a request.
 //
 // It keeps its own connections and writes its own request bytes, because HTTP clients normalise
 // headers and paths, silently resend, and reuse connections unchecked.
@@ -17,11 +16,10 @@ import (
 	"sync"
 	"time"
 
-	"github.com/hookwheel/hookwheel/dataplane/internal/event"
-
 	"github.com/hookwheel/hookwheel/dataplane/egress"
+	"github.com/hookwheel/hookwheel/dataplane/internal/attempt"
+	"github.com/hookwheel/hookwheel/dataplane/internal/target"
 	"github.com/hookwheel/hookwheel/dataplane/mask"
-	"github.com/hookwheel/hookwheel/dataplane/signature"
 	hookwheelv1 "github.com/hookwheel/hookwheel/proto/hookwheel/v1"
 )
 
@@ -36,60 +34,6 @@ const (
 	// maxPooledBytes keeps one huge header from enlarging a pooled buffer for good.
 	maxPooledBytes = 16 << 10
 )
-
-// Attempt is one try at delivering a request. Send only reads it, and keeps nothing of it.
-type Attempt struct {
-	Target  *Target
-	Request event.Request
-	// ChannelHeaders and TransformHeaders are header blocks.
-	ChannelHeaders, TransformHeaders []byte
-	// Job says that all of the request's headers are custom ones.
-	Job bool
-	// Transform has the words of the transform that made the request, if one did.
-	Transform *mask.TransformWords
-	// EventID and DeliveryID are ids as text.
-	EventID, DeliveryID []byte
-	EventType           string
-	// Number counts from 1.
-	Number int
-	// Timeout covers everything, from fetching a token to the last byte of the last redirect.
-	// 0 means 30 s.
-	Timeout time.Duration
-}
-
-// Result is what came of an attempt. After redirects, the status, headers and body are those of
-// the last request. Credentials are masked, also where the response repeats them.
-type Result struct {
-	Start    time.Time
-	Duration time.Duration
-	// URL is where the first request went.
-	URL string
-	// Status is the recipient's, never a proxy's or a token server's; 0 if none arrived.
-	Status int
-	// Class is UNSPECIFIED for a success. A 2xx Status alone is not one.
-	Class hookwheelv1.ErrorClass
-	// Message explains a failure in one bounded line of valid UTF-8.
-	Message string
-	// RetryAfter holds the values of that header, joined by commas, whatever the status.
-	RetryAfter []byte
-	// SentHeaders and ResponseHeaders are header blocks.
-	SentHeaders, ResponseHeaders []byte
-	ResponseBody                 []byte
-	// Truncated says that ResponseBody is only the start of the body. It is never set for a
-	// target that keeps no body.
-	Truncated bool
-	// ResponseChecked says that all of the response was searched, and that it repeats nothing
-	// of the request that viewers may not read.
-	ResponseChecked bool
-}
-
-// Succeeded reports whether the recipient answered 2xx, completely and in time.
-func (r *Result) Succeeded() bool { return r.Class == hookwheelv1.ErrorClass_ERROR_CLASS_UNSPECIFIED }
-
-func (r *Result) clearResponse() {
-	r.Status, r.Truncated = 0, false
-	r.RetryAfter, r.ResponseHeaders, r.ResponseBody = r.RetryAfter[:0], r.ResponseHeaders[:0], r.ResponseBody[:0]
-}
 
 // Config holds a Sender's surroundings. Zero values mean the real ones and the defaults.
 type Config struct {
@@ -143,29 +87,32 @@ func (s *Sender) Close() {
 	s.pool.close()
 }
 
-// Send makes the attempt and overwrites result, reusing the capacity of its slices.
+// Send implements destination.Destination. It always makes the attempt, and it reuses the
+// capacity of the result's slices.
 //
 // Ending ctx aborts the attempt, which then fails with class CONNECTION. A context costs a little
 // the first time that it is seen, so share a long-lived one between attempts.
-func (s *Sender) Send(ctx context.Context, attempt *Attempt, result *Result) {
+func (s *Sender) Send(ctx context.Context, a *attempt.Attempt, result *attempt.Result) (made bool) {
 	result.Start = s.config.Now()
 	c := s.calls.Get().(*call)
-	c.ctx, c.timeout = ctx, cmp.Or(attempt.Timeout, defaultTimeout)
+	c.ctx, c.timeout = ctx, cmp.Or(a.Timeout, defaultTimeout)
 	c.began = time.Now()
 	c.deadline = c.began.Add(c.timeout)
 
 	result.Class, result.Message, result.SentHeaders = hookwheelv1.ErrorClass_ERROR_CLASS_UNSPECIFIED, "", result.SentHeaders[:0]
-	result.clearResponse()
-	if failed := c.deliver(attempt, result); failed != nil {
+	result.ClearResponse()
+	if failed := c.deliver(a, result); failed != nil {
 		result.Class, result.Message = failed.class, printable(failed.message)
 	}
-	c.maskEchoes(attempt, result)
-	result.Duration = max(s.config.Now().Sub(result.Start), 0)
+	c.maskEchoes(a, result)
+	// The time that really passed is the bound, in case the clock stepped meanwhile.
+	result.Duration = min(max(s.config.Now().Sub(result.Start), 0), time.Since(c.began))
 
 	c.ctx, c.bearer, c.redirected = nil, nil, false
 	if max(cap(c.head), cap(c.rawHead), cap(c.responseHeaders)) <= maxPooledBytes {
 		s.calls.Put(c)
 	}
+	return true
 }
 
 // call is the state and scratch space of one attempt under way.
@@ -175,8 +122,7 @@ type call struct {
 	timeout         time.Duration
 	began, deadline time.Time
 
-	signer        signature.Signer
-	keys          []signature.Key
+	signer        attempt.Signer
 	requestTarget []byte
 	head          []byte
 	// bearer is the OAuth2 token that the first request presented, if any.
@@ -189,17 +135,16 @@ type call struct {
 	responseHeaders []byte // Unmasked.
 }
 
-func (c *call) deliver(a *Attempt, result *Result) *failure {
-	target := a.Target
-	c.requestTarget = target.route.url.appendRequestTarget(c.requestTarget[:0], a.Request.Path, a.Request.Query)
+func (c *call) deliver(a *attempt.Attempt, result *attempt.Result) *failure {
+	c.requestTarget = a.Target.Route.URL.AppendRequestTarget(c.requestTarget[:0], a.Request.Path, a.Request.Query)
 	c.recordURL(a, result)
-	if failed := cmp.Or(checkRequest(&a.Request), c.permit(target.route)); failed != nil {
+	if failed := cmp.Or(checkRequest(&a.Request), c.permit(a.Target.Route)); failed != nil {
 		return failed
 	}
-	h := hop{route: target.route}
-	if target.oauth2 != nil {
+	h := hop{route: a.Target.Route}
+	if a.Target.OAuth2 != nil {
 		var failed *failure
-		if h.bearer, failed = c.token(target.oauth2); failed != nil {
+		if h.bearer, failed = c.token(a.Target.OAuth2); failed != nil {
 			return failed
 		}
 		c.bearer = h.bearer
@@ -209,45 +154,45 @@ func (c *call) deliver(a *Attempt, result *Result) *failure {
 		if failed == nil {
 			return nil
 		}
-		if target.followRedirects && isRedirect(result.Status) {
+		if a.Target.FollowRedirects && isRedirect(result.Status) {
 			if failed = c.follow(&h, result.Status, redirects); failed == nil {
 				continue
 			}
 		} else if redirects > 0 {
-			failed = failed.during("after a redirect to " + h.route.url.masked)
+			failed = failed.during("after a redirect to " + h.route.URL.Masked())
 		}
 		return failed
 	}
 }
 
-func (c *call) sendHop(a *Attempt, h *hop, result *Result) *failure {
-	result.clearResponse()
+func (c *call) sendHop(a *attempt.Attempt, h *hop, result *attempt.Result) *failure {
+	result.ClearResponse()
 	if failed := c.buildHead(a, h, result); failed != nil {
 		return failed
 	}
-	failed := c.exchange(h.route, a.Request.Body, a.Target.responseLimit, result)
+	failed := c.exchange(h.route, a.Request.Body, a.Target.ResponseLimit, result)
 	if result.Status == http.StatusUnauthorized && h.bearer != nil {
-		c.sender.tokens.drop(a.Target.oauth2, h.bearer)
+		c.sender.tokens.drop(a.Target.OAuth2, h.bearer)
 	}
 	return failed
 }
 
 // permit applies the egress policy as far as it can be applied before a name is resolved.
-func (c *call) permit(r route) *failure {
-	if err := c.sender.config.Guard.Check(r.policy, r.url.destination); err != nil {
+func (c *call) permit(r target.Route) *failure {
+	if err := c.sender.config.Guard.Check(r.Policy, r.URL.Destination); err != nil {
 		return fail(classEgressDenied, "%v", err)
 	}
 	return nil
 }
 
 // recordURL sets result.URL, without allocating if it has been built before.
-func (c *call) recordURL(a *Attempt, result *Result) {
-	u := a.Target.route.url
+func (c *call) recordURL(a *attempt.Attempt, result *attempt.Result) {
+	u := a.Target.Route.URL
 	if len(a.Request.Path) == 0 && len(a.Request.Query) == 0 {
-		result.URL = u.masked
+		result.URL = u.Masked()
 		return
 	}
-	c.head = append(append(c.head[:0], u.origin...), c.requestTarget...)
+	c.head = append(append(c.head[:0], u.Origin()...), c.requestTarget...)
 	plain := len(c.head)
 	c.head = mask.AppendURL(c.head, c.head)
 	if masked := c.head[plain:]; string(masked) != result.URL {

@@ -14,6 +14,8 @@ import (
 	"strings"
 	"testing"
 	"time"
+
+	"github.com/hookwheel/hookwheel/dataplane/internal/target"
 )
 
 // authority is a private CA.
@@ -82,18 +84,18 @@ func TestHTTPS(t *testing.T) {
 	w.name("hooks.test", "127.0.0.1")
 	w.name("other.test", "127.0.0.1")
 	url := w.tlsServer(pki.serverConfig(), describeClient)
-	trusting := w.attempt(TargetConfig{URL: named(url, "hooks.test"), RootCAs: pki.pem, ResponseLimit: 100})
+	trusting := w.attempt(target.Config{URL: named(url, "hooks.test"), RootCAs: pki.pem, ResponseLimit: 100})
 	for range 3 {
 		expectText(t, string(w.expect(trusting, success).ResponseBody), []string{"name=hooks.test"}, nil)
 	}
 	w.expectDials(1)
 
 	// Neither the open connection nor its session vouches for the server to anyone else.
-	w.expect(w.attempt(TargetConfig{URL: named(url, "hooks.test")}), classTLS, "certificate")
-	w.expect(w.attempt(TargetConfig{URL: named(url, "hooks.test"), RootCAs: newAuthority().pem}), classTLS, "certificate")
-	w.expect(w.attempt(TargetConfig{URL: named(url, "other.test"), RootCAs: pki.pem}), classTLS, "other.test")
+	w.expect(w.attempt(target.Config{URL: named(url, "hooks.test")}), classTLS, "certificate")
+	w.expect(w.attempt(target.Config{URL: named(url, "hooks.test"), RootCAs: newAuthority().pem}), classTLS, "certificate")
+	w.expect(w.attempt(target.Config{URL: named(url, "other.test"), RootCAs: pki.pem}), classTLS, "other.test")
 	plain := w.rawReceiver(func(p *peer) { p.say(emptyOK); p.hang() })
-	w.expect(w.attempt(TargetConfig{URL: strings.Replace(plain, "http", "https", 1)}), classTLS)
+	w.expect(w.attempt(target.Config{URL: strings.Replace(plain, "http", "https", 1)}), classTLS)
 }
 
 func TestSessionsResumeOnlyForTheSameCertificate(t *testing.T) {
@@ -103,7 +105,7 @@ func TestSessionsResumeOnlyForTheSameCertificate(t *testing.T) {
 		describeClient(response, request)
 	})
 	for _, client := range []string{"alice", "nobody", "bob"} {
-		config := TargetConfig{URL: url, RootCAs: pki.pem, ResponseLimit: 100}
+		config := target.Config{URL: url, RootCAs: pki.pem, ResponseLimit: 100}
 		if client != "nobody" {
 			config.ClientCertificate, config.ClientKey = pki.issue(client)
 		}
@@ -118,7 +120,7 @@ func TestRequiredClientCertificate(t *testing.T) {
 	for _, version := range []uint16{tls.VersionTLS12, tls.VersionTLS13} {
 		server := pki.serverConfig()
 		server.ClientAuth, server.MaxVersion = tls.RequireAndVerifyClientCert, version
-		config := TargetConfig{URL: w.tlsServer(server, describeClient), RootCAs: pki.pem}
+		config := target.Config{URL: w.tlsServer(server, describeClient), RootCAs: pki.pem}
 		anonymous := w.attempt(config)
 		config.ClientCertificate, config.ClientKey = pki.issue("alice")
 		w.expect(w.attempt(config), success)

@@ -4,6 +4,8 @@ import (
 	"maps"
 	"sync"
 	"time"
+
+	"github.com/hookwheel/hookwheel/dataplane/internal/target"
 )
 
 // tokenCache holds OAuth2 tokens by their client's settings, so that they outlive the recompiling
@@ -31,12 +33,12 @@ type tokenFetch struct {
 }
 
 // token returns a cached token, or fetches one, or waits for the attempt that is fetching one.
-func (c *call) token(client *oauth2Client) (*token, *failure) {
+func (c *call) token(client *target.OAuth2Client) (*token, *failure) {
 	cache := &c.sender.tokens
 	for {
 		now := c.sender.config.Now()
 		cache.mu.Lock()
-		entry := cache.entry(client.key, now)
+		entry := cache.entry(client.Key, now)
 		current, fetch, inForm := entry.token, entry.fetch, entry.inForm
 		if current != nil && now.Before(current.renewAt) {
 			cache.mu.Unlock()
@@ -58,7 +60,7 @@ func (c *call) token(client *oauth2Client) (*token, *failure) {
 	}
 }
 
-func (c *call) renew(client *oauth2Client, entry *tokenEntry, inForm bool) (*token, *failure) {
+func (c *call) renew(client *target.OAuth2Client, entry *tokenEntry, inForm bool) (*token, *failure) {
 	fetched, inForm, failed := c.fetchToken(client, inForm)
 
 	cache := &c.sender.tokens
@@ -87,10 +89,10 @@ func (c *call) await(fetch *tokenFetch) *failure {
 }
 
 // drop forgets a token that the recipient refused, unless a newer one has replaced it.
-func (t *tokenCache) drop(client *oauth2Client, refused *token) {
+func (t *tokenCache) drop(client *target.OAuth2Client, refused *token) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	if entry := t.entries[client.key]; entry != nil && entry.token == refused {
+	if entry := t.entries[client.Key]; entry != nil && entry.token == refused {
 		entry.token = nil
 	}
 }

@@ -5,15 +5,13 @@ import (
 
 	"github.com/hookwheel/hookwheel/dataplane/authz"
 	"github.com/hookwheel/hookwheel/dataplane/ids"
+	"github.com/hookwheel/hookwheel/dataplane/internal/event"
 	"github.com/hookwheel/hookwheel/dataplane/internal/partition/record"
 	hookwheelv1 "github.com/hookwheel/hookwheel/proto/hookwheel/v1"
 )
 
 // Failover and replay can give an endpoint the events of channels that it does
 // not subscribe to. Those wait for a listener whose key reaches their channel.
-
-// testEventType is the type of the event that TestEndpoint sends.
-const testEventType = "endpoint.test"
 
 func confinementOf(query *record.ListenQuery) (confinement authz.Confinement) {
 	for _, channel := range query.Channels {
@@ -30,21 +28,21 @@ func (s *Service) mayGet(confinement authz.Confinement, delivery *record.Deliver
 		return true
 	}
 	channel := s.Table.Channel(id)
-	return channel != nil && channel.System && delivery.EventType == testEventType && !delivery.IsLater()
+	return channel != nil && channel.System && delivery.EventType == event.TestType && !delivery.IsLater()
 }
 
 // dropForbidden takes the deliveries that a listener may not have out of its report.
-func (d *desk) dropForbidden(confinement authz.Confinement, request *hookwheelv1.ReportRequest) (failure error) {
+func (c *consumer) dropForbidden(confinement authz.Confinement, request *hookwheelv1.ReportRequest) (failure error) {
 	if !confinement.Confined() {
 		return nil
 	}
 	forbidden := func(text string) bool {
 		id, _ := ids.Delivery.Parse(text)
-		delivery, err := d.delivery(id)
+		delivery, err := c.delivery(id)
 		if err != nil {
 			failure = err
 		}
-		return delivery != nil && !d.mayGet(confinement, delivery)
+		return delivery != nil && !c.mayGet(confinement, delivery)
 	}
 	request.Received = slices.DeleteFunc(request.Received, forbidden)
 	request.Attempts = slices.DeleteFunc(request.Attempts, func(attempt *hookwheelv1.AttemptReport) bool { return forbidden(attempt.Delivery) })

@@ -4,7 +4,7 @@ import (
 	"bytes"
 	"strings"
 
-	"github.com/hookwheel/hookwheel/dataplane/internal/destination/httpclient"
+	"github.com/hookwheel/hookwheel/dataplane/internal/attempt"
 	"github.com/hookwheel/hookwheel/dataplane/internal/header"
 	"github.com/hookwheel/hookwheel/dataplane/mask"
 	"github.com/hookwheel/hookwheel/dataplane/routing"
@@ -14,7 +14,7 @@ import (
 // maskEchoes masks the credentials that the node knows in a reported response,
 // since not every listener does so, and none knows the transform. The channel is
 // nil if it is deleted.
-func maskEchoes(result *httpclient.Result, report *hookwheelv1.AttemptReport, endpoint *routing.Endpoint, channel *routing.Channel) {
+func maskEchoes(result *attempt.Result, report *hookwheelv1.AttemptReport, endpoint *routing.Endpoint, channel *routing.Channel) {
 	sent := header.FromFields(report.RequestHeaders)
 	secrets := mask.NewSecrets()
 	defer secrets.Release()

@@ -10,8 +10,7 @@ import (
 	"google.golang.org/protobuf/types/known/timestamppb"
 
 	"github.com/hookwheel/hookwheel/dataplane/ids"
-	"github.com/hookwheel/hookwheel/dataplane/internal/destination/httpclient"
-	"github.com/hookwheel/hookwheel/dataplane/internal/dispatch"
+	"github.com/hookwheel/hookwheel/dataplane/internal/attempt"
 	"github.com/hookwheel/hookwheel/dataplane/internal/header"
 	"github.com/hookwheel/hookwheel/dataplane/internal/partition/record"
 	"github.com/hookwheel/hookwheel/dataplane/mask"
@@ -35,49 +34,51 @@ func correctTimes(request *hookwheelv1.ReportRequest, now time.Time) {
 		return
 	}
 	skew := now.Sub(request.SendTime.AsTime())
-	for _, attempt := range request.Attempts {
-		if attempt.StartTime != nil && skew.Abs() > tolerableSkew {
-			attempt.StartTime = timestamppb.New(attempt.StartTime.AsTime().Add(skew))
+	for _, reported := range request.Attempts {
+		if reported.StartTime != nil && skew.Abs() > tolerableSkew {
+			reported.StartTime = timestamppb.New(reported.StartTime.AsTime().Add(skew))
 		}
-		if attempt.NextAttemptTime != nil {
-			attempt.NextAttemptTime = timestamppb.New(attempt.NextAttemptTime.AsTime().Add(skew))
+		if reported.NextAttemptTime != nil {
+			reported.NextAttemptTime = timestamppb.New(reported.NextAttemptTime.AsTime().Add(skew))
 		}
 	}
 }
 
 // report needs no lease: what a listener did before it was replaced still happened.
-func (d *desk) report(ctx context.Context, request *hookwheelv1.ReportRequest) (*hookwheelv1.ReportResponse, error) {
-	r := &report{desk: d, custody: &record.Custody{Project: d.project[:], Holder: holderOf(request.Listener, request.Session)}}
+func (c *consumer) report(ctx context.Context, request *hookwheelv1.ReportRequest) (*hookwheelv1.ReportResponse, error) {
+	r := &report{consumer: c, custody: &record.Custody{Project: c.project[:], Holder: sessionOf(request.Listener, request.Session)}}
 	for _, text := range request.Received {
 		id, _ := ids.Delivery.Parse(text)
-		delivery, err := d.delivery(id)
+		delivery, err := c.delivery(id)
 		if err != nil {
 			return nil, err
 		}
 		r.keep(id, delivery)
 	}
-	for _, attempt := range request.Attempts {
-		if err := r.addAttempt(attempt); err != nil {
+	for _, reported := range request.Attempts {
+		if err := r.addAttempt(reported); err != nil {
 			return nil, err
 		}
 	}
 	if len(r.custody.Kept)+len(r.custody.Outcomes) > 0 {
-		if err := d.commit(ctx, &record.Command{Kind: &record.Command_Custody{Custody: r.custody}}); err != nil {
+		if err := c.commit(ctx, &record.Command{Kind: &record.Command_Custody{Custody: r.custody}}); err != nil {
 			return nil, err
 		}
-		d.forgetOffers(r.custody.Kept)
-		wake(d.wakePull)
+		for _, id := range r.custody.Kept {
+			c.feed.Confirm(ids.FromBytes(id))
+		}
+		c.wakePull.Send()
 	}
-	// Read after the commit, since an end just before it found no holder to tell.
+	// Read after the commit, since an end just before it found no session to tell.
 	for _, id := range r.custody.Kept {
-		if delivery, err := d.delivery(ids.FromBytes(id)); err != nil {
+		if delivery, err := c.delivery(ids.FromBytes(id)); err != nil {
 			return nil, err
 		} else if delivery == nil || !delivery.IsPending() {
 			r.ended = append(r.ended, ids.Delivery.Format(ids.FromBytes(id)))
 		}
 	}
 	if request.Disconnect {
-		if err := d.disconnect(ctx, request); err != nil {
+		if err := c.disconnect(ctx, request); err != nil {
 			return nil, err
 		}
 	}
@@ -86,7 +87,7 @@ func (d *desk) report(ctx context.Context, request *hookwheelv1.ReportRequest) (
 
 // report is one request on its way to a command.
 type report struct {
-	*desk
+	*consumer
 	custody *record.Custody
 	ended   []string
 }
@@ -99,15 +100,15 @@ func (r *report) keep(id ids.ID, delivery *record.Delivery) {
 	}
 }
 
-func (r *report) addAttempt(attempt *hookwheelv1.AttemptReport) error {
-	id, _ := ids.Delivery.Parse(attempt.Delivery)
+func (r *report) addAttempt(reported *hookwheelv1.AttemptReport) error {
+	id, _ := ids.Delivery.Parse(reported.Delivery)
 	delivery, err := r.delivery(id)
 	if err != nil {
 		return err
 	}
 	endpoint, now := r.endpoint.Load(), r.Clock.Now()
-	result := resultOf(attempt, endpoint.CLI.Sending.ResponseLimit, id.Time(), now)
-	retrying := attempt.NextAttemptTime != nil && !result.Succeeded() && attempt.Attempt < sched.MaxAttempts
+	result := resultOf(reported, endpoint.CLI.Sending.ResponseLimit, id.Time(), now)
+	retrying := reported.NextAttemptTime != nil && !result.Succeeded() && reported.Attempt < sched.MaxAttempts
 	if retrying {
 		r.keep(id, delivery)
 	}
@@ -115,25 +116,16 @@ func (r *report) addAttempt(attempt *hookwheelv1.AttemptReport) error {
 		return nil
 	}
 
-	maskEchoes(result, attempt, endpoint, r.Table.Channel(ids.FromBytes(delivery.Channel)))
-	policy, _ := r.Table.Retry(endpoint, ids.FromBytes(delivery.Channel))
-	outcome := dispatch.Conclude(int(attempt.Attempt), result, policy)
-	r.address(outcome, id, delivery)
-	r.custody.Outcomes = append(r.custody.Outcomes, outcome)
+	maskEchoes(result, reported, endpoint, r.Table.Channel(ids.FromBytes(delivery.Channel)))
+	var retryAt time.Time
 	if retrying {
-		// The listener's verdict stands even if the policy has changed since, as it may have acted on it.
-		outcome.Status, outcome.Reason = hookwheelv1.DeliveryStatus_DELIVERY_STATUS_PENDING, hookwheelv1.StatusReason_STATUS_REASON_UNSPECIFIED
-		outcome.TimeMs = record.CeilMillis(within(attempt.NextAttemptTime.AsTime(), result.Start, now.Add(longestSpan)))
-		return nil
+		retryAt = within(reported.NextAttemptTime.AsTime(), result.Start, now.Add(longestSpan))
+	} else {
+		r.custody.Returned = append(r.custody.Returned, id.Bytes())
 	}
-	r.custody.Returned = append(r.custody.Returned, outcome.Delivery)
-	if outcome.Status != hookwheelv1.DeliveryStatus_DELIVERY_STATUS_DEAD || endpoint.Failover.IsZero() {
-		return nil
-	}
-	payload, err := r.payload(delivery)
-	if payload != nil && err == nil {
-		r.Dispatcher.FailOver(outcome, endpoint, delivery, payload)
-	}
+	stored := &attempt.Delivery{Project: r.project, ID: id, Record: delivery, Endpoint: endpoint}
+	outcome, err := r.Builder.ConcludeReported(r.replica, stored, int(reported.Attempt), result, retryAt)
+	r.custody.Outcomes = append(r.custody.Outcomes, outcome)
 	return err
 }
 
@@ -148,21 +140,21 @@ func within(t, earliest, latest time.Time) time.Time {
 }
 
 // resultOf bounds and masks what a listener says, as the sender does its own results.
-func resultOf(attempt *hookwheelv1.AttemptReport, responseLimit int, created, now time.Time) *httpclient.Result {
-	result := &httpclient.Result{
+func resultOf(reported *hookwheelv1.AttemptReport, responseLimit int, created, now time.Time) *attempt.Result {
+	result := &attempt.Result{
 		Start:           now,
-		Duration:        min(attempt.Duration.AsDuration(), longestSpan),
-		URL:             strings.ToValidUTF8(mask.URL(attempt.Url), "\uFFFD"),
-		Status:          int(attempt.StatusCode),
-		Class:           attempt.ErrorClass,
-		Message:         strings.ToValidUTF8(attempt.Error[:min(len(attempt.Error), maxErrorBytes)], ""),
-		SentHeaders:     storedHeaders(attempt.RequestHeaders),
-		ResponseHeaders: storedHeaders(attempt.ResponseHeaders),
-		ResponseBody:    attempt.ResponseBody[:min(len(attempt.ResponseBody), responseLimit)],
-		Truncated:       responseLimit > 0 && (attempt.ResponseTruncated || len(attempt.ResponseBody) > responseLimit),
+		Duration:        min(reported.Duration.AsDuration(), longestSpan),
+		URL:             strings.ToValidUTF8(mask.URL(reported.Url), "\uFFFD"),
+		Status:          int(reported.StatusCode),
+		Class:           reported.ErrorClass,
+		Message:         strings.ToValidUTF8(reported.Error[:min(len(reported.Error), maxErrorBytes)], ""),
+		SentHeaders:     storedHeaders(reported.RequestHeaders),
+		ResponseHeaders: storedHeaders(reported.ResponseHeaders),
+		ResponseBody:    reported.ResponseBody[:min(len(reported.ResponseBody), responseLimit)],
+		Truncated:       responseLimit > 0 && (reported.ResponseTruncated || len(reported.ResponseBody) > responseLimit),
 	}
-	if attempt.StartTime != nil {
-		result.Start = attempt.StartTime.AsTime()
+	if reported.StartTime != nil {
+		result.Start = reported.StartTime.AsTime()
 	}
 	result.Start = within(result.Start, created, now.Add(-result.Duration))
 	result.RetryAfter, _ = header.Get(result.ResponseHeaders, "Retry-After")

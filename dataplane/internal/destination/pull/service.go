@@ -1,11 +1,11 @@
-// Package pull is the server's side of CLI endpoints: it hands deliveries to
-// listeners, and turns their reports into ordinary outcomes.
+// Package pull is the destination of CLI endpoints. It takes attempts from the dispatcher's feed
+// when a listener asks, hands them over as offers, and turns reports into ordinary outcomes.
 //
 // Any node passes a listener's request to the leader of its endpoint's
 // partition. Two things are replicated there: the lease, which says who the
-// listener is, and each delivery's holder, which is the session that has
+// listener is, and for each delivery the session that has
 // confirmed it. Deliveries stay in their queue's lists throughout, and one is
-// offered when it is due and the session that asks does not hold it.
+// offered when it is due and the session that asks has not confirmed it.
 //
 // The rest is in the leader's memory, and losing it only repeats an offer.
 package pull
@@ -22,19 +22,18 @@ import (
 
 	"github.com/hookwheel/hookwheel/dataplane/authz"
 	"github.com/hookwheel/hookwheel/dataplane/clock"
-	"github.com/hookwheel/hookwheel/dataplane/internal/dispatch"
+	"github.com/hookwheel/hookwheel/dataplane/internal/attempt"
 	"github.com/hookwheel/hookwheel/dataplane/internal/partition"
 	"github.com/hookwheel/hookwheel/dataplane/internal/partition/record"
 	"github.com/hookwheel/hookwheel/dataplane/routing"
-	"github.com/hookwheel/hookwheel/dataplane/rules"
 	hookwheelv1 "github.com/hookwheel/hookwheel/proto/hookwheel/v1"
 	"github.com/hookwheel/hookwheel/raftlog"
 )
 
 const (
-	// holdLimit is how long a request waits out an election, beyond its own wait.
-	holdLimit  = 8 * time.Second
-	askAgainIn = 50 * time.Millisecond
+	// electionWait is how long a request waits out an election, beyond its own wait.
+	electionWait = 8 * time.Second
+	askAgainIn   = 50 * time.Millisecond
 )
 
 var errStopping = errors.New("this node is shutting down")
@@ -48,12 +47,11 @@ type Catalog interface {
 // Config is what a Service needs.
 type Config struct {
 	Catalog
-	Host       *raftlog.Host
-	Table      *routing.Table
-	Dispatcher *dispatch.Dispatcher
-	Rules      *rules.Engine
-	Clock      clock.Clock
-	Logger     *slog.Logger
+	Host    *raftlog.Host
+	Table   *routing.Table
+	Builder *attempt.Builder
+	Clock   clock.Clock
+	Logger  *slog.Logger
 }
 
 // Service implements httpapi.Listeners, and serves the partitions that its node leads.
@@ -63,19 +61,19 @@ type Service struct {
 	// EndPulls makes the pulls that wait on this node, and later ones, fail at once.
 	EndPulls context.CancelFunc
 
-	mu    sync.Mutex
-	terms map[uint16]*Term
+	mu         sync.Mutex
+	partitions map[uint16]*Partition
 }
 
 // New returns a service that leads nothing yet.
 func New(config Config) *Service {
-	s := &Service{Config: config, terms: map[uint16]*Term{}}
+	s := &Service{Config: config, partitions: map[uint16]*Partition{}}
 	s.serving, s.EndPulls = context.WithCancel(context.Background())
 	config.Table.Watch(func(change routing.Change) {
 		s.mu.Lock()
 		defer s.mu.Unlock()
-		for _, term := range s.terms {
-			term.review(change.Endpoints)
+		for _, p := range s.partitions {
+			p.review(change.Endpoints)
 		}
 	})
 	return s
@@ -83,7 +81,7 @@ func New(config Config) *Service {
 
 // Pull implements httpapi.Listeners.
 func (s *Service) Pull(ctx context.Context, key *routing.Key, endpoint *routing.Endpoint, request *hookwheelv1.PullRequest) (*hookwheelv1.PullResponse, error) {
-	ctx, cancel := context.WithTimeout(ctx, request.Wait.AsDuration()+holdLimit)
+	ctx, cancel := context.WithTimeout(ctx, request.Wait.AsDuration()+electionWait)
 	defer cancel()
 	defer context.AfterFunc(s.serving, cancel)()
 	answer, err := s.ask(ctx, key, endpoint, &record.ListenQuery{Pull: request})
@@ -100,7 +98,7 @@ func (s *Service) Pull(ctx context.Context, key *routing.Key, endpoint *routing.
 
 // Report implements httpapi.Listeners.
 func (s *Service) Report(ctx context.Context, key *routing.Key, endpoint *routing.Endpoint, request *hookwheelv1.ReportRequest) (*hookwheelv1.ReportResponse, error) {
-	ctx, cancel := context.WithTimeout(ctx, holdLimit)
+	ctx, cancel := context.WithTimeout(ctx, electionWait)
 	defer cancel()
 	correctTimes(request, s.Clock.Now())
 	answer, err := s.ask(ctx, key, endpoint, &record.ListenQuery{Report: request})

@@ -55,8 +55,8 @@ func TestWorkResumesWhereItWas(t *testing.T) {
 
 	again, got := open(t, dir)
 	defer again.Close()
-	held := []Held{{Attempt{"failed", 2}, due, proto.Size(offers[0])}, {Attempt{"new", 3}, time.Time{}, proto.Size(offers[1])}}
-	if again.ID != j.ID || got.Settings.GetName() != "billing" || !reflect.DeepEqual(got.Held, held) || !reflect.DeepEqual(got.Unreported, []Attempt{{"unreported", 1}}) {
+	pending := []Pending{{Attempt{"failed", 2}, due, proto.Size(offers[0])}, {Attempt{"new", 3}, time.Time{}, proto.Size(offers[1])}}
+	if again.ID != j.ID || got.Settings.GetName() != "billing" || !reflect.DeepEqual(got.Pending, pending) || !reflect.DeepEqual(got.Unreported, []Attempt{{"unreported", 1}}) {
 		t.Errorf("%s became %s, with %+v", j.ID, again.ID, got)
 	}
 }
@@ -108,7 +108,7 @@ func TestADamagedJournalIsSetAside(t *testing.T) {
 			}
 			j, contents := open(t, dir)
 			defer j.Close()
-			if kept, _ := os.ReadDir(j.SetAside); j.Damage == nil || len(kept) == 0 || len(contents.Held) > 0 {
+			if kept, _ := os.ReadDir(j.SetAside); j.Damage == nil || len(kept) == 0 || len(contents.Pending) > 0 {
 				t.Errorf("damage %v, %d files set aside, %+v", j.Damage, len(kept), contents)
 			}
 		})

@@ -148,7 +148,7 @@ func (j *Journal) adopt(subject, owner string) (*Contents, error) {
 	if err != nil {
 		return nil, err
 	}
-	if stored[subjectKey] != subject && len(contents.Held)+len(contents.Unreported) > 0 {
+	if stored[subjectKey] != subject && len(contents.Pending)+len(contents.Unreported) > 0 {
 		return nil, fmt.Errorf("it holds unfinished work for %s: %w", stored[subjectKey], errNotOurs)
 	}
 	j.ID, stored[subjectKey] = stored[idKey], subject

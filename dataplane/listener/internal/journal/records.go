@@ -20,7 +20,7 @@ type Contents struct {
 	// Settings is nil in a new journal.
 	Settings   *hookwheelv1.ListenerSettings
 	LastStart  time.Time
-	Held       []Held
+	Pending    []Pending
 	Unreported []Attempt
 }
 
@@ -30,8 +30,8 @@ type Attempt struct {
 	Number   int32
 }
 
-// Held is a delivery that needs an attempt.
-type Held struct {
+// Pending is a delivery that needs an attempt.
+type Pending struct {
 	Next Attempt
 	// Due is zero for at once.
 	Due   time.Time
@@ -93,7 +93,7 @@ func (j *Journal) Store(settings *hookwheelv1.ListenerSettings, offers []*hookwh
 	})
 }
 
-// Offer reads a delivery that is held.
+// Offer reads a pending delivery.
 func (j *Journal) Offer(delivery string) (*hookwheelv1.Offer, error) {
 	offer := new(hookwheelv1.Offer)
 	return offer, j.getMessage(offerKind+delivery, offer)
@@ -167,7 +167,7 @@ func (j *Journal) load() (_ *Contents, err error) {
 	return contents, nil
 }
 
-// add takes records in the order of their keys. places finds a delivery in Held.
+// add takes records in the order of their keys. places finds a delivery in Pending.
 func (c *Contents) add(key string, value []byte, places map[string]int) (err error) {
 	var offer hookwheelv1.Offer
 	var report hookwheelv1.AttemptReport
@@ -181,12 +181,12 @@ func (c *Contents) add(key string, value []byte, places map[string]int) (err err
 		c.LastStart = start.AsTime()
 	case offerKind:
 		err = proto.Unmarshal(value, &offer)
-		places[offer.Delivery] = len(c.Held)
-		c.Held = append(c.Held, Held{Next: Attempt{offer.Delivery, offer.Attempt}, Bytes: len(value)})
+		places[offer.Delivery] = len(c.Pending)
+		c.Pending = append(c.Pending, Pending{Next: Attempt{offer.Delivery, offer.Attempt}, Bytes: len(value)})
 	case progressKind:
 		err = proto.Unmarshal(value, &report)
-		if place, held := places[key[len(kind):]]; held {
-			c.Held[place].Next.Number, c.Held[place].Due = report.Attempt+1, report.NextAttemptTime.AsTime()
+		if place, pending := places[key[len(kind):]]; pending {
+			c.Pending[place].Next.Number, c.Pending[place].Due = report.Attempt+1, report.NextAttemptTime.AsTime()
 		}
 	case reportKind:
 		err = proto.Unmarshal(value, &report)

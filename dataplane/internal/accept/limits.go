@@ -1,19 +1,19 @@
-package dataplane
+package accept
 
 import (
 	"errors"
 
 	"github.com/hookwheel/hookwheel/dataplane/internal/event"
 
-	"github.com/hookwheel/hookwheel/dataplane/internal/accept"
+	"github.com/hookwheel/hookwheel/dataplane/ids"
 	"github.com/hookwheel/hookwheel/dataplane/internal/quota"
 )
 
-// limitedIntake holds what senders submit to their projects' limits.
+// Limited is an Intake that applies each project's limits.
 // Notifications and test events do not come this way.
-type limitedIntake struct {
-	*accept.Intake
-	limiter *quota.Limiter
+type Limited struct {
+	*Intake
+	Limiter *quota.Limiter
 }
 
 // mayBeDuplicate reports whether a refused submission is worth looking up. One
@@ -31,8 +31,8 @@ func duplicateOr(refusal error, receipt event.Receipt, err error) (event.Receipt
 }
 
 // Accept implements httpapi.Store.
-func (in limitedIntake) Accept(submission *accept.Submission) (event.Receipt, error) {
-	account, traffic := in.limiter.Account(submission.Channel.Project), len(submission.Request.Body)
+func (in Limited) Accept(submission *Submission) (event.Receipt, error) {
+	account, traffic := in.Limiter.Account(submission.Channel.Project), len(submission.Request.Body)
 	refusal := account.Admit(traffic)
 	if submission.OnlyDuplicate = mayBeDuplicate(refusal, submission.IdempotencyKey); refusal != nil && !submission.OnlyDuplicate {
 		return event.Receipt{}, refusal
@@ -48,8 +48,8 @@ func (in limitedIntake) Accept(submission *accept.Submission) (event.Receipt, er
 }
 
 // AcceptJob implements httpapi.Store. A job's body is not traffic until it starts.
-func (in limitedIntake) AcceptJob(job *accept.Job) (event.Receipt, error) {
-	account := in.limiter.Account(job.Project.ID)
+func (in Limited) AcceptJob(job *Job) (event.Receipt, error) {
+	account := in.Limiter.Account(job.Project.ID)
 	refusal := account.Admit(0)
 	if job.OnlyDuplicate = mayBeDuplicate(refusal, job.IdempotencyKey); refusal != nil && !job.OnlyDuplicate {
 		return event.Receipt{}, refusal
@@ -66,8 +66,8 @@ func (in limitedIntake) AcceptJob(job *accept.Job) (event.Receipt, error) {
 
 // AcceptBatch implements httpapi.Store. A batch comes with one key, and so is
 // for one project. Its first refused item ends it, which keeps the order.
-func (in limitedIntake) AcceptBatch(submissions []*accept.Submission) []accept.Outcome {
-	account := in.limiter.Account(submissions[0].Channel.Project)
+func (in Limited) AcceptBatch(submissions []*Submission) []Outcome {
+	account := in.Limiter.Account(submissions[0].Channel.Project)
 	var refusal error
 	admitted := 0
 	for ; admitted < len(submissions); admitted++ {
@@ -84,9 +84,9 @@ func (in limitedIntake) AcceptBatch(submissions []*accept.Submission) []accept.O
 	return append(outcomes, in.refuse(submissions[admitted:], refusal)...)
 }
 
-func (in limitedIntake) refuse(submissions []*accept.Submission, refusal error) []accept.Outcome {
-	outcomes := make([]accept.Outcome, len(submissions))
-	var keyed []*accept.Submission
+func (in Limited) refuse(submissions []*Submission, refusal error) []Outcome {
+	outcomes := make([]Outcome, len(submissions))
+	var keyed []*Submission
 	var places []int
 	for i, submission := range submissions {
 		outcomes[i].Err = refusal
@@ -99,4 +99,17 @@ func (in limitedIntake) refuse(submissions []*accept.Submission, refusal error) 
 		outcome.Receipt, outcome.Err = duplicateOr(refusal, found.Receipt, found.Err)
 	}
 	return outcomes
+}
+
+// AcceptRejection is Intake.AcceptRejection within the project's limits.
+func (in Limited) AcceptRejection(id ids.ID, submission *Submission) (event.Receipt, error) {
+	account, traffic := in.Limiter.Account(submission.Channel.Project), len(submission.Request.Body)
+	if err := account.Admit(traffic); err != nil {
+		return event.Receipt{}, err
+	}
+	receipt, err := in.Intake.AcceptRejection(id, submission)
+	if receipt.ID.IsZero() || receipt.Duplicate {
+		account.Retract(traffic)
+	}
+	return receipt, err
 }

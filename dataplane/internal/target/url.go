@@ -1,4 +1,4 @@
-package httpclient
+package target
 
 import (
 	"errors"
@@ -12,7 +12,7 @@ import (
 
 // URL is a recipient's address, with its path and query as the user wrote them. It is immutable.
 type URL struct {
-	destination egress.Destination
+	Destination egress.Destination
 	origin      string
 	path        string // Never empty.
 	query       string
@@ -27,7 +27,7 @@ func ParseURL(rawURL string) (*URL, error) {
 	if err != nil {
 		return nil, err
 	}
-	u := &URL{destination: destination, origin: originOf(destination), path: "/"}
+	u := &URL{Destination: destination, origin: originOf(destination), path: "/"}
 
 	// net/url would re-escape the path, so it is cut from the text instead.
 	rawURL, _, _ = strings.Cut(rawURL, "#")
@@ -55,12 +55,12 @@ func (u *URL) Origin() string { return u.origin }
 // Masked returns the URL with its credentials hidden.
 func (u *URL) Masked() string { return u.masked }
 
-// authority is the value of the Host header.
-func (u *URL) authority() string { return u.origin[strings.IndexByte(u.origin, ':')+len("://"):] }
+// Authority returns the value of the Host header.
+func (u *URL) Authority() string { return u.origin[strings.IndexByte(u.origin, ':')+len("://"):] }
 
-// appendRequestTarget adds the path and query of a request line to dst. The sub-path must have
+// AppendRequestTarget adds the path and query of a request line to dst. The sub-path must have
 // passed CheckSubPath.
-func (u *URL) appendRequestTarget(dst, subPath, query []byte) []byte {
+func (u *URL) AppendRequestTarget(dst, subPath, query []byte) []byte {
 	if len(subPath) == 0 {
 		dst = append(dst, u.path...)
 	} else {

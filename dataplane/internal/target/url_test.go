@@ -1,4 +1,4 @@
-package httpclient
+package target
 
 import (
 	"net/url"
@@ -23,7 +23,7 @@ func TestJoining(t *testing.T) {
 		if err != nil {
 			t.Fatal(err)
 		}
-		if got := u.Origin() + string(u.appendRequestTarget(nil, []byte(c.subPath), []byte(c.query))); got != c.want {
+		if got := u.Origin() + string(u.AppendRequestTarget(nil, []byte(c.subPath), []byte(c.query))); got != c.want {
 			t.Errorf("%+v: got %s", c, got)
 		}
 	}
@@ -42,7 +42,7 @@ func FuzzJoining(f *testing.F) {
 		if event.CheckSubPath([]byte(subPath)) != nil {
 			return
 		}
-		target := string(u.appendRequestTarget(nil, []byte(subPath), []byte(query)))
+		target := string(u.AppendRequestTarget(nil, []byte(subPath), []byte(query)))
 		joined, joinedQuery, _ := strings.Cut(target, "?")
 		if strings.ContainsFunc(target, func(r rune) bool { return r <= ' ' || r == '#' }) || !strings.HasPrefix(joinedQuery, "token=t") {
 			t.Fatalf("request target %q", target)
@@ -73,9 +73,9 @@ func FuzzParseURL(f *testing.F) {
 		if err != nil || len(rawURL) > 1000 {
 			return
 		}
-		sent := u.Origin() + string(u.appendRequestTarget(nil, nil, nil))
+		sent := u.Origin() + string(u.AppendRequestTarget(nil, nil, nil))
 		again, err := ParseURL(sent)
-		if err != nil || again.destination != u.destination || again.path != u.path || again.query != u.query {
+		if err != nil || again.Destination != u.Destination || again.path != u.path || again.query != u.query {
 			t.Fatalf("%q is sent as %q, which reads as %+v, %v", rawURL, sent, again, err)
 		}
 	})

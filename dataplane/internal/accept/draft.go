@@ -15,8 +15,8 @@ import (
 
 	"github.com/hookwheel/hookwheel/dataplane/clock"
 	"github.com/hookwheel/hookwheel/dataplane/ids"
-	"github.com/hookwheel/hookwheel/dataplane/internal/destination/httpclient"
 	"github.com/hookwheel/hookwheel/dataplane/internal/partition/record"
+	"github.com/hookwheel/hookwheel/dataplane/internal/target"
 	"github.com/hookwheel/hookwheel/dataplane/internal/telemetry"
 	"github.com/hookwheel/hookwheel/dataplane/routing"
 	"github.com/hookwheel/hookwheel/dataplane/rules"
@@ -37,7 +37,7 @@ type Intake struct {
 
 	clockFault  atomic.Pointer[error]
 	unkeyedJobs atomic.Uint32
-	holds       holds
+	deadlines   deadlines
 	drafts      sync.Pool
 }
 
@@ -53,8 +53,8 @@ type draft struct {
 
 // recycle lets a later submission use the space of one that is committed.
 func (in *Intake) recycle(d *draft) {
-	const mostBytes = 64 << 10
-	if cap(d.payload.head)+cap(d.command) <= mostBytes {
+	const maxBytes = 64 << 10
+	if cap(d.payload.head)+cap(d.command) <= maxBytes {
 		*d = draft{payload: encodedPayload{head: d.payload.head}, command: d.command}
 		in.drafts.Put(d)
 	}
@@ -131,7 +131,7 @@ func Recipient(endpoint *routing.Endpoint, channel ids.ID, payload *record.Paylo
 }
 
 func (in *Intake) draftJob(job *Job) (*draft, error) {
-	url, err := httpclient.ParseURL(job.URL)
+	url, err := target.ParseURL(job.URL)
 	if err != nil {
 		return nil, err
 	}

@@ -6,83 +6,87 @@ import (
 
 	"github.com/hookwheel/hookwheel/dataplane/ids"
 	"github.com/hookwheel/hookwheel/dataplane/internal/partition"
+	"github.com/hookwheel/hookwheel/dataplane/internal/partition/cursor"
 	"github.com/hookwheel/hookwheel/dataplane/internal/partition/record"
 	"github.com/hookwheel/hookwheel/sched"
+	"github.com/hookwheel/hookwheel/sched/wake"
 )
 
-// Term is the dispatcher's work for one partition during one leadership. The
-// dispatcher's mutex guards it.
-type Term struct {
+// Partition is the dispatcher's work for one partition during one leadership.
+// The dispatcher's mutex guards it.
+type Partition struct {
 	dispatcher *Dispatcher
 	ctx        context.Context // Ends with the leadership, and aborts its calls.
 	replica    partition.Replica
 
 	queues   map[ids.ID]*queue
 	claims   map[ids.ID]*claim
+	feeds    map[ids.ID]*Feed
 	ended    bool
 	quiesced bool
 	attempts int           // Under way or being recorded.
 	settled  chan struct{} // If not nil, closed once attempts is 0.
 
 	toPurge     sched.Turns[*queue]
-	purgeWanted chan struct{}
+	purgeWanted wake.Signal
 }
 
-// Begin starts a term. Pass it every later commit's changes and then the
+// Begin starts the work of a leadership. Pass it every later commit's changes and then the
 // stored queues, and call Run.
-func (d *Dispatcher) Begin(ctx context.Context, replica partition.Replica) *Term {
-	term := &Term{
+func (d *Dispatcher) Begin(ctx context.Context, replica partition.Replica) *Partition {
+	p := &Partition{
 		dispatcher:  d,
 		ctx:         ctx,
 		replica:     replica,
 		queues:      map[ids.ID]*queue{},
 		claims:      map[ids.ID]*claim{},
-		purgeWanted: make(chan struct{}, 1),
+		feeds:       map[ids.ID]*Feed{},
+		purgeWanted: wake.New(),
 	}
 	d.mu.Lock()
 	defer d.mu.Unlock()
-	d.terms[replica.Number], term.quiesced = term, d.quiesced[replica.Number] > 0
-	return term
+	d.partitions[replica.Number], p.quiesced = p, d.quiesced[replica.Number] > 0
+	return p
 }
 
-// Resume takes up a queue that was stored before the term began. Its backlog
+// Resume takes up a queue that was stored before the leadership began. Its backlog
 // is read only as its turns come.
-func (t *Term) Resume(id partition.QueueID, state *record.Queue) {
+func (p *Partition) Resume(id partition.QueueID, state *record.Queue) {
 	if state.Pending == 0 {
 		return
 	}
-	d := t.dispatcher
+	d := p.dispatcher
 	now := d.lock()
 	defer d.unlock(now)
-	q := t.queue(id, state)
-	q.sources[freshList].cursor, q.sources[dueList].cursor = position{}, position{}
+	q := p.queue(id, state)
+	q.sources[cursor.Fresh].cursor, q.sources[cursor.Due].cursor = cursor.Position{}, cursor.Position{}
 	d.review(q, now)
 }
 
-func (t *Term) queue(id partition.QueueID, state *record.Queue) *queue {
-	q := t.queues[id.Queue]
+func (p *Partition) queue(id partition.QueueID, state *record.Queue) *queue {
+	q := p.queues[id.Queue]
 	if q == nil {
-		q = newQueue(t, id, state)
-		t.queues[id.Queue] = q
+		q = newQueue(p, id, state)
+		p.queues[id.Queue] = q
 	}
 	q.catalogIndex = max(q.catalogIndex, state.CatalogIndex)
 	return q
 }
 
 // Observe acts on a commit.
-func (t *Term) Observe(changes []partition.DeliveryChange) {
+func (p *Partition) Observe(changes []partition.DeliveryChange) {
 	if len(changes) == 0 {
 		return
 	}
-	d := t.dispatcher
+	d := p.dispatcher
 	now := d.lock()
 	defer d.unlock(now)
-	if t.ended {
+	if p.ended {
 		return
 	}
 	var unreviewed *queue // Changes come in runs for one queue, which one review serves.
 	for i := range changes {
-		if q := t.observe(&changes[i], now); q != nil && q != unreviewed {
+		if q := p.observe(&changes[i], now); q != nil && q != unreviewed {
 			if unreviewed != nil {
 				d.review(unreviewed, now)
 			}
@@ -95,19 +99,22 @@ func (t *Term) Observe(changes []partition.DeliveryChange) {
 }
 
 // observe returns the queue that the change touched, if any.
-func (t *Term) observe(change *partition.DeliveryChange, now time.Time) *queue {
-	d := t.dispatcher
+func (p *Partition) observe(change *partition.DeliveryChange, now time.Time) *queue {
+	d := p.dispatcher
 	id := partition.QueueID{Project: change.Project, Queue: ids.FromBytes(change.Delivery.GetQueue())}
-	q := t.queues[id.Queue]
-	if c := t.claims[change.ID]; c != nil {
+	if feed := p.feeds[id.Queue]; feed != nil {
+		feed.observe(change)
+	}
+	q := p.queues[id.Queue]
+	if c := p.claims[change.ID]; c != nil {
 		if c.stage == underWay || (c.stage == recording && !change.Answered) {
-			return nil // Its own outcome will bring the last word.
+			return nil // The commit of its own outcome will report its final state.
 		}
 		q = c.queue
 		d.release(c)
 	}
 	if change.Queue != nil {
-		q = t.queue(id, change.Queue)
+		q = p.queue(id, change.Queue)
 		d.offer(q, change, now)
 	}
 	if q != nil {
@@ -118,44 +125,44 @@ func (t *Term) observe(change *partition.DeliveryChange, now time.Time) *queue {
 
 // Run returns once the leadership has ended and its calls are aborted. Their
 // deliveries stay pending, for the next leader.
-func (t *Term) Run() {
-	t.purgeUntilEnd()
+func (p *Partition) Run() {
+	p.purgeUntilEnd()
 
-	d := t.dispatcher
+	d := p.dispatcher
 	now := d.lock()
-	t.ended = true
-	delete(d.terms, t.replica.Number)
-	for _, c := range t.claims {
+	p.ended = true
+	delete(d.partitions, p.replica.Number)
+	for _, c := range p.claims {
 		if c.stage != underWay {
 			d.release(c)
 		}
 	}
-	for _, q := range t.queues {
+	for _, q := range p.queues {
 		d.forget(q)
 	}
-	settled := t.whenSettled()
+	settled := p.whenSettled()
 	d.unlock(now)
 	<-settled
 }
 
-func (t *Term) whenSettled() <-chan struct{} {
-	if t.settled == nil {
-		t.settled = make(chan struct{})
+func (p *Partition) whenSettled() <-chan struct{} {
+	if p.settled == nil {
+		p.settled = make(chan struct{})
 	}
-	settled := t.settled
-	t.closeIfSettled()
+	settled := p.settled
+	p.closeIfSettled()
 	return settled
 }
 
-func (t *Term) attemptEnded() {
-	t.attempts--
-	t.closeIfSettled()
+func (p *Partition) attemptEnded() {
+	p.attempts--
+	p.closeIfSettled()
 }
 
-func (t *Term) closeIfSettled() {
-	if t.attempts == 0 && t.settled != nil {
-		close(t.settled)
-		t.settled = nil
+func (p *Partition) closeIfSettled() {
+	if p.attempts == 0 && p.settled != nil {
+		close(p.settled)
+		p.settled = nil
 	}
 }
 
@@ -166,13 +173,13 @@ func (d *Dispatcher) Quiesce(ctx context.Context, number uint16) (resume func())
 	resume = func() { d.resume(number) }
 	d.mu.Lock()
 	d.quiesced[number]++
-	term := d.terms[number]
-	if term == nil {
+	p := d.partitions[number]
+	if p == nil {
 		d.mu.Unlock()
 		return resume
 	}
-	term.quiesced = true
-	settled := term.whenSettled()
+	p.quiesced = true
+	settled := p.whenSettled()
 	d.mu.Unlock()
 
 	select {
@@ -186,9 +193,9 @@ func (d *Dispatcher) resume(number uint16) {
 	now := d.lock()
 	defer d.unlock(now)
 	d.quiesced[number]--
-	if term := d.terms[number]; term != nil {
-		term.quiesced = d.quiesced[number] > 0
-		for _, q := range term.queues {
+	if p := d.partitions[number]; p != nil {
+		p.quiesced = d.quiesced[number] > 0
+		for _, q := range p.queues {
 			d.review(q, now)
 		}
 	}

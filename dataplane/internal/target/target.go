@@ -1,4 +1,6 @@
-package httpclient
+// Package target compiles and checks a recipient's settings: where its requests go, how
+// they authenticate, and which keys sign them. It makes no request.
+package target
 
 import (
 	"cmp"
@@ -24,8 +26,8 @@ type Secret struct {
 	Expires time.Time
 }
 
-// TargetConfig describes a recipient.
-type TargetConfig struct {
+// Config describes a recipient.
+type Config struct {
 	URL string
 	// Headers is the block of the endpoint's custom headers.
 	Headers []byte
@@ -53,34 +55,30 @@ type FieldError struct {
 
 func (e *FieldError) Error() string { return e.Field + ": " + e.Problem }
 
-// Target is a compiled TargetConfig. It is immutable, and holds no connection or token: those
-// belong to the Sender, which shares them between equal targets.
+// Target is a compiled Config. It is immutable, and has no connection or token: the HTTP
+// client owns those, and shares them between equal targets.
 type Target struct {
-	route           route
-	headers         []byte
-	reserved        reservedNames
-	keys            []signingKey
-	standardKeys    []signingKey
-	oauth2          *oauth2Client
-	responseLimit   int
-	followRedirects bool
+	Route Route
+	// Headers is the block of custom headers, with the URL's user and password.
+	Headers  []byte
+	Reserved ReservedNames
+	// Keys make Hookwheel's own signature, and StandardKeys that of Standard Webhooks.
+	Keys, StandardKeys []SigningKey
+	// OAuth2 is nil if requests need no token.
+	OAuth2          *OAuth2Client
+	ResponseLimit   int
+	FollowRedirects bool
 }
 
-// route is all that decides how a request gets to its URL.
-type route struct {
-	url    *URL
-	policy *egress.Policy
-	tls    *tlsIdentity
+// SigningKey is a compiled Secret.
+type SigningKey struct {
+	Key     signature.Key
+	Expires time.Time
 }
 
-type signingKey struct {
-	key     signature.Key
-	expires time.Time
-}
-
-// NewTarget compiles and validates a configuration. Its errors are *FieldError. Whether the
+// New compiles and validates a configuration. Its errors are *FieldError. Whether the
 // egress policy allows the URLs is not judged here, but on each attempt.
-func NewTarget(config TargetConfig) (*Target, error) {
+func New(config Config) (*Target, error) {
 	u, err := ParseURL(config.URL)
 	if err != nil {
 		return nil, &FieldError{"url", err.Error()}
@@ -89,40 +87,37 @@ func NewTarget(config TargetConfig) (*Target, error) {
 		return nil, &FieldError{"response_limit_bytes", fmt.Sprintf("%d is not from 0 to %d", config.ResponseLimit, MaxResponseLimit)}
 	}
 	t := &Target{
-		route:           route{url: u, policy: config.Egress},
-		reserved:        config.reservedNames(),
-		responseLimit:   config.ResponseLimit,
-		followRedirects: config.FollowRedirects,
+		Route:           Route{URL: u, Policy: config.Egress},
+		Reserved:        config.reservedNames(),
+		ResponseLimit:   config.ResponseLimit,
+		FollowRedirects: config.FollowRedirects,
 	}
-	if t.route.tls, err = newTLSIdentity(&config, u); err != nil {
+	if t.Route.TLS, err = newTLSIdentity(&config, u); err != nil {
 		return nil, err
 	}
-	if t.oauth2, err = newOAuth2Client(config.OAuth2, t.route); err != nil {
+	if t.OAuth2, err = newOAuth2Client(config.OAuth2, t.Route); err != nil {
 		return nil, err
 	}
-	if err := cmp.Or(t.reserved.check(), t.setHeaders(config.Headers), t.setKeys(config.Secrets)); err != nil {
+	if err := cmp.Or(t.Reserved.check(), t.setHeaders(config.Headers), t.setKeys(config.Secrets)); err != nil {
 		return nil, err
 	}
 	return t, nil
 }
 
-// URL returns where the target's requests go.
-func (t *Target) URL() *URL { return t.route.url }
-
 func (t *Target) setHeaders(block []byte) error {
-	if credentials := t.route.url.authorization; credentials != "" {
+	if credentials := t.Route.URL.authorization; credentials != "" {
 		if _, replaced := header.Get(block, authorization); !replaced {
-			t.headers = header.Append(nil, authorization, credentials)
+			t.Headers = header.Append(nil, authorization, credentials)
 		}
 	}
 	for name, value := range header.All(block) {
 		if err := header.Check(string(name), string(value)); err != nil {
 			return &FieldError{"headers", err.Error()}
 		}
-		if t.reserved.has(name) {
+		if t.Reserved.Has(name) {
 			return &FieldError{"headers", fmt.Sprintf("header %q is reserved: Hookwheel sets it on every attempt", name)}
 		}
-		t.headers = header.AppendField(t.headers, name, value)
+		t.Headers = header.AppendField(t.Headers, name, value)
 	}
 	return nil
 }
@@ -132,13 +127,13 @@ func (t *Target) setKeys(secrets []Secret) error {
 		if err := signature.CheckSecret(secret.Text); err != nil {
 			return &FieldError{"secret", err.Error()}
 		}
-		t.keys = append(t.keys, signingKey{signature.NewKey(secret.Text), secret.Expires})
-		if t.reserved.standardPrefix == "" {
+		t.Keys = append(t.Keys, SigningKey{signature.NewKey(secret.Text), secret.Expires})
+		if t.Reserved.StandardPrefix == "" {
 			continue
 		}
 		// An outgoing secret may predate Standard Webhooks being turned on, and be of any form.
 		if key, err := signature.NewStandardKey(secret.Text); err == nil {
-			t.standardKeys = append(t.standardKeys, signingKey{key, secret.Expires})
+			t.StandardKeys = append(t.StandardKeys, SigningKey{key, secret.Expires})
 		} else if secret.Expires.IsZero() {
 			return &FieldError{"secret", err.Error()}
 		}

@@ -1,0 +1,152 @@
+package attempt
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"time"
+
+	"github.com/hookwheel/hookwheel/dataplane/clock"
+	"github.com/hookwheel/hookwheel/dataplane/ids"
+	"github.com/hookwheel/hookwheel/dataplane/internal/event"
+	"github.com/hookwheel/hookwheel/dataplane/internal/partition"
+	"github.com/hookwheel/hookwheel/dataplane/internal/partition/record"
+	"github.com/hookwheel/hookwheel/dataplane/routing"
+	"github.com/hookwheel/hookwheel/dataplane/rules"
+	hookwheelv1 "github.com/hookwheel/hookwheel/proto/hookwheel/v1"
+	"github.com/hookwheel/hookwheel/sched"
+)
+
+var errProjectDeleted = errors.New("the job's project was deleted")
+
+// Delivery is a stored delivery that needs an attempt.
+type Delivery struct {
+	Project, ID ids.ID
+	Record      *record.Delivery
+	// Endpoint is nil for a job.
+	Endpoint *routing.Endpoint
+	// Payload is the encoded payload, or nil if it must be read from the store.
+	Payload []byte
+}
+
+// Workspace is the memory of one attempt, which a worker reuses for the next.
+type Workspace struct {
+	Attempt Attempt
+	Result  Result
+
+	payload          record.Payload
+	policy           *sched.RetryPolicy
+	headers, details []byte
+}
+
+// Growth returns how many bytes a transform has added to the attempt's body.
+func (w *Workspace) Growth() int { return max(len(w.Attempt.Request.Body)-len(w.payload.Body), 0) }
+
+// DropBody keeps an idle workspace from pinning its last payload in memory.
+func (w *Workspace) DropBody() { w.Attempt.Request, w.payload = event.Request{}, record.Payload{} }
+
+// Builder turns stored deliveries into attempts, and their results into outcomes.
+type Builder struct {
+	Table *routing.Table
+	Rules *rules.Engine
+	Clock clock.Clock
+	IDs   *ids.Generator
+}
+
+// Build puts a delivery's next attempt in w.Attempt. If the delivery ends without one, it returns
+// that outcome instead, which does not count against the endpoint's health.
+func (b *Builder) Build(ctx context.Context, replica partition.Replica, d *Delivery, w *Workspace) (ended *record.Outcome, err error) {
+	payload := &w.payload
+	if found, err := b.readPayload(replica, d, payload); err != nil {
+		return nil, err
+	} else if !found {
+		return b.end(d, hookwheelv1.DeliveryStatus_DELIVERY_STATUS_DEAD, hookwheelv1.StatusReason_STATUS_REASON_PAYLOAD_EXPIRED), nil
+	}
+	a, eventKind := &w.Attempt, ids.Event
+	if d.Record.IsJob() {
+		eventKind = ids.Job
+	}
+	*a = Attempt{
+		Request:    event.Request{Method: payload.Method, Path: payload.Path, Query: payload.Query, Headers: payload.Headers, Body: payload.Body},
+		EventID:    eventKind.Append(a.EventID[:0], ids.FromBytes(d.Record.Event)),
+		DeliveryID: ids.Delivery.Append(a.DeliveryID[:0], d.ID),
+		EventType:  d.Record.EventType,
+		Channel:    ids.FromBytes(d.Record.Channel),
+		Expires:    time.UnixMilli(d.Record.PayloadDeadlineMs),
+		Number:     len(d.Record.Attempts) + 1,
+		Job:        d.Record.IsJob(),
+	}
+	channel := b.Table.Channel(a.Channel)
+	if channel != nil {
+		a.ChannelHeaders = channel.Headers
+	}
+	if d.HasTransform() {
+		switch send, err := b.transform(ctx, d.Endpoint, channel, a); {
+		case errors.As(err, new(rules.Failure)):
+			return b.fail(d, payload, hookwheelv1.StatusReason_STATUS_REASON_TRANSFORM_ERROR, rules.Detail(err)), nil
+		case err != nil:
+			return nil, err
+		case !send:
+			return b.end(d, hookwheelv1.DeliveryStatus_DELIVERY_STATUS_SKIPPED, hookwheelv1.StatusReason_STATUS_REASON_TRANSFORM_SKIPPED), nil
+		}
+	}
+	if err := a.Request.CheckMethod(); err != nil {
+		return b.fail(d, payload, hookwheelv1.StatusReason_STATUS_REASON_UNSENDABLE, err.Error()), nil
+	}
+	if a.Job { // A job's headers are all its submitter's choice.
+		return nil, b.setJobTarget(d.Project, w)
+	}
+	a.Request.Headers, a.Target = channel.HeadersToSend(a.Request.Headers, &w.headers), d.Endpoint.Target
+	w.policy, a.Timeout = b.Table.Retry(d.Endpoint, a.Channel)
+	return nil, nil
+}
+
+// HasTransform reports whether Build runs a user's code for the delivery.
+func (d *Delivery) HasTransform() bool { return d.Endpoint != nil && d.Endpoint.Transform != "" }
+
+// readPayload reports false if the payload has expired, whether or not it has been removed yet.
+func (b *Builder) readPayload(replica partition.Replica, d *Delivery, payload *record.Payload) (found bool, err error) {
+	if clock.Earliest(b.Clock).UnixMilli() >= d.Record.PayloadDeadlineMs {
+		return false, nil
+	}
+	encoded := d.Payload
+	if encoded == nil {
+		err = replica.Read(func(store partition.Reader) (err error) {
+			encoded, err = store.Payload(d.Record)
+			return err
+		})
+	}
+	if encoded == nil {
+		return false, err
+	}
+	*payload = record.Payload{}
+	return true, payload.UnmarshalVTUnsafe(encoded)
+}
+
+// transform rewrites the attempt, or reports that the transform wants nothing sent.
+func (b *Builder) transform(ctx context.Context, endpoint *routing.Endpoint, channel *routing.Channel, a *Attempt) (send bool, err error) {
+	input := rules.Event{Type: a.EventType, Request: a.Request, MaxBodyBytes: routing.MaxBodyBytes}
+	if channel != nil {
+		input.MaxBodyBytes = channel.MaxBodyBytes
+	}
+	output, err := b.Rules.Transform(ctx, endpoint.ID, endpoint.Transform, input)
+	if err != nil || output == nil {
+		return false, err
+	}
+	a.Request, a.TransformHeaders, a.Transform = output.Request, output.Headers, endpoint.TransformWords
+	return true, nil
+}
+
+func (b *Builder) setJobTarget(projectID ids.ID, w *Workspace) (err error) {
+	project, job, a := b.Table.Project(projectID), w.payload.Job, &w.Attempt
+	if project == nil {
+		return errProjectDeleted
+	}
+	if a.Target, err = project.JobTarget(job.GetUrl(), job.GetStoreResponse()); err == nil {
+		w.policy, a.Timeout, err = project.JobRetry(job.Retry, time.Duration(job.TimeoutMs)*time.Millisecond)
+	}
+	if err != nil {
+		return fmt.Errorf("job %s: %w", a.EventID, err)
+	}
+	return nil
+}

@@ -1,0 +1,78 @@
+package attempt
+
+import (
+	"time"
+
+	"github.com/hookwheel/hookwheel/dataplane/ids"
+	"github.com/hookwheel/hookwheel/dataplane/internal/accept"
+	"github.com/hookwheel/hookwheel/dataplane/internal/partition"
+	"github.com/hookwheel/hookwheel/dataplane/internal/partition/record"
+	hookwheelv1 "github.com/hookwheel/hookwheel/proto/hookwheel/v1"
+)
+
+// Conclude returns the outcome of the attempt that was built in w and has its result there.
+// The outcome is valid until w is used again.
+func (b *Builder) Conclude(d *Delivery, w *Workspace) *record.Outcome {
+	outcome := b.address(d, judge(w.Attempt.Number, &w.Result, w.policy, w.details))
+	w.details = outcome.Details
+	if w.Attempt.Job && outcome.Number == 1 && !d.Record.IsLater() {
+		outcome.TrafficBytes += uint64(len(w.payload.Body))
+	}
+	b.addFailover(d, &w.payload, outcome)
+	return outcome
+}
+
+// ConcludeReported returns the outcome of an attempt that was handed over and made elsewhere.
+// Unless retryAt is zero, its maker has scheduled a retry. That stands even if the policy
+// has changed since, because the retry may have been made already.
+func (b *Builder) ConcludeReported(replica partition.Replica, d *Delivery, number int, result *Result, retryAt time.Time) (*record.Outcome, error) {
+	policy, _ := b.Table.Retry(d.Endpoint, ids.FromBytes(d.Record.Channel))
+	outcome := b.address(d, Judge(number, result, policy))
+	if !retryAt.IsZero() {
+		outcome.Status, outcome.Reason = hookwheelv1.DeliveryStatus_DELIVERY_STATUS_PENDING, hookwheelv1.StatusReason_STATUS_REASON_UNSPECIFIED
+		outcome.TimeMs = record.CeilMillis(retryAt)
+	}
+	if outcome.Status != hookwheelv1.DeliveryStatus_DELIVERY_STATUS_DEAD || d.Endpoint.Failover.IsZero() {
+		return outcome, nil
+	}
+	var payload record.Payload
+	found, err := b.readPayload(replica, d, &payload)
+	if found && err == nil {
+		b.addFailover(d, &payload, outcome)
+	}
+	return outcome, err
+}
+
+// end returns the outcome of a delivery that ends without an attempt.
+func (b *Builder) end(d *Delivery, status hookwheelv1.DeliveryStatus, reason hookwheelv1.StatusReason) *record.Outcome {
+	return b.address(d, &record.Outcome{Number: uint32(len(d.Record.Attempts) + 1), Status: status, Reason: reason, TimeMs: b.Clock.Now().UnixMilli()})
+}
+
+// fail returns the outcome of a delivery whose request cannot be built.
+func (b *Builder) fail(d *Delivery, payload *record.Payload, reason hookwheelv1.StatusReason, detail string) *record.Outcome {
+	outcome := b.end(d, hookwheelv1.DeliveryStatus_DELIVERY_STATUS_DEAD, reason)
+	outcome.Detail = detail
+	b.addFailover(d, payload, outcome)
+	return outcome
+}
+
+// address names the outcome's delivery.
+func (b *Builder) address(d *Delivery, outcome *record.Outcome) *record.Outcome {
+	channel := b.Table.Channel(ids.FromBytes(d.Record.Channel))
+	outcome.Project, outcome.Delivery, outcome.Notification = d.Project[:], d.ID[:], channel != nil && channel.System
+	return outcome
+}
+
+// addFailover gives a dead delivery's event to its endpoint's failover, if there is one.
+func (b *Builder) addFailover(d *Delivery, payload *record.Payload, outcome *record.Outcome) {
+	if outcome.Status != hookwheelv1.DeliveryStatus_DELIVERY_STATUS_DEAD || d.Endpoint == nil || outcome.TimeMs >= d.Record.PayloadDeadlineMs {
+		return
+	}
+	failover := b.Table.Endpoint(d.Endpoint.Failover)
+	if failover == nil {
+		return
+	}
+	outcome.Failover = accept.Recipient(failover, ids.FromBytes(d.Record.Channel), payload)
+	outcome.Failover.Delivery = b.IDs.New(b.Clock.Now(), failover.Partition).Bytes()
+	outcome.CatalogIndex = b.Table.Index()
+}

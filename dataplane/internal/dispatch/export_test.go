@@ -1,0 +1,17 @@
+package dispatch
+
+// Idle reports whether nothing is being read, purged or recorded. It also returns the
+// claims in memory and the bytes that the waiting ones are counted as.
+func (p *Partition) Idle() (idle bool, claims, bufferedBytes int) {
+	d := p.dispatcher
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	idle = d.loaders == 0
+	for _, q := range p.queues {
+		idle = idle && !q.purging
+	}
+	for _, c := range p.claims {
+		idle = idle && c.stage != recording
+	}
+	return idle, len(p.claims), d.bufferedBytes
+}

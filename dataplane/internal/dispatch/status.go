@@ -1,0 +1,72 @@
+package dispatch
+
+import (
+	"github.com/hookwheel/hookwheel/dataplane/ids"
+	"github.com/hookwheel/hookwheel/dataplane/internal/partition"
+	"github.com/hookwheel/hookwheel/dataplane/internal/partition/record"
+	hookwheelv1 "github.com/hookwheel/hookwheel/proto/hookwheel/v1"
+	"github.com/hookwheel/hookwheel/sched"
+)
+
+// WhyWaiting returns the reason that a pending delivery has not ended. It is
+// exact on the leader of the delivery's partition.
+func (d *Dispatcher) WhyWaiting(project, id ids.ID, delivery *record.Delivery) hookwheelv1.StatusReason {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	now := d.Clock.Now()
+	queueID := partition.QueueID{Project: project, Queue: ids.FromBytes(delivery.Queue)}
+	q := new(queue)
+	var feed *Feed
+	if p := d.partitions[id.Partition()]; p != nil {
+		if c := p.claims[id]; c != nil && c.stage != buffered {
+			return hookwheelv1.StatusReason_STATUS_REASON_IN_FLIGHT
+		}
+		feed = p.feeds[queueID.Queue]
+		if active := p.queues[queueID.Queue]; active != nil {
+			q = active
+		}
+	}
+	_, blocked := d.configuration(queueID, delivery.IsJob(), q.catalogIndex)
+	pulled := blocked == hookwheelv1.StatusReason_STATUS_REASON_NO_LISTENER && feed != nil && feed.consumer.Reaches(delivery)
+	if blocked != notBlocked && !pulled {
+		return blocked
+	}
+	if !pulled && d.awaitsCatalog(q, now) {
+		return hookwheelv1.StatusReason_STATUS_REASON_CONFIGURATION
+	}
+	if reason, early := delivery.WhyNotDue(now); early {
+		return reason
+	}
+	if pulled && delivery.Holder != 0 {
+		return hookwheelv1.StatusReason_STATUS_REASON_HANDED_OVER
+	}
+	if limit, _ := q.limit(now); limit != sched.NoLimit && !pulled {
+		return limitReasons[limit]
+	}
+	return hookwheelv1.StatusReason_STATUS_REASON_QUEUED
+}
+
+// InFlight returns how many attempts this node has under way to an endpoint.
+func (d *Dispatcher) InFlight(number uint16, endpoint ids.ID) int {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	if p := d.partitions[number]; p != nil && p.queues[endpoint] != nil {
+		return p.queues[endpoint].gate.Running()
+	}
+	return 0
+}
+
+// Attempting reports whether a delivery's attempt is under way or being recorded.
+func (p *Partition) Attempting(delivery ids.ID) bool {
+	p.dispatcher.mu.Lock()
+	defer p.dispatcher.mu.Unlock()
+	c := p.claims[delivery]
+	return c != nil && c.stage != buffered
+}
+
+// SlotsUsed returns how much of the node's in-flight budget is taken.
+func (d *Dispatcher) SlotsUsed() int {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	return d.budget.Used()
+}
