@@ -14,20 +14,20 @@ import (
 	"syscall"
 )
 
-// mostBytes keeps each system call short, since the scheduler cannot reassign the processor during
+// maxCallBytes keeps each system call short, since the scheduler cannot reassign the processor during
 // one.
-const mostBytes = 256 << 10
+const maxCallBytes = 256 << 10
 
 // Conn is a TCP connection that takes one Read and one Write at a time.
 type Conn struct {
 	*net.TCPConn
 	raw syscall.RawConn
 
-	in, out  transfer
-	question question
+	in, out transfer
+	request request
 	// These are method values, made once so that no call allocates.
-	tryRead, tryWrite, tryAsk func(fd uintptr) (done bool)
-	poll                      func(fd uintptr)
+	tryRead, tryWrite, tryRequest func(fd uintptr) (done bool)
+	poll                          func(fd uintptr)
 }
 
 // transfer is a Read or Write under way.
@@ -48,7 +48,7 @@ func Wrap(conn net.Conn) net.Conn {
 		return conn
 	}
 	c := &Conn{TCPConn: tcp, raw: raw}
-	c.tryRead, c.tryWrite, c.tryAsk = c.in.read, c.out.write, c.question.ask
+	c.tryRead, c.tryWrite, c.tryRequest = c.in.read, c.out.write, c.request.try
 	c.poll = func(fd uintptr) { c.in.read(fd) }
 	return c
 }
@@ -109,7 +109,7 @@ func (t *transfer) read(fd uintptr) (done bool) {
 	if len(t.buffer) == 0 {
 		return true
 	}
-	t.moved, t.err = receive(fd, t.buffer[:min(len(t.buffer), mostBytes)])
+	t.moved, t.err = receive(fd, t.buffer[:min(len(t.buffer), maxCallBytes)])
 	if t.moved == 0 && t.err == nil {
 		t.err = io.EOF
 	}
@@ -119,7 +119,7 @@ func (t *transfer) read(fd uintptr) (done bool) {
 func (t *transfer) write(fd uintptr) (done bool) {
 	for t.err = nil; t.moved < len(t.buffer) && t.err == nil; {
 		var n int
-		n, t.err = send(fd, t.buffer[t.moved:min(len(t.buffer), t.moved+mostBytes)])
+		n, t.err = send(fd, t.buffer[t.moved:min(len(t.buffer), t.moved+maxCallBytes)])
 		t.moved += n
 	}
 	return !wouldWait(t.err)

@@ -41,7 +41,7 @@ func connect(t *testing.T) (near, far *Conn) {
 func TestRequestsAndAnswersOfAnySizeArriveWhole(t *testing.T) {
 	near, far := connect(t)
 	random := rand.NewChaCha8([32]byte{})
-	for _, size := range [][2]int{{1, 0}, {300, 1000}, {300, mostBytes - 300}, {mostBytes - 1, 1}, {300, mostBytes}, {300, 3 << 20}} {
+	for _, size := range [][2]int{{1, 0}, {300, 1000}, {300, maxCallBytes - 300}, {maxCallBytes - 1, 1}, {300, maxCallBytes}, {300, 3 << 20}} {
 		request := make([]byte, size[0]+size[1])
 		_, _ = random.Read(request)
 		echoed := make(chan error, 1)
@@ -53,13 +53,28 @@ func TestRequestsAndAnswersOfAnySizeArriveWhole(t *testing.T) {
 			}
 			echoed <- err
 		}()
-		must(t, near.Ask(request[:size[0]], request[size[0]:]))
+		must(t, near.WriteRequest(request[:size[0]], request[size[0]:]))
 		answer := make([]byte, len(request))
 		_, err := io.ReadFull(near, answer)
 		must(t, errors.Join(err, <-echoed))
 		if !bytes.Equal(answer, request) {
 			t.Errorf("a head of %d bytes and a body of %d came back changed", size[0], size[1])
 		}
+	}
+}
+
+func TestARequestIsNotWrittenToAConnectionThatHasSpoken(t *testing.T) {
+	near, far := connect(t)
+	_, err := far.Write([]byte("ab"))
+	must(t, err)
+	_, err = near.Read(make([]byte, 1))
+	must(t, errors.Join(err, far.CloseWrite()))
+	if err := near.WriteRequest([]byte("head"), nil); !errors.Is(err, ErrNotQuiet) {
+		t.Fatalf("got %v", err)
+	}
+	near.Close()
+	if got, _ := io.ReadAll(far); len(got) > 0 {
+		t.Errorf("%q was written", got)
 	}
 }
 
@@ -101,10 +116,14 @@ func TestErrorsAreThoseOfPackageNet(t *testing.T) {
 				return err
 			},
 			"": func(near *Conn) error {
-				if err := near.Ask([]byte("head"), []byte("body")); err != nil {
+				if err := near.WriteRequest([]byte("head"), []byte("body")); err != nil && !errors.Is(err, ErrNotQuiet) {
 					return err
 				}
-				_, err := near.Read(buffer)
+				_, err := near.Write([]byte("more"))
+				if err != nil {
+					return err
+				}
+				_, err = near.Read(buffer)
 				return err
 			},
 		} {

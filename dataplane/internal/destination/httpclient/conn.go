@@ -19,8 +19,6 @@ type conn struct {
 	// addr is the recipient's, also behind a proxy.
 	addr  netip.Addr
 	probe [1]byte
-	// foundQuiet is false for a new connection, whose recipient may have answered unasked.
-	foundQuiet bool
 
 	// The pool's lock guards the rest.
 	host      *host
@@ -35,7 +33,7 @@ func newConn(raw net.Conn, addr netip.Addr) *conn {
 	return c
 }
 
-// close skips TLS's farewell, whose write could block.
+// close sends no TLS close_notify, whose write could block.
 func (c *conn) close() { _ = c.socket.Close() }
 
 // isQuiet reports whether an idle connection is still open with nothing to read. Data is as bad
@@ -46,8 +44,7 @@ func (c *conn) isQuiet() bool {
 	c.socket.polling, c.socket.wrote = true, false
 	n, err := c.stream.Read(c.probe[:])
 	c.socket.polling = false
-	c.foundQuiet = n == 0 && !c.socket.wrote && errors.Is(err, os.ErrDeadlineExceeded)
-	return c.foundQuiet
+	return n == 0 && !c.socket.wrote && errors.Is(err, os.ErrDeadlineExceeded)
 }
 
 // pollable is a network connection that can also be read without waiting.

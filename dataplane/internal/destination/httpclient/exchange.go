@@ -4,6 +4,8 @@ import (
 	"bytes"
 	"net/http"
 
+	"errors"
+
 	"github.com/hookwheel/hookwheel/dataplane/internal/attempt"
 	"github.com/hookwheel/hookwheel/dataplane/internal/header"
 	"github.com/hookwheel/hookwheel/dataplane/internal/target"
@@ -17,14 +19,14 @@ const singleWriteBytes = 32 << 10
 // exchange sends c.head and body, once, and reads the answer into result. Only a complete 2xx
 // is no failure.
 func (c *call) exchange(r target.Route, body []byte, limit int, result *attempt.Result) *failure {
-	conn, failed := c.connection(r)
+	conn, failed, writeErr := c.start(r, body)
 	if failed != nil {
 		return failed
 	}
 	c.reader.Reset(conn.stream)
 	var reusable bool
-	if err := c.write(conn, body); err != nil {
-		failed = c.readEarlyAnswer(conn, err, limit, result)
+	if writeErr != nil {
+		failed = c.readEarlyAnswer(conn, writeErr, limit, result)
 	} else {
 		reusable, failed = c.readResponse(limit, result)
 	}
@@ -38,22 +40,25 @@ func (c *call) exchange(r target.Route, body []byte, limit int, result *attempt.
 	return failed
 }
 
-// connection returns a checked idle connection or a new one, with the call's deadline set.
-func (c *call) connection(r target.Route) (*conn, *failure) {
+// start writes the request to an idle connection that is still usable, or else to a new one.
+func (c *call) start(r target.Route, body []byte) (_ *conn, failed *failure, writeErr error) {
 	if c.aborted() {
-		return nil, fail(classConnection, "aborted before sending")
+		return nil, fail(classConnection, "aborted before sending"), nil
 	}
 	key := r.Key()
-	for {
-		conn := c.sender.pool.take(c.ctx, key, c.began)
-		if conn == nil {
-			return c.connect(r, key)
+	for idle := c.sender.pool.take(c.ctx, key, c.began); idle != nil; idle = c.sender.pool.take(c.ctx, key, c.began) {
+		if c.stillPermitted(r, idle) && idle.socket.SetDeadline(c.deadline) == nil {
+			if err := c.writeIfQuiet(idle, body); !errors.Is(err, socket.ErrNotQuiet) {
+				return idle, nil, err
+			}
 		}
-		if c.stillPermitted(r, conn) && conn.socket.SetDeadline(c.deadline) == nil && conn.isQuiet() {
-			return conn, nil
-		}
-		c.sender.pool.release(conn, false)
+		c.sender.pool.release(idle, false)
 	}
+	conn, failed := c.connect(r, key)
+	if failed != nil {
+		return nil, failed, nil
+	}
+	return conn, nil, c.write(conn, body)
 }
 
 // stillPermitted judges the address that a name led to, since Hookwheel's own ports can change.
@@ -63,10 +68,17 @@ func (c *call) stillPermitted(r target.Route, conn *conn) bool {
 	return d.Addr.IsValid() || c.sender.config.Guard.CheckAddr(r.Policy, d, conn.addr) == nil
 }
 
-func (c *call) write(conn *conn, body []byte) error {
-	if tcp, ok := conn.socket.Conn.(*socket.Conn); ok && conn.stream == &conn.socket && conn.foundQuiet {
-		return tcp.Ask(c.head, body)
+func (c *call) writeIfQuiet(conn *conn, body []byte) error {
+	if tcp, ok := conn.socket.Conn.(*socket.Conn); ok && conn.stream == &conn.socket {
+		return tcp.WriteRequest(c.head, body)
 	}
+	if !conn.isQuiet() {
+		return socket.ErrNotQuiet
+	}
+	return c.write(conn, body)
+}
+
+func (c *call) write(conn *conn, body []byte) error {
 	if len(c.head)+len(body) > singleWriteBytes {
 		if _, err := conn.stream.Write(c.head); err != nil || len(body) == 0 {
 			return err

@@ -106,7 +106,7 @@ func readAnswer(t testing.TB, sender *Sender, source io.Reader) (result attempt.
 	return result, reusable, failed == nil && isSuccess(result.Status)
 }
 
-func TestCompleteAnswersSucceedAndDoubtfulOnesEndTheirConnection(t *testing.T) {
+func TestCompleteAnswersSucceedAndAmbiguousOnesEndTheirConnection(t *testing.T) {
 	for answer, end := range completeAnswers {
 		w := newWorld(t)
 		url := w.rawReceiver(func(p *peer) {

@@ -123,7 +123,7 @@ func TestOfficialLibrariesVerifyThroughRotation(t *testing.T) {
 	current, graceEnds := signature.GenerateSecret(), time.Now().Add(2*time.Minute)
 	a := w.attempt(target.Config{
 		URL: url, SignatureHeader: "Stripe-Signature", StandardWebhooksPrefix: "webhook",
-		Secrets: []target.Secret{{Text: current}, {testSecret, graceEnds}, {"imported, and not in whsec form", graceEnds}},
+		Secrets: []target.Secret{{Text: current}, {Text: testSecret, Expires: graceEnds}, {Text: "imported, and not in whsec form", Expires: graceEnds}},
 	})
 	a.Request.Body = []byte("binary \x00\xff\n")
 	verify := func(valid map[string]bool) {
