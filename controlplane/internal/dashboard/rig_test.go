@@ -15,7 +15,7 @@ import (
 	"time"
 
 	"github.com/hookwheel/hookwheel/bench/gateway" //nolint:depguard // These tests use the dashboard from outside, with the same client as the others that do.
-	"github.com/hookwheel/hookwheel/controlplane"
+	"github.com/hookwheel/hookwheel/controlplane/node"
 	hookwheelv1 "github.com/hookwheel/hookwheel/proto/hookwheel/v1"
 )
 
@@ -33,7 +33,7 @@ const (
 // rig is a real node, and a receiver that fails at /broken.
 type rig struct {
 	t        *testing.T
-	node     *controlplane.Node
+	node     *node.Node
 	api      *gateway.Client
 	url      string
 	receiver string
@@ -51,7 +51,7 @@ func must[T any](value T, err error) func(*testing.T) T {
 
 func newRig(t *testing.T, clusterSecret string) *rig {
 	const anyPort = "127.0.0.1:0"
-	node := must(controlplane.Start(t.Context(), controlplane.Config{
+	running := must(node.Start(t.Context(), node.Config{
 		DataDir: t.TempDir(), DataAddr: anyPort, ControlAddr: anyPort, ClusterAddr: anyPort, NodeName: "node-1", Partitions: 2,
 		AdminKey: adminKey, ClusterSecret: clusterSecret,
 		Logger: slog.New(slog.NewTextHandler(t.Output(), &slog.HandlerOptions{Level: slog.LevelError})),
@@ -64,11 +64,11 @@ func newRig(t *testing.T, clusterSecret string) *rig {
 			fmt.Fprint(w, complaint, markup)
 		}
 	}))
-	r := &rig{t: t, node: node, url: "http://" + node.ControlAddr(), receiver: receiver.URL}
+	r := &rig{t: t, node: running, url: "http://" + running.ControlAddr(), receiver: receiver.URL}
 	r.api = gateway.NewClient(r.url, adminKey)
 	t.Cleanup(func() {
 		r.api.Close()
-		if err := node.Shutdown(context.Background()); err != nil {
+		if err := running.Shutdown(context.Background()); err != nil {
 			t.Error(err)
 		}
 		receiver.Close()

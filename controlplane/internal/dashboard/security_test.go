@@ -156,7 +156,7 @@ func TestSessions(t *testing.T) {
 
 	t.Log("a link works once")
 	for range 2 {
-		link := must(url.Parse(r.node.SignInLink()))(t).RequestURI()
+		link := must(url.Parse(r.node.Dev().SignInLink()))(t).RequestURI()
 		r.stranger().get(link+"x").want(t, http.StatusUnauthorized)
 		r.stranger().get(link).want(t, http.StatusOK, "dev-dashboard")
 		r.stranger().get(link).want(t, http.StatusUnauthorized, "only once")

@@ -10,16 +10,16 @@ import (
 	"time"
 
 	"github.com/hookwheel/hookwheel/cmd/hookwheel/internal/show"
-	"github.com/hookwheel/hookwheel/controlplane"
+	"github.com/hookwheel/hookwheel/controlplane/dev"
 	"github.com/hookwheel/hookwheel/dataplane/mask"
 )
 
 // startDemo sets up channel demo and says how to try it. Without a URL to
 // forward to, it runs the built-in receiver until stop is called.
-func startDemo(ctx context.Context, node *controlplane.Node, forward string, out io.Writer) (stop func(), err error) {
-	fmt.Fprintf(out, "\nOpen the dashboard with this link, which works once:\n\n%s\n", node.SignInLink())
+func startDemo(ctx context.Context, mode dev.Mode, forward string, out io.Writer) (stop func(), err error) {
+	fmt.Fprintf(out, "\nOpen the dashboard with this link, which works once:\n\n%s\n", mode.SignInLink())
 	if forward != "" {
-		demo, err := node.SetUpDemo(ctx, forward)
+		demo, err := mode.SetUpDemo(ctx, forward)
 		if err == nil {
 			invite(out, demo, show.Safe(mask.URL(forward))+", signed with "+show.Safe(demo.Secret))
 		}
@@ -29,7 +29,7 @@ func startDemo(ctx context.Context, node *controlplane.Node, forward string, out
 	if err != nil {
 		return nil, err
 	}
-	demo, err := node.SetUpDemo(ctx, "http://"+listener.Addr().String()+"/demo")
+	demo, err := mode.SetUpDemo(ctx, "http://"+listener.Addr().String()+"/demo")
 	if err != nil {
 		listener.Close()
 		return nil, err
@@ -40,7 +40,7 @@ func startDemo(ctx context.Context, node *controlplane.Node, forward string, out
 	return func() { server.Close() }, nil
 }
 
-func invite(out io.Writer, demo controlplane.Demo, recipient string) {
+func invite(out io.Writer, demo dev.Demo, recipient string) {
 	quotedURL := "'" + strings.ReplaceAll(demo.IngestURL, "'", `'\''`) + "'"
 	if strings.Contains(demo.IngestURL, "[") {
 		quotedURL = "-g " + quotedURL // Brackets are a pattern to curl.

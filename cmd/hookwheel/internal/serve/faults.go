@@ -7,12 +7,12 @@ import (
 	"github.com/cockroachdb/pebble/v2/vfs"
 	"github.com/cockroachdb/pebble/v2/vfs/errorfs"
 
-	"github.com/hookwheel/hookwheel/controlplane"
+	"github.com/hookwheel/hookwheel/controlplane/node"
 )
 
 // injectFaults serves fault tests, which cannot set one process's clock or slow its disk from
 // outside. Each variable names a file that holds a duration, which the test may change at any time.
-func injectFaults(config *controlplane.Config) {
+func injectFaults(config *node.Config) {
 	if path := os.Getenv("HOOKWHEEL_TEST_CLOCK_FILE"); path != "" {
 		config.SystemClock = func() time.Time { return time.Now().Add(durationIn(path)) }
 	}

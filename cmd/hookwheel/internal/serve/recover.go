@@ -5,12 +5,12 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/hookwheel/hookwheel/controlplane"
+	"github.com/hookwheel/hookwheel/controlplane/node"
 )
 
 // RecoverCommand returns `recover`, which belongs under `hookwheel cluster`.
 func RecoverCommand() *cobra.Command {
-	var recovery controlplane.Recovery
+	var recovery node.Recovery
 	command := &cobra.Command{
 		Use:   "recover",
 		Short: "Go on without nodes that are lost for good, and with them a majority",

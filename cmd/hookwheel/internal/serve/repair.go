@@ -6,14 +6,14 @@ import (
 	"os"
 	"syscall"
 
-	"github.com/hookwheel/hookwheel/controlplane"
+	"github.com/hookwheel/hookwheel/controlplane/node"
 )
 
 // damageVariable carries what a process found to be damaged to the one that replaces it.
 const damageVariable = "HOOKWHEEL_DAMAGE_TO_REPAIR"
 
 // inheritedDamage returns what restartToRepair passed on, if it started this process.
-func inheritedDamage() (damage []controlplane.Damage, err error) {
+func inheritedDamage() (damage []node.Damage, err error) {
 	if text := os.Getenv(damageVariable); text != "" {
 		if err := json.Unmarshal([]byte(text), &damage); err != nil {
 			return nil, fmt.Errorf("%s is for Hookwheel's own use: unset it", damageVariable)
@@ -24,7 +24,7 @@ func inheritedDamage() (damage []controlplane.Damage, err error) {
 
 // restartToRepair replaces this process with a new one of the same id, so that no supervisor
 // is needed. It returns only if that fails.
-func restartToRepair(damage []controlplane.Damage) error {
+func restartToRepair(damage []node.Damage) error {
 	text, err := json.Marshal(damage)
 	if err != nil {
 		return err

@@ -12,7 +12,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/hookwheel/hookwheel/cmd/hookwheel/internal/show"
-	"github.com/hookwheel/hookwheel/controlplane"
+	"github.com/hookwheel/hookwheel/controlplane/node"
 )
 
 var errRestoreNeedsFile = errors.New("a backup is checked to its end before anything is written, so it cannot come from a pipe: save it to a file first")
@@ -38,7 +38,7 @@ go out at once, so stop the old cluster first. Empty nodes can then join.`,
 			defer file.Close()
 			ctx, stop := signal.NotifyContext(command.Context(), os.Interrupt, syscall.SIGTERM)
 			defer stop()
-			manifest, err := controlplane.Restore(ctx, file, dataDir)
+			manifest, err := node.Restore(ctx, file, dataDir)
 			if err != nil {
 				return fmt.Errorf("cannot restore %s: %w", args[0], err)
 			}

@@ -1,5 +1,5 @@
-// Package serve holds the commands that work on a data directory: serve, which
-// runs a node, and cluster recover.
+// Package serve has the commands that work on a data directory: serve, which
+// runs a node, restore, and cluster recover.
 package serve
 
 import (
@@ -13,13 +13,13 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/hookwheel/hookwheel/controlplane"
+	"github.com/hookwheel/hookwheel/controlplane/node"
 )
 
 const defaultDataDir = "./hookwheel-data"
 
 type options struct {
-	node    controlplane.Config
+	config  node.Config
 	log     logOptions
 	forward string
 }
@@ -45,10 +45,10 @@ Setting OTEL_EXPORTER_OTLP_ENDPOINT sends traces to that collector.`,
 		Args:         cobra.NoArgs,
 		SilenceUsage: true,
 		RunE: func(command *cobra.Command, _ []string) error {
-			o.node.AdminKey = os.Getenv("HOOKWHEEL_ADMIN_KEY")
-			o.node.ClusterSecret = os.Getenv("HOOKWHEEL_CLUSTER_SECRET")
-			injectFaults(&o.node)
-			o.node.Version = command.Root().Version
+			o.config.AdminKey = os.Getenv("HOOKWHEEL_ADMIN_KEY")
+			o.config.ClusterSecret = os.Getenv("HOOKWHEEL_CLUSTER_SECRET")
+			injectFaults(&o.config)
+			o.config.Version = command.Root().Version
 			ctx, stop := signal.NotifyContext(command.Context(), syscall.SIGTERM, os.Interrupt)
 			defer stop()
 			// A second signal then ends the process at once, which loses nothing.
@@ -61,28 +61,28 @@ Setting OTEL_EXPORTER_OTLP_ENDPOINT sends traces to that collector.`,
 }
 
 func (o *options) addFlags(command *cobra.Command) {
-	flags, node := command.Flags(), &o.node
+	flags, config := command.Flags(), &o.config
 	flags.SortFlags = false
-	flags.BoolVar(&node.Dev, "dev", false, "allow plain HTTP to loopback until the node stops, make channel demo, and print a curl line to try")
+	flags.BoolVar(&config.Dev, "dev", false, "allow plain HTTP to loopback until the node stops, make channel demo, and print a curl line to try")
 	flags.StringVar(&o.forward, "forward", "", "with --dev, deliver to this `URL` instead of the built-in receiver")
-	flags.StringVar(&node.DataDir, "data-dir", defaultDataDir, "`directory` for everything that the node stores")
-	flags.StringVar(&node.DataAddr, "data-addr", "127.0.0.1:7870", "`address` of the data plane, which takes events in")
-	flags.StringVar(&node.ControlAddr, "control-addr", "127.0.0.1:7871", "`address` of the control plane, which serves the API")
-	flags.StringVar(&node.MetricsAddr, "metrics-addr", "", "also serve /metrics and profiles at this `address`; a data node has them nowhere else")
-	flags.StringVar(&node.PublicURL, "public-url", "", "`URL` at which senders reach the data plane (default: its address)")
-	flags.StringVar(&node.DataTLS.CertFile, "data-tls-cert", "", "PEM certificate `file`: serve the data plane over TLS")
-	flags.StringVar(&node.DataTLS.KeyFile, "data-tls-key", "", "PEM key `file` for --data-tls-cert")
-	flags.StringVar(&node.ControlTLS.CertFile, "control-tls-cert", "", "PEM certificate `file`: serve the control plane over TLS")
-	flags.StringVar(&node.ControlTLS.KeyFile, "control-tls-key", "", "PEM key `file` for --control-tls-cert")
-	flags.IntVar(&node.Partitions, "partitions", controlplane.DefaultPartitions, "how many partitions a new cluster starts with")
-	flags.StringVar((*string)(&node.Role), "role", string(controlplane.RoleAll), "`planes` to run: all, data or control")
-	flags.StringVar(&node.NodeName, "node-name", "", "the node's `name` in its cluster (default: the last one, or the host's)")
-	flags.StringVar(&node.ClusterAddr, "cluster-addr", "127.0.0.1:7872", "`address` for other nodes; opened only with HOOKWHEEL_CLUSTER_SECRET")
-	flags.StringVar(&node.AdvertiseAddr, "advertise-addr", "", "`address` that other nodes dial (default: --cluster-addr)")
-	flags.StringSliceVar(&node.Join, "join", nil, "cluster `addresses` of other nodes; without them an empty node founds a cluster")
-	flags.IntVar(&node.BootstrapExpect, "bootstrap-expect", 0, "found a cluster once the first `N` nodes in --join all say that they are empty")
-	flags.DurationVar(&node.ShutdownDelay, "shutdown-delay", 0, "on SIGTERM, fail readiness but serve on for this long")
-	flags.DurationVar(&node.ShutdownTimeout, "shutdown-timeout", controlplane.DefaultShutdownTimeout, "after that, wait at most this long for attempts and requests")
+	flags.StringVar(&config.DataDir, "data-dir", defaultDataDir, "`directory` for everything that the node stores")
+	flags.StringVar(&config.DataAddr, "data-addr", "127.0.0.1:7870", "`address` of the data plane, which takes events in")
+	flags.StringVar(&config.ControlAddr, "control-addr", "127.0.0.1:7871", "`address` of the control plane, which serves the API")
+	flags.StringVar(&config.MetricsAddr, "metrics-addr", "", "also serve /metrics and profiles at this `address`; a data node has them nowhere else")
+	flags.StringVar(&config.PublicURL, "public-url", "", "`URL` at which senders reach the data plane (default: its address)")
+	flags.StringVar(&config.DataTLS.CertFile, "data-tls-cert", "", "PEM certificate `file`: serve the data plane over TLS")
+	flags.StringVar(&config.DataTLS.KeyFile, "data-tls-key", "", "PEM key `file` for --data-tls-cert")
+	flags.StringVar(&config.ControlTLS.CertFile, "control-tls-cert", "", "PEM certificate `file`: serve the control plane over TLS")
+	flags.StringVar(&config.ControlTLS.KeyFile, "control-tls-key", "", "PEM key `file` for --control-tls-cert")
+	flags.IntVar(&config.Partitions, "partitions", node.DefaultPartitions, "how many partitions a new cluster starts with")
+	flags.StringVar((*string)(&config.Role), "role", string(node.RoleAll), "`planes` to run: all, data or control")
+	flags.StringVar(&config.NodeName, "node-name", "", "the node's `name` in its cluster (default: the last one, or the host's)")
+	flags.StringVar(&config.ClusterAddr, "cluster-addr", "127.0.0.1:7872", "`address` for other nodes; opened only with HOOKWHEEL_CLUSTER_SECRET")
+	flags.StringVar(&config.AdvertiseAddr, "advertise-addr", "", "`address` that other nodes dial (default: --cluster-addr)")
+	flags.StringSliceVar(&config.Join, "join", nil, "cluster `addresses` of other nodes; without them an empty node founds a cluster")
+	flags.IntVar(&config.BootstrapExpect, "bootstrap-expect", 0, "found a cluster once the first `N` nodes in --join all say that they are empty")
+	flags.DurationVar(&config.ShutdownDelay, "shutdown-delay", 0, "on SIGTERM, fail readiness but serve on for this long")
+	flags.DurationVar(&config.ShutdownTimeout, "shutdown-timeout", node.DefaultShutdownTimeout, "after that, wait at most this long for attempts and requests")
 	o.log.addFlags(command)
 	complete(command, "role", "all", "data", "control")
 	cobra.CheckErr(command.MarkFlagDirname("data-dir"))
@@ -95,14 +95,14 @@ func complete(command *cobra.Command, flag string, values ...string) {
 // check covers the flags that a node's Config lacks, or would take as unset.
 func (o *options) check() error {
 	switch {
-	case o.node.Partitions == 0:
+	case o.config.Partitions == 0:
 		return errors.New("--partitions is 0: it must be at least 1")
-	case o.node.ShutdownTimeout == 0:
+	case o.config.ShutdownTimeout == 0:
 		return errors.New("--shutdown-timeout is 0: it must be positive")
-	case o.forward != "" && !o.node.Dev:
+	case o.forward != "" && !o.config.Dev:
 		return errors.New("--forward needs --dev")
-	case o.node.Dev && o.node.Role != controlplane.RoleAll:
-		return fmt.Errorf("--dev needs both planes, but --role is %q", o.node.Role)
+	case o.config.Dev && o.config.Role != node.RoleAll:
+		return fmt.Errorf("--dev needs both planes, but --role is %q", o.config.Role)
 	}
 	return nil
 }
@@ -112,55 +112,57 @@ func (o *options) run(ctx context.Context, stdout, stderr io.Writer) (err error)
 	if err := o.check(); err != nil {
 		return err
 	}
-	if o.node.Logger, err = o.log.logger(stderr); err != nil {
+	if o.config.Logger, err = o.log.logger(stderr); err != nil {
 		return err
 	}
-	if o.node.Damage, err = inheritedDamage(); err != nil {
+	if o.config.Damage, err = inheritedDamage(); err != nil {
 		return err
 	}
-	stopTraces, err := startTraces(ctx, &o.node)
+	stopTraces, err := startTraces(ctx, &o.config)
 	if err != nil {
 		return err
 	}
 	defer stopTraces()
 	tuneCollector(ctx)
 	addSpareProcessor()
-	node, err := controlplane.Start(ctx, o.node)
+	running, err := node.Start(ctx, o.config)
 	if err != nil {
 		if errors.Is(err, context.Canceled) && ctx.Err() != nil {
 			return nil
 		}
-		if errors.Is(err, controlplane.ErrDamaged) {
+		if errors.Is(err, node.ErrDamaged) {
 			return o.failure(err)
 		}
 		return err
 	}
-	node.CleanUpAfterDev(ctx)
-	if o.node.Dev {
-		stopDemo, err := startDemo(context.WithoutCancel(ctx), node, o.forward, stdout)
+	if o.config.Role != node.RoleData {
+		running.Dev().CleanUp(ctx)
+	}
+	if o.config.Dev {
+		stopDemo, err := startDemo(context.WithoutCancel(ctx), running.Dev(), o.forward, stdout)
 		if err != nil {
-			return errors.Join(err, node.Shutdown(context.WithoutCancel(ctx)))
+			return errors.Join(err, running.Shutdown(context.WithoutCancel(ctx)))
 		}
 		defer stopDemo()
 	}
 	select {
 	case <-ctx.Done():
-	case <-node.Failed():
-		if !errors.Is(node.Err(), controlplane.ErrRemoved) {
+	case <-running.Failed():
+		if !errors.Is(running.Err(), node.ErrRemoved) {
 			// Nothing is drained or flushed: a restart recovers from the log.
-			return o.failure(node.Err())
+			return o.failure(running.Err())
 		}
-		o.node.Logger.Warn("stopping", "reason", node.Err())
+		o.config.Logger.Warn("stopping", "reason", running.Err())
 	}
-	return node.Shutdown(context.WithoutCancel(ctx))
+	return running.Shutdown(context.WithoutCancel(ctx))
 }
 
 // failure has the node repair itself if it can. Otherwise it also logs err, for those who read only the structured log.
 func (o *options) failure(err error) error {
-	if repairable, ok := errors.AsType[controlplane.RepairableError](err); ok {
-		o.node.Logger.Error("restarting to repair damage", "error", err)
+	if repairable, ok := errors.AsType[node.RepairableError](err); ok {
+		o.config.Logger.Error("restarting to repair damage", "error", err)
 		err = errors.Join(err, restartToRepair(repairable.Damage))
 	}
-	o.node.Logger.Error("the node cannot go on", "error", err)
+	o.config.Logger.Error("the node cannot go on", "error", err)
 	return err
 }

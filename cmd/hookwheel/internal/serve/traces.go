@@ -15,21 +15,21 @@ import (
 	"go.opentelemetry.io/otel/sdk/resource"
 	sdktrace "go.opentelemetry.io/otel/sdk/trace"
 
-	"github.com/hookwheel/hookwheel/controlplane"
+	"github.com/hookwheel/hookwheel/controlplane/node"
 )
 
 // flushLimit keeps a collector that is gone from holding up a shutdown.
 const flushLimit = 2 * time.Second
 
 // startTraces gives the node a tracer if the standard variables name a collector.
-func startTraces(ctx context.Context, node *controlplane.Config) (stop func(), err error) {
+func startTraces(ctx context.Context, config *node.Config) (stop func(), err error) {
 	if wanted, err := tracesWanted(os.Getenv); !wanted {
 		return func() {}, err
 	}
-	logger := node.Logger
+	logger := config.Logger
 	otel.SetErrorHandler(otel.ErrorHandlerFunc(func(err error) { logger.Warn("cannot export traces", "error", err) }))
 	described, err := resource.New(ctx,
-		resource.WithAttributes(attribute.String("service.name", "hookwheel"), attribute.String("service.version", node.Version)),
+		resource.WithAttributes(attribute.String("service.name", "hookwheel"), attribute.String("service.version", config.Version)),
 		resource.WithHost(), resource.WithTelemetrySDK(), resource.WithFromEnv())
 	if err != nil {
 		return nil, fmt.Errorf("OTEL_RESOURCE_ATTRIBUTES: %w", err)
@@ -39,7 +39,7 @@ func startTraces(ctx context.Context, node *controlplane.Config) (stop func(), e
 		return nil, fmt.Errorf("cannot export traces: %w", err)
 	}
 	provider := sdktrace.NewTracerProvider(sdktrace.WithBatcher(exporter), sdktrace.WithResource(described))
-	node.Traces = provider
+	config.Traces = provider
 	return func() {
 		ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), flushLimit)
 		defer cancel()

@@ -1,4 +1,4 @@
-package controlplane
+package node
 
 import (
 	"bytes"
@@ -314,7 +314,7 @@ func TestASilentNodeSlowsOneChangeOnly(t *testing.T) {
 	if status := a.status(false); nodeNamed(status, "b").Reachable || status.Settled || status.Catalog.Replicas[1].Lag < changes {
 		t.Fatalf("want b unreachable and lagging: %v", status)
 	}
-	b.relay.aim(b.ClusterAddr())
+	b.relay.redirect(b.ClusterAddr())
 	a.settle(2)
 }
 
@@ -402,7 +402,7 @@ func TestAStartingNodeTakesNoEventByItsOldConfiguration(t *testing.T) {
 
 	// Only the test ends each stage: the node would wait for longer than it lasts.
 	b.config.timing.Patience = time.Hour
-	a.relay.aim("")
+	a.relay.redirect("")
 	b.launchUnreachable()
 	if status, answer := request(http.MethodGet, "http://"+b.DataAddr()+"/healthz", ""); status != 200 {
 		t.Fatalf("a health check got %d %s", status, answer)
@@ -410,13 +410,13 @@ func TestAStartingNodeTakesNoEventByItsOldConfiguration(t *testing.T) {
 	r.must(post(deleted, 503, "catch up"))
 
 	// It learns how far the catalog has come, and is not yet sent it.
-	a.relay.aim(a.ClusterAddr())
+	a.relay.redirect(a.ClusterAddr())
 	r.until(func() error {
 		err := b.cluster.CaughtUp()
 		return unless(err != nil && strings.Contains(err.Error(), "catching up with the catalog"), "b says: %v", err)
 	})
 
-	b.relay.aim(b.ClusterAddr())
+	b.relay.redirect(b.ClusterAddr())
 	r.until(func() error { return post(missed, 200, "") })
 	r.until(func() error { return post(deleted, 404, "") })
 }

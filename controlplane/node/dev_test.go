@@ -1,10 +1,11 @@
-package controlplane
+package node
 
 import (
 	"net/http"
 	"net/http/httptest"
 	"testing"
 
+	"github.com/hookwheel/hookwheel/controlplane/dev"
 	"github.com/hookwheel/hookwheel/controlplane/internal/catalog"
 	hookwheelv1 "github.com/hookwheel/hookwheel/proto/hookwheel/v1"
 )
@@ -22,10 +23,10 @@ func TestDevLeavesNoAccessBehind(t *testing.T) {
 	n.config.Dev = true
 	r.start(n)
 	admin := n.as(testAdminKey)
-	_, err := n.SetUpDemo(r.context(), receiver.URL)
+	_, err := n.Dev().SetUpDemo(r.context(), receiver.URL)
 	r.must(err)
-	admin.send(http.MethodGet, n.SignInLink(), "", "")
-	admin.ok("KeyService/GetKey", `{"id": %q}`, devKeyName)
+	admin.send(http.MethodGet, n.Dev().SignInLink(), "", "")
+	admin.ok("KeyService/GetKey", `{"id": %q}`, dev.KeyName)
 	admin.publish("demo")
 	admin.await("DeliveryService/ListDeliveries", `{}`, "deliveries.0.status", "DELIVERY_STATUS_SUCCEEDED")
 	shown := admin.ok(getProject, `{}`)
@@ -37,9 +38,9 @@ func TestDevLeavesNoAccessBehind(t *testing.T) {
 	n.shutDown()
 	n.config.Dev = false
 	r.start(n)
-	n.CleanUpAfterDev(r.context())
+	n.Dev().CleanUp(r.context())
 	r.must(admin.ok(getProject, `{}`).has("project.egress", "", "project.dev_allows_loopback", ""))
-	admin.refused("not_found", "KeyService/GetKey", `{"id": %q}`, devKeyName)
+	admin.refused("not_found", "KeyService/GetKey", `{"id": %q}`, dev.KeyName)
 	admin.refused("invalid_argument: loopback", createEndpoint, `{"endpoint": {"name": "e", "url": %q}}`, receiver.URL)
 	admin.publish("demo")
 	admin.await("DeliveryService/ListDeliveries", `{}`, "deliveries.0.status_reason", "STATUS_REASON_EGRESS_DENIED")
@@ -53,9 +54,9 @@ func TestDevLeavesAUsersEndpointNamedDemoAlone(t *testing.T) {
 	admin := n.as(testAdminKey)
 	before := admin.ok(createEndpoint, `{"endpoint": {"name": "demo", "cli": {}}}`).at("endpoint.etag")
 	for _, url := range []string{"http://127.0.0.1:1/first", "http://127.0.0.1:1/second"} {
-		_, err := n.SetUpDemo(r.context(), url)
+		_, err := n.Dev().SetUpDemo(r.context(), url)
 		r.must(err)
-		r.must(admin.ok("EndpointService/GetEndpoint", `{"id": %q}`, spareDemoName).has("endpoint.url", url))
+		r.must(admin.ok("EndpointService/GetEndpoint", `{"id": %q}`, "demo-dev").has("endpoint.url", url))
 	}
 	r.must(admin.ok("EndpointService/GetEndpoint", `{"id": "demo"}`).has("endpoint.etag", before))
 }
@@ -89,16 +90,16 @@ func TestAnEgressPolicyThatDevStoredIsTakenBack(t *testing.T) {
 			if test.before != nil {
 				test.before(admin)
 			}
-			r.must(n.inDefaultProject(r.context(), func(scope *catalog.Scope) error {
+			r.must(n.catalog.UpdateAs(r.context(), catalog.Actor{Name: dev.Actor}, catalog.DefaultProject, func(scope *catalog.Scope) error {
 				policy := &hookwheelv1.EgressPolicy{AllowHttp: new(true), AllowNetworks: []string{"127.0.0.0/8", "::1/128"}}
 				return scope.UpdateProject(catalog.Edit[*hookwheelv1.Project]{Set: &hookwheelv1.Project{Egress: policy}})
 			}))
-			_, err := n.SetUpDemo(r.context(), "http://127.0.0.1:1/demo")
+			_, err := n.Dev().SetUpDemo(r.context(), "http://127.0.0.1:1/demo")
 			r.must(err)
 			if test.after != nil {
 				test.after(admin)
 			}
-			n.CleanUpAfterDev(r.context())
+			n.Dev().CleanUp(r.context())
 			r.untilLogged(test.logged)
 			if got := admin.ok(getProject, `{}`); (got.at("project.egress") != "") != test.kept {
 				t.Errorf("kept should be %v: %s", test.kept, got.body)

@@ -1,4 +1,4 @@
-package controlplane
+package node
 
 import (
 	"context"
@@ -161,7 +161,7 @@ func (r *rig) wantError(err error, text string) {
 func (n *testNode) launch() {
 	n.rig.t.Helper()
 	n.launchUnreachable()
-	n.relay.aim(n.ClusterAddr())
+	n.relay.redirect(n.ClusterAddr())
 }
 
 // launchUnreachable starts a node that can call the others, and that they cannot call.
@@ -189,7 +189,7 @@ func (n *testNode) refused() error {
 // crash stops a node with no word to the others.
 func (n *testNode) crash() {
 	if n.Node != nil {
-		n.relay.aim("")
+		n.relay.redirect("")
 		n.host.Abort()
 		n.stop.Do(func() { _ = n.close() })
 		n.Node = nil
@@ -246,7 +246,7 @@ func newRelay(t *testing.T) *relay {
 		t.Fatal(err)
 	}
 	r := &relay{listener: listener}
-	t.Cleanup(func() { listener.Close(); r.aim("") })
+	t.Cleanup(func() { listener.Close(); r.redirect("") })
 	go func() {
 		for conn, err := listener.Accept(); err == nil; conn, err = listener.Accept() {
 			r.pass(conn)
@@ -257,8 +257,8 @@ func newRelay(t *testing.T) *relay {
 
 func (r *relay) addr() string { return r.listener.Addr().String() }
 
-// aim drops every connection, and passes later ones to target or refuses them.
-func (r *relay) aim(target string) { r.reset(target, false) }
+// redirect drops every connection, and passes later ones to target or refuses them.
+func (r *relay) redirect(target string) { r.reset(target, false) }
 
 // silence makes later connections hang, as those to a frozen machine do.
 func (r *relay) silence() { r.reset("", true) }

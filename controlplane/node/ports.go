@@ -1,4 +1,4 @@
-package controlplane
+package node
 
 import (
 	"crypto/tls"
@@ -97,15 +97,25 @@ func (p ports) publicURL(config *Config, advertised string) string {
 	if config.PublicURL != "" || p.data == nil {
 		return config.PublicURL
 	}
-	addr := addrOf(p.data)
+	host, _, err := net.SplitHostPort(advertised)
+	if err != nil {
+		host = "localhost"
+	}
+	return urlOf(p.data, config.DataTLS, host)
+}
+
+// controlURL returns where a browser on this machine reaches the control plane.
+func (p ports) controlURL(config *Config) string {
+	return urlOf(p.control, config.ControlTLS, "localhost")
+}
+
+// urlOf returns a port's URL. It uses host if the port is open on every interface.
+func urlOf(listener net.Listener, secure KeyPair, host string) string {
+	addr := addrOf(listener)
 	if onEveryInterface(addr) {
-		host, _, err := net.SplitHostPort(advertised)
-		if err != nil {
-			host = "localhost"
-		}
 		addr = withHost(addr, host)
 	}
-	if config.DataTLS != (KeyPair{}) {
+	if secure != (KeyPair{}) {
 		return "https://" + addr
 	}
 	return "http://" + addr

@@ -1,7 +1,7 @@
-// Package controlplane assembles a whole node: the stores, the catalog, the data
+// Package node assembles a whole node: the stores, the catalog, the data
 // plane, the API, and the node's part in its cluster. It is not for use outside
 // Hookwheel.
-package controlplane
+package node
 
 import (
 	"cmp"
@@ -16,12 +16,14 @@ import (
 
 	"github.com/prometheus/client_golang/prometheus"
 
+	"github.com/hookwheel/hookwheel/controlplane/dev"
 	"github.com/hookwheel/hookwheel/controlplane/internal/api"
 	"github.com/hookwheel/hookwheel/controlplane/internal/catalog"
 	"github.com/hookwheel/hookwheel/controlplane/internal/cluster"
 	"github.com/hookwheel/hookwheel/controlplane/internal/cluster/clusterpb"
 	"github.com/hookwheel/hookwheel/controlplane/internal/cluster/identity"
 	"github.com/hookwheel/hookwheel/controlplane/internal/dashboard"
+	"github.com/hookwheel/hookwheel/controlplane/internal/monitor"
 	"github.com/hookwheel/hookwheel/dataplane"
 	"github.com/hookwheel/hookwheel/dataplane/clock"
 	"github.com/hookwheel/hookwheel/dataplane/egress"
@@ -218,6 +220,20 @@ func (n *Node) openStores(self *clusterpb.Member) (err error) {
 	return err
 }
 
+// openMetrics completes the data plane's registry, and prepares the metrics port if there is one.
+func (n *Node) openMetrics(registry *prometheus.Registry) {
+	n.metrics = monitor.Handler(monitor.Config{
+		Registry: registry, Host: n.host, Table: n.table, DataDir: n.config.DataDir, Version: n.config.Version,
+		Ready: n.ready, Clock: n.clock, ClockFault: n.cluster.ClockFault, Logger: n.config.Logger,
+	})
+	if n.ports.metrics != nil {
+		mux := http.NewServeMux()
+		mux.Handle("GET /metrics", n.metrics)
+		api.MountProfiles(mux, n.table, n.clock)
+		n.metricsServer = api.NewHTTPServer(mux, n.config.Logger)
+	}
+}
+
 func (n *Node) controlServer() *http.Server {
 	server := api.New(api.Config{
 		Catalog:   n.catalog,
@@ -288,6 +304,17 @@ func (n *Node) ControlAddr() string { return addrOf(n.ports.control) }
 
 // ClusterAddr returns the cluster port's address, or "" if there is none.
 func (n *Node) ClusterAddr() string { return addrOf(n.ports.cluster) }
+
+// MetricsAddr returns the metrics port's address, or "" if there is none.
+func (n *Node) MetricsAddr() string { return addrOf(n.ports.metrics) }
+
+// Dev returns what `serve --dev` does to this node, which must have a control plane.
+func (n *Node) Dev() dev.Mode {
+	return dev.Mode{
+		Catalog: n.catalog, Table: n.table, Guard: n.guard, Plane: n.plane, Dashboard: n.dashboard,
+		PublicURL: n.cluster.PublicURL, ControlURL: n.ports.controlURL(&n.config), Logger: n.config.Logger,
+	}
+}
 
 // Failed is closed when the node cannot go on. Err then says why.
 func (n *Node) Failed() <-chan struct{} { return n.failed.Done() }

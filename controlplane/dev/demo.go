@@ -1,4 +1,4 @@
-package controlplane
+package dev
 
 import (
 	"context"
@@ -24,18 +24,18 @@ type Demo struct {
 
 // SetUpDemo gives the default project a channel and an endpoint named demo that
 // deliver to url. What an earlier call made keeps its token, its secret and its
-// other settings. It needs Config.Dev to deliver to loopback.
-func (n *Node) SetUpDemo(ctx context.Context, url string) (demo Demo, err error) {
-	project := n.table.FindProject(catalog.DefaultProject)
-	if err := n.guard.CheckURL(ctx, project.Egress, url, nil); err != nil {
+// other settings. The node needs its Dev setting to deliver to loopback.
+func (m Mode) SetUpDemo(ctx context.Context, url string) (demo Demo, err error) {
+	project := m.Table.FindProject(catalog.DefaultProject)
+	if err := m.Guard.CheckURL(ctx, project.Egress, url, nil); err != nil {
 		return demo, fmt.Errorf("--forward: %w", err)
 	}
 	demo.HeaderPrefix = project.HeaderPrefix
-	endpoint, err := n.demoEndpointName()
+	endpoint, err := m.demoEndpointName()
 	if err != nil {
 		return demo, err
 	}
-	err = n.inDefaultProject(ctx, func(scope *catalog.Scope) error {
+	err = m.inDefaultProject(ctx, func(scope *catalog.Scope) error {
 		channel, err := scope.Channel(demoName)
 		if errors.Is(err, catalog.ErrNotFound) {
 			channel, err = scope.CreateChannel(&hookwheelv1.Channel{Name: new(demoName)})
@@ -43,8 +43,8 @@ func (n *Node) SetUpDemo(ctx context.Context, url string) (demo Demo, err error)
 		if err != nil {
 			return err
 		}
-		demo.IngestURL = n.cluster.PublicURL() + mask.IngestRoute + channel.Token
-		if err := aimDemoEndpoint(scope, endpoint, channel.Settings.Id, url); err != nil {
+		demo.IngestURL = m.PublicURL() + mask.IngestRoute + channel.Token
+		if err := saveDemoEndpoint(scope, endpoint, channel.Settings.Id, url); err != nil {
 			return err
 		}
 		demo.Secret, err = scope.EndpointSecret(endpoint)
@@ -54,9 +54,9 @@ func (n *Node) SetUpDemo(ctx context.Context, url string) (demo Demo, err error)
 }
 
 // demoEndpointName returns a name that is free, or that of an endpoint which --dev
-// made. Aiming anyone else's at the demo's receiver would take its events away.
-func (n *Node) demoEndpointName() (name string, err error) {
-	err = n.viewDefaultProject(func(scope *catalog.Scope) error {
+// made. Pointing a user's endpoint at the demo's receiver would take its events away.
+func (m Mode) demoEndpointName() (name string, err error) {
+	err = m.viewDefaultProject(func(scope *catalog.Scope) error {
 		for _, name = range []string{demoName, spareDemoName} {
 			existing, err := scope.Endpoint(name)
 			if err != nil || madeByDev(scope, "endpoint.create", existing.Settings) {
@@ -68,7 +68,7 @@ func (n *Node) demoEndpointName() (name string, err error) {
 	return name, err
 }
 
-func aimDemoEndpoint(scope *catalog.Scope, name, channel, url string) error {
+func saveDemoEndpoint(scope *catalog.Scope, name, channel, url string) error {
 	settings := &hookwheelv1.Endpoint{Name: &name, Channels: []string{channel}, Destination: &hookwheelv1.Endpoint_Url{Url: url}}
 	existing, err := scope.Endpoint(name)
 	if errors.Is(err, catalog.ErrNotFound) {
