@@ -18,7 +18,7 @@ var errStateIsSnapshot = errors.New("snapshots are not Raft's to take or restore
 // own, so that every replica shows the machine the same commands together.
 type applier struct{ *consensus }
 
-func holdsCommands(entry *raft.Log) bool { return entry.Type == raft.LogCommand }
+func hasCommands(entry *raft.Log) bool { return entry.Type == raft.LogCommand }
 
 // ApplyBatch is here because Raft shows configuration entries only to a BatchingFSM.
 func (a *applier) ApplyBatch(entries []*raft.Log) []any {
@@ -42,7 +42,7 @@ func (a *applier) Apply(entry *raft.Log) any {
 		return nil
 	}
 	g.config.Machine.Applied(entry.Index)
-	g.applied.set(entry.Index)
+	g.applied.Set(entry.Index)
 	a.truncation.count(len(entry.Data))
 	g.meter.countApplied(len(results), len(entry.Data))
 	return results
@@ -53,7 +53,7 @@ func (a *applier) apply(entry *raft.Log) (results [][]byte, err error) {
 	batch := a.db.NewBatch(pebble.WithMaxRetainedSizeBytes(retainedBatchBytes))
 	defer batch.Close()
 	kind := entryCommands
-	if holdsCommands(entry) {
+	if hasCommands(entry) {
 		var format uint32
 		if kind, format, results, err = decodeEntry(entry.Data, config.Format); err != nil {
 			return nil, err
@@ -128,8 +128,8 @@ func (snapshots) Create(raft.SnapshotVersion, uint64, uint64, raft.Configuration
 	return nil, errStateIsSnapshot
 }
 
-// snapshotOrder is what Raft passes from snapshots.Open to the transport. The transport
-// has the follower filled, and corrects meta, from which Raft learns where its log continues.
+// snapshotOrder is what Raft passes from snapshots.Open to the transport. It has no data. The transport orders
+// the follower to copy a replica, and then corrects meta, which tells Raft where the follower's log continues.
 type snapshotOrder struct{ meta *raft.SnapshotMeta }
 
 func (*snapshotOrder) Read([]byte) (int, error) { return 0, io.EOF }

@@ -350,14 +350,14 @@ func TestReplicaSurvivesARestartOfRaft(t *testing.T) {
 }
 
 // Raft would queue a thousand entries in memory for a machine that is behind.
-func TestSlowFollowerHoldsBackReplication(t *testing.T) {
+func TestSlowFollowerSlowsReplication(t *testing.T) {
 	t.Parallel()
 	c := startCluster(t, 1, only(large))
 	joiner := c.Add()
 	must(t, c.group(c.Leader(large), large).AddNonvoter(c.ctx, raftlogtest.ID(joiner)))
 	c.awaitApplied(joiner, large)
 	machine := c.machine(joiner, large)
-	machine.hold.Lock()
+	machine.blocked.Lock()
 	c.fill(0, large, "k", 30, 1<<20)
 	backlog := func() uint64 {
 		status := c.group(joiner, large).Status()
@@ -367,7 +367,7 @@ func TestSlowFollowerHoldsBackReplication(t *testing.T) {
 	if entries := backlog(); entries > 25 { // The limit, and two requests.
 		t.Errorf("the follower took %d entries of 1 MiB that it cannot apply", entries)
 	}
-	machine.hold.Unlock()
+	machine.blocked.Unlock()
 	c.awaitApplied(joiner, large)
 }
 

@@ -15,6 +15,7 @@ import (
 
 	"github.com/hookwheel/hookwheel/raftlog/internal/logstore"
 	"github.com/hookwheel/hookwheel/raftlog/internal/wire"
+	"github.com/hookwheel/hookwheel/sched/wake"
 )
 
 const (
@@ -51,9 +52,9 @@ type consensus struct {
 
 	transport  *transport
 	leadership atomic.Pointer[leadership]
-	// reconsider is signaled to end the leadership, if any, and to begin another if the node may lead.
-	reconsider chan struct{}
-	hearing    hearing
+	// restartLeadership is signaled to end the leadership, if any, and to begin another if the node may lead.
+	restartLeadership wake.Signal
+	contact           leaderContact
 	// format is the state's. committingSince is when the commit under way began, or nil.
 	format          atomic.Uint32
 	committingSince atomic.Pointer[time.Time]
@@ -62,7 +63,7 @@ type consensus struct {
 }
 
 func startConsensus(g *Group, db *pebble.DB, log *logstore.Log, at position) (err error) {
-	c := &consensus{group: g, db: db, log: log, reconsider: make(chan struct{}, 1)}
+	c := &consensus{group: g, db: db, log: log, restartLeadership: wake.New()}
 	c.ctx, c.cancel = context.WithCancel(g.ctx)
 	c.stop = sync.OnceFunc(c.shutDown)
 	c.format.Store(uint32(at.format))
@@ -77,14 +78,14 @@ func startConsensus(g *Group, db *pebble.DB, log *logstore.Log, at position) (er
 	c.raft.RegisterObserver(raft.NewObserver(nil, false, func(o *raft.Observation) bool {
 		switch o.Data.(type) {
 		case raft.LeaderObservation, raft.RaftState:
-			nudge(g.route.wake)
+			g.route.wake.Send()
 		}
 		return false
 	}))
 	g.consensus.Store(c)
 	c.tasks.Go(c.followLeadership)
 	c.tasks.Go(c.truncateAsNeeded)
-	nudge(g.route.wake)
+	g.route.wake.Send()
 	return nil
 }
 
@@ -128,11 +129,11 @@ func (c *consensus) shutDown() {
 	case <-c.futures.close():
 	case <-time.After(drainTimeout):
 	}
-	_ = c.raft.Shutdown().Error() // It is always nil.
+	_ = c.raft.Shutdown().Error() // The error is always nil.
 	c.tasks.Wait()
 	<-c.users.close()
 	if network := c.group.host.network; network != nil {
-		// This tells followers at once that their leader is gone.
+		// Closing the connections tells the followers at once that their leader is gone.
 		network.HangUp(wire.Service{Name: serviceRaft, Group: uint32(c.group.config.ID)})
 	}
 }
@@ -179,8 +180,8 @@ func (c *consensus) leadsIn(term uint64) bool {
 	return c.raft.State() == raft.Leader && c.raft.CurrentTerm() == term && c.ctx.Err() == nil
 }
 
-// stalled reports whether this node cannot write. It then falls silent, so that
-// the others choose a leader that can: Raft's heartbeats alone would go on.
+// stalled reports whether this node cannot write to its disk. It then stops sending, so that the others elect
+// a leader that can write. Raft alone would go on sending heartbeats.
 func (c *consensus) stalled() bool {
 	return c.group.host.disk.Failing() || c.log.WritingFor() > slowWrite
 }

@@ -9,6 +9,8 @@ import (
 	"sync"
 	"sync/atomic"
 	"time"
+
+	"golang.org/x/time/rate"
 )
 
 // A replica that needs entries which its leader's log has dropped fills itself by copying
@@ -20,9 +22,9 @@ import (
 // nobody keeps log for it. Once a round is short, it installs that snapshot, and the
 // leader's log takes it from there.
 const (
-	defaultSourcePatience = time.Minute
-	copyRetryPause        = 250 * time.Millisecond
-	copyLogInterval       = 10 * time.Second
+	defaultMinSourceWait = time.Minute
+	copyRetryPause       = 250 * time.Millisecond
+	copyLogInterval      = 10 * time.Second
 	// outOfRoomPause keeps a copy that does not fit from filling the disk again as soon as it has been dropped.
 	outOfRoomPause = time.Minute
 	// copySourceFile says whose files are in copyDir.
@@ -59,7 +61,7 @@ type copier struct {
 	// fetched is how many bytes have arrived in this process, and active how long that took.
 	fetched int64
 	active  time.Duration
-	// appliedAtScrub is for dropIfNeedless alone.
+	// appliedAtScrub is for dropIfUnused alone.
 	appliedAtScrub uint64
 }
 
@@ -104,13 +106,14 @@ func (c *copier) start(order copyOrder) {
 }
 
 // needed reports whether the replica is still behind its leader's log. Another leader's may reach further back.
-func (c *copier) needed() bool { return c.group.applied.get() < c.latestOrder().firstIndex }
+func (c *copier) needed() bool { return c.group.applied.Get() < c.latestOrder().firstIndex }
 
 func (c *copier) run(ctx context.Context) {
 	g := c.group
 	defer c.longRound.Store(false)
 	source := c.storedSource()
-	var failingSince, warnedAt time.Time
+	var failingSince time.Time
+	warning := rate.Sometimes{Interval: copyLogInterval}
 	for ctx.Err() == nil && c.needed() {
 		if source.Node == "" {
 			source.Node = c.latestOrder().sources[0]
@@ -120,7 +123,8 @@ func (c *copier) run(ctx context.Context) {
 		if err == nil || ctx.Err() != nil {
 			return
 		}
-		// The files stay. A leader that sends keys instead would wait for this copy for ever.
+		// The leader has stopped ordering this copy, so give up and keep the files. A leader that sends keys instead
+		// cannot start while the copy runs.
 		if time.Since(c.latestOrder().receivedAt) > orderLife && !errors.Is(err, errNoRoom) {
 			return
 		}
@@ -128,10 +132,9 @@ func (c *copier) run(ctx context.Context) {
 		if failingSince.IsZero() || progress.DoneBytes > before.DoneBytes {
 			failingSince = time.Now()
 		}
-		if time.Since(warnedAt) > copyLogInterval {
+		warning.Do(func() {
 			g.logger.Warn("a copy was interrupted; it will go on", "source", source.Node, "error", err.Error())
-			warnedAt = time.Now()
-		}
+		})
 		pause := copyRetryPause
 		switch {
 		case errors.Is(err, errNoRoom):
@@ -140,15 +143,16 @@ func (c *copier) run(ctx context.Context) {
 			if err := c.drop(); err != nil {
 				g.logger.Error("cannot remove a copy that does not fit", "error", err)
 			}
-		case source.Store == "" || errors.Is(err, errSourceUnfit) || time.Since(failingSince) > c.patience():
+		case source.Store == "" || errors.Is(err, errSourceUnfit) || time.Since(failingSince) > c.sourceWait():
 			source, failingSince = copySource{Node: c.sourceAfter(source.Node)}, time.Time{}
 		}
 		sleep(ctx, pause)
 	}
 }
 
-// patience is how long to wait for a source: about as long as starting over would cost.
-func (c *copier) patience() time.Duration {
+// sourceWait returns how long to wait for a source that has failed, which is about as long as starting over
+// would take.
+func (c *copier) sourceWait() time.Duration {
 	const usualBytesPerSecond = 100 << 20
 	c.mu.Lock()
 	defer c.mu.Unlock()
@@ -156,7 +160,7 @@ func (c *copier) patience() time.Duration {
 	if c.order.urgent {
 		return cost
 	}
-	return max(cost, c.group.host.config.SourcePatience)
+	return max(cost, c.group.host.config.MinSourceWait)
 }
 
 func (c *copier) sourceAfter(failed NodeID) NodeID {
@@ -202,10 +206,10 @@ func (c *copier) drop() error {
 	return nil
 }
 
-// dropIfNeedless removes the files of an unfinished copy once the replica follows a log again.
-func (c *copier) dropIfNeedless() error {
+// dropIfUnused removes the files of an unfinished copy once the replica follows a log again.
+func (c *copier) dropIfUnused() error {
 	g := c.group
-	applied, before := g.applied.get(), c.appliedAtScrub
+	applied, before := g.applied.Get(), c.appliedAtScrub
 	if c.appliedAtScrub = applied; before == 0 || applied == before {
 		return nil
 	}

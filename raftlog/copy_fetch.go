@@ -12,6 +12,8 @@ import (
 	"github.com/cockroachdb/pebble/v2/vfs"
 	"golang.org/x/sync/errgroup"
 
+	"golang.org/x/time/rate"
+
 	"github.com/hookwheel/hookwheel/raftlog/internal/disk"
 	"github.com/hookwheel/hookwheel/raftlog/internal/wire"
 )
@@ -35,8 +37,9 @@ type fetcher struct {
 	*copier
 	conn *wire.Conn
 	// countedAt is up to when the time has been counted as active, and owed is the pause that is due.
-	countedAt, loggedAt time.Time
-	owed                time.Duration
+	countedAt time.Time
+	owed      time.Duration
+	logging   rate.Sometimes
 }
 
 // copyFrom copies until a state is installed or is no longer needed.
@@ -58,9 +61,10 @@ func (c *copier) copyFrom(ctx context.Context, source *copySource) error {
 	}
 	defer conn.Close()
 	conn.ReuseBuffer(copyChunkBytes + 1)
-	f := &fetcher{copier: c, conn: conn, countedAt: time.Now()}
+	f := &fetcher{copier: c, conn: conn, countedAt: time.Now(), logging: rate.Sometimes{Interval: copyLogInterval}}
 	for previous := int64(math.MaxInt64); c.needed(); {
-		// The others must keep their logs from before the snapshot is taken, in case it is the last.
+		// The other members must start keeping their logs before the snapshot is taken, in case this round is the
+		// last.
 		c.longRound.Store(false)
 		listed, err := f.list(ctx, source)
 		if err != nil {
@@ -70,7 +74,7 @@ func (c *copier) copyFrom(ctx context.Context, source *copySource) error {
 		if err != nil {
 			return err
 		}
-		// Rounds that do not get shorter would never end.
+		// A round that is not clearly shorter than the one before is also the last, or the copy would never end.
 		last := bytes <= lastRoundIntervals*g.host.config.SnapshotBytes || bytes > previous/4*3
 		c.longRound.Store(!last)
 		if err := f.fetch(ctx, listed.Files, missing); err != nil || !c.needed() {
@@ -104,7 +108,7 @@ func (f *fetcher) ask(ctx context.Context, numbers ...uint64) ([]byte, error) {
 	return f.conn.Exchange(ctx, appendNumbers(nil, numbers...))
 }
 
-// list has the source take a snapshot. It starts over if that is of another store than the files at hand.
+// list has the source take a snapshot. It starts over if that is of another store than the files that have arrived.
 func (f *fetcher) list(ctx context.Context, source *copySource) (listed snapshot, err error) {
 	g := f.group
 	answer, err := f.ask(ctx, filesList)
@@ -173,7 +177,7 @@ func (f *fetcher) fetch(ctx context.Context, files []snapshotFile, places []int)
 		if out, err = s.host.disk.FS.Create(s.path(copyDir, partialPrefix+file.Name), vfs.WriteCategoryUnspecified); err != nil {
 			break
 		}
-		// Writing back as it goes keeps the final sync from holding up the log's.
+		// Writing back as it goes keeps the final sync from delaying the log's.
 		out = vfs.NewSyncingFile(out, vfs.SyncingFileOptions{BytesPerSync: copyChunkBytes})
 		if err = f.download(ctx, out, place, file.Size); err != nil {
 			err = errors.Join(err, out.Close())
@@ -263,11 +267,11 @@ func (f *fetcher) count(bytes int64) {
 	f.update(func() {
 		f.progress.DoneBytes, f.fetched, f.active = f.progress.DoneBytes+bytes, f.fetched+bytes, f.active+time.Since(f.countedAt)
 	})
-	if f.countedAt = time.Now(); time.Since(f.loggedAt) >= copyLogInterval {
-		f.loggedAt = time.Now()
+	f.countedAt = time.Now()
+	f.logging.Do(func() {
 		p, _ := g.Copy()
 		g.logger.Info("copying a replica", "source", p.Source, "done_bytes", p.DoneBytes, "total_bytes", p.TotalBytes, "time_left", p.Left.Round(time.Second))
-	}
+	})
 }
 
 // finish installs the files.

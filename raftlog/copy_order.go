@@ -63,7 +63,7 @@ func (c *consensus) orderCopy(node NodeID, term, firstIndex uint64) (followerSta
 }
 
 // answerCopyOrder answers with the term and the applied entry, and has the replica filled if that entry is too old.
-func (g *Group) answerCopyOrder(_ context.Context, request []byte) ([]byte, error) {
+func answerCopyOrder(_ context.Context, g *Group, request []byte) ([]byte, error) {
 	d := decoder{data: request}
 	leaderTerm := d.number()
 	order := copyOrder{firstIndex: d.number(), urgent: d.number() == 1, receivedAt: time.Now()}

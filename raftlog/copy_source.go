@@ -64,11 +64,7 @@ func (h *Host) serveFiles(ctx context.Context, conn *wire.Conn) {
 	s := new(fileServer)
 	defer s.release()
 	// A receiver that has gone quiet must not keep deleted files on the disk.
-	watchdog := time.AfterFunc(copyStall, conn.Close)
-	defer watchdog.Stop()
-	h.answer(ctx, conn, func(g *Group, ctx context.Context, request []byte) ([]byte, error) {
-		watchdog.Stop()
-		defer watchdog.Reset(copyStall)
+	h.answerUntilIdle(ctx, conn, copyStall, func(ctx context.Context, g *Group, request []byte) ([]byte, error) {
 		d := decoder{data: request}
 		kind := d.number()
 		if kind == filesList {

@@ -109,7 +109,7 @@ func TestACopyIsNotStartedOver(t *testing.T) {
 
 func TestACopyTurnsToAnotherSourceIfItsOwnStaysAway(t *testing.T) {
 	t.Parallel()
-	c := startCopying(t, func(_ int, config *raftlog.Config) { config.SourcePatience = 2 * time.Second })
+	c := startCopying(t, func(_ int, config *raftlog.Config) { config.MinSourceWait = 2 * time.Second })
 	c.Crash(c.source())
 	c.finish()
 	if copies := c.group(c.joiner, large).Counters().Copies; copies < 2 {
@@ -167,7 +167,7 @@ func TestLogIsGivenUpBeforeTheDiskRunsLow(t *testing.T) {
 		c.FS(node).TestingSetDiskUsage(vfs.DiskUsage{AvailBytes: 2000, TotalBytes: 1 << 40})
 		raftlogtest.Eventually(t, "the log is given up", func() bool {
 			must(t, c.group(node, large).Snapshot(c.ctx))
-			return !c.logHolds(node, missed[0], valueBytes)
+			return !c.logContains(node, missed[0], valueBytes)
 		})
 		if c.Host(node).DiskLow() {
 			t.Fatal("the disk is low")

@@ -12,10 +12,10 @@ import (
 	"github.com/hookwheel/hookwheel/raftlog/internal/segment"
 )
 
-// Damage stops a host, since the stores that met it can no longer be relied on. The
-// next host is told of it in its Config, and leaves the damaged files closed. A damaged
-// replica may have forgotten entries or a vote, so its group must first commit the removal
-// of this node. Remove then erases it, and the node can be added again as an empty one.
+// Damage stops a host, since the stores that found it can no longer be relied on. The next host is told of the
+// damage in its Config, and leaves the damaged files closed. A damaged replica may have lost entries or a
+// vote, so its group must first commit the removal of this node. Remove then erases the replica, and the node
+// can be added again with an empty one.
 
 // lostLogMarker is an empty file of each replica whose log went with a damaged shared log.
 const lostLogMarker = "LOG-LOST"
@@ -93,7 +93,8 @@ func (h *Host) forgetDamage(id GroupID, sharedLog bool) error {
 	if h.logs.Load() != nil || !sharedLog {
 		return nil
 	}
-	// The removal shows that there are peers to repair from, so the erased replica need not wait for the others.
+	// The removal shows that there are peers to repair from. The shared log is therefore replaced at once, and the
+	// other replicas that used it are marked as having lost their logs.
 	sharing, err := h.sharingLog()
 	for _, other := range sharing {
 		err = errors.Join(err, h.disk.WriteFile(h.groupPath(other, lostLogMarker), nil))

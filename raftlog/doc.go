@@ -24,7 +24,7 @@
 // # On disk
 //
 //	LOCK, IDENTITY    one process at a time; the node's id and the layout's version
-//	BALLAST           space held back for when the disk fills
+//	BALLAST           space reserved for when the disk fills
 //	log/              the logs of all groups but small ones
 //	group-N.db        a group's term and vote, and a small group's log
 //	group-N/state/    its state

@@ -10,10 +10,9 @@ import (
 	"github.com/hashicorp/raft"
 )
 
-// Raft has one timeout for two jobs: it must outlast the slowest disk write, or
-// leaders are lost for nothing, and failover takes up to five times as long. So
-// Raft gets a long one, as a fallback, and a watcher on each node starts elections
-// sooner, on better evidence.
+// Raft has one timeout for two jobs. It must outlast the slowest disk write, or leaders are lost for nothing,
+// but a failover then takes up to five times as long. So Raft gets a long timeout as a fallback, and a watcher
+// on each node starts an election sooner when it has evidence that the leader is gone.
 //
 // A replica misses its leader once that has hung up, as a killed process does at
 // once, or has sent nothing for a second, not counting time that its messages
@@ -32,82 +31,81 @@ const (
 	minSurveyInterval = 10 * time.Millisecond
 )
 
-// hearing tracks when a replica last had reason to think that it has a leader,
-// or is about to.
-type hearing struct {
+// leaderContact tracks when a replica last heard from a leader or a candidate.
+type leaderContact struct {
 	mu       sync.Mutex
 	handling int // messages that have arrived and are not yet answered
 	until    time.Time
 }
 
-// hear notes a message, whose handling ends with the call of done.
-func (h *hearing) hear() (done func()) {
-	h.mu.Lock()
-	defer h.mu.Unlock()
-	h.handling++
+// begin records that a message has arrived. The caller calls done once it has been handled.
+func (c *leaderContact) begin() (done func()) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	c.handling++
 	return func() {
-		h.mu.Lock()
-		defer h.mu.Unlock()
-		h.handling--
-		h.until = time.Now().Add(leaderSilence)
+		c.mu.Lock()
+		defer c.mu.Unlock()
+		c.handling--
+		c.until = time.Now().Add(leaderSilence)
 	}
 }
 
-func (h *hearing) hungUp() {
-	h.mu.Lock()
-	defer h.mu.Unlock()
-	h.until = time.Time{}
+func (c *leaderContact) hungUp() {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	c.until = time.Time{}
 }
 
-// patience returns for how much longer silence is no cause for concern.
-func (h *hearing) patience() time.Duration {
-	h.mu.Lock()
-	defer h.mu.Unlock()
-	if h.handling > 0 {
+// timeLeft returns how much longer the leader may be silent before it counts as missing.
+func (c *leaderContact) timeLeft() time.Duration {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if c.handling > 0 {
 		return leaderSilence
 	}
-	return max(time.Until(h.until), 0)
+	return max(time.Until(c.until), 0)
 }
 
-// standing is a replica's answer to a survey.
-type standing struct {
+// surveyAnswer is a replica's answer to a survey.
+type surveyAnswer struct {
 	node                NodeID
 	leads, missesLeader bool
-	stands              bool // it has just started an election
+	campaigning         bool // It has just started an election.
 	term                uint64
 	lastTerm, lastIndex uint64
 	barred              bool   // It may not lead.
 	needs               uint64 // This is the first log entry that should be kept for it.
 }
 
-func (c *consensus) standing() (standing, bool) {
+func (c *consensus) ownAnswer() (surveyAnswer, bool) {
 	if !c.users.enter() {
-		return standing{}, false
+		return surveyAnswer{}, false
 	}
 	defer c.users.leave()
 	last := lastEntry(c.log)
-	s := standing{node: c.group.host.id, term: c.raft.CurrentTerm(), lastTerm: last.Term, lastIndex: last.Index, barred: c.group.host.barred.Load()}
+	s := surveyAnswer{node: c.group.host.id, term: c.raft.CurrentTerm(), lastTerm: last.Term, lastIndex: last.Index, barred: c.group.host.barred.Load()}
 	s.needs = c.group.needs()
 	s.leads = c.leadsIn(s.term)
-	quiet := c.hearing.patience() == 0
+	quiet := c.contact.timeLeft() == 0
 	s.missesLeader = quiet && !s.leads && last.Index > 0
-	s.stands = !quiet && c.raft.State() == raft.Candidate
+	s.campaigning = !quiet && c.raft.State() == raft.Candidate
 	return s, true
 }
 
-func (g *Group) answerSurvey(context.Context, []byte) ([]byte, error) {
+func answerSurvey(_ context.Context, g *Group, _ []byte) ([]byte, error) {
 	c := g.consensus.Load()
-	s, running := c.standing()
+	s, running := c.ownAnswer()
 	if !running || c.stalled() {
 		return nil, ErrNotLeader
 	}
-	return appendNumbers(nil, flag(s.leads), flag(s.missesLeader), flag(s.stands), s.term, s.lastTerm, s.lastIndex, flag(s.barred), s.needs), nil
+	return appendNumbers(nil, flag(s.leads), flag(s.missesLeader), flag(s.campaigning), s.term, s.lastTerm, s.lastIndex, flag(s.barred), s.needs), nil
 }
 
-// survey asks nodes for their standing, and leaves out those that do not answer. It stops at the first that leads in
+// survey asks nodes for their state, and leaves out those that do not answer. It stops at the first that leads in
 // minTerm or later, and returns it apart.
-func (r *route) survey(nodes []NodeID, minTerm uint64) (leader standing, others []standing) {
-	answers := make(chan standing, len(nodes))
+func (r *route) survey(nodes []NodeID, minTerm uint64) (leader surveyAnswer, others []surveyAnswer) {
+	answers := make(chan surveyAnswer, len(nodes))
 	for _, node := range nodes {
 		r.host.watchers.Go(func() {
 			// Longer than the survey waits, so that a slow handshake serves the next one.
@@ -115,11 +113,11 @@ func (r *route) survey(nodes []NodeID, minTerm uint64) (leader standing, others 
 			defer cancel()
 			answer, err := r.host.call(ctx, node, serviceSurvey, r.id)
 			if err != nil {
-				answers <- standing{}
+				answers <- surveyAnswer{}
 				return
 			}
 			d := decoder{data: answer}
-			s := standing{node, d.number() == 1, d.number() == 1, d.number() == 1, d.number(), d.number(), d.number(), d.number() == 1, d.number()}
+			s := surveyAnswer{node, d.number() == 1, d.number() == 1, d.number() == 1, d.number(), d.number(), d.number(), d.number() == 1, d.number()}
 			if d.err != nil && s.lastTerm == s.term { // At cluster version 1, a node may not say what it needs.
 				s.needs = s.lastIndex
 			}
@@ -137,20 +135,20 @@ func (r *route) survey(nodes []NodeID, minTerm uint64) (leader standing, others 
 				others = append(others, s)
 			}
 		case <-timeout:
-			return standing{}, others
+			return surveyAnswer{}, others
 		}
 	}
-	return standing{}, others
+	return surveyAnswer{}, others
 }
 
 // shouldCampaign decides from a survey that found no leader.
-func shouldCampaign(own standing, others []standing, voters []NodeID) bool {
+func shouldCampaign(own surveyAnswer, others []surveyAnswer, voters []NodeID) bool {
 	if !own.missesLeader || !slices.Contains(voters, own.node) {
 		return false
 	}
 	supporters := 1
 	for _, s := range others {
-		if s.stands {
+		if s.campaigning {
 			return false
 		}
 		if !s.missesLeader || !slices.Contains(voters, s.node) {
@@ -166,7 +164,7 @@ func shouldCampaign(own standing, others []standing, voters []NodeID) bool {
 
 // campaign starts an election at once.
 func (c *consensus) campaign(ctx context.Context) {
-	defer c.hearing.hear()()
+	defer c.contact.begin()()
 	header := raft.RPCHeader{ProtocolVersion: raft.ProtocolVersionMax}
 	if term := c.raft.CurrentTerm(); c.raft.State() == raft.Candidate {
 		// A candidate ignores the signal. News of a later term makes it a follower.
@@ -200,7 +198,7 @@ func (r *route) watch() {
 	}
 }
 
-// look updates the route, and returns when to look again: 0 for only when woken.
+// look updates the route, and returns how soon to look again. Zero means only when the watcher is woken.
 func (w *watcher) look() time.Duration {
 	g := w.group.Load()
 	if g == nil {
@@ -212,9 +210,9 @@ func (w *watcher) look() time.Duration {
 		w.found(leader, c.raft.CurrentTerm())
 		return 0
 	}
-	if patience := c.hearing.patience(); patience > 0 && leader != "" {
+	if left := c.contact.timeLeft(); left > 0 && leader != "" {
 		w.found(leader, c.raft.CurrentTerm())
-		return patience
+		return left
 	}
 	return w.search(c)
 }
@@ -251,7 +249,7 @@ func (w *watcher) search(c *consensus) time.Duration {
 		return surveyInterval
 	}
 	if c != nil && !c.stalled() {
-		if own, running := c.standing(); running && shouldCampaign(own, others, voters) {
+		if own, running := c.ownAnswer(); running && shouldCampaign(own, others, voters) {
 			c.campaign(c.ctx)
 		}
 	}

@@ -21,12 +21,12 @@ func (t *transport) chooseEntries(node NodeID, request *raft.AppendEntriesReques
 	size := 0
 	for i, entry := range request.Entries {
 		size += len(entry.Data)
-		withheld := entry.Index > committed && deniesVote(entry, node) && !slices.Contains(c.voters(), node)
-		if i > 0 && (withheld || size > maxAppendBytes) {
+		delayed := entry.Index > committed && deniesVote(entry, node) && !slices.Contains(c.voters(), node)
+		if i > 0 && (delayed || size > maxAppendBytes) {
 			request.Entries = request.Entries[:i]
 			return nil
 		}
-		if withheld {
+		if delayed {
 			request.Entries = request.Entries[:1]
 			return t.awaitCommit(entry.Index, request.Term)
 		}
@@ -58,7 +58,7 @@ func deniesVote(entry *raft.Log, node NodeID) bool {
 func (t *transport) awaitCommit(index, term uint64) error {
 	for t.c.leadsIn(term) {
 		ctx, cancel := context.WithTimeout(t.c.ctx, redialInterval)
-		err := t.c.group.applied.wait(ctx, index)
+		err := t.c.group.applied.Wait(ctx, index)
 		if cancel(); err == nil && t.c.leadsIn(term) {
 			return nil
 		}

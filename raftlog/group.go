@@ -29,7 +29,7 @@ type Group struct {
 	stores      *stores
 	state       *stateStore
 	shrinkCache func()
-	applied     watermark
+	applied     Watermark
 	scrubbing   scrubbing
 
 	// lifecycle is held to stop, start or replace consensus.
@@ -101,7 +101,7 @@ func (g *Group) run(load bool) error {
 			if err := g.config.Machine.Load(db, at.index); err != nil {
 				return fmt.Errorf("loading the state: %w", g.noticeDamage(err))
 			}
-			g.applied.set(at.index)
+			g.applied.Set(at.index)
 		}
 		return startConsensus(g, db, log, at)
 	})
@@ -113,7 +113,7 @@ func (g *Group) prepareLog(log *logstore.Log, at position) error {
 	if last.Index == 0 && len(g.config.Bootstrap) > 0 {
 		return g.stores.appointVoters(log, g.config.Bootstrap, 1)
 	}
-	if last.Index > at.index && holdsCommands(&last) {
+	if last.Index > at.index && hasCommands(&last) {
 		if _, _, _, err := decodeEntry(last.Data, g.config.Format); err != nil {
 			return fmt.Errorf("log entry %d: %w", last.Index, err)
 		}
@@ -146,7 +146,7 @@ func (g *Group) install(dir string, index, term uint64) (err error) {
 	}
 	c := g.consensus.Load()
 	c.stop()
-	if c.holds(index, term) {
+	if c.hasEntry(index, term) {
 		err = g.run(false)
 	} else if err = g.replaceState(dir, term); err == nil {
 		g.logger.Info("installed a copy", "index", index)
@@ -158,11 +158,11 @@ func (g *Group) install(dir string, index, term uint64) (err error) {
 	return err
 }
 
-// holds reports whether the replica has all up to a committed entry. If not, whatever
-// its log has beyond that point can never be committed.
-func (c *consensus) holds(index, term uint64) bool {
+// hasEntry reports whether the replica has every entry up to a committed one. If it has not, whatever its log
+// has beyond that point can never be committed.
+func (c *consensus) hasEntry(index, term uint64) bool {
 	var entry raft.Log
-	return c.group.applied.get() >= index || c.log.GetLog(index, &entry) == nil && entry.Term == term
+	return c.group.applied.Get() >= index || c.log.GetLog(index, &entry) == nil && entry.Term == term
 }
 
 func (g *Group) replaceState(dir string, term uint64) error {

@@ -25,7 +25,7 @@ type ReplicaHash struct {
 // the group goes on working. Healthy replicas give equal sums. Each reads its whole
 // state, and so also finds any damage in it.
 func (h *Host) Hashes(ctx context.Context, id GroupID) ([]ReplicaHash, error) {
-	answer, err := h.route(id).ask(ctx, serviceHashes, (*Group).answerHashes, nil)
+	answer, err := h.route(id).ask(ctx, serviceHashes, answerHashes, nil)
 	if err != nil {
 		return nil, err
 	}
@@ -33,7 +33,7 @@ func (h *Host) Hashes(ctx context.Context, id GroupID) ([]ReplicaHash, error) {
 	return hashes, json.Unmarshal(answer, &hashes)
 }
 
-// hasher holds the hash that a replica was last asked for.
+// hasher keeps the hash that a replica was last asked for.
 type hasher struct {
 	asking sync.Mutex // on the leader: one round at a time
 	mu     sync.Mutex
@@ -48,7 +48,7 @@ type hashing struct {
 	err    error
 }
 
-func (g *Group) answerHashes(ctx context.Context, _ []byte) (answer []byte, err error) {
+func answerHashes(ctx context.Context, g *Group, _ []byte) (answer []byte, err error) {
 	err = g.whileLeading(ctx, func(ctx context.Context, l *leadership) error {
 		l.hasher.asking.Lock()
 		defer l.hasher.asking.Unlock()
@@ -75,7 +75,7 @@ func (g *Group) fetchHash(ctx context.Context, node NodeID, index uint64) Replic
 	var sum []byte
 	var err error
 	if request := appendNumbers(nil, index); node == g.host.id {
-		sum, err = g.answerHash(ctx, request)
+		sum, err = answerHash(ctx, g, request)
 	} else {
 		sum, err = g.host.call(ctx, node, serviceHash, g.config.ID, request)
 	}
@@ -88,10 +88,10 @@ func (g *Group) fetchHash(ctx context.Context, node NodeID, index uint64) Replic
 	return ReplicaHash{Node: node, Index: index, Sum: hex.EncodeToString(sum)}
 }
 
-func (g *Group) answerHash(ctx context.Context, request []byte) ([]byte, error) {
+func answerHash(ctx context.Context, g *Group, request []byte) ([]byte, error) {
 	d := decoder{data: request}
 	index := d.number()
-	if err := errors.Join(d.err, g.applied.wait(ctx, index)); err != nil {
+	if err := errors.Join(d.err, g.applied.Wait(ctx, index)); err != nil {
 		return nil, err
 	}
 	hasher := &g.consensus.Load().hasher

@@ -50,9 +50,9 @@ type Config struct {
 	// MaxLogBytes bounds the log that is kept for members that are behind. Zero
 	// means a quarter of the disk, and at most 32 GiB.
 	MaxLogBytes int64
-	// SourcePatience is the least that a copy waits for its source to return before
+	// MinSourceWait is the least that a copy waits for its source to return before
 	// it starts over from another, unless the group is waiting for it. Zero means a minute.
-	SourcePatience time.Duration
+	MinSourceWait time.Duration
 	// Damage is what an earlier run found. The replicas concerned do not start until they have been removed.
 	Damage []Damage
 	// ScrubInterval paces the removal of old entries from a quiet log. Zero means 30 s.
@@ -108,7 +108,7 @@ func Open(config Config) (*Host, error) {
 	config.FS = cmp.Or(config.FS, vfs.Default)
 	config.SnapshotBytes = cmp.Or(config.SnapshotBytes, defaultSnapshotBytes)
 	config.ScrubInterval = cmp.Or(config.ScrubInterval, defaultScrubInterval)
-	config.SourcePatience = cmp.Or(config.SourcePatience, defaultSourcePatience)
+	config.MinSourceWait = cmp.Or(config.MinSourceWait, defaultMinSourceWait)
 	h := &Host{
 		id:        config.NodeID,
 		config:    config,
@@ -130,7 +130,7 @@ func Open(config Config) (*Host, error) {
 	}
 	h.opened.Store(true)
 	h.cache = newBlockCache()
-	h.disk.Low() // Lays the ballast.
+	h.disk.Low() // The first call creates the ballast file.
 	h.watchers.Go(h.scrubRegularly)
 	if h.network != nil {
 		h.offerServices()

@@ -99,7 +99,7 @@ func TestWaitingCommandsShareAnEntryInOrder(t *testing.T) {
 	machine, g := c.machine(c.Leader(large), large), c.group(0, large)
 	var want []string
 	var done sync.WaitGroup
-	machine.hold.Lock()
+	machine.blocked.Lock()
 	for i := range 500 {
 		key := fmt.Sprint("k", i)
 		want = append(want, key)
@@ -111,7 +111,7 @@ func TestWaitingCommandsShareAnEntryInOrder(t *testing.T) {
 			}
 		})
 	}
-	machine.hold.Unlock()
+	machine.blocked.Unlock()
 	done.Wait()
 	if !slices.Equal(machine.applied(), want) || machine.entries.Load() > 2 {
 		t.Errorf("%d entries applied %v", machine.entries.Load(), machine.applied())
@@ -128,7 +128,7 @@ func TestLimitsAreRefusedAtOnce(t *testing.T) {
 	}
 	const proposers = 10 // One more than the buffer holds.
 	outcomes := make(chan error, proposers)
-	machine.hold.Lock()
+	machine.blocked.Lock()
 	for range proposers {
 		go func() {
 			_, err := host.Propose(c.ctx, large, largest)
@@ -136,7 +136,7 @@ func TestLimitsAreRefusedAtOnce(t *testing.T) {
 		}()
 	}
 	err := receive(c.ctx, t, outcomes)
-	machine.hold.Unlock()
+	machine.blocked.Unlock()
 	if !errors.Is(err, raftlog.ErrBusy) {
 		t.Fatalf("with full buffers: %v", err)
 	}
@@ -157,8 +157,8 @@ func TestErrorsSayWhetherACommandMayHaveBeenStored(t *testing.T) {
 
 	ctx, cancel := context.WithCancel(c.ctx)
 	outcome, before := make(chan error), host.Group(large).Status().LastIndex
-	machine.hold.Lock()
-	defer machine.hold.Unlock()
+	machine.blocked.Lock()
+	defer machine.blocked.Unlock()
 	go func() {
 		_, err := host.Propose(ctx, large, put("k", 1))
 		outcome <- err

@@ -108,24 +108,19 @@ type reception struct {
 	conn        *wire.Conn
 	group       *Group     // set while this reception holds its token
 	db          *pebble.DB // the store being built
-	hasTurn     bool       // it holds the host's receiving
+	hasTurn     bool       // It has the host's receiving token.
 	index, term uint64
-	// watchdog hangs up on a leader that has gone quiet, to make way for the next.
-	watchdog *time.Timer
-	unwatch  func() bool
+	unwatch     func() bool
 }
 
 func (h *Host) serveCheckpoint(ctx context.Context, conn *wire.Conn) {
-	r := &reception{conn: conn, watchdog: time.AfterFunc(appendTimeout, conn.Close)}
+	r := &reception{conn: conn}
 	defer r.end()
-	h.answer(ctx, conn, func(g *Group, ctx context.Context, message []byte) ([]byte, error) {
-		return r.receive(ctx, g, message)
-	})
+	// A leader that has gone quiet must make way for the next one.
+	h.answerUntilIdle(ctx, conn, appendTimeout, r.receive)
 }
 
 func (r *reception) receive(ctx context.Context, g *Group, message []byte) ([]byte, error) {
-	r.watchdog.Stop()
-	defer r.watchdog.Reset(appendTimeout)
 	switch {
 	case len(message) == 0:
 	case message[0] == checkpointOffer && r.group == nil:
@@ -165,7 +160,7 @@ func (r *reception) consider(ctx context.Context, g *Group, offer []byte) (wante
 		return nil, ErrClosed
 	}
 	defer c.users.leave()
-	if c.holds(r.index, r.term) {
+	if c.hasEntry(r.index, r.term) {
 		return nil, nil
 	}
 	if g.host.DiskLow() || time.Since(g.outOfRoomAt) < outOfRoomPause {
@@ -212,7 +207,6 @@ func (r *reception) finish(ctx context.Context) error {
 }
 
 func (r *reception) end() {
-	r.watchdog.Stop()
 	g := r.group
 	if g == nil {
 		return

@@ -9,6 +9,9 @@ import (
 
 	"github.com/hashicorp/raft"
 
+	"cmp"
+	"slices"
+
 	"github.com/hookwheel/hookwheel/raftlog/internal/batch"
 )
 
@@ -37,12 +40,12 @@ func (c *consensus) followLeadership() {
 	var current sync.WaitGroup
 	end := func() {}
 	for {
-		// The channel drops news that was not read in time, so anything on it
-		// ends the present leadership, even if it says that this node leads.
+		// Raft drops a notification that is not read in time. So any notification ends the present leadership, even
+		// one that says that this node leads.
 		var leads bool
 		select {
 		case leads = <-c.raft.LeaderCh():
-		case <-c.reconsider:
+		case <-c.restartLeadership:
 			leads = c.raft.State() == raft.Leader
 		case <-c.ctx.Done():
 		}
@@ -208,7 +211,7 @@ func (g *Group) Stuck() bool {
 
 // Submit queues a command on this node's leadership, and owns it from then on. It
 // neither blocks nor refuses for lack of room, so callers must bound what they
-// have outstanding. The command rides in the next entry, or causes one within a
+// have outstanding. The command goes into the next entry, or causes one within a
 // few milliseconds. Commands commit in the order of their submission.
 //
 // done may be nil. It runs on another goroutine and must not block. An error
@@ -232,4 +235,37 @@ func checkCommand(command []byte) error {
 		return fmt.Errorf("a command of %d bytes is over the limit of %d", len(command), MaxCommandBytes)
 	}
 	return nil
+}
+
+// SetMayLead says whether this node may lead. One that may not still votes and
+// replicates. It may also win an election, since its log may be the only one that
+// can, but it then runs no machine's Lead, takes no proposal, and hands over at once.
+func (h *Host) SetMayLead(may bool) {
+	if h.barred.Swap(!may) == may {
+		h.RestartLeaderships()
+	}
+}
+
+// RestartLeaderships ends each of this node's leaderships as if it had been lost, and
+// begins it again without an election. It does not wait.
+func (h *Host) RestartLeaderships() {
+	for _, g := range h.groups() {
+		g.consensus.Load().restartLeadership.Send()
+	}
+}
+
+// resign hands the leadership to a voter that may lead, as soon as there is one.
+func (l *leadership) resign() {
+	for pause := minSurveyInterval; l.leadsIn(l.term); pause = min(2*pause, surveyInterval) {
+		others := slices.DeleteFunc(l.voters(), func(node NodeID) bool { return node == l.group.host.id })
+		_, answers := l.group.route.survey(others, l.term)
+		answers = slices.DeleteFunc(answers, func(s surveyAnswer) bool { return s.barred || s.lastIndex == 0 })
+		if len(answers) > 0 {
+			best := slices.MaxFunc(answers, func(a, b surveyAnswer) int { return cmp.Compare(a.lastIndex, b.lastIndex) })
+			_ = l.transfer(l.ctx, best.node) // If it fails, the loop tries again.
+		}
+		if !sleep(l.ctx, pause) {
+			return
+		}
+	}
 }

@@ -86,7 +86,7 @@ type GroupConfig struct {
 	// it is applied, so it is current after a restart even with no leader.
 	Small bool
 	// Bootstrap founds the group with these voters, unless the replica has
-	// data. Each of them must be given the same list. Without it, a replica
+	// data. Each of these nodes must be given the same list. Without it, a replica
 	// with no data waits for a leader to add it.
 	Bootstrap []NodeID
 }

@@ -27,8 +27,8 @@ type keyValues struct {
 	loads, entries, leads atomic.Int64
 	loadedAt              atomic.Uint64
 	overlapped            atomic.Bool
-	// hold, while locked, keeps the machine from applying.
-	hold sync.Mutex
+	// blocked, while it is locked, keeps the machine from applying.
+	blocked sync.Mutex
 
 	mu    sync.Mutex
 	order []string
@@ -41,8 +41,8 @@ func (m *keyValues) Load(_ pebble.Reader, applied uint64) error {
 }
 
 func (m *keyValues) Apply(_ pebble.Reader, batch *pebble.Batch, commands []raftlog.Command) error {
-	m.hold.Lock()
-	defer m.hold.Unlock()
+	m.blocked.Lock()
+	defer m.blocked.Unlock()
 	m.entries.Add(1)
 	m.mu.Lock()
 	defer m.mu.Unlock()

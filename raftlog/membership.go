@@ -57,7 +57,7 @@ func membersOf(servers []raft.Server) []Member {
 // Status returns at once, also while the replica is busy or stuck.
 func (g *Group) Status() Status {
 	c := g.consensus.Load()
-	s := Status{Group: g.config.ID, Leader: c.leader(), Term: c.raft.CurrentTerm(), Applied: g.applied.get(), Members: membersOf(c.members())}
+	s := Status{Group: g.config.ID, Leader: c.leader(), Term: c.raft.CurrentTerm(), Applied: g.applied.Get(), Members: membersOf(c.members())}
 	s.Commit = max(c.raft.CommitIndex(), s.Applied)
 	s.LastIndex = c.raft.LastIndex()
 	if c.raft.State() == raft.Candidate {
@@ -124,8 +124,8 @@ func (g *Group) RemoveMember(ctx context.Context, node NodeID) error {
 	})
 }
 
-// refuseOwnRemoval keeps a leader from giving up its own vote. If it failed before the
-// others had that entry, they could need its vote, which it would give to no shorter log.
+// refuseOwnRemoval keeps a leader from giving up its own vote. If the leader failed before the others had that
+// entry, they might need its vote, and it would refuse them because their logs are shorter.
 func (g *Group) refuseOwnRemoval() error {
 	if !g.Leading() {
 		return ErrNotLeader
@@ -138,7 +138,7 @@ func (l *leadership) changeMembers(ctx context.Context, change func() raft.Index
 	return err
 }
 
-// awaitCatchUp returns once node has, within moments, reached where the log ended.
+// awaitCatchUp returns once node is less than a second behind the end of the log.
 func (l *leadership) awaitCatchUp(ctx context.Context, node NodeID) error {
 	const closeBehind = time.Second
 	goal, setAt := l.raft.LastIndex(), time.Now()
@@ -185,7 +185,7 @@ func (l *leadership) transfer(ctx context.Context, to NodeID) error {
 	if errors.Is(err, raft.ErrNotLeader) {
 		return ErrNotLeader
 	}
-	// Raft calls any loss of leadership a success, so see who has it.
+	// Raft reports success for any loss of leadership, so check which node has taken over.
 	for err == nil && l.leader() == "" {
 		if !sleep(ctx, transferPoll) {
 			err = ctx.Err()

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"time"
 
 	"github.com/hookwheel/hookwheel/raftlog/internal/wire"
 )
@@ -57,8 +58,10 @@ const (
 	codeUnknownOutcome
 )
 
+var codedErrors = map[wire.Code]error{codeNotLeader: ErrNotLeader, codeBusy: ErrBusy, codeUnknownOutcome: ErrUnknownOutcome}
+
 // groupHandler answers a request about one replica.
-type groupHandler func(g *Group, ctx context.Context, request []byte) ([]byte, error)
+type groupHandler func(ctx context.Context, g *Group, request []byte) ([]byte, error)
 
 func (h *Host) offerServices() {
 	h.network.Serve(serviceRaft, h.serveRaft)
@@ -66,12 +69,12 @@ func (h *Host) offerServices() {
 	h.network.Serve(serviceFiles, h.serveFiles)
 	h.network.Serve(servicePin, h.servePin)
 	for name, handler := range map[string]groupHandler{
-		serviceCopyOrder: (*Group).answerCopyOrder,
-		serviceSurvey:    (*Group).answerSurvey,
-		servicePropose:   (*Group).answerProposals,
-		serviceQuery:     (*Group).answerQuery,
-		serviceHashes:    (*Group).answerHashes,
-		serviceHash:      (*Group).answerHash,
+		serviceCopyOrder: answerCopyOrder,
+		serviceSurvey:    answerSurvey,
+		servicePropose:   answerProposals,
+		serviceQuery:     answerQuery,
+		serviceHashes:    answerHashes,
+		serviceHash:      answerHash,
 	} {
 		h.network.Serve(name, func(ctx context.Context, c *wire.Conn) { h.answer(ctx, c, handler) })
 	}
@@ -86,26 +89,29 @@ func (h *Host) answer(ctx context.Context, c *wire.Conn, handler groupHandler) {
 		if g == nil {
 			return nil, &RemoteError{Code: codeNotLeader, Message: fmt.Sprintf("node %s has no replica of group %d", h.id, c.Service.Group)}
 		}
-		answer, err := handler(g, ctx, request)
-		for _, known := range codedErrors() {
-			if err == known.err { //nolint:errorlint // A machine's error may wrap one of these, and is still its answer.
-				return nil, &RemoteError{Code: known.code, Message: err.Error()}
+		answer, err := handler(ctx, g, request)
+		if err == nil {
+			return answer, nil
+		}
+		for code, known := range codedErrors {
+			if err == known { //nolint:errorlint // A machine's error may wrap one of these, and is still its answer.
+				return nil, &RemoteError{Code: code, Message: err.Error()}
 			}
 		}
-		if err != nil {
-			return nil, &RemoteError{Code: wire.CodeFailed, Message: err.Error()}
-		}
-		return answer, nil
+		return nil, &RemoteError{Code: wire.CodeFailed, Message: err.Error()}
 	})
 }
 
-type codedError struct {
-	code wire.Code
-	err  error
-}
-
-func codedErrors() [3]codedError {
-	return [...]codedError{{codeNotLeader, ErrNotLeader}, {codeBusy, ErrBusy}, {codeUnknownOutcome, ErrUnknownOutcome}}
+// answerUntilIdle is answer for a connection that keeps resources in use. It closes the
+// connection if no request arrives for the given time.
+func (h *Host) answerUntilIdle(ctx context.Context, c *wire.Conn, idle time.Duration, handler groupHandler) {
+	timer := time.AfterFunc(idle, c.Close)
+	defer timer.Stop()
+	h.answer(ctx, c, func(ctx context.Context, g *Group, request []byte) ([]byte, error) {
+		timer.Stop()
+		defer timer.Reset(idle)
+		return handler(ctx, g, request)
+	})
 }
 
 // call makes a request of a group's replica on another node.
@@ -114,12 +120,8 @@ func (h *Host) call(ctx context.Context, node NodeID, service string, group Grou
 		return nil, errAlone
 	}
 	answer, err := h.network.Exchange(ctx, node, wire.Service{Name: service, Group: uint32(group)}, parts...)
-	if remote, ok := errors.AsType[*RemoteError](err); ok {
-		for _, known := range codedErrors() {
-			if remote.Code == known.code {
-				return nil, known.err
-			}
-		}
+	if remote, ok := errors.AsType[*RemoteError](err); ok && codedErrors[remote.Code] != nil {
+		return nil, codedErrors[remote.Code]
 	}
 	return answer, err
 }

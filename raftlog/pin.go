@@ -13,7 +13,7 @@ import (
 )
 
 const (
-	// A pin on another node lapses when its holder has been silent for pinLapse.
+	// A pin on another node lapses when its reader has been silent for pinLapse.
 	pinLapse = time.Minute
 	pinRenew = pinLapse / 4
 )
@@ -99,7 +99,7 @@ func (h *Host) reachPin(ctx context.Context, node NodeID, id GroupID) (*Pin, err
 	pin := &Pin{exchange: exchange, release: release}
 	context.AfterFunc(open, conn.Close)
 	go func() {
-		for sleep(open, pinRenew); open.Err() == nil; sleep(open, pinRenew) {
+		for sleep(open, pinRenew) {
 			_, _ = pin.ask(open, pinKeep) // The next read meets the same error.
 		}
 	}()
@@ -143,13 +143,7 @@ func (p *Pin) Close() { p.release() }
 func (h *Host) servePin(ctx context.Context, conn *wire.Conn) {
 	state := new(pinnedState)
 	defer state.close()
-	lapse := time.AfterFunc(pinLapse, conn.Close)
-	defer lapse.Stop()
-	h.answer(ctx, conn, func(g *Group, ctx context.Context, request []byte) ([]byte, error) {
-		lapse.Stop()
-		defer lapse.Reset(pinLapse)
-		return state.answer(ctx, g, request)
-	})
+	h.answerUntilIdle(ctx, conn, pinLapse, state.answer)
 }
 
 // pinnedState is a pin, on the node that has the state.
@@ -201,16 +195,7 @@ func (s *pinnedState) take(c *consensus) ([]byte, error) {
 
 func (s *pinnedState) read() ([]byte, error) {
 	var chunk pebble.Batch
-	for ; s.iter.Valid() && chunk.Len() < checkpointChunkBytes; s.iter.Next() {
-		value, err := s.iter.ValueAndErr()
-		if err == nil {
-			err = chunk.Set(s.iter.Key(), value, nil)
-		}
-		if err != nil {
-			return nil, err
-		}
-	}
-	if err := s.iter.Error(); err != nil || chunk.Empty() {
+	if err := fillChunk(&chunk, s.iter); err != nil || chunk.Empty() {
 		return nil, err
 	}
 	return chunk.Repr(), nil

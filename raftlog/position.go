@@ -61,3 +61,12 @@ func positionOf(db *pebble.DB, flushedOnly bool) (position, error) {
 	p, err := readPosition(iter)
 	return p, errors.Join(err, iter.Close())
 }
+
+// readPositionAndClose takes the results of opening a store, and returns the store's position.
+func readPositionAndClose(db *pebble.DB, err error) (position, error) {
+	if err != nil {
+		return position{}, err
+	}
+	p, err := positionOf(db, false)
+	return p, errors.Join(err, db.Close())
+}

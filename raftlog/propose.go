@@ -28,62 +28,45 @@ func (h *Host) Propose(ctx context.Context, id GroupID, command []byte) ([]byte,
 	if err := checkCommand(command); err != nil {
 		return nil, err
 	}
-	var result [1][]byte
-	err := h.route(id).propose(ctx, [][]byte{command}, result[:])
-	return result[0], err
-}
-
-func (r *route) propose(ctx context.Context, commands, results [][]byte) error {
-	sent := false
+	r, sent := h.route(id), false
 	for {
 		p := r.path.Load()
 		if p.queue != nil && ctx.Err() == nil {
-			err := p.queue.Do(ctx, commands, results)
+			var result [1][]byte
+			err := p.queue.Do(ctx, [][]byte{command}, result[:])
 			if err == nil {
-				return nil
+				return result[0], nil
 			}
 			if errors.Is(err, ErrBusy) {
-				return mayHaveHappened(err, sent)
+				return nil, proposalError(ctx, err, sent)
 			}
 			sent = sent || !errors.Is(err, batch.ErrNotSent) && !errors.Is(err, ErrNotLeader)
 		}
 		if err := r.awaitRetry(ctx, p); err != nil {
-			return mayHaveHappened(err, sent)
+			return nil, proposalError(ctx, err, sent)
 		}
 	}
 }
 
-func mayHaveHappened(err error, sent bool) error {
+// proposalError returns the error of a proposal that gives up. If an earlier try may have reached a
+// leader, it wraps neither ErrBusy nor ErrNoLeader, which tell the caller that nothing was stored.
+func proposalError(ctx context.Context, err error, sent bool) error {
 	switch {
-	case !sent || errors.Is(err, ErrUnknownOutcome):
+	case !sent:
 		return err
-	case errors.Is(err, ErrClosed):
-		return fmt.Errorf("%w: %w", ErrUnknownOutcome, err)
+	case errors.Is(err, ErrNoLeader):
+		err = ctx.Err()
+	case errors.Is(err, ErrBusy):
+		err = errors.New(err.Error())
 	}
-	if waited, ok := errors.AsType[noLeaderError](err); ok {
-		return fmt.Errorf("%w: %w", ErrUnknownOutcome, waited.cause)
-	}
-	// Not wrapped, since callers take ErrBusy to mean that nothing was stored.
-	return fmt.Errorf("%w: %s", ErrUnknownOutcome, err.Error())
+	return fmt.Errorf("%w: %w", ErrUnknownOutcome, err)
 }
-
-// noLeaderError is ErrNoLeader and the error of the context that ended the wait.
-type noLeaderError struct {
-	group GroupID
-	cause error
-}
-
-func (e noLeaderError) Error() string {
-	return fmt.Sprintf("%v for group %d: %v", ErrNoLeader, e.group, e.cause)
-}
-
-func (e noLeaderError) Unwrap() []error { return []error{ErrNoLeader, e.cause} }
 
 // awaitRetry waits until it is worth trying again after tried gave no answer.
 func (r *route) awaitRetry(ctx context.Context, tried *path) error {
 	var pause <-chan time.Time
 	if tried.leader != "" {
-		nudge(r.wake)
+		r.wake.Send()
 		pause = time.After(retryPause)
 	}
 	select {
@@ -95,7 +78,7 @@ func (r *route) awaitRetry(ctx context.Context, tried *path) error {
 		return ErrClosed
 	}
 	if err := ctx.Err(); err != nil {
-		return noLeaderError{r.id, err}
+		return fmt.Errorf("%w for group %d: %w", ErrNoLeader, r.id, err)
 	}
 	return nil
 }
@@ -116,7 +99,7 @@ func (r *route) forward(ctx context.Context, leader NodeID, commands [][]byte) (
 }
 
 // answerProposals commits a forwarded batch. It never forwards it further.
-func (g *Group) answerProposals(ctx context.Context, request []byte) ([]byte, error) {
+func answerProposals(ctx context.Context, g *Group, request []byte) ([]byte, error) {
 	d := decoder{data: request}
 	commands := d.list()
 	if len(commands) == 0 {
@@ -144,10 +127,10 @@ func (h *Host) Query(ctx context.Context, id GroupID, request []byte) ([]byte, e
 	if err := wire.CheckSize(len(request)); err != nil {
 		return nil, err
 	}
-	return h.route(id).ask(ctx, serviceQuery, (*Group).answerQuery, request)
+	return h.route(id).ask(ctx, serviceQuery, answerQuery, request)
 }
 
-func (g *Group) answerQuery(ctx context.Context, request []byte) (answer []byte, err error) {
+func answerQuery(ctx context.Context, g *Group, request []byte) (answer []byte, err error) {
 	err = g.whileLeading(ctx, func(ctx context.Context, l *leadership) (err error) {
 		if err := l.confirm(ctx); err != nil {
 			return err
@@ -166,7 +149,7 @@ func (r *route) ask(ctx context.Context, service string, handler groupHandler, r
 		p := r.path.Load()
 		if g := r.group.Load(); p.leader == r.host.id && g != nil {
 			//nolint:errorlint // A machine's error may wrap ErrNotLeader, and is still its answer.
-			if answer, err := handler(g, ctx, request); err != ErrNotLeader {
+			if answer, err := handler(ctx, g, request); err != ErrNotLeader {
 				return answer, err
 			}
 		} else if p.leader != "" {

@@ -11,20 +11,20 @@ import (
 	"github.com/hookwheel/hookwheel/raftlog/internal/wire"
 )
 
-// maxUnappliedBytes bounds the committed entries that a follower holds in memory.
+// maxUnappliedBytes bounds the committed entries that a follower keeps in memory.
 // Raft would queue a thousand of them for a machine that cannot keep up.
 const maxUnappliedBytes = 8 << 20
 
 var errEmptyReplica = errors.New("a replica with no log does not vote")
 
 func (h *Host) serveRaft(ctx context.Context, conn *wire.Conn) {
-	h.answer(ctx, conn, func(g *Group, ctx context.Context, message []byte) ([]byte, error) {
+	h.answer(ctx, conn, func(ctx context.Context, g *Group, message []byte) ([]byte, error) {
 		return g.consensus.Load().receive(ctx, conn.Peer.Node, message)
 	})
 	if g := h.Group(GroupID(conn.Service.Group)); g != nil {
 		if c := g.consensus.Load(); c.leader() == conn.Peer.Node {
-			c.hearing.hungUp()
-			nudge(g.route.wake)
+			c.contact.hungUp()
+			g.route.wake.Send()
 		}
 	}
 }
@@ -37,7 +37,7 @@ func (c *consensus) receive(ctx context.Context, from NodeID, message []byte) ([
 	if kind == messageAppend {
 		return c.receiveAppend(ctx, from, body)
 	}
-	// It may have been a member before, and have forgotten what it acknowledged.
+	// A replica with no log does not vote, since it may be a former member that has lost what it acknowledged.
 	if _, last := c.log.Bounds(); last == 0 {
 		return nil, errEmptyReplica
 	}
@@ -51,10 +51,10 @@ func (c *consensus) receive(ctx context.Context, from NodeID, message []byte) ([
 		defer func() { done() }()
 		return receiveJSON(ctx, c, body, func(request *raft.RequestVoteRequest) {
 			c.admitCandidate(&request.RPCHeader, request.LastLogTerm, request.LastLogIndex)
-			done = c.hearing.hear()
+			done = c.contact.begin()
 		})
 	case messageTimeoutNow:
-		defer c.hearing.hear()()
+		defer c.contact.begin()()
 		return receiveJSON(ctx, c, body, func(*raft.TimeoutNowRequest) {})
 	}
 	return nil, errMalformed
@@ -67,7 +67,7 @@ func (c *consensus) receive(ctx context.Context, from NodeID, message []byte) ([
 //
 // A node that was removed gains nothing by this: its log is behind, or there is a leader.
 func (c *consensus) admitCandidate(request *raft.RPCHeader, lastTerm, lastIndex uint64) {
-	own, running := c.standing()
+	own, running := c.ownAnswer()
 	hasLeader := own.leads || !own.missesLeader && c.leader() != ""
 	upToDate := cmp.Or(cmp.Compare(lastTerm, own.lastTerm), cmp.Compare(lastIndex, own.lastIndex)) >= 0
 	if voters := c.voters(); running && !hasLeader && upToDate && len(voters) > 0 {
@@ -94,7 +94,7 @@ func (c *consensus) receiveAppend(ctx context.Context, from NodeID, body []byte)
 		return nil, err
 	}
 	if request.Term >= c.raft.CurrentTerm() {
-		defer c.hearing.hear()()
+		defer c.contact.begin()()
 	}
 	if len(request.Entries) > 0 {
 		c.group.meter.receivedBytes.Add(uint64(len(body)))
@@ -113,11 +113,11 @@ func (c *consensus) receiveAppend(ctx context.Context, from NodeID, body []byte)
 // means only that an entry is queued for it.
 func (c *consensus) awaitApplier(ctx context.Context) error {
 	for {
-		applied := c.group.applied.get()
+		applied := c.group.applied.Get()
 		if c.log.BytesBetween(applied, c.raft.AppliedIndex()) <= maxUnappliedBytes {
 			return nil
 		}
-		if err := c.group.applied.wait(ctx, applied+1); err != nil {
+		if err := c.group.applied.Wait(ctx, applied+1); err != nil {
 			return err
 		}
 	}

@@ -33,7 +33,7 @@ func (h *Host) Inspect(id GroupID) (Replica, error) {
 // for good, and returns the replica as it was. The replica must not have been
 // started. When it is, it commits its whole log.
 //
-// Commands that only other replicas held are lost, and those replicas now
+// Commands that only other replicas had are lost, and those replicas now
 // contradict this one. They must be erased before they ever reach this node.
 func (h *Host) Recover(id GroupID) (Replica, error) {
 	return h.withStopped(id, func(s *stores, log *logstore.Log) error {
@@ -65,12 +65,8 @@ func (h *Host) withStopped(id GroupID, work func(*stores, *logstore.Log) error) 
 			return err
 		}
 		defer func() { err = errors.Join(err, s.close()) }()
-		db, err := s.openState()
+		at, err := readPositionAndClose(s.openState())
 		if err != nil {
-			return err
-		}
-		at, err := positionOf(db, false)
-		if err := errors.Join(err, db.Close()); err != nil {
 			return err
 		}
 		log, err := s.openLog(at)

@@ -7,6 +7,7 @@ import (
 	"sync/atomic"
 
 	"github.com/hookwheel/hookwheel/raftlog/internal/batch"
+	"github.com/hookwheel/hookwheel/sched/wake"
 )
 
 // route is this node's way to one group's leader, whether or not it has a
@@ -16,7 +17,7 @@ type route struct {
 	id    GroupID
 	group atomic.Pointer[Group]
 	path  atomic.Pointer[path]
-	wake  chan struct{} // for the watcher
+	wake  wake.Signal // for the watcher
 
 	mu       sync.Mutex
 	replicas []NodeID
@@ -42,7 +43,7 @@ type forwarder struct {
 }
 
 func newRoute(h *Host, id GroupID) *route {
-	r := &route{host: h, id: id, wake: make(chan struct{}, 1)}
+	r := &route{host: h, id: id, wake: wake.New()}
 	r.publish()
 	return r
 }
@@ -65,7 +66,7 @@ func (r *route) publish() {
 
 func (r *route) setGroup(g *Group) {
 	r.group.Store(g)
-	nudge(r.wake)
+	r.wake.Send()
 }
 
 func (r *route) closeGroup() error {
@@ -114,7 +115,7 @@ func (h *Host) SetReplicas(id GroupID, nodes []NodeID) {
 	defer r.mu.Unlock()
 	if !slices.Equal(r.replicas, nodes) {
 		r.replicas = slices.Clone(nodes)
-		nudge(r.wake)
+		r.wake.Send()
 	}
 }
 

@@ -20,7 +20,7 @@ const (
 // scrubbing is what a replica noted at its last scrubs.
 type scrubbing struct {
 	applied uint64
-	// expired holds the machine's answers, the oldest first.
+	// expired has the machine's answers, the oldest first.
 	expired [expiryGraceScrubs]uint64
 }
 
@@ -28,7 +28,7 @@ func (h *Host) scrubRegularly() {
 	for sleep(h.ctx, h.config.ScrubInterval) {
 		var err error
 		for _, g := range h.groups() {
-			if err = errors.Join(err, g.copier.dropIfNeedless()); !g.config.Small {
+			if err = errors.Join(err, g.copier.dropIfUnused()); !g.config.Small {
 				err = errors.Join(err, g.scrub())
 			}
 		}
@@ -44,7 +44,7 @@ func (h *Host) scrubRegularly() {
 func (g *Group) scrub() error {
 	c, s := g.consensus.Load(), &g.scrubbing
 	applied, expired := s.applied, s.expired[0]
-	s.applied = g.applied.get()
+	s.applied = g.applied.Get()
 	copy(s.expired[:], s.expired[1:])
 	if g.config.Expired != nil {
 		s.expired[len(s.expired)-1] = g.config.Expired()

@@ -13,8 +13,8 @@ import (
 
 func scrubbingOften(_ int, config *raftlog.Config) { config.ScrubInterval = 20 * time.Millisecond }
 
-// logHolds reports whether any file of a node's log holds a key's value.
-func (c *cluster) logHolds(node int, key string, size int) bool {
+// logContains reports whether any file of a node's log holds a key's value.
+func (c *cluster) logContains(node int, key string, size int) bool {
 	fs := c.FS(node)
 	dir := fs.PathJoin(c.Dir(node), "log")
 	names, err := fs.List(dir)
@@ -22,7 +22,7 @@ func (c *cluster) logHolds(node int, key string, size int) bool {
 	for _, name := range names {
 		file, err := fs.Open(fs.PathJoin(dir, name))
 		if err != nil { // It has just been renamed or deleted.
-			return c.logHolds(node, key, size)
+			return c.logContains(node, key, size)
 		}
 		data, _ := io.ReadAll(file)
 		must(c.t, file.Close())
@@ -37,13 +37,13 @@ func TestAQuietLogLetsGoOfItsEntries(t *testing.T) {
 	t.Parallel()
 	c := startCluster(t, 3, only(large), scrubbingOften)
 	c.put(0, large, "body", 100)
-	if !c.logHolds(c.Leader(large), "body", 100) {
+	if !c.logContains(c.Leader(large), "body", 100) {
 		t.Fatal("the last entry is not in the log")
 	}
 	c.put(0, large, "later", 0)
 	for node := range 3 {
 		c.awaitApplied(node, large)
-		raftlogtest.Eventually(t, "the entry is in no log file", func() bool { return !c.logHolds(node, "body", 100) })
+		raftlogtest.Eventually(t, "the entry is in no log file", func() bool { return !c.logContains(node, "body", 100) })
 	}
 	c.Crash(0, 1, 2)
 	for node := range 3 {
@@ -70,13 +70,13 @@ func TestLogIsKeptForAMemberThatIsAwayUntilItHasExpired(t *testing.T) {
 	c.expect(0, large, nil, 0)
 	goal := scrubs.Load() + 30
 	raftlogtest.Eventually(t, "many scrubs have passed", func() bool { return scrubs.Load() > goal })
-	if !c.logHolds(0, "body", 100) {
+	if !c.logContains(0, "body", 100) {
 		t.Fatal("an entry that a member lacks was dropped")
 	}
 
 	expired.Store(c.group(0, large).Status().Applied)
 	for node := range 2 {
-		raftlogtest.Eventually(t, "the entry is in no log file", func() bool { return !c.logHolds(node, "body", 100) })
+		raftlogtest.Eventually(t, "the entry is in no log file", func() bool { return !c.logContains(node, "body", 100) })
 	}
 	c.Restart(2)
 	c.expect(2, large, []string{"body"}, 100)

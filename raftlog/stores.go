@@ -87,12 +87,8 @@ func (s *stores) openState() (*pebble.DB, error) {
 
 // finishRestore can be cut short and repeated at any point.
 func (s *stores) finishRestore() error {
-	db, err := s.openPebble(restoredDir)
+	at, err := readPositionAndClose(s.openPebble(restoredDir))
 	if err != nil {
-		return err
-	}
-	at, err := positionOf(db, false)
-	if err := errors.Join(err, db.Close()); err != nil {
 		return err
 	}
 	if err := logstore.Reset(s.backend, at.index, at.term); err != nil {

@@ -24,7 +24,7 @@ const (
 var errStalled = errors.New("this node cannot write to its disk")
 
 // transport is the sending side of a replica's raft.Transport; receive.go is the
-// other. It stands in for Raft's own NetworkTransport in order to send entries
+// other. It replaces Raft's own NetworkTransport in order to send entries
 // without encoding or copying them, to abort calls, and to see how far each
 // follower has come. A member's Raft address is its id.
 type transport struct {
@@ -87,7 +87,7 @@ func callJSON[Request, Response any](t *transport, id raft.ServerID, kind byte, 
 }
 
 func (t *transport) RequestVote(id raft.ServerID, _ raft.ServerAddress, request *raft.RequestVoteRequest, response *raft.RequestVoteResponse) error {
-	defer t.c.hearing.hear()() // An election is under way.
+	defer t.c.contact.begin()() // An election is under way.
 	return callJSON(t, id, messageVote, request, response)
 }
 
@@ -96,7 +96,7 @@ func (t *transport) RequestPreVote(id raft.ServerID, _ raft.ServerAddress, reque
 }
 
 func (t *transport) TimeoutNow(id raft.ServerID, _ raft.ServerAddress, request *raft.TimeoutNowRequest, response *raft.TimeoutNowResponse) error {
-	defer t.c.hearing.hear()()
+	defer t.c.contact.begin()()
 	return callJSON(t, id, messageTimeoutNow, request, response)
 }
 
@@ -114,7 +114,7 @@ func (t *transport) AppendEntries(id raft.ServerID, _ raft.ServerAddress, reques
 	if err := t.chooseEntries(node, request); err != nil {
 		return err
 	}
-	err := t.persevere(node, request.Term, redialInterval, func() error { return t.append(node, appendTimeout, request, response) })
+	err := t.keepSending(node, request.Term, redialInterval, func() error { return t.append(node, appendTimeout, request, response) })
 	if n := len(request.Entries); err == nil && response.Success && n > 0 && t.c.group.config.Small {
 		last := request.Entries[n-1]
 		notice := raft.AppendEntriesRequest{Term: request.Term, PrevLogEntry: last.Index, PrevLogTerm: last.Term, LeaderCommitIndex: last.Index}
@@ -126,10 +126,10 @@ func (t *transport) AppendEntries(id raft.ServerID, _ raft.ServerAddress, reques
 	return err
 }
 
-// persevere repeats send for as long as this node should replicate to node. Raft
+// keepSending repeats send for as long as this node should replicate to node. Raft
 // would back off further with each error that it saw, up to ten seconds, and
 // leave a follower that has returned waiting for that long.
-func (t *transport) persevere(node NodeID, term uint64, pause time.Duration, send func() error) error {
+func (t *transport) keepSending(node NodeID, term uint64, pause time.Duration, send func() error) error {
 	for {
 		err := send()
 		if err == nil {
@@ -147,7 +147,7 @@ func (t *transport) announceCommit(node NodeID, notice *raft.AppendEntriesReques
 	ctx, cancel := context.WithTimeout(t.c.ctx, commitTimeout)
 	defer cancel()
 	// While the term lasts, what was applied at that index is what was sent.
-	if t.c.group.applied.wait(ctx, notice.PrevLogEntry) == nil && t.c.leadsIn(notice.Term) {
+	if t.c.group.applied.Wait(ctx, notice.PrevLogEntry) == nil && t.c.leadsIn(notice.Term) {
 		_ = t.append(node, heartbeatTimeout, notice, new(raft.AppendEntriesResponse))
 	}
 }
@@ -194,7 +194,7 @@ func (t *transport) logContact(node NodeID, p *progress, err error) {
 func (t *transport) InstallSnapshot(id raft.ServerID, _ raft.ServerAddress, request *raft.InstallSnapshotRequest, response *raft.InstallSnapshotResponse, data io.Reader) error {
 	<-t.ready
 	node := NodeID(id)
-	return t.persevere(node, request.Term, orderInterval, func() error {
+	return t.keepSending(node, request.Term, orderInterval, func() error {
 		first, _ := t.c.log.Bounds()
 		state, err := t.c.orderCopy(node, request.Term, first)
 		meta := data.(*snapshotOrder).meta

@@ -10,12 +10,16 @@ import (
 	"sync"
 	"sync/atomic"
 	"time"
+
+	"golang.org/x/time/rate"
+
+	"github.com/hookwheel/hookwheel/sched/wake"
 )
 
-// A replica keeps the log that any other member still needs, on a follower too, since
-// it may come to lead. It asks the members what they need, and remembers the answer of
-// one that is away. When the log outgrows its share of the disk it is given up, and
-// the member that needed it must be filled with a copy.
+// A replica keeps the log entries that any other member still needs. A follower does so too, since it may
+// become the leader. It asks the members what they need, and remembers the last answer of one that is away.
+// When the log outgrows its share of the disk those entries are dropped, and the member that needed them must
+// copy a replica instead.
 const (
 	diskShareDivisor = 4
 	// mostLogBytes bounds the time that a start takes, which reads the whole log.
@@ -38,13 +42,13 @@ const (
 type truncation struct {
 	interval int64
 	applied  atomic.Int64 // bytes since the last truncation
-	wake     chan struct{}
+	wake     wake.Signal
 	mu       sync.Mutex // one truncation at a time
 
 	asking sync.Mutex
 	// needs is the first entry that each other member was last known to need.
-	needs    map[NodeID]uint64
-	warnedAt time.Time
+	needs   map[NodeID]uint64
+	warning rate.Sometimes
 }
 
 func (t *truncation) init(g *Group) {
@@ -53,13 +57,14 @@ func (t *truncation) init(g *Group) {
 		t.interval /= smallLogDivisor
 	}
 	t.needs = map[NodeID]uint64{}
-	t.wake = make(chan struct{}, 1)
+	t.wake = wake.New()
+	t.warning.Interval = time.Minute
 }
 
 func (t *truncation) count(bytes int) {
 	const entryOverhead = 128
 	if t.applied.Add(int64(bytes+entryOverhead)) >= t.interval {
-		nudge(t.wake)
+		t.wake.Send()
 	}
 }
 
@@ -89,7 +94,7 @@ func (c *consensus) truncate(ctx context.Context, thorough bool) error {
 	if err != nil {
 		return err
 	}
-	mustFlush := c.group.applied.get()
+	mustFlush := c.group.applied.Get()
 	if !thorough && c.log.BytesBetween(flushed.index, mustFlush) < c.truncation.interval {
 		mustFlush = 0
 	}
@@ -135,7 +140,8 @@ func (c *consensus) firstWanted() uint64 {
 	_, answers := c.group.route.survey(others, math.MaxUint64)
 	first, last := c.log.Bounds()
 	for _, answer := range answers {
-		// One that needs more than the log has is about to be copied to, and will need the rest.
+		// A member that needs older entries than the log has is about to copy a replica, and will then need all of the
+		// log.
 		t.needs[answer.node] = max(answer.needs, first)
 	}
 	maps.DeleteFunc(t.needs, func(node NodeID, _ uint64) bool { return !slices.Contains(others, node) })
@@ -149,10 +155,9 @@ func (c *consensus) firstWanted() uint64 {
 		}
 	}
 	if recent := c.log.StartOfTail(t.interval); wanted < recent && c.logIsTooLarge() {
-		if time.Since(t.warnedAt) > time.Minute {
-			t.warnedAt = time.Now()
+		t.warning.Do(func() {
 			c.group.logger.Warn("giving up the log that was kept for a node, for lack of room; it will need a copy", "node", neediest)
-		}
+		})
 		return recent
 	}
 	return wanted
@@ -179,7 +184,7 @@ func (g *Group) needs() uint64 {
 	if g.copier.longRound.Load() {
 		return needsNothing
 	}
-	return g.applied.get()
+	return g.applied.Get()
 }
 
 // Snapshot flushes the local state and drops the log that it no longer needs.

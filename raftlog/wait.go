@@ -24,14 +24,6 @@ func sleep(ctx context.Context, duration time.Duration) bool {
 	return ctx.Err() == nil
 }
 
-// nudge wakes the reader of a channel with a buffer of one, without blocking.
-func nudge(wake chan<- struct{}) {
-	select {
-	case wake <- struct{}{}:
-	default:
-	}
-}
-
 // await asks something of Raft and waits for it until ctx ends. Raft takes no
 // context, may block before it hands out the future, and leaves some futures
 // unanswered for good when it shuts down; hence the goroutine, which
@@ -93,20 +85,22 @@ func (g *gate) close() <-chan struct{} {
 	return g.emptied
 }
 
-// watermark is a rising index that can be waited for.
-type watermark struct {
+// Watermark is a rising index that can be waited for.
+type Watermark struct {
 	mu    sync.Mutex
 	index uint64
 	moved chan struct{} // nil while nobody waits
 }
 
-func (w *watermark) get() uint64 {
+// Get returns the index.
+func (w *Watermark) Get() uint64 {
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	return w.index
 }
 
-func (w *watermark) set(index uint64) {
+// Set raises the index.
+func (w *Watermark) Set(index uint64) {
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	w.index = index
@@ -116,7 +110,8 @@ func (w *watermark) set(index uint64) {
 	}
 }
 
-func (w *watermark) wait(ctx context.Context, index uint64) error {
+// Wait returns once the index has reached the given one, or ctx has ended.
+func (w *Watermark) Wait(ctx context.Context, index uint64) error {
 	for {
 		w.mu.Lock()
 		if w.index >= index {

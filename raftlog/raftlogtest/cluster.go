@@ -225,9 +225,9 @@ func (c *Cluster) Leader(group raftlog.GroupID) (leader int) {
 }
 
 // Eventually waits for a condition, and ends the test if Patience runs out.
-func Eventually(t testing.TB, what string, holds func() bool) {
+func Eventually(t testing.TB, what string, condition func() bool) {
 	t.Helper()
-	for deadline := time.Now().Add(Patience); !holds(); time.Sleep(2 * time.Millisecond) {
+	for deadline := time.Now().Add(Patience); !condition(); time.Sleep(2 * time.Millisecond) {
 		if time.Now().After(deadline) {
 			t.Fatalf("gave up waiting until %s", what)
 		}

@@ -8,7 +8,7 @@ import (
 	"time"
 )
 
-// link is a node's cable. While it is cut, traffic stands still without any
+// link is a node's connection to the network. While it is cut, traffic stands still without any
 // error, as it does towards a paused process or across a broken network.
 type link struct {
 	mu     sync.Mutex
@@ -33,7 +33,7 @@ func (l *link) wait(abort <-chan struct{}) {
 	}
 }
 
-// Isolate silently holds up all traffic to and from a node, until Heal.
+// Isolate silently blocks all traffic to and from a node, until Heal.
 func (c *Cluster) Isolate(i int) {
 	l := &c.nodes[i].link
 	l.mu.Lock()

@@ -47,8 +47,8 @@ type Catalog struct {
 	group    *raftlog.Group
 	publish  func(ctx context.Context, index uint64) error
 	watchers []func(index uint64)
-	index    uint64
-	advanced chan struct{} // closed and replaced when index moves
+
+	applied raftlog.Watermark
 }
 
 // New returns a catalog that feeds table. A nil clock or logger means the
@@ -60,7 +60,7 @@ func New(table *routing.Table, c clock.Clock, logger *slog.Logger) *Catalog {
 	if logger == nil {
 		logger = slog.Default()
 	}
-	catalog := &Catalog{table: table, clock: c, logger: logger, advanced: make(chan struct{})}
+	catalog := &Catalog{table: table, clock: c, logger: logger}
 	// Starting anywhere keeps restarts from favouring the first partitions.
 	catalog.channelTurn.Store(uint32(rand.Int32()))
 	catalog.endpointTurn.Store(uint32(rand.Int32()))
@@ -103,27 +103,11 @@ func (c *Catalog) Watch(changed func(index uint64)) {
 
 // Index returns the log index of the last transaction that this node has
 // applied. Unlike Raft's own, it is equal on all replicas that have caught up.
-func (c *Catalog) Index() uint64 {
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	return c.index
-}
+func (c *Catalog) Index() uint64 { return c.applied.Get() }
 
 // WaitApplied waits until this node has reached another's Index.
 func (c *Catalog) WaitApplied(ctx context.Context, index uint64) error {
-	for {
-		c.mu.Lock()
-		reached, advanced := c.index >= index, c.advanced
-		c.mu.Unlock()
-		if reached {
-			return nil
-		}
-		select {
-		case <-advanced:
-		case <-ctx.Done():
-			return ctx.Err()
-		}
-	}
+	return c.applied.Wait(ctx, index)
 }
 
 // CatchUp waits until this node has applied everything that the leader has.
@@ -140,10 +124,8 @@ func (c *Catalog) CatchUp(ctx context.Context) error {
 }
 
 func (c *Catalog) advance(index uint64) {
+	c.applied.Set(index)
 	c.mu.Lock()
-	c.index = index
-	close(c.advanced)
-	c.advanced = make(chan struct{})
 	watchers := c.watchers
 	c.mu.Unlock()
 	for _, changed := range watchers {

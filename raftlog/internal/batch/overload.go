@@ -19,8 +19,8 @@ const (
 	longestWait = 2500 * time.Millisecond
 )
 
-// awaitProcessors lets the work of the last batch go first, for a bounded time.
-// Go has no priorities, so thousands of callers would crowd it out.
+// awaitProcessors waits, for at most 50 polls, until the goroutines that the last batch woke have run. Go has
+// no priorities, so without this thousands of new callers would starve the work that is already accepted.
 func awaitProcessors() {
 	runnable := []metrics.Sample{{Name: "/sched/goroutines/runnable:goroutines"}}
 	for range mostProcessorPolls {
@@ -31,9 +31,9 @@ func awaitProcessors() {
 	}
 }
 
-// shed removes those at the head of a long line who have waited too long.
-// Refusing newcomers at once would seem kinder, but senders come straight back,
-// and answering them would take the time that the line needs.
+// shed refuses the callers at the head of a long queue who have waited too long. It does not refuse new
+// callers at once, because senders come straight back, and answering them would take the processor time that
+// the queue needs.
 func (q *Queue) shed() (refused []item) {
 	q.mu.Lock()
 	defer q.mu.Unlock()

@@ -25,7 +25,7 @@ const (
 	// leave the processors idle, with every caller in one batch.
 	maxCrowd  = 48
 	maxLinger = maxCrowd * lingerPerCaller
-	// submitLinger is how long submitted commands wait for a batch to ride in.
+	// submitLinger is how long submitted commands wait for a batch to join.
 	submitLinger = 2 * time.Millisecond
 )
 
@@ -53,7 +53,7 @@ type Send func(ctx context.Context, commands [][]byte) ([][]byte, error)
 //
 // Submitted commands have no waiting caller. They are not part of the crowd and
 // move no deadline. They go ahead of the others, so that finished work is not
-// held up by a flood of new work.
+// delayed by a flood of new work.
 //
 // When a send fails, all that is queued behind it fails too, so no command ever
 // overtakes an earlier one of its kind.
@@ -90,7 +90,7 @@ type waiter struct {
 	joinedLongLine time.Time
 }
 
-// NewQueue returns a queue that holds commands until Run is called.
+// NewQueue returns a queue that keeps commands until Run is called.
 func NewQueue() *Queue {
 	q := &Queue{wake: make(chan struct{}, 1), mostCallers: callersPerProcessor * runtime.GOMAXPROCS(0)}
 	q.waiters.New = func() any { return &waiter{ready: make(chan struct{}, 1)} }
@@ -308,7 +308,7 @@ func finish(items []item, results [][]byte, err error) {
 	}
 }
 
-// errPartlySent stands in for ErrNotSent when a caller's earlier commands did leave.
+// errPartlySent replaces ErrNotSent when a caller's earlier commands did leave.
 var errPartlySent = errors.New("only some of the commands were sent")
 
 func (w *waiter) add(result []byte, err error) {

@@ -134,7 +134,7 @@ func (l *Log) LastIndex() (uint64, error) {
 // GetLog implements raft.LogStore. Damage stops the node: Raft would either
 // panic, or take the entry for truncated.
 func (l *Log) GetLog(index uint64, entry *raft.Log) error {
-	if held, cached := l.lookUp(index, entry); !held {
+	if found, cached := l.lookUp(index, entry); !found {
 		return raft.ErrLogNotFound
 	} else if cached {
 		return nil
@@ -143,8 +143,8 @@ func (l *Log) GetLog(index uint64, entry *raft.Log) error {
 	if err == nil {
 		return nil
 	}
-	held, cached := l.lookUp(index, entry) // It may have been dropped or replaced meanwhile.
-	if !held {
+	found, cached := l.lookUp(index, entry) // It may have been dropped or replaced meanwhile.
+	if !found {
 		return raft.ErrLogNotFound
 	}
 	if !cached {
@@ -153,7 +153,7 @@ func (l *Log) GetLog(index uint64, entry *raft.Log) error {
 	return nil
 }
 
-func (l *Log) lookUp(index uint64, entry *raft.Log) (held, cached bool) {
+func (l *Log) lookUp(index uint64, entry *raft.Log) (found, cached bool) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	if index == 0 || index < l.first || index > l.last {

@@ -46,8 +46,8 @@ func (l Log) Read(index uint64, entry *raft.Log) error {
 	s.reading.RLock()
 	defer s.reading.RUnlock()
 	s.mu.Lock()
-	at, held := s.placesOf(l.group).find(index)
-	if !held {
+	at, found := s.placesOf(l.group).find(index)
+	if !found {
 		s.mu.Unlock()
 		return raft.ErrLogNotFound
 	}

@@ -66,8 +66,8 @@ func (s *Store) adopt(found history) error {
 			p.first = min(p.first, index)
 		}
 		for i := range p.list {
-			at, held := entries[p.first+uint64(i)]
-			if !held {
+			at, found := entries[p.first+uint64(i)]
+			if !found {
 				return disk.Damaged(s.dir, fmt.Errorf("entry %d of group %d is missing", p.first+uint64(i), group))
 			}
 			p.list[i] = at

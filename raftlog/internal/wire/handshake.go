@@ -135,7 +135,7 @@ func (n *Network) serveConn(raw net.Conn) {
 }
 
 // warnOfRefusal logs the failures that need an operator. Nodes retry many
-// times a second, so it holds most of them back.
+// times a second, so it leaves most of them out.
 func (n *Network) warnOfRefusal(address string, err error) {
 	if !errors.Is(err, ErrWrongSecret) && !errors.Is(err, ErrOtherCluster) && !errors.Is(err, ErrWrongNode) && !errors.Is(err, errVersion) {
 		return

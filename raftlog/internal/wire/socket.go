@@ -9,7 +9,7 @@ import (
 const socketBufferBytes = 256 << 10
 
 // socketBuffers lends buffers for the length of one message, so that the many
-// connections that are idle hold none.
+// connections that are idle have none.
 type socketBuffers struct{ readers, writers sync.Pool }
 
 // socket is the connection under TLS, which by itself makes a system call for
