@@ -12,6 +12,7 @@ import (
 	"github.com/spf13/pflag"
 
 	"github.com/hookwheel/hookwheel/cmd/hookwheel/internal/input"
+	"github.com/hookwheel/hookwheel/dataplane/build"
 )
 
 // runOffline runs a command line that must not call a server.
@@ -85,8 +86,8 @@ func TestCommandsThatNeedNoServer(t *testing.T) {
 		"--help":              "Available Commands",
 		"help endpoint":       "rotate-secret",
 		"event list --help":   "HOOKWHEEL_EVENT_LIST_CHANNEL",
-		"version":             "hookwheel " + version(),
-		"--json version":      `"version":"` + version(),
+		"version":             "hookwheel " + build.Version(),
+		"--json version":      `"version":"` + build.Version(),
 		"completion bash":     "bash completion",
 		"__complete endpoint": "endpoint",
 	} {

@@ -10,6 +10,7 @@ import (
 	"github.com/hookwheel/hookwheel/cmd/hookwheel/internal/commands"
 	"github.com/hookwheel/hookwheel/cmd/hookwheel/internal/input"
 	"github.com/hookwheel/hookwheel/cmd/hookwheel/internal/serve"
+	"github.com/hookwheel/hookwheel/dataplane/build"
 )
 
 const variableNote = `{{with index .Annotations "variables"}}
@@ -23,7 +24,7 @@ func newRoot(stdin io.Reader, stdout, stderr io.Writer) *cobra.Command {
 		Example: `  hookwheel serve --dev
   hookwheel endpoint create billing --channel demo --url https://billing.example.com/hooks
   hookwheel delivery list --status dead --since 2h`,
-		Version:           version(),
+		Version:           build.Version(),
 		SilenceErrors:     true,
 		SilenceUsage:      true,
 		PersistentPreRunE: func(command *cobra.Command, _ []string) error { return input.ApplyVariables(command) },

@@ -11,6 +11,7 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/hookwheel/hookwheel/controlplane/internal/catalog"
+	"github.com/hookwheel/hookwheel/controlplane/internal/cluster/placement"
 	"github.com/hookwheel/hookwheel/dataplane"
 	"github.com/hookwheel/hookwheel/dataplane/clock"
 	"github.com/hookwheel/hookwheel/raftlog"
@@ -30,8 +31,8 @@ type Source struct {
 	Cluster, Version string
 	// Partitions returns how many the catalog's leader has in use, or more.
 	Partitions func(context.Context) (int, error)
-	// Hold is dataplane.Plane.WithHandoffsHeld.
-	Hold func(ctx context.Context, partitions int, work func(context.Context) error) error
+	// PauseHandoffs is dataplane.Plane.WithHandoffsHeld.
+	PauseHandoffs func(ctx context.Context, partitions int, work func(context.Context) error) error
 	// Pin is raftlog.Host.Pin.
 	Pin func(context.Context, raftlog.GroupID) (*raftlog.Pin, error)
 }
@@ -69,12 +70,7 @@ func (s Source) Write(ctx context.Context, out io.Writer) error {
 	return w.end()
 }
 
-func groupName(id int) string {
-	if raftlog.GroupID(id) == catalog.Group {
-		return "the catalog"
-	}
-	return fmt.Sprint("partition ", id-1)
-}
+func groupName(id int) string { return placement.GroupName(id - int(dataplane.GroupOf(0))) }
 
 // cut tries again after whatever an election or a new partition has spoilt.
 func (s Source) cut(ctx context.Context) (cut, error) {
@@ -98,7 +94,7 @@ func (s Source) tryCut(ctx context.Context) (cut, error) {
 		return nil, err
 	}
 	pins := make(cut, 1+partitions)
-	err = s.Hold(ctx, partitions, func(ctx context.Context) error {
+	err = s.PauseHandoffs(ctx, partitions, func(ctx context.Context) error {
 		var calls errgroup.Group
 		for number := range partitions {
 			calls.Go(func() error { return s.pin(ctx, pins, dataplane.GroupOf(number)) })

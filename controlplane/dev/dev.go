@@ -65,13 +65,7 @@ func (m Mode) inDefaultProject(ctx context.Context, change func(*catalog.Scope) 
 }
 
 func (m Mode) viewDefaultProject(read func(*catalog.Scope) error) error {
-	return m.Catalog.View(func(tx *catalog.Tx) error {
-		scope, err := tx.Scope(catalog.Actor{Name: Actor}, catalog.DefaultProject)
-		if err != nil {
-			return err
-		}
-		return read(scope)
-	})
+	return m.Catalog.ViewAs(catalog.Actor{Name: Actor}, catalog.DefaultProject, read)
 }
 
 // created is what the settings of a key and of an endpoint have.

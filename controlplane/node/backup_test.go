@@ -101,8 +101,8 @@ func (tr *traffic) restore(file []byte, want []string) *testNode {
 // holdHandoffs keeps hand-offs in their outboxes until release is called.
 func (n *testNode) holdHandoffs() (release func()) {
 	held, released := make(chan struct{}), make(chan struct{})
-	var holder sync.WaitGroup
-	holder.Go(func() {
+	var pausing sync.WaitGroup
+	pausing.Go(func() {
 		begun := sync.OnceFunc(func() { close(held) })
 		defer begun()
 		_ = n.plane.WithHandoffsHeld(n.rig.t.Context(), 3, func(ctx context.Context) error {
@@ -115,7 +115,7 @@ func (n *testNode) holdHandoffs() (release func()) {
 		})
 	})
 	<-held
-	return sync.OnceFunc(func() { close(released); holder.Wait() })
+	return sync.OnceFunc(func() { close(released); pausing.Wait() })
 }
 
 // pinInTurn has source take the partitions in order, and calls between after the

@@ -296,7 +296,7 @@ func TestAChangeHasReachedEveryNodeWhenItsCallReturns(t *testing.T) {
 func TestASilentNodeSlowsOneChangeOnly(t *testing.T) {
 	r := newRig(t)
 	a := r.add("a", RoleAll)
-	a.config.timing.Patience = 2 * time.Second
+	a.config.timing.Timeout = 2 * time.Second
 	b := r.add("b", RoleData, a)
 	r.start(a, b)
 	a.settle(2)
@@ -308,7 +308,7 @@ func TestASilentNodeSlowsOneChangeOnly(t *testing.T) {
 	for i := range changes {
 		a.createChannel(fmt.Sprint("later-", i), 0)
 	}
-	if took := time.Since(start); took >= changes*a.config.timing.Patience {
+	if took := time.Since(start); took >= changes*a.config.timing.Timeout {
 		t.Fatalf("%d changes took %v, so each waited for the silent node", changes, took)
 	}
 	if status := a.status(false); nodeNamed(status, "b").Reachable || status.Settled || status.Catalog.Replicas[1].Lag < changes {
@@ -401,7 +401,7 @@ func TestAStartingNodeTakesNoEventByItsOldConfiguration(t *testing.T) {
 	}
 
 	// Only the test ends each stage: the node would wait for longer than it lasts.
-	b.config.timing.Patience = time.Hour
+	b.config.timing.Timeout = time.Hour
 	a.relay.redirect("")
 	b.launchUnreachable()
 	if status, answer := request(http.MethodGet, "http://"+b.DataAddr()+"/healthz", ""); status != 200 {

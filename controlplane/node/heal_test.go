@@ -98,7 +98,7 @@ func TestANodeIsReadyWhileItCanCommitToAnyPartition(t *testing.T) {
 	r := newRig(t)
 	nodes := r.founders(5)
 	for _, n := range nodes {
-		n.config.Partitions, n.config.timing.Patience = 8, 2*time.Second
+		n.config.Partitions, n.config.timing.Timeout = 8, 2*time.Second
 	}
 	r.start(nodes...)
 	voters := votersOf(nodes[0].settle(5).Partitions[0])

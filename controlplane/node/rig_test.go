@@ -61,7 +61,7 @@ func (r *rig) loneConfig(name string) Config {
 		Partitions:  3,
 		AdminKey:    testAdminKey,
 		Logger:      slog.New(slog.NewTextHandler(r.log, nil)).With("at", name),
-		timing:      cluster.Timing{Report: 150 * time.Millisecond, Patience: 10 * time.Second, Steady: 100 * time.Millisecond, Lost: time.Hour},
+		timing:      cluster.Timing{Report: 150 * time.Millisecond, Timeout: 10 * time.Second, Steady: 100 * time.Millisecond, Lost: time.Hour},
 	}
 }
 

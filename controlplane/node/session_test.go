@@ -64,17 +64,17 @@ func TestStreamsAndPullsEndWithTheirKey(t *testing.T) {
 		if ending == "expired" {
 			fields += fmt.Sprintf(`, "expire_time": %q`, time.Now().Add(5*time.Second).Format(time.RFC3339Nano))
 		}
-		holder := n.newUser(ending, fields)
-		r.must(unless(holder.signIn(), "cannot sign in"))
-		page, stream := holder.liveTail(), holder.stream("EventService/TailEvents", `{}`)
+		keyUser := n.newUser(ending, fields)
+		r.must(unless(keyUser.signIn(), "cannot sign in"))
+		page, stream := keyUser.liveTail(), keyUser.stream("EventService/TailEvents", `{}`)
 		r.nextMessage(stream)
 		pull := "/v1/endpoints/" + ending + "/pull"
-		cursor := holder.data(http.MethodPost, pull, `{"listener": "l", "session": "s"}`).at("cursor")
+		cursor := keyUser.data(http.MethodPost, pull, `{"listener": "l", "session": "s"}`).at("cursor")
 
 		started, pulled := time.Now(), make(chan reply, 1)
 		go func() {
 			defer close(pulled)
-			pulled <- holder.data(http.MethodPost, pull, fmt.Sprintf(`{"listener": "l", "session": "s", "cursor": %q, "wait": "%.0fs"}`, cursor, wait.Seconds()))
+			pulled <- keyUser.data(http.MethodPost, pull, fmt.Sprintf(`{"listener": "l", "session": "s", "cursor": %q, "wait": "%.0fs"}`, cursor, wait.Seconds()))
 		}()
 		if ending == "deleted" {
 			admin.ok("KeyService/DeleteKey", `{"id": "deleted"}`)

@@ -45,10 +45,10 @@ func awaitOutput(t *testing.T, process *gateway.Process, pattern string) (groups
 	return groups
 }
 
-func awaitTrue(t *testing.T, what string, holds func() bool) {
+func awaitTrue(t *testing.T, what string, condition func() bool) {
 	t.Helper()
 	eventually(t, func() error {
-		if !holds() {
+		if !condition() {
 			return errors.New("still waiting for " + what)
 		}
 		return nil

@@ -53,7 +53,7 @@ func (n *node) awaitReason(event string, reason hookwheelv1.StatusReason) {
 	awaitTrue(n.t, reason.String(), func() bool { return n.awaitDelivery(event, 0).StatusReason == reason })
 }
 
-func TestOperatorsControlWhatAListenerHolds(t *testing.T) {
+func TestOperatorsControlWhatAListenerHasPulled(t *testing.T) {
 	n, state := startNode(t), t.TempDir()
 	url, app := n.cliEndpoint("dev", "--retry-schedule", "1h,1h,1h"), listen(t, always(http.StatusBadGateway))
 	listener := n.startListener(state, "--endpoint dev --forward "+app.url)

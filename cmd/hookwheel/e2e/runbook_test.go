@@ -90,7 +90,7 @@ func TestTailBackfillAndScheduledReplay(t *testing.T) {
 	wantLines(t, n.ok("delivery cancel", first), "Canceled: 0")
 	n.fails(1, "must name ids, statuses or unresolved", "replay create --endpoint late --reason oops")
 
-	// An open stream must not hold up a shutdown.
+	// An open stream must not delay a shutdown.
 	if err := n.Process().Terminate(patient(t)); err != nil {
 		t.Fatal(err)
 	}

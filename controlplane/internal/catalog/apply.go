@@ -13,7 +13,7 @@ import (
 )
 
 // maxFailoverChain keeps the check for cycles, which follows a whole chain for
-// each of its links, from holding up the catalog.
+// each of its links, from blocking the catalog.
 const maxFailoverChain = 100
 
 // applier is one run of Scope.Apply. It goes on past a faulty object, to report
@@ -73,7 +73,7 @@ func (a *applier) applyChannel(i int) error {
 	settings := proto.CloneOf(a.config.Channels[i])
 	old, _ := a.scope.Channel(settings.GetName()) // nil if it is new
 	return applyObject(a, Item("channels", i), settings, old, objectKind[*hookwheelv1.Channel, *record.Channel]{
-		name: "channel", create: a.scope.CreateChannel, update: a.scope.UpdateChannel, save: a.scope.saveChannel,
+		name: "channel", create: a.scope.CreateChannel, update: a.scope.UpdateChannel,
 		setProvenance: func(saved *record.Channel, from *record.Provenance) { saved.Provenance = from },
 		difference: func(saved *record.Channel, hidden []string) []*hookwheelv1.FieldChange {
 			return difference(declareChannel(old.GetSettings()), declareChannel(saved.Settings), hidden)
@@ -89,7 +89,7 @@ func (a *applier) applyEndpoint(i int) error {
 		return err
 	}
 	err := applyObject(a, path, settings, old, objectKind[*hookwheelv1.Endpoint, *record.Endpoint]{
-		name: "endpoint", create: a.scope.CreateEndpoint, update: a.scope.UpdateEndpoint, save: a.scope.saveEndpoint,
+		name: "endpoint", create: a.scope.CreateEndpoint, update: a.scope.UpdateEndpoint,
 		setProvenance: func(saved *record.Endpoint, from *record.Provenance) { saved.Provenance = from },
 		difference: func(saved *record.Endpoint, hidden []string) []*hookwheelv1.FieldChange {
 			before, after := declareEndpoint(old.GetSettings(), a.names), declareEndpoint(saved.Settings, a.names)

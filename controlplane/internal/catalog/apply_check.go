@@ -6,8 +6,6 @@ import (
 	"strconv"
 	"strings"
 
-	"google.golang.org/protobuf/proto"
-
 	"github.com/hookwheel/hookwheel/dataplane/ids"
 	"github.com/hookwheel/hookwheel/dataplane/routing"
 	hookwheelv1 "github.com/hookwheel/hookwheel/proto/hookwheel/v1"
@@ -81,10 +79,7 @@ func CheckConfig(request *hookwheelv1.ApplyConfigRequest) error {
 	return problems.Err()
 }
 
-func checkObjects[M interface {
-	named
-	proto.Message
-}](problems *Problems, list string, kind ids.Kind, objects []M) {
+func checkObjects[M versioned](problems *Problems, list string, kind ids.Kind, objects []M) {
 	first := make(map[string]int, len(objects))
 	for i, object := range objects {
 		path, name := Item(list, i), object.GetName()

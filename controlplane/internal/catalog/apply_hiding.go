@@ -15,7 +15,7 @@ type hidingChange struct{ starts, ends []string }
 
 // compareHiding finds the marks whose coming or going changes what a reader
 // sees. That leaves out fields with no value, and those that are always masked whole.
-func compareHiding[M declared](before, after M, oldMarks, newMarks []string) hidingChange {
+func compareHiding[M versioned](before, after M, oldMarks, newMarks []string) hidingChange {
 	if before.GetId() == "" || slices.Equal(oldMarks, newMarks) {
 		return hidingChange{}
 	}

@@ -9,32 +9,24 @@ import (
 	hookwheelv1 "github.com/hookwheel/hookwheel/proto/hookwheel/v1"
 )
 
-// declared is the settings of a channel or an endpoint.
-type declared interface {
-	proto.Message
-	named
-	GetEtag() string
-}
-
 // applied is the stored record of a channel or an endpoint.
-type applied[M declared] interface {
+type applied[M versioned] interface {
 	GetSettings() M
 	GetProvenance() *record.Provenance
-	MarshalVT() ([]byte, error)
+	encodable
 }
 
 // objectKind is what applying a channel and applying an endpoint do not share.
-type objectKind[M declared, R applied[M]] struct {
+type objectKind[M versioned, R applied[M]] struct {
 	name          string
 	create        func(settings M) (R, error)
 	update        func(id string, edit Edit[M]) (R, error)
-	save          func(saved R, action string, fields []string) error
 	setProvenance func(saved R, from *record.Provenance)
 	difference    func(saved R, hidden []string) []*hookwheelv1.FieldChange
 }
 
 // applyObject makes old, which is nil if there is none, agree with the settings at path.
-func applyObject[M declared, R applied[M]](a *applier, path string, settings M, old R, kind objectKind[M, R]) error {
+func applyObject[M versioned, R applied[M]](a *applier, path string, settings M, old R, kind objectKind[M, R]) error {
 	before, formerly := old.GetSettings(), old.GetProvenance()
 	secrets, err := a.restoreSecrets(path, settings, before, formerly)
 	if err != nil {
@@ -67,15 +59,13 @@ func applyObject[M declared, R applied[M]](a *applier, path string, settings M, 
 		return err
 	}
 	kind.setProvenance(saved, from)
-	if hiding.isEmpty() {
-		return a.scope.tx.save(objectPrefix+after.GetId(), saved)
-	}
-	// The etag changes too: a mask that was read before may no longer stand for the value.
-	if len(hiding.starts) > 0 {
-		err = kind.save(saved, kind.name+".hide", hiding.starts)
+	// A change of hiding needs a new etag too, since a mask that was read before may no longer stand for the value.
+	err = a.scope.tx.saveVersion(saved, after)
+	if len(hiding.starts) > 0 && err == nil {
+		err = a.scope.audit(kind.name+".hide", after, hiding.starts)
 	}
 	if len(hiding.ends) > 0 && err == nil {
-		err = kind.save(saved, kind.name+".unhide", hiding.ends)
+		err = a.scope.audit(kind.name+".unhide", after, hiding.ends)
 	}
 	return err
 }

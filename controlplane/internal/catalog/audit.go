@@ -4,8 +4,11 @@ import (
 	"slices"
 	"strings"
 
+	"context"
+
 	"github.com/hookwheel/hookwheel/controlplane/internal/catalog/record"
 	"github.com/hookwheel/hookwheel/dataplane/ids"
+	"github.com/hookwheel/hookwheel/dataplane/routing"
 	hookwheelv1 "github.com/hookwheel/hookwheel/proto/hookwheel/v1"
 )
 
@@ -33,5 +36,22 @@ func (s *Scope) AuditEntries(period Period, filter *hookwheelv1.AuditFilter) Pag
 		return allows(filter.GetActors(), entry.Actor, entry.ActorKey) &&
 			allows(filter.GetActions(), entry.Action, noun) &&
 			allows(filter.GetObjects(), entry.Object, entry.ObjectName)
+	})
+}
+
+// AuditCluster records a change to the cluster, which belongs to no project, in
+// the default project's audit log. The node is nil if none is concerned.
+func (tx *Tx) AuditCluster(actor Actor, action string, node *hookwheelv1.Node) error {
+	s, err := tx.Scope(actor, DefaultProject)
+	if err != nil {
+		return err
+	}
+	return s.Audit(&record.AuditEntry{Action: action, Object: node.GetId(), ObjectName: node.GetName()})
+}
+
+// AuditJobCancel records that a key cancels a job through the data plane.
+func (c *Catalog) AuditJobCancel(ctx context.Context, key *routing.Key, project, job ids.ID) error {
+	return c.UpdateAs(ctx, ActorOf(key), ids.Project.Format(project), func(scope *Scope) error {
+		return scope.Audit(&record.AuditEntry{Action: "job.cancel", Object: ids.Job.Format(job)})
 	})
 }

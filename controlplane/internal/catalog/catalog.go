@@ -1,10 +1,10 @@
-// Package catalog holds Hookwheel's configuration in one Raft group: projects,
+// Package catalog keeps Hookwheel's configuration in one Raft group: projects,
 // keys, channels, endpoints, the audit log and the cluster's own records.
 //
 // The replicated machine is a plain transactional key-value store that knows no
 // rule of any object. A transaction runs on whichever node took the request,
 // against a snapshot of its replica, and is proposed as what it read and what it
-// wrote; every replica commits it if those reads still hold. So validation may
+// wrote; every replica commits it if those reads are unchanged. So validation may
 // use clocks and randomness, and may change between versions, without replicas
 // diverging. Committed changes are fed to the node's routing table.
 package catalog
@@ -38,9 +38,9 @@ type Catalog struct {
 	ids    ids.Generator
 	queue  queue
 
-	// Turns deal out partitions. They are local to the node, because a stored
-	// counter would make every two creations conflict.
-	channelTurn, endpointTurn atomic.Uint32
+	// These count through the partitions for new objects. They are local to the node, because a stored counter
+	// would make every two creations conflict.
+	nextChannel, nextEndpoint atomic.Uint32
 
 	mu       sync.Mutex
 	host     *raftlog.Host
@@ -62,8 +62,8 @@ func New(table *routing.Table, c clock.Clock, logger *slog.Logger) *Catalog {
 	}
 	catalog := &Catalog{table: table, clock: c, logger: logger}
 	// Starting anywhere keeps restarts from favouring the first partitions.
-	catalog.channelTurn.Store(uint32(rand.Int32()))
-	catalog.endpointTurn.Store(uint32(rand.Int32()))
+	catalog.nextChannel.Store(uint32(rand.Int32()))
+	catalog.nextEndpoint.Store(uint32(rand.Int32()))
 	return catalog
 }
 

@@ -47,8 +47,8 @@ func (s *Scope) Channels(l Listing) Page[*record.Channel] {
 	candidates := s.tx.names(namePrefix(s.projectID(), ids.Channel), l)
 	if s.confined() {
 		own := make(map[string]string)
-		for _, id := range s.actor.Channels {
-			if channel, err := s.Channel(ids.Channel.Format(id)); err == nil {
+		for _, id := range s.actorChannels() {
+			if channel, err := s.Channel(id); err == nil {
 				own[channel.Settings.GetName()] = channel.Settings.Id
 			}
 		}
@@ -120,21 +120,12 @@ func (s *Scope) editChannel(channel *record.Channel, action string, edit Edit[*h
 		return err
 	}
 	if settings.Partition == nil {
-		settings.Partition = new(s.tx.nextPartition(&s.tx.catalog.channelTurn))
+		settings.Partition = new(s.tx.nextPartition(&s.tx.catalog.nextChannel))
 	}
 	if err := s.keepTokenHeaders(old, settings); err != nil {
 		return err
 	}
-	return s.saveChannel(channel, action, changed)
-}
-
-func (s *Scope) saveChannel(channel *record.Channel, action string, changed []string) error {
-	settings := channel.Settings
-	settings.UpdateTime, settings.Etag = s.tx.timestamp(), newEtag()
-	if err := s.tx.save(objectPrefix+settings.Id, channel); err != nil {
-		return err
-	}
-	return s.audit(action, settings, changed)
+	return s.save(channel, channel.Settings, action, changed)
 }
 
 // RotateChannelToken gives a channel a new ingest URL.
@@ -150,7 +141,7 @@ func (s *Scope) RotateChannelToken(ref string) (*record.Channel, error) {
 		return nil, err
 	}
 	channel.Token = newIngestToken()
-	return channel, s.saveChannel(channel, "channel.rotate_token", []string{"ingest_url"})
+	return channel, s.save(channel, channel.Settings, "channel.rotate_token", []string{"ingest_url"})
 }
 
 // DeleteChannel deletes a channel that has no subscriber. A key that is confined

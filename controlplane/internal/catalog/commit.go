@@ -55,7 +55,7 @@ func (t *transaction) partFor(size int) *record.Part {
 }
 
 // commit sends the parts to the leader. It returns the log index at which the
-// transaction committed, or at which its reads no longer held. One that writes
+// transaction committed, or at which its reads had changed. One that writes
 // nothing adds nothing to the log, but its reads are still checked: a replica
 // that is cut off must not report that there was nothing to do.
 func (t *transaction) commit(host *raftlog.Host) (index uint64, committed bool, err error) {
@@ -63,11 +63,11 @@ func (t *transaction) commit(host *raftlog.Host) (index uint64, committed bool, 
 	if t.readOnly {
 		send = host.Query
 	}
-	// The last part does the work of all.
-	ctx, cancel := context.WithTimeout(context.Background(), patience+time.Duration(len(t.parts)-1)*time.Second)
+	// Applying the last part applies all of them, so the time limit grows with their number.
+	ctx, cancel := context.WithTimeout(context.Background(), waitLimit+time.Duration(len(t.parts)-1)*time.Second)
 	defer cancel()
 	for i, part := range t.parts {
-		t.parts[i] = nil // Applying a large transaction needs the room.
+		t.parts[i] = nil // This frees memory that applying a large transaction needs.
 		command, err := part.MarshalVT()
 		if err != nil {
 			return 0, false, err

@@ -9,7 +9,6 @@ import (
 
 	"github.com/hookwheel/hookwheel/controlplane/internal/catalog/record"
 	"github.com/hookwheel/hookwheel/dataplane/authz"
-	"github.com/hookwheel/hookwheel/dataplane/clock"
 	"github.com/hookwheel/hookwheel/dataplane/ids"
 	hookwheelv1 "github.com/hookwheel/hookwheel/proto/hookwheel/v1"
 )
@@ -40,8 +39,8 @@ func (s *Scope) ownedBy(owner authz.Confinement, channels, makerChannels []strin
 	return owner.Owns(s.tx.catalog.table, parseIDs(ids.Channel, channels), parseIDs(ids.Channel, makerChannels))
 }
 
-// ownedAmong leaves out the endpoints that are not the actor's, before they can
-// end a page and so give their names to its token.
+// ownedAmong leaves out the endpoints that are not the actor's. Otherwise one could end a page, and the page
+// token would give its name away.
 func (s *Scope) ownedAmong(endpoints iter.Seq2[string, string]) iter.Seq2[string, string] {
 	if !s.confined() {
 		return endpoints
@@ -80,8 +79,8 @@ func (s *Scope) checkUnshared(channel *hookwheelv1.Channel) error {
 	return nil
 }
 
-// makerChannels returns what an endpoint records of the actor as its maker.
-func (s *Scope) makerChannels() (channels []string) {
+// actorChannels returns the ids of the channels that the actor is confined to.
+func (s *Scope) actorChannels() (channels []string) {
 	for _, channel := range s.actor.Channels {
 		channels = append(channels, ids.Channel.Format(channel))
 	}
@@ -120,7 +119,7 @@ func (s *Scope) checkNamedFailover(source, target *record.Endpoint, ref string) 
 }
 
 // checkAdoption keeps a configuration from taking a confined key's endpoint for
-// one of its own that has the same name. That key's holder knows its secret.
+// one of its own that has the same name. That key's user knows its secret.
 func (s *Scope) checkAdoption(old *record.Endpoint, settings *hookwheelv1.Endpoint) error {
 	if len(old.GetMakerChannels()) == 0 {
 		return nil
@@ -167,7 +166,7 @@ func (s *Scope) noteDeleted(endpoint *record.Endpoint) error {
 		return nil
 	}
 	prefix := deletedPrefix(settings.Channels[0])
-	cutoff := prefix + rawID(ids.Floor(clock.Earliest(s.tx.catalog.clock).Add(-s.project.Settings.HistoryRetention.AsDuration())))
+	cutoff := prefix + rawID(ids.Floor(s.historyCutoff()))
 	removed := 0
 	for key := range s.tx.Scan(prefix) {
 		if removed++; key >= cutoff || removed > expiredAtOnce {

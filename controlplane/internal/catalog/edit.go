@@ -11,7 +11,7 @@ import (
 
 // Edit is a change to an object's settings.
 type Edit[M proto.Message] struct {
-	// Set holds the fields to replace, each whole. It may be what the API
+	// Set has the fields to replace, each whole. It may be what the API
 	// showed: output-only fields are ignored, and masks keep what they hide.
 	Set M
 	// Clear names the fields to reset to their defaults.
@@ -56,10 +56,10 @@ func (e Edit[M]) applyTo(old M) (M, error) {
 		}
 		return true
 	})
-	if holder, ok := proto.Message(edited).(interface {
+	if settings, ok := proto.Message(edited).(interface {
 		GetRetry() *hookwheelv1.RetryPolicy
-	}); ok && holder.GetRetry() != nil {
-		holder.GetRetry().KeepsTrying = nil
+	}); ok && settings.GetRetry() != nil {
+		settings.GetRetry().KeepsTrying = nil
 	}
 	return edited, nil
 }

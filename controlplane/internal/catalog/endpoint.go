@@ -37,9 +37,7 @@ func (s *Scope) Endpoints(l Listing, channelRefs []string) (Page[*record.Endpoin
 		return Page[*record.Endpoint]{}, err
 	}
 	if len(channels) == 0 {
-		for _, id := range s.actor.Channels {
-			channels = append(channels, ids.Channel.Format(id))
-		}
+		channels = s.actorChannels()
 	}
 	candidates := s.tx.names(namePrefix(s.projectID(), ids.Endpoint), l)
 	if len(channels) > 0 {
@@ -77,7 +75,7 @@ func (s *Scope) blankEndpoint() *record.Endpoint {
 	return &record.Endpoint{
 		Settings:      &hookwheelv1.Endpoint{Id: s.tx.newID(ids.Endpoint), Project: s.projectID(), CreateTime: s.tx.timestamp()},
 		Secrets:       []*record.Secret{{Text: signature.GenerateSecret()}},
-		MakerChannels: s.makerChannels(),
+		MakerChannels: s.actorChannels(),
 	}
 }
 
@@ -105,7 +103,7 @@ func (s *Scope) SetPaused(ref string, paused bool) (*record.Endpoint, error) {
 		action = "endpoint.pause"
 	}
 	endpoint.Settings.Paused = &paused
-	return endpoint, s.saveEndpoint(endpoint, action, []string{"paused"})
+	return endpoint, s.save(endpoint, endpoint.Settings, action, []string{"paused"})
 }
 
 func (s *Scope) editEndpoint(endpoint *record.Endpoint, action string, edit Edit[*hookwheelv1.Endpoint]) error {
@@ -160,7 +158,7 @@ func (s *Scope) editEndpoint(endpoint *record.Endpoint, action string, edit Edit
 		s.tx.unlink(old)
 		s.tx.link(settings)
 	}
-	return s.saveEndpoint(endpoint, action, changed)
+	return s.save(endpoint, endpoint.Settings, action, changed)
 }
 
 func fillEndpointDefaults(endpoint *hookwheelv1.Endpoint) {
@@ -245,15 +243,6 @@ func linkKeys(endpoint *hookwheelv1.Endpoint) []string {
 		keys = append(keys, failoverPrefix(*endpoint.Failover)+endpoint.Id)
 	}
 	return keys
-}
-
-func (s *Scope) saveEndpoint(endpoint *record.Endpoint, action string, changed []string) error {
-	settings := endpoint.Settings
-	settings.UpdateTime, settings.Etag = s.tx.timestamp(), newEtag()
-	if err := s.tx.save(objectPrefix+settings.Id, endpoint); err != nil {
-		return err
-	}
-	return s.audit(action, settings, changed)
 }
 
 // DeleteEndpoint deletes an endpoint that no other fails over to.

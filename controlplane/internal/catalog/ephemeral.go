@@ -51,8 +51,8 @@ func (s *Scope) recordMaker(name string) error {
 	if !s.confined() || endpoint == nil || !endpoint.Settings.Ephemeral || len(endpoint.MakerChannels) > 0 {
 		return nil
 	}
-	endpoint.MakerChannels = s.makerChannels()
-	return s.saveEndpoint(endpoint, "endpoint.update", nil)
+	endpoint.MakerChannels = s.actorChannels()
+	return s.save(endpoint, endpoint.Settings, "endpoint.update", nil)
 }
 
 // DeleteIdle deletes an ephemeral endpoint that has long had no listener.

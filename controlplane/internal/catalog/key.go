@@ -11,8 +11,7 @@ import (
 	hookwheelv1 "github.com/hookwheel/hookwheel/proto/hookwheel/v1"
 )
 
-// NewToken returns a token for an API key. Its prefix lets scanners find one
-// that has leaked.
+// NewToken returns a token for an API key. Its prefix lets scanners find one that has leaked.
 func NewToken() string { return "hwk_" + strings.ToLower(rand.Text()) }
 
 // Key returns the key with the given id or name.
@@ -61,8 +60,8 @@ func (s *Scope) CreateKey(given *hookwheelv1.Key, token string) (*record.Key, er
 	return key, s.audit("key.create", settings, changedFields(blank, settings))
 }
 
-// isLastingAdmin reports whether a key keeps the cluster from being locked for
-// good: nobody can make a key once the last admin's has gone or expired.
+// isLastingAdmin reports whether a key is an admin key that never expires. The cluster must keep one, since
+// only an admin can make keys.
 func isLastingAdmin(key *hookwheelv1.Key) bool {
 	return key.GetRole() == hookwheelv1.Role_ROLE_ADMIN && key.ExpireTime == nil
 }

@@ -122,7 +122,7 @@ func (s *store) takeStaged(outcomeKey string, count uint32) ([]*record.Part, err
 
 func (s *store) decide(parts []*record.Part) record.Verdict {
 	for _, part := range parts {
-		if !s.holds(part) {
+		if !s.readsUnchanged(part) {
 			return record.Verdict_VERDICT_CONFLICT
 		}
 	}
@@ -155,7 +155,7 @@ func (m *machine) route(update routing.Update) {
 // Lead implements raftlog.Machine. The catalog's leader has no duties.
 func (m *machine) Lead(context.Context, *raftlog.Group) {}
 
-// Query implements raftlog.Machine: it says whether a part's reads still hold.
+// Query implements raftlog.Machine. It says whether a part's reads are unchanged.
 func (m *machine) Query(_ context.Context, group *raftlog.Group, request []byte) ([]byte, error) {
 	part := new(record.Part)
 	if err := part.UnmarshalVTUnsafe(request); err != nil {
@@ -164,7 +164,7 @@ func (m *machine) Query(_ context.Context, group *raftlog.Group, request []byte)
 	outcome := &record.Outcome{Verdict: record.Verdict_VERDICT_COMMITTED}
 	err := group.View(func(state pebble.Reader) error {
 		s := &store{base: state}
-		if !s.holds(part) {
+		if !s.readsUnchanged(part) {
 			outcome.Verdict = record.Verdict_VERDICT_CONFLICT
 		}
 		outcome.Index = s.index()

@@ -25,7 +25,7 @@ func TestAStoredMistakeGoesOnWorkingAndBlocksNoEdit(t *testing.T) {
 		}
 		endpoint.Secrets, endpoint.Settings.Headers = []*record.Secret{{Text: secret}}, map[string]string{"X-Key": "${KEY}"}
 		endpoint.Settings.Transform = new("function transform(e){return e}" + strings.Repeat(`/\p{RGI_Emoji}/v;`, 800))
-		return s.saveEndpoint(endpoint, "endpoint.update", nil)
+		return s.save(endpoint, endpoint.Settings, "endpoint.update", nil)
 	})
 	f.change(editEndpoint("e", &hookwheelv1.Endpoint{Secret: new(secret), MaxConcurrency: new(int32(2))}))
 	if endpoint := f.routedEndpoint("e"); endpoint.Fault != nil || endpoint.MaxConcurrency != 2 {

@@ -8,6 +8,9 @@ import (
 
 	"google.golang.org/protobuf/types/known/timestamppb"
 
+	"google.golang.org/protobuf/proto"
+	"google.golang.org/protobuf/reflect/protoreflect"
+
 	"github.com/hookwheel/hookwheel/controlplane/internal/catalog/record"
 	"github.com/hookwheel/hookwheel/dataplane/authz"
 	"github.com/hookwheel/hookwheel/dataplane/ids"
@@ -33,7 +36,7 @@ func ActorOf(key *routing.Key) Actor {
 	return Actor{Name: key.Name, Key: key.ID, Channels: authz.Of(key), Locked: authz.LockedFields(key)}
 }
 
-// Scope is one actor's access to one project, within a transaction. It holds
+// Scope is one actor's access to one project, within a transaction. It applies
 // the rules of keys, channels and endpoints, and writes the audit log. Any
 // number of calls may share a transaction; after a failed one, the transaction
 // must fail too.
@@ -54,13 +57,22 @@ func (tx *Tx) Scope(actor Actor, ref string) (*Scope, error) {
 
 // UpdateAs is Update for a change that one actor makes in one project.
 func (c *Catalog) UpdateAs(ctx context.Context, actor Actor, project string, change func(*Scope) error) error {
-	return c.Update(ctx, func(tx *Tx) error {
+	return c.Update(ctx, inScope(actor, project, change))
+}
+
+// ViewAs is View for what one actor reads of one project.
+func (c *Catalog) ViewAs(actor Actor, project string, read func(*Scope) error) error {
+	return c.View(inScope(actor, project, read))
+}
+
+func inScope(actor Actor, project string, use func(*Scope) error) func(*Tx) error {
+	return func(tx *Tx) error {
 		scope, err := tx.Scope(actor, project)
 		if err != nil {
 			return err
 		}
-		return change(scope)
-	})
+		return use(scope)
+	}
 }
 
 // Project returns the scope's project.
@@ -74,6 +86,16 @@ type named interface {
 	GetName() string
 	GetLabels() map[string]string
 }
+
+// versioned is the settings of a project, a channel or an endpoint.
+type versioned interface {
+	proto.Message
+	named
+	GetEtag() string
+}
+
+// encodable is a stored record.
+type encodable interface{ MarshalVT() ([]byte, error) }
 
 // decodable is a pointer to a stored record.
 type decodable[R any] interface {
@@ -98,7 +120,7 @@ func load[R any, P decodable[R]](tx *Tx, id string) P {
 	return object
 }
 
-func (tx *Tx) save(key string, object interface{ MarshalVT() ([]byte, error) }) error {
+func (tx *Tx) save(key string, object encodable) error {
 	value, err := object.MarshalVT()
 	if err != nil {
 		return err
@@ -108,6 +130,23 @@ func (tx *Tx) save(key string, object interface{ MarshalVT() ([]byte, error) }) 
 	}
 	tx.write(key, value)
 	return nil
+}
+
+// saveVersion gives an object's settings a new etag and time of update, and stores the object.
+func (tx *Tx) saveVersion(object encodable, settings versioned) error {
+	message := settings.ProtoReflect()
+	fields := message.Descriptor().Fields()
+	message.Set(fields.ByName("update_time"), protoreflect.ValueOfMessage(tx.timestamp().ProtoReflect()))
+	message.Set(fields.ByName("etag"), protoreflect.ValueOfString(newEtag()))
+	return tx.save(objectPrefix+settings.GetId(), object)
+}
+
+// save stores a new version of an object, and audits the change.
+func (s *Scope) save(object encodable, settings versioned, action string, changed []string) error {
+	if err := s.tx.saveVersion(object, settings); err != nil {
+		return err
+	}
+	return s.audit(action, settings, changed)
 }
 
 // lookUp turns an id or a name into an id, or "" if no object has the name. An

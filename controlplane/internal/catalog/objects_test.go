@@ -16,7 +16,7 @@ import (
 
 // In each case one node's change is valid when it runs, and no longer when it
 // reaches the log.
-func TestRulesHoldAcrossNodes(t *testing.T) {
+func TestRulesApplyAcrossNodes(t *testing.T) {
 	failOver := func(from, to string) func(*Scope) error {
 		return editEndpoint(from, &hookwheelv1.Endpoint{Failover: &to})
 	}
@@ -43,7 +43,7 @@ func TestRulesHoldAcrossNodes(t *testing.T) {
 				_, err := s.CreateKey(&hookwheelv1.Key{Name: new("second"), Role: hookwheelv1.Role_ROLE_ADMIN.Enum()}, NewToken())
 				return err
 			})
-			release := f.hold(test.slow)
+			release := f.pause(test.slow)
 			f.peer().change(test.quick)
 			if err := release(); err == nil || !strings.Contains(err.Error(), test.want) {
 				t.Errorf("got %v, want an error with %q", err, test.want)
@@ -56,7 +56,7 @@ func TestSubscribersOfOneChannelDoNotConflict(t *testing.T) {
 	f := newFixture(t)
 	f.change(addChannel("orders"))
 	runs := 0
-	release := f.hold(func(s *Scope) error {
+	release := f.pause(func(s *Scope) error {
 		runs++
 		return addEndpoint("a", "orders")(s)
 	})
@@ -78,7 +78,7 @@ func TestPlacement(t *testing.T) {
 		t.Errorf("channels per partition = %v", channels)
 	}
 
-	const endpoints = crowd + 3*testPartitions
+	const endpoints = maxNearChannel + 3*testPartitions
 	f.change(func(s *Scope) error {
 		for i := range endpoints {
 			if err := addEndpoint(fmt.Sprint("e", i), "c1", "c0")(s); err != nil {
@@ -88,14 +88,14 @@ func TestPlacement(t *testing.T) {
 		return nil
 	})
 	for i := range endpoints {
-		if partition := f.routedEndpoint(fmt.Sprint("e", i)).Partition; i >= crowd {
+		if partition := f.routedEndpoint(fmt.Sprint("e", i)).Partition; i >= maxNearChannel {
 			spread[partition]++
 		} else if partition != f.routedChannel("c1").Partition {
 			t.Fatalf("endpoint %d is not with its first channel", i)
 		}
 	}
 	if spread != [...]int{3, 3, 3, 3} {
-		t.Errorf("the crowd's overflow per partition = %v", spread)
+		t.Errorf("the maxNearChannel's overflow per partition = %v", spread)
 	}
 }
 

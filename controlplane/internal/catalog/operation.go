@@ -5,6 +5,7 @@ import (
 	"crypto/sha256"
 	"encoding/json"
 	"strings"
+	"time"
 
 	"google.golang.org/protobuf/encoding/protojson"
 
@@ -193,11 +194,16 @@ func (s *Scope) ClosedOperation(id ids.ID) *record.Operation {
 	return nil
 }
 
+// historyCutoff returns the time before which the project's history has certainly expired.
+func (s *Scope) historyCutoff() time.Time {
+	return clock.Earliest(s.tx.catalog.clock).Add(-s.project.Settings.HistoryRetention.AsDuration())
+}
+
 // removeExpiredOperations removes the oldest closed ones that ended more than the
 // history retention ago. Those that it passes over were all running at that time,
 // so there are few of them.
 func (s *Scope) removeExpiredOperations() {
-	prefix, cutoff := operationPrefix(s.projectID()), clock.Earliest(s.tx.catalog.clock).Add(-s.project.Settings.HistoryRetention.AsDuration())
+	prefix, cutoff := operationPrefix(s.projectID()), s.historyCutoff()
 	var expired []string
 	for key := range s.tx.Scan(prefix) {
 		id := parseID(ids.Replay, strings.TrimPrefix(key, prefix))
@@ -218,12 +224,8 @@ func (s *Scope) removeAllOperations() {
 		s.unlistOperation(ids.Replay.Format(id))
 	}
 	prefix := operationPrefix(s.projectID())
-	var all []string
 	for key := range s.tx.Scan(prefix) {
-		all = append(all, strings.TrimPrefix(key, prefix))
-	}
-	for _, id := range all {
-		s.removeOperation(id)
+		s.removeOperation(strings.TrimPrefix(key, prefix))
 	}
 }
 

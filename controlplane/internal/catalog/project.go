@@ -86,7 +86,7 @@ func (s *Scope) editProject(action string, edit Edit[*hookwheelv1.Project]) erro
 	if err != nil {
 		return err
 	}
-	if err := unmaskProject(settings, old); err != nil {
+	if err := unmask(settings, old); err != nil {
 		return err
 	}
 	fillProjectDefaults(settings)
@@ -117,7 +117,7 @@ func (s *Scope) editProject(action string, edit Edit[*hookwheelv1.Project]) erro
 	if err := s.tx.claimName("", ids.Project, settings, old.GetName()); err != nil {
 		return err
 	}
-	return s.saveProject(action, changed)
+	return s.save(s.project, s.project.Settings, action, changed)
 }
 
 func fillProjectDefaults(project *hookwheelv1.Project) {
@@ -134,30 +134,17 @@ func fillProjectDefaults(project *hookwheelv1.Project) {
 // header, and so break the channel or endpoint that has it.
 func (s *Scope) recheckHeaders() error {
 	project := projectSource(s.project)
-	for name, id := range s.tx.names(namePrefix(s.projectID(), ids.Channel), Listing{}) {
-		if channel := load[record.Channel](s.tx, id); channel != nil {
-			if err := routing.CheckChannelHeaders(channelSource(channel), project); err != nil {
-				return refuse(ErrInUse, "header_prefix: it would break channel %q: %v", name, err)
-			}
+	for channel := range unlisted[record.Channel](s, ids.Channel, nil) {
+		if err := routing.CheckChannelHeaders(channelSource(channel), project); err != nil {
+			return refuse(ErrInUse, "header_prefix: it would break channel %q: %v", channel.Settings.GetName(), err)
 		}
 	}
-	for name, id := range s.tx.names(namePrefix(s.projectID(), ids.Endpoint), Listing{}) {
-		if endpoint := load[record.Endpoint](s.tx, id); endpoint != nil {
-			if err := routing.CheckEndpoint(endpointSource(endpoint), project); err != nil {
-				return refuse(ErrInUse, "header_prefix: it would break endpoint %q: %v", name, err)
-			}
+	for endpoint := range unlisted[record.Endpoint](s, ids.Endpoint, nil) {
+		if err := routing.CheckEndpoint(endpointSource(endpoint), project); err != nil {
+			return refuse(ErrInUse, "header_prefix: it would break endpoint %q: %v", endpoint.Settings.GetName(), err)
 		}
 	}
 	return nil
-}
-
-func (s *Scope) saveProject(action string, changed []string) error {
-	settings := s.project.Settings
-	settings.UpdateTime, settings.Etag = s.tx.timestamp(), newEtag()
-	if err := s.tx.save(objectPrefix+settings.Id, s.project); err != nil {
-		return err
-	}
-	return s.audit(action, settings, changed)
 }
 
 // DeleteProject deletes the scope's project, if it holds nothing but its system

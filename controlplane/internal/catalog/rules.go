@@ -27,7 +27,7 @@ func newRules(endpoint, old *hookwheelv1.Endpoint) (list []rule) {
 	return list
 }
 
-// RuleChecks holds the verdicts on the filters and transforms of one change.
+// RuleChecks keeps the verdicts on the filters and transforms of one change.
 // Compiling is slow, so a transaction only looks verdicts up and notes those that
 // it lacks. Run makes them, outside any transaction.
 type RuleChecks struct {

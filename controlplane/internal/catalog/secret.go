@@ -82,7 +82,7 @@ func (s *Scope) RotateProjectSecret(rotation Rotation) (Rotated, error) {
 		return Rotated{}, err
 	}
 	s.project.Secrets = secrets
-	return rotated, s.saveProject("project.rotate_secret", []string{"secret"})
+	return rotated, s.save(s.project, s.project.Settings, "project.rotate_secret", []string{"secret"})
 }
 
 // EndpointSecret reveals the secret that signs an endpoint's deliveries, and
@@ -108,5 +108,5 @@ func (s *Scope) RotateEndpointSecret(ref string, rotation Rotation) (Rotated, er
 	if err := routing.CheckEndpoint(endpointSource(endpoint), projectSource(s.project)); err != nil {
 		return Rotated{}, err
 	}
-	return rotated, s.saveEndpoint(endpoint, "endpoint.rotate_secret", []string{"secret"})
+	return rotated, s.save(endpoint, endpoint.Settings, "endpoint.rotate_secret", []string{"secret"})
 }

@@ -106,8 +106,8 @@ func (s *store) digest(key, end string) []byte {
 	return hash.Sum(nil)[:digestSize]
 }
 
-// holds reports whether everything that part read is still so.
-func (s *store) holds(part *record.Part) bool {
+// readsUnchanged reports whether everything that part read still has the same value.
+func (s *store) readsUnchanged(part *record.Part) bool {
 	for _, read := range part.Reads {
 		if !bytes.Equal(read.Digest, s.digest(string(read.Key), string(read.End))) {
 			return false

@@ -24,7 +24,7 @@ type span struct{ start, end string }
 // Get returns a key's value, which must not be changed, or nil if there is none.
 func (tx *Tx) Get(key string) []byte {
 	if _, own := tx.store.writes.Get(key); !own {
-		tx.rely(span{start: key})
+		tx.noteRead(span{start: key})
 	}
 	return tx.store.get(key)
 }
@@ -46,11 +46,11 @@ func (tx *Tx) scanFrom(prefix, start string) iter.Seq2[string, []byte] {
 				break
 			}
 		}
-		tx.rely(seen)
+		tx.noteRead(seen)
 	}
 }
 
-func (tx *Tx) rely(on span) {
+func (tx *Tx) noteRead(on span) {
 	if tx.reads != nil {
 		tx.reads[on] = struct{}{}
 	}

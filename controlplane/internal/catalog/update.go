@@ -16,8 +16,8 @@ const (
 	maxQueued = 16 * maxBatch
 	// maxRuns is how often a transaction may lose to other nodes' changes.
 	maxRuns = 100
-	// patience bounds each wait for the leader or for other nodes.
-	patience = 10 * time.Second
+	// waitLimit bounds each wait for the leader or for other nodes.
+	waitLimit = 10 * time.Second
 )
 
 // ErrUnavailable means that a change could not be confirmed. Its message says
@@ -34,7 +34,7 @@ type call struct {
 	done    chan struct{}
 }
 
-// queue holds the calls that arrive while a commit is under way. They run one
+// queue keeps the calls that arrive while a commit is under way. They run one
 // after another in the next transaction, and so share its log entry.
 type queue struct {
 	mu       sync.Mutex
@@ -44,7 +44,7 @@ type queue struct {
 
 // Update runs change, and commits its writes atomically unless it returns an
 // error. If another node has meanwhile changed what it read, change runs again,
-// so it must have no effect outside tx but to set its results. It holds up this
+// so it must have no effect outside tx but to set its results. It blocks this
 // node's other changes, so it must not wait for anything, nor call Update.
 //
 // A change that brings new filters or transforms is taken back, and runs again
@@ -131,14 +131,14 @@ func finish(batch []*call, err error) {
 }
 
 func (c *Catalog) awaitLocally(index uint64) error {
-	ctx, cancel := context.WithTimeout(context.Background(), patience)
+	ctx, cancel := context.WithTimeout(context.Background(), waitLimit)
 	defer cancel()
 	return c.WaitApplied(ctx, index)
 }
 
 // announce waits until this node, and every other in contact, acts on index.
 func (c *Catalog) announce(index uint64) error {
-	ctx, cancel := context.WithTimeout(context.Background(), patience)
+	ctx, cancel := context.WithTimeout(context.Background(), waitLimit)
 	defer cancel()
 	c.mu.Lock()
 	publish := c.publish

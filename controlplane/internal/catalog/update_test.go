@@ -37,9 +37,9 @@ func TestRacingNodesLoseNoUpdate(t *testing.T) {
 	}
 }
 
-// hold keeps the fixture's next transaction open, just after change has run for
+// pause keeps the fixture's next transaction open, just after change has run for
 // the first time, until release is called. That returns the call's result.
-func (f *fixture) hold(change func(*Scope) error) (release func() error) {
+func (f *fixture) pause(change func(*Scope) error) (release func() error) {
 	ran, resume, result := make(chan struct{}), make(chan struct{}), make(chan error)
 	pause := sync.OnceFunc(func() {
 		close(ran)
@@ -70,7 +70,7 @@ func TestWaitingCallsShareACommitButNotAFailure(t *testing.T) {
 	f := newFixture(t)
 	var commits atomic.Int32
 	f.Watch(func(uint64) { commits.Add(1) })
-	release := f.hold(addChannel("first"))
+	release := f.pause(addChannel("first"))
 
 	const calls = 90
 	results := make([]error, calls)
@@ -106,7 +106,7 @@ func TestWaitingCallsShareACommitButNotAFailure(t *testing.T) {
 
 func TestAbandonedCallDoesNotRun(t *testing.T) {
 	f := newFixture(t)
-	release := f.hold(addChannel("first"))
+	release := f.pause(addChannel("first"))
 	ctx, cancel := context.WithCancel(t.Context())
 	cancel()
 	err := f.Update(ctx, func(tx *Tx) error {
@@ -124,7 +124,7 @@ func TestAbandonedCallDoesNotRun(t *testing.T) {
 func TestUpdateWithNothingToWriteChecksItsReadsWithoutTheLog(t *testing.T) {
 	f := newFixture(t)
 	var saw []byte
-	release := f.hold(func(s *Scope) error {
+	release := f.pause(func(s *Scope) error {
 		saw = s.tx.Get("cluster/k")
 		return nil
 	})

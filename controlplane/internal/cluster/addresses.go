@@ -20,7 +20,7 @@ func (c *Cluster) guardAddresses() {
 	for _, known := range c.peers.list() {
 		addresses = append(addresses, privateAddresses(known.member)...)
 	}
-	ctx, cancel := context.WithTimeout(c.ctx, c.config.Timing.Patience)
+	ctx, cancel := context.WithTimeout(c.ctx, c.config.Timing.Timeout)
 	defer cancel()
 	if err := c.config.Guard.SetOwnAddresses(ctx, nil, addresses...); err != nil && c.ctx.Err() == nil {
 		c.logger.Warn("the egress guard cannot use some of the cluster's addresses", "error", err)

@@ -6,25 +6,15 @@ import (
 	"fmt"
 	"slices"
 
+	"google.golang.org/protobuf/proto"
+
 	"github.com/hookwheel/hookwheel/controlplane/internal/cluster/clusterpb"
 	"github.com/hookwheel/hookwheel/raftlog"
 )
 
-func (c *Cluster) answerJoin(ctx context.Context, _ raftlog.Peer, request []byte) ([]byte, error) {
-	joiner := new(clusterpb.Member)
-	if err := joiner.UnmarshalVT(request); err != nil {
-		return nil, err
-	}
-	admission, err := c.admit(ctx, joiner)
-	if err != nil {
-		return nil, err
-	}
-	return admission.MarshalVT()
-}
-
-// admit makes an empty node a member, in place of any that has its name. An
+// answerJoin makes an empty node a member, in place of any that has its name. An
 // error means that it should ask again.
-func (c *Cluster) admit(ctx context.Context, joiner *clusterpb.Member) (*clusterpb.Admission, error) {
+func (c *Cluster) answerJoin(ctx context.Context, _ raftlog.Peer, joiner *clusterpb.Member) (proto.Message, error) {
 	if err := c.CaughtUp(); err != nil {
 		return nil, err
 	}
@@ -69,7 +59,7 @@ func (c *Cluster) isRunning(ctx context.Context, member *clusterpb.Member) bool 
 
 // probe checks that the node with this id answers at addr.
 func (c *Cluster) probe(ctx context.Context, id, addr string) error {
-	ctx, cancel := context.WithTimeout(ctx, c.config.Timing.Patience)
+	ctx, cancel := context.WithTimeout(ctx, c.config.Timing.Timeout)
 	defer cancel()
 	greeting := new(clusterpb.Greeting)
 	if err := c.callAddress(ctx, addr, callGreet, nil, greeting); err != nil {

@@ -6,6 +6,8 @@ import (
 	"slices"
 	"time"
 
+	"google.golang.org/protobuf/proto"
+
 	"github.com/hookwheel/hookwheel/controlplane/internal/cluster/clusterpb"
 	"github.com/hookwheel/hookwheel/controlplane/internal/cluster/placement"
 	"github.com/hookwheel/hookwheel/raftlog"
@@ -16,11 +18,7 @@ import (
 // waited out; the new leader repeats what is cut off.
 const transferQuiesce = 3 * time.Second
 
-func (c *Cluster) answerChange(ctx context.Context, _ raftlog.Peer, request []byte) ([]byte, error) {
-	change := new(clusterpb.Change)
-	if err := change.UnmarshalVT(request); err != nil {
-		return nil, err
-	}
+func (c *Cluster) answerChange(ctx context.Context, _ raftlog.Peer, change *clusterpb.Change) (proto.Message, error) {
 	ctx, cancel := context.WithTimeout(ctx, stepLimit)
 	defer cancel()
 	return nil, c.applyChange(ctx, change)
@@ -36,7 +34,7 @@ func (c *Cluster) applyChange(ctx context.Context, change *clusterpb.Change) err
 		return string(is.ID) == was.Node && is.Voter == was.Voter
 	}
 	if !slices.EqualFunc(group.Status().Members, change.Members, same) {
-		return errOvertaken
+		return errStaleStep
 	}
 	node := raftlog.NodeID(change.Node)
 	switch placement.Action(change.Action) {

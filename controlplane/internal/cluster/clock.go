@@ -10,6 +10,7 @@ import (
 
 	"github.com/hookwheel/hookwheel/controlplane/internal/cluster/clusterpb"
 	"github.com/hookwheel/hookwheel/dataplane/clock"
+	"github.com/hookwheel/hookwheel/sched/wake"
 )
 
 const (
@@ -22,7 +23,7 @@ const (
 // clockState is what the last check of this node's clock found.
 type clockState struct {
 	// due is signaled when there is news of another node's clock.
-	due chan struct{}
+	due wake.Signal
 	// fault says how the clock disagrees with the majority's, or is empty.
 	fault atomic.Pointer[string]
 
@@ -34,7 +35,7 @@ type clockState struct {
 }
 
 func newClockState() *clockState {
-	s := &clockState{due: make(chan struct{}, 1)}
+	s := &clockState{due: wake.New()}
 	s.fault.Store(new(""))
 	return s
 }
@@ -42,7 +43,7 @@ func newClockState() *clockState {
 // ClockFault says how this node's clock disagrees with the majority's, or returns "".
 func (c *Cluster) ClockFault() string { return *c.clock.fault.Load() }
 
-// barUntilChecked keeps a node from leading if it has started with a clock that it cannot vouch for.
+// barUntilChecked keeps a node from leading if it has started with an unconfirmed clock.
 func (c *Cluster) barUntilChecked() {
 	c.clock.mu.Lock()
 	defer c.clock.mu.Unlock()
@@ -86,8 +87,8 @@ func (c *Cluster) otherClocks() (readings []clock.Reading) {
 	return readings
 }
 
-// hearClock takes in the clock of a report that was made a moment ago.
-func (c *Cluster) hearClock(report *clusterpb.Report) {
+// takeClock takes in the clock of a report that was made a moment ago.
+func (c *Cluster) takeClock(report *clusterpb.Report) {
 	timeOf := func(ms int64) time.Time {
 		if ms == 0 {
 			return time.Time{}
@@ -97,7 +98,7 @@ func (c *Cluster) hearClock(report *clusterpb.Report) {
 	reading := clock.Reading{System: timeOf(report.ClockMs), Confirmed: timeOf(report.ConfirmedClockMs)}
 	c.peers.update(report.Self.GetId(), func(known *peer) {
 		if reading.System.Sub(known.clock.After(time.Since(known.clockReadAt)).System).Abs() > largestQuietStep {
-			wake(c.clock.due)
+			c.clock.due.Send()
 		}
 		known.clock, known.clockReadAt = reading, time.Now()
 	})

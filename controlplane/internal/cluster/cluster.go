@@ -4,13 +4,13 @@
 // The catalog holds one record, the topology: the members, and the nodes on
 // which each partition is placed. Every node runs the replicas that the topology
 // gives it (replicas.go), and trades reports with every other (report.go). The
-// catalog's leader lays the reports beside the topology (view.go) and takes the
-// steps that package placement proposes (steer.go). Who votes in a group is
+// catalog's leader compares the reports with the topology (view.go) and takes the
+// steps that package placement proposes (rebalance.go). Who votes in a group is
 // recorded by Raft alone, so a step that was cut short needs no undoing: the
 // next view shows how far it got.
 //
 // A node's id is made with its data directory. One that has lost its data is
-// therefore a stranger to every Raft group, and cannot vote on a forgotten log.
+// therefore unknown to every Raft group, and cannot vote on a forgotten log.
 package cluster
 
 import (
@@ -32,6 +32,7 @@ import (
 	"github.com/hookwheel/hookwheel/dataplane/egress"
 	"github.com/hookwheel/hookwheel/dataplane/routing"
 	"github.com/hookwheel/hookwheel/raftlog"
+	"github.com/hookwheel/hookwheel/sched/wake"
 )
 
 // MaxPartitions bounds a cluster's partitions, since each is a Raft group with
@@ -45,8 +46,8 @@ var ErrRemoved = errors.New("this node was removed from its cluster, or replaced
 type Timing struct {
 	// Report is how often a node trades reports with each of the others.
 	Report time.Duration
-	// Patience is how long a node may take to answer and still be in contact.
-	Patience time.Duration
+	// Timeout is how long a node may take to answer and still be in contact.
+	Timeout time.Duration
 	// Steady is how long a node must be ready before balance moves work to it.
 	Steady time.Duration
 	// Lost is how long a node must be silent before others replace its replicas.
@@ -55,7 +56,7 @@ type Timing struct {
 
 // DefaultTiming suits nodes in one region.
 func DefaultTiming() Timing {
-	return Timing{Report: 500 * time.Millisecond, Patience: 2 * time.Second, Steady: 5 * time.Second, Lost: 10 * time.Minute}
+	return Timing{Report: 500 * time.Millisecond, Timeout: 2 * time.Second, Steady: 5 * time.Second, Lost: 10 * time.Minute}
 }
 
 // Config is what a Cluster works with.
@@ -105,7 +106,7 @@ type Cluster struct {
 	reporting  sync.Mutex
 	sequence   uint64 // of the last report
 
-	replicasDue, stepDue chan struct{}
+	replicasDue, stepDue wake.Signal
 }
 
 // New prepares a node's part in its cluster. Start sets it going.
@@ -118,8 +119,8 @@ func New(config Config) *Cluster {
 		peers:       newPeers(config),
 		startup:     newStartup(config.Plane.DelayRequests()),
 		clock:       newClockState(),
-		replicasDue: make(chan struct{}, 1),
-		stepDue:     make(chan struct{}, 1),
+		replicasDue: wake.New(),
+		stepDue:     wake.New(),
 	}
 	c.ctx, c.cancel = context.WithCancel(context.Background())
 	c.topology.Store(new(clusterpb.Topology))
@@ -131,14 +132,14 @@ func New(config Config) *Cluster {
 func (c *Cluster) Start() {
 	c.guardAddresses()
 	c.config.Catalog.SetPublisher(c.publish)
-	c.config.Catalog.Watch(func(uint64) { wake(c.replicasDue) })
+	c.config.Catalog.Watch(func(uint64) { c.replicasDue.Send() })
 	if network := c.config.Network; network != nil {
 		network.SetClusterID(c.config.Dir.Get().ClusterId)
 		network.HandleOpen(callGreet, c.answerGreeting)
-		network.HandleOpen(callJoin, c.answerJoin)
-		network.Handle(callReport, c.answerReport)
-		network.Handle(callConfirm, c.answerConfirm)
-		network.Handle(callChange, c.answerChange)
+		network.HandleOpen(callJoin, handler(c.answerJoin))
+		network.Handle(callReport, handler(c.answerReport))
+		network.Handle(callConfirm, handler(c.answerConfirm))
+		network.Handle(callChange, handler(c.answerChange))
 	}
 	c.spawn(c.run)
 }
@@ -157,12 +158,12 @@ func (c *Cluster) run() error {
 	c.repeat(c.config.Timing.Report, c.clock.due, c.checkClock)
 	c.repeat(clockRecordInterval, nil, c.recordClock)
 	c.repeat(c.config.Timing.Report, c.replicasDue, c.keepReplicas)
-	c.repeat(c.config.Timing.Report, c.stepDue, newHelm(c).steer)
+	c.repeat(c.config.Timing.Report, c.stepDue, newRebalancer(c).run)
 	c.repeat(c.config.Timing.Report, nil, c.updateRecords)
 	c.repeat(addressRefresh, c.peers.moved, func() error { c.guardAddresses(); return nil })
 	if c.config.Network != nil {
 		c.repeat(c.config.Timing.Report, nil, c.pollInBackground)
-		c.repeat(c.config.Timing.Patience, nil, c.findMovedPeers)
+		c.repeat(c.config.Timing.Timeout, nil, c.findMovedPeers)
 	}
 	if err := c.initialize(); err != nil {
 		return err
@@ -181,7 +182,7 @@ func (c *Cluster) spawn(task func() error) {
 }
 
 // repeat runs a task at once, at intervals, and whenever it is due.
-func (c *Cluster) repeat(interval time.Duration, due <-chan struct{}, task func() error) {
+func (c *Cluster) repeat(interval time.Duration, due wake.Signal, task func() error) {
 	c.spawn(func() error {
 		for c.ctx.Err() == nil {
 			if err := task(); err != nil {
@@ -217,6 +218,24 @@ const (
 	callChange  = "cluster.change"
 )
 
+// handler decodes a call's request for answer, and encodes what that returns. A nil answer is empty.
+func handler[R any, Request interface {
+	*R
+	proto.Message
+}](answer func(context.Context, raftlog.Peer, Request) (proto.Message, error)) raftlog.Handler {
+	return func(ctx context.Context, from raftlog.Peer, data []byte) ([]byte, error) {
+		request := Request(new(R))
+		if err := proto.Unmarshal(data, request); err != nil {
+			return nil, err
+		}
+		response, err := answer(ctx, from, request)
+		if err != nil {
+			return nil, err
+		}
+		return proto.Marshal(response)
+	}
+}
+
 // call asks a member. A nil answer is not decoded.
 func (c *Cluster) call(ctx context.Context, node, name string, request, answer proto.Message) error {
 	if c.config.Network == nil {
@@ -242,11 +261,4 @@ func (c *Cluster) callAddress(ctx context.Context, addr, name string, request, a
 		return err
 	}
 	return proto.Unmarshal(data, answer)
-}
-
-func wake(due chan<- struct{}) {
-	select {
-	case due <- struct{}{}:
-	default:
-	}
 }

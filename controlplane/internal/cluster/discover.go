@@ -44,7 +44,7 @@ type greeted struct {
 }
 
 func (c *Cluster) greetAll() []greeted {
-	ctx, cancel := context.WithTimeout(c.ctx, c.config.Timing.Patience)
+	ctx, cancel := context.WithTimeout(c.ctx, c.config.Timing.Timeout)
 	defer cancel()
 	answers := make([]greeted, len(c.config.Join))
 	var calls sync.WaitGroup
@@ -105,7 +105,7 @@ func (c *Cluster) enterThrough(members []greeted) (lacking string, err error) {
 	}
 	for _, member := range members {
 		admission := new(clusterpb.Admission)
-		ctx, cancel := context.WithTimeout(c.ctx, 4*c.config.Timing.Patience)
+		ctx, cancel := context.WithTimeout(c.ctx, 4*c.config.Timing.Timeout)
 		err := c.callAddress(ctx, member.addr, callJoin, c.config.Self, admission)
 		cancel()
 		if err != nil {

@@ -12,6 +12,7 @@ import (
 	"github.com/hookwheel/hookwheel/controlplane/internal/cluster/clusterpb"
 	"github.com/hookwheel/hookwheel/dataplane/clock"
 	"github.com/hookwheel/hookwheel/raftlog"
+	"github.com/hookwheel/hookwheel/sched/wake"
 )
 
 // peer is what this node knows of another.
@@ -37,7 +38,7 @@ type peers struct {
 	self    string
 	network *raftlog.Network
 	logger  *slog.Logger
-	moved   chan struct{} // signals that some address has changed
+	moved   wake.Signal // is sent when an address has changed
 
 	mu      sync.Mutex
 	known   map[string]*peer
@@ -45,7 +46,7 @@ type peers struct {
 }
 
 func newPeers(config Config) *peers {
-	return &peers{self: config.Self.Id, network: config.Network, logger: config.Logger, moved: make(chan struct{}, 1), known: map[string]*peer{}}
+	return &peers{self: config.Self.Id, network: config.Network, logger: config.Logger, moved: wake.New(), known: map[string]*peer{}}
 }
 
 // learn takes in records of nodes, unless it has newer ones.
@@ -68,7 +69,7 @@ func (p *peers) learn(members ...*clusterpb.Member) {
 		if p.network != nil {
 			p.network.SetAddress(raftlog.NodeID(member.Id), member.AdvertiseAddr)
 		}
-		wake(p.moved)
+		p.moved.Send()
 	}
 }
 
@@ -79,7 +80,7 @@ func (p *peers) forget(removed []string) {
 	if len(removed) > len(p.removed) {
 		p.removed = removed
 		maps.DeleteFunc(p.known, func(id string, _ *peer) bool { return slices.Contains(removed, id) })
-		wake(p.moved)
+		p.moved.Send()
 	}
 }
 
@@ -102,10 +103,9 @@ func (p *peers) update(id string, change func(*peer)) {
 	}
 }
 
-// hear takes in a report, and says whether it is the first since that node, or
-// this one, started. Hearing a node does not show that it can hear us, so only
-// an answer or a first report makes it reachable.
-func (p *peers) hear(report *clusterpb.Report, isAnswer bool) (first bool) {
+// takeReport stores a report, and says whether it is the first since that node or this one started. A report
+// from a node does not show that calls can reach it, so only an answer or a first report makes it reachable.
+func (p *peers) takeReport(report *clusterpb.Report, isAnswer bool) (first bool) {
 	p.learn(report.Self)
 	p.update(report.Self.GetId(), func(known *peer) {
 		incarnation := known.report.GetSelf().GetIncarnation()
@@ -134,8 +134,8 @@ func (p *peers) hear(report *clusterpb.Report, isAnswer bool) (first bool) {
 	return first
 }
 
-// lose notes that a node did not answer what was asked of it at askedAt.
-func (p *peers) lose(id string, askedAt time.Time, cause error) {
+// markUnreachable notes that a node did not answer what was asked of it at askedAt.
+func (p *peers) markUnreachable(id string, askedAt time.Time, cause error) {
 	p.update(id, func(known *peer) {
 		if known.heardAt.After(askedAt) {
 			return

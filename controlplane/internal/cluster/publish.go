@@ -4,6 +4,8 @@ import (
 	"context"
 	"time"
 
+	"google.golang.org/protobuf/proto"
+
 	"github.com/hookwheel/hookwheel/controlplane/internal/cluster/clusterpb"
 	"github.com/hookwheel/hookwheel/raftlog"
 )
@@ -15,32 +17,28 @@ func (c *Cluster) publish(ctx context.Context, index uint64) error {
 	topology := c.topology.Load()
 	follows := func(p peer) bool {
 		// Such a node is being taken out of the catalog's group.
-		departed := memberByID(topology, p.member.Id).GetState() == leaving && !holdsPartition(topology, p.member.Id)
+		departed := memberByID(topology, p.member.Id).GetState() == leaving && !hasPartition(topology, p.member.Id)
 		return p.reachable && p.missed == 0 && !departed
 	}
 	c.askEach(follows, func(id string) {
-		limited, cancel := context.WithTimeout(ctx, c.config.Timing.Patience)
+		limited, cancel := context.WithTimeout(ctx, c.config.Timing.Timeout)
 		defer cancel()
 		askedAt := time.Now()
 		if err := c.call(limited, id, callConfirm, &clusterpb.Publication{Index: index}, nil); err != nil && ctx.Err() == nil {
 			c.peers.update(id, func(p *peer) { p.missed = max(p.missed, index) })
-			c.peers.lose(id, askedAt, err)
+			c.peers.markUnreachable(id, askedAt, err)
 		}
 	})
 	return ctx.Err()
 }
 
-func (c *Cluster) answerConfirm(ctx context.Context, _ raftlog.Peer, request []byte) ([]byte, error) {
-	publication := new(clusterpb.Publication)
-	if err := publication.UnmarshalVT(request); err != nil {
-		return nil, err
-	}
+func (c *Cluster) answerConfirm(ctx context.Context, _ raftlog.Peer, publication *clusterpb.Publication) (proto.Message, error) {
 	// A node that is still catching up confirms by promising to catch up further.
 	// Until it has, its ports act on no token or key.
 	if c.startup.require(catalogGroup, publication.Index) {
 		return nil, nil
 	}
-	ctx, cancel := context.WithTimeout(ctx, c.config.Timing.Patience)
+	ctx, cancel := context.WithTimeout(ctx, c.config.Timing.Timeout)
 	defer cancel()
 	return nil, c.config.Catalog.WaitApplied(ctx, publication.Index)
 }

@@ -7,17 +7,14 @@ import (
 	"encoding/hex"
 	"errors"
 	"fmt"
-	"log/slog"
 	"slices"
 	"strings"
 	"time"
 
-	"github.com/hookwheel/hookwheel/controlplane/internal/catalog"
 	"github.com/hookwheel/hookwheel/controlplane/internal/cluster/clusterpb"
 	"github.com/hookwheel/hookwheel/controlplane/internal/cluster/identity"
 	"github.com/hookwheel/hookwheel/controlplane/internal/cluster/placement"
 	"github.com/hookwheel/hookwheel/dataplane"
-	"github.com/hookwheel/hookwheel/dataplane/routing"
 	hookwheelv1 "github.com/hookwheel/hookwheel/proto/hookwheel/v1"
 	"github.com/hookwheel/hookwheel/raftlog"
 )
@@ -47,11 +44,11 @@ type GroupRecovery struct {
 	// Copy describes this node's replica, if it has one.
 	Copy raftlog.Replica
 
-	id    raftlog.GroupID
-	held  bool // the directory has a replica, which may be empty
-	found bool // an Emptied group is founded on this node
-	// terms is the part of the decision that every survivor must share.
-	terms string
+	id     raftlog.GroupID
+	stored bool // the directory has a replica, which may be empty
+	found  bool // an Emptied group is founded on this node
+	// decision is the part of the plan that every survivor must share.
+	decision string
 }
 
 // Recovery is the plan for one survivor's data directory.
@@ -99,7 +96,7 @@ func (r *Recovery) noCatalog() error {
 	return fmt.Errorf("%s holds no copy of a cluster's catalog", r.dir.Path())
 }
 
-// newClusterID stands half for the survivors and half for the plan.
+// newClusterID derives half of the id from the survivors and half from the plan.
 func (r *Recovery) newClusterID() string {
 	digest := func(parts ...string) string {
 		sum := sha256.Sum256([]byte(strings.Join(parts, "\n")))
@@ -110,11 +107,11 @@ func (r *Recovery) newClusterID() string {
 	if own.Recovery != nil && strings.HasPrefix(own.ClusterId, list) {
 		return own.ClusterId // The first attempt has changed the records that it went by.
 	}
-	var terms []string
+	var decisions []string
 	for _, group := range r.Groups {
-		terms = append(terms, group.terms)
+		decisions = append(decisions, group.decision)
 	}
-	return list + digest(terms...)
+	return list + digest(decisions...)
 }
 
 func withHost(dir *identity.Dir, work func(*raftlog.Host) error) error {
@@ -135,7 +132,7 @@ func (r *Recovery) readTopology(host *raftlog.Host) error {
 	if err != nil || !slices.Contains(groups, catalogGroup) {
 		return cmp.Or(err, r.noCatalog())
 	}
-	stored := catalog.New(routing.NewTable(), nil, slog.New(slog.DiscardHandler))
+	stored := offlineCatalog()
 	group, err := host.Start(stored.GroupConfig())
 	if err != nil {
 		return err
@@ -182,7 +179,7 @@ func (r *Recovery) planGroups(host *raftlog.Host) error {
 	}
 	for partition := placement.Catalog; partition < len(r.topology.Placements); partition++ {
 		group := GroupRecovery{Name: placement.GroupName(partition), id: groupOf(partition)}
-		if group.held = slices.Contains(stored, group.id) || slices.Contains(own.Groups, uint32(group.id)); group.held {
+		if group.stored = slices.Contains(stored, group.id) || slices.Contains(own.Groups, uint32(group.id)); group.stored {
 			if group.Copy, err = host.Inspect(group.id); err != nil {
 				return err
 			}
@@ -195,8 +192,8 @@ func (r *Recovery) planGroups(host *raftlog.Host) error {
 	return nil
 }
 
-// decide sets a group's fate. Only its holders, the survivors on which it is
-// placed, can keep it: a copy anywhere else was left behind by a move.
+// decide sets a group's fate. Only its owners, the survivors on which it is placed, can keep it. A copy on any
+// other node was left behind by a move.
 func (r *Recovery) decide(group *GroupRecovery, own *clusterpb.Identity) {
 	placed := placedOn(r.topology, group.id)
 	if group.id == catalogGroup {
@@ -205,15 +202,15 @@ func (r *Recovery) decide(group *GroupRecovery, own *clusterpb.Identity) {
 		group.Fate = Elsewhere // It has yet to be founded.
 		return
 	}
-	holders := slices.DeleteFunc(slices.Clone(r.survivors), func(id string) bool { return !slices.Contains(placed, id) })
+	owners := slices.DeleteFunc(slices.Clone(r.survivors), func(id string) bool { return !slices.Contains(placed, id) })
 	members := presumedMembers(own.NodeId, placed, group.Copy)
-	keeper, intact := chooseKeeper(holders, members)
+	keeper, intact := chooseKeeper(owners, members)
 	if keeper == "" {
-		keeper = slices.Concat(holders, r.survivors)[0]
+		keeper = slices.Concat(owners, r.survivors)[0]
 	}
-	group.terms = strings.Join(holders, " ")
-	if len(holders) > 1 && !intact {
-		group.terms += " kept by " + keeper
+	group.decision = strings.Join(owners, " ")
+	if len(owners) > 1 && !intact {
+		group.decision += " kept by " + keeper
 	}
 
 	switch mine, empty := keeper == own.NodeId, group.Copy.LastIndex == 0; {
@@ -228,14 +225,14 @@ func (r *Recovery) decide(group *GroupRecovery, own *clusterpb.Identity) {
 		group.Fate, group.found = Emptied, true
 	case !empty:
 		group.Fate, group.Keeper = Erased, nameOf(r.topology, keeper)
-	case len(holders) == 0:
+	case len(owners) == 0:
 		group.Fate = Emptied
 	default:
 		group.Fate = Elsewhere
 	}
 }
 
-// presumedMembers returns a group's members as a holder's copy has them. A node
+// presumedMembers returns a group's members as an owner's copy has them. A node
 // that has no such copy supposes that all the other nodes of the placement vote.
 func presumedMembers(self string, placed []string, own raftlog.Replica) []raftlog.Member {
 	if own.LastIndex > 0 && slices.Contains(placed, self) {
@@ -254,12 +251,12 @@ func presumedMembers(self string, placed []string, own raftlog.Replica) []raftlo
 	return members
 }
 
-// chooseKeeper returns the first holder that votes in a group, or else the first
-// that follows it, and whether the holders are a majority.
-func chooseKeeper(holders []string, members []raftlog.Member) (id string, intact bool) {
+// chooseKeeper returns the first owner that votes in a group, or else the first
+// that follows it, and whether the owners are a majority.
+func chooseKeeper(owners []string, members []raftlog.Member) (id string, intact bool) {
 	voters := slices.DeleteFunc(slices.Clone(members), func(m raftlog.Member) bool { return !m.Voter })
 	among := func(members []raftlog.Member) []string {
-		return slices.DeleteFunc(slices.Clone(holders), func(id string) bool {
+		return slices.DeleteFunc(slices.Clone(owners), func(id string) bool {
 			return !slices.ContainsFunc(members, func(m raftlog.Member) bool { return string(m.ID) == id })
 		})
 	}
@@ -273,12 +270,12 @@ func chooseKeeper(holders []string, members []raftlog.Member) (id string, intact
 func (r *Recovery) Apply(ctx context.Context) error {
 	// The cluster gets a new id first. The lost nodes may hold entries that the
 	// survivors are about to contradict, so they must never be let in again.
-	// The same write disowns the copies to erase, so that none can run under it.
+	// The same write drops the record of the copies to erase, so that none can run under it.
 	err := r.dir.Update(func(own *clusterpb.Identity) {
 		own.Recovery = &clusterpb.Recovery{Lost: r.lost, FormerClusterId: formerClusterID(own)}
 		own.ClusterId, own.Founding, own.Groups = r.ClusterID, nil, nil
 		for _, group := range r.Groups {
-			if group.held && group.Fate != Erased {
+			if group.stored && group.Fate != Erased {
 				own.Groups = append(own.Groups, uint32(group.id))
 			}
 		}

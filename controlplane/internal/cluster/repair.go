@@ -18,8 +18,9 @@ import (
 // without it, so only then is the replica erased. The planner finds an empty replica that
 // is placed but is no member, and adds and promotes it like any new one.
 
-// lonePatience is how many times Timing.Patience a node with a damaged catalog waits to hear of any other.
-const lonePatience = 15
+// loneTimeouts is how many times Timing.Timeout a node with a damaged catalog waits to hear from any other
+// node.
+const loneTimeouts = 15
 
 // damage returns why each of this node's replicas that is damaged does not run.
 func (c *Cluster) damage() map[uint32]string {
@@ -44,7 +45,7 @@ func (c *Cluster) mayFound(id raftlog.GroupID) bool {
 func (c *Cluster) repairCatalog() error {
 	damage := c.damage()
 	for id, cause := range damage {
-		c.logger.Error("repairing a damaged replica from its peers", "group", placement.GroupName(partitionOf(raftlog.GroupID(id))), "cause", cause)
+		c.logger.Error("repairing a damaged replica from its peers", "group", groupName(raftlog.GroupID(id)), "cause", cause)
 		if !c.mayFound(raftlog.GroupID(id)) {
 			continue
 		}
@@ -60,7 +61,7 @@ func (c *Cluster) repairCatalog() error {
 	return c.await(func() (lacking string, _ error) {
 		// The topology cannot be read, but the other members keep asking for this node's report.
 		c.askEach(func(peer) bool { return true }, func(id string) { c.poll(c.ctx, id) })
-		if len(c.peers.list()) == 0 && time.Since(began) > lonePatience*c.config.Timing.Patience {
+		if len(c.peers.list()) == 0 && time.Since(began) > loneTimeouts*c.config.Timing.Timeout {
 			return "", unrepairable(cause)
 		}
 		if err := c.leaveGroup(catalogGroup); err != nil {
@@ -114,7 +115,7 @@ func (c *Cluster) leaveGroup(id raftlog.GroupID) error {
 }
 
 func (c *Cluster) eraseDamaged(id raftlog.GroupID) error {
-	c.logger.Info("erasing a damaged replica, which its peers will fill again", "group", placement.GroupName(partitionOf(id)))
-	defer wake(c.replicasDue)
+	c.logger.Info("erasing a damaged replica, which its peers will fill again", "group", groupName(id))
+	defer c.replicasDue.Send()
 	return erase(c.config.Dir, c.host, id)
 }

@@ -7,7 +7,6 @@ import (
 
 	"github.com/hookwheel/hookwheel/controlplane/internal/cluster/clusterpb"
 	"github.com/hookwheel/hookwheel/controlplane/internal/cluster/identity"
-	"github.com/hookwheel/hookwheel/controlplane/internal/cluster/placement"
 	"github.com/hookwheel/hookwheel/raftlog"
 )
 
@@ -32,8 +31,8 @@ func (c *Cluster) startCatalog() error {
 	return nil
 }
 
-// checkNothingForgotten stops a node that would otherwise come back, under its
-// old id, with an empty copy of a log that it once vouched for.
+// checkNothingForgotten stops a node that has lost a replica. Under its old id it would rejoin with an empty
+// log, although it had acknowledged entries of that log.
 func (c *Cluster) checkNothingForgotten() error {
 	stored, err := c.host.Stored()
 	if err != nil {
@@ -42,12 +41,12 @@ func (c *Cluster) checkNothingForgotten() error {
 	for _, id := range c.config.Dir.Get().Groups {
 		group := raftlog.GroupID(id)
 		if _, known := c.host.DamageTo(group); !known && !slices.Contains(stored, group) {
-			return fmt.Errorf("%s: %w", placement.GroupName(partitionOf(group)), c.host.MissingReplica(group))
+			return fmt.Errorf("%s: %w", groupName(group), c.host.MissingReplica(group))
 		}
 	}
 	for _, group := range stored {
 		if own := c.config.Dir.Get(); own.Recovery != nil && !slices.Contains(own.Groups, uint32(group)) {
-			// A recovery disowned it, and was cut short. It may contradict the copy that goes on.
+			// A recovery chose another node's copy, and was cut short before it erased this one, which may contradict it.
 			err = c.host.Remove(group)
 		} else {
 			// If it is not on record, it was being erased, or was made just before a crash.
@@ -109,9 +108,9 @@ func (c *Cluster) keepReplicas() error {
 func (c *Cluster) keepReplica(partition int, placed *clusterpb.Placement, current bool) error {
 	id := groupOf(partition)
 	wanted := slices.Contains(placed.Nodes, c.id)
-	held := slices.Contains(c.config.Dir.Get().Groups, uint32(id))
+	stored := slices.Contains(c.config.Dir.Get().Groups, uint32(id))
 	switch {
-	case c.host.Group(id) == nil && (held || wanted && current):
+	case c.host.Group(id) == nil && (stored || wanted && current):
 		config := c.config.Plane.PartitionConfig(partition)
 		if wanted && placed.Founding && c.mayFound(id) {
 			config.Bootstrap = nodeIDs(placed.Nodes)
@@ -121,16 +120,16 @@ func (c *Cluster) keepReplica(partition int, placed *clusterpb.Placement, curren
 		} else if err != nil {
 			return err
 		}
-		wake(c.stepDue)
-	case held && !wanted && current && c.dismissed(id):
+		c.stepDue.Send()
+	case stored && !wanted && current && c.removedFrom(id):
 		c.logger.Info("erasing a replica that has moved", "partition", partition)
 		return erase(c.config.Dir, c.host, id)
 	}
 	return nil
 }
 
-// dismissed reports whether a group's leader, too, does without this node.
-func (c *Cluster) dismissed(id raftlog.GroupID) bool {
+// removedFrom reports whether a group's leader, too, no longer has this node as a member.
+func (c *Cluster) removedFrom(id raftlog.GroupID) bool {
 	_, leader := c.observe(c.topology.Load()).leader(id)
 	return leader != nil && groupMember(leader, c.id) == nil
 }
@@ -139,7 +138,7 @@ func (c *Cluster) dismissed(id raftlog.GroupID) bool {
 // rather than the record of one that is missing.
 func erase(dir *identity.Dir, host *raftlog.Host, id raftlog.GroupID) error {
 	err := dir.Update(func(own *clusterpb.Identity) {
-		own.Groups = slices.DeleteFunc(own.Groups, func(held uint32) bool { return held == uint32(id) })
+		own.Groups = slices.DeleteFunc(own.Groups, func(stored uint32) bool { return stored == uint32(id) })
 	})
 	if err != nil {
 		return err

@@ -8,6 +8,8 @@ import (
 
 	"google.golang.org/protobuf/types/known/durationpb"
 
+	"google.golang.org/protobuf/proto"
+
 	"github.com/hookwheel/hookwheel/controlplane/internal/cluster/clusterpb"
 	hookwheelv1 "github.com/hookwheel/hookwheel/proto/hookwheel/v1"
 	"github.com/hookwheel/hookwheel/raftlog"
@@ -68,37 +70,33 @@ func (c *Cluster) groupReport(group *raftlog.Group) *clusterpb.GroupReport {
 		}
 	}
 	for _, member := range status.Members {
-		current := member.Match > 0 && member.Match+currentWithin >= status.Commit && time.Since(member.LastContact) < c.config.Timing.Patience
+		current := member.Match > 0 && member.Match+currentWithin >= status.Commit && time.Since(member.LastContact) < c.config.Timing.Timeout
 		report.Members = append(report.Members, &clusterpb.GroupMember{Node: string(member.ID), Voter: member.Voter, MatchIndex: member.Match, Current: current})
 	}
 	return report
 }
 
-func (c *Cluster) answerReport(_ context.Context, from raftlog.Peer, request []byte) ([]byte, error) {
-	theirs := new(clusterpb.Report)
-	if err := theirs.UnmarshalVT(request); err != nil {
-		return nil, err
-	}
-	c.hear(theirs, false)
+func (c *Cluster) answerReport(_ context.Context, from raftlog.Peer, theirs *clusterpb.Report) (proto.Message, error) {
+	c.takeReport(theirs, false)
 	ours := c.report()
 	ours.CallerRemoved = slices.Contains(c.topology.Load().Removed, string(from.Node))
-	return ours.MarshalVT()
+	return ours, nil
 }
 
-func (c *Cluster) hear(report *clusterpb.Report, isAnswer bool) {
-	if c.peers.hear(report, isAnswer) {
-		c.hearClock(report)
+func (c *Cluster) takeReport(report *clusterpb.Report, isAnswer bool) {
+	if c.peers.takeReport(report, isAnswer) {
+		c.takeClock(report)
 		for _, group := range report.Groups {
 			c.startup.require(raftlog.GroupID(group.Group), group.AppliedIndex)
 		}
 		c.startup.informed.Store(true)
-		wake(c.stepDue)
+		c.stepDue.Send()
 	}
 }
 
 // poll trades reports with one node.
 func (c *Cluster) poll(ctx context.Context, id string) {
-	limited, cancel := context.WithTimeout(ctx, c.config.Timing.Patience)
+	limited, cancel := context.WithTimeout(ctx, c.config.Timing.Timeout)
 	defer cancel()
 	askedAt := time.Now()
 	theirs := new(clusterpb.Report)
@@ -106,12 +104,12 @@ func (c *Cluster) poll(ctx context.Context, id string) {
 	case err == nil && theirs.CallerRemoved:
 		c.config.Fail(ErrRemoved)
 	case err == nil:
-		c.hear(theirs, true)
-		if time.Since(askedAt) < c.config.Timing.Patience { // If this process was paused meanwhile, the reading is old.
-			c.hearClock(theirs)
+		c.takeReport(theirs, true)
+		if time.Since(askedAt) < c.config.Timing.Timeout { // If this process was paused meanwhile, the reading is old.
+			c.takeClock(theirs)
 		}
 	case ctx.Err() == nil:
-		c.peers.lose(id, askedAt, err)
+		c.peers.markUnreachable(id, askedAt, err)
 	}
 }
 

@@ -9,7 +9,6 @@ import (
 	"github.com/hookwheel/hookwheel/controlplane/internal/catalog"
 	"github.com/hookwheel/hookwheel/controlplane/internal/cluster/clusterpb"
 	"github.com/hookwheel/hookwheel/controlplane/internal/cluster/identity"
-	"github.com/hookwheel/hookwheel/controlplane/internal/cluster/placement"
 	"github.com/hookwheel/hookwheel/dataplane"
 	"github.com/hookwheel/hookwheel/dataplane/clock"
 	"github.com/hookwheel/hookwheel/dataplane/routing"
@@ -25,16 +24,21 @@ func CheckRestorable(manifest *backup.Manifest) error {
 	for id, group := range manifest.Groups {
 		if known := storageOf(raftlog.GroupID(id)).Format; group.Format > uint64(known) {
 			return fmt.Errorf("%w (%s, with %s in format %d; this one reads up to %d): use that version",
-				backup.ErrNewer, manifest.Version, placement.GroupName(partitionOf(raftlog.GroupID(id))), group.Format, known)
+				backup.ErrNewer, manifest.Version, groupName(raftlog.GroupID(id)), group.Format, known)
 		}
 	}
 	return nil
 }
 
+// offlineCatalog returns a catalog for work on the directory of a stopped node.
+func offlineCatalog() *catalog.Catalog {
+	return catalog.New(routing.NewTable(), nil, slog.New(slog.DiscardHandler))
+}
+
 // storageOf says how a group is stored.
 func storageOf(id raftlog.GroupID) raftlog.GroupConfig {
 	if id == catalogGroup {
-		return catalog.New(routing.NewTable(), nil, slog.New(slog.DiscardHandler)).GroupConfig()
+		return offlineCatalog().GroupConfig()
 	}
 	return raftlog.GroupConfig{ID: id, Format: dataplane.StateFormat}
 }
@@ -61,7 +65,7 @@ func Restore(ctx context.Context, dir *identity.Dir, from *backup.Reader) error 
 				records = catalogRecords
 			}
 			if err := host.Import(ctx, id, storageOf(id).Small, raftlog.Mark(group), records); err != nil {
-				return fmt.Errorf("%s: %w", placement.GroupName(partitionOf(id)), err)
+				return fmt.Errorf("%s: %w", groupName(id), err)
 			}
 			groups = append(groups, uint32(id))
 		}

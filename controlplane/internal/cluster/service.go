@@ -26,7 +26,7 @@ func (c *Cluster) Service(actor func(context.Context) catalog.Actor) Service {
 // change commits an edit of the topology with its entry in the audit log. The
 // edit returns the member concerned, if there is one.
 func (s Service) change(ctx context.Context, action string, edit func(*clusterpb.Topology) (*clusterpb.Member, error)) error {
-	defer wake(s.cluster.stepDue)
+	defer s.cluster.stepDue.Send()
 	return s.cluster.config.Catalog.Update(ctx, func(tx *catalog.Tx) error {
 		return editTopology(tx, func(topology *clusterpb.Topology) error {
 			member, err := edit(topology)
@@ -95,7 +95,7 @@ func (s Service) setState(ctx context.Context, action, ref string, state hookwhe
 			return nil, connect.Errorf(connect.CodeFailedPrecondition, "node %s is being removed, which cannot be undone", member.Name)
 		}
 		member.State = state
-		return member, checkStaffed(topology, member)
+		return member, checkPlaneRemains(topology, member)
 	})
 	if err != nil {
 		return nil, err
@@ -103,8 +103,8 @@ func (s Service) setState(ctx context.Context, action, ref string, state hookwhe
 	return s.cluster.observe(changed).showNode(member), nil
 }
 
-// checkStaffed refuses to let the last node of either plane go.
-func checkStaffed(topology *clusterpb.Topology, going *clusterpb.Member) error {
+// checkPlaneRemains refuses to let the last node of either plane go.
+func checkPlaneRemains(topology *clusterpb.Topology, going *clusterpb.Member) error {
 	for _, plane := range []struct {
 		name string
 		runs func(*clusterpb.Member) bool
@@ -139,7 +139,7 @@ func (s Service) AddPartitions(ctx context.Context, request *hookwheelv1.AddPart
 	ctx, cancel := context.WithTimeout(ctx, 2*stepLimit)
 	defer cancel()
 	for c.config.Table.Partitions() < total && ctx.Err() == nil {
-		clock.Sleep(ctx, eagerInterval)
+		clock.Sleep(ctx, busyInterval)
 	}
 	if ctx.Err() != nil || c.publish(ctx, c.config.Catalog.Index()) != nil {
 		return nil, connect.Errorf(connect.CodeDeadlineExceeded, "the cluster now has %d partitions, but not all have a leader yet; they open when they do, so do not add them again", total)

@@ -64,12 +64,12 @@ func (v view) showNode(member *clusterpb.Member) *hookwheelv1.Node {
 func (v view) showGroup(id raftlog.GroupID) *hookwheelv1.ReplicaGroup {
 	leader, _ := v.leader(id)
 	group := &hookwheelv1.ReplicaGroup{Leader: nameOf(v.topology, leader), Load: v.load(id)}
-	holders, membership := v.holders(id), v.membership(id)
-	for _, node := range holders {
+	nodes, membership := v.replicaNodes(id), v.membership(id)
+	for _, node := range nodes {
 		group.Term = max(group.Term, v.replica(node, id).GetTerm())
 		group.CommitIndex = max(group.CommitIndex, v.replica(node, id).GetCommitIndex())
 	}
-	for _, node := range holders {
+	for _, node := range nodes {
 		report, member := v.replica(node, id), groupMember(membership, node)
 		reached := report.GetAppliedIndex()
 		if report == nil {

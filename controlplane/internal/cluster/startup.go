@@ -25,20 +25,20 @@ type startup struct {
 	// in which the node votes are too.
 	caughtUp, ready chan struct{}
 	readyAt         time.Time // set before ready closes
-	// admit ends the hold on the data port, which lasts until caughtUp closes.
-	admit func()
+	// releaseRequests lets the data port answer. Its requests wait until caughtUp closes.
+	releaseRequests func()
 	// informed is set once goals has taken in a report.
 	informed atomic.Bool
 
 	mu sync.Mutex
-	// goals holds, for each group, the furthest index that another node had
+	// goals has, for each group, the furthest index that another node had
 	// applied when this one first heard from it.
 	goals   map[raftlog.GroupID]uint64
 	lacking string
 }
 
-func newStartup(admit func()) *startup {
-	return &startup{admit: admit, caughtUp: make(chan struct{}), ready: make(chan struct{}), goals: map[raftlog.GroupID]uint64{}, lacking: "it is opening its stores"}
+func newStartup(releaseRequests func()) *startup {
+	return &startup{releaseRequests: releaseRequests, caughtUp: make(chan struct{}), ready: make(chan struct{}), goals: map[raftlog.GroupID]uint64{}, lacking: "it is opening its stores"}
 }
 
 // require raises a group's goal, and says whether the node is yet to catch up
@@ -81,7 +81,7 @@ func (c *Cluster) await(attempt func() (lacking string, err error)) error {
 }
 
 func (c *Cluster) becomeReady() error {
-	// Others now wait for this node to confirm changes, and it has their goals.
+	// After this poll the other nodes wait for this one to confirm changes, and it knows how far it must catch up.
 	c.askEach(func(peer) bool { return true }, func(id string) { c.poll(c.ctx, id) })
 	c.clock.mu.Lock()
 	c.clock.askedAll = true
@@ -95,12 +95,12 @@ func (c *Cluster) becomeReady() error {
 		if c.host.HasLeader(catalogGroup) {
 			leaderSeenAt = time.Now()
 		}
-		return c.catchUp(time.Since(leaderSeenAt) > c.config.Timing.Patience), nil
+		return c.catchUp(time.Since(leaderSeenAt) > c.config.Timing.Timeout), nil
 	})
 	if err != nil {
 		return err
 	}
-	wake(c.replicasDue)
+	c.replicasDue.Send()
 	ledAt := map[raftlog.GroupID]time.Time{}
 	if err := c.await(func() (string, error) { return c.laggingReplica(ledAt), nil }); err != nil {
 		return err
@@ -121,7 +121,7 @@ func (c *Cluster) catchUp(leaderless bool) (lacking string) {
 		return "the catalog has not reached it"
 	}
 	catalog := c.host.Group(catalogGroup)
-	// With no report there is no goal, which must not pass for having reached it.
+	// Without a report the node has no index to reach, which must not count as having caught up.
 	if !leaderless && !c.startup.informed.Load() && !catalog.Leading() && len(c.peers.list()) > 0 {
 		return "it has heard from no other node"
 	}
@@ -131,14 +131,14 @@ func (c *Cluster) catchUp(leaderless bool) (lacking string) {
 		return "it is catching up with the catalog"
 	}
 	close(c.startup.caughtUp)
-	c.startup.admit()
+	c.startup.releaseRequests()
 	return ""
 }
 
-// laggingReplica holds a rolling restart back: until this node's votes count
-// again, stopping the next node would stall their partitions. A partition that has
-// had no leader for a while holds nothing back, since this node cannot catch up with it.
-// ledAt notes when each was last seen to have one.
+// laggingReplica says which replica keeps the node from being ready. That delays a rolling restart, because
+// until this node's votes count again, stopping the next node would stall their partitions. A partition that
+// has had no leader for a while is left out, since this node cannot catch up with it. ledAt records when each
+// was last seen to have a leader.
 func (c *Cluster) laggingReplica(ledAt map[raftlog.GroupID]time.Time) (lacking string) {
 	c.startup.mu.Lock()
 	defer c.startup.mu.Unlock()
@@ -149,8 +149,8 @@ func (c *Cluster) laggingReplica(ledAt map[raftlog.GroupID]time.Time) (lacking s
 		if ledAt[status.Group].IsZero() || c.host.HasLeader(status.Group) {
 			ledAt[status.Group] = time.Now()
 		}
-		if votes && placed && status.Applied < c.startup.goals[status.Group] && time.Since(ledAt[status.Group]) < c.config.Timing.Patience {
-			lacking = "it is catching up with " + placement.GroupName(partitionOf(status.Group))
+		if votes && placed && status.Applied < c.startup.goals[status.Group] && time.Since(ledAt[status.Group]) < c.config.Timing.Timeout {
+			lacking = "it is catching up with " + groupName(status.Group)
 		}
 	}
 	return lacking
@@ -188,8 +188,8 @@ func (c *Cluster) startingUntil(stage <-chan struct{}) error {
 	return errors.New("this node is starting: " + c.startup.lacking)
 }
 
-// WaitReady waits until the node is ready and, if it has a data plane, can commit to
-// every partition. After a while it settles for one.
+// WaitReady waits until the node is ready and, if it has a data plane, can commit to every partition. After
+// Timing.Timeout, one partition is enough.
 func (c *Cluster) WaitReady(ctx context.Context) error {
 	select {
 	case <-c.startup.ready:
@@ -206,7 +206,7 @@ func (c *Cluster) WaitReady(ctx context.Context) error {
 				lacking = placement.GroupName(partition) + " has no leader"
 			}
 		}
-		if lacking == "" || some && time.Since(began) > c.config.Timing.Patience {
+		if lacking == "" || some && time.Since(began) > c.config.Timing.Timeout {
 			return "", nil
 		}
 		return lacking, ctx.Err()

@@ -26,33 +26,33 @@ func (c *Cluster) FailReadiness(ctx context.Context) {
 func (c *Cluster) HandOver(ctx, attempts context.Context) {
 	c.refresh(ctx)
 	plan := c.observe(c.topology.Load()).plan()
-	heirs := map[raftlog.GroupID]string{}
+	successors := map[raftlog.GroupID]string{}
 	for i, group := range plan.Groups {
 		if group.Leader == c.id {
-			plan.Groups[i].Leader = placement.Heir(plan, group)
-			heirs[groupOf(group.Partition)] = plan.Groups[i].Leader
+			plan.Groups[i].Leader = placement.Successor(plan, group)
+			successors[groupOf(group.Partition)] = plan.Groups[i].Leader
 		}
 	}
 	var handovers sync.WaitGroup
 	for _, group := range c.running() {
 		handovers.Go(func() {
-			// Also where it follows, since it may yet be elected. It never resumes.
+			// A follower stops its attempts too, since it may yet be elected. Neither resumes them.
 			c.quiesce(attempts, group.ID())
-			if heir, led := heirs[group.ID()]; group.Leading() && (heir != "" || !led) {
-				c.handOverTo(ctx, group, heir)
+			if successor, led := successors[group.ID()]; group.Leading() && (successor != "" || !led) {
+				c.handOverTo(ctx, group, successor)
 			}
 		})
 	}
 	handovers.Wait()
 }
 
-// handOverTo settles for any voter if the heir is empty or does not take over.
-func (c *Cluster) handOverTo(ctx context.Context, group *raftlog.Group, heir string) {
-	err := group.TransferLeadership(ctx, raftlog.NodeID(heir))
-	for try := 0; err != nil && heir != "" && try < handOverRetries && group.Leading(); try++ {
+// handOverTo hands over to any voter if the successor is empty or does not take over.
+func (c *Cluster) handOverTo(ctx context.Context, group *raftlog.Group, successor string) {
+	err := group.TransferLeadership(ctx, raftlog.NodeID(successor))
+	for try := 0; err != nil && successor != "" && try < handOverRetries && group.Leading(); try++ {
 		err = group.TransferLeadership(ctx, "")
 	}
 	if err != nil && group.Leading() && c.config.Network != nil {
-		c.logger.Warn("stopping without handing over a leadership", "group", placement.GroupName(partitionOf(group.ID())), "error", err)
+		c.logger.Warn("stopping without handing over a leadership", "group", groupName(group.ID()), "error", err)
 	}
 }

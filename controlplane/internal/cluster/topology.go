@@ -50,7 +50,7 @@ func readTopology(from *catalog.Catalog) (topology *clusterpb.Topology, err erro
 
 // changeTopology commits what change does to the topology. It may run again.
 func (c *Cluster) changeTopology(ctx context.Context, change func(*clusterpb.Topology) error) error {
-	defer wake(c.stepDue)
+	defer c.stepDue.Send()
 	return c.config.Catalog.Update(ctx, func(tx *catalog.Tx) error { return editTopology(tx, change) })
 }
 
@@ -97,7 +97,7 @@ func nameOf(topology *clusterpb.Topology, id string) string {
 	return id
 }
 
-func holdsPartition(topology *clusterpb.Topology, id string) bool {
+func hasPartition(topology *clusterpb.Topology, id string) bool {
 	return slices.ContainsFunc(topology.Placements, func(p *clusterpb.Placement) bool { return slices.Contains(p.Nodes, id) })
 }
 
@@ -117,6 +117,8 @@ func partitionOf(group raftlog.GroupID) int {
 	}
 	return int(group - dataplane.GroupOf(0))
 }
+
+func groupName(group raftlog.GroupID) string { return placement.GroupName(partitionOf(group)) }
 
 func nodeIDs(ids []string) []raftlog.NodeID {
 	nodes := make([]raftlog.NodeID, len(ids))

@@ -27,7 +27,8 @@ func commonVersion(members []*clusterpb.Member) routing.ClusterVersion {
 	return common
 }
 
-// counted returns the members that hold the version back: all but those that are leaving and out of reach.
+// counted returns the members whose binaries limit the version, which is all but those that are leaving and
+// out of reach.
 func (v view) counted() []*clusterpb.Member {
 	return slices.DeleteFunc(slices.Clone(v.topology.Members), func(m *clusterpb.Member) bool { return m.State == leaving && !v.nodes[m.Id].reachable })
 }
@@ -46,10 +47,10 @@ func (c *Cluster) followVersion(topology *clusterpb.Topology) {
 	}
 	if needed > asVersion(c.config.Dir.Get().Format) {
 		if err := c.config.Dir.Update(func(own *clusterpb.Identity) { own.Format = uint32(needed) }); err != nil {
-			// A full disk only holds the version back. Newer entries would stop an older binary too.
+			// A full disk only delays the new version. An older binary would also refuse any newer entries.
 			c.logger.Warn("cannot raise the data directory's format yet", "error", err)
 		}
-		wake(c.stepDue)
+		c.stepDue.Send()
 	}
 	c.config.Table.SetClusterVersion(version)
 }
@@ -65,7 +66,7 @@ func (c *Cluster) raiseVersion(v view) {
 	}
 	err := c.changeTopology(c.ctx, func(topology *clusterpb.Topology) error {
 		if slices.ContainsFunc(topology.Members, func(m *clusterpb.Member) bool { return memberByID(v.topology, m.Id) == nil }) {
-			return errOvertaken
+			return errStaleStep
 		}
 		topology.Version = max(topology.Version, uint32(version))
 		return nil

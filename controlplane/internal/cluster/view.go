@@ -9,7 +9,7 @@ import (
 	"github.com/hookwheel/hookwheel/raftlog"
 )
 
-// view is the topology beside the latest reports.
+// view is the topology together with the latest reports.
 type view struct {
 	topology *clusterpb.Topology
 	timing   Timing
@@ -85,8 +85,8 @@ func groupMember(report *clusterpb.GroupReport, node string) *clusterpb.GroupMem
 	return nil
 }
 
-// holders returns the nodes that have, or are to have, a replica of a group.
-func (v view) holders(group raftlog.GroupID) []string {
+// replicaNodes returns the nodes that have, or are to have, a replica of a group.
+func (v view) replicaNodes(group raftlog.GroupID) []string {
 	nodes := slices.Clone(placedOn(v.topology, group))
 	if group == catalogGroup {
 		for _, member := range v.topology.Members {
@@ -101,7 +101,7 @@ func (v view) holders(group raftlog.GroupID) []string {
 	return nodes
 }
 
-// plan puts the view in the planner's terms.
+// plan converts the view into the planner's input.
 func (v view) plan() placement.Cluster {
 	var cluster placement.Cluster
 	for _, member := range v.topology.Members {
@@ -146,7 +146,7 @@ func (v view) group(partition int) placement.Group {
 	id := groupOf(partition)
 	leader, report := v.leader(id)
 	group := placement.Group{Partition: partition, Leader: leader, Load: v.load(id), LedFor: time.Duration(report.GetLedForMs()) * time.Millisecond}
-	for _, node := range v.holders(id) {
+	for _, node := range v.replicaNodes(id) {
 		replica := placement.Replica{Node: node, Running: v.replica(node, id) != nil && v.health(node) >= placement.Up}
 		if member := groupMember(report, node); member != nil {
 			replica.Suffrage, replica.Current = placement.Nonvoter, replica.Running && member.Current

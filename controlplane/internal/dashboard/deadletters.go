@@ -26,7 +26,7 @@ func deadLettersPage(v *visit) error {
 	if p.err == nil {
 		start(c, &page.List, v.deliveries.ListDeliveries, &hookwheelv1.ListDeliveriesRequest{Project: v.project, Filter: filter, PageSize: pageSize, PageToken: v.Typed("page")})
 	}
-	// No counter serves these, so they are counted only on the way to a replay.
+	// These filters have no stored counter and need a scan, so only the replay form counts them.
 	scanned := len(filter.EventTypes)+len(filter.Channels)+len(filter.Replays) > 0 || filter.Since != nil || filter.Until != nil
 	if p.err == nil && !scanned {
 		start(c, &page.Count, v.deliveries.CountDeliveries, &hookwheelv1.CountDeliveriesRequest{Project: v.project, Filter: filter})

@@ -16,11 +16,7 @@ const maxOpenAttempts = 2
 func deliveriesPage(v *visit) error {
 	p := v.parameters()
 	request := &hookwheelv1.ListDeliveriesRequest{Project: v.project, Filter: p.deliveryFilter(), PageSize: pageSize, PageToken: v.Typed("page")}
-	var page *hookwheelv1.ListDeliveriesResponse
-	if p.err == nil {
-		page, p.err = v.deliveries.ListDeliveries(v.ctx, request)
-	}
-	return v.listed("deliveries", "Deliveries", page, p.err)
+	return filteredList(v, p, "deliveries", "Deliveries", v.deliveries.ListDeliveries, request)
 }
 
 func deliveryPage(v *visit) error {
@@ -53,10 +49,10 @@ type exchange struct {
 	Path string
 }
 
-// timeline puts first what is still of concern, and opens the latest attempt of
+// timeline puts the most urgent deliveries first, and opens the latest attempt of
 // a lone delivery, or of the first few that are failing.
 func (v *visit) timeline(deliveries ...*hookwheelv1.Delivery) timeline {
-	deliveries = slices.SortedStableFunc(slices.Values(deliveries), func(a, b *hookwheelv1.Delivery) int { return concern(b, deliveries) - concern(a, deliveries) })
+	deliveries = slices.SortedStableFunc(slices.Values(deliveries), func(a, b *hookwheelv1.Delivery) int { return urgency(b, deliveries) - urgency(a, deliveries) })
 	entries, opened := make(timeline, len(deliveries)), 0
 	var loading sync.WaitGroup
 	for i, delivery := range deliveries {
@@ -71,8 +67,8 @@ func (v *visit) timeline(deliveries ...*hookwheelv1.Delivery) timeline {
 	return entries
 }
 
-// concern ranks a delivery: failing, then waiting, then done with or replayed.
-func concern(delivery *hookwheelv1.Delivery, others []*hookwheelv1.Delivery) int {
+// urgency ranks a delivery: failing, then waiting, then done with or replayed.
+func urgency(delivery *hookwheelv1.Delivery, others []*hookwheelv1.Delivery) int {
 	switch {
 	case slices.ContainsFunc(others, func(other *hookwheelv1.Delivery) bool { return other.ReplayOf == delivery.Id }):
 		return 0

@@ -31,7 +31,7 @@ func (v *visit) submit(inputs *form.Form, message proto.Message, save func() err
 	if err == nil {
 		return true
 	}
-	v.complain(err)
+	v.noteError(err)
 	if refusal, ok := errors.AsType[*connect.Error](err); ok && inputs.Blame(refusal.Message()) {
 		v.Problem = words.Sentence(form.ErrUnreadable.Error())
 	}
@@ -53,7 +53,7 @@ func (v *visit) renderEditor(title string, allowed bool, content editor) error {
 	return v.render("editor", title, content)
 }
 
-// errReadOnly spares a visitor a form that the API would refuse.
+// errReadOnly is shown in place of a form that the API would refuse.
 func errReadOnly() error {
 	return connect.NewError(connect.CodePermissionDenied, "your key may not make this change")
 }

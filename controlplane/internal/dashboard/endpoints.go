@@ -31,7 +31,7 @@ func (v *visit) listEndpoints(request *hookwheelv1.ListEndpointsRequest) (list e
 		Project: v.project, Endpoints: appendEach(nil, page.Endpoints, (*hookwheelv1.Endpoint).GetId),
 	})
 	if err != nil {
-		v.complain(err)
+		v.noteError(err)
 	}
 	for _, endpoint := range page.Endpoints {
 		list.Rows = append(list.Rows, endpointRow{Endpoint: endpoint})
@@ -93,7 +93,7 @@ func showEndpoint(v *visit, secret string) (err error) {
 		Project: v.project, Filter: &hookwheelv1.DeliveryFilter{Endpoints: []string{v.id}}, PageSize: fewRows,
 	})
 	if err := c.Wait(); err != nil {
-		v.complain(err) // The settings, and the way to change them, are still of use.
+		v.noteError(err) // The settings, and the way to change them, are still of use.
 	}
 	page.Stats = stats.GetStats()
 	page.Attempts, page.Latency = chartMinutes(page.Stats.GetSeries())

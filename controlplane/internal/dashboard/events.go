@@ -12,11 +12,7 @@ import (
 func eventsPage(v *visit) error {
 	p := v.parameters()
 	request := &hookwheelv1.ListEventsRequest{Project: v.project, Filter: p.eventFilter(), PageSize: pageSize, PageToken: v.Typed("page")}
-	var page *hookwheelv1.ListEventsResponse
-	if p.err == nil {
-		page, p.err = v.events.ListEvents(v.ctx, request)
-	}
-	return v.listed("events", "Events", page, p.err)
+	return filteredList(v, p, "events", "Events", v.events.ListEvents, request)
 }
 
 type eventView struct {

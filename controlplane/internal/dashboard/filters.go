@@ -1,6 +1,8 @@
 package dashboard
 
 import (
+	"context"
+	"fmt"
 	"net/url"
 	"strconv"
 	"strings"
@@ -103,23 +105,32 @@ func (p *parameters) deliveryFilter() *hookwheelv1.DeliveryFilter {
 	}
 	for _, text := range p.texts("code") {
 		code, err := strconv.ParseInt(text, 10, 32)
-		if err != nil && p.err == nil {
-			p.err = invalid("code", "%.64q is not an HTTP status; 0 means no answer", text)
+		if err != nil {
+			p.refuse("code", fmt.Errorf("%.64q is not an HTTP status; 0 means no answer", text))
 		}
 		filter.StatusCodes = append(filter.StatusCodes, int32(code))
 	}
 	return filter
 }
 
-// listed shows a list, or if its filter was refused the cause above that filter.
+// listed shows a list. If the list's filter was refused, it shows the filter with the reason above it.
 func (v *visit) listed(page, title string, data any, err error) error {
 	if err != nil {
 		if !v.Filtered() {
 			return err
 		}
-		v.complain(err)
+		v.noteError(err)
 	}
 	return v.render(page, title, data)
+}
+
+// filteredList shows what list answers, or the mistake in the parameters from which request was made.
+func filteredList[Request, Response any](v *visit, p *parameters, page, title string, list func(context.Context, *Request) (*Response, error), request *Request) error {
+	var response *Response
+	if p.err == nil {
+		response, p.err = list(v.ctx, request)
+	}
+	return v.listed(page, title, response, p.err)
 }
 
 // choices are the values that filters offer.

@@ -5,11 +5,7 @@ import hookwheelv1 "github.com/hookwheel/hookwheel/proto/hookwheel/v1"
 func jobsPage(v *visit) error {
 	p := v.parameters()
 	request := &hookwheelv1.ListJobsRequest{Project: v.project, Filter: p.jobFilter(), PageSize: pageSize, PageToken: v.Typed("page")}
-	var page *hookwheelv1.ListJobsResponse
-	if p.err == nil {
-		page, p.err = v.jobs.ListJobs(v.ctx, request)
-	}
-	return v.listed("jobs", "Jobs", page, p.err)
+	return filteredList(v, p, "jobs", "Jobs", v.jobs.ListJobs, request)
 }
 
 type jobView struct {

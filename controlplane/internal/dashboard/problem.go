@@ -19,8 +19,8 @@ func notFound(*visit) error {
 	return connect.NewError(connect.CodeNotFound, "there is no page at this address")
 }
 
-// complain notes an error for the page that is rendered next.
-func (v *visit) complain(err error) {
+// noteError notes an error for the page that is rendered next.
+func (v *visit) noteError(err error) {
 	refusal, ok := errors.AsType[*connect.Error](err)
 	if !ok {
 		if v.ctx.Err() == nil {
@@ -56,7 +56,7 @@ func statusOf(code connect.Code) int {
 
 // fail shows an error in place of a page.
 func (v *visit) fail(err error) {
-	v.complain(err)
+	v.noteError(err)
 	message := v.Problem
 	v.Problem = ""
 	if v.render("error", http.StatusText(v.status), message) != nil {
@@ -71,7 +71,7 @@ func orBackTo(page, action handler) handler {
 		if err == nil {
 			return nil
 		}
-		v.complain(err)
+		v.noteError(err)
 		return page(v)
 	}
 }

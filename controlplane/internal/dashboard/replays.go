@@ -23,7 +23,7 @@ func replaysPage(v *visit) error {
 
 type replayDraft struct {
 	Form      *form.Form
-	Selection []term
+	Selection []condition
 	Count     *hookwheelv1.CountDeliveriesResponse
 	// RequestID makes a second click, or a reload, the same replay.
 	RequestID string
@@ -123,18 +123,18 @@ func cancelReplay(v *visit) error {
 	return v.done("/replays/"+v.id, "canceled")
 }
 
-// term is one condition of a filter, in words.
-type term struct{ Name, Value string }
+// condition is one condition of a filter, in words.
+type condition struct{ Name, Value string }
 
 // Selection says what a replay selects.
-func (v *visit) Selection(replay *hookwheelv1.Replay) (terms []term) {
+func (v *visit) Selection(replay *hookwheelv1.Replay) (conditions []condition) {
 	add := func(name string, values ...string) {
 		const few = 3
 		if more := int64(len(values) - few); more > 0 {
 			values = append(values[:few:few], "and "+words.Count(more)+" more")
 		}
 		if len(values) > 0 {
-			terms = append(terms, term{name, strings.Join(values, ", ")})
+			conditions = append(conditions, condition{name, strings.Join(values, ", ")})
 		}
 	}
 	addTime := func(name string, at *timestamppb.Timestamp) {
@@ -161,5 +161,5 @@ func (v *visit) Selection(replay *hookwheelv1.Replay) (terms []term) {
 	add("Made by", deliveries.GetReplays()...)
 	addTime("From", cmp.Or(deliveries.GetSince(), events.GetSince()))
 	addTime("Before", cmp.Or(deliveries.GetUntil(), events.GetUntil()))
-	return terms
+	return conditions
 }

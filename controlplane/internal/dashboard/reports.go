@@ -16,11 +16,8 @@ import (
 func auditPage(v *visit) error {
 	p := v.parameters()
 	filter := &hookwheelv1.AuditFilter{Actors: p.texts("actor"), Actions: p.texts("action"), Objects: p.texts("object"), Since: p.time("since"), Until: p.time("until")}
-	var page *hookwheelv1.ListAuditEntriesResponse
-	if p.err == nil {
-		page, p.err = v.audit.ListAuditEntries(v.ctx, &hookwheelv1.ListAuditEntriesRequest{Project: v.project, Filter: filter, PageSize: pageSize, PageToken: v.Typed("page")})
-	}
-	return v.listed("audit", "Audit log", page, p.err)
+	request := &hookwheelv1.ListAuditEntriesRequest{Project: v.project, Filter: filter, PageSize: pageSize, PageToken: v.Typed("page")}
+	return filteredList(v, p, "audit", "Audit log", v.audit.ListAuditEntries, request)
 }
 
 type usageView struct {

@@ -17,7 +17,7 @@ type matches struct {
 	Endpoints *hookwheelv1.ListEndpointsResponse
 }
 
-// searchPage takes one of our ids, a provider's, or the start of a name. A single match is opened at once.
+// searchPage takes a Hookwheel id, a provider's id, or the start of a name. A single match is opened at once.
 func searchPage(v *visit) error {
 	text := v.Typed("q")
 	if _, section := sectionOf(text); section != "" {

@@ -73,7 +73,7 @@ func ownPage(next string) string {
 }
 
 func refuseSignIn(v *visit, err error) error {
-	v.complain(err)
+	v.noteError(err)
 	return v.render("sign-in", "Sign in", nil)
 }
 

@@ -145,7 +145,8 @@ func (v *visit) done(page, outcome string) error {
 	return v.redirect(v.Base + page + "?done=" + outcome)
 }
 
-// notice words an outcome. The URL has only its name, so that a link cannot put text on a page.
+// notice returns the text for an outcome. The URL has only the outcome's name, so that a link cannot put text
+// on a page.
 func notice(outcome string) string {
 	return map[string]string{
 		"created":  "Created.",

@@ -55,7 +55,7 @@ func TestWhereTheKeyComesFrom(t *testing.T) {
 	}
 }
 
-func TestTheAdviceWithNoKeyHoldsForEveryNode(t *testing.T) {
+func TestTheAdviceWithNoKeyFitsEveryNode(t *testing.T) {
 	t.Chdir(t.TempDir())
 	t.Setenv("HOOKWHEEL_ADMIN_KEY", "")
 	if err := os.Mkdir("restored", 0o700); err != nil {

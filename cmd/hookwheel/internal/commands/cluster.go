@@ -42,11 +42,8 @@ func Cluster(offline ...*cobra.Command) *cobra.Command {
 }
 
 func clusterStatus(s *session, request *hookwheelv1.GetClusterRequest) error {
-	response, err := bind(api.NewClusterServiceClient, api.ClusterServiceClient.GetCluster)(s, request)
-	if err != nil {
-		return err
-	}
-	if err := view[*hookwheelv1.GetClusterResponse](showCluster).render(s, response); err != nil || !request.GetVerify() {
+	response, err := bind(api.NewClusterServiceClient, api.ClusterServiceClient.GetCluster).show(s, request, showCluster)
+	if err != nil || !request.GetVerify() {
 		return err
 	}
 	var problems []error

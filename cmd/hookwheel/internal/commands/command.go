@@ -1,4 +1,4 @@
-// Package commands holds the client commands, a file for each noun.
+// Package commands has the client commands, a file for each noun.
 //
 // A verb is mostly data: the fields of its request that arguments and flags
 // fill, the RPC to call, and how to show the answer to people. To add a noun,

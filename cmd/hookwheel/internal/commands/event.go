@@ -6,6 +6,10 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"context"
+
+	"connectrpc.com/connect/v2"
+
 	"github.com/hookwheel/hookwheel/cmd/hookwheel/internal/fields"
 	"github.com/hookwheel/hookwheel/cmd/hookwheel/internal/show"
 	hookwheelv1 "github.com/hookwheel/hookwheel/proto/hookwheel/v1"
@@ -50,11 +54,8 @@ func getEvent() *cobra.Command {
 	v := verb{use: "get EVENT", short: "Show an event, its deliveries, and why other endpoints did not match"}
 	return newCommand(v, func(s *session, request *hookwheelv1.GetEventRequest) error {
 		request.IncludeUnmatched = true
-		response, err := bind(api.NewEventServiceClient, api.EventServiceClient.GetEvent)(s, request)
-		if err != nil {
-			return err
-		}
-		return view[*hookwheelv1.GetEventResponse](showEvent).render(s, response)
+		_, err := bind(api.NewEventServiceClient, api.EventServiceClient.GetEvent).show(s, request, showEvent)
+		return err
 	})
 }
 
@@ -85,10 +86,8 @@ func payload() *cobra.Command {
 		if response.GetExpired() {
 			return errors.New("the payload has expired: retention removed it")
 		}
-		if request := response.GetPayload(); withHead {
-			s.out.Line("%s %s", request.GetMethod(), requestTarget(request))
-			s.out.Headers("", request.GetHeaders())
-			s.out.Line("")
+		if withHead {
+			showRequestHead(s, response.GetPayload())
 		}
 		s.out.Data(response.GetPayload().GetBody())
 		return nil
@@ -97,10 +96,56 @@ func payload() *cobra.Command {
 	return command
 }
 
-func requestTarget(request *hookwheelv1.Payload) string {
+func showRequestHead(s *session, request *hookwheelv1.Payload) {
 	target := cmp.Or(request.GetPath(), "/")
 	if request.GetQuery() != "" {
 		target += "?" + request.GetQuery()
 	}
-	return target
+	s.out.Line("%s %s", request.GetMethod(), target)
+	s.out.Headers("", request.GetHeaders())
+	s.out.Line("")
+}
+
+func tailEvents() *cobra.Command {
+	return newCommand(verb{
+		use: "tail", short: "Print events as they are accepted, until interrupted", flags: fields.Under("filter", eventFilter()...),
+	}, func(s *session, request *hookwheelv1.TailEventsRequest) error {
+		request.Project = s.client.Project
+		var unwritable error
+		err := s.client.Stream(s.ctx, func(ctx context.Context, client *connect.Client) error {
+			stream, err := api.NewEventServiceClient(client).TailEvents(ctx, request)
+			if err != nil {
+				return err
+			}
+			defer stream.Close()
+			for first := true; unwritable == nil; first = false {
+				message, err := stream.Receive()
+				if err != nil {
+					return err
+				}
+				if first {
+					s.note("Waiting for events.")
+				}
+				unwritable = showTailed(s, message)
+			}
+			return nil
+		})
+		return cmp.Or(err, unwritable)
+	})
+}
+
+func showTailed(s *session, message *hookwheelv1.TailEventsResponse) error {
+	switch event := message.GetEvent(); {
+	case event == nil && !message.GetGap():
+	case s.json:
+		if err := s.out.JSON(message); err != nil {
+			return err
+		}
+	case message.GetGap():
+		s.note("Events may be missing here; 'hookwheel event list' has them.")
+	default:
+		s.out.Line("%s  %s  %s  %s  %d bytes",
+			event.GetId(), show.Time(event.GetCreateTime()), s.out.Name("channel", event.GetChannel()), cmp.Or(event.GetType(), "-"), event.GetSizeBytes())
+	}
+	return s.out.Flush()
 }

@@ -102,11 +102,8 @@ func encodeJob(job *hookwheelv1.Job, sent *content) (encoded []byte, err error) 
 // and whoever has set --data-url alone.
 func getJob(s *session, request *hookwheelv1.GetJobRequest) error {
 	if s.client.KnowsControl() {
-		response, err := bind(api.NewJobServiceClient, api.JobServiceClient.GetJob)(s, request)
-		if err == nil {
-			return view[*hookwheelv1.GetJobResponse](showJob).render(s, response)
-		}
-		if connect.CodeOf(err) != connect.CodePermissionDenied {
+		_, err := bind(api.NewJobServiceClient, api.JobServiceClient.GetJob).show(s, request, showJob)
+		if err == nil || connect.CodeOf(err) != connect.CodePermissionDenied {
 			return err
 		}
 	}
@@ -133,7 +130,7 @@ func callJob(s *session, method, path string) (*hookwheelv1.Job, error) {
 	if err := (protojson.UnmarshalOptions{DiscardUnknown: true}).Unmarshal(answer, job); err != nil {
 		return nil, err
 	}
-	return job, view[*hookwheelv1.GetJobResponse](showJob).render(s, &hookwheelv1.GetJobResponse{Job: job})
+	return job, render(s, showJob, &hookwheelv1.GetJobResponse{Job: job})
 }
 
 func showJob(s *session, response *hookwheelv1.GetJobResponse) error {

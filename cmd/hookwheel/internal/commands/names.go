@@ -125,7 +125,7 @@ func findNames(command *cobra.Command, args []string, find lister, prefix string
 		return nil, err
 	}
 	s := newSession(command, args)
-	s.files.Stdin = strings.NewReader("") // It is the shell's.
+	s.files.Stdin = strings.NewReader("") // Standard input belongs to the shell.
 	if err := s.connect(); err != nil {
 		return nil, err
 	}

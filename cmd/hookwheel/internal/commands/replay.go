@@ -88,8 +88,7 @@ func createReplay(v verb) *cobra.Command {
 				return err
 			}
 		}
-		var present view[*hookwheelv1.CreateReplayResponse] = object
-		if err := present.render(s, response); err != nil {
+		if err := render(s, object, response); err != nil {
 			return err
 		}
 		return judgeReplay(s, response.GetReplay(), request.GetDryRun())

@@ -8,6 +8,8 @@ import (
 	"github.com/spf13/cobra"
 	"google.golang.org/protobuf/proto"
 	"google.golang.org/protobuf/reflect/protoreflect"
+
+	"github.com/hookwheel/hookwheel/cmd/hookwheel/internal/show"
 )
 
 // rpc calls one method of the control plane, in the session's project.
@@ -39,12 +41,18 @@ func setProject(request protoreflect.Message, project string) {
 // command makes a verb that calls the rpc and shows its answer.
 func (call rpc[Req, Res]) command(v verb, present view[Res]) *cobra.Command {
 	return newCommand(v, func(s *session, request Req) error {
-		response, err := call(s, request)
-		if err != nil {
-			return err
-		}
-		return present.render(s, response)
+		_, err := call.show(s, request, present)
+		return err
 	})
+}
+
+// show calls the rpc and shows its answer, which it also returns.
+func (call rpc[Req, Res]) show(s *session, request Req, present view[Res]) (Res, error) {
+	response, err := call(s, request)
+	if err != nil {
+		return response, err
+	}
+	return response, render(s, present, response)
 }
 
 func newMessage[M proto.Message]() (message M) {
@@ -53,4 +61,38 @@ func newMessage[M proto.Message]() (message M) {
 
 func fieldOf(message protoreflect.Message, name string) protoreflect.FieldDescriptor {
 	return message.Descriptor().Fields().ByTextName(name)
+}
+
+// view shows an answer to people.
+type view[Res proto.Message] func(*session, Res) error
+
+// render shows the answer, as JSON if that was asked for.
+func render[Res proto.Message](s *session, present view[Res], response Res) error {
+	if s.json {
+		return s.out.JSON(response)
+	}
+	return present(s, response)
+}
+
+// object is the view of an answer whose first field is the object.
+func object[Res proto.Message](s *session, response Res) error {
+	message := response.ProtoReflect()
+	s.out.Fields(message.Get(message.Descriptor().Fields().Get(0)).Message().Interface())
+	return nil
+}
+
+// section adds a table to a view, if it has rows.
+func section[M proto.Message](s *session, rows []M, columns []show.Column[M]) {
+	if len(rows) > 0 {
+		s.out.Line("")
+		show.Table(s.out, rows, columns)
+	}
+}
+
+// done is the view that only says what happened to the first argument.
+func done[Res proto.Message](format string) view[Res] {
+	return func(s *session, _ Res) error {
+		s.out.Line(format, s.args[0])
+		return nil
+	}
 }

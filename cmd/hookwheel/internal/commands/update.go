@@ -39,11 +39,8 @@ func update[GetReq, GetRes, Req, Res proto.Message](get rpc[GetReq, GetRes], put
 		if err := fillUpdate(changing, fieldOf(changing, kind), stored, s.edits); err != nil {
 			return err
 		}
-		response, err := put(s, request)
-		if err != nil {
-			return err
-		}
-		return view[Res](object[Res]).render(s, response)
+		_, err = put.show(s, request, object)
+		return err
 	})
 	command.Flags().StringSliceVar(&cleared, "clear", nil, "reset a `setting`: a flag's name, a group such as retry, or an entry such as label.team (repeatable)")
 	return command
@@ -70,10 +67,10 @@ func addClearings(s *session, kind string, names []string) error {
 // fillUpdate edits the stored object, and leaves in the request only the
 // top-level fields that the edits touch: set if they hold anything, else cleared.
 func fillUpdate(request protoreflect.Message, objectField protoreflect.FieldDescriptor, stored protoreflect.Message, edits fields.Edits) error {
-	if holder, ok := stored.Interface().(interface {
+	if settings, ok := stored.Interface().(interface {
 		GetRetry() *hookwheelv1.RetryPolicy
-	}); ok && holder.GetRetry() != nil {
-		holder.GetRetry().KeepsTrying = nil
+	}); ok && settings.GetRetry() != nil {
+		settings.GetRetry().KeepsTrying = nil
 	}
 	request.Set(objectField, protoreflect.ValueOfMessage(stored))
 	if err := edits.Apply(request.Interface()); err != nil {

@@ -83,10 +83,10 @@ func suggest(name string, known protoreflect.FieldDescriptors) (advice string) {
 }
 
 func (d *decoder) field(node *yaml.Node, path string, message protoreflect.Message, field protoreflect.FieldDescriptor) {
-	holdsOthers := field.IsList() || field.IsMap() || isGroup(field)
+	isCollection := field.IsList() || field.IsMap() || isGroup(field)
 	switch node = d.open(node, path); {
 	case node == nil:
-	case isNull(node) && (holdsOthers || !isEmpty(node)):
+	case isNull(node) && (isCollection || !isEmpty(node)):
 		// As if it were left out. A single value that is merely missing is
 		// more likely a mistake, such as a secret that starts with #.
 	case field.IsList():

@@ -149,7 +149,7 @@ func (f *File) lineOf(path string) (line int) {
 	}
 	longest := 0
 	for _, at := range f.places {
-		if rest, holds := strings.CutPrefix(path, at.path); holds && len(at.path) > longest && (rest == "" || rest[0] == '.' || rest[0] == '[') {
+		if rest, inside := strings.CutPrefix(path, at.path); inside && len(at.path) > longest && (rest == "" || rest[0] == '.' || rest[0] == '[') {
 			line, longest = at.line, len(at.path)
 		}
 	}

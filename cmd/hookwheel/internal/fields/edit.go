@@ -14,7 +14,7 @@ type Edit struct {
 	change change
 }
 
-type change func(holder protoreflect.Message, field protoreflect.FieldDescriptor) error
+type change func(parent protoreflect.Message, field protoreflect.FieldDescriptor) error
 
 // Steps lists the fields that lead from the root message to the one that changes.
 func (e Edit) Steps() []protoreflect.FieldDescriptor { return e.steps }
@@ -26,11 +26,11 @@ type Edits []Edit
 // other entries, and a message its other fields.
 func (edits Edits) Apply(message proto.Message) error {
 	for _, edit := range edits {
-		holder, last := message.ProtoReflect(), len(edit.steps)-1
+		parent, last := message.ProtoReflect(), len(edit.steps)-1
 		for _, step := range edit.steps[:last] {
-			holder = holder.Mutable(step).Message()
+			parent = parent.Mutable(step).Message()
 		}
-		if err := edit.change(holder, edit.steps[last]); err != nil {
+		if err := edit.change(parent, edit.steps[last]); err != nil {
 			return err
 		}
 	}
@@ -38,43 +38,43 @@ func (edits Edits) Apply(message proto.Message) error {
 }
 
 func setValues(values []protoreflect.Value) change {
-	return func(holder protoreflect.Message, field protoreflect.FieldDescriptor) error {
+	return func(parent protoreflect.Message, field protoreflect.FieldDescriptor) error {
 		if !field.IsList() {
-			holder.Set(field, values[0])
+			parent.Set(field, values[0])
 			return nil
 		}
-		holder.Clear(field)
+		parent.Clear(field)
 		for _, value := range values {
-			holder.Mutable(field).List().Append(value)
+			parent.Mutable(field).List().Append(value)
 		}
 		return nil
 	}
 }
 
 func setEntries(pairs []Pair) change {
-	return func(holder protoreflect.Message, field protoreflect.FieldDescriptor) error {
+	return func(parent protoreflect.Message, field protoreflect.FieldDescriptor) error {
 		for _, pair := range pairs {
-			dropEntry(holder, field, pair.Name)
-			holder.Mutable(field).Map().Set(protoreflect.ValueOfString(pair.Name).MapKey(), protoreflect.ValueOfString(pair.Value))
+			dropEntry(parent, field, pair.Name)
+			parent.Mutable(field).Map().Set(protoreflect.ValueOfString(pair.Name).MapKey(), protoreflect.ValueOfString(pair.Value))
 		}
 		return nil
 	}
 }
 
 // chooseMessage makes a message present, and keeps what it holds.
-func chooseMessage(holder protoreflect.Message, field protoreflect.FieldDescriptor) error {
-	holder.Mutable(field)
+func chooseMessage(parent protoreflect.Message, field protoreflect.FieldDescriptor) error {
+	parent.Mutable(field)
 	return nil
 }
 
-func clearField(holder protoreflect.Message, field protoreflect.FieldDescriptor) error {
-	holder.Clear(field)
+func clearField(parent protoreflect.Message, field protoreflect.FieldDescriptor) error {
+	parent.Clear(field)
 	return nil
 }
 
 func removeEntry(key string) change {
-	return func(holder protoreflect.Message, field protoreflect.FieldDescriptor) error {
-		if !dropEntry(holder, field, key) {
+	return func(parent protoreflect.Message, field protoreflect.FieldDescriptor) error {
+		if !dropEntry(parent, field, key) {
 			return fmt.Errorf("cannot clear %q: %s has no such entry", key, field.Name())
 		}
 		return nil
@@ -82,8 +82,8 @@ func removeEntry(key string) change {
 }
 
 // dropEntry ignores letter case in the names of headers.
-func dropEntry(holder protoreflect.Message, field protoreflect.FieldDescriptor, name string) (found bool) {
-	entries := holder.Mutable(field).Map()
+func dropEntry(parent protoreflect.Message, field protoreflect.FieldDescriptor, name string) (found bool) {
+	entries := parent.Mutable(field).Map()
 	entries.Range(func(key protoreflect.MapKey, _ protoreflect.Value) bool {
 		if key.String() == name || isHeaders(field) && strings.EqualFold(key.String(), name) {
 			entries.Clear(key)

@@ -9,8 +9,8 @@ import (
 )
 
 // addSpareProcessor lets Go run one more goroutine than there are processors, unless
-// the operator has set GOMAXPROCS. One that is in an fsync keeps its turn for a
-// while, and a processor would stand idle.
+// the operator has set GOMAXPROCS. One that is in an fsync keeps its thread's slot for
+// a while, which would leave a processor idle.
 func addSpareProcessor() {
 	if os.Getenv("GOMAXPROCS") == "" {
 		runtime.SetDefaultGOMAXPROCS()

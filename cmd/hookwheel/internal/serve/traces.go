@@ -18,7 +18,7 @@ import (
 	"github.com/hookwheel/hookwheel/controlplane/node"
 )
 
-// flushLimit keeps a collector that is gone from holding up a shutdown.
+// flushLimit keeps a collector that is gone from delaying a shutdown.
 const flushLimit = 2 * time.Second
 
 // startTraces gives the node a tracer if the standard variables name a collector.

@@ -19,7 +19,7 @@ func (d *Dir) SaveClock(record clock.Record) error {
 }
 
 // LastClock returns what SaveClock stored. If that is missing or damaged, the time
-// of the last write to the store stands in for it. It is zero for a new node.
+// of the last write to the store is used instead. It is zero for a new node.
 func (d *Dir) LastClock() (record clock.Record) {
 	if data, err := os.ReadFile(d.File(clockFile)); err == nil && json.Unmarshal(data, &record) == nil {
 		return record

@@ -59,12 +59,12 @@ func (p planner) spreadLeaders() (Step, bool) {
 		}
 		from := p.leads[group.Leader]
 		margin := idleWeight/2 + loadMargin*p.measured(group.Leader)
-		for _, heir := range p.heirs(group) {
-			// This is how far the heir would stay below what the leader has now.
-			room := from - p.leads[heir.Node] - group.weight()
-			if gain := min(room, group.weight()); room > margin && gain > bestGain && p.nodes[heir.Node].Health == Steady {
+		for _, successor := range p.successors(group) {
+			// This is how far the successor would stay below what the leader has now.
+			room := from - p.leads[successor.Node] - group.weight()
+			if gain := min(room, group.weight()); room > margin && gain > bestGain && p.nodes[successor.Node].Health == Steady {
 				bestGain = gain
-				best, _ = group.step(Transfer, heir.Node)
+				best, _ = group.step(Transfer, successor.Node)
 			}
 		}
 	}

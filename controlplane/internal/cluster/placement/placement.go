@@ -128,7 +128,7 @@ func GroupName(partition int) string {
 
 // Steps returns the next step of each group that needs repair, or else at most
 // one that improves the balance. Take one, then look at the cluster again; the
-// others are there so that a step which keeps failing holds up only its group.
+// others are there so that a step which keeps failing delays only its group.
 func Steps(cluster Cluster) []Step {
 	p := newPlanner(cluster)
 	var steps []Step
@@ -160,17 +160,17 @@ func Founders(cluster Cluster) []string {
 	return candidates[:Copies]
 }
 
-// Heir returns the voter to which a group's leader should hand over before it
+// Successor returns the voter to which a group's leader should hand over before it
 // stops, or "" if none could take over.
-func Heir(cluster Cluster, group Group) string {
-	heirs := newPlanner(cluster).heirs(group)
-	if len(heirs) == 0 {
-		heirs = group.where(func(r Replica) bool { return r.Suffrage == Voter && r.Current && r.Node != group.Leader })
+func Successor(cluster Cluster, group Group) string {
+	successors := newPlanner(cluster).successors(group)
+	if len(successors) == 0 {
+		successors = group.where(func(r Replica) bool { return r.Suffrage == Voter && r.Current && r.Node != group.Leader })
 	}
-	if len(heirs) == 0 {
+	if len(successors) == 0 {
 		return ""
 	}
-	return heirs[0].Node
+	return successors[0].Node
 }
 
 // planner indexes a Cluster.
@@ -200,7 +200,7 @@ func newPlanner(cluster Cluster) planner {
 	return p
 }
 
-// belongs reports whether the node is a lasting home for a vote in the group.
+// belongs reports whether a node has the role for a group, is staying in the cluster and is not lost.
 func (p planner) belongs(group Group, id string) bool {
 	node := p.nodes[id]
 	hasRole := node.Data

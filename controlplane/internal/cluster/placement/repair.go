@@ -16,7 +16,7 @@ func (p planner) repair(group Group) (Step, bool) {
 	if group.Leader == "" {
 		return Step{}, false
 	}
-	rules := []func(Group) (Step, bool){p.relieveLeader, p.dropNonvoter, p.promote, p.dropVoter, p.add, p.place}
+	rules := []func(Group) (Step, bool){p.moveLeader, p.dropNonvoter, p.promote, p.dropVoter, p.add, p.place}
 	for _, rule := range rules {
 		if step, ok := rule(group); ok {
 			return step, true
@@ -25,7 +25,7 @@ func (p planner) repair(group Group) (Step, bool) {
 	return Step{}, false
 }
 
-func (p planner) relieveLeader(group Group) (Step, bool) {
+func (p planner) moveLeader(group Group) (Step, bool) {
 	if p.belongs(group, group.Leader) {
 		return Step{}, false
 	}
@@ -34,19 +34,19 @@ func (p planner) relieveLeader(group Group) (Step, bool) {
 
 // handOver moves the leadership to the staying voter that leads least.
 func (p planner) handOver(group Group) (Step, bool) {
-	heirs := p.heirs(group)
-	if len(heirs) == 0 {
+	successors := p.successors(group)
+	if len(successors) == 0 {
 		return Step{}, false
 	}
-	return group.step(Transfer, heirs[0].Node)
+	return group.step(Transfer, successors[0].Node)
 }
 
-func (p planner) heirs(group Group) []Replica {
-	heirs := group.where(func(r Replica) bool {
+func (p planner) successors(group Group) []Replica {
+	successors := group.where(func(r Replica) bool {
 		return r.Suffrage == Voter && r.Current && r.Node != group.Leader && p.belongs(group, r.Node)
 	})
-	slices.SortStableFunc(heirs, func(a, b Replica) int { return cmp.Compare(p.leads[a.Node], p.leads[b.Node]) })
-	return heirs
+	slices.SortStableFunc(successors, func(a, b Replica) int { return cmp.Compare(p.leads[a.Node], p.leads[b.Node]) })
+	return successors
 }
 
 // dropNonvoter gets rid of a replica that has no vote and no prospect of one.
@@ -90,7 +90,7 @@ func (p planner) keepsCopy(group Group, id string) bool {
 }
 
 // evensLoad reports whether a node with so many other replicas would be a
-// better home than one of the partition's voters.
+// better place for it than one of the partition's voters.
 func (p planner) evensLoad(group Group, id string, load int) bool {
 	return slices.ContainsFunc(p.stayingVoters(group), func(r Replica) bool {
 		return r.Node != id && p.replicas[r.Node] > load+1
@@ -155,8 +155,8 @@ func (p planner) spareVoters(group Group) []Replica {
 	})
 }
 
-// worth is lowest for the voter to drop when there is one too many: one that
-// lags, else the one on the fullest node, and rather not the leader.
+// worth is lowest for the voter to drop when there is one too many. That is one that lags, or else the one on
+// the fullest node. The leader wins a tie.
 func (p planner) worth(group Group, replica Replica) int {
 	worth := -2 * p.replicas[replica.Node]
 	if replica.Node == group.Leader {
@@ -197,13 +197,13 @@ func (p planner) place(group Group) (Step, bool) {
 // retire ends the membership of a leaving node once no group counts on it.
 func (p planner) retire() (Step, bool) {
 	for _, node := range p.Nodes {
-		holds := func(group Group) bool {
+		uses := func(group Group) bool {
 			if group.Partition != Catalog {
 				return group.has(node.ID)
 			}
 			return group.Leader == "" || len(group.where(func(r Replica) bool { return r.Node == node.ID && r.Suffrage != Outside })) > 0
 		}
-		if node.Intent == Leave && !slices.ContainsFunc(p.Groups, holds) {
+		if node.Intent == Leave && !slices.ContainsFunc(p.Groups, uses) {
 			return Step{Action: Retire, Partition: Catalog, Node: node.ID}, true
 		}
 	}

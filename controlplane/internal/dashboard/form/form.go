@@ -68,7 +68,7 @@ func New(message proto.Message, sections ...Section) *Form {
 	f := &Form{sections}
 	for _, field := range f.fields() {
 		parent, descriptor := locate(message.ProtoReflect(), field.Path, false)
-		field.suit(descriptor)
+		field.chooseControl(descriptor)
 		field.Value = field.write(parent, descriptor)
 	}
 	return f
@@ -86,7 +86,7 @@ func (f *Form) fields() iter.Seq2[*Section, *Field] {
 	}
 }
 
-func (field *Field) suit(descriptor protoreflect.FieldDescriptor) {
+func (field *Field) chooseControl(descriptor protoreflect.FieldDescriptor) {
 	if enum := descriptor.Enum(); enum != nil && field.Options == nil {
 		field.Options = Options(enum)
 	}
@@ -141,8 +141,8 @@ func lineFeeds(text string) string { return strings.ReplaceAll(text, "\r\n", "\n
 
 // choiceOf names the oneof that a field, or the message that holds it, belongs to.
 func choiceOf(message proto.Message, path string) string {
-	holder, _, _ := strings.Cut(path, ".")
-	for _, member := range []string{holder, path} {
+	parent, _, _ := strings.Cut(path, ".")
+	for _, member := range []string{parent, path} {
 		_, descriptor := locate(message.ProtoReflect(), member, false)
 		if oneof := descriptor.ContainingOneof(); oneof != nil && !oneof.IsSynthetic() {
 			return string(oneof.FullName())

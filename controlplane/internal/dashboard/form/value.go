@@ -27,16 +27,16 @@ func locate(message protoreflect.Message, path string, create bool) (protoreflec
 	return locate(message.Get(descriptor).Message(), rest, create)
 }
 
-// pairing is what stands between a map's key and its value.
-func (field *Field) pairing() string {
+// pairSeparator is what stands between a map's key and its value.
+func (field *Field) pairSeparator() string {
 	if field.Path == "headers" {
 		return ": "
 	}
 	return "="
 }
 
-// listing is what stands between the items of a list.
-func (field *Field) listing() string {
+// listSeparator is what stands between the items of a list.
+func (field *Field) listSeparator() string {
 	if field.Control == Area {
 		return "\n"
 	}
@@ -49,7 +49,7 @@ func (field *Field) write(parent protoreflect.Message, descriptor protoreflect.F
 	case !parent.Has(descriptor):
 	case descriptor.IsMap():
 		for key, entry := range value.Map().Range {
-			items = append(items, key.String()+field.pairing()+entry.String())
+			items = append(items, key.String()+field.pairSeparator()+entry.String())
 		}
 		slices.Sort(items)
 	case descriptor.IsList():
@@ -60,7 +60,7 @@ func (field *Field) write(parent protoreflect.Message, descriptor protoreflect.F
 	default:
 		return writeOne(descriptor, value)
 	}
-	return strings.Join(items, field.listing())
+	return strings.Join(items, field.listSeparator())
 }
 
 func writeOne(descriptor protoreflect.FieldDescriptor, value protoreflect.Value) string {
@@ -95,7 +95,7 @@ func (field *Field) read(message protoreflect.Message, text string) error {
 	case descriptor.IsMap():
 		return field.readMap(parent.Mutable(descriptor).Map(), text)
 	case descriptor.IsList():
-		for item := range strings.SplitSeq(text, field.listing()[:1]) {
+		for item := range strings.SplitSeq(text, field.listSeparator()[:1]) {
 			if item = strings.TrimSpace(item); item == "" {
 				continue
 			}
@@ -126,13 +126,13 @@ func prune(message protoreflect.Message, path string) {
 
 func (field *Field) readMap(entries protoreflect.Map, text string) error {
 	for number, line := range strings.Split(text, "\n") {
-		name, value, paired := strings.Cut(line, field.pairing()[:1])
+		name, value, paired := strings.Cut(line, field.pairSeparator()[:1])
 		key := protoreflect.ValueOfString(strings.TrimSpace(name)).MapKey()
 		switch {
 		case strings.TrimSpace(line) == "":
 			continue
 		case !paired:
-			return fmt.Errorf("line %d must have the form name%svalue", number+1, field.pairing())
+			return fmt.Errorf("line %d must have the form name%svalue", number+1, field.pairSeparator())
 		case entries.Has(key):
 			return fmt.Errorf("line %d repeats %.64q", number+1, key.String())
 		}

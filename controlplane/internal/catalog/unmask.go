@@ -19,8 +19,6 @@ func unmask(settings, old proto.Message) error {
 	return nil
 }
 
-func unmaskProject(project, old *hookwheelv1.Project) error { return unmask(project, old) }
-
 // unmaskChannel also keeps the verification's credentials that are left out,
 // unless they were another provider's.
 func unmaskChannel(channel, old *hookwheelv1.Channel) error {
