@@ -27,7 +27,7 @@ const (
 	restartTimeout = 10 * time.Minute
 )
 
-// Config holds the flags of `bench backlog`, which explain its fields.
+// Config has the flags of `bench backlog`, which explain its fields.
 type Config struct {
 	Events       int64         `json:"events"`
 	LiveDuration time.Duration `json:"live_duration_ns"`
@@ -77,21 +77,14 @@ func (r *Report) measure(ctx context.Context, s *session.Session) error {
 	if err != nil {
 		return err
 	}
-	t, err := trial.New(trial.Config{
+	shape := trial.Config{
 		Bodies: payload.NewSet(s.Seed, bodyBytes, 0), Connections: connections, MaxEvents: maxEvents,
 		Drain: 24 * time.Hour, Stall: trial.StallLimit,
-	})
-	if err != nil {
-		return err
 	}
-	defer t.Close()
-	return trial.WithHookwheel(ctx, config, func(cluster *gateway.Cluster) error {
+	var endpoint string
+	pause := func(e *hookwheelv1.Endpoint) { e.Paused, endpoint = new(true), e.GetName() }
+	return trial.OnHookwheel(ctx, config, shape, pause, func(t *trial.Trial, cluster *gateway.Cluster, target trial.Target) error {
 		node := cluster.Nodes[0]
-		var endpoint string
-		target, err := t.Subscribe(ctx, cluster, func(e *hookwheelv1.Endpoint) { e.Paused, endpoint = new(true), e.GetName() })
-		if err != nil {
-			return err
-		}
 		if err := r.fill(ctx, s, t, target.InBatches(batchEvents, cluster.AdminKey), node); err != nil {
 			return err
 		}
@@ -133,9 +126,7 @@ func (r *Report) restart(ctx context.Context, s *session.Session, node *gateway.
 func (r *Report) drain(ctx context.Context, s *session.Session, t *trial.Trial, node *gateway.Node, endpoint string) error {
 	const callTimeout, retryInterval = time.Minute, 50 * time.Millisecond
 	resume := func() error {
-		ctx, cancel := context.WithTimeout(ctx, callTimeout)
-		defer cancel()
-		return gateway.Until(ctx, retryInterval, func() error {
+		return gateway.Within(ctx, callTimeout, retryInterval, func(ctx context.Context) error {
 			_, err := node.Client.Endpoints.ResumeEndpoint(ctx, &hookwheelv1.ResumeEndpointRequest{Id: endpoint})
 			return err
 		})

@@ -164,30 +164,10 @@ func (r *run) attach(node *gateway.Node) (err error) {
 
 func (r *run) client() *gateway.Client { return r.cluster.Nodes[0].Client }
 
-// watch derives a context that ends as soon as one of the nodes is found dead.
-func watch(ctx context.Context, nodes []*gateway.Node) (context.Context, func()) {
-	ctx, cancel := context.WithCancelCause(ctx)
-	for _, node := range nodes {
-		process := node.Process()
-		go func() {
-			select {
-			case <-process.Exited():
-				cancel(crashed(node.Name, process))
-			case <-ctx.Done():
-			}
-		}()
-	}
-	return ctx, func() { cancel(nil) }
-}
-
-func crashed(name string, process *gateway.Process) error {
-	return fmt.Errorf("%s ended of its own accord:\n%s", name, process.LogTail())
-}
-
 // observe waits until the cluster is whole. If the partition with the limited
-// endpoints changed leader since it last did, their limits had leave to lapse.
+// endpoints changed leader since it last did, their limits were allowed to lapse.
 func (r *run) observe(ctx context.Context) error {
-	ctx, cancel := watch(ctx, r.cluster.Nodes)
+	ctx, cancel := gateway.Watch(ctx, r.cluster.Nodes)
 	defer cancel()
 	asked := r.recorder.Now()
 	status, err := r.client().WaitWhole(ctx, len(r.cluster.Nodes))
@@ -208,7 +188,7 @@ func (r *run) observe(ctx context.Context) error {
 // awaitEvents lets the load run on until enough has been acknowledged, for at
 // most four times as long as that should take.
 func (r *run) awaitEvents(ctx context.Context) error {
-	ctx, cancel := watch(ctx, r.cluster.Nodes)
+	ctx, cancel := gateway.Watch(ctx, r.cluster.Nodes)
 	defer cancel()
 	if remaining := r.Events - r.recorder.BulkAcknowledged(); remaining > 0 {
 		expected := time.Duration(remaining/r.Rate+1) * time.Second
@@ -222,7 +202,7 @@ func (r *run) awaitEvents(ctx context.Context) error {
 	return nil
 }
 
-// awaitBindingLimits lets the load run on if the limits have had leave to lapse
+// awaitBindingLimits lets the load run on if the limits have been allowed to lapse
 // all along, as they may in a short run.
 func (r *run) awaitBindingLimits(ctx context.Context) error {
 	ctx, cancel := context.WithTimeout(ctx, faultTimeout)

@@ -1,12 +1,11 @@
 package chaos
 
 import (
+	"bytes"
 	"context"
 	"fmt"
-	"io"
 	"net/http"
 	"slices"
-	"strings"
 	"time"
 
 	"github.com/hookwheel/hookwheel/bench/gateway"
@@ -46,7 +45,7 @@ func (f fault) moveClock(ctx context.Context, direction time.Duration) (string, 
 		err := f.awaitShutOut(ctx, node)
 		f.shutOut.Expect(err == nil, func() string { return fmt.Sprintf("%s: %v", detail, err) })
 	}
-	if err := f.hold(ctx, shortOutage, longOutage); err != nil {
+	if err := f.waitBetween(ctx, shortOutage, longOutage); err != nil {
 		return "", err
 	}
 	if err := node.SetClock(0); err != nil {
@@ -65,10 +64,8 @@ func (f fault) moveClock(ctx context.Context, direction time.Duration) (string, 
 
 // awaitShutOut waits until a node blames its clock, and the others lead every group.
 func (f fault) awaitShutOut(ctx context.Context, node *gateway.Node) error {
-	ctx, cancel := context.WithTimeout(ctx, shutOutWithin)
-	defer cancel()
 	client := f.anyNode(node).Client
-	return gateway.Until(ctx, pollInterval, func() error {
+	return gateway.Within(ctx, shutOutWithin, pollInterval, func(ctx context.Context) error {
 		if err := blamesClock(ctx, node); err != nil {
 			return err
 		}
@@ -81,19 +78,9 @@ func (f fault) awaitShutOut(ctx context.Context, node *gateway.Node) error {
 }
 
 func blamesClock(ctx context.Context, node *gateway.Node) error {
-	request, err := http.NewRequestWithContext(ctx, http.MethodGet, node.DataURL()+"/readyz", nil)
-	if err != nil {
-		return err
-	}
-	request.Close = true
-	response, err := http.DefaultClient.Do(request)
-	if err != nil {
-		return err
-	}
-	defer response.Body.Close()
-	text, err := io.ReadAll(response.Body)
-	if err == nil && (response.StatusCode != http.StatusServiceUnavailable || !strings.Contains(string(text), "clock")) {
-		err = fmt.Errorf("its /readyz says %d: %s", response.StatusCode, text)
+	response, err := gateway.Get(ctx, node.DataURL()+"/readyz")
+	if err == nil && (response.StatusCode != http.StatusServiceUnavailable || !bytes.Contains(response.Body, []byte("clock"))) {
+		err = fmt.Errorf("its /readyz says %d: %s", response.StatusCode, response.Body)
 	}
 	return err
 }

@@ -4,7 +4,6 @@ import (
 	"errors"
 	"fmt"
 	"slices"
-	"strings"
 	"time"
 
 	"github.com/hookwheel/hookwheel/bench/internal/payload"
@@ -55,6 +54,7 @@ func (c Config) expectedEvents() int {
 
 func (c Config) check() error {
 	problems := []error{
+		trial.Among("kinds", c.Kinds, KindNames()),
 		trial.InRange("faults", c.Faults, 0, 10_000),
 		trial.InRange("events", c.Events, 1, maxEvents),
 		trial.InRange("rate", c.Rate, 1, 50_000),
@@ -72,10 +72,6 @@ func (c Config) check() error {
 	if c.OldBinary != "" && !c.MixedVersions {
 		problems = append(problems, errors.New("--old-binary is used only with --mixed-versions"))
 	}
-	for _, name := range c.Kinds {
-		if !slices.Contains(KindNames(), name) {
-			problems = append(problems, fmt.Errorf("--kinds has %q; choose from %s", name, strings.Join(KindNames(), ", ")))
-		}
-	}
+
 	return errors.Join(problems...)
 }

@@ -29,7 +29,7 @@ func (f fault) slowDisk(ctx context.Context) (string, error) {
 	if err := node.SetDiskDelay(delay); err != nil {
 		return "", err
 	}
-	if err := errors.Join(f.hold(ctx, shortOutage, longOutage), node.SetDiskDelay(0)); err != nil {
+	if err := errors.Join(f.waitBetween(ctx, shortOutage, longOutage), node.SetDiskDelay(0)); err != nil {
 		return "", err
 	}
 	// An fsync that has just begun still takes the whole delay.
@@ -43,11 +43,11 @@ func (f fault) fillDisk(ctx context.Context) (string, error) {
 	if err := f.smallDisk.Fill(); err != nil {
 		return "", err
 	}
-	if err := errors.Join(f.hold(ctx, shortOutage, longOutage), f.smallDisk.Free()); err != nil {
+	if err := errors.Join(f.waitBetween(ctx, shortOutage, longOutage), f.smallDisk.Free()); err != nil {
 		return "", err
 	}
 	// A node that has just met the full disk may still be on its way out.
-	if err := f.hold(ctx, 200*time.Millisecond, 300*time.Millisecond); err != nil {
+	if err := f.waitBetween(ctx, 200*time.Millisecond, 300*time.Millisecond); err != nil {
 		return "", err
 	}
 	if node.WaitReady(ctx) == nil || node.Running() {
@@ -98,7 +98,7 @@ func (f fault) damage(ctx context.Context, node *gateway.Node, extensions ...str
 	if err := node.Start(); err != nil {
 		return "", err
 	}
-	ctx, cancel := watch(ctx, f.cluster.Nodes)
+	ctx, cancel := gateway.Watch(ctx, f.cluster.Nodes)
 	defer cancel()
 	// Hashing reads all the node's data, so it meets any damage that matters.
 	groups, err := trial.HashReplicas(ctx, f.anyNode(node).Client, len(f.cluster.Nodes))

@@ -16,9 +16,9 @@ import (
 
 const pageSize = 1000
 
-// judge releases the held backlogs, drains the cluster and fills in the report.
+// judge releases the paused backlogs, drains the cluster and fills in the report.
 func (r *run) judge(ctx context.Context) error {
-	ctx, cancel := watch(ctx, r.cluster.Nodes)
+	ctx, cancel := gateway.Watch(ctx, r.cluster.Nodes)
 	defer cancel()
 	if err := retry(ctx, r.observe); err != nil {
 		return err
@@ -61,19 +61,7 @@ func (r *run) judge(ctx context.Context) error {
 
 // retry repeats API calls for as long as they fail for want of a leader.
 func retry(ctx context.Context, calls func(context.Context) error) error {
-	ctx, cancel := context.WithTimeout(ctx, faultTimeout)
-	defer cancel()
-	var last error
-	err := gateway.Until(ctx, pollInterval, func() error {
-		if last = calls(ctx); last != nil && connect.CodeOf(last) == connect.CodeUnavailable {
-			return last
-		}
-		return nil
-	})
-	if err != nil {
-		return err
-	}
-	return last
+	return gateway.Retry(ctx, faultTimeout, pollInterval, func(err error) bool { return connect.CodeOf(err) == connect.CodeUnavailable }, calls)
 }
 
 // drain waits until nothing is owed and nothing is pending, or until what is

@@ -68,10 +68,8 @@ func (f fault) missReplacement(ctx context.Context) (string, error) {
 // awaitLeaders waits until every group has a leader that has committed an entry since the
 // call began. A leader that has not yet noticed the loss of its majority cannot do that.
 func awaitLeaders(ctx context.Context, client *gateway.Client) error {
-	ctx, cancel := context.WithTimeout(ctx, electsWithin)
-	defer cancel()
 	var first []*hookwheelv1.ReplicaGroup
-	return gateway.Until(ctx, pollInterval, func() error {
+	return gateway.Within(ctx, electsWithin, pollInterval, func(ctx context.Context) error {
 		status, err := client.Status(ctx)
 		if err != nil {
 			return err

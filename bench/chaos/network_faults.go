@@ -27,7 +27,7 @@ func (f fault) cutOneWay(ctx context.Context) (string, error) {
 	name := f.anyLeader().Name
 	ways := []struct {
 		effect string
-		holds  func(netcut.Flow) bool
+		blocks func(netcut.Flow) bool
 	}{
 		{"is not heard", func(flow netcut.Flow) bool { return flow.From == name }},
 		{"hears nothing", func(flow netcut.Flow) bool { return flow.To == name }},
@@ -35,11 +35,11 @@ func (f fault) cutOneWay(ctx context.Context) (string, error) {
 		{"can call, but cannot be called", func(flow netcut.Flow) bool { return flow.Caller != name && flow.To == name }},
 	}
 	way := ways[f.random.IntN(len(ways))]
-	return fmt.Sprint(name, " ", way.effect), f.cut(ctx, way.holds)
+	return fmt.Sprint(name, " ", way.effect), f.cut(ctx, way.blocks)
 }
 
-func (f fault) cut(ctx context.Context, holds func(netcut.Flow) bool) error {
-	f.network.Cut(holds)
+func (f fault) cut(ctx context.Context, blocks func(netcut.Flow) bool) error {
+	f.network.Cut(blocks)
 	defer f.network.Heal()
-	return f.hold(ctx, shortOutage, longOutage)
+	return f.waitBetween(ctx, shortOutage, longOutage)
 }

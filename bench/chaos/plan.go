@@ -13,15 +13,15 @@ import (
 	"github.com/hookwheel/hookwheel/bench/internal/smalldisk"
 )
 
-// kind is one way to hurt a cluster.
+// kind is one kind of fault.
 type kind struct {
 	name string
-	// inject does the harm, undoes it, and says what it did.
+	// inject causes the fault, ends it, and says what it did.
 	inject func(fault, context.Context) (string, error)
 	needs  need
 	// A slow kind copies or reads all the data, or restarts every node in turn.
 	slow bool
-	// A kind that the old binary cannot bear, or has no means for, waits while versions are mixed.
+	// A kind that the old binary cannot survive, or cannot inject, is left out while versions are mixed.
 	newOnly bool
 }
 
@@ -102,9 +102,9 @@ func (r *run) provide(needs need, dir string) (err error) {
 func schedule(seed uint64, possible []kind, count int) (plan []kind) {
 	random := rand.New(rand.NewPCG(seed, 0))
 	for round := 0; len(plan) < count; round++ {
-		deck := slices.DeleteFunc(slices.Clone(possible), func(k kind) bool { return k.slow && round%3 != 0 })
-		random.Shuffle(len(deck), func(i, j int) { deck[i], deck[j] = deck[j], deck[i] })
-		plan = append(plan, deck...)
+		shuffled := slices.DeleteFunc(slices.Clone(possible), func(k kind) bool { return k.slow && round%3 != 0 })
+		random.Shuffle(len(shuffled), func(i, j int) { shuffled[i], shuffled[j] = shuffled[j], shuffled[i] })
+		plan = append(plan, shuffled...)
 	}
 	return plan[:count]
 }
@@ -119,7 +119,7 @@ func (r *run) inject(ctx context.Context, number int, kind kind) error {
 	ctx, cancel := context.WithTimeout(ctx, faultTimeout)
 	defer cancel()
 	f := fault{run: r, random: rand.New(rand.NewPCG(r.session.Seed, uint64(number+1)))}
-	if err := f.hold(ctx, 100*time.Millisecond, 500*time.Millisecond); err != nil {
+	if err := f.waitBetween(ctx, 100*time.Millisecond, 500*time.Millisecond); err != nil {
 		return err
 	}
 	if err := r.observe(ctx); err != nil {
@@ -144,7 +144,7 @@ func (r *run) inject(ctx context.Context, number int, kind kind) error {
 	return nil
 }
 
-func (f fault) hold(ctx context.Context, least, most time.Duration) error {
+func (f fault) waitBetween(ctx context.Context, least, most time.Duration) error {
 	return gateway.Sleep(ctx, least+time.Duration(f.random.Int64N(int64(most-least))))
 }
 

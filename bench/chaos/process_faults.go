@@ -14,11 +14,11 @@ import (
 // An outage that is to cause an election lasts this long.
 const shortOutage, longOutage = 1500 * time.Millisecond, 2500 * time.Millisecond
 
-// kill is kill -9. Finding a node already dead is an error, not a head start.
+// kill is kill -9. It is an error if a node has already ended.
 func kill(nodes ...*gateway.Node) error {
 	for _, node := range nodes {
 		if !node.Running() {
-			return crashed(node.Name, node.Process())
+			return gateway.Crashed(node.Name, node.Process())
 		}
 	}
 	for _, node := range nodes {
@@ -55,7 +55,7 @@ func revive(ctx context.Context, nodes ...*gateway.Node) error {
 // killNode may bring the node back before the others have missed it.
 func (f fault) killNode(ctx context.Context) (string, error) {
 	node := f.anyNode()
-	return node.Name, f.crash(ctx, []*gateway.Node{node}, func() error { return f.hold(ctx, 0, shortOutage) })
+	return node.Name, f.crash(ctx, []*gateway.Node{node}, func() error { return f.waitBetween(ctx, 0, shortOutage) })
 }
 
 // killLeader keeps the node down for long enough that recovery is the others' work.
@@ -63,7 +63,7 @@ func (f fault) killLeader(ctx context.Context) (string, error) {
 	node, at := f.leaderOf(bulkPartition), f.recorder.Now()
 	return node.Name, f.crash(ctx, []*gateway.Node{node}, func() error {
 		f.recorder.Update(func(h *history.History) { h.Kills = append(h.Kills, history.Kill{At: at, FirstEvent: len(h.Events)}) })
-		return f.hold(ctx, 2*time.Second, longOutage)
+		return f.waitBetween(ctx, 2*time.Second, longOutage)
 	})
 }
 
@@ -75,7 +75,7 @@ func (f fault) killMajority(ctx context.Context) (string, error) {
 
 func (f fault) killAll(ctx context.Context) (string, error) {
 	// The load runs for a varying time, so that kills fall at all stages of a flush.
-	if err := f.hold(ctx, 0, time.Second); err != nil {
+	if err := f.waitBetween(ctx, 0, time.Second); err != nil {
 		return "", err
 	}
 	return "every node", f.crash(ctx, f.cluster.Nodes, func() error { return nil })
@@ -86,7 +86,7 @@ func (f fault) pauseLeader(ctx context.Context) (string, error) {
 	if err := node.Process().Pause(); err != nil {
 		return "", err
 	}
-	return node.Name, errors.Join(f.hold(ctx, shortOutage, longOutage), node.Process().Resume())
+	return node.Name, errors.Join(f.waitBetween(ctx, shortOutage, longOutage), node.Process().Resume())
 }
 
 func (f fault) rollingRestart(ctx context.Context) (string, error) {

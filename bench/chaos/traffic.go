@@ -61,13 +61,13 @@ func (t *traffic) start(ctx context.Context) {
 	t.offer(ctx, history.Bulk, 1, burst, time.Duration(burst)*time.Second/time.Duration(t.bulkRate))
 	t.offer(ctx, history.Racing, racers, 1, tenth)
 	t.offer(ctx, history.Failing, 1, 1, tenth)
-	t.offer(ctx, history.Held, 1, 1, tenth)
+	t.offer(ctx, history.Paused, 1, 1, tenth)
 	// These come in bursts that would break their limits.
 	t.offer(ctx, history.Narrow, 1, 4*maxConcurrency, 5*tenth)
 	t.offer(ctx, history.Paced, 1, 6*ratePerSecond, 6*time.Second)
 	t.senders.Go(func() {
 		for gateway.Sleep(ctx, tenth) == nil {
-			t.insist(ctx, t.recorder.NewEvent(history.Ordered))
+			t.submitUntilAcknowledged(ctx, t.recorder.NewEvent(history.Ordered))
 		}
 	})
 }
@@ -108,8 +108,8 @@ func (t *traffic) race(backends []*trial.Backend, stream history.Stream, event i
 	others.Wait()
 }
 
-// insist submits an ordered event under its key until it is acknowledged.
-func (t *traffic) insist(ctx context.Context, event int) {
+// submitUntilAcknowledged submits an ordered event under its key until it is acknowledged.
+func (t *traffic) submitUntilAcknowledged(ctx context.Context, event int) {
 	for {
 		backends := t.balancer.Pick(ctx, 1)
 		if len(backends) == 0 || t.submit(backends[0], history.Ordered, event) || gateway.Sleep(ctx, retryInterval) != nil {

@@ -30,14 +30,14 @@ const (
 func channelPartition(stream history.Stream) uint32 {
 	return [history.Streams]uint32{
 		history.Bulk: bulkPartition, history.Racing: 2, history.Failing: 3, history.Ordered: 1,
-		history.Held: 2, history.Narrow: limitedPartition, history.Paced: 1,
+		history.Paused: 2, history.Narrow: limitedPartition, history.Paced: 1,
 	}[stream]
 }
 
 func endpointPartition(endpoint history.Endpoint) uint32 {
 	return [history.Endpoints]uint32{
 		history.BulkNear: bulkPartition, history.BulkFar: 1, history.RacingEndpoint: 3, history.Primary: 2, history.Backup: 1,
-		history.OrderedEndpoint: 2, history.HeldEndpoint: 0, history.NarrowEndpoint: limitedPartition, history.PacedEndpoint: limitedPartition,
+		history.OrderedEndpoint: 2, history.PausedEndpoint: 0, history.NarrowEndpoint: limitedPartition, history.PacedEndpoint: limitedPartition,
 	}[endpoint]
 }
 
@@ -75,7 +75,7 @@ func (t *traffic) describe(endpoint history.Endpoint) *hookwheelv1.Endpoint {
 		e.Channels = nil
 	case history.OrderedEndpoint:
 		e.Ordering = hookwheelv1.Ordering_ORDERING_FIFO.Enum()
-	case history.HeldEndpoint:
+	case history.PausedEndpoint:
 		e.Paused = new(true)
 	case history.NarrowEndpoint:
 		e.MaxConcurrency = new(int32(maxConcurrency))
@@ -88,7 +88,7 @@ func (t *traffic) describe(endpoint history.Endpoint) *hookwheelv1.Endpoint {
 // release resumes the paused endpoint and lifts the rate limit, so that their
 // backlogs drain.
 func release(ctx context.Context, client *gateway.Client) error {
-	_, err := client.Endpoints.ResumeEndpoint(ctx, &hookwheelv1.ResumeEndpointRequest{Id: history.HeldEndpoint.String()})
+	_, err := client.Endpoints.ResumeEndpoint(ctx, &hookwheelv1.ResumeEndpointRequest{Id: history.PausedEndpoint.String()})
 	if err != nil {
 		return err
 	}

@@ -55,49 +55,19 @@ func (c Config) check() error {
 
 // Report lists what the scenarios measured.
 type Report struct {
-	Seed    uint64   `json:"seed"`
-	Figures []Figure `json:"figures"`
-}
-
-// Figure is one measurement over the rounds. Its median is held to its goal.
-type Figure struct {
-	Name string `json:"name"`
-	summary.Spread
-	Goal   string `json:"goal,omitempty"`
-	Missed bool   `json:"missed"`
-}
-
-func (f Figure) atLeast(least float64) Figure {
-	f.Goal, f.Missed = fmt.Sprintf("at least %g", least), f.Median < least
-	return f
-}
-
-func (f Figure) atMost(most float64) Figure {
-	f.Goal, f.Missed = fmt.Sprintf("at most %g", most), f.Median > most
-	return f
-}
-
-func (f Figure) between(least, most float64) Figure {
-	f.Goal, f.Missed = fmt.Sprintf("%g to %g", least, most), f.Median < least || f.Median > most
-	return f
+	Seed   uint64         `json:"seed"`
+	Checks summary.Checks `json:"checks"`
 }
 
 // WriteText writes the figures as a table.
 func (r *Report) WriteText(w io.Writer) {
-	var rows [][]string
-	for _, figure := range r.Figures {
-		goal := figure.Goal
-		if figure.Missed {
-			goal += ": MISSED"
-		}
-		rows = append(rows, []string{figure.Name, figure.Text(2), goal})
-	}
-	summary.WriteTable(w, []string{fmt.Sprintf("seed %d", r.Seed), "median (least to most)", "goal"}, rows)
+	fmt.Fprintf(w, "Seed %d. Figures are medians of the rounds (least to most).\n", r.Seed)
+	r.Checks.WriteText(w)
 }
 
 type scenario struct {
 	name string
-	run  func(runner, context.Context) ([]Figure, error)
+	run  func(runner, context.Context) (summary.Checks, error)
 }
 
 func scenarios() []scenario {
@@ -124,12 +94,9 @@ func Run(ctx context.Context, s *session.Session, config Config) (*Report, error
 		if err != nil {
 			return nil, fmt.Errorf("%s: %w", scenario.name, err)
 		}
-		report.Figures = append(report.Figures, figures...)
+		report.Checks = append(report.Checks, figures...)
 	}
-	if slices.ContainsFunc(report.Figures, func(f Figure) bool { return f.Missed }) {
-		return report, errors.New("a goal was missed")
-	}
-	return report, nil
+	return report, report.Checks.Missed()
 }
 
 // plan is one open-loop trial of one endpoint on a fresh node.
@@ -150,15 +117,10 @@ func (r runner) measure(ctx context.Context, round int, p plan) (result trial.Re
 	shape := p.shape
 	shape.Bodies, shape.Connections, shape.MaxEvents = payload.NewSet(r.session.Seed, bodyBytes, 0), connections, maxEvents
 	shape.Warmup, shape.Duration, shape.Drain = r.Warmup, r.Duration, drain
-	t, err := trial.New(shape)
-	if err != nil {
-		return result, err
-	}
-	defer t.Close()
+
 	defer r.session.Step(fmt.Sprintf("%s, round %d of %d", p.label, round+1, r.Rounds), r.Warmup+r.Duration)()
-	err = trial.WithHookwheel(ctx, config, func(cluster *gateway.Cluster) error {
-		target, err := t.Subscribe(ctx, cluster, p.adjust)
-		if err == nil && p.prepare != nil {
+	err = trial.OnHookwheel(ctx, config, shape, p.adjust, func(t *trial.Trial, cluster *gateway.Cluster, target trial.Target) (err error) {
+		if p.prepare != nil {
 			err = p.prepare(ctx, cluster.Nodes[0])
 		}
 		if err == nil {

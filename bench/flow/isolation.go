@@ -27,7 +27,7 @@ type isolationRound struct {
 
 // isolation compares a healthy endpoint's latency alone and beside endpoints
 // that hang until their timeout.
-func (r runner) isolation(ctx context.Context) ([]Figure, error) {
+func (r runner) isolation(ctx context.Context) (summary.Checks, error) {
 	rounds := make([]isolationRound, r.Rounds)
 	for i := range rounds {
 		sides := []func() error{
@@ -46,17 +46,15 @@ func (r runner) isolation(ctx context.Context) ([]Figure, error) {
 			}
 		}
 	}
-	figure := func(name string, of func(isolationRound) float64) Figure {
-		return Figure{Name: name, Spread: summary.Of(rounds, of)}
+	figure := func(name string, target summary.Target, of func(isolationRound) float64) summary.Check {
+		return target.Judge(name, summary.Of(rounds, of))
 	}
-	return []Figure{
-		figure("healthy endpoint alone: p99, ms", func(r isolationRound) float64 { return r.alone.EndToEndLatency.P99 }),
-		figure(fmt.Sprintf("beside %d that hang: p99, ms", r.Hanging), func(r isolationRound) float64 { return r.beside.EndToEndLatency.P99 }),
-		figure("ratio of the two", func(r isolationRound) float64 {
-			return r.beside.EndToEndLatency.P99 / r.alone.EndToEndLatency.P99
-		}).atMost(2),
+	return summary.Checks{
+		figure("healthy endpoint alone: p99, ms", summary.Target{}, func(r isolationRound) float64 { return r.alone.EndToEndLatency.P99 }),
+		figure(fmt.Sprintf("beside %d that hang: p99, ms", r.Hanging), summary.Target{}, func(r isolationRound) float64 { return r.beside.EndToEndLatency.P99 }),
+		figure("ratio of the two", summary.AtMost(2), func(r isolationRound) float64 { return r.beside.EndToEndLatency.P99 / r.alone.EndToEndLatency.P99 }),
 		// With nothing hanging, the comparison would prove nothing.
-		figure("most requests hanging at once", func(r isolationRound) float64 { return float64(r.mostHanging) }).atLeast(float64(r.Hanging)),
+		figure("most requests hanging at once", summary.AtLeast(float64(r.Hanging)), func(r isolationRound) float64 { return float64(r.mostHanging) }),
 	}, nil
 }
 
@@ -65,7 +63,7 @@ func (r runner) besideHanging(ctx context.Context, number int, round *isolationR
 	if err != nil {
 		return err
 	}
-	var receiver tarpit
+	var receiver hangingReceiver
 	server := &http.Server{Handler: &receiver}
 	go func() { _ = server.Serve(listener) }() // It ends with Close; a failure shows as nothing hanging.
 	defer server.Close()
@@ -115,27 +113,27 @@ func (r runner) startHanging(ctx context.Context, node *gateway.Node, baseURL st
 	return nil
 }
 
-// tarpit reads requests and never answers.
-type tarpit struct {
+// hangingReceiver reads requests and never answers.
+type hangingReceiver struct {
 	mutex         sync.Mutex
 	hanging, peak int
 }
 
-func (t *tarpit) ServeHTTP(_ http.ResponseWriter, request *http.Request) {
+func (t *hangingReceiver) ServeHTTP(_ http.ResponseWriter, request *http.Request) {
 	t.add(1)
 	defer t.add(-1)
 	_, _ = io.Copy(io.Discard, request.Body) // Only then does the server notice a hang-up.
 	<-request.Context().Done()
 }
 
-func (t *tarpit) add(requests int) {
+func (t *hangingReceiver) add(requests int) {
 	t.mutex.Lock()
 	defer t.mutex.Unlock()
 	t.hanging += requests
 	t.peak = max(t.peak, t.hanging)
 }
 
-func (t *tarpit) most() int {
+func (t *hangingReceiver) most() int {
 	t.mutex.Lock()
 	defer t.mutex.Unlock()
 	return t.peak

@@ -36,7 +36,7 @@ func paceOf(arrivals []time.Duration) pace {
 }
 
 // rateLimit offers an endpoint more than its limit, and times what arrives.
-func (r runner) rateLimit(ctx context.Context) ([]Figure, error) {
+func (r runner) rateLimit(ctx context.Context) (summary.Checks, error) {
 	paces := make([]pace, r.Rounds)
 	for i := range paces {
 		var mutex sync.Mutex
@@ -60,22 +60,22 @@ func (r runner) rateLimit(ctx context.Context) ([]Figure, error) {
 	return paceFigures(paces), nil
 }
 
-func paceFigures(paces []pace) []Figure {
+func paceFigures(paces []pace) summary.Checks {
 	const evenGap = 1000 / rateLimit
-	figure := func(name string, of func(pace) float64) Figure {
-		return Figure{Name: "limit of 100 a second: " + name, Spread: summary.Of(paces, of)}
+	figure := func(name string, target summary.Target, of func(pace) float64) summary.Check {
+		return target.Judge("limit of 100 a second: "+name, summary.Of(paces, of))
 	}
-	return []Figure{
-		figure("delivered a second", func(p pace) float64 { return p.perSecond }).between(95, rateLimit),
-		figure("gap p5, ms", func(p pace) float64 { return p.shortGap }).atLeast(evenGap / 2),
-		figure("gap p50, ms", func(p pace) float64 { return p.medianGap }),
-		figure("gap p95, ms", func(p pace) float64 { return p.longGap }).atMost(evenGap * 3 / 2),
+	return summary.Checks{
+		figure("delivered a second", summary.Between(95, rateLimit), func(p pace) float64 { return p.perSecond }),
+		figure("gap p5, ms", summary.AtLeast(evenGap/2), func(p pace) float64 { return p.shortGap }),
+		figure("gap p50, ms", summary.Target{}, func(p pace) float64 { return p.medianGap }),
+		figure("gap p95, ms", summary.AtMost(evenGap*3/2), func(p pace) float64 { return p.longGap }),
 	}
 }
 
 // slowReceiver offers an untuned endpoint more than a 200 ms receiver can take
 // at the highest concurrency.
-func (r runner) slowReceiver(ctx context.Context) ([]Figure, error) {
+func (r runner) slowReceiver(ctx context.Context) (summary.Checks, error) {
 	results := make([]trial.Result, r.Rounds)
 	for i := range results {
 		var err error
@@ -85,5 +85,5 @@ func (r runner) slowReceiver(ctx context.Context) ([]Figure, error) {
 		}
 	}
 	delivered := summary.Of(results, func(r trial.Result) float64 { return r.DeliveredPerSecond })
-	return []Figure{Figure{Name: "receiver that takes 200 ms: delivered a second", Spread: delivered}.atLeast(2000)}, nil
+	return summary.Checks{summary.AtLeast(2000).Judge("receiver that takes 200 ms: delivered a second", delivered)}, nil
 }

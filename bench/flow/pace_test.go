@@ -1,7 +1,6 @@
 package flow
 
 import (
-	"slices"
 	"testing"
 	"time"
 )
@@ -22,7 +21,7 @@ func TestPaceGoalsCatchTheWrongRateAndBursts(t *testing.T) {
 			arrivals = append(arrivals, time.Duration(i/test.burst)*test.period)
 		}
 		figures := paceFigures([]pace{paceOf(arrivals)})
-		if slices.ContainsFunc(figures, func(f Figure) bool { return f.Missed }) != test.missed {
+		if (figures.Missed() != nil) != test.missed {
 			t.Errorf("%s: got %+v; want a miss: %t", name, figures, test.missed)
 		}
 	}

@@ -1,9 +1,12 @@
 package gateway
 
 import (
+	"bytes"
 	"context"
 	"errors"
 	"fmt"
+	"io"
+	"maps"
 	"net/http"
 	"net/url"
 	"time"
@@ -15,7 +18,7 @@ import (
 	"github.com/hookwheel/hookwheel/proto/hookwheel/v1/hookwheelv1connect"
 )
 
-// Client holds the generated clients of one control plane, with one API key.
+// Client has the generated clients of one control plane, with one API key.
 type Client struct {
 	Projects   hookwheelv1connect.ProjectServiceClient
 	Keys       hookwheelv1connect.KeyServiceClient
@@ -34,7 +37,13 @@ type Client struct {
 func NewClient(baseURL, key string) *Client {
 	const idleConnections = 64
 	transport := &http.Transport{MaxIdleConnsPerHost: idleConnections}
-	client := connect.NewClient(connecthttp.NewTransport(&http.Client{Transport: bearer{key, transport}}, baseURL))
+	client := connect.NewClient(connecthttp.NewTransport(&http.Client{Transport: transport}, baseURL), func(next connect.ClientFunc) connect.ClientFunc {
+		return func(ctx context.Context, spec connect.Spec) (connect.ClientStream, error) {
+			ctx, info := connect.NewClientContext(ctx)
+			info.RequestHeader().Set("Authorization", "Bearer "+key)
+			return next(ctx, spec)
+		}
+	})
 	return &Client{
 		Projects:   hookwheelv1connect.NewProjectServiceClient(client),
 		Keys:       hookwheelv1connect.NewKeyServiceClient(client),
@@ -49,15 +58,31 @@ func NewClient(baseURL, key string) *Client {
 	}
 }
 
-type bearer struct {
-	key  string
-	next http.RoundTripper
+// Response is an HTTP response whose body has been read.
+type Response struct {
+	*http.Response
+	Body []byte
 }
 
-func (b bearer) RoundTrip(request *http.Request) (*http.Response, error) {
-	request = request.Clone(request.Context())
-	request.Header.Set("Authorization", "Bearer "+b.key)
-	return b.next.RoundTrip(request)
+// Fetch makes one HTTP request. header may be nil.
+func Fetch(ctx context.Context, client *http.Client, method, url string, header http.Header, body []byte) (Response, error) {
+	request, err := http.NewRequestWithContext(ctx, method, url, bytes.NewReader(body))
+	if err != nil {
+		return Response{}, err
+	}
+	maps.Copy(request.Header, header)
+	response, err := client.Do(request)
+	if err != nil {
+		return Response{}, err
+	}
+	defer response.Body.Close()
+	answer, err := io.ReadAll(response.Body)
+	return Response{response, answer}, err
+}
+
+// Get is a GET on a connection of its own, so that none is left open to a node that is later killed.
+func Get(ctx context.Context, url string) (Response, error) {
+	return Fetch(ctx, http.DefaultClient, http.MethodGet, url, http.Header{"Connection": {"close"}}, nil)
 }
 
 // Close drops the client's idle connections.
@@ -123,16 +148,22 @@ func (c *Client) Status(ctx context.Context) (*hookwheelv1.Cluster, error) {
 
 // WaitSettled waits until the cluster has that many nodes, all in contact and
 // caught up, with no replica or leadership left to move.
-func (c *Client) WaitSettled(ctx context.Context, nodes int) (status *hookwheelv1.Cluster, err error) {
+func (c *Client) WaitSettled(ctx context.Context, nodes int) (*hookwheelv1.Cluster, error) {
+	return c.waitFor(ctx, func(status *hookwheelv1.Cluster) error {
+		if !status.GetSettled() || len(status.GetNodes()) != nodes {
+			return errors.New("the cluster has not settled: " + status.String())
+		}
+		return nil
+	})
+}
+
+func (c *Client) waitFor(ctx context.Context, check func(*hookwheelv1.Cluster) error) (status *hookwheelv1.Cluster, err error) {
 	const pollInterval = 100 * time.Millisecond
 	err = Until(ctx, pollInterval, func() error {
 		if status, err = c.Status(ctx); err != nil {
 			return err
 		}
-		if !status.GetSettled() || len(status.GetNodes()) != nodes {
-			return errors.New("the cluster has not settled: " + status.String())
-		}
-		return nil
+		return check(status)
 	})
 	return status, err
 }

@@ -21,7 +21,7 @@ type Port struct {
 	lock net.PacketConn
 }
 
-// ReservePort picks a port and holds it until Release.
+// ReservePort picks a port and keeps it until Release.
 func ReservePort() (*Port, error) {
 	var lastErr error
 	for range portTries {

@@ -1,9 +1,9 @@
 package gateway
 
 import (
+	"cmp"
 	"context"
 	"fmt"
-	"io"
 	"net/http"
 	"time"
 )
@@ -27,6 +27,46 @@ func Until(ctx context.Context, interval time.Duration, check func() error) erro
 	}
 }
 
+// Within is Until with a time limit. check gets the context that ends at that limit.
+func Within(ctx context.Context, limit, interval time.Duration, check func(context.Context) error) error {
+	ctx, cancel := context.WithTimeout(ctx, limit)
+	defer cancel()
+	return Until(ctx, interval, func() error { return check(ctx) })
+}
+
+// Retry repeats call, within a time limit, for as long as it fails with a transient error.
+func Retry(ctx context.Context, limit, interval time.Duration, transient func(error) bool, call func(context.Context) error) error {
+	var last error
+	expired := Within(ctx, limit, interval, func(ctx context.Context) error {
+		if last = call(ctx); last != nil && transient(last) {
+			return last
+		}
+		return nil
+	})
+	return cmp.Or(expired, last)
+}
+
+// Watch returns a context that ends as soon as the present process of one of the nodes does.
+func Watch(ctx context.Context, nodes []*Node) (context.Context, func()) {
+	ctx, cancel := context.WithCancelCause(ctx)
+	for _, node := range nodes {
+		process := node.Process()
+		go func() {
+			select {
+			case <-process.Exited():
+				cancel(Crashed(node.Name, process))
+			case <-ctx.Done():
+			}
+		}()
+	}
+	return ctx, func() { cancel(nil) }
+}
+
+// Crashed returns the error for a node's process that has ended unexpectedly.
+func Crashed(name string, process *Process) error {
+	return fmt.Errorf("%s ended of its own accord:\n%s", name, process.LogTail())
+}
+
 // Sleep waits for the duration, or returns the reason why ctx ended.
 func Sleep(ctx context.Context, duration time.Duration) error {
 	select {
@@ -48,27 +88,14 @@ func (p *Process) WaitServing(ctx context.Context, url string) error {
 		if !p.Running() {
 			cancel(fmt.Errorf("the process ended (%s)", p.command.ProcessState))
 		}
-		return expectOK(ctx, client, url)
+		response, err := Fetch(ctx, client, http.MethodGet, url, nil, nil)
+		if err == nil && response.StatusCode != http.StatusOK {
+			err = fmt.Errorf("GET %s: %s %.1024q", url, response.Status, response.Body)
+		}
+		return err
 	})
 	if err != nil {
 		return fmt.Errorf("%w\n%s", err, p.LogTail())
 	}
 	return nil
-}
-
-func expectOK(ctx context.Context, client *http.Client, url string) error {
-	request, err := http.NewRequestWithContext(ctx, http.MethodGet, url, nil)
-	if err != nil {
-		return err
-	}
-	response, err := client.Do(request)
-	if err != nil {
-		return err
-	}
-	defer response.Body.Close()
-	body, err := io.ReadAll(io.LimitReader(response.Body, 1<<10))
-	if response.StatusCode != http.StatusOK {
-		return fmt.Errorf("GET %s: %s %q", url, response.Status, body)
-	}
-	return err
 }

@@ -3,7 +3,6 @@ package gateway
 import (
 	"context"
 	"fmt"
-	"time"
 
 	hookwheelv1 "github.com/hookwheel/hookwheel/proto/hookwheel/v1"
 )
@@ -17,15 +16,8 @@ const (
 
 // WaitWhole waits until the cluster can bear the loss of any one node's disk.
 // Unlike a settled cluster, it may still be spreading its leaders.
-func (c *Client) WaitWhole(ctx context.Context, nodes int) (status *hookwheelv1.Cluster, err error) {
-	const pollInterval = 100 * time.Millisecond
-	err = Until(ctx, pollInterval, func() error {
-		if status, err = c.Status(ctx); err != nil {
-			return err
-		}
-		return CheckWhole(status, nodes)
-	})
-	return status, err
+func (c *Client) WaitWhole(ctx context.Context, nodes int) (*hookwheelv1.Cluster, error) {
+	return c.waitFor(ctx, func(status *hookwheelv1.Cluster) error { return CheckWhole(status, nodes) })
 }
 
 // CheckWhole says why a cluster could not bear the loss of one node's disk, or is nil.

@@ -2,9 +2,7 @@ package heal
 
 import (
 	"errors"
-	"fmt"
 	"slices"
-	"strings"
 	"time"
 
 	"github.com/hookwheel/hookwheel/bench/internal/trial"
@@ -64,6 +62,7 @@ func (c Config) check() error {
 	// A cluster replaces a member that has been silent for 10 minutes.
 	const longestAbsence = 9 * time.Minute
 	problems := []error{
+		trial.Among("phases", c.Phases, PhaseNames()),
 		trial.InRange("store", c.Store, 1<<20, 1<<40),
 		trial.InRange("rate", c.Rate, 0, fastestRate),
 		trial.InRange("baseline", c.Baseline, time.Second, 10*time.Minute),
@@ -74,10 +73,6 @@ func (c Config) check() error {
 	if len(c.Phases) == 0 {
 		problems = append(problems, errors.New("--phases is empty"))
 	}
-	for _, name := range c.Phases {
-		if !slices.Contains(PhaseNames(), name) {
-			problems = append(problems, fmt.Errorf("--phases has %q; choose from %s", name, strings.Join(PhaseNames(), ", ")))
-		}
-	}
+
 	return errors.Join(problems...)
 }

@@ -107,18 +107,10 @@ func measurePeak(ctx context.Context, s *session.Session, layout gateway.Config,
 	shape := loadShape(s.Seed)
 	shape.Connections, shape.MaxOwed, shape.Warmup, shape.Duration = connections, maxOwed, warmup, duration
 	shape.MaxEvents = int(fastestRate * (warmup + duration).Seconds())
-	t, err := trial.New(shape)
-	if err != nil {
-		return 0, err
-	}
-	defer t.Close()
+
 	var result trial.Result
 	layout.Dir += "-peak"
-	err = trial.WithHookwheel(ctx, layout, func(cluster *gateway.Cluster) error {
-		target, err := t.Subscribe(ctx, cluster, nil)
-		if err != nil {
-			return err
-		}
+	err := trial.OnHookwheel(ctx, layout, shape, nil, func(t *trial.Trial, cluster *gateway.Cluster, target trial.Target) (err error) {
 		defer s.Step("the peak rate", warmup+duration)()
 		result, err = t.Run(ctx, target, trial.PIDs(cluster))
 		if result.Duplicated > 0 && result.Lost+result.Altered+result.Failed == 0 {

@@ -12,7 +12,7 @@ const (
 	tolerance = 1.25
 )
 
-// judge holds every phase that ended against its targets.
+// judge compares every phase that ended with its targets.
 func (r *Report) judge() {
 	r.Checks = nil
 	add := func(subject string, checks summary.Checks) {
@@ -72,7 +72,7 @@ func (i *Interruption) checks() (c summary.Checks) {
 		midway = 1
 	}
 	for _, partition := range i.Partitions {
-		if partition.MajorityHeld {
+		if partition.MajorityHadData {
 			slowest = max(slowest, partition.Seconds)
 		}
 	}

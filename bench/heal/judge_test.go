@@ -12,7 +12,7 @@ func soundStage(size string, gibibytes uint64) *Stage {
 	before := Window{Seconds: 10, AcceptedPerSecond: 1000, Latency: trial.Latency{P99: 10}}
 	during := Window{Seconds: 20, AcceptedPerSecond: 800, Latency: trial.Latency{P99: 30}}
 	interruption := func() *Interruption {
-		return &Interruption{Midway: true, Partitions: []Resumption{{LostLeader: true, MajorityHeld: true, Seconds: 2}, {Seconds: 6}}}
+		return &Interruption{Midway: true, Partitions: []Resumption{{LostLeader: true, MajorityHadData: true, Seconds: 2}, {Seconds: 6}}}
 	}
 	return &Stage{
 		Size: size, WipeKill: interruption(), AwayKill: interruption(), Restart: &Rolling{},
@@ -52,7 +52,7 @@ func TestEachPlantedMissFailsItsOwnTargetAlone(t *testing.T) {
 		"large, wipe: speed over a plain copy's":                              func(_ *Report, _, l *Stage) { l.Wipe.PlainCopy.Seconds = 1.9 },
 		"large, wipe-kill: copies started over":                               func(_ *Report, _, l *Stage) { l.WipeKill.CopiesOver++ },
 		"small, wipe-kill: kills that fell midway":                            func(_ *Report, s, _ *Stage) { s.WipeKill.Midway = false },
-		"large, away-kill: seconds to accept, where a majority held the data": func(_ *Report, _, l *Stage) { l.AwayKill.Partitions[1].MajorityHeld = true },
+		"large, away-kill: seconds to accept, where a majority held the data": func(_ *Report, _, l *Stage) { l.AwayKill.Partitions[1].MajorityHadData = true },
 		"large, restart: failed requests":                                     func(_ *Report, _, l *Stage) { l.Restart.During.Failed++ },
 		"upgrade: failed requests":                                            func(r *Report, _, _ *Stage) { r.Upgrade.During.Failed++ },
 		"large over small: time to catch up":                                  func(_ *Report, _, l *Stage) { l.Away.During.Seconds = 26 },

@@ -3,8 +3,6 @@ package heal
 import (
 	"context"
 	"fmt"
-	"io"
-	"net/http"
 	"strconv"
 	"strings"
 
@@ -31,21 +29,11 @@ func (c counter) beyond(allowance float64) (sum float64) {
 }
 
 func scrape(ctx context.Context, node *gateway.Node, name string) (counter, error) {
-	request, err := http.NewRequestWithContext(ctx, http.MethodGet, node.ControlURL()+"/metrics", nil)
+	response, err := gateway.Get(ctx, node.ControlURL()+"/metrics")
 	if err != nil {
 		return nil, err
 	}
-	request.Close = true
-	response, err := http.DefaultClient.Do(request)
-	if err != nil {
-		return nil, err
-	}
-	defer response.Body.Close()
-	text, err := io.ReadAll(response.Body)
-	if err != nil {
-		return nil, err
-	}
-	return parseCounter(string(text), name)
+	return parseCounter(string(response.Body), name)
 }
 
 // parseCounter fails on a metric that is absent, since a zero would meet most targets.

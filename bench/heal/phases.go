@@ -120,11 +120,11 @@ type Interruption struct {
 	During     Window  `json:"during"`
 }
 
-// Resumption is how one partition bore the kill of a node.
+// Resumption is how one partition came through the kill of a node.
 type Resumption struct {
 	LostLeader bool `json:"lost_leader"`
-	// MajorityHeld is set if the returning node was level, and so made a majority with the third.
-	MajorityHeld bool `json:"majority_held_the_data"`
+	// MajorityHadData is set if the returning node was level, and so made a majority with the third.
+	MajorityHadData bool `json:"majority_held_the_data"`
 	// Seconds is the time from the kill until a later request was acknowledged.
 	Seconds float64 `json:"seconds"`
 }
@@ -156,7 +156,7 @@ func (g *rig) interrupt(ctx context.Context, wipe bool) (*Interruption, error) {
 	}
 	i := &Interruption{Killed: p.victim(), Midway: p.midway(), Before: before}
 	for number, group := range p.status.GetPartitions() {
-		i.Partitions = append(i.Partitions, Resumption{LostLeader: group.GetLeader() == i.Killed, MajorityHeld: p.levelIn(number)})
+		i.Partitions = append(i.Partitions, Resumption{LostLeader: group.GetLeader() == i.Killed, MajorityHadData: p.levelIn(number)})
 	}
 	victim, killed := g.cluster.Node(i.Killed), g.trial.Now()
 	victim.Kill()

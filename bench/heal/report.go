@@ -90,7 +90,7 @@ func (i Interruption) String() string {
 	fmt.Fprintf(&text, "%s was killed; level in %.1f s\n", i.Killed, i.During.Seconds)
 	for number, p := range i.Partitions {
 		fmt.Fprintf(&text, "  partition %d: lost its leader %t, a majority held the data %t, accepted again in %.2f s\n",
-			number, p.LostLeader, p.MajorityHeld, p.Seconds)
+			number, p.LostLeader, p.MajorityHadData, p.Seconds)
 	}
 	return text.String() + compare(i.Before, i.During)
 }

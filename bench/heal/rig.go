@@ -51,7 +51,7 @@ type rig struct {
 func newRig(ctx context.Context, s *session.Session, config Config, cluster *gateway.Cluster) (g *rig, err error) {
 	g = &rig{Config: config, session: s, cluster: cluster}
 	shape := loadShape(s.Seed)
-	// There are enough senders that those which wait for one partition do not hold up the others.
+	// There are enough senders that those which wait for one partition do not delay the others.
 	shape.Connections = min(trial.BackendConnections, 1+int(10*config.Rate))
 	shape.Rate, shape.OnAnswer = config.Rate, g.timeline.add
 	shape.MaxEvents = int(2*config.Rate*config.TimeLimit.Seconds()) + 4*shape.Connections
@@ -82,16 +82,9 @@ func (g *rig) underLoad(ctx context.Context, phases func(context.Context) error)
 
 // until is gateway.Until, but fails at once if a node has ended.
 func (g *rig) until(ctx context.Context, check func() error) error {
-	ctx, cancel := context.WithCancelCause(ctx)
-	defer cancel(nil)
-	return gateway.Until(ctx, pollInterval, func() error {
-		for _, node := range g.cluster.Nodes {
-			if !node.Running() {
-				cancel(fmt.Errorf("%s ended of its own accord:\n%s", node.Name, node.Process().LogTail()))
-			}
-		}
-		return check()
-	})
+	ctx, cancel := gateway.Watch(ctx, g.cluster.Nodes)
+	defer cancel()
+	return gateway.Until(ctx, pollInterval, check)
 }
 
 func (g *rig) awaitWhole(ctx context.Context) error {

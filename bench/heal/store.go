@@ -23,7 +23,7 @@ const (
 	ballastBytes   = 1 << 20
 	ballastSenders = 16
 	// A sender of ballast gives up after being refused for this long, as it is by a full disk.
-	ballastPatience = 2 * time.Minute
+	ballastTimeout = 2 * time.Minute
 )
 
 // storeFiles lists the tables and blob files of a node's replicas, which leaves out its log.
@@ -106,9 +106,7 @@ func (g *rig) storeBallast(ctx context.Context, bodies int64, stream uint64) err
 }
 
 func (g *rig) postBallast(ctx context.Context, path string, body []byte) error {
-	ctx, cancel := context.WithTimeout(ctx, ballastPatience)
-	defer cancel()
-	return gateway.Until(ctx, pollInterval, func() error {
+	return gateway.Within(ctx, ballastTimeout, pollInterval, func(ctx context.Context) error {
 		picked := g.balancer.Pick(ctx, 1)
 		if len(picked) == 0 {
 			return errors.New("no node is ready")

@@ -40,7 +40,7 @@ func (t *timeline) add(answer trial.Answer) {
 	*last = append(*last, answer)
 }
 
-// each visits the answers so far, without holding up those that are added meanwhile.
+// each visits the answers so far, without blocking those that are added meanwhile.
 func (t *timeline) each(visit func(trial.Answer)) {
 	t.mutex.Lock()
 	pages := append([][]trial.Answer(nil), t.pages...)

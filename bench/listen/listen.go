@@ -22,8 +22,8 @@ const (
 	name = "local"
 	// gap lets everything fall idle between the events whose latency is measured.
 	gap = 20 * time.Millisecond
-	// patience is how long nothing may arrive.
-	patience = time.Minute
+	// silenceLimit is how long nothing may arrive.
+	silenceLimit = time.Minute
 
 	targetLatencyMS = 20
 	targetPerSecond = 2000
@@ -156,9 +156,7 @@ func (r *run) measureDrain(ctx context.Context) error {
 }
 
 func (r *run) awaitRecorded(ctx context.Context) error {
-	ctx, cancel := context.WithTimeout(ctx, patience)
-	defer cancel()
-	return gateway.Until(ctx, gap, func() error {
+	return gateway.Within(ctx, silenceLimit, gap, func(ctx context.Context) error {
 		response, err := r.node.Client.Endpoints.GetEndpointStats(ctx, &hookwheelv1.GetEndpointStatsRequest{Id: name})
 		if pending := response.GetStats().GetPending(); pending > 0 {
 			return fmt.Errorf("%d deliveries have arrived but are still pending", pending)

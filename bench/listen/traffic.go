@@ -34,19 +34,9 @@ func (s sender) publish(ctx context.Context, first, count int) error {
 	if err != nil {
 		return err
 	}
-	request, err := http.NewRequestWithContext(ctx, http.MethodPost, s.url, bytes.NewReader(body))
-	if err != nil {
-		return err
-	}
-	request.Header.Set("Authorization", "Bearer "+s.key)
-	response, err := http.DefaultClient.Do(request)
-	if err != nil {
-		return err
-	}
-	defer response.Body.Close()
-	answer, err := io.ReadAll(response.Body)
-	if err == nil && bytes.Count(answer, []byte(`"evt_`)) != count {
-		err = fmt.Errorf("not every event was accepted: %s %.300s", response.Status, answer)
+	response, err := gateway.Fetch(ctx, http.DefaultClient, http.MethodPost, s.url, http.Header{"Authorization": {"Bearer " + s.key}}, body)
+	if err == nil && bytes.Count(response.Body, []byte(`"evt_`)) != count {
+		err = fmt.Errorf("not every event was accepted: %s %.300s", response.Status, response.Body)
 	}
 	return err
 }
@@ -74,14 +64,14 @@ func startApp(bodies *payload.Set, events int) *app {
 
 // await waits for that many more arrivals, and returns the time of the last.
 func (a *app) await(ctx context.Context, listener *gateway.Process, count int) (last time.Time, err error) {
-	silence := time.NewTimer(patience)
+	silence := time.NewTimer(silenceLimit)
 	defer silence.Stop()
 	for ; count > 0; count-- {
 		select {
 		case last = <-a.arrivals:
-			silence.Reset(patience)
+			silence.Reset(silenceLimit)
 		case <-silence.C:
-			return last, fmt.Errorf("%d events have not arrived, and none has for %v", count, patience)
+			return last, fmt.Errorf("%d events have not arrived, and none has for %v", count, silenceLimit)
 		case <-listener.Exited():
 			return last, fmt.Errorf("the listener has ended:\n%s", listener.LogTail())
 		case <-ctx.Done():

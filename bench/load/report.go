@@ -35,7 +35,7 @@ type Idle struct {
 	RSSMebibytes summary.Spread `json:"rss_mebibytes"`
 }
 
-// Size holds the rounds at one body size.
+// Size has the rounds at one body size.
 type Size struct {
 	Bytes int `json:"bytes"`
 	// Ratio is the gateway's delivered rate over the relay's in the same round.

@@ -23,7 +23,7 @@ const (
 	mostMebibytes  = 1024
 )
 
-// Config holds the flags of `bench overload`, which explain its fields.
+// Config has the flags of `bench overload`, which explain its fields.
 type Config struct {
 	PeakDuration   time.Duration `json:"peak_duration_ns"`
 	Duration       time.Duration `json:"duration_ns"`
@@ -33,7 +33,7 @@ type Config struct {
 }
 
 // DefaultConfig is the run that the targets are for. It has more connections
-// than a node takes, or slow answers alone would hold the senders back.
+// than a node takes, or slow answers alone would slow the senders down.
 func DefaultConfig() Config {
 	return Config{PeakDuration: time.Minute, Duration: 5 * time.Minute, Connections: 12_000, Uploads: 200, UploadDuration: 20 * time.Second}
 }

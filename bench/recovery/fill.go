@@ -7,7 +7,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"io"
 	"net/http"
 	"time"
 
@@ -19,8 +18,8 @@ import (
 
 const (
 	pageSize = 1000
-	// patience bounds each stage of a run.
-	patience = 30 * time.Minute
+	// stageTimeout bounds each stage of a run.
+	stageTimeout = 30 * time.Minute
 )
 
 // errBusy is wrapped by the error of a request that the node asks to have again, in whole or in part.
@@ -38,17 +37,8 @@ func newPublisher(cluster *gateway.Cluster, node *gateway.Node) publisher {
 }
 
 func (p publisher) post(ctx context.Context, path string, body []byte) (answer []byte, err error) {
-	request, err := http.NewRequestWithContext(ctx, http.MethodPost, p.url+path, bytes.NewReader(body))
-	if err != nil {
-		return nil, err
-	}
-	request.Header.Set("Authorization", "Bearer "+p.key)
-	response, err := p.http.Do(request)
-	if err != nil {
-		return nil, err
-	}
-	defer response.Body.Close()
-	switch answer, err = io.ReadAll(response.Body); {
+	response, err := gateway.Fetch(ctx, p.http, http.MethodPost, p.url+path, http.Header{"Authorization": {"Bearer " + p.key}}, body)
+	switch answer = response.Body; {
 	case err != nil:
 	case response.StatusCode == http.StatusServiceUnavailable || response.Header.Get("Retry-After") != "":
 		err = fmt.Errorf("POST %s: %w: %s %.200q", path, errBusy, response.Status, answer)
@@ -58,19 +48,12 @@ func (p publisher) post(ctx context.Context, path string, body []byte) (answer [
 	return answer, err
 }
 
-// insist posts again while the node is busy. Whatever body holds must have idempotency keys.
-func (p publisher) insist(ctx context.Context, path string, body []byte) (answer []byte, err error) {
-	ctx, cancel := context.WithTimeout(ctx, 2*time.Minute)
-	defer cancel()
-	gaveUp := gateway.Until(ctx, 250*time.Millisecond, func() error {
-		if answer, err = p.post(ctx, path, body); errors.Is(err, errBusy) {
-			return err
-		}
-		return nil
+// postUntilTaken posts again while the node is busy. Whatever body holds must have idempotency keys.
+func (p publisher) postUntilTaken(ctx context.Context, path string, body []byte) (answer []byte, err error) {
+	err = gateway.Retry(ctx, 2*time.Minute, 250*time.Millisecond, func(err error) bool { return errors.Is(err, errBusy) }, func(ctx context.Context) (err error) {
+		answer, err = p.post(ctx, path, body)
+		return err
 	})
-	if gaveUp != nil {
-		return nil, gaveUp
-	}
 	return answer, err
 }
 
@@ -86,7 +69,7 @@ func (p publisher) fill(ctx context.Context, first, end, batch int, item func(nu
 			for number := from; number < from+count; number++ {
 				body = fmt.Appendf(body, `{"idempotency_key":"%d",%s},`, number, item(number))
 			}
-			answer, err := p.insist(ctx, "/v1/events", append(body[:len(body)-1], "]}"...))
+			answer, err := p.postUntilTaken(ctx, "/v1/events", append(body[:len(body)-1], "]}"...))
 			if err == nil && bytes.Count(answer, []byte(`"id"`)) != count {
 				err = fmt.Errorf("part of a batch was refused: %.300q", answer)
 			}
@@ -97,9 +80,7 @@ func (p publisher) fill(ctx context.Context, first, end, batch int, item func(nu
 }
 
 func awaitCount(ctx context.Context, client *gateway.Client, filter *hookwheelv1.DeliveryFilter, want int) error {
-	ctx, cancel := context.WithTimeout(ctx, patience)
-	defer cancel()
-	return gateway.Until(ctx, 200*time.Millisecond, func() error {
+	return gateway.Within(ctx, stageTimeout, 200*time.Millisecond, func(ctx context.Context) error {
 		count, err := client.Deliveries.CountDeliveries(ctx, &hookwheelv1.CountDeliveriesRequest{Filter: filter})
 		if err == nil && count.GetCount() != int64(want) {
 			err = fmt.Errorf("%d deliveries match {%v}, not %d", count.GetCount(), filter, want)
@@ -121,9 +102,7 @@ func startReplay(ctx context.Context, client *gateway.Client, filter *hookwheelv
 
 // awaitReplay polls through elections until the replay has completed, or has made that many deliveries.
 func awaitReplay(ctx context.Context, client *gateway.Client, id string, created int64) (replay *hookwheelv1.Replay, err error) {
-	ctx, cancel := context.WithTimeout(ctx, patience)
-	defer cancel()
-	err = gateway.Until(ctx, 50*time.Millisecond, func() error {
+	err = gateway.Within(ctx, stageTimeout, 50*time.Millisecond, func(ctx context.Context) error {
 		response, err := client.Replays.GetReplay(ctx, &hookwheelv1.GetReplayRequest{Id: id})
 		if replay = response.GetReplay(); err == nil && replay.GetFinishTime() == nil && replay.GetCreated() < created {
 			err = fmt.Errorf("the replay stands at {%v}", replay)

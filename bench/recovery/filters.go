@@ -40,7 +40,7 @@ func (r *searchRun) searches(ctx context.Context) ([]search, error) {
 		return nil, errors.Join(errors.New("no delivery is dead"), err)
 	}
 	old := newest.GetDeliveries()[0]
-	replay, err := r.bury(ctx)
+	replay, err := r.addJobsAndReplay(ctx)
 	since, until := new(timestamppb.Timestamp), timestamppb.Now()
 	return []search{
 		r.ofDeliveries("all", fullPage, nil),

@@ -93,16 +93,7 @@ func (o *outage) during(ctx context.Context, p publisher, channel string, stage 
 	if senders.Wait(); err != nil {
 		return live, err
 	}
-	ctx, cancel := context.WithTimeout(ctx, time.Minute)
-	defer cancel()
-	err = gateway.Until(ctx, liveInterval, func() (err error) {
-		o.locked(func() {
-			if len(o.waiting) > 0 {
-				err = fmt.Errorf("%d new events were accepted and have not arrived", len(o.waiting))
-			}
-		})
-		return err
-	})
+	err = o.await(ctx, time.Minute, "accepted new events", func() int { return len(o.waiting) })
 	o.locked(func() {
 		slices.Sort(o.latencies)
 		live = Live{len(o.latencies), o.refused, percentile(o.latencies, 50), percentile(o.latencies, 99), percentile(o.latencies, 100)}
@@ -123,17 +114,15 @@ func (o *outage) sendLive(ctx context.Context, p publisher, channel string) {
 }
 
 func (o *outage) awaitGone(ctx context.Context) error {
-	return o.await(ctx, "events", func() int { return len(o.arrived) - o.gone })
+	return o.await(ctx, stageTimeout, "events", func() int { return len(o.arrived) - o.gone })
 }
 
 func (o *outage) awaitReplayed(ctx context.Context) error {
-	return o.await(ctx, "replayed events", func() int { return o.missing })
+	return o.await(ctx, stageTimeout, "replayed events", func() int { return o.missing })
 }
 
-func (o *outage) await(ctx context.Context, what string, missing func() int) error {
-	ctx, cancel := context.WithTimeout(ctx, patience)
-	defer cancel()
-	return gateway.Until(ctx, liveInterval, func() (err error) {
+func (o *outage) await(ctx context.Context, limit time.Duration, what string, missing func() int) error {
+	return gateway.Within(ctx, limit, liveInterval, func(context.Context) (err error) {
 		o.locked(func() {
 			if count := missing(); count > 0 {
 				err = fmt.Errorf("%d %s have not arrived", count, what)

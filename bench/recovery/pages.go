@@ -138,18 +138,8 @@ func (r *searchRun) timePages(ctx context.Context, cluster *gateway.Cluster) ([]
 
 // load fails unless the answer is a page for a visitor who has signed in.
 func load(ctx context.Context, browser *http.Client, method, address string, form url.Values) error {
-	request, err := http.NewRequestWithContext(ctx, method, address, strings.NewReader(form.Encode()))
-	if err != nil {
-		return err
-	}
-	request.Header.Set("Content-Type", "application/x-www-form-urlencoded")
-	response, err := browser.Do(request)
-	if err != nil {
-		return err
-	}
-	defer response.Body.Close()
-	page, err := io.ReadAll(response.Body)
-	if err == nil && (response.StatusCode != http.StatusOK || !bytes.Contains(page, []byte("Sign out"))) {
+	response, err := gateway.Fetch(ctx, browser, method, address, http.Header{"Content-Type": {"application/x-www-form-urlencoded"}}, []byte(form.Encode()))
+	if err == nil && (response.StatusCode != http.StatusOK || !bytes.Contains(response.Body, []byte("Sign out"))) {
 		err = fmt.Errorf("%s answered %s", response.Request.URL.Path, response.Status)
 	}
 	return err

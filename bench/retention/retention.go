@@ -93,27 +93,20 @@ func (r *Report) measure(ctx context.Context, s *session.Session) error {
 		return err
 	}
 	var delivered atomic.Int64
-	t, err := trial.New(trial.Config{
+	shape := trial.Config{
 		Bodies: payload.NewSet(s.Seed, r.Size, 0), Connections: connections, Channels: channels,
 		Rate: r.Rate, Duration: r.Duration, Drain: drainLimit, MaxEvents: int(fastestRate * (r.Duration + drainLimit).Seconds()),
 		OnArrival: func(time.Duration) { delivered.Add(1) },
-	})
-	if err != nil {
-		return err
 	}
-	defer t.Close()
-	return trial.WithHookwheel(ctx, cluster, func(cluster *gateway.Cluster) error {
+	return trial.OnHookwheel(ctx, cluster, shape, nil, func(t *trial.Trial, cluster *gateway.Cluster, target trial.Target) (err error) {
 		node := cluster.Nodes[0]
-		_, err := node.Client.Projects.UpdateProject(ctx, &hookwheelv1.UpdateProjectRequest{Id: "default", Project: &hookwheelv1.Project{
+		_, err = node.Client.Projects.UpdateProject(ctx, &hookwheelv1.UpdateProjectRequest{Id: "default", Project: &hookwheelv1.Project{
 			PayloadRetention: durationpb.New(r.PayloadRetention), HistoryRetention: durationpb.New(r.HistoryRetention),
 		}})
 		if err != nil {
 			return err
 		}
-		target, err := t.Subscribe(ctx, cluster, nil)
-		if err != nil {
-			return err
-		}
+
 		defer s.Step("steady load", r.Duration)()
 		sampling, stop := context.WithCancel(ctx)
 		defer stop()

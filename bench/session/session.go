@@ -31,7 +31,7 @@ type Options struct {
 	Terminal bool
 }
 
-// Session is one run's surroundings.
+// Session is what one run works with.
 type Session struct {
 	Dir  string
 	Seed uint64

@@ -18,7 +18,7 @@ type Trial struct {
 	Fault string `json:"fault,omitempty"`
 }
 
-// record holds the trials so far and, if it has a path, keeps them there as lines of JSON.
+// record has the trials so far and, if it has a path, keeps them there as lines of JSON.
 type record struct {
 	path   string
 	trials []Trial

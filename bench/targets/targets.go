@@ -9,7 +9,6 @@ import (
 	"os"
 	"os/exec"
 	"slices"
-	"strings"
 	"time"
 
 	"github.com/hookwheel/hookwheel/bench/internal/trial"
@@ -17,7 +16,7 @@ import (
 	"github.com/hookwheel/hookwheel/bench/session"
 )
 
-// Config holds the flags of `bench targets`, which explain its fields.
+// Config has the flags of `bench targets`, which explain its fields.
 type Config struct {
 	Only      []string
 	Rounds    int
@@ -44,18 +43,13 @@ func (c Config) Names() (names []string) {
 }
 
 func (c Config) check() error {
-	problems := []error{
+	return errors.Join(
+		trial.Among("only", c.Only, c.Names()),
 		trial.InRange("rounds", c.Rounds, 0, 25),
 		trial.InRange("duration", c.Duration, 100*time.Millisecond, time.Hour),
 		trial.InRange("endpoints", c.Endpoints, 10, 1_000_000),
 		trial.InRange("max-owed", c.MaxOwed, 0, 1_000_000_000),
-	}
-	for _, name := range c.Only {
-		if !slices.Contains(c.Names(), name) {
-			problems = append(problems, fmt.Errorf("--only has %q; the scenarios are %s", name, strings.Join(c.Names(), ", ")))
-		}
-	}
-	return errors.Join(problems...)
+	)
 }
 
 // chosen lists the scenarios that were asked for, and their baselines.

@@ -134,16 +134,20 @@ func (u setup) measure(ctx context.Context, s *session.Session, config Config) (
 	if err != nil {
 		return result, err
 	}
-	t, err := trial.New(trial.Config{
+	shape := trial.Config{
 		Bodies: payload.NewSet(s.Seed, config.Size, 0), Connections: config.Connections,
 		Warmup: config.Warmup, Duration: config.Duration, Drain: drain, MaxEvents: maxEvents,
-	})
-	if err != nil {
-		return result, err
 	}
-	defer t.Close()
-	err = trial.WithHookwheel(ctx, node, func(cluster *gateway.Cluster) error {
-		target, err := u.configure(ctx, t, cluster)
+	addFilter := func(endpoint *hookwheelv1.Endpoint) {
+		if u.verifies {
+			endpoint.Filter = new(filter)
+		}
+	}
+	err = trial.OnHookwheel(ctx, node, shape, addFilter, func(t *trial.Trial, cluster *gateway.Cluster, target trial.Target) (err error) {
+		// The plain setup is sent signatures too, so that the generator takes as much of the machine.
+		if target.Sign = signAsGitHub; u.verifies {
+			err = u.turnOnVerification(ctx, cluster.Nodes[0].Client)
+		}
 		if err == nil {
 			result, err = t.Run(ctx, target, trial.PIDs(cluster))
 		}
@@ -152,22 +156,12 @@ func (u setup) measure(ctx context.Context, s *session.Session, config Config) (
 	return result, err
 }
 
-func (u setup) configure(ctx context.Context, t *trial.Trial, cluster *gateway.Cluster) (trial.Target, error) {
-	target, err := t.Subscribe(ctx, cluster, func(endpoint *hookwheelv1.Endpoint) {
-		if u.verifies {
-			endpoint.Filter = new(filter)
-		}
-	})
-	// The plain setup is sent the same, so that the generator takes as much of the machine.
-	target.Sign = signAsGitHub
-	if err != nil || !u.verifies {
-		return target, err
-	}
-	_, err = cluster.Nodes[0].Client.Channels.UpdateChannel(ctx, &hookwheelv1.UpdateChannelRequest{Id: trial.ChannelName(0), Channel: &hookwheelv1.Channel{
+func (u setup) turnOnVerification(ctx context.Context, client *gateway.Client) error {
+	_, err := client.Channels.UpdateChannel(ctx, &hookwheelv1.UpdateChannelRequest{Id: trial.ChannelName(0), Channel: &hookwheelv1.Channel{
 		Verification: &hookwheelv1.Verification{Provider: new("github"), Secrets: []string{secret}},
 		Dedupe:       &hookwheelv1.Dedupe{Disabled: new(!u.dedupe)},
 	}})
-	return target, err
+	return err
 }
 
 func signAsGitHub(header *fasthttp.RequestHeader, body []byte) {

@@ -17,12 +17,12 @@ func (x *index) onlyUnavailable() Invariant {
 }
 
 // minoritySilent looks only at bulk events: a keyed one may repeat an event that
-// a majority had already stored. A request may be held until the minority ends.
+// a majority had already stored. A request may wait until the minority ends.
 func (x *index) minoritySilent() Invariant {
 	result := Invariant{Name: MinoritySilent}
 	for _, minority := range x.Minorities {
 		for _, s := range x.Submissions {
-			if s.Node == minority.Node && minority.holds(s.Start) && x.Events[s.Event] == Bulk {
+			if s.Node == minority.Node && minority.contains(s.Start) && x.Events[s.Event] == Bulk {
 				result.Expect(!s.Acknowledged() || s.End > minority.End, s.String)
 			}
 		}

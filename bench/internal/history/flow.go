@@ -37,9 +37,9 @@ func (x *index) inOrder() Invariant {
 	return result
 }
 
-func (x *index) pauseHolds() Invariant {
-	result := Invariant{Name: PauseHolds}
-	for _, arrival := range x.at(HeldEndpoint) {
+func (x *index) pauseKept() Invariant {
+	result := Invariant{Name: PauseKept}
+	for _, arrival := range x.at(PausedEndpoint) {
 		result.Expect(arrival.Start >= x.Released, arrival.String)
 	}
 	return result
@@ -59,11 +59,11 @@ func LimitsBound(h History, before time.Duration) bool {
 }
 
 func within(spans []Span, at time.Duration) bool {
-	return slices.ContainsFunc(spans, func(span Span) bool { return span.holds(at) })
+	return slices.ContainsFunc(spans, func(span Span) bool { return span.contains(at) })
 }
 
 func (x *index) concurrency(rules Rules) Invariant {
-	result := Invariant{Name: ConcurrencyHeld}
+	result := Invariant{Name: ConcurrencyKept}
 	var ends []time.Duration
 	for _, arrival := range x.limited(NarrowEndpoint) {
 		ends = append(slices.DeleteFunc(ends, func(end time.Duration) bool { return end <= arrival.Start }), arrival.End)
@@ -75,7 +75,7 @@ func (x *index) concurrency(rules Rules) Invariant {
 // rate runs the arrivals through a leaky bucket. Evenly spaced starts can bunch
 // up on the way, but by no more than a timeout's worth.
 func (x *index) rate(rules Rules) Invariant {
-	result := Invariant{Name: RateHeld}
+	result := Invariant{Name: RateKept}
 	capacity := rules.RatePerSecond*rules.Timeout.Seconds() + 1
 	var level float64
 	var previous time.Duration

@@ -21,8 +21,8 @@ const (
 	Failing
 	// Ordered events are submitted one after another to a FIFO endpoint.
 	Ordered
-	// Held events go to an endpoint that is paused until the faults are over.
-	Held
+	// Paused events go to an endpoint that is paused until the faults are over.
+	Paused
 	// Narrow events go to an endpoint with a concurrency limit.
 	Narrow
 	// Paced events go to an endpoint with a rate limit.
@@ -32,7 +32,7 @@ const (
 )
 
 func (s Stream) String() string {
-	return [...]string{"bulk", "racing", "failing", "ordered", "held", "narrow", "paced"}[s]
+	return [...]string{"bulk", "racing", "failing", "ordered", "paused", "narrow", "paced"}[s]
 }
 
 // Endpoint is one recipient.
@@ -46,7 +46,7 @@ const (
 	Primary
 	Backup
 	OrderedEndpoint
-	HeldEndpoint
+	PausedEndpoint
 	NarrowEndpoint
 	PacedEndpoint
 	// Endpoints is the number of endpoints.
@@ -54,12 +54,12 @@ const (
 )
 
 func (e Endpoint) String() string {
-	return [...]string{"bulk-near", "bulk-far", "racing", "primary", "backup", "ordered", "held", "narrow", "paced"}[e]
+	return [...]string{"bulk-near", "bulk-far", "racing", "primary", "backup", "ordered", "paused", "narrow", "paced"}[e]
 }
 
 // Stream is the only stream whose events may reach the endpoint.
 func (e Endpoint) Stream() Stream {
-	return [...]Stream{Bulk, Bulk, Racing, Failing, Failing, Ordered, Held, Narrow, Paced}[e]
+	return [...]Stream{Bulk, Bulk, Racing, Failing, Failing, Ordered, Paused, Narrow, Paced}[e]
 }
 
 // ID is the text of one of Hookwheel's ids. Being an array, millions of them
@@ -77,7 +77,7 @@ func (id ID) String() string { return string(bytes.TrimRight(id[:], "\x00")) }
 // Span is a stretch of the run. All times count from the run's start.
 type Span struct{ Start, End time.Duration }
 
-func (s Span) holds(at time.Duration) bool { return at >= s.Start && at <= s.End }
+func (s Span) contains(at time.Duration) bool { return at >= s.Start && at <= s.End }
 
 // Submission is one request that carried an event.
 type Submission struct {

@@ -38,7 +38,7 @@ func (g Group) Equal() bool {
 	return len(distinct) == 1 && !distinct[""]
 }
 
-// Rules are the settings that a history is held to.
+// Rules are the settings that a history is checked against.
 type Rules struct {
 	MinEvents      int
 	Replicas       int
@@ -57,9 +57,9 @@ const (
 	OneEventPerKey  = "racing submissions of one key store one event"
 	OneFailover     = "a failover is made exactly once"
 	InOrder         = "FIFO order holds"
-	PauseHolds      = "a paused endpoint gets nothing"
-	ConcurrencyHeld = "the concurrency limit holds"
-	RateHeld        = "the rate limit holds"
+	PauseKept       = "a paused endpoint gets nothing"
+	ConcurrencyKept = "the concurrency limit holds"
+	RateKept        = "the rate limit holds"
 	OnlyUnavailable = "a valid event is refused only with 503"
 	MinoritySilent  = "a minority never acknowledges"
 	GracefulRestart = "a rolling restart fails no request"
@@ -76,11 +76,11 @@ type Invariant struct {
 	Examples   []string `json:"examples,omitempty"`
 }
 
-// Expect counts one case, and a violation if it does not hold.
-func (i *Invariant) Expect(holds bool, describe func() string) {
+// Expect counts one case, and a violation unless ok is true.
+func (i *Invariant) Expect(ok bool, describe func() string) {
 	const maxExamples = 3
 	i.Checked++
-	if holds {
+	if ok {
 		return
 	}
 	if i.Violations++; len(i.Examples) < maxExamples {
@@ -102,7 +102,7 @@ type Verdict struct {
 	Invariants     []Invariant `json:"invariants"`
 }
 
-// Check holds a history and the API's records to every invariant.
+// Check tests a history and the API's records against every invariant.
 func Check(h History, records Records, rules Rules) Verdict {
 	x := newIndex(h)
 	lost, altered, stuck := x.lost(records), x.altered(), x.stuck(records)
@@ -120,7 +120,7 @@ func Check(h History, records Records, rules Rules) Verdict {
 	}
 	verdict.Invariants = []Invariant{
 		lost, altered, stuck, x.sameIDs(), x.oneEventPerKey(records), x.oneFailover(records),
-		x.inOrder(), x.pauseHolds(), concurrency, rate,
+		x.inOrder(), x.pauseKept(), concurrency, rate,
 		x.onlyUnavailable(), x.minoritySilent(), x.graceful(), equalReplicas(records, rules),
 		x.enoughTraffic(rules, concurrency, rate),
 	}

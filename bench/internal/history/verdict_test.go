@@ -76,7 +76,7 @@ func newFixture() *fixture {
 	f.bulk(31 * time.Second)
 	f.refused(41*time.Second, 503)
 	f.refused(10*time.Second, 0)
-	f.bulk(42*time.Second - ms/2) // Held until the minority was over.
+	f.bulk(42*time.Second - ms/2) // It waits until the minority was over.
 
 	racing := f.event(Racing, 0)
 	f.submit(racing, 0, 202)
@@ -96,7 +96,7 @@ func newFixture() *fixture {
 	f.burst(OrderedEndpoint, 2, 200*ms, 100*ms)
 	f.arrive(head, OrderedEndpoint, time.Second) // From a deposed leader.
 
-	f.burst(HeldEndpoint, 1, f.Released, 0)
+	f.burst(PausedEndpoint, 1, f.Released, 0)
 	f.burst(NarrowEndpoint, 20, 0, 5*ms)
 	f.burst(NarrowEndpoint, 4, 21*time.Second, 0)
 	f.burst(PacedEndpoint, 100, 0, 100*ms)
@@ -136,10 +136,10 @@ func TestEveryCheckCatchesAPlantedFault(t *testing.T) {
 		{"a failed attempt is never retried", NothingLost, func(f *fixture) { f.first(RacingEndpoint).Taken = false }},
 		{"the failover never arrives", NothingLost, func(f *fixture) { f.drop(Backup) }},
 		{"a body changed", NothingAltered, func(f *fixture) { f.first(BulkNear).Intact = false }},
-		{"an event at another's endpoint", NothingAltered, func(f *fixture) { f.arrive(0, HeldEndpoint, 0) }},
+		{"an event at another's endpoint", NothingAltered, func(f *fixture) { f.arrive(0, PausedEndpoint, 0) }},
 		{"an event that was never sent", NothingAltered, func(f *fixture) { f.arrive(9999, BulkNear, 0) }},
 		{"an unrecognisable body", NothingAltered, func(f *fixture) { f.arrive(-1, BulkNear, 0) }},
-		{"pending for good", NothingStuck, func(f *fixture) { f.Pending[f.first(HeldEndpoint).EventID] = true; f.drop(HeldEndpoint) }},
+		{"pending for good", NothingStuck, func(f *fixture) { f.Pending[f.first(PausedEndpoint).EventID] = true; f.drop(PausedEndpoint) }},
 		{"a repeat under a new delivery id", SameIDs, func(f *fixture) { f.arrive(0, BulkNear, 0).DeliveryID = NewID("dlv_x") }},
 		{"a repeat under a new event id", SameIDs, func(f *fixture) { f.arrive(0, BulkNear, 0).EventID = NewID("evt_x") }},
 		{"racers told different ids", SameIDs, func(f *fixture) { f.submit(f.first(RacingEndpoint).Event, 0, 202).EventID = NewID("evt_x") }},
@@ -150,9 +150,9 @@ func TestEveryCheckCatchesAPlantedFault(t *testing.T) {
 		{"a failover of nothing", OneFailover, func(f *fixture) { f.Backups = append(f.Backups, Delivery{ID: NewID("dlv_x")}) }},
 		{"no records at all", OneFailover, func(f *fixture) { f.Primaries, f.Backups = nil, nil }},
 		{"a retry is overtaken", InOrder, func(f *fixture) { f.arrive(f.first(OrderedEndpoint).Event+1, OrderedEndpoint, 50*ms) }},
-		{"sent while paused", PauseHolds, func(f *fixture) { f.first(HeldEndpoint).Start = time.Second }},
-		{"one too many at once", ConcurrencyHeld, func(f *fixture) { f.burst(NarrowEndpoint, 3, time.Second, ms) }},
-		{"twice the rate", RateHeld, func(f *fixture) { f.burst(PacedEndpoint, 30, 50*time.Second, 50*ms) }},
+		{"sent while paused", PauseKept, func(f *fixture) { f.first(PausedEndpoint).Start = time.Second }},
+		{"one too many at once", ConcurrencyKept, func(f *fixture) { f.burst(NarrowEndpoint, 3, time.Second, ms) }},
+		{"twice the rate", RateKept, func(f *fixture) { f.burst(PacedEndpoint, 30, 50*time.Second, 50*ms) }},
 		{"a node forgot a channel", OnlyUnavailable, func(f *fixture) { f.refused(0, 404) }},
 		{"a minority acknowledges", MinoritySilent, func(f *fixture) { f.bulk(41 * time.Second) }},
 		{"503 in a rolling restart", GracefulRestart, func(f *fixture) { f.refused(31*time.Second, 503) }},
@@ -185,8 +185,8 @@ func TestMissingListsWhatIsOwed(t *testing.T) {
 	if missing := Missing(f.History); len(missing) != 0 {
 		t.Fatalf("got %v; want nothing", missing)
 	}
-	want := f.first(HeldEndpoint).EventID
-	f.drop(HeldEndpoint)
+	want := f.first(PausedEndpoint).EventID
+	f.drop(PausedEndpoint)
 	if missing := Missing(f.History); !slices.Equal(missing, []ID{want}) {
 		t.Errorf("got %v; want %v", missing, want)
 	}

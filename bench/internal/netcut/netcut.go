@@ -1,5 +1,5 @@
 // Package netcut partitions a cluster on loopback, with no privileges. Each node
-// advertises a proxy in front of its cluster port, and a cut holds bytes back
+// advertises a proxy in front of its cluster port, and a cut blocks bytes
 // there. Like a real partition it closes nothing: callers just hear no answer.
 package netcut
 
@@ -25,12 +25,12 @@ type Network struct {
 	mutex     sync.Mutex
 	pids      map[string]func() int
 	listeners []net.Listener
-	// owners has the node that held each open file, when last listed.
+	// owners has the node that had each open file, when last listed.
 	owners map[string]string
 }
 
 type cut struct {
-	holds  func(Flow) bool
+	blocks func(Flow) bool
 	healed chan struct{}
 }
 
@@ -63,12 +63,12 @@ func (n *Network) Add(node, addr string, pid func() int) (string, error) {
 	return listener.Addr().String(), nil
 }
 
-// Cut holds back the chosen flows until Heal.
-func (n *Network) Cut(holds func(Flow) bool) {
-	n.replace(&cut{holds: holds, healed: make(chan struct{})})
+// Cut blocks the chosen flows until Heal.
+func (n *Network) Cut(blocks func(Flow) bool) {
+	n.replace(&cut{blocks: blocks, healed: make(chan struct{})})
 }
 
-// Heal lets everything flow, starting with what was held back.
+// Heal lets everything flow, starting with what was blocked.
 func (n *Network) Heal() { n.replace(nil) }
 
 func (n *Network) replace(next *cut) {
@@ -100,7 +100,7 @@ func (n *Network) serve(inbound net.Conn, node, addr string) {
 	n.pump(outbound, inbound, func() Flow { return Flow{From: caller(), To: node, Caller: caller()} })
 }
 
-// pump copies one flow. The news that it ended is held back like its bytes.
+// pump copies one flow. The news that it ended is blocked like its bytes.
 func (n *Network) pump(dst, src net.Conn, flow func() Flow) {
 	defer dst.Close()
 	buffer := make([]byte, 64<<10)
@@ -108,7 +108,7 @@ func (n *Network) pump(dst, src net.Conn, flow func() Flow) {
 		count, readErr := src.Read(buffer)
 		for cut := n.cut.Load(); cut != nil; cut = n.cut.Load() {
 			// A caller that cannot be found might be on either side.
-			if flow := flow(); flow.Caller != "" && (flow.From == flow.To || !cut.holds(flow)) {
+			if flow := flow(); flow.Caller != "" && (flow.From == flow.To || !cut.blocks(flow)) {
 				break
 			}
 			<-cut.healed

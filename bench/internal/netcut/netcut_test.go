@@ -40,28 +40,28 @@ func arrives(conn net.Conn, within time.Duration) bool {
 	return err == nil
 }
 
-func TestACutHoldsOnlyItsFlowsUntilHealed(t *testing.T) {
-	for _, held := range []Flow{{From: "a", To: "b", Caller: "a"}, {From: "b", To: "a", Caller: "a"}} {
+func TestACutBlocksOnlyItsFlowsUntilHealed(t *testing.T) {
+	for _, blocked := range []Flow{{From: "a", To: "b", Caller: "a"}, {From: "b", To: "a", Caller: "a"}} {
 		network, a, b := link(t)
-		network.Cut(func(flow Flow) bool { return flow == held })
+		network.Cut(func(flow Flow) bool { return flow == blocked })
 		for _, conn := range []net.Conn{a, b} {
 			if _, err := conn.Write([]byte{1}); err != nil {
 				t.Fatal(err)
 			}
 		}
 		deaf, hearing := b, a
-		if held.To == "a" {
+		if blocked.To == "a" {
 			deaf, hearing = a, b
 		}
 		if !arrives(hearing, time.Minute) {
-			t.Errorf("cutting %v held the other direction", held)
+			t.Errorf("cutting %v blocked the other direction", blocked)
 		}
 		if arrives(deaf, 200*time.Millisecond) {
-			t.Fatalf("%v passed its cut", held)
+			t.Fatalf("%v passed its cut", blocked)
 		}
 		network.Heal()
 		if !arrives(deaf, time.Minute) {
-			t.Errorf("%v was not released", held)
+			t.Errorf("%v was not released", blocked)
 		}
 	}
 }

@@ -25,7 +25,7 @@ func Check() error {
 	return nil
 }
 
-// callerOf names the node whose process holds the other end of a connection, or
+// callerOf names the node whose process has the other end of a connection, or
 // returns "". TLS hides who is calling, and on loopback all have one address.
 func (n *Network) callerOf(inbound net.Conn) string {
 	inode, err := socketInode(inbound.RemoteAddr(), inbound.LocalAddr())
@@ -39,8 +39,8 @@ func (n *Network) callerOf(inbound net.Conn) string {
 	if n.owners[descriptor] == "" {
 		n.owners = map[string]string{}
 		for node, pid := range n.pids {
-			for _, held := range descriptorsOf(pid()) {
-				n.owners[held] = node
+			for _, open := range descriptorsOf(pid()) {
+				n.owners[open] = node
 			}
 		}
 	}
@@ -52,6 +52,6 @@ func descriptorsOf(pid int) []string {
 	if err != nil {
 		return nil
 	}
-	descriptors, _ := process.FileDescriptorTargets() // A process that has just ended holds none.
+	descriptors, _ := process.FileDescriptorTargets() // A process that has just ended has none.
 	return descriptors
 }

@@ -13,31 +13,31 @@ import (
 )
 
 // The size is only a bound: a tmpfs takes memory for what it holds.
-const roomyBytes = 8 << 30
+const largeBytes = 8 << 30
 
 // Disk is a mounted tmpfs.
 type Disk struct {
 	Dir string
 
-	janitor  *exec.Cmd
-	lifeline io.Closer
+	unmounter *exec.Cmd
+	input     io.Closer
 }
 
-// Mount makes the directory and mounts a roomy disk on it.
+// Mount makes the directory and mounts a large disk on it.
 func Mount(dir string) (*Disk, error) {
 	if err := os.MkdirAll(dir, 0o700); err != nil {
 		return nil, err
 	}
-	if err := mount("-t", "tmpfs", "-o", fmt.Sprintf("size=%d,mode=0700", uint64(roomyBytes)), "tmpfs", dir); err != nil {
+	if err := mount("-t", "tmpfs", "-o", fmt.Sprintf("size=%d,mode=0700", uint64(largeBytes)), "tmpfs", dir); err != nil {
 		return nil, errors.Join(err, os.Remove(dir))
 	}
-	// The janitor unmounts when its input closes, which also happens if this
+	// The unmounter unmounts when its input closes, which also happens if this
 	// process is killed.
-	d := &Disk{Dir: dir, janitor: exec.Command("sh", "-c", `read -r _; exec umount -l "$0"`, dir)}
-	d.janitor.SysProcAttr = &syscall.SysProcAttr{Setpgid: true}
+	d := &Disk{Dir: dir, unmounter: exec.Command("sh", "-c", `read -r _; exec umount -l "$0"`, dir)}
+	d.unmounter.SysProcAttr = &syscall.SysProcAttr{Setpgid: true}
 	var err error
-	if d.lifeline, err = d.janitor.StdinPipe(); err == nil {
-		err = d.janitor.Start()
+	if d.input, err = d.unmounter.StdinPipe(); err == nil {
+		err = d.unmounter.Start()
 	}
 	if err != nil {
 		return nil, errors.Join(err, exec.Command("umount", dir).Run())
@@ -70,7 +70,7 @@ func (d *Disk) Fill() error {
 }
 
 // Free gives the disk its room back.
-func (d *Disk) Free() error { return d.resize(roomyBytes) }
+func (d *Disk) Free() error { return d.resize(largeBytes) }
 
 func (d *Disk) resize(bytes uint64) error {
 	return mount("-o", fmt.Sprintf("remount,size=%d", bytes), d.Dir)
@@ -78,5 +78,5 @@ func (d *Disk) resize(bytes uint64) error {
 
 // Close unmounts the disk, discards what it holds and removes its directory.
 func (d *Disk) Close() error {
-	return errors.Join(d.lifeline.Close(), d.janitor.Wait(), os.Remove(d.Dir))
+	return errors.Join(d.input.Close(), d.unmounter.Wait(), os.Remove(d.Dir))
 }

@@ -21,8 +21,13 @@ func AtLeast(bound float64) Target { return Target{Least: &bound} }
 // AtMost is an upper bound.
 func AtMost(bound float64) Target { return Target{Most: &bound} }
 
+// Between is a lower and an upper bound.
+func Between(least, most float64) Target { return Target{Least: &least, Most: &most} }
+
 func (t Target) String() string {
 	switch {
+	case t.Least != nil && t.Most != nil:
+		return fmt.Sprintf("%g to %g", *t.Least, *t.Most)
 	case t.Least != nil:
 		return fmt.Sprintf("at least %g", *t.Least)
 	case t.Most != nil:
@@ -32,7 +37,7 @@ func (t Target) String() string {
 	}
 }
 
-// Judge holds the median of a figure against the target.
+// Judge compares the median of a figure with the target.
 func (t Target) Judge(name string, figure Spread) Check {
 	met := (t.Least == nil || figure.Median >= *t.Least) && (t.Most == nil || figure.Median <= *t.Most)
 	return Check{Name: name, Figure: figure, Target: t, Met: met}

@@ -17,7 +17,7 @@ func (t *Trial) Counts() (acknowledged, delivered int64) {
 	return t.ledger.accepted.Load(), t.ledger.delivered.Load()
 }
 
-// Fill sends load to a gateway that holds its deliveries back, until the trial
+// Fill sends load to a gateway that makes no deliveries yet, until the trial
 // has had at least that many events acknowledged. Release ends such a trial.
 func (t *Trial) Fill(ctx context.Context, target Target, events int64) error {
 	const pollInterval = 20 * time.Millisecond
@@ -42,23 +42,23 @@ func (t *Trial) Release(ctx context.Context, resume func() error, pids []int) (R
 	if t.ledger.delivered.Load() > 0 {
 		return Result{}, errors.New("events were delivered before the backlog was released")
 	}
-	start := t.now()
+	start := t.Now()
 	if err := resume(); err != nil {
 		return Result{}, err
 	}
 	if err := t.awaitBacklog(ctx); err != nil {
 		return Result{}, err
 	}
-	seconds := (t.now() - start).Seconds()
+	seconds := (t.Now() - start).Seconds()
 	return t.conclude(ctx, Result{DrainSeconds: seconds, DeliveredPerSecond: float64(t.ledger.delivered.Load()) / seconds}, pids)
 }
 
 // awaitBacklog returns once everything has arrived, or is not expected to.
 func (t *Trial) awaitBacklog(ctx context.Context) error {
 	const pollInterval = 100 * time.Millisecond
-	start, moving := t.now(), t.watch(t.ledger.delivered.Load)
+	start, moving := t.Now(), t.watch(t.ledger.delivered.Load)
 	// The counts come first, since a scan of millions of entries takes CPU time from the gateway.
-	for (t.ledger.owed() > 0 || t.ledger.missing() > 0) && t.now()-start < t.config.Drain && moving() {
+	for (t.ledger.owed() > 0 || t.ledger.missing() > 0) && t.Now()-start < t.config.Drain && moving() {
 		if err := gateway.Sleep(ctx, pollInterval); err != nil {
 			return err
 		}
@@ -68,11 +68,11 @@ func (t *Trial) awaitBacklog(ctx context.Context) error {
 
 // watch returns a check that fails once count has stood still for Config.Stall.
 func (t *Trial) watch(count func() int64) (moving func() bool) {
-	last, changed := count(), t.now()
+	last, changed := count(), t.Now()
 	return func() bool {
 		if now := count(); now != last {
-			last, changed = now, t.now()
+			last, changed = now, t.Now()
 		}
-		return t.config.Stall == 0 || t.now()-changed < t.config.Stall
+		return t.config.Stall == 0 || t.Now()-changed < t.config.Stall
 	}
 }

@@ -22,7 +22,7 @@ const (
 	// A sleeping sender wakes up to this late even on an idle machine. That much
 	// is not charged to the gateway.
 	timerSlack = 2 * time.Millisecond
-	// A sender does not hold on to the buffer of a large body.
+	// A sender does not keep the buffer of a large body.
 	keptBufferBytes = 4 << 20
 )
 
@@ -148,7 +148,7 @@ func (g *generator) send(ctx context.Context, connection int) error {
 		}
 		err := client.Do(&request, &response)
 		if g.config.OnAnswer != nil {
-			g.config.OnAnswer(newAnswer(first%g.config.Channels, due, g.now(), &response, err))
+			g.config.OnAnswer(newAnswer(first%g.config.Channels, due, g.Now(), &response, err))
 		}
 		g.settle(first, due, &response, err)
 		g.ledger.entry(first).answered.Store(true)
@@ -168,7 +168,7 @@ func (g *generator) awaitRoom(ctx context.Context) {
 // loop that is its place in the schedule, however late it is sent, so that a
 // gateway which stalls the senders is charged for the whole stall.
 func (g *generator) awaitTurn(ctx context.Context, number int) time.Duration {
-	now := g.now()
+	now := g.Now()
 	if g.config.Rate == 0 {
 		return now
 	}
@@ -176,7 +176,7 @@ func (g *generator) awaitTurn(ctx context.Context, number int) time.Duration {
 	if now >= due || gateway.Sleep(ctx, due-now) != nil {
 		return due
 	}
-	return min(g.now(), due+timerSlack)
+	return min(g.Now(), due+timerSlack)
 }
 
 // offsetOf is an event's place in the schedule of an open loop.
@@ -212,7 +212,7 @@ func (g *generator) settle(first int, due time.Duration, response *fasthttp.Resp
 		g.fail(describe(response))
 	default:
 		if g.inWindow(due) {
-			g.accept.record(g.now() - due)
+			g.accept.record(g.Now() - due)
 		}
 		g.acknowledge(first, response)
 	}

@@ -42,6 +42,23 @@ func WithHookwheel(ctx context.Context, config gateway.Config, use func(*gateway
 	return os.RemoveAll(config.Dir)
 }
 
+// OnHookwheel is WithHookwheel for a trial of the given shape. It calls use once it has
+// subscribed the trial's endpoints, each of which passes through adjust if that is not nil.
+func OnHookwheel(ctx context.Context, layout gateway.Config, shape Config, adjust func(*hookwheelv1.Endpoint), use func(*Trial, *gateway.Cluster, Target) error) error {
+	t, err := New(shape)
+	if err != nil {
+		return err
+	}
+	defer t.Close()
+	return WithHookwheel(ctx, layout, func(cluster *gateway.Cluster) error {
+		target, err := t.Subscribe(ctx, cluster, adjust)
+		if err != nil {
+			return err
+		}
+		return use(t, cluster, target)
+	})
+}
+
 // ForEach makes count API calls, a few at a time, and stops at the first error.
 func ForEach(ctx context.Context, count int, call func(ctx context.Context, i int) error) error {
 	group, groupCtx := errgroup.WithContext(ctx)

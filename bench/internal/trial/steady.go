@@ -29,9 +29,6 @@ func newAnswer(channel int, due, end time.Duration, response *fasthttp.Response,
 	return answer
 }
 
-// Now is the time since the trial was made.
-func (t *Trial) Now() time.Duration { return t.now() }
-
 // Steady is an open loop of single events that runs until it is stopped.
 type Steady struct {
 	generator *generator
@@ -44,7 +41,7 @@ type Steady struct {
 // another. The context ends if a sender fails.
 func (t *Trial) Offer(ctx context.Context, target Target) (context.Context, *Steady) {
 	s := &Steady{generator: newGenerator(t, target), unanswered: t.ledger.sent()}
-	t.began.Store(int64(t.now() - t.offsetOf(s.unanswered)))
+	t.began.Store(int64(t.Now() - t.offsetOf(s.unanswered)))
 	ctx, s.stop = s.generator.start(ctx)
 	return ctx, s
 }
@@ -59,7 +56,7 @@ func (s *Steady) Stop() {
 func (s *Steady) AwaitAnswers(ctx context.Context) error {
 	const pollInterval = 10 * time.Millisecond
 	t := s.generator.Trial
-	for elapsed := t.now() - time.Duration(t.began.Load()); t.offsetOf(s.unanswered) <= elapsed; {
+	for elapsed := t.Now() - time.Duration(t.began.Load()); t.offsetOf(s.unanswered) <= elapsed; {
 		if s.unanswered < t.ledger.sent() && t.ledger.entry(s.unanswered).answered.Load() {
 			s.unanswered++
 		} else if err := gateway.Sleep(ctx, pollInterval); err != nil {

@@ -29,7 +29,7 @@ type Config struct {
 	MaxEvents int
 	// Stall, if positive, ends a wait in which nothing has moved for that long.
 	Stall time.Duration
-	// MaxOwed, if positive, holds the senders back while more deliveries than
+	// MaxOwed, if positive, pauses the senders while more deliveries than
 	// that are outstanding, so that they offer what the gateway can keep up.
 	MaxOwed int
 
@@ -135,7 +135,8 @@ func New(config Config) (*Trial, error) {
 // Close stops the receiver.
 func (t *Trial) Close() { t.Receiver.Close() }
 
-func (t *Trial) now() time.Duration { return time.Since(t.epoch) }
+// Now is the time since the trial was made.
+func (t *Trial) Now() time.Duration { return time.Since(t.epoch) }
 
 func (t *Trial) inWindow(at time.Duration) bool {
 	at -= time.Duration(t.began.Load()) + t.config.Warmup
@@ -159,7 +160,7 @@ func (t *Trial) receive(endpoint int, ctx *fasthttp.RequestCtx) {
 	if !first {
 		return
 	}
-	now := t.now()
+	now := t.Now()
 	if t.inWindow(due) {
 		t.endToEnd.record(now - due)
 	}
@@ -173,7 +174,7 @@ func (t *Trial) receive(endpoint int, ctx *fasthttp.RequestCtx) {
 // A loss, an altered body, a duplicate or a failed submission is an error, which
 // comes with the whole result.
 func (t *Trial) Run(ctx context.Context, target Target, pids []int) (Result, error) {
-	t.began.Store(int64(t.now()))
+	t.began.Store(int64(t.Now()))
 	generator := newGenerator(t, target)
 	defer generator.close()
 	loadCtx, stop := generator.start(ctx)
@@ -183,11 +184,11 @@ func (t *Trial) Run(ctx context.Context, target Target, pids []int) (Result, err
 		return result, err
 	}
 	result.Unsent = generator.unsent()
-	stopped := t.now()
+	stopped := t.Now()
 	if err := t.awaitBacklog(ctx); err != nil {
 		return result, err
 	}
-	result.DrainSeconds = (t.now() - stopped).Seconds()
+	result.DrainSeconds = (t.Now() - stopped).Seconds()
 	return t.conclude(ctx, result, pids)
 }
 
@@ -202,7 +203,7 @@ func (t *Trial) sampleAfter(ctx context.Context, wait time.Duration, pids []int)
 	if err := gateway.Sleep(ctx, wait); err != nil {
 		return sample{}, err
 	}
-	s := sample{at: t.now(), accepted: t.ledger.accepted.Load(), delivered: t.ledger.delivered.Load()}
+	s := sample{at: t.Now(), accepted: t.ledger.accepted.Load(), delivered: t.ledger.delivered.Load()}
 	for _, pid := range pids {
 		usage, err := gateway.UsageOf(pid)
 		if err != nil {
@@ -234,8 +235,8 @@ func (t *Trial) measure(ctx context.Context, pids []int) (Result, error) {
 
 func (t *Trial) conclude(ctx context.Context, result Result, pids []int) (Result, error) {
 	// A duplicate comes after its original, so the receiver listens on a little.
-	const afterglow = 250 * time.Millisecond
-	last, err := t.sampleAfter(ctx, afterglow, pids)
+	const duplicateWait = 250 * time.Millisecond
+	last, err := t.sampleAfter(ctx, duplicateWait, pids)
 	result.PeakRSSBytes = last.peakRSSBytes
 	result.AcceptLatency, result.EndToEndLatency = t.accept.latency(), t.endToEnd.latency()
 	result.Acknowledged, result.Refused, result.Failed = last.accepted, t.refused.Load(), t.failed.Load()

@@ -1,0 +1,130 @@
+package main
+
+import (
+	"os"
+
+	"github.com/spf13/cobra"
+
+	"strings"
+
+	"github.com/hookwheel/hookwheel/bench/backlog"
+	"github.com/hookwheel/hookwheel/bench/flow"
+	"github.com/hookwheel/hookwheel/bench/load"
+	"github.com/hookwheel/hookwheel/bench/overload"
+	"github.com/hookwheel/hookwheel/bench/relay"
+	"github.com/hookwheel/hookwheel/bench/targets"
+	"github.com/hookwheel/hookwheel/bench/verified"
+)
+
+func runCommand() *cobra.Command {
+	config := load.DefaultConfig()
+	command := benchmark("run", "Measure throughput, latency and cost against a stateless relay", &config, load.Run)
+	command.PreRunE = findRelay(&config.RelayCommand)
+	flags := command.Flags()
+	flags.IntSliceVar(&config.Sizes, "sizes", config.Sizes, "body sizes in bytes")
+	flags.BoolVar(&config.Soak, "soak", false, "measure the relay for only 10 s, in a long run that is not about the ratio")
+	flags.IntVar(&config.Rounds, "rounds", config.Rounds, "rounds at each size; a round measures both sides")
+	flags.IntVar(&config.Connections, "connections", config.Connections, "concurrent senders")
+	flags.Float64Var(&config.Rate, "rate", config.Rate, "events offered a second (default: a closed loop, as fast as they are taken)")
+	flags.DurationVar(&config.Warmup, "warmup", config.Warmup, "load before the measured window")
+	flags.DurationVar(&config.Duration, "duration", config.Duration, "length of the measured window")
+	flags.DurationVar(&config.Drain, "drain", config.Drain, "how long a backlog may take to arrive before it counts as lost")
+	flags.IntVar(&config.MaxEvents, "max-events", config.MaxEvents, "fail a trial that would send more events than this")
+	flags.IntVar(&config.MaxOwed, "max-owed", 0, "hold the senders back while more deliveries than this are outstanding (default: no limit)")
+	flags.IntVar(&config.LargeEvery, "large-every", 0, "make one body in this many 25 MB")
+	flags.BoolVar(&config.HTTPS, "https", false, "deliver over HTTPS")
+	flags.IntVar(&config.Nodes, "nodes", config.Nodes, "nodes, which all take load; 3 or more keep three replicas")
+	flags.IntVar(&config.Batch, "batch", 0, "use batch publish, with this many events a request")
+	flags.IntVar(&config.Channels, "channels", config.Channels, "channels that take turns, each with its own endpoints")
+	flags.IntVar(&config.FanOut, "fan-out", config.FanOut, "endpoints on each channel")
+	flags.IntVar(&config.IdleEndpoints, "idle-endpoints", 0, "further endpoints, each on its own channel, that get nothing")
+	flags.StringVar(&config.ReceiverAddr, "receiver-addr", "", "the receiver's loopback address (default: a free port)")
+	flags.StringVar(&config.Target.URL, "target", "", "measure the gateway that takes events at this loopback URL instead")
+	flags.StringArrayVar(&config.Target.Headers, "target-header", nil, "a 'Name: value' header for the target; may be repeated")
+	flags.StringVar(&config.Target.Template, "target-template", config.Target.Template, "the envelope that the target wants around a body")
+	flags.BoolVar(&config.Target.Rewritten, "target-rewrites", false, "the target re-encodes JSON, so do not compare bodies")
+	flags.IntSliceVar(&config.Target.PIDs, "target-pid", nil, "the target's processes, to read their CPU time and memory")
+	return command
+}
+
+// findRelay makes a hook that notes how to start the relay, which is in this binary.
+func findRelay(command *[]string) func(*cobra.Command, []string) error {
+	return func(*cobra.Command, []string) error {
+		self, err := os.Executable()
+		*command = []string{self, "relay"}
+		return err
+	}
+}
+
+func relayCommand() *cobra.Command {
+	var config relay.Config
+	command := &cobra.Command{
+		Use: "relay", Short: "Serve the stateless relay; `bench run` starts it", Args: cobra.NoArgs, Hidden: true,
+		RunE: func(command *cobra.Command, _ []string) error { return relay.Serve(command.Context(), config) },
+	}
+	flags := command.Flags()
+	flags.StringVar(&config.ListenAddr, "listen", "", "loopback address to listen on")
+	flags.StringVar(&config.ReceiverURL, "to", "", "loopback URL to forward to")
+	flags.StringVar(&config.CAFile, "ca-file", "", "PEM certificate to trust for an HTTPS receiver")
+	return command
+}
+
+func targetsCommand() *cobra.Command {
+	config := targets.DefaultConfig()
+	command := benchmark("targets", "Measure every throughput and latency target, in rounds that share their baselines", &config, targets.Run)
+	command.PreRunE = findRelay(&config.RelayCommand)
+	flags := command.Flags()
+	flags.StringSliceVar(&config.Only, "only", nil, "run only these, and their baselines: "+strings.Join(config.Names(), ", "))
+	flags.IntVar(&config.Rounds, "rounds", config.Rounds, "rounds to run; 0 only reports on --record")
+	flags.DurationVar(&config.Duration, "duration", config.Duration, "length of each measured window")
+	flags.IntVar(&config.Endpoints, "endpoints", config.Endpoints, "endpoints in that scenario, of which a tenth are active")
+	flags.IntVar(&config.MaxOwed, "max-owed", config.MaxOwed, "deliveries by which batch and fan-out senders may run ahead; 0 for no limit")
+	flags.StringVar(&config.Record, "record", "", "append each trial to this file as it ends, and report on all the rounds in it")
+	flags.StringVar(&config.Plot, "plot", "", "draw the ratios in this SVG file")
+	return command
+}
+
+func backlogCommand() *cobra.Command {
+	config := backlog.DefaultConfig()
+	command := benchmark("backlog", "Measure memory, restart time and drain rate with a large backlog", &config, backlog.Run)
+	flags := command.Flags()
+	flags.Int64Var(&config.Events, "events", config.Events, "size of the backlog; its memory is compared with that at a tenth")
+	flags.DurationVar(&config.LiveDuration, "live-duration", config.LiveDuration, "how long the live rate is measured")
+	return command
+}
+
+func overloadCommand() *cobra.Command {
+	config := overload.DefaultConfig()
+	command := benchmark("overload", "Offer twice the peak rate, and then a crowd of large uploads", &config, overload.Run)
+	flags := command.Flags()
+	flags.DurationVar(&config.PeakDuration, "peak-duration", config.PeakDuration, "how long the peak rate is measured")
+	flags.DurationVar(&config.Duration, "duration", config.Duration, "length of the overload")
+	flags.IntVar(&config.Connections, "connections", config.Connections, "concurrent senders in the overload")
+	flags.IntVar(&config.Uploads, "uploads", config.Uploads, "concurrent senders of 25 MB bodies")
+	flags.DurationVar(&config.UploadDuration, "upload-duration", config.UploadDuration, "how long they keep sending")
+	return command
+}
+
+func verifiedCommand() *cobra.Command {
+	config := verified.DefaultConfig()
+	command := benchmark("verified", "Measure GitHub's verification with a two-field filter against the plain rate", &config, verified.Run)
+	flags := command.Flags()
+	flags.IntVar(&config.Size, "size", config.Size, "bytes in each body")
+	flags.IntVar(&config.Connections, "connections", config.Connections, "senders, each of which waits for its answer")
+	flags.IntVar(&config.Rounds, "rounds", config.Rounds, "rounds of each setup")
+	flags.DurationVar(&config.Warmup, "warmup", config.Warmup, "load before the measured window")
+	flags.DurationVar(&config.Duration, "duration", config.Duration, "length of the measured window")
+	return command
+}
+
+func flowCommand() *cobra.Command {
+	config := flow.DefaultConfig()
+	command := benchmark("flow", "Measure isolation from hanging endpoints, a rate limit and a slow receiver", &config, flow.Run)
+	flags := command.Flags()
+	flags.StringSliceVar(&config.Scenarios, "scenarios", config.Scenarios, "scenarios to run")
+	flags.IntVar(&config.Rounds, "rounds", config.Rounds, "rounds of each scenario")
+	flags.DurationVar(&config.Warmup, "warmup", config.Warmup, "load before the measured window")
+	flags.DurationVar(&config.Duration, "duration", config.Duration, "length of the measured window")
+	flags.IntVar(&config.Hanging, "hanging", config.Hanging, "endpoints that hang beside the healthy one")
+	return command
+}
