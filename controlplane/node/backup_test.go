@@ -134,7 +134,7 @@ func pinInTurn(source *backup.Source, between func()) {
 	}
 }
 
-// letHandoffsMove gives hand-offs that are not held the time to go through.
+// letHandoffsMove gives hand-offs that are not paused the time to go through.
 func (tr *traffic) letHandoffsMove() {
 	tr.awaitMore(30)
 	time.Sleep(200 * time.Millisecond)
@@ -186,7 +186,7 @@ func TestBackupStartsAgainAfterANewLeaderOrPartition(t *testing.T) {
 	defer stop()
 	tr.awaitMore(9)
 
-	// Partition 0's new leader knows of no hold, and sends partition 1 what the cut lacks.
+	// Partition 0's new leader knows of no pause, and sends partition 1 what the cut lacks.
 	source, want := a.cluster.BackupSource(), tr.acknowledged()
 	pinInTurn(&source, func() {
 		r.until(func() (err error) {

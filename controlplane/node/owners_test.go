@@ -38,7 +38,7 @@ func (a reply) at(path string) string {
 	return fmt.Sprint(value)
 }
 
-// user is the holder of a key, with a browser.
+// user has a key and a browser.
 type user struct {
 	*testNode
 	token, csrf string

@@ -40,7 +40,7 @@ func TestAListenerServesItsEphemeralEndpointOnASharedChannel(t *testing.T) {
 	}
 	name := enrollAndPull()
 
-	t.Log("the same holds for one that was stored without a maker")
+	t.Log("the same goes for one that was stored without a maker")
 	o.admin.ok("EndpointService/DeleteEndpoint", `{"id": %q}`, name)
 	channel := o.admin.table.FindChannel(o.admin.table.FindProject(catalog.DefaultProject).ID, "news")
 	_, err := o.admin.catalog.Enroll(r.context(), &routing.Key{Name: "listener"}, channel, name, true)

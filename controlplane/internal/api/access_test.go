@@ -186,7 +186,7 @@ func TestConfinedKey(t *testing.T) {
 	c.ok("EndpointService/DeleteEndpoint", `{"id": "mine"}`)
 	c.refused("failed_precondition: an endpoint subscribes", "ChannelService/DeleteChannel", `{"id": "own"}`)
 
-	// Losing its last channel must not set the key free, nor may a namesake stand in.
+	// Losing its last channel must not set the key free, nor may a new channel of the same name count.
 	f.ok("EndpointService/DeleteEndpoint", `{"id": "shared"}`)
 	c.ok("ChannelService/DeleteChannel", `{"id": "own"}`)
 	f.addChannel("own")

@@ -123,7 +123,7 @@ func (s configService) notePending(ctx context.Context, problems *catalog.Proble
 	for paging := (query.Paging{Size: 1}); len(scope.Endpoints)+len(scope.Channels) > 0 && !problems.Full(); {
 		page, err := s.config.Plane.History.Deliveries(ctx, scope, pending, paging)
 		if err != nil {
-			return historyError(err)
+			return err
 		}
 		for _, delivery := range page.Items {
 			if id, _ := ids.Endpoint.Parse(delivery.Endpoint); take(&scope.Endpoints, id) {

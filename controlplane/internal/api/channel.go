@@ -4,32 +4,37 @@ import (
 	"context"
 
 	"github.com/hookwheel/hookwheel/controlplane/internal/catalog"
+	"github.com/hookwheel/hookwheel/controlplane/internal/catalog/record"
 	"github.com/hookwheel/hookwheel/dataplane/ids"
 	hookwheelv1 "github.com/hookwheel/hookwheel/proto/hookwheel/v1"
 )
 
 type channelService struct{ *Server }
 
-func (s channelService) CreateChannel(ctx context.Context, request *hookwheelv1.CreateChannelRequest) (*hookwheelv1.CreateChannelResponse, error) {
-	response := new(hookwheelv1.CreateChannelResponse)
-	return response, s.update(ctx, ownerOf(request.Project, request.Channel), func(scope *catalog.Scope) error {
-		channel, err := scope.CreateChannel(request.Channel)
+// shownChannel runs get in a transaction, and returns its channel as the API shows it.
+func (s channelService) shownChannel(ctx context.Context, run transaction, project string, get func(*catalog.Scope) (*record.Channel, error)) (shown *hookwheelv1.Channel, err error) {
+	err = run(ctx, project, func(scope *catalog.Scope) error {
+		stored, err := get(scope)
 		if err == nil {
-			response.Channel = s.showChannel(channel)
+			shown = s.showChannel(stored)
 		}
 		return err
 	})
+	return shown, err
+}
+
+func (s channelService) CreateChannel(ctx context.Context, request *hookwheelv1.CreateChannelRequest) (*hookwheelv1.CreateChannelResponse, error) {
+	channel, err := s.shownChannel(ctx, s.update, ownerOf(request.Project, request.Channel), func(scope *catalog.Scope) (*record.Channel, error) {
+		return scope.CreateChannel(request.Channel)
+	})
+	return &hookwheelv1.CreateChannelResponse{Channel: channel}, err
 }
 
 func (s channelService) GetChannel(ctx context.Context, request *hookwheelv1.GetChannelRequest) (*hookwheelv1.GetChannelResponse, error) {
-	response := new(hookwheelv1.GetChannelResponse)
-	return response, s.view(ctx, request.Project, func(scope *catalog.Scope) error {
-		channel, err := scope.Channel(request.Id)
-		if err == nil {
-			response.Channel = s.showChannel(channel)
-		}
-		return err
+	channel, err := s.shownChannel(ctx, s.view, request.Project, func(scope *catalog.Scope) (*record.Channel, error) {
+		return scope.Channel(request.Id)
 	})
+	return &hookwheelv1.GetChannelResponse{Channel: channel}, err
 }
 
 func (s channelService) ListChannels(ctx context.Context, request *hookwheelv1.ListChannelsRequest) (*hookwheelv1.ListChannelsResponse, error) {
@@ -50,14 +55,10 @@ func (s channelService) ListChannels(ctx context.Context, request *hookwheelv1.L
 
 func (s channelService) UpdateChannel(ctx context.Context, request *hookwheelv1.UpdateChannelRequest) (*hookwheelv1.UpdateChannelResponse, error) {
 	edit := catalog.Edit[*hookwheelv1.Channel]{Set: request.Channel, Clear: request.Clear, Etag: request.Etag}
-	response := new(hookwheelv1.UpdateChannelResponse)
-	return response, s.update(ctx, request.Project, func(scope *catalog.Scope) error {
-		channel, err := scope.UpdateChannel(request.Id, edit)
-		if err == nil {
-			response.Channel = s.showChannel(channel)
-		}
-		return err
+	channel, err := s.shownChannel(ctx, s.update, request.Project, func(scope *catalog.Scope) (*record.Channel, error) {
+		return scope.UpdateChannel(request.Id, edit)
 	})
+	return &hookwheelv1.UpdateChannelResponse{Channel: channel}, err
 }
 
 func (s channelService) DeleteChannel(ctx context.Context, request *hookwheelv1.DeleteChannelRequest) (*hookwheelv1.DeleteChannelResponse, error) {
@@ -67,12 +68,8 @@ func (s channelService) DeleteChannel(ctx context.Context, request *hookwheelv1.
 }
 
 func (s channelService) RotateChannelToken(ctx context.Context, request *hookwheelv1.RotateChannelTokenRequest) (*hookwheelv1.RotateChannelTokenResponse, error) {
-	response := new(hookwheelv1.RotateChannelTokenResponse)
-	return response, s.update(ctx, request.Project, func(scope *catalog.Scope) error {
-		channel, err := scope.RotateChannelToken(request.Id)
-		if err == nil {
-			response.Channel = s.showChannel(channel)
-		}
-		return err
+	channel, err := s.shownChannel(ctx, s.update, request.Project, func(scope *catalog.Scope) (*record.Channel, error) {
+		return scope.RotateChannelToken(request.Id)
 	})
+	return &hookwheelv1.RotateChannelTokenResponse{Channel: channel}, err
 }

@@ -39,7 +39,7 @@ func (f *fixture) addCredentials() []answer {
 	}
 }
 
-func TestAnswersHoldNoCredential(t *testing.T) {
+func TestAnswersContainNoCredential(t *testing.T) {
 	t.Parallel()
 	f := newFixture(t)
 	answers := f.addCredentials()

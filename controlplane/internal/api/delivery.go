@@ -32,11 +32,8 @@ func (s deliveryService) ListDeliveries(ctx context.Context, request *hookwheelv
 	if err != nil {
 		return nil, err
 	}
-	page, err := s.config.Plane.History.Deliveries(ctx, scope, request.Filter, paging)
-	if err != nil {
-		return nil, historyError(err)
-	}
-	return &hookwheelv1.ListDeliveriesResponse{Deliveries: page.Items, NextPageToken: historyToken(ids.Delivery, page.Next)}, nil
+	page, err := s.config.Plane.History().Deliveries(ctx, scope, request.Filter, paging)
+	return &hookwheelv1.ListDeliveriesResponse{Deliveries: page.Items, NextPageToken: historyToken(ids.Delivery, page.Next)}, err
 }
 
 func (s deliveryService) CountDeliveries(ctx context.Context, request *hookwheelv1.CountDeliveriesRequest) (*hookwheelv1.CountDeliveriesResponse, error) {
@@ -44,6 +41,5 @@ func (s deliveryService) CountDeliveries(ctx context.Context, request *hookwheel
 	if err != nil {
 		return nil, err
 	}
-	count, err := s.config.Plane.History.Count(ctx, scope, request.Filter)
-	return count, historyError(err)
+	return s.config.Plane.History().Count(ctx, scope, request.Filter)
 }

@@ -6,6 +6,7 @@ import (
 	"connectrpc.com/connect/v2"
 
 	"github.com/hookwheel/hookwheel/controlplane/internal/catalog"
+	"github.com/hookwheel/hookwheel/controlplane/internal/catalog/record"
 	"github.com/hookwheel/hookwheel/dataplane/ids"
 	"github.com/hookwheel/hookwheel/dataplane/mask"
 	hookwheelv1 "github.com/hookwheel/hookwheel/proto/hookwheel/v1"
@@ -13,19 +14,27 @@ import (
 
 type endpointService struct{ *Server }
 
+// shownEndpoint runs get in a transaction, and returns its endpoint as the API shows it.
+func (s endpointService) shownEndpoint(ctx context.Context, run transaction, project string, get func(*catalog.Scope) (*record.Endpoint, error)) (shown *hookwheelv1.Endpoint, err error) {
+	err = run(ctx, project, func(scope *catalog.Scope) error {
+		stored, err := get(scope)
+		if err == nil {
+			shown = showEndpoint(scope, stored)
+		}
+		return err
+	})
+	return shown, err
+}
+
 func (s endpointService) CreateEndpoint(ctx context.Context, request *hookwheelv1.CreateEndpointRequest) (*hookwheelv1.CreateEndpointResponse, error) {
 	project := ownerOf(request.Project, request.Endpoint)
 	if err := s.checkEgress(ctx, project, request.Endpoint, nil); err != nil {
 		return nil, err
 	}
-	response := new(hookwheelv1.CreateEndpointResponse)
-	return response, s.update(ctx, project, func(scope *catalog.Scope) error {
-		endpoint, err := scope.CreateEndpoint(request.Endpoint)
-		if err == nil {
-			response.Endpoint = showEndpoint(scope, endpoint)
-		}
-		return err
+	endpoint, err := s.shownEndpoint(ctx, s.update, project, func(scope *catalog.Scope) (*record.Endpoint, error) {
+		return scope.CreateEndpoint(request.Endpoint)
 	})
+	return &hookwheelv1.CreateEndpointResponse{Endpoint: endpoint}, err
 }
 
 // checkEgress judges the URLs that an edit would change by the project's policy.
@@ -52,14 +61,10 @@ func (s *Server) checkEgress(ctx context.Context, projectRef string, set, shown 
 }
 
 func (s endpointService) GetEndpoint(ctx context.Context, request *hookwheelv1.GetEndpointRequest) (*hookwheelv1.GetEndpointResponse, error) {
-	response := new(hookwheelv1.GetEndpointResponse)
-	return response, s.view(ctx, request.Project, func(scope *catalog.Scope) error {
-		endpoint, err := scope.Endpoint(request.Id)
-		if err == nil {
-			response.Endpoint = showEndpoint(scope, endpoint)
-		}
-		return err
+	endpoint, err := s.shownEndpoint(ctx, s.view, request.Project, func(scope *catalog.Scope) (*record.Endpoint, error) {
+		return scope.Endpoint(request.Id)
 	})
+	return &hookwheelv1.GetEndpointResponse{Endpoint: endpoint}, err
 }
 
 func (s endpointService) ListEndpoints(ctx context.Context, request *hookwheelv1.ListEndpointsRequest) (*hookwheelv1.ListEndpointsResponse, error) {
@@ -87,14 +92,10 @@ func (s endpointService) UpdateEndpoint(ctx context.Context, request *hookwheelv
 		return nil, err
 	}
 	edit := catalog.Edit[*hookwheelv1.Endpoint]{Set: request.Endpoint, Clear: request.Clear, Etag: request.Etag}
-	response := new(hookwheelv1.UpdateEndpointResponse)
-	return response, s.update(ctx, request.Project, func(scope *catalog.Scope) error {
-		endpoint, err := scope.UpdateEndpoint(before.Endpoint.Id, edit)
-		if err == nil {
-			response.Endpoint = showEndpoint(scope, endpoint)
-		}
-		return err
+	endpoint, err := s.shownEndpoint(ctx, s.update, request.Project, func(scope *catalog.Scope) (*record.Endpoint, error) {
+		return scope.UpdateEndpoint(before.Endpoint.Id, edit)
 	})
+	return &hookwheelv1.UpdateEndpointResponse{Endpoint: endpoint}, err
 }
 
 func (s endpointService) DeleteEndpoint(ctx context.Context, request *hookwheelv1.DeleteEndpointRequest) (*hookwheelv1.DeleteEndpointResponse, error) {
@@ -104,25 +105,17 @@ func (s endpointService) DeleteEndpoint(ctx context.Context, request *hookwheelv
 }
 
 func (s endpointService) PauseEndpoint(ctx context.Context, request *hookwheelv1.PauseEndpointRequest) (*hookwheelv1.PauseEndpointResponse, error) {
-	response := new(hookwheelv1.PauseEndpointResponse)
-	return response, s.update(ctx, request.Project, func(scope *catalog.Scope) error {
-		endpoint, err := scope.SetPaused(request.Id, true)
-		if err == nil {
-			response.Endpoint = showEndpoint(scope, endpoint)
-		}
-		return err
+	endpoint, err := s.shownEndpoint(ctx, s.update, request.Project, func(scope *catalog.Scope) (*record.Endpoint, error) {
+		return scope.SetPaused(request.Id, true)
 	})
+	return &hookwheelv1.PauseEndpointResponse{Endpoint: endpoint}, err
 }
 
 func (s endpointService) ResumeEndpoint(ctx context.Context, request *hookwheelv1.ResumeEndpointRequest) (*hookwheelv1.ResumeEndpointResponse, error) {
-	response := new(hookwheelv1.ResumeEndpointResponse)
-	return response, s.update(ctx, request.Project, func(scope *catalog.Scope) error {
-		endpoint, err := scope.SetPaused(request.Id, false)
-		if err == nil {
-			response.Endpoint = showEndpoint(scope, endpoint)
-		}
-		return err
+	endpoint, err := s.shownEndpoint(ctx, s.update, request.Project, func(scope *catalog.Scope) (*record.Endpoint, error) {
+		return scope.SetPaused(request.Id, false)
 	})
+	return &hookwheelv1.ResumeEndpointResponse{Endpoint: endpoint}, err
 }
 
 func (s endpointService) GetEndpointSecret(ctx context.Context, request *hookwheelv1.GetEndpointSecretRequest) (*hookwheelv1.GetEndpointSecretResponse, error) {
@@ -143,11 +136,7 @@ func (s endpointService) RotateEndpointSecret(ctx context.Context, request *hook
 }
 
 func (s endpointService) TestEndpoint(ctx context.Context, request *hookwheelv1.TestEndpointRequest) (*hookwheelv1.TestEndpointResponse, error) {
-	project, err := s.project(ctx, request.Project)
-	if err != nil {
-		return nil, err
-	}
-	endpoint, err := s.endpoint(ctx, project, request.Id)
+	endpoint, err := s.endpointIn(ctx, request.Project, request.Id)
 	if err != nil {
 		return nil, err
 	}
@@ -159,14 +148,10 @@ func (s endpointService) TestEndpoint(ctx context.Context, request *hookwheelv1.
 }
 
 func (s endpointService) GetEndpointStats(ctx context.Context, request *hookwheelv1.GetEndpointStatsRequest) (*hookwheelv1.GetEndpointStatsResponse, error) {
-	project, err := s.project(ctx, request.Project)
+	endpoint, err := s.endpointIn(ctx, request.Project, request.Id)
 	if err != nil {
 		return nil, err
 	}
-	endpoint, err := s.endpoint(ctx, project, request.Id)
-	if err != nil {
-		return nil, err
-	}
-	stats, err := s.config.Plane.History.Stats(ctx, endpoint)
-	return &hookwheelv1.GetEndpointStatsResponse{Stats: stats}, historyError(err)
+	stats, err := s.config.Plane.History().Stats(ctx, endpoint)
+	return &hookwheelv1.GetEndpointStatsResponse{Stats: stats}, err
 }

@@ -9,6 +9,7 @@ import (
 	"connectrpc.com/connect/v2"
 
 	"github.com/hookwheel/hookwheel/controlplane/internal/catalog"
+	"github.com/hookwheel/hookwheel/dataplane"
 	"github.com/hookwheel/hookwheel/dataplane/routing"
 	"github.com/hookwheel/hookwheel/raftlog"
 )
@@ -33,15 +34,17 @@ func (s *Server) publicError(procedure string, err error) error {
 func codeOf(err error) connect.Code {
 	var wrongField *routing.FieldError
 	switch {
+	case errors.Is(err, dataplane.ErrUnavailable):
+		return connect.CodeUnavailable
 	case errors.As(err, &wrongField):
 		return connect.CodeInvalidArgument
-	case errors.Is(err, catalog.ErrNotFound):
+	case errors.Is(err, catalog.ErrNotFound), errors.Is(err, dataplane.ErrNoAttempt):
 		return connect.CodeNotFound
 	case errors.Is(err, catalog.ErrExists):
 		return connect.CodeAlreadyExists
 	case errors.Is(err, catalog.ErrStale):
 		return connect.CodeAborted
-	case errors.Is(err, catalog.ErrInUse):
+	case errors.Is(err, catalog.ErrInUse), errors.Is(err, dataplane.ErrNotPending), errors.Is(err, dataplane.ErrPayloadExpired):
 		return connect.CodeFailedPrecondition
 	case errors.Is(err, catalog.ErrForbidden):
 		return connect.CodePermissionDenied
@@ -59,6 +62,20 @@ func codeOf(err error) connect.Code {
 // invalid refuses a request for the value of one field.
 func invalid(field, format string, args ...any) error {
 	return connect.Errorf(connect.CodeInvalidArgument, "%s: "+format, append([]any{field}, args...)...)
+}
+
+func checkLength(field, value string, limit int) error {
+	if len(value) > limit {
+		return invalid(field, "may have at most %d bytes, not %d", limit, len(value))
+	}
+	return nil
+}
+
+func checkCount(field string, items []string, limit int) error {
+	if len(items) > limit {
+		return invalid(field, "may have at most %d items, not %d", limit, len(items))
+	}
+	return nil
 }
 
 // writeError answers a plain HTTP request in the form of a Connect error.

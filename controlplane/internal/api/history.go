@@ -1,11 +1,10 @@
 package api
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"strings"
-
-	"connectrpc.com/connect/v2"
 
 	"github.com/hookwheel/hookwheel/controlplane/internal/catalog"
 	"github.com/hookwheel/hookwheel/dataplane/authz"
@@ -22,11 +21,8 @@ func (s *Server) historyScope(ctx context.Context, projectRef string, channels, 
 	if err != nil {
 		return scope, err
 	}
-	if len(channels) > query.MaxFilterItems {
-		return scope, invalid("filter.channels", "may have at most %d items, not %d", query.MaxFilterItems, len(channels))
-	}
-	if len(endpoints) > query.MaxFilterItems {
-		return scope, invalid("filter.endpoints", "may have at most %d items, not %d", query.MaxFilterItems, len(endpoints))
+	if err := cmp.Or(checkCount("filter.channels", channels, dataplane.MaxFilterItems), checkCount("filter.endpoints", endpoints, dataplane.MaxFilterItems)); err != nil {
+		return scope, err
 	}
 	scope.Project = project.ID
 	if scope.Owned, err = s.ownedEndpoints(ctx); err != nil {
@@ -76,17 +72,7 @@ func readHistory[T any](ctx context.Context, s *Server, ref historyRef, read fun
 	if errors.Is(err, query.ErrNotFound) {
 		return nil, catalog.NotFound(ref.noun, ref.value)
 	}
-	return object, historyError(err)
-}
-
-func historyError(err error) error {
-	switch {
-	case errors.Is(err, query.ErrUnavailable):
-		return connect.NewError(connect.CodeUnavailable, err.Error())
-	case errors.Is(err, query.ErrNoAttempt):
-		return connect.NewError(connect.CodeNotFound, err.Error())
-	}
-	return err
+	return object, err
 }
 
 func readPaging(kind ids.Kind, request pageRequest) (query.Paging, error) {

@@ -7,6 +7,9 @@ import (
 	"connectrpc.com/connect/v2"
 	"connectrpc.com/connect/v2/connectinprocess"
 
+	"context"
+
+	"github.com/hookwheel/hookwheel/controlplane/internal/catalog"
 	"github.com/hookwheel/hookwheel/dataplane/routing"
 )
 
@@ -29,3 +32,21 @@ func (s *Server) Identify(token string) (*routing.Key, error) {
 
 // ServeRest gives a handler every path that the API does not use.
 func (s *Server) ServeRest(handler http.Handler) { s.mux.Handle("/", handler) }
+
+// CheckSession returns an error unless this node knows that a dashboard session
+// has not been signed out.
+func (s *Server) CheckSession(session catalog.Session) error {
+	if err := s.checkCaughtUp(); err != nil {
+		return err
+	}
+	signedOut, err := s.config.Catalog.SignedOut(session)
+	if signedOut {
+		return connect.NewError(connect.CodeUnauthenticated, "this session has been signed out")
+	}
+	return s.publicError("CheckSession", err)
+}
+
+// SignOut ends a dashboard session on every node.
+func (s *Server) SignOut(ctx context.Context, session catalog.Session) error {
+	return s.publicError("SignOut", s.config.Catalog.SignOut(ctx, session))
+}

@@ -9,6 +9,8 @@ import (
 
 	"connectrpc.com/connect/v2"
 
+	"connectrpc.com/grpcreflect/v2"
+
 	"github.com/hookwheel/hookwheel/controlplane/internal/catalog"
 	"github.com/hookwheel/hookwheel/dataplane/authz"
 	"github.com/hookwheel/hookwheel/dataplane/routing"
@@ -22,7 +24,8 @@ func caller(ctx context.Context) *routing.Key { return ctx.Value(callerKey{}).(*
 // Actor returns who made a call, for services that are implemented elsewhere.
 func Actor(ctx context.Context) catalog.Actor { return catalog.ActorOf(caller(ctx)) }
 
-// intercept runs before a request is read, so a caller with no key costs little.
+// intercept authenticates and authorizes every call but those of reflection. It runs before the request is
+// read, so a caller with no key costs little.
 func (s *Server) intercept(next connect.ServerFunc) connect.ServerFunc {
 	return func(ctx context.Context, spec connect.Spec, stream connect.ServerStream) (err error) {
 		if needsNoKey(spec.Procedure) {
@@ -34,10 +37,8 @@ func (s *Server) intercept(next connect.ServerFunc) connect.ServerFunc {
 			}
 			err = s.publicError(spec.Procedure, err)
 		}()
-		if s.config.CaughtUp != nil {
-			if err := s.config.CaughtUp(); err != nil {
-				return connect.NewError(connect.CodeUnavailable, err.Error())
-			}
+		if err := s.checkCaughtUp(); err != nil {
+			return err
 		}
 		key, token, err := s.authenticate(ctx)
 		if err != nil {
@@ -58,6 +59,14 @@ func (s *Server) intercept(next connect.ServerFunc) connect.ServerFunc {
 		}
 		return nil
 	}
+}
+
+// checkCaughtUp refuses a call while this node's keys and configuration may be out of date.
+func (s *Server) checkCaughtUp() error {
+	if err := s.config.CaughtUp(); err != nil {
+		return connect.NewError(connect.CodeUnavailable, err.Error())
+	}
+	return nil
 }
 
 // keyedStream sends nothing once its key has been deleted or has expired.
@@ -93,4 +102,35 @@ func (s *Server) authenticate(ctx context.Context) (key *routing.Key, token stri
 		info.ResponseHeader().Set("WWW-Authenticate", "Bearer")
 	}
 	return key, token, err
+}
+
+// needsNoKey reports whether a procedure is open to all. Reflection shows only
+// the schema.
+func needsNoKey(procedure string) bool {
+	service := serviceOf(procedure)
+	return service == grpcreflect.ReflectV1ServiceName || service == grpcreflect.ReflectV1AlphaServiceName
+}
+
+func authorize(key *routing.Key, procedure string) error {
+	if err := authz.Check(key, authz.Action(procedure)); err != nil {
+		return connect.NewError(connect.CodePermissionDenied, err.Error())
+	}
+	return nil
+}
+
+// serviceOf returns the "package.Service" of "/package.Service/Method".
+func serviceOf(procedure string) string {
+	service, _, _ := strings.Cut(strings.TrimPrefix(procedure, "/"), "/")
+	return service
+}
+
+// unbufferStreams is the interceptor that asks proxies to pass on each message of
+// a stream at once. By default nginx delays an answer until its buffer is full.
+func unbufferStreams(next connect.ServerFunc) connect.ServerFunc {
+	return func(ctx context.Context, spec connect.Spec, stream connect.ServerStream) error {
+		if info, ok := connect.CallInfoForServerContext(ctx); ok && spec.StreamType != connect.StreamTypeUnary {
+			info.ResponseHeader().Set("X-Accel-Buffering", "no")
+		}
+		return next(ctx, spec, stream)
+	}
 }

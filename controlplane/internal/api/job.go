@@ -8,7 +8,7 @@ import (
 	hookwheelv1 "github.com/hookwheel/hookwheel/proto/hookwheel/v1"
 )
 
-// jobService ignores channels: jobs have none, and accessTo bars confined keys.
+// jobService ignores channels, because jobs have none and authz refuses confined keys.
 type jobService struct{ *Server }
 
 func (s jobService) GetJob(ctx context.Context, request *hookwheelv1.GetJobRequest) (*hookwheelv1.GetJobResponse, error) {
@@ -28,6 +28,6 @@ func (s jobService) ListJobs(ctx context.Context, request *hookwheelv1.ListJobsR
 	if err != nil {
 		return nil, err
 	}
-	page, err := s.config.Plane.History.Jobs(ctx, project.ID, request.Filter, paging)
-	return &hookwheelv1.ListJobsResponse{Jobs: page.Items, NextPageToken: historyToken(ids.Job, page.Next)}, historyError(err)
+	page, err := s.config.Plane.History().Jobs(ctx, project.ID, request.Filter, paging)
+	return &hookwheelv1.ListJobsResponse{Jobs: page.Items, NextPageToken: historyToken(ids.Job, page.Next)}, err
 }

@@ -46,7 +46,7 @@ func (m *maskedStream) Send(message any) error {
 	reader := &mask.Reader{Trusted: authz.SeesSecrets(caller(m.ctx))}
 	err := m.describeSource(reader)
 	if err != nil {
-		return historyError(err)
+		return err
 	}
 	known := make(map[string][]string) // A page of deliveries has few endpoints and channels.
 	reader.SecretFields = func(delivery *hookwheelv1.Delivery) []string {

@@ -21,16 +21,9 @@ import (
 const (
 	maxReasonBytes    = 1024
 	maxRequestIDBytes = 256
-	// tidyLimit keeps a partition with no leader from holding up a new operation.
-	tidyLimit = time.Second
+	// partitionWait keeps a partition with no leader from delaying a new operation.
+	partitionWait = time.Second
 )
-
-func checkLength(field, value string, limit int) error {
-	if len(value) > limit {
-		return invalid(field, "may have at most %d bytes, not %d", limit, len(value))
-	}
-	return nil
-}
 
 func formatIDs(kind ids.Kind, list []ids.ID) (texts []string) {
 	for _, id := range list {
@@ -39,9 +32,9 @@ func formatIDs(kind ids.Kind, list []ids.ID) (texts []string) {
 	return texts
 }
 
-// pinFilter replaces a selection's names with ids and confines it to the caller's
+// resolveSelection replaces a selection's names with ids and confines it to the caller's
 // channels and endpoints, so that it means the same whenever and wherever it runs.
-func (s *Server) pinFilter(ctx context.Context, projectRef string, operation *record.Operation) (query.Scope, error) {
+func (s *Server) resolveSelection(ctx context.Context, projectRef string, operation *record.Operation) (dataplane.HistoryScope, error) {
 	deliveries, events := operation.Settings.GetFilter(), operation.Settings.GetEventFilter()
 	scope, err := s.historyScope(ctx, projectRef, slices.Concat(deliveries.GetChannels(), events.GetChannels()), deliveries.GetEndpoints())
 	if err != nil {
@@ -66,8 +59,7 @@ func (s *Server) dryRun(ctx context.Context, scope query.Scope, operation *recor
 	if err := s.checkNamed(ctx, scope.Project, operation.Settings); err != nil {
 		return nil, err
 	}
-	counted, err := s.config.Plane.Operations.DryRun(ctx, draftOf(scope, operation))
-	return counted, historyError(err)
+	return s.config.Plane.Operations().DryRun(ctx, draftOf(scope, operation))
 }
 
 // checkNamed refuses an id that names nothing, which would otherwise pass for a
@@ -96,7 +88,7 @@ func checkFound[T interface{ GetId() string }](field, noun string, named []strin
 	for paging, more := (query.Paging{Size: maxPageSize}), len(named) > 0; more; more = !paging.Before.IsZero() {
 		items, next, err := list(paging)
 		if err != nil {
-			return historyError(err)
+			return err
 		}
 		for _, item := range items {
 			found[item.GetId()] = true
@@ -111,9 +103,9 @@ func checkFound[T interface{ GetId() string }](field, noun string, named []strin
 	return nil
 }
 
-// start stores an operation, unless its request id has one. The same commit
-// takes over the results of the project's finished operations, so neither the
-// routing table nor the partitions keep more than were open at one time.
+// start stores an operation, unless one with its request id exists. The same commit moves the results of the
+// project's finished operations into the catalog, so neither the routing table nor the partitions keep more
+// operations than were open at one time.
 func (s *Server) start(ctx context.Context, project ids.ID, given *record.Operation, requestID string) (operation *record.Operation, repeat bool, err error) {
 	var open []ids.ID
 	err = s.view(ctx, ids.Project.Format(project), func(scope *catalog.Scope) (err error) {
@@ -127,7 +119,7 @@ func (s *Server) start(ctx context.Context, project ids.ID, given *record.Operat
 	if err := s.checkNamed(ctx, project, given.Settings); err != nil {
 		return nil, false, err
 	}
-	brief, cancel := context.WithTimeout(ctx, tidyLimit)
+	brief, cancel := context.WithTimeout(ctx, partitionWait)
 	defer cancel()
 	states, _ := s.config.Plane.Operations.Endings(brief, project, open) // With no answer they stay open until the next time.
 	err = s.update(ctx, ids.Project.Format(project), func(scope *catalog.Scope) (err error) {
@@ -151,8 +143,8 @@ func fillState(operation *record.Operation, state replay.State) {
 
 func isOver(operation *record.Operation) bool { return operation.Settings.FinishTime != nil }
 
-// presume sets the status of an operation that no partition has begun.
-func (s *Server) presume(operation *record.Operation) {
+// setInitialStatus sets the status of an operation that no partition has begun.
+func (s *Server) setInitialStatus(operation *record.Operation) {
 	settings := operation.Settings
 	settings.Status, settings.Selecting = hookwheelv1.ReplayStatus_REPLAY_STATUS_RUNNING, true
 	if settings.ScheduleTime != nil && s.config.Clock.Now().Before(settings.ScheduleTime.AsTime()) {
@@ -173,7 +165,7 @@ func (s *Server) refresh(ctx context.Context, operations ...*record.Operation) e
 	project, _ := ids.Project.Parse(open[0].Settings.Project)
 	states, err := s.config.Plane.Operations.States(ctx, project, list)
 	if err != nil {
-		return historyError(err)
+		return err
 	}
 	// Another call may have closed one meanwhile, and the partitions forgotten it.
 	return s.view(ctx, open[0].Settings.Project, func(scope *catalog.Scope) error {
@@ -182,7 +174,7 @@ func (s *Server) refresh(ctx context.Context, operations ...*record.Operation) e
 				operation.Settings, operation.Canceled = closed.Settings, closed.Canceled
 				continue
 			}
-			s.presume(operation)
+			s.setInitialStatus(operation)
 			fillState(operation, states[i])
 		}
 		return nil
@@ -196,7 +188,7 @@ func (s *Server) follow(ctx context.Context, operation *record.Operation, limit 
 	ctx, cancel := context.WithTimeout(ctx, limit)
 	defer cancel()
 	if !isOver(operation) {
-		s.presume(operation)
+		s.setInitialStatus(operation)
 	}
 	for delay := shortestPoll; !isOver(operation) && clock.Sleep(ctx, delay); delay = min(2*delay, longestPoll) {
 		_ = s.refresh(ctx, operation)

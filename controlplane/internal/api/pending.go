@@ -3,11 +3,9 @@ package api
 import (
 	"cmp"
 	"context"
-	"errors"
 	"slices"
 	"time"
 
-	"connectrpc.com/connect/v2"
 	"google.golang.org/protobuf/proto"
 
 	"github.com/hookwheel/hookwheel/controlplane/internal/catalog"
@@ -35,13 +33,7 @@ func (s deliveryService) RetryDelivery(ctx context.Context, request *hookwheelv1
 	delivery, err := readHistory(ctx, s.Server, ref, func(ctx context.Context, scope query.Scope, id ids.ID) (*hookwheelv1.Delivery, error) {
 		return s.config.Plane.Operations.Retry(ctx, scope, id, audit)
 	})
-	if errors.Is(err, replay.ErrNotPending) {
-		return nil, connect.NewError(connect.CodeFailedPrecondition, err.Error())
-	}
-	if err != nil {
-		return nil, err
-	}
-	return &hookwheelv1.RetryDeliveryResponse{Delivery: delivery}, nil
+	return &hookwheelv1.RetryDeliveryResponse{Delivery: delivery}, err
 }
 
 func (s deliveryService) CancelDeliveries(ctx context.Context, request *hookwheelv1.CancelDeliveriesRequest) (*hookwheelv1.CancelDeliveriesResponse, error) {
@@ -50,7 +42,7 @@ func (s deliveryService) CancelDeliveries(ctx context.Context, request *hookwhee
 		return nil, err
 	}
 	draft := &record.Operation{Cancels: true, Settings: &hookwheelv1.Replay{Selection: &hookwheelv1.Replay_Filter{Filter: request.Filter}, Reason: request.Reason}}
-	scope, err := s.pinFilter(ctx, request.Project, draft)
+	scope, err := s.resolveSelection(ctx, request.Project, draft)
 	if err != nil {
 		return nil, err
 	}

@@ -2,9 +2,6 @@ package api
 
 import (
 	"context"
-	"errors"
-
-	"connectrpc.com/connect/v2"
 
 	"github.com/hookwheel/hookwheel/controlplane/internal/catalog"
 	"github.com/hookwheel/hookwheel/dataplane/ids"
@@ -13,15 +10,11 @@ import (
 )
 
 func (s endpointService) PreviewEndpoint(ctx context.Context, request *hookwheelv1.PreviewEndpointRequest) (*hookwheelv1.PreviewEndpointResponse, error) {
-	project, err := s.project(ctx, request.Project)
+	saved, err := s.endpointIn(ctx, request.Project, request.Id)
 	if err != nil {
 		return nil, err
 	}
-	saved, err := s.endpoint(ctx, project, request.Id)
-	if err != nil {
-		return nil, err
-	}
-	if err := catalog.CheckTrial(ctx, project.ID, &hookwheelv1.Endpoint{Filter: request.Filter, Transform: request.Transform}); err != nil {
+	if err := catalog.CheckTrial(ctx, saved.Project, &hookwheelv1.Endpoint{Filter: request.Filter, Transform: request.Transform}); err != nil {
 		return nil, err
 	}
 	tried := *saved
@@ -34,11 +27,7 @@ func (s endpointService) PreviewEndpoint(ctx context.Context, request *hookwheel
 
 	event := eventRef(request.Project, request.Event)
 	event.field = "event"
-	response, err := readHistory(ctx, s.Server, event, func(ctx context.Context, scope query.Scope, id ids.ID) (*hookwheelv1.PreviewEndpointResponse, error) {
-		return s.config.Plane.Explainer.Preview(ctx, scope, id, &tried)
+	return readHistory(ctx, s.Server, event, func(ctx context.Context, scope dataplane.HistoryScope, id ids.ID) (*hookwheelv1.PreviewEndpointResponse, error) {
+		return s.config.Plane.Preview(ctx, scope, id, &tried)
 	})
-	if errors.Is(err, query.ErrPayloadExpired) {
-		return nil, connect.NewError(connect.CodeFailedPrecondition, err.Error())
-	}
-	return response, err
 }

@@ -24,7 +24,7 @@ func (s projectService) showOnThisNode(stored *record.Project) *hookwheelv1.Proj
 func (s projectService) CreateProject(ctx context.Context, request *hookwheelv1.CreateProjectRequest) (*hookwheelv1.CreateProjectResponse, error) {
 	response := new(hookwheelv1.CreateProjectResponse)
 	return response, s.config.Catalog.Update(ctx, func(tx *catalog.Tx) error {
-		scope, err := tx.CreateProject(catalog.ActorOf(caller(ctx)), request.Project)
+		scope, err := tx.CreateProject(Actor(ctx), request.Project)
 		if err == nil {
 			response.Project = s.showOnThisNode(scope.Project())
 		}

@@ -1,6 +1,7 @@
 package api
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
@@ -17,7 +18,7 @@ import (
 )
 
 func (s channelService) ListRejections(ctx context.Context, request *hookwheelv1.ListRejectionsRequest) (*hookwheelv1.ListRejectionsResponse, error) {
-	channel, err := s.compiled(ctx, request.Project, request.Channel)
+	channel, err := s.routedChannel(ctx, request.Project, request.Channel)
 	if err != nil {
 		return nil, err
 	}
@@ -25,20 +26,17 @@ func (s channelService) ListRejections(ctx context.Context, request *hookwheelv1
 	if err != nil {
 		return nil, err
 	}
-	page, err := s.config.Plane.History.Rejections(ctx, channel, paging)
-	return &hookwheelv1.ListRejectionsResponse{Rejections: page.Items, NextPageToken: historyToken(ids.Rejection, page.Next)}, historyError(err)
+	page, err := s.config.Plane.History().Rejections(ctx, channel, paging)
+	return &hookwheelv1.ListRejectionsResponse{Rejections: page.Items, NextPageToken: historyToken(ids.Rejection, page.Next)}, err
 }
 
 func (s channelService) AcceptRejections(ctx context.Context, request *hookwheelv1.AcceptRejectionsRequest) (*hookwheelv1.AcceptRejectionsResponse, error) {
-	channel, err := s.compiled(ctx, request.Project, request.Channel)
+	channel, err := s.routedChannel(ctx, request.Project, request.Channel)
 	if err != nil {
 		return nil, err
 	}
-	if err := checkLength("reason", request.Reason, maxReasonBytes); err != nil {
+	if err := cmp.Or(checkLength("reason", request.Reason, maxReasonBytes), checkCount("ids", request.Ids, dataplane.MaxFilterItems)); err != nil {
 		return nil, err
-	}
-	if len(request.Ids) > query.MaxFilterItems {
-		return nil, invalid("ids", "may have at most %d items, not %d", query.MaxFilterItems, len(request.Ids))
 	}
 	if channel.Verifier == nil {
 		return nil, connect.Errorf(connect.CodeFailedPrecondition, "channel %q has no verification, so its rejections cannot be told from forgeries", channel.Name)
@@ -46,7 +44,7 @@ func (s channelService) AcceptRejections(ctx context.Context, request *hookwheel
 	rejections := s.config.Plane.Rejections()
 	selected, err := rejections.Select(ctx, channel, request.Ids)
 	if err != nil {
-		return nil, historyError(err)
+		return nil, err
 	}
 	// The entry comes first, so that no acceptance goes unrecorded.
 	if !request.DryRun {
@@ -80,8 +78,8 @@ func (s channelService) auditAcceptance(ctx context.Context, channel *routing.Ch
 	})
 }
 
-// compiled returns a channel that the caller may reach, as the data plane has it.
-func (s channelService) compiled(ctx context.Context, project, ref string) (channel *routing.Channel, err error) {
+// routedChannel returns a channel that the caller may reach, as the data plane has it.
+func (s channelService) routedChannel(ctx context.Context, project, ref string) (channel *routing.Channel, err error) {
 	err = s.view(ctx, project, func(scope *catalog.Scope) error {
 		if ref == "" {
 			return invalid("channel", "is required")

@@ -29,9 +29,9 @@ func (s replayService) CreateReplay(ctx context.Context, request *hookwheelv1.Cr
 	}
 	projectRef := ownerOf(request.Project, given)
 	draft := &record.Operation{Settings: &hookwheelv1.Replay{Selection: given.Selection, Reason: given.Reason, ScheduleTime: given.ScheduleTime, ToEndpoint: given.ToEndpoint}}
-	scope, err := s.pinFilter(ctx, projectRef, draft)
+	scope, err := s.resolveSelection(ctx, projectRef, draft)
 	if err == nil {
-		err = s.pinTarget(ctx, projectRef, draft.Settings)
+		err = s.resolveTarget(ctx, projectRef, draft.Settings)
 	}
 	if err != nil {
 		return nil, err
@@ -47,7 +47,7 @@ func (s replayService) CreateReplay(ctx context.Context, request *hookwheelv1.Cr
 	if repeat {
 		err = s.refresh(ctx, operation)
 	} else if !isOver(operation) {
-		s.presume(operation)
+		s.setInitialStatus(operation)
 	}
 	return &hookwheelv1.CreateReplayResponse{Replay: operation.Settings}, err
 }
@@ -78,8 +78,8 @@ func checkReason(request *hookwheelv1.CreateReplayRequest) error {
 	return checkLength("replay.reason", reason, maxReasonBytes)
 }
 
-// pinTarget checks when and where a replay is to send, and names the endpoint by id.
-func (s replayService) pinTarget(ctx context.Context, projectRef string, replay *hookwheelv1.Replay) error {
+// resolveTarget checks when and where a replay is to send, and names the endpoint by id.
+func (s replayService) resolveTarget(ctx context.Context, projectRef string, replay *hookwheelv1.Replay) error {
 	project, err := s.project(ctx, projectRef)
 	if err != nil {
 		return err
@@ -148,7 +148,7 @@ func (s replayService) CancelReplay(ctx context.Context, request *hookwheelv1.Ca
 		return nil, err
 	}
 	// A replay can be stopped while a partition gives no answer.
-	brief, cancel := context.WithTimeout(ctx, tidyLimit)
+	brief, cancel := context.WithTimeout(ctx, partitionWait)
 	defer cancel()
 	if s.refresh(brief, operation) == nil && !operation.Stop && isOver(operation) {
 		return nil, connect.Errorf(connect.CodeFailedPrecondition,

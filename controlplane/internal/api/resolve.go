@@ -12,8 +12,8 @@ import (
 	"github.com/hookwheel/hookwheel/dataplane/routing"
 )
 
-// project returns the project that a request names, by default the caller's
-// own. Another project is not found, whether or not it exists, but by an admin.
+// project returns the project that a request names, by default the caller's own. For any key but an admin's,
+// another project is not found, whether or not it exists.
 func (s *Server) project(ctx context.Context, ref string) (*routing.Project, error) {
 	key := caller(ctx)
 	if ref == "" {
@@ -28,36 +28,25 @@ func (s *Server) project(ctx context.Context, ref string) (*routing.Project, err
 
 // view reads the named project's configuration as the caller.
 func (s *Server) view(ctx context.Context, projectRef string, read func(*catalog.Scope) error) error {
-	inTx, err := s.scoped(ctx, projectRef, read)
+	project, err := s.project(ctx, projectRef)
 	if err != nil {
 		return err
 	}
-	return s.config.Catalog.View(inTx)
+	return s.config.Catalog.ViewAs(Actor(ctx), ids.Project.Format(project.ID), read)
 }
 
 // update changes the named project's configuration as the caller, by the rules
 // of Catalog.Update.
 func (s *Server) update(ctx context.Context, projectRef string, change func(*catalog.Scope) error) error {
-	inTx, err := s.scoped(ctx, projectRef, change)
+	project, err := s.project(ctx, projectRef)
 	if err != nil {
 		return err
 	}
-	return s.config.Catalog.Update(ctx, inTx)
+	return s.config.Catalog.UpdateAs(ctx, Actor(ctx), ids.Project.Format(project.ID), change)
 }
 
-func (s *Server) scoped(ctx context.Context, projectRef string, use func(*catalog.Scope) error) (func(*catalog.Tx) error, error) {
-	project, err := s.project(ctx, projectRef)
-	if err != nil {
-		return nil, err
-	}
-	return func(tx *catalog.Tx) error {
-		scope, err := tx.Scope(catalog.ActorOf(caller(ctx)), ids.Project.Format(project.ID))
-		if err != nil {
-			return err
-		}
-		return use(scope)
-	}, nil
-}
+// transaction is Server.view or Server.update.
+type transaction func(ctx context.Context, projectRef string, use func(*catalog.Scope) error) error
 
 // endpoint returns an endpoint that exists and that the caller may see, as the
 // data plane has it.
@@ -67,6 +56,15 @@ func (s *Server) endpoint(ctx context.Context, project *routing.Project, ref str
 		return nil, catalog.NotFound("endpoint", ref)
 	}
 	return endpoint, nil
+}
+
+// endpointIn is endpoint for a project that a request names.
+func (s *Server) endpointIn(ctx context.Context, projectRef, ref string) (*routing.Endpoint, error) {
+	project, err := s.project(ctx, projectRef)
+	if err != nil {
+		return nil, err
+	}
+	return s.endpoint(ctx, project, ref)
 }
 
 // filterChannels resolves the channels of a history filter; none means all. For

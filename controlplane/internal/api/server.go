@@ -67,6 +67,9 @@ type Server struct {
 
 // New returns a server.
 func New(config Config) *Server {
+	if config.CaughtUp == nil {
+		config.CaughtUp = func() error { return nil }
+	}
 	if config.Clock == nil {
 		config.Clock = clock.System{}
 	}

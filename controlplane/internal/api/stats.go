@@ -22,8 +22,7 @@ func (s statsService) GetActivity(ctx context.Context, request *hookwheelv1.GetA
 	if err != nil {
 		return nil, err
 	}
-	response, err := s.config.Plane.History.Activity(ctx, project.ID, request)
-	return response, historyError(err)
+	return s.config.Plane.History().Activity(ctx, project.ID, request)
 }
 
 func (s statsService) ListTroubledEndpoints(ctx context.Context, request *hookwheelv1.ListTroubledEndpointsRequest) (*hookwheelv1.ListTroubledEndpointsResponse, error) {
@@ -35,8 +34,7 @@ func (s statsService) ListTroubledEndpoints(ctx context.Context, request *hookwh
 	if err != nil {
 		return nil, err
 	}
-	response, err := s.config.Plane.History.Troubled(ctx, project.ID, limit)
-	return response, historyError(err)
+	return s.config.Plane.History().Troubled(ctx, project.ID, limit)
 }
 
 func (s statsService) BatchGetEndpointStats(ctx context.Context, request *hookwheelv1.BatchGetEndpointStatsRequest) (*hookwheelv1.BatchGetEndpointStatsResponse, error) {
@@ -44,8 +42,8 @@ func (s statsService) BatchGetEndpointStats(ctx context.Context, request *hookwh
 	if err != nil {
 		return nil, err
 	}
-	if len(request.Endpoints) > maxReports {
-		return nil, invalid("endpoints", "may have at most %d items, not %d", maxReports, len(request.Endpoints))
+	if err := checkCount("endpoints", request.Endpoints, maxReports); err != nil {
+		return nil, err
 	}
 	endpoints := make([]*routing.Endpoint, len(request.Endpoints))
 	for i, ref := range request.Endpoints {
@@ -53,8 +51,8 @@ func (s statsService) BatchGetEndpointStats(ctx context.Context, request *hookwh
 			return nil, fmt.Errorf("endpoints: %w", err)
 		}
 	}
-	reports, err := s.config.Plane.History.Reports(ctx, endpoints)
-	return &hookwheelv1.BatchGetEndpointStatsResponse{Endpoints: reports}, historyError(err)
+	reports, err := s.config.Plane.History().Reports(ctx, endpoints)
+	return &hookwheelv1.BatchGetEndpointStatsResponse{Endpoints: reports}, err
 }
 
 func (s statsService) ListDeadLetterGroups(ctx context.Context, request *hookwheelv1.ListDeadLetterGroupsRequest) (*hookwheelv1.ListDeadLetterGroupsResponse, error) {
@@ -75,8 +73,7 @@ func (s statsService) ListDeadLetterGroups(ctx context.Context, request *hookwhe
 		}
 		only = endpoint.ID
 	}
-	response, err := s.config.Plane.History.DeadLetterGroups(ctx, project.ID, only, limit)
-	return response, historyError(err)
+	return s.config.Plane.History().DeadLetterGroups(ctx, project.ID, only, limit)
 }
 
 func readLimit(requested int32, fallback, most int) (int, error) {

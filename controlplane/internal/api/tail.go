@@ -17,8 +17,8 @@ const (
 	tailInterval = 100 * time.Millisecond
 	// tailKeepAlive keeps proxies from closing a quiet stream.
 	tailKeepAlive = 15 * time.Second
-	// tailPatience is how long a partition may be silent before the stream says so, and ends.
-	tailPatience = 30 * time.Second
+	// tailSilenceLimit is how long a partition may be silent before the stream says so, and ends.
+	tailSilenceLimit = 30 * time.Second
 )
 
 func (s eventService) TailEvents(ctx context.Context, request *hookwheelv1.TailEventsRequest, stream hookwheelv1connect.EventServiceTailEventsServerStream) error {
@@ -29,7 +29,7 @@ func (s eventService) TailEvents(ctx context.Context, request *hookwheelv1.TailE
 	}
 	tail, err := s.config.Plane.History.Tail(ctx, scope, request.Filter)
 	if err != nil {
-		return historyError(err)
+		return err
 	}
 	var lastSent time.Time
 	send := func(message *hookwheelv1.TailEventsResponse) error {
@@ -42,7 +42,7 @@ func (s eventService) TailEvents(ctx context.Context, request *hookwheelv1.TailE
 		}
 		if time.Since(lastSent) >= tailKeepAlive {
 			if err := send(new(hookwheelv1.TailEventsResponse)); err != nil {
-				return gone(err)
+				return readerGone(err)
 			}
 		}
 		if index := s.config.Table.Index(); index != configured {
@@ -56,10 +56,10 @@ func (s eventService) TailEvents(ctx context.Context, request *hookwheelv1.TailE
 		switch {
 		case err == nil:
 			lastHeard = time.Now()
-		case !errors.Is(err, query.ErrUnavailable):
-			return gone(err)
-		case time.Since(lastHeard) > tailPatience:
-			return historyError(err)
+		case !errors.Is(err, dataplane.ErrUnavailable):
+			return readerGone(err)
+		case time.Since(lastHeard) > tailSilenceLimit:
+			return err
 		}
 		if !more {
 			clock.Sleep(ctx, tailInterval)
@@ -68,5 +68,5 @@ func (s eventService) TailEvents(ctx context.Context, request *hookwheelv1.TailE
 	return ctx.Err()
 }
 
-// gone keeps a reader that has hung up out of the log.
-func gone(err error) error { return connect.NewError(connect.CodeCanceled, err.Error()) }
+// readerGone reports a reader that has hung up as a cancellation, which is not logged.
+func readerGone(err error) error { return connect.NewError(connect.CodeCanceled, err.Error()) }
