@@ -13,14 +13,14 @@ import (
 	"golang.org/x/time/rate"
 )
 
-// A replica that needs entries which its leader's log has dropped fills itself by copying
-// another replica's files. Each replica's files are its own, so it keeps to one source,
-// whoever leads. Tables and blob files never change, so whatever has arrived stays good
-// across a break, a restart of either side and each new snapshot.
+// A replica that needs entries which its leader's log has dropped is filled by copying another replica's
+// files. Two replicas never have the same files, so it stays with one source, whichever node leads. Tables and
+// blob files never change, so a file that has arrived stays usable after a broken connection, a restart of
+// either side and each new snapshot.
 //
-// It copies in rounds, each of the files that are new since the last. During a long round
-// nobody keeps log for it. Once a round is short, it installs that snapshot, and the
-// leader's log takes it from there.
+// It copies in rounds, each of the files that are new since the round before. During a long round no member
+// keeps log entries for it. Once a round is short it installs that snapshot, and gets the rest from the
+// leader's log.
 const (
 	defaultMinSourceWait = time.Minute
 	copyRetryPause       = 250 * time.Millisecond

@@ -248,8 +248,8 @@ func (f *fetcher) download(ctx context.Context, out vfs.File, place int, size in
 	return nil
 }
 
-// pace leaves live traffic its share of the disks, the network and the processors. The
-// pause follows the time that the work took, so it grows when any of them is strained.
+// pace pauses a copy so that live traffic keeps its share of the disks, the network and the processors. The
+// pause is in proportion to the time that the work took, so it grows when any of them is overloaded.
 func (f *fetcher) pace(ctx context.Context, busy bool) {
 	if !busy || f.latestOrder().urgent {
 		return
@@ -281,7 +281,7 @@ func (f *fetcher) finish() error {
 	if err := g.host.disk.SyncDir(g.stores.path(copyDir)); err != nil {
 		return err
 	}
-	// A store that could write would make files whose names the source also uses.
+	// The store is opened read-only, or it would make files with names that the source also uses.
 	options := stateOptions(g.host.cache.Cache, g.config.Small)
 	options.ReadOnly = true
 	db, err := g.host.disk.OpenPebble(g.stores.path(copyDir), options)

@@ -42,7 +42,7 @@ func (h *Host) MissingReplica(id GroupID) error {
 	return disk.Damaged(h.groupPath(id), errors.New("the replica is missing"))
 }
 
-// DamageIn returns the damage that stopped the host of dir with err, if erasing replicas would mend it.
+// DamageIn returns the damage that stopped the host of dir with err, if erasing replicas would repair it.
 func DamageIn(dir string, err error) (Damage, bool) {
 	damaged, ok := errors.AsType[*disk.DamageError](err)
 	if !ok {
@@ -113,10 +113,10 @@ func (h *Host) sharingLog() ([]GroupID, error) {
 	}), err
 }
 
-func (h *Host) dropDamage(mended func(Damage) bool) {
+func (h *Host) dropDamage(repaired func(Damage) bool) {
 	h.damageMu.Lock()
 	defer h.damageMu.Unlock()
-	h.damage = slices.DeleteFunc(h.damage, mended)
+	h.damage = slices.DeleteFunc(h.damage, repaired)
 }
 
 // openOrReplaceLogs opens the shared log. A damaged one stays closed while a replica

@@ -167,7 +167,7 @@ func (c *consensus) campaign(ctx context.Context) {
 	defer c.contact.begin()()
 	header := raft.RPCHeader{ProtocolVersion: raft.ProtocolVersionMax}
 	if term := c.raft.CurrentTerm(); c.raft.State() == raft.Candidate {
-		// A candidate ignores the signal. News of a later term makes it a follower.
+		// A candidate ignores the signal. A message of a later term makes it a follower.
 		_, _ = c.transport.deliver(ctx, &raft.AppendEntriesRequest{RPCHeader: header, Term: term + 1})
 	}
 	if c.raft.State() == raft.Follower {
@@ -175,7 +175,7 @@ func (c *consensus) campaign(ctx context.Context) {
 	}
 }
 
-// watcher keeps a route pointed at the leader, and sees to it that there is one.
+// watcher keeps a route pointed at the leader, and starts an election if there is none.
 type watcher struct {
 	*route
 	seenAt   time.Time // when a leader was last known

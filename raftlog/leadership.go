@@ -150,9 +150,9 @@ func awaitOutsideTransfer[F raft.Future](ctx context.Context, l *leadership, ask
 	}
 }
 
-// confirm returns once a majority has recognised this leadership since the call.
-// Raft's own check also counts non-voters, and answers to heartbeats that left
-// earlier, so here it only serves to send heartbeats and wait for them.
+// confirm returns once a majority has recognised this leadership since the call. Raft's own check also counts
+// non-voters, and answers to heartbeats that were sent before the call, so it is used here only to send
+// heartbeats and wait for them.
 func (l *leadership) confirm(ctx context.Context) error {
 	since := time.Now()
 	for round := 0; !l.transport.followedSince(l.term, since); round++ {

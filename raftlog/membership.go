@@ -197,7 +197,7 @@ func (l *leadership) transfer(ctx context.Context, to NodeID) error {
 	if err != nil {
 		return fmt.Errorf("handing group %d over to node %s: %w", l.group.config.ID, to, err)
 	}
-	l.end() // Raft's own news may come later, and the caller counts on the machine's context having ended.
+	l.end() // Raft's notification may come later, and the caller counts on the machine's context having ended.
 	return nil
 }
 

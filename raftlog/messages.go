@@ -54,8 +54,8 @@ func decodeAppend(message []byte, leader NodeID) (*raft.AppendEntriesRequest, er
 	for i, entry := range request.Entries {
 		entry.Data = data[i]
 	}
-	// Raft would commit up to the end of its own log, which past these entries
-	// may still be a former leader's.
+	// The commit index is limited to these entries. Raft would commit up to the end of its own log, where the
+	// entries after these may still be a former leader's.
 	request.LeaderCommitIndex = min(request.LeaderCommitIndex, request.PrevLogEntry+uint64(len(data)))
 	return request, nil
 }

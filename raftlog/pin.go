@@ -29,7 +29,7 @@ const (
 // machine's format it is.
 type Mark struct{ Index, Term, Format uint64 }
 
-// Pin is a group's state as of one moment, to be read once and at leisure. It
+// Pin is a group's state as of one moment, to be read once and at any pace. It
 // copies nothing, but the node that has it frees no disk space of that state
 // meanwhile. It outlasts a change of leader, though not that node's replica.
 type Pin struct {

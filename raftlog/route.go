@@ -10,7 +10,7 @@ import (
 	"github.com/hookwheel/hookwheel/sched/wake"
 )
 
-// route is this node's way to one group's leader, whether or not it has a
+// route is how this node reaches one group's leader, whether or not it has a
 // replica of the group. Its watcher keeps it current (election.go).
 type route struct {
 	host  *Host

@@ -97,8 +97,8 @@ func (r *run) provide(needs need, dir string) (err error) {
 	}
 }
 
-// schedule deals the kinds out in shuffled rounds, so that a short run has no
-// kind twice. The slow kinds are only in every third round.
+// schedule orders the kinds in shuffled rounds, so that a short run has no kind twice. The slow kinds are only
+// in every third round.
 func schedule(seed uint64, possible []kind, count int) (plan []kind) {
 	random := rand.New(rand.NewPCG(seed, 0))
 	for round := 0; len(plan) < count; round++ {

@@ -204,7 +204,8 @@ func (r *searchRun) grow(ctx context.Context, deliveries int) error {
 	return awaitCount(ctx, r.client, withStatus(hookwheelv1.DeliveryStatus_DELIVERY_STATUS_PENDING), r.events)
 }
 
-// addJobsAndReplay makes jobs and a replay while the history is small, so that all later history lies on top of them.
+// addJobsAndReplay makes jobs and a replay while the history is small, so that they are among the oldest
+// records once it is large.
 func (r *searchRun) addJobsAndReplay(ctx context.Context) (replay string, err error) {
 	err = trial.ForEach(ctx, fullPage, func(ctx context.Context, _ int) error {
 		_, err := r.publisher.post(ctx, "/v1/jobs", fmt.Appendf(nil, `{"url":%q,"body":"x"}`, r.receiver.URL(succeeding)))

@@ -53,9 +53,8 @@ func (m Mode) deleteKey(ctx context.Context) error {
 	return err
 }
 
-// resetEgress removes an egress policy that `serve --dev` once stored, if
-// nobody else has ever set one and no delivery would die for the lack of it. A
-// policy that an admin has changed since is the admin's.
+// resetEgress removes an egress policy that an earlier version of `serve --dev` stored. It keeps the policy if
+// anyone else has ever set one, or if an endpoint or a pending job needs it.
 func (m Mode) resetEgress(ctx context.Context) error {
 	var project *hookwheelv1.Project
 	var editors, urls []string

@@ -53,8 +53,8 @@ func (m Mode) SetUpDemo(ctx context.Context, url string) (demo Demo, err error) 
 	return demo, err
 }
 
-// demoEndpointName returns a name that is free, or that of an endpoint which --dev
-// made. Pointing a user's endpoint at the demo's receiver would take its events away.
+// demoEndpointName returns a name that is free, or that of an endpoint which --dev made. Pointing a user's
+// endpoint at the demo's receiver would take its events away.
 func (m Mode) demoEndpointName() (name string, err error) {
 	err = m.viewDefaultProject(func(scope *catalog.Scope) error {
 		for _, name = range []string{demoName, spareDemoName} {

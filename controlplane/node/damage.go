@@ -23,7 +23,8 @@ type RepairableError struct {
 
 func (e RepairableError) Unwrap() error { return e.error }
 
-// explain adds to an error about damage what can be done about it.
+// explain returns a RepairableError for damage that the node can repair from its peers. To other damage it
+// adds advice for the operator.
 func (n *Node) explain(err error) error {
 	if !errors.Is(err, ErrDamaged) || n.dir == nil {
 		return err

@@ -115,7 +115,7 @@ func (n *Node) assemble() (err error) {
 		return err
 	}
 	n.clock = clock.NewGuard(clock.System{}, config.SystemClock, n.dir.LastClock())
-	self, err := n.introduce(advertised)
+	self, err := n.recordStart(advertised)
 	if err != nil {
 		return err
 	}
@@ -159,8 +159,8 @@ func (n *Node) assemble() (err error) {
 	return nil
 }
 
-// introduce counts this start in the directory, and returns the node's record.
-func (n *Node) introduce(advertised string) (*clusterpb.Member, error) {
+// recordStart counts this start in the data directory, and returns the node's record as a member.
+func (n *Node) recordStart(advertised string) (*clusterpb.Member, error) {
 	config, stored := &n.config, n.dir.Get()
 	if stored.ClusterId == "" {
 		if err := config.checkFoundingSecrets(); err != nil {

@@ -86,7 +86,7 @@ func (p ports) advertised(config *Config) (string, error) {
 	case onEveryInterface(addrOf(p.cluster)):
 		return "", fmt.Errorf("--cluster-addr %s listens on every interface, so --advertise-addr must say where other nodes reach this one", config.ClusterAddr)
 	}
-	// A name is kept, since the address behind it may change.
+	// The host is advertised as it was given, since the address behind a name may change.
 	host, _, _ := net.SplitHostPort(config.ClusterAddr)
 	return withHost(addrOf(p.cluster), host), nil
 }

@@ -58,7 +58,7 @@ func (n *Node) drain(ctx context.Context) {
 	servers.Wait()
 }
 
-// close frees whatever the node has opened, and waits for nobody else.
+// close frees whatever the node has opened, without waiting for requests or other nodes.
 func (n *Node) close() (err error) {
 	if n.control != nil {
 		_ = n.control.Close() // It fails only for a listener that is closed already.

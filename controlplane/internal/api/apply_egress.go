@@ -24,7 +24,7 @@ const (
 // newURL is a URL that a configuration would store, and its path there.
 type newURL struct{ path, url string }
 
-// newURLs leaves out those that stay as they are, as checkEgress does.
+// newURLs returns the URLs that a configuration adds or changes.
 func newURLs(scope *catalog.Scope, config *hookwheelv1.Config) (urls []newURL) {
 	for i, endpoint := range config.Endpoints {
 		stored, _ := scope.Endpoint(endpoint.GetName()) // nil if it is new

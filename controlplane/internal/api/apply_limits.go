@@ -50,7 +50,7 @@ func (c countingCodec) UnmarshalRead(ctx context.Context, src io.Reader, message
 	return c.Codec.UnmarshalRead(ctx, bytes.NewReader(request), message)
 }
 
-// The counts pass over what is malformed, which the codec then explains.
+// The counting functions ignore malformed input, which the codec then refuses.
 
 func countBinaryObjects(request []byte) (count int) {
 	const config, channels, endpoints = 2, 3, 4

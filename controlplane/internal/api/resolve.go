@@ -108,9 +108,8 @@ func (s *Server) filterEndpoints(ctx context.Context, project *routing.Project, 
 	return endpoints, nil
 }
 
-// ownerOf returns the project that a call to create an object names. If the
-// request names none but the object does, that one counts: ignoring it would
-// make, say, a key to the wrong project.
+// ownerOf returns the project in which to create an object: the request's, or else the object's own. Ignoring
+// the object's would, for example, make a key for the wrong project.
 func ownerOf(requested string, object interface{ GetProject() string }) string {
 	return cmp.Or(requested, object.GetProject())
 }

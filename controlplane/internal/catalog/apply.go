@@ -107,8 +107,8 @@ func (a *applier) applyEndpoint(i int) error {
 	return err
 }
 
-// noteMissingReferences is silent about an object that the configuration has
-// but could not make: that one's own problem has been noted.
+// noteMissingReferences reports the channels and the failover that do not exist. It leaves out an object that
+// the configuration has but could not make, since that has its own problem.
 func (a *applier) noteMissingReferences(path string, endpoint *hookwheelv1.Endpoint) {
 	const missing = "%s %.128q is neither in the configuration nor in the project"
 	for i, ref := range endpoint.Channels {
@@ -125,7 +125,8 @@ func (a *applier) noteMissingReferences(path string, endpoint *hookwheelv1.Endpo
 	}
 }
 
-// provenance gives an object the owner only if the configuration has just made it.
+// provenance returns an object's owner and secret fields. The configuration becomes the owner only of an
+// object that it has just made.
 func (a *applier) provenance(isNew bool, old *record.Provenance, secrets []string) *record.Provenance {
 	owner := old.GetOwner()
 	if isNew {

@@ -32,7 +32,8 @@ func replacement[M proto.Message](old, settings M) Edit[M] {
 	return edit
 }
 
-// keepOmittedSecrets covers the secrets in messages that an edit replaces whole.
+// keepOmittedSecrets keeps the stored secrets that a configuration leaves out of the messages which an edit
+// replaces whole.
 func keepOmittedSecrets(settings, old *hookwheelv1.Endpoint) {
 	if old != nil && settings.GetSecret() == mask.Masked {
 		settings.Secret = nil
@@ -90,7 +91,7 @@ func difference[M proto.Message](before, after M, hidden []string) (changes []*h
 	return changes
 }
 
-// show tells an empty text from an absent one.
+// show returns a value for a plan, in which an empty text differs from an absent one.
 func show(values map[string]string, path string) string {
 	if text, present := values[path]; present {
 		return cmp.Or(text, `""`)

@@ -33,8 +33,8 @@ func compareHiding[M versioned](before, after M, oldMarks, newMarks []string) hi
 
 func (h hidingChange) isEmpty() bool { return len(h.starts)+len(h.ends) == 0 }
 
-// addTo puts the change among those of the values, which are in order of their
-// paths. The side that is not hidden gets words, since plans end up in logs.
+// addTo adds the change of hiding to the changes of values, which are in order of their paths. The side that
+// is not hidden is described and not quoted, since plans end up in logs.
 func (h hidingChange) addTo(changes []*hookwheelv1.FieldChange) []*hookwheelv1.FieldChange {
 	for _, path := range slices.Concat(h.starts, h.ends) {
 		i, valueChanges := slices.BinarySearchFunc(changes, path, func(change *hookwheelv1.FieldChange, path string) int {

@@ -82,9 +82,9 @@ func checkNewHeaders(headers, old map[string]string) error {
 
 const maxKeyBits = 16384
 
-// checkKeySize refuses a PEM private key that would be slow to load, which is done
-// in a transaction and then on every node. Working out the values that an RSA key
-// leaves out takes time that grows with the cube of its size.
+// checkKeySize refuses a PEM private key that would be slow to load, since it is loaded in a transaction and
+// then on every node. Computing the values that an RSA key leaves out takes time that grows with the cube of
+// its size.
 func checkKeySize(text string) error {
 	for block, rest := pem.Decode([]byte(text)); block != nil; block, rest = pem.Decode(rest) {
 		der := block.Bytes

@@ -192,7 +192,7 @@ func (tx *Tx) newID(kind ids.Kind) string { return kind.Format(tx.catalog.ids.Ne
 
 func (tx *Tx) timestamp() *timestamppb.Timestamp { return timestamppb.New(tx.now) }
 
-// newEtag is random, so that it differs from that of a namesake deleted before.
+// newEtag is random, so that it differs from that of a deleted object with the same name.
 func newEtag() string { return strings.ToLower(rand.Text()[:12]) }
 
 // checkEtag refuses if any etag that the caller gave is not the current one.

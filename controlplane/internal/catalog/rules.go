@@ -10,7 +10,7 @@ import (
 	hookwheelv1 "github.com/hookwheel/hookwheel/proto/hookwheel/v1"
 )
 
-// errRulesUnchecked takes back a change that met a rule with no verdict.
+// errRulesUnchecked rolls back a change that has a rule which has not been compiled yet.
 var errRulesUnchecked = errors.New("the change has filters or transforms that are not compiled yet")
 
 // rule is a filter or a transform, as field says.

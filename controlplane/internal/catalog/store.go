@@ -16,9 +16,8 @@ import (
 
 const digestSize = 16
 
-// store is stored state with uncommitted writes laid over it. Its first failure
-// is kept in err and voids whatever was done with it, so that callers need not
-// check each read.
+// store is the stored state together with uncommitted writes. Its first failure is kept in err and makes the
+// whole transaction fail, so that callers need not check each read.
 type store struct {
 	base   pebble.Reader
 	writes btree.Map[string, []byte] // nil deletes the key

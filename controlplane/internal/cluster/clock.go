@@ -22,7 +22,7 @@ const (
 
 // clockState is what the last check of this node's clock found.
 type clockState struct {
-	// due is signaled when there is news of another node's clock.
+	// due is signaled when another node's clock has changed.
 	due wake.Signal
 	// fault says how the clock disagrees with the majority's, or is empty.
 	fault atomic.Pointer[string]

@@ -76,7 +76,7 @@ func (c *Cluster) recordFounding(founding *clusterpb.Founding, adminKey string) 
 	return c.config.Catalog.Initialize(c.ctx, int(founding.Partitions), adminKey)
 }
 
-// firstPlacements deals the partitions out among the founders. With no data
+// firstPlacements spreads the partitions over the founders. With no data
 // node among them the placements are empty, and are filled when one joins.
 func firstPlacements(founding *clusterpb.Founding) []*clusterpb.Placement {
 	var cluster placement.Cluster

@@ -10,9 +10,9 @@ import (
 	"github.com/hookwheel/hookwheel/raftlog"
 )
 
-// publish returns once every node in contact acts on the catalog up to index.
-// One that does not confirm in time is no longer in contact, and is not waited
-// for again until it has caught up: it slows one call, not each.
+// publish returns once every node in contact has applied the catalog up to index. A node that does not confirm
+// in time counts as out of contact, and is not waited for again until it has caught up, so it slows only one
+// call.
 func (c *Cluster) publish(ctx context.Context, index uint64) error {
 	topology := c.topology.Load()
 	follows := func(p peer) bool {
@@ -33,8 +33,8 @@ func (c *Cluster) publish(ctx context.Context, index uint64) error {
 }
 
 func (c *Cluster) answerConfirm(ctx context.Context, _ raftlog.Peer, publication *clusterpb.Publication) (proto.Message, error) {
-	// A node that is still catching up confirms by promising to catch up further.
-	// Until it has, its ports act on no token or key.
+	// A node that is still catching up confirms at once, and raises the index that it must reach. Until it has
+	// reached that, its ports accept no token or key.
 	if c.startup.require(catalogGroup, publication.Index) {
 		return nil, nil
 	}

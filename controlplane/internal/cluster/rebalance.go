@@ -120,8 +120,8 @@ func (r *rebalancer) take(ctx context.Context, v view, step placement.Step) erro
 	case placement.Place:
 		return r.changePlacement(ctx, v, step, func(placed *clusterpb.Placement) { placed.Nodes = append(placed.Nodes, step.Node) })
 	case placement.Unplace:
-		// Committing the removal again proves that the report came from the true
-		// leader, and that nothing can undo it.
+		// Committing the removal again proves that the report came from the present leader, and that the removal
+		// cannot be undone.
 		if err := r.askLeader(ctx, v, placement.Step{Action: placement.Remove, Partition: step.Partition, Node: step.Node}); err != nil {
 			return err
 		}

@@ -36,7 +36,8 @@ func (c *Cluster) damage() map[uint32]string {
 	return causes
 }
 
-// mayFound reports whether an empty replica here could be one of the group's first.
+// mayFound reports whether this node may bootstrap a group with an empty replica. It may not once it has had a
+// damaged one.
 func (c *Cluster) mayFound(id raftlog.GroupID) bool {
 	return !slices.Contains(c.config.Dir.Get().DamagedGroups, uint32(id))
 }

@@ -77,8 +77,8 @@ func (c *Cluster) startReplica(config raftlog.GroupConfig) (*raftlog.Group, erro
 
 // keepReplicas makes this node run what the topology places on it, and no more.
 func (c *Cluster) keepReplicas() error {
-	// Read before the topology, so that a node which is replaying the catalog
-	// acts on no placement from the past.
+	// This is read before the topology, so that a node which is replaying the catalog acts on no placement from
+	// the past.
 	current := closed(c.startup.caughtUp)
 	topology, err := readTopology(c.config.Catalog)
 	if err != nil {

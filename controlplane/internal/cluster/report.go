@@ -113,7 +113,7 @@ func (c *Cluster) poll(ctx context.Context, id string) {
 	}
 }
 
-// pollInBackground lets no slow node delay the news of the others.
+// pollInBackground polls each node apart, so that a slow one does not delay the others' reports.
 func (c *Cluster) pollInBackground() error {
 	for _, known := range c.peers.list() {
 		if id := known.member.Id; !known.polling {

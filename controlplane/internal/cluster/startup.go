@@ -41,8 +41,8 @@ func newStartup(releaseRequests func()) *startup {
 	return &startup{releaseRequests: releaseRequests, caughtUp: make(chan struct{}), ready: make(chan struct{}), goals: map[raftlog.GroupID]uint64{}, lacking: "it is opening its stores"}
 }
 
-// require raises a group's goal, and says whether the node is yet to catch up
-// with the catalog, and so will heed a goal for it.
+// require raises the index that this node must reach in a group. It reports whether the node is still catching
+// up with the catalog, since only then is a new goal for the catalog waited for.
 func (s *startup) require(group raftlog.GroupID, index uint64) (inTime bool) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
@@ -59,7 +59,7 @@ func closed(signal <-chan struct{}) bool {
 	}
 }
 
-// await repeats attempt until nothing is lacking, and says meanwhile what is.
+// await repeats attempt until nothing is lacking. Meanwhile the log and the readiness checks say what is.
 func (c *Cluster) await(attempt func() (lacking string, err error)) error {
 	loggedAt := time.Now().Add(time.Second - waitingLogEvery)
 	for delay := firstRetry; ; delay = min(delay+delay/4, slowestRetry) {
@@ -114,8 +114,8 @@ func (c *Cluster) becomeReady() error {
 	return nil
 }
 
-// catchUp closes caughtUp, or says why not. With the catalog's leader out of
-// reach, the configuration on disk is the best there is.
+// catchUp closes caughtUp, or says why it cannot. If the catalog has no leader in reach, the node goes on with
+// the configuration on its disk.
 func (c *Cluster) catchUp(leaderless bool) (lacking string) {
 	if !c.config.Catalog.Initialized() || memberByID(c.topology.Load(), c.id) == nil {
 		return "the catalog has not reached it"

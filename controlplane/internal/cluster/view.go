@@ -61,8 +61,8 @@ func (v view) membership(group raftlog.GroupID) *clusterpb.GroupReport {
 	return best
 }
 
-// load returns the middle one of the replicas' loads, since one that has just started shows
-// too little, and one that is catching up too much.
+// load returns the median of the replicas' loads, since one that has just started reports too little, and one
+// that is catching up too much.
 func (v view) load(group raftlog.GroupID) float64 {
 	var loads []float64
 	for node := range v.nodes {

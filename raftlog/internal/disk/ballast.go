@@ -13,8 +13,8 @@ const maxBallastBytes = 64 << 20
 
 func (d *Disk) ballastPath() string { return d.config.FS.PathJoin(d.config.Dir, "BALLAST") }
 
-// layBallast takes up space that dropBallast can give back when the disk is full.
-func (d *Disk) layBallast(size int64) {
+// createBallast takes up space that dropBallast can give back when the disk is full.
+func (d *Disk) createBallast(size int64) {
 	d.ballastMu.Lock()
 	defer d.ballastMu.Unlock()
 	if d.hasBallast || d.closing.Err() != nil {

@@ -55,12 +55,12 @@ type Config struct {
 	Fail func(error)
 }
 
-// Disk decides what a failing disk means.
+// Disk handles the failures of a disk.
 //
 // A write that fails has changed nothing, so it is repeated until it works; the
 // store above sees only a slow disk, and meanwhile Low is true. The first
-// failure also deletes a ballast file, which leaves room to finish the work in
-// hand and to delete data.
+// failure also deletes a ballast file, which leaves room to finish the work under
+// way and to delete data.
 //
 // A failed sync is different. The kernel may have dropped the pages and will
 // call the next sync a success, so the error goes to the store, which either
@@ -86,7 +86,7 @@ type Disk struct {
 // is no longer waited out.
 func New(closing context.Context, config Config) *Disk {
 	d := &Disk{config: config, closing: closing, opened: time.Now()}
-	d.FS = patientFS{FS: config.FS, disk: d}
+	d.FS = retryingFS{FS: config.FS, disk: d}
 	return d
 }
 
@@ -129,14 +129,14 @@ func (d *Disk) checkSpace() {
 		d.config.Logger.Info("disk space is back", "dir", d.config.Dir, "free_bytes", usage.AvailBytes)
 	}
 	if size := min(threshold/2, maxBallastBytes); usage.AvailBytes >= threshold+size && !d.Failing() {
-		d.layBallast(int64(size))
+		d.createBallast(int64(size))
 	}
 }
 
-// Persist repeats write until it succeeds, or fails in a way that no wait mends.
+// Persist repeats write until it succeeds, or fails in a way that waiting cannot fix.
 func (d *Disk) Persist(write func() error) error {
 	err := write()
-	if !mayPass(err) {
+	if !isTemporary(err) {
 		return err
 	}
 	if d.failing.Add(1) == 1 {
@@ -144,7 +144,7 @@ func (d *Disk) Persist(write func() error) error {
 	}
 	defer d.failing.Add(-1)
 	d.dropBallast()
-	for err = write(); mayPass(err); err = write() {
+	for err = write(); isTemporary(err); err = write() {
 		select {
 		case <-time.After(retryInterval):
 		case <-d.closing.Done():
@@ -157,7 +157,7 @@ func (d *Disk) Persist(write func() error) error {
 	return err
 }
 
-func mayPass(err error) bool {
+func isTemporary(err error) bool {
 	if err == nil {
 		return false
 	}

@@ -9,78 +9,78 @@ import (
 	"github.com/cockroachdb/pebble/v2/vfs"
 )
 
-// patientFS runs every operation that needs space through Disk.Persist.
-type patientFS struct {
+// retryingFS runs every operation that needs space through Disk.Persist.
+type retryingFS struct {
 	vfs.FS
 	disk *Disk
 }
 
-func (p patientFS) Unwrap() vfs.FS { return p.FS }
+func (r retryingFS) Unwrap() vfs.FS { return r.FS }
 
-func (p patientFS) Create(name string, category vfs.DiskWriteCategory) (vfs.File, error) {
-	file, err := p.open(func() (vfs.File, error) { return p.FS.Create(name, category) })
+func (r retryingFS) Create(name string, category vfs.DiskWriteCategory) (vfs.File, error) {
+	file, err := r.open(func() (vfs.File, error) { return r.FS.Create(name, category) })
 	if err == nil && IsImmutable(name) {
 		file = &tableFile{File: file, buffer: bufio.NewWriterSize(file, tableBufferBytes)}
 	}
 	return file, err
 }
 
-func (p patientFS) OpenReadWrite(name string, category vfs.DiskWriteCategory, options ...vfs.OpenOption) (vfs.File, error) {
-	return p.open(func() (vfs.File, error) { return p.FS.OpenReadWrite(name, category, options...) })
+func (r retryingFS) OpenReadWrite(name string, category vfs.DiskWriteCategory, options ...vfs.OpenOption) (vfs.File, error) {
+	return r.open(func() (vfs.File, error) { return r.FS.OpenReadWrite(name, category, options...) })
 }
 
-func (p patientFS) ReuseForWrite(from, to string, category vfs.DiskWriteCategory) (vfs.File, error) {
-	return p.open(func() (vfs.File, error) { return p.FS.ReuseForWrite(from, to, category) })
+func (r retryingFS) ReuseForWrite(from, to string, category vfs.DiskWriteCategory) (vfs.File, error) {
+	return r.open(func() (vfs.File, error) { return r.FS.ReuseForWrite(from, to, category) })
 }
 
-func (p patientFS) Rename(from, to string) error {
-	return p.disk.Persist(func() error { return p.FS.Rename(from, to) })
+func (r retryingFS) Rename(from, to string) error {
+	return r.disk.Persist(func() error { return r.FS.Rename(from, to) })
 }
 
-func (p patientFS) MkdirAll(dir string, mode os.FileMode) error {
-	return p.disk.Persist(func() error { return p.FS.MkdirAll(dir, mode) })
+func (r retryingFS) MkdirAll(dir string, mode os.FileMode) error {
+	return r.disk.Persist(func() error { return r.FS.MkdirAll(dir, mode) })
 }
 
-func (p patientFS) open(open func() (vfs.File, error)) (vfs.File, error) {
+func (r retryingFS) open(open func() (vfs.File, error)) (vfs.File, error) {
 	var file vfs.File
-	err := p.disk.Persist(func() (err error) {
+	err := r.disk.Persist(func() (err error) {
 		file, err = open()
 		return err
 	})
 	if err != nil {
 		return nil, err
 	}
-	return patientFile{File: file, disk: p.disk}, nil
+	return retryingFile{File: file, disk: r.disk}, nil
 }
 
-type patientFile struct {
+type retryingFile struct {
 	vfs.File
 	disk *Disk
 }
 
-func (p patientFile) Write(data []byte) (written int, err error) {
-	err = p.disk.Persist(func() error {
-		n, err := p.File.Write(data[written:])
+func (r retryingFile) Write(data []byte) (written int, err error) {
+	err = r.disk.Persist(func() error {
+		n, err := r.File.Write(data[written:])
 		written += n
 		return err
 	})
 	return written, err
 }
 
-func (p patientFile) Sync() error     { return p.slowOnFailure(p.File.Sync()) }
-func (p patientFile) SyncData() error { return p.slowOnFailure(p.File.SyncData()) }
+func (r retryingFile) Sync() error     { return r.slowOnFailure(r.File.Sync()) }
+func (r retryingFile) SyncData() error { return r.slowOnFailure(r.File.SyncData()) }
 
-func (p patientFile) SyncTo(length int64) (bool, error) {
-	full, err := p.File.SyncTo(length)
-	return full, p.slowOnFailure(err)
+func (r retryingFile) SyncTo(length int64) (bool, error) {
+	full, err := r.File.SyncTo(length)
+	return full, r.slowOnFailure(err)
 }
 
 // slowOnFailure paces Pebble, which repeats a failed flush without pause.
-func (p patientFile) slowOnFailure(err error) error {
+func (r retryingFile) slowOnFailure(err error) error {
 	if err != nil {
-		p.disk.failing.Add(1)
+		r.disk.failing.Add(1)
 		time.Sleep(retryInterval)
-		p.disk.failing.Add(-1)
+		r.disk.failing.Add(-1)
 	}
 	return err
 }

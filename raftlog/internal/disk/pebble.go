@@ -4,18 +4,18 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
-	"sync/atomic"
 	"syscall"
 	"time"
 
 	"github.com/cockroachdb/pebble/v2"
+	"golang.org/x/time/rate"
 )
 
 // OpenPebble opens the store in dir, adding to options what all stores share.
 func (d *Disk) OpenPebble(dir string, options *pebble.Options) (*pebble.DB, error) {
-	reporter := &pebbleReporter{disk: d, dir: dir}
+	reporter := &pebbleReporter{disk: d, dir: dir, logging: rate.Sometimes{Interval: time.Second}}
 	options.FS = d.FS
-	// Named, because raising it is one-way. It also lets Pebble tell a damaged
+	// The version is named here because raising it cannot be undone. It also lets Pebble tell a damaged
 	// write-ahead log from a torn one.
 	options.FormatMajorVersion = pebble.FormatValueSeparation
 	options.Logger = reporter
@@ -24,8 +24,8 @@ func (d *Disk) OpenPebble(dir string, options *pebble.Options) (*pebble.DB, erro
 		DataCorruption:  func(info pebble.DataCorruptionInfo) { d.config.Fail(Damaged(info.Path, info.Details)) },
 	})
 	options.Experimental.FileCacheShards = 1
-	// The usual scheduler, less its ticker. That wakes ten times a second to see
-	// whether the limit on compactions has risen, and here it is always one.
+	// This is the usual scheduler without its ticker, which wakes ten times a second to see whether the limit on
+	// compactions has risen. Here the limit is always one.
 	options.Experimental.CompactionScheduler = pebble.NewConcurrencyLimitSchedulerWithNoPeriodicGrantingForTest()
 	// Reads here are of queues and of recent history; compacting for their sake
 	// would only rewrite data.
@@ -43,9 +43,9 @@ func (d *Disk) OpenPebble(dir string, options *pebble.Options) (*pebble.DB, erro
 
 // pebbleReporter takes one store's messages to the node's log.
 type pebbleReporter struct {
-	disk     *Disk
-	dir      string
-	loggedAt atomic.Int64 // Unix seconds
+	disk    *Disk
+	dir     string
+	logging rate.Sometimes
 }
 
 func (r *pebbleReporter) Infof(format string, args ...any) {
@@ -67,7 +67,7 @@ func (r *pebbleReporter) backgroundError(err error) {
 		r.disk.config.Fail(Damaged(r.dir, err))
 		return
 	}
-	if now := time.Now().Unix(); r.loggedAt.Swap(now) != now {
+	r.logging.Do(func() {
 		r.disk.config.Logger.Error("store error", "dir", r.dir, "error", err.Error()) // As a value it prints a stack trace.
-	}
+	})
 }

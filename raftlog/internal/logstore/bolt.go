@@ -39,7 +39,7 @@ func OpenBolt(d *disk.Disk, file string) (*Bolt, error) {
 		return nil, err
 	}
 	b := &Bolt{disk: d, file: file}
-	err := survive(func() (err error) {
+	err := catchPanic(func() (err error) {
 		// The free list is synced. It is short, and without it bbolt walks the file
 		// on a goroutine of its own, where damage would crash the process.
 		options := &bbolt.Options{Timeout: time.Second, FreelistType: bbolt.FreelistMapType}
@@ -61,8 +61,8 @@ func OpenBolt(d *disk.Disk, file string) (*Bolt, error) {
 	return b, nil
 }
 
-// survive turns the panics and faults by which bbolt meets a damaged page into errors.
-func survive(use func() error) (err error) {
+// catchPanic turns into errors the panics and memory faults that a damaged page causes in bbolt.
+func catchPanic(use func() error) (err error) {
 	defer debug.SetPanicOnFault(debug.SetPanicOnFault(true))
 	defer func() {
 		if cause := recover(); cause != nil {
@@ -76,7 +76,7 @@ func survive(use func() error) (err error) {
 // sync, as each try writes all of its pages again.
 func (b *Bolt) write(transaction func() error) error {
 	var refused error
-	if err := survive(func() error { refused = b.disk.Persist(transaction); return nil }); err != nil {
+	if err := catchPanic(func() error { refused = b.disk.Persist(transaction); return nil }); err != nil {
 		return disk.Damaged(b.file, err)
 	}
 	return refused
@@ -107,12 +107,12 @@ func (b *Bolt) Get(key []byte) ([]byte, error) {
 }
 
 func (b *Bolt) get(key []byte) (value []byte, err error) {
-	err = survive(func() (err error) {
+	err = catchPanic(func() (err error) {
 		value, err = b.store.Get(key)
 		return err
 	})
 	if errors.Is(err, raftboltdb.ErrKeyNotFound) {
-		return nil, err // Unwrapped, since Raft compares its text.
+		return nil, err // The error is not wrapped, since Raft compares its text.
 	}
 	end := len(value) - crc32.Size
 	if err == nil && (end < 0 || crc32.ChecksumIEEE(value[:end]) != binary.BigEndian.Uint32(value[end:])) {
@@ -157,7 +157,7 @@ func (b *Bolt) Path() string { return b.file }
 
 // Bounds implements Backend.
 func (b *Bolt) Bounds() (first, last uint64, err error) {
-	err = survive(func() (err error) {
+	err = catchPanic(func() (err error) {
 		if first, err = b.store.FirstIndex(); err == nil {
 			last, err = b.store.LastIndex()
 		}
@@ -181,7 +181,7 @@ func entryChecksum(entry *raft.Log) []byte {
 // Read implements Backend.
 func (b *Bolt) Read(index uint64, entry *raft.Log) error {
 	*entry = raft.Log{} // The decoder would write into the slices that it finds.
-	if err := survive(func() error { return b.store.GetLog(index, entry) }); err != nil {
+	if err := catchPanic(func() error { return b.store.GetLog(index, entry) }); err != nil {
 		return err
 	}
 	if entry.Index != index || !bytes.Equal(entry.Extensions, entryChecksum(entry)) {

@@ -77,7 +77,7 @@ func (l *Log) load(applied, appliedTerm uint64) (err error) {
 	if applied > l.last || l.first > max(applied, 1) {
 		return fmt.Errorf("the log holds entries %d to %d, which do not continue the state at entry %d", l.first, l.last, applied)
 	}
-	// The sizes of older entries only steer truncation, so an even spread will do.
+	// The sizes of older entries only guide truncation, so an even spread will do.
 	const spread = 16
 	size := l.backend.Size()
 	for i := range uint64(spread) {
@@ -186,7 +186,7 @@ func (l *Log) StoreLogs(entries []*raft.Log) error {
 	for _, entry := range entries {
 		l.last = entry.Index
 		l.account(entry)
-		l.cache = append(l.cache, new(*entry)) // A copy, since the original is part of a future.
+		l.cache = append(l.cache, new(*entry)) // It is copied, since the original is part of a future.
 		l.cached += entrySize(entry)
 	}
 	for l.cached > cacheBytes && len(l.cache) > 1 {

@@ -26,7 +26,7 @@ func (s *Store) load() error {
 		return err
 	}
 	retired, _ := slices.BinarySearch(numbers, s.oldest)
-	// The tail file may lag: there can be segments that it has yet to hear of.
+	// The tail file may be out of date, so there can be segments that it does not name.
 	for number, i := s.oldest, retired; number <= newest || i < len(numbers); number, i = number+1, i+1 {
 		if i == len(numbers) || numbers[i] != number {
 			return disk.Damaged(s.path(number), errors.New("the file is missing"))
@@ -128,23 +128,23 @@ func (s *Store) replay(synced int) error {
 	var data []byte
 	for i, seg := range s.segments {
 		last := i == len(s.segments)-1
-		size, vouched := min(seg.end, seg.fileBytes), seg.end
+		size, knownSynced := min(seg.end, seg.fileBytes), seg.end
 		if last {
-			size, vouched = seg.fileBytes, synced
+			size, knownSynced = seg.fileBytes, synced
 		}
 		data = slices.Grow(data[:0], size)[:size]
 		if _, err := seg.file.ReadAt(data, 0); err != nil {
 			return disk.Damaged(s.path(seg.number), err)
 		}
-		end, err := scan(data, seg.salt, vouched, func(r record, offset int) {
+		end, err := scan(data, seg.salt, knownSynced, func(r record, offset int) {
 			found.add(r, place{seg.number, uint32(offset), uint32(r.size())})
 		})
 		if err != nil {
 			return disk.Damaged(s.path(seg.number), err)
 		}
-		if seg.end = end; end > vouched {
+		if seg.end = end; end > knownSynced {
 			// A sync alone would skip pages on which an earlier one failed.
-			if err := s.writeDurably(seg.file, data[vouched:end], vouched); err != nil {
+			if err := s.writeDurably(seg.file, data[knownSynced:end], knownSynced); err != nil {
 				return err
 			}
 		}

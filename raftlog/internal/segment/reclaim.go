@@ -101,16 +101,16 @@ func (s *Store) discard(spares []*segment) (err error) {
 	return err
 }
 
-// straggler is an entry that keeps the oldest segment from being retired.
-type straggler struct {
+// lateEntry is an entry that keeps the oldest segment from being retired.
+type lateEntry struct {
 	group uint32
 	index uint64
 	at    place
 }
 
 // entriesToMove returns those of the oldest segment, if it is before limit and
-// emptying it is cheap, or the log has too much dead weight.
-func (s *Store) entriesToMove(limit uint64) (_ []straggler, worthIt bool) {
+// emptying it is cheap, or the log has too many dropped entries.
+func (s *Store) entriesToMove(limit uint64) (_ []lateEntry, worthIt bool) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if s.oldest >= limit {
@@ -127,18 +127,18 @@ func (s *Store) entriesToMove(limit uint64) (_ []straggler, worthIt bool) {
 }
 
 // oldestEntries returns the entries in the oldest segment. The caller holds s.mu.
-func (s *Store) oldestEntries() (entries []straggler) {
+func (s *Store) oldestEntries() (entries []lateEntry) {
 	for group, p := range s.groups {
 		for i, at := range p.list {
 			if at.segment == s.oldest {
-				entries = append(entries, straggler{group, p.first + uint64(i), at})
+				entries = append(entries, lateEntry{group, p.first + uint64(i), at})
 			}
 		}
 	}
 	return entries
 }
 
-func (s *Store) move(entries []straggler) error {
+func (s *Store) move(entries []lateEntry) error {
 	for len(entries) > 0 {
 		n := 0
 		for bytes := 0; n < len(entries) && bytes < moveBytes; n++ {
@@ -152,7 +152,7 @@ func (s *Store) move(entries []straggler) error {
 	return nil
 }
 
-func (s *Store) moveTogether(entries []straggler) error {
+func (s *Store) moveTogether(entries []lateEntry) error {
 	records := make([]record, len(entries))
 	for i, e := range entries {
 		records[i] = record{kind: kindEntry, group: e.group}

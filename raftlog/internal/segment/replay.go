@@ -12,8 +12,8 @@ import (
 
 // scan visits the records of a segment, and returns where they end. That is at a
 // torn write or at unused space, unless the place is known to have been synced:
-// by vouched, or by a record further on.
-func scan(data []byte, salt uint64, vouched int, visit func(r record, offset int)) (end int, err error) {
+// by knownSynced, or by a record further on.
+func scan(data []byte, salt uint64, knownSynced int, visit func(r record, offset int)) (end int, err error) {
 	for end = labelBytes; end < len(data); {
 		r, _, err := decodeRecord(data[end:], salt)
 		if err != nil {
@@ -22,14 +22,14 @@ func scan(data []byte, salt uint64, vouched int, visit func(r record, offset int
 		visit(r, end)
 		end += r.size()
 	}
-	if synced := max(vouched, syncedByWitness(data[min(end, len(data)):], salt)); end < synced {
+	if synced := max(knownSynced, syncedByLaterRecord(data[min(end, len(data)):], salt)); end < synced {
 		return end, fmt.Errorf("at byte %d, of %d that were synced, %w", end, synced, errRecord)
 	}
 	return end, nil
 }
 
-// syncedByWitness returns the most that any record in rest says was synced.
-func syncedByWitness(rest []byte, salt uint64) (most int) {
+// syncedByLaterRecord returns the most that any record in rest says was synced.
+func syncedByLaterRecord(rest []byte, salt uint64) (most int) {
 	mark := binary.BigEndian.AppendUint64(nil, salt)
 	for at := bytes.Index(rest, mark); at >= 0; at = bytes.Index(rest, mark) {
 		if _, synced, err := decodeRecord(rest[at:], salt); err == nil {

@@ -6,9 +6,9 @@
 // Segments go strictly oldest first, so a drop always outlives what it dropped;
 // entries that are still wanted are first copied to the newest segment.
 //
-// A small tail file names the oldest and the newest segment, and how much of the
-// newest is synced. It is written after each sync, so it is never ahead of a
-// healthy log, and what it vouches for cannot be mistaken for a torn write.
+// A small tail file names the oldest and the newest segment, and how much of the newest is synced. It is
+// written after each sync, so it is never ahead of a healthy log. Damage to what it records as synced
+// therefore cannot be mistaken for a torn write.
 package segment
 
 import (

@@ -206,20 +206,20 @@ func FuzzScan(f *testing.F) {
 		f.Add(flip(labelBytes+sizeAt)(bytes.Clone(data)), 0)
 		f.Add(r.appendTo(bytes.Clone(data), salt+1, 0), 0)
 	}
-	f.Fuzz(func(t *testing.T, data []byte, vouched int) {
+	f.Fuzz(func(t *testing.T, data []byte, knownSynced int) {
 		if numbers, err := decodeLabel(segmentMagic, data); err == nil && !bytes.HasPrefix(data, encodeLabel(segmentMagic, numbers)) {
 			t.Errorf("the label does not encode %v", numbers)
 		}
 		next := labelBytes
-		end, err := scan(data, salt, vouched, func(r record, offset int) {
+		end, err := scan(data, salt, knownSynced, func(r record, offset int) {
 			synced := int(binary.BigEndian.Uint32(data[offset+syncedAt:]))
 			if offset != next || !bytes.HasPrefix(data[offset:], r.appendTo(nil, salt, synced)) {
 				t.Errorf("the record at byte %d is not what is there", offset)
 			}
 			next += r.size()
 		})
-		if end != next || err == nil && end < vouched {
-			t.Errorf("scan ended at %d, the records at %d, and %d were synced: %v", end, next, vouched, err)
+		if end != next || err == nil && end < knownSynced {
+			t.Errorf("scan ended at %d, the records at %d, and %d were synced: %v", end, next, knownSynced, err)
 		}
 	})
 }

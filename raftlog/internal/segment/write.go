@@ -126,7 +126,7 @@ func (s *Store) writeDurably(file vfs.File, data []byte, offset int) error {
 	return file.SyncData()
 }
 
-// noteTail does not sync: a note that a power cut takes back still tells no lie.
+// noteTail does not sync. If a power cut loses the note, the older one is still true.
 func (s *Store) noteTail() error {
 	newest, end := s.newest()
 	return s.writeAt(s.tail, encodeLabel(tailMagic, [3]uint64{s.oldest, newest, uint64(end)}), 0)

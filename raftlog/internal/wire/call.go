@@ -54,12 +54,12 @@ func (n *Network) Exchange(ctx context.Context, node NodeID, service Service, pa
 	to := destination{node, service}
 	if c := n.takeIdle(to); c != nil {
 		answer, err := c.Exchange(ctx, parts...)
-		if survives(err) {
+		if leavesConnUsable(err) {
 			n.keepIdle(to, c)
 			return answer, err
 		}
 		if !errors.Is(err, context.Canceled) {
-			n.closeIdle(func(other destination) bool { return other == to }) // They share its fate.
+			n.closeIdle(func(other destination) bool { return other == to }) // They are probably dead too.
 		}
 		if ctx.Err() != nil {
 			return nil, err
@@ -70,13 +70,13 @@ func (n *Network) Exchange(ctx context.Context, node NodeID, service Service, pa
 		return nil, err
 	}
 	answer, err := c.Exchange(ctx, parts...)
-	if survives(err) {
+	if leavesConnUsable(err) {
 		n.keepIdle(to, c)
 	}
 	return answer, err
 }
 
-func survives(err error) bool {
+func leavesConnUsable(err error) bool {
 	_, remote := errors.AsType[*RemoteError](err)
 	return err == nil || remote
 }

@@ -65,7 +65,7 @@ func (n *Network) newConn(raw net.Conn, secure func(net.Conn, *tls.Config) *tls.
 	return &Conn{raw: buffered, tls: secured, writer: bufio.NewWriterSize(secured, tlsRecordBytes)}
 }
 
-// Close interrupts any call. It sends no TLS farewell, which could block.
+// Close interrupts any call. It sends no TLS close alert, which could block.
 func (c *Conn) Close() { _ = c.raw.Close() }
 
 // ReuseBuffer has messages of up to size bytes read into one buffer, so that each is valid only until the next.
@@ -74,13 +74,13 @@ func (c *Conn) ReuseBuffer(size int) { c.reused = make([]byte, size) }
 // Exchange sends the concatenation of parts and returns the answer. After any
 // error but a *RemoteError the connection is closed.
 func (c *Conn) Exchange(ctx context.Context, parts ...[]byte) ([]byte, error) {
-	var patience time.Duration
+	var timeout time.Duration
 	if deadline, ok := ctx.Deadline(); ok {
-		patience = max(time.Until(deadline), time.Millisecond)
+		timeout = max(time.Until(deadline), time.Millisecond)
 	}
 	stop := context.AfterFunc(ctx, c.Close)
 	var answer frame
-	err := c.write(codeOK, patience, parts...)
+	err := c.write(codeOK, timeout, parts...)
 	if err == nil {
 		answer, err = c.read()
 	}
@@ -118,15 +118,15 @@ func (c *Conn) Answer(ctx context.Context, handler func(ctx context.Context, req
 }
 
 type frame struct {
-	code     Code
-	patience time.Duration
-	body     []byte
+	code    Code
+	timeout time.Duration
+	body    []byte
 }
 
 func (f frame) handle(ctx context.Context, handler func(context.Context, []byte) ([]byte, error)) frame {
-	if f.patience > 0 {
+	if f.timeout > 0 {
 		var cancel context.CancelFunc
-		ctx, cancel = context.WithTimeout(ctx, f.patience)
+		ctx, cancel = context.WithTimeout(ctx, f.timeout)
 		defer cancel()
 	}
 	body, err := handler(ctx, f.body)
@@ -158,16 +158,16 @@ func totalSize(parts [][]byte) (bytes int) {
 	return bytes
 }
 
-func (c *Conn) write(code Code, patience time.Duration, parts ...[]byte) error {
+func (c *Conn) write(code Code, timeout time.Duration, parts ...[]byte) error {
 	size := totalSize(parts)
 	// Before its handshake is over, TLS waits for answers to what it writes.
 	if frameHeaderBytes+size > tlsRecordBytes && c.tls.Handshake() == nil {
-		c.raw.holdWrites()
+		c.raw.bufferWrites()
 	}
 	header := binary.BigEndian.AppendUint32(c.header[:0], uint32(size))
 	header = append(header, byte(code))
-	// Rounded up, so that the caller gives up before its handler does.
-	header = binary.BigEndian.AppendUint32(header, uint32(min(math.Ceil(patience.Seconds()*1000), math.MaxUint32)))
+	// The timeout is rounded up, so that the caller gives up before its handler does.
+	header = binary.BigEndian.AppendUint32(header, uint32(min(math.Ceil(timeout.Seconds()*1000), math.MaxUint32)))
 	_, _ = c.writer.Write(header) // Flush repeats the first error.
 	for _, part := range parts {
 		_, _ = c.writer.Write(part)
@@ -184,8 +184,8 @@ func (c *Conn) read() (frame, error) {
 		return frame{}, err
 	}
 	f := frame{
-		code:     Code(c.header[4]),
-		patience: time.Duration(binary.BigEndian.Uint32(c.header[5:])) * time.Millisecond,
+		code:    Code(c.header[4]),
+		timeout: time.Duration(binary.BigEndian.Uint32(c.header[5:])) * time.Millisecond,
 	}
 	if c.reused != nil && size <= len(c.reused) {
 		f.body = c.reused[:size]

@@ -36,7 +36,7 @@ type greeting struct {
 	Open    bool    `json:",omitempty"` // and offers it outside its cluster
 }
 
-func judge(caller, listener greeting) error {
+func checkGreetings(caller, listener greeting) error {
 	switch {
 	case caller.Version != listener.Version:
 		return fmt.Errorf("%w (%d and %d): upgrade the older one", errVersion, caller.Version, listener.Version)
@@ -87,11 +87,11 @@ func (n *Network) greet(ctx context.Context, c *Conn, to NodeID) error {
 	}
 	c.Peer = theirs.Peer
 	n.learnAddress(c.Peer)
-	return judge(ours, theirs)
+	return checkGreetings(ours, theirs)
 }
 
-// welcome answers a caller's greeting, and returns the service that it may use.
-func (n *Network) welcome(c *Conn) (offer, error) {
+// answerGreeting answers a caller's greeting, and returns the service that it may use.
+func (n *Network) answerGreeting(c *Conn) (offer, error) {
 	_ = c.raw.SetDeadline(time.Now().Add(handshakeTimeout))
 	request, err := c.read()
 	if err != nil {
@@ -115,14 +115,14 @@ func (n *Network) welcome(c *Conn) (offer, error) {
 		return offer{}, err
 	}
 	_ = c.raw.SetDeadline(time.Time{})
-	return service, judge(theirs, ours)
+	return service, checkGreetings(theirs, ours)
 }
 
 func (n *Network) serveConn(raw net.Conn) {
 	c := n.newConn(raw, tls.Server)
 	defer c.Close()
 	defer context.AfterFunc(n.ctx, c.Close)()
-	service, err := n.welcome(c)
+	service, err := n.answerGreeting(c)
 	if err != nil {
 		// A caller with another secret rejects our certificate before it shows its own.
 		if alert, ok := errors.AsType[*net.OpError](err); ok && alert.Op == "remote error" {
@@ -140,13 +140,5 @@ func (n *Network) warnOfRefusal(address string, err error) {
 	if !errors.Is(err, ErrWrongSecret) && !errors.Is(err, ErrOtherCluster) && !errors.Is(err, ErrWrongNode) && !errors.Is(err, errVersion) {
 		return
 	}
-	n.mu.Lock()
-	due := time.Since(n.warnedAt) >= warningInterval
-	if due {
-		n.warnedAt = time.Now()
-	}
-	n.mu.Unlock()
-	if due {
-		n.config.Logger.Warn("cluster connection refused", "peer", address, "error", err)
-	}
+	n.warning.Do(func() { n.config.Logger.Warn("cluster connection refused", "peer", address, "error", err) })
 }

@@ -11,6 +11,8 @@ import (
 	"net"
 	"sync"
 	"time"
+
+	"golang.org/x/time/rate"
 )
 
 // NodeID names a node for as long as it keeps its data, wherever it moves.
@@ -60,15 +62,14 @@ type Network struct {
 	addresses map[NodeID]location
 	offers    map[string]offer
 	idle      map[destination][]*Conn
-	warnedAt  time.Time
+	warning   rate.Sometimes
 }
 
-// location is a line of the address book. The most recent news wins, whether it
-// came from SetAddress or from the node itself, so that nodes can move even
-// while they lack the majority to record it.
+// location is where a node listens. The most recent address wins, whether it came from SetAddress or from the
+// node itself, so that nodes can move even while they lack the majority to record it.
 type location struct {
 	current  string
-	recorded string // the last word of SetAddress
+	recorded string // what SetAddress last gave
 }
 
 type offer struct {
@@ -97,6 +98,7 @@ func New(config Config) (*Network, error) {
 		addresses: map[NodeID]location{},
 		offers:    map[string]offer{},
 		idle:      map[destination][]*Conn{},
+		warning:   rate.Sometimes{Interval: warningInterval},
 	}
 	n.ctx, n.cancel = context.WithCancel(context.Background())
 	n.serving.Go(n.accept)
@@ -111,7 +113,7 @@ func (n *Network) accept() {
 			n.serving.Go(func() { n.serveConn(raw) })
 		case n.ctx.Err() != nil || errors.Is(err, net.ErrClosed):
 			return
-		default: // Such as running out of descriptors, which passes.
+		default: // Running out of descriptors, for example, is temporary.
 			n.config.Logger.Warn("cannot accept a cluster connection", "error", err)
 			time.Sleep(time.Second)
 		}

@@ -53,8 +53,8 @@ func (s *socket) stopReadingAhead() {
 	}
 }
 
-// holdWrites gathers what is written until flush.
-func (s *socket) holdWrites() {
+// bufferWrites gathers what is written until flush.
+func (s *socket) bufferWrites() {
 	if s.writer, _ = s.buffers.writers.Get().(*bufio.Writer); s.writer == nil {
 		s.writer = bufio.NewWriterSize(nil, socketBufferBytes)
 	}

@@ -177,7 +177,7 @@ func Successor(cluster Cluster, group Group) string {
 type planner struct {
 	Cluster
 	nodes map[string]Node
-	// Partitions only: the catalog is too light to count.
+	// replicas counts each node's partitions. The catalog is too light to count.
 	replicas map[string]int
 	// leads is the weight of the partitions that each node leads.
 	leads map[string]float64

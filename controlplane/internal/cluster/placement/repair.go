@@ -67,7 +67,7 @@ func (p planner) dropNonvoter(group Group) (Step, bool) {
 func (p planner) needs(group Group, replica Replica) bool {
 	node := p.nodes[replica.Node]
 	if group.Partition == Catalog {
-		// A node learns from the catalog what to hand over, so that goes last.
+		// A leaving node learns from the catalog what to hand over, so it gives up its replica of the catalog last.
 		return node.Intent != Leave || p.replicas[node.ID] > 0
 	}
 	if !p.belongs(group, node.ID) {
@@ -147,7 +147,7 @@ func (p planner) spareVoters(group Group) []Replica {
 		case node.Intent == Leave:
 			return full || node.Health < Up || !replaceable
 		case node.Intent == Drain:
-			// Fewer than three voters survive no failure with it or without.
+			// A group with fewer than three voters survives no failure, with this voter or without it.
 			return full || len(group.voters()) < Copies && !replaceable
 		default:
 			return full
