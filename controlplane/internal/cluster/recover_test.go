@@ -43,19 +43,19 @@ func TestSurvivorsShareTermsOnlyIfTheirPlansFit(t *testing.T) {
 		"a stale placement":        {[]records{{"axy", "AXY", Kept}, {"bcx", "BCX", Intact}, {"bcx", "BCX", Intact}}, false, ""},
 		"stale members":            {[]records{{"axyb", "AXYb", Kept}, {"axyb", "ABX", Intact}}, false, ""},
 	} {
-		survivors, terms, founders := "abc"[:len(c.survivors)], map[string]bool{}, ""
+		survivors, decisions, founders := "abc"[:len(c.survivors)], map[string]bool{}, ""
 		for i, known := range c.survivors {
 			self := survivors[i : i+1]
 			group := known.decide(self, survivors)
 			if group.Fate != known.want {
 				t.Errorf("%s: the fate on %s is %d, want %d", name, self, group.Fate, known.want)
 			}
-			if terms[group.terms] = true; group.found {
+			if decisions[group.decision] = true; group.found {
 				founders += self
 			}
 		}
-		if (len(terms) == 1) != c.agree || founders != c.founder {
-			t.Errorf("%s: terms %v and founders %q, want agreement %t and %q", name, terms, founders, c.agree, c.founder)
+		if (len(decisions) == 1) != c.agree || founders != c.founder {
+			t.Errorf("%s: decisions %v and founders %q, want agreement %t and %q", name, decisions, founders, c.agree, c.founder)
 		}
 	}
 }
