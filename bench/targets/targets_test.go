@@ -34,7 +34,7 @@ func TestEachScenarioIsValidAndHasItsBaseline(t *testing.T) {
 		}
 	}
 	config.Only = []string{"nodes"}
-	if err := config.check(); err == nil || !strings.Contains(err.Error(), `--only has "nodes"; the scenarios are nginx,`) {
+	if err := config.check(); err == nil || !strings.Contains(err.Error(), `--only has "nodes"; choose from nginx,`) {
 		t.Errorf("got %v", err)
 	}
 }

@@ -11,8 +11,8 @@ import (
 	"google.golang.org/protobuf/proto"
 
 	"github.com/hookwheel/hookwheel/controlplane/internal/catalog"
-	"github.com/hookwheel/hookwheel/dataplane"
 	"github.com/hookwheel/hookwheel/dataplane/egress"
+	"github.com/hookwheel/hookwheel/dataplane/query"
 	hookwheelv1 "github.com/hookwheel/hookwheel/proto/hookwheel/v1"
 )
 
@@ -135,8 +135,8 @@ func (m Mode) checkDefaultEgressSuffices(ctx context.Context, urls []string) err
 	}
 	project := m.Table.FindProject(catalog.DefaultProject).ID
 	pending := &hookwheelv1.JobFilter{Statuses: []hookwheelv1.DeliveryStatus{hookwheelv1.DeliveryStatus_DELIVERY_STATUS_PENDING}}
-	for paging := (dataplane.Paging{Size: pageSize}); ; {
-		jobs, err := m.Plane.History().Jobs(ctx, project, pending, paging)
+	for paging := (query.Paging{Size: pageSize}); ; {
+		jobs, err := m.Plane.History.Jobs(ctx, project, pending, paging)
 		if err != nil {
 			return err
 		}

@@ -81,9 +81,9 @@ func TestMetricsAreAsDocumented(t *testing.T) {
 		t.Errorf("the metrics hold %q", tenants)
 	}
 
-	manual, err := os.ReadFile("../docs/monitoring.md")
+	manual, err := os.ReadFile("../../docs/monitoring.md")
 	r.must(err)
-	alerts, err := os.ReadFile("../docs/examples/alerts.yaml")
+	alerts, err := os.ReadFile("../../docs/examples/alerts.yaml")
 	r.must(err)
 	for _, name := range regexp.MustCompile(`\b(hookwheel|go|process)_[a-z_]*[a-z]\b`).FindAllString(string(manual)+string(alerts), -1) {
 		if !regexp.MustCompile(`(?m)^(# TYPE )?` + name + `[ {]`).MatchString(text) {

@@ -32,7 +32,7 @@ func (s deliveryService) ListDeliveries(ctx context.Context, request *hookwheelv
 	if err != nil {
 		return nil, err
 	}
-	page, err := s.config.Plane.History().Deliveries(ctx, scope, request.Filter, paging)
+	page, err := s.config.Plane.History.Deliveries(ctx, scope, request.Filter, paging)
 	return &hookwheelv1.ListDeliveriesResponse{Deliveries: page.Items, NextPageToken: historyToken(ids.Delivery, page.Next)}, err
 }
 
@@ -41,5 +41,5 @@ func (s deliveryService) CountDeliveries(ctx context.Context, request *hookwheel
 	if err != nil {
 		return nil, err
 	}
-	return s.config.Plane.History().Count(ctx, scope, request.Filter)
+	return s.config.Plane.History.Count(ctx, scope, request.Filter)
 }

@@ -152,6 +152,6 @@ func (s endpointService) GetEndpointStats(ctx context.Context, request *hookwhee
 	if err != nil {
 		return nil, err
 	}
-	stats, err := s.config.Plane.History().Stats(ctx, endpoint)
+	stats, err := s.config.Plane.History.Stats(ctx, endpoint)
 	return &hookwheelv1.GetEndpointStatsResponse{Stats: stats}, err
 }

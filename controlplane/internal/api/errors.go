@@ -9,7 +9,8 @@ import (
 	"connectrpc.com/connect/v2"
 
 	"github.com/hookwheel/hookwheel/controlplane/internal/catalog"
-	"github.com/hookwheel/hookwheel/dataplane"
+	"github.com/hookwheel/hookwheel/dataplane/query"
+	"github.com/hookwheel/hookwheel/dataplane/replay"
 	"github.com/hookwheel/hookwheel/dataplane/routing"
 	"github.com/hookwheel/hookwheel/raftlog"
 )
@@ -34,17 +35,17 @@ func (s *Server) publicError(procedure string, err error) error {
 func codeOf(err error) connect.Code {
 	var wrongField *routing.FieldError
 	switch {
-	case errors.Is(err, dataplane.ErrUnavailable):
+	case errors.Is(err, query.ErrUnavailable):
 		return connect.CodeUnavailable
 	case errors.As(err, &wrongField):
 		return connect.CodeInvalidArgument
-	case errors.Is(err, catalog.ErrNotFound), errors.Is(err, dataplane.ErrNoAttempt):
+	case errors.Is(err, catalog.ErrNotFound), errors.Is(err, query.ErrNoAttempt):
 		return connect.CodeNotFound
 	case errors.Is(err, catalog.ErrExists):
 		return connect.CodeAlreadyExists
 	case errors.Is(err, catalog.ErrStale):
 		return connect.CodeAborted
-	case errors.Is(err, catalog.ErrInUse), errors.Is(err, dataplane.ErrNotPending), errors.Is(err, dataplane.ErrPayloadExpired):
+	case errors.Is(err, catalog.ErrInUse), errors.Is(err, replay.ErrNotPending), errors.Is(err, query.ErrPayloadExpired):
 		return connect.CodeFailedPrecondition
 	case errors.Is(err, catalog.ErrForbidden):
 		return connect.CodePermissionDenied

@@ -34,6 +34,6 @@ func (s eventService) ListEvents(ctx context.Context, request *hookwheelv1.ListE
 	if err != nil {
 		return nil, err
 	}
-	page, err := s.config.Plane.History().Events(ctx, scope, request.Filter, paging)
+	page, err := s.config.Plane.History.Events(ctx, scope, request.Filter, paging)
 	return &hookwheelv1.ListEventsResponse{Events: page.Items, NextPageToken: historyToken(ids.Event, page.Next)}, err
 }

@@ -21,7 +21,7 @@ func (s *Server) historyScope(ctx context.Context, projectRef string, channels, 
 	if err != nil {
 		return scope, err
 	}
-	if err := cmp.Or(checkCount("filter.channels", channels, dataplane.MaxFilterItems), checkCount("filter.endpoints", endpoints, dataplane.MaxFilterItems)); err != nil {
+	if err := cmp.Or(checkCount("filter.channels", channels, query.MaxFilterItems), checkCount("filter.endpoints", endpoints, query.MaxFilterItems)); err != nil {
 		return scope, err
 	}
 	scope.Project = project.ID

@@ -28,6 +28,6 @@ func (s jobService) ListJobs(ctx context.Context, request *hookwheelv1.ListJobsR
 	if err != nil {
 		return nil, err
 	}
-	page, err := s.config.Plane.History().Jobs(ctx, project.ID, request.Filter, paging)
+	page, err := s.config.Plane.History.Jobs(ctx, project.ID, request.Filter, paging)
 	return &hookwheelv1.ListJobsResponse{Jobs: page.Items, NextPageToken: historyToken(ids.Job, page.Next)}, err
 }

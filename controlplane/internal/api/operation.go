@@ -34,7 +34,7 @@ func formatIDs(kind ids.Kind, list []ids.ID) (texts []string) {
 
 // resolveSelection replaces a selection's names with ids and confines it to the caller's
 // channels and endpoints, so that it means the same whenever and wherever it runs.
-func (s *Server) resolveSelection(ctx context.Context, projectRef string, operation *record.Operation) (dataplane.HistoryScope, error) {
+func (s *Server) resolveSelection(ctx context.Context, projectRef string, operation *record.Operation) (query.Scope, error) {
 	deliveries, events := operation.Settings.GetFilter(), operation.Settings.GetEventFilter()
 	scope, err := s.historyScope(ctx, projectRef, slices.Concat(deliveries.GetChannels(), events.GetChannels()), deliveries.GetEndpoints())
 	if err != nil {
@@ -59,7 +59,7 @@ func (s *Server) dryRun(ctx context.Context, scope query.Scope, operation *recor
 	if err := s.checkNamed(ctx, scope.Project, operation.Settings); err != nil {
 		return nil, err
 	}
-	return s.config.Plane.Operations().DryRun(ctx, draftOf(scope, operation))
+	return s.config.Plane.Operations.DryRun(ctx, draftOf(scope, operation))
 }
 
 // checkNamed refuses an id that names nothing, which would otherwise pass for a

@@ -27,7 +27,7 @@ func (s endpointService) PreviewEndpoint(ctx context.Context, request *hookwheel
 
 	event := eventRef(request.Project, request.Event)
 	event.field = "event"
-	return readHistory(ctx, s.Server, event, func(ctx context.Context, scope dataplane.HistoryScope, id ids.ID) (*hookwheelv1.PreviewEndpointResponse, error) {
-		return s.config.Plane.Preview(ctx, scope, id, &tried)
+	return readHistory(ctx, s.Server, event, func(ctx context.Context, scope query.Scope, id ids.ID) (*hookwheelv1.PreviewEndpointResponse, error) {
+		return s.config.Plane.Explainer.Preview(ctx, scope, id, &tried)
 	})
 }

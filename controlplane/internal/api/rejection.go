@@ -26,7 +26,7 @@ func (s channelService) ListRejections(ctx context.Context, request *hookwheelv1
 	if err != nil {
 		return nil, err
 	}
-	page, err := s.config.Plane.History().Rejections(ctx, channel, paging)
+	page, err := s.config.Plane.History.Rejections(ctx, channel, paging)
 	return &hookwheelv1.ListRejectionsResponse{Rejections: page.Items, NextPageToken: historyToken(ids.Rejection, page.Next)}, err
 }
 
@@ -35,7 +35,7 @@ func (s channelService) AcceptRejections(ctx context.Context, request *hookwheel
 	if err != nil {
 		return nil, err
 	}
-	if err := cmp.Or(checkLength("reason", request.Reason, maxReasonBytes), checkCount("ids", request.Ids, dataplane.MaxFilterItems)); err != nil {
+	if err := cmp.Or(checkLength("reason", request.Reason, maxReasonBytes), checkCount("ids", request.Ids, query.MaxFilterItems)); err != nil {
 		return nil, err
 	}
 	if channel.Verifier == nil {

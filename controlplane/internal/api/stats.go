@@ -22,7 +22,7 @@ func (s statsService) GetActivity(ctx context.Context, request *hookwheelv1.GetA
 	if err != nil {
 		return nil, err
 	}
-	return s.config.Plane.History().Activity(ctx, project.ID, request)
+	return s.config.Plane.History.Activity(ctx, project.ID, request)
 }
 
 func (s statsService) ListTroubledEndpoints(ctx context.Context, request *hookwheelv1.ListTroubledEndpointsRequest) (*hookwheelv1.ListTroubledEndpointsResponse, error) {
@@ -34,7 +34,7 @@ func (s statsService) ListTroubledEndpoints(ctx context.Context, request *hookwh
 	if err != nil {
 		return nil, err
 	}
-	return s.config.Plane.History().Troubled(ctx, project.ID, limit)
+	return s.config.Plane.History.Troubled(ctx, project.ID, limit)
 }
 
 func (s statsService) BatchGetEndpointStats(ctx context.Context, request *hookwheelv1.BatchGetEndpointStatsRequest) (*hookwheelv1.BatchGetEndpointStatsResponse, error) {
@@ -51,7 +51,7 @@ func (s statsService) BatchGetEndpointStats(ctx context.Context, request *hookwh
 			return nil, fmt.Errorf("endpoints: %w", err)
 		}
 	}
-	reports, err := s.config.Plane.History().Reports(ctx, endpoints)
+	reports, err := s.config.Plane.History.Reports(ctx, endpoints)
 	return &hookwheelv1.BatchGetEndpointStatsResponse{Endpoints: reports}, err
 }
 
@@ -73,7 +73,7 @@ func (s statsService) ListDeadLetterGroups(ctx context.Context, request *hookwhe
 		}
 		only = endpoint.ID
 	}
-	return s.config.Plane.History().DeadLetterGroups(ctx, project.ID, only, limit)
+	return s.config.Plane.History.DeadLetterGroups(ctx, project.ID, only, limit)
 }
 
 func readLimit(requested int32, fallback, most int) (int, error) {

@@ -56,7 +56,7 @@ func (s eventService) TailEvents(ctx context.Context, request *hookwheelv1.TailE
 		switch {
 		case err == nil:
 			lastHeard = time.Now()
-		case !errors.Is(err, dataplane.ErrUnavailable):
+		case !errors.Is(err, query.ErrUnavailable):
 			return readerGone(err)
 		case time.Since(lastHeard) > tailSilenceLimit:
 			return err
