@@ -8,9 +8,8 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/hookwheel/hookwheel/dataplane/internal/accept"
-
 	"github.com/hookwheel/hookwheel/dataplane/ids"
+	"github.com/hookwheel/hookwheel/dataplane/internal/accept"
 	"github.com/hookwheel/hookwheel/dataplane/internal/partition"
 	"github.com/hookwheel/hookwheel/dataplane/internal/partition/record"
 	hookwheelv1 "github.com/hookwheel/hookwheel/proto/hookwheel/v1"
@@ -64,7 +63,7 @@ func TestReplayFromSeveralPartitionsArrivesInOrder(t *testing.T) {
 
 func TestReplayKeepsItsOrderAcrossChangesOfLeader(t *testing.T) {
 	t.Parallel()
-	const events = 4 * partition.FanOutBatch
+	const events = 6 * partition.FanOutBatch
 	r, to := newClusterRig(t, 3), newReceiver(t, 200)
 	_, deliveries := r.scatter(events, to, true)
 	r.awaitCount(allWith(skipped), deliveries)

@@ -9,12 +9,11 @@ import (
 	"testing"
 	"time"
 
-	"github.com/hookwheel/hookwheel/dataplane/internal/accept"
-
 	"google.golang.org/protobuf/proto"
 	"google.golang.org/protobuf/types/known/timestamppb"
 
 	"github.com/hookwheel/hookwheel/dataplane/ids"
+	"github.com/hookwheel/hookwheel/dataplane/internal/accept"
 	"github.com/hookwheel/hookwheel/dataplane/internal/partition"
 	"github.com/hookwheel/hookwheel/dataplane/internal/partition/keys"
 	"github.com/hookwheel/hookwheel/dataplane/internal/partition/record"
@@ -315,7 +314,7 @@ func TestReplayedJobShowsItsNewestDelivery(t *testing.T) {
 
 func TestReplaySurvivesTheLossOfLeaders(t *testing.T) {
 	t.Parallel()
-	const events = 4 * partition.FanOutBatch
+	const events = 3000
 	r := newClusterRig(t, 3)
 	r.endpoint(newReceiver(t, 200), &hookwheelv1.Endpoint{Disabled: new(true)})
 	r.watchReplays()

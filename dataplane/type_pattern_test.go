@@ -4,9 +4,8 @@ import (
 	"errors"
 	"testing"
 
-	"github.com/hookwheel/hookwheel/dataplane/internal/accept"
-
 	"github.com/hookwheel/hookwheel/dataplane/ids"
+	"github.com/hookwheel/hookwheel/dataplane/internal/accept"
 	"github.com/hookwheel/hookwheel/dataplane/internal/partition/record"
 	"github.com/hookwheel/hookwheel/dataplane/query"
 	"github.com/hookwheel/hookwheel/dataplane/routing"

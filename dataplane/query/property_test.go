@@ -18,6 +18,7 @@ import (
 func TestEveryFilterAgreesWithTheModel(t *testing.T) {
 	for seed := range uint64(3) {
 		t.Run(fmt.Sprint("seed ", seed), func(t *testing.T) {
+			t.Parallel()
 			m := newModel(newWorld(t), seed)
 			var events, deliveries, jobs int
 			for range 4 {

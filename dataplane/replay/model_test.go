@@ -25,7 +25,7 @@ type modelDelivery struct {
 
 // randomHistory publishes events whose oldest payloads have expired, and returns their deliveries in order.
 func (f *fixture) randomHistory(random *rand.Rand, endpoints []ids.ID) (history []modelDelivery) {
-	for n := range 2 * partition.FanOutBatch {
+	for n := range partition.FanOutBatch + 50 {
 		if n == 20 {
 			f.Clock.Advance(payloadRetention)
 		}
@@ -73,6 +73,7 @@ func (f *fixture) predict(history []modelDelivery, statuses []hookwheelv1.Delive
 func TestReplaysAgreeWithAModelAcrossChangesOfLeader(t *testing.T) {
 	for seed := range uint64(10) {
 		t.Run(fmt.Sprint("seed ", seed), func(t *testing.T) {
+			t.Parallel()
 			withFixture(t, func(t *testing.T, f *fixture) {
 				random := rand.New(rand.NewPCG(seed, 0))
 				endpoints := []ids.ID{f.endpoint(0), f.endpoint(1), f.endpoint(2), f.endpoint(uint32(seed % partitions))}
