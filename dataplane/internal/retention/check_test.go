@@ -65,6 +65,7 @@ func (w *world) problemOfEvent(event *modelEvent, finished bool) string {
 		return "lost its idempotency key early"
 	case finished && w.overdue(event.id, event.historyMS, 0):
 		return "stays too long"
+	case event.historyMS <= w.nowMS(): // The key's text goes with the record.
 	case finished && w.overdue(event.id, event.payloadMS, 0) && stored.IdempotencyKey != "":
 		return "keeps the text of its idempotency key"
 	}

@@ -33,5 +33,10 @@ func (c *Command) IsComplete() bool {
 
 func lacksEvent(accept *Accept) bool { return accept.GetEvent() == nil }
 
-// Encode returns the command as the log stores it.
-func (c *Command) Encode() []byte { return Append(nil, c) }
+// Encode returns the command as the log stores it. It does not call Append, whose interface
+// parameter would cost each command an allocation.
+func (c *Command) Encode() []byte {
+	encoded := make([]byte, c.SizeVT())
+	mustMarshal(c.MarshalToSizedBufferVT(encoded))
+	return encoded
+}

@@ -113,10 +113,14 @@ type Encodable interface {
 func Append(dst []byte, message Encodable) []byte {
 	start, size := len(dst), message.SizeVT()
 	dst = slices.Grow(dst, size)[:start+size]
-	if _, err := message.MarshalToSizedBufferVT(dst[start:]); err != nil {
+	mustMarshal(message.MarshalToSizedBufferVT(dst[start:]))
+	return dst
+}
+
+func mustMarshal(_ int, err error) {
+	if err != nil {
 		panic(err) // Only invalid text in a nested API message can fail, and RetryPolicy has no text.
 	}
-	return dst
 }
 
 // AwaitsExpiry reports whether the delivery's payload has expired by the clock, but
