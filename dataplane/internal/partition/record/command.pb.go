@@ -752,7 +752,7 @@ type Recipient struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// The endpoint, or a job host's queue.
 	Queue []byte `protobuf:"bytes,1,opt,name=queue,proto3" json:"queue,omitempty"`
-	// The partition that holds the queue.
+	// The partition that the queue is in.
 	Partition uint32 `protobuf:"varint,2,opt,name=partition,proto3" json:"partition,omitempty"`
 	// The lane to join, if the endpoint keeps order.
 	Lane []byte `protobuf:"bytes,3,opt,name=lane,proto3" json:"lane,omitempty"`
@@ -1174,9 +1174,9 @@ type Custody struct {
 	Holder uint64 `protobuf:"fixed64,2,opt,name=holder,proto3" json:"holder,omitempty"`
 	// Its attempts, in order.
 	Outcomes []*Outcome `protobuf:"bytes,3,rep,name=outcomes,proto3" json:"outcomes,omitempty"`
-	// The deliveries that it holds from now on.
+	// The deliveries that are in its journal from now on.
 	Kept [][]byte `protobuf:"bytes,4,rep,name=kept,proto3" json:"kept,omitempty"`
-	// The deliveries that it no longer holds.
+	// The deliveries that have left its journal.
 	Returned      [][]byte `protobuf:"bytes,5,rep,name=returned,proto3" json:"returned,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -1262,7 +1262,7 @@ type End struct {
 	TimeMs int64 `protobuf:"varint,5,opt,name=time_ms,json=timeMs,proto3" json:"time_ms,omitempty"`
 	// The project's system channel. A notification's death must not cause another.
 	SystemChannel []byte `protobuf:"bytes,30,opt,name=system_channel,json=systemChannel,proto3" json:"system_channel,omitempty"`
-	// Dead letters that a replay has followed, and that are unresolved no longer.
+	// Dead letters that a replay has followed, which resolves them.
 	Resolved      [][]byte `protobuf:"bytes,50,rep,name=resolved,proto3" json:"resolved,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -2002,7 +2002,7 @@ const file_hookwheel_store_v1_command_proto_rawDesc = "" +
 	"\x06Finish\x12\x1c\n" +
 	"\toperation\x18\x01 \x01(\fR\toperation\x122\n" +
 	"\x06ending\x18\x02 \x01(\v2\x1a.hookwheel.store.v1.EndingR\x06ending\x12>\n" +
-	"\fnotification\x18\x03 \x01(\v2\x1a.hookwheel.store.v1.AcceptR\fnotificationB:Z8github.com/hookwheel/hookwheel/dataplane/internal/recordb\x06proto3"
+	"\fnotification\x18\x03 \x01(\v2\x1a.hookwheel.store.v1.AcceptR\fnotificationBDZBgithub.com/hookwheel/hookwheel/dataplane/internal/partition/recordb\x06proto3"
 
 var (
 	file_hookwheel_store_v1_command_proto_rawDescOnce sync.Once

@@ -320,7 +320,7 @@ const file_hookwheel_store_v1_listener_proto_rawDesc = "" +
 	"\fListenAnswer\x12\x19\n" +
 	"\btaken_by\x18\x01 \x01(\tR\atakenBy\x12.\n" +
 	"\x04pull\x18\x02 \x01(\v2\x1a.hookwheel.v1.PullResponseR\x04pull\x124\n" +
-	"\x06report\x18\x03 \x01(\v2\x1c.hookwheel.v1.ReportResponseR\x06reportB:Z8github.com/hookwheel/hookwheel/dataplane/internal/recordb\x06proto3"
+	"\x06report\x18\x03 \x01(\v2\x1c.hookwheel.v1.ReportResponseR\x06reportBDZBgithub.com/hookwheel/hookwheel/dataplane/internal/partition/recordb\x06proto3"
 
 var (
 	file_hookwheel_store_v1_listener_proto_rawDescOnce sync.Once

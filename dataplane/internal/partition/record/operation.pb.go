@@ -800,7 +800,7 @@ const file_hookwheel_store_v1_operation_proto_rawDesc = "" +
 	"\x11PHASE_UNSPECIFIED\x10\x00\x12\x11\n" +
 	"\rPHASE_SENDING\x10\x01\x12\x13\n" +
 	"\x0fPHASE_COMPLETED\x10\x02\x12\x11\n" +
-	"\rPHASE_STOPPED\x10\x03B:Z8github.com/hookwheel/hookwheel/dataplane/internal/recordb\x06proto3"
+	"\rPHASE_STOPPED\x10\x03BDZBgithub.com/hookwheel/hookwheel/dataplane/internal/partition/recordb\x06proto3"
 
 var (
 	file_hookwheel_store_v1_operation_proto_rawDescOnce sync.Once

@@ -1805,7 +1805,7 @@ type Tail struct {
 	Index uint64 `protobuf:"varint,2,opt,name=index,proto3" json:"index,omitempty"`
 	// Whether there are later ones.
 	More bool `protobuf:"varint,3,opt,name=more,proto3" json:"more,omitempty"`
-	// Whether entries before these events were no longer at hand.
+	// Whether entries before these events were too old to be still in memory.
 	Gap           bool `protobuf:"varint,4,opt,name=gap,proto3" json:"gap,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -1869,15 +1869,15 @@ func (x *Tail) GetGap() bool {
 	return false
 }
 
-// Begins or ends a hold on a leader's hand-offs. An empty one shows only that
+// Begins or ends a freeze of a leader's hand-offs. An empty one shows only that
 // there is a leader to ask.
 type HoldQuery struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
-	// The id of a hold to begin.
+	// The id of a freeze to begin.
 	Begin uint64 `protobuf:"fixed64,1,opt,name=begin,proto3" json:"begin,omitempty"`
-	// The id of a hold to end. It is an error if the hold was broken.
+	// The id of a freeze to end. It is an error if the freeze was broken.
 	End uint64 `protobuf:"fixed64,2,opt,name=end,proto3" json:"end,omitempty"`
-	// Asks for the answer to wait until no hold is in force.
+	// Asks for the answer to wait until no freeze is in force.
 	Wait          bool `protobuf:"varint,3,opt,name=wait,proto3" json:"wait,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -2611,7 +2611,7 @@ const file_hookwheel_store_v1_query_proto_rawDesc = "" +
 	"unresolved\x18\x04 \x03(\fR\n" +
 	"unresolved\x12\x1f\n" +
 	"\vno_listener\x18\x05 \x01(\bR\n" +
-	"noListenerB:Z8github.com/hookwheel/hookwheel/dataplane/internal/recordb\x06proto3"
+	"noListenerBDZBgithub.com/hookwheel/hookwheel/dataplane/internal/partition/recordb\x06proto3"
 
 var (
 	file_hookwheel_store_v1_query_proto_rawDescOnce sync.Once

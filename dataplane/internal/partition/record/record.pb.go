@@ -770,7 +770,7 @@ func (x *AttemptDetails) GetResponseChecked() bool {
 	return false
 }
 
-// Which event holds an idempotency key.
+// Which event has taken an idempotency key.
 type Idempotency struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// The first event or job with the key.
@@ -1535,7 +1535,7 @@ const file_hookwheel_store_v1_record_proto_rawDesc = "" +
 	"epochStart\"7\n" +
 	"\x05Inbox\x12\x18\n" +
 	"\aapplied\x18\x01 \x01(\x04R\aapplied\x12\x14\n" +
-	"\x05epoch\x18\x02 \x01(\x04R\x05epochB:Z8github.com/hookwheel/hookwheel/dataplane/internal/recordb\x06proto3"
+	"\x05epoch\x18\x02 \x01(\x04R\x05epochBDZBgithub.com/hookwheel/hookwheel/dataplane/internal/partition/recordb\x06proto3"
 
 var (
 	file_hookwheel_store_v1_record_proto_rawDescOnce sync.Once

@@ -411,7 +411,7 @@ const file_hookwheel_store_v1_rejection_proto_rawDesc = "" +
 	"\n" +
 	"rejections\x18\x01 \x03(\v2\x1d.hookwheel.store.v1.RejectionR\n" +
 	"rejections\x12\x12\n" +
-	"\x04next\x18\x02 \x01(\fR\x04nextB:Z8github.com/hookwheel/hookwheel/dataplane/internal/recordb\x06proto3"
+	"\x04next\x18\x02 \x01(\fR\x04nextBDZBgithub.com/hookwheel/hookwheel/dataplane/internal/partition/recordb\x06proto3"
 
 var (
 	file_hookwheel_store_v1_rejection_proto_rawDescOnce sync.Once

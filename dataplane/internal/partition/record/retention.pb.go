@@ -170,7 +170,7 @@ type Sweep struct {
 	Dead []*QueueCount `protobuf:"bytes,7,rep,name=dead,proto3" json:"dead,omitempty"`
 	// Queues of deleted endpoints and projects, to delete if they count no delivery.
 	Orphans []*QueueCount `protobuf:"bytes,8,rep,name=orphans,proto3" json:"orphans,omitempty"`
-	// Whether it rests on a scan of the watched slice. If that is cleared, nothing changes.
+	// Whether it depends on a scan of the watched slice. If that is cleared, nothing changes.
 	Planned bool `protobuf:"varint,9,opt,name=planned,proto3" json:"planned,omitempty"`
 	// The dead deliveries among what is deleted that no other had followed.
 	Unresolved []*QueueCount `protobuf:"bytes,50,rep,name=unresolved,proto3" json:"unresolved,omitempty"`
@@ -724,7 +724,7 @@ const file_hookwheel_store_v1_retention_proto_rawDesc = "" +
 	"\bUsageDay\x12\x18\n" +
 	"\aproject\x18\x01 \x01(\fR\aproject\x12\x10\n" +
 	"\x03day\x18\x02 \x01(\rR\x03day\x12/\n" +
-	"\x05usage\x18\x03 \x01(\v2\x19.hookwheel.store.v1.UsageR\x05usageB:Z8github.com/hookwheel/hookwheel/dataplane/internal/recordb\x06proto3"
+	"\x05usage\x18\x03 \x01(\v2\x19.hookwheel.store.v1.UsageR\x05usageBDZBgithub.com/hookwheel/hookwheel/dataplane/internal/partition/recordb\x06proto3"
 
 var (
 	file_hookwheel_store_v1_retention_proto_rawDescOnce sync.Once

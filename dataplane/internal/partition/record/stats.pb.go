@@ -649,7 +649,7 @@ const file_hookwheel_store_v1_stats_proto_rawDesc = "" +
 	"\x05owner\x18\x01 \x01(\fR\x05owner\x12/\n" +
 	"\x05cause\x18\x02 \x01(\v2\x19.hookwheel.store.v1.CauseR\x05cause\x12\x1d\n" +
 	"\n" +
-	"last_error\x18\x03 \x01(\tR\tlastErrorB:Z8github.com/hookwheel/hookwheel/dataplane/internal/recordb\x06proto3"
+	"last_error\x18\x03 \x01(\tR\tlastErrorBDZBgithub.com/hookwheel/hookwheel/dataplane/internal/partition/recordb\x06proto3"
 
 var (
 	file_hookwheel_store_v1_stats_proto_rawDescOnce sync.Once
