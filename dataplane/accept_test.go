@@ -20,6 +20,7 @@ import (
 )
 
 func TestBodiesAroundChunkEdgesArriveWholeInEveryPartition(t *testing.T) {
+	t.Parallel()
 	r, healthy := newRig(t), newReceiver(t, 200)
 	here := r.endpoint(healthy, nil)
 	there := r.endpoint(healthy, &hookwheelv1.Endpoint{Partition: new(uint32(1))})
@@ -39,6 +40,7 @@ func TestBodiesAroundChunkEdgesArriveWholeInEveryPartition(t *testing.T) {
 }
 
 func TestAWideFanOutReachesEachEndpointOnce(t *testing.T) {
+	t.Parallel()
 	r, healthy := newRig(t), newReceiver(t, 200)
 	var endpoints []ids.ID
 	for n := range 2*partition.FanOutBatch + 100 {
@@ -52,6 +54,7 @@ func TestAWideFanOutReachesEachEndpointOnce(t *testing.T) {
 }
 
 func TestEventTypesChooseTheRecipients(t *testing.T) {
+	t.Parallel()
 	r, healthy := newRig(t), newReceiver(t, 200)
 	endpoint := r.endpoint(healthy, &hookwheelv1.Endpoint{EventTypes: []string{"invoice.*"}})
 	unrouted := r.publish("no", func(s *accept.Submission) { s.Type = "user.created" })
@@ -63,6 +66,7 @@ func TestEventTypesChooseTheRecipients(t *testing.T) {
 }
 
 func TestRacingSubmissionsOfOneKeyMakeOneEvent(t *testing.T) {
+	t.Parallel()
 	r, healthy := newRig(t), newReceiver(t, 200)
 	endpoint := r.endpoint(healthy, nil)
 	withKey := func(s *accept.Submission) { s.IdempotencyKey = "order-1" }
@@ -94,6 +98,7 @@ func TestRacingSubmissionsOfOneKeyMakeOneEvent(t *testing.T) {
 }
 
 func TestADuplicateIsRecognizedPastTheMonthlyQuota(t *testing.T) {
+	t.Parallel()
 	r := newRig(t)
 	r.editProject(func(p *hookwheelv1.Project) { p.MonthlyTrafficLimitBytes = new(int64(3)) })
 	limited := accept.Limited{Intake: r.plane.intake, Limiter: quota.New(r.table, r.clock, r.plane.History.PartitionUsage)}
@@ -116,6 +121,7 @@ func TestADuplicateIsRecognizedPastTheMonthlyQuota(t *testing.T) {
 }
 
 func TestABatchAnswersEachItemAndKeepsItsOrder(t *testing.T) {
+	t.Parallel()
 	r, healthy := newRig(t), newReceiver(t, 200)
 	endpoint := r.endpoint(healthy, &hookwheelv1.Endpoint{Ordering: hookwheelv1.Ordering_ORDERING_FIFO.Enum()})
 	var batch []*accept.Submission
@@ -134,7 +140,8 @@ func TestABatchAnswersEachItemAndKeepsItsOrder(t *testing.T) {
 	}
 }
 
-func TestAJobClimbsTheLadderUnlessItIsCanceled(t *testing.T) {
+func TestAJobIsRetriedOnTheLadderUnlessItIsCanceled(t *testing.T) {
+	t.Parallel()
 	r, failing := newRig(t), newReceiver(t, 503)
 	if delays := r.exhaust(r.job(failing, nil)); len(delays) != 9 || delays[0] != time.Minute || delays[8] != time.Hour {
 		t.Fatalf("delays %v", delays)
@@ -154,6 +161,7 @@ func TestAJobClimbsTheLadderUnlessItIsCanceled(t *testing.T) {
 }
 
 func TestAJobsKeyIsScopedToTheProject(t *testing.T) {
+	t.Parallel()
 	r, one, other := newRig(t), newReceiver(t, 200), newReceiver(t, 200)
 	withKey := func(j *accept.Job) { j.IdempotencyKey = "k" }
 	first := r.job(one, withKey)

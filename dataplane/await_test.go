@@ -19,9 +19,9 @@ const (
 	skipped   = hookwheelv1.DeliveryStatus_DELIVERY_STATUS_SKIPPED
 )
 
-func eventually(t *testing.T, what string, holds func() bool) {
+func eventually(t *testing.T, what string, condition func() bool) {
 	t.Helper()
-	raftlogtest.Eventually(t, what, holds)
+	raftlogtest.Eventually(t, what, condition)
 }
 
 func (r *rig) leader(number uint16) int { return r.cluster.Leader(partition.GroupOf(number)) }
@@ -91,7 +91,7 @@ func (r *rig) deliveryTo(event, endpoint ids.ID) ids.ID {
 	return ids.ID{}
 }
 
-func (r *rig) await(id ids.ID, what string, holds func(*record.Delivery) bool) (d *record.Delivery) {
+func (r *rig) await(id ids.ID, what string, condition func(*record.Delivery) bool) (d *record.Delivery) {
 	r.t.Helper()
 	seen := false
 	defer func() {
@@ -101,7 +101,7 @@ func (r *rig) await(id ids.ID, what string, holds func(*record.Delivery) bool) (
 	}()
 	eventually(r.t, what, func() bool {
 		d = r.delivery(id)
-		return holds(d)
+		return condition(d)
 	})
 	seen = true
 	return d
@@ -139,8 +139,8 @@ func (r *rig) awaitWaiting(id ids.ID, reason hookwheelv1.StatusReason) {
 	}
 }
 
-// fence sends an event through each partition and back, which gives whatever
-// must not happen its chance.
+// fence waits until a test event has been delivered in each partition. Whatever the partition was
+// going to do before that has then happened, so a test can check that something did not.
 func (r *rig) fence() {
 	r.t.Helper()
 	for number := uint32(len(r.fences)); number < partitions; number++ {

@@ -63,6 +63,7 @@ func (r *rig) requireAllArrive(l *ledger, endpoint ids.ID, at *receiver) {
 }
 
 func TestPowerCutsUnderLoadAndDuringSnapshotsLoseNothing(t *testing.T) {
+	t.Parallel()
 	r, near, far := newRig(t), newReceiver(t, 200), newReceiver(t, 200)
 	here, there := r.endpoint(near, nil), r.endpoint(far, &hookwheelv1.Endpoint{Partition: new(uint32(1))})
 	l := &ledger{bodies: map[ids.ID]string{}}
@@ -86,6 +87,7 @@ func TestPowerCutsUnderLoadAndDuringSnapshotsLoseNothing(t *testing.T) {
 }
 
 func TestAPowerCutKeepsRetryTimesAndRepeatsAnUnrecordedAttemptUnderItsNumber(t *testing.T) {
+	t.Parallel()
 	r, flaky := newRig(t), newReceiver(t, 500)
 	endpoint := r.endpoint(flaky, &hookwheelv1.Endpoint{Retry: schedule(time.Hour)})
 	id := r.deliveryTo(r.publish("x"), endpoint)
@@ -111,6 +113,7 @@ func TestAPowerCutKeepsRetryTimesAndRepeatsAnUnrecordedAttemptUnderItsNumber(t *
 }
 
 func TestALeadershipHandedOverAfterQuiescingRepeatsNothing(t *testing.T) {
+	t.Parallel()
 	r, healthy := newClusterRig(t, 3), newReceiver(t, 200)
 	endpoint := r.endpoint(healthy, nil)
 	l := &ledger{bodies: map[ids.ID]string{}}
@@ -126,10 +129,11 @@ func TestALeadershipHandedOverAfterQuiescingRepeatsNothing(t *testing.T) {
 }
 
 func TestLosingLeadersKeepsOrderAndMakesEachFailoverOnce(t *testing.T) {
+	t.Parallel()
 	r, gone, ordered := newClusterRig(t, 3), newReceiver(t, 410), newReceiver(t, 200)
 	fifo := hookwheelv1.Ordering_ORDERING_FIFO.Enum()
-	standIn := r.spareEndpoint(ordered, &hookwheelv1.Endpoint{Ordering: fifo, Partition: new(uint32(1))})
-	endpoint := r.endpoint(gone, &hookwheelv1.Endpoint{Ordering: fifo, Failover: standIn})
+	spare := r.spareEndpoint(ordered, &hookwheelv1.Endpoint{Ordering: fifo, Partition: new(uint32(1))})
+	endpoint := r.endpoint(gone, &hookwheelv1.Endpoint{Ordering: fifo, Failover: spare})
 	const count = 60
 	events := r.publishMany(count)
 	for round := range 2 {
@@ -152,7 +156,8 @@ func TestLosingLeadersKeepsOrderAndMakesEachFailoverOnce(t *testing.T) {
 	}
 }
 
-func TestQuiescingHoldsForALeadershipThatComesLater(t *testing.T) {
+func TestQuiescingAppliesToALeadershipThatComesLater(t *testing.T) {
+	t.Parallel()
 	r, healthy := newClusterRig(t, 3), newReceiver(t, 200)
 	endpoint := r.endpoint(healthy, nil)
 	var resumes []func()

@@ -19,6 +19,7 @@ import (
 )
 
 func TestPauseQueuesAndResumeDeliversTheBacklogOnce(t *testing.T) {
+	t.Parallel()
 	r, healthy := newRig(t), newReceiver(t, 200)
 	endpoint := r.endpoint(healthy, &hookwheelv1.Endpoint{Paused: new(true)})
 	events := r.publishMany(1500) // Several reads' worth.
@@ -37,7 +38,8 @@ func TestPauseQueuesAndResumeDeliversTheBacklogOnce(t *testing.T) {
 	healthy.requireCalls(len(events))
 }
 
-func TestDisablingSkipsNewDeliveriesAndHoldsPendingOnes(t *testing.T) {
+func TestDisablingSkipsNewDeliveriesAndKeepsPendingOnesWaiting(t *testing.T) {
+	t.Parallel()
 	r, refusing := newRig(t), newReceiver(t, 400)
 	endpoint := r.endpoint(refusing, &hookwheelv1.Endpoint{Retry: schedule(time.Minute)})
 	old := r.deliveryTo(r.publish("old"), endpoint)
@@ -56,6 +58,7 @@ func TestDisablingSkipsNewDeliveriesAndHoldsPendingOnes(t *testing.T) {
 }
 
 func TestDeletingAnEndpointCancelsWhatIsPendingAndWhatArrivesLate(t *testing.T) {
+	t.Parallel()
 	for _, ordering := range []hookwheelv1.Ordering{hookwheelv1.Ordering_ORDERING_NONE, hookwheelv1.Ordering_ORDERING_FIFO} {
 		r, healthy := newRig(t), newReceiver(t, 200)
 		endpoint := r.endpoint(healthy, &hookwheelv1.Endpoint{Ordering: &ordering, Partition: new(uint32(1))})
@@ -78,6 +81,7 @@ func TestDeletingAnEndpointCancelsWhatIsPendingAndWhatArrivesLate(t *testing.T) 
 }
 
 func TestALeaderThatIsBehindTheCatalogWaitsAndCancelsNothing(t *testing.T) {
+	t.Parallel()
 	r, healthy := newRig(t), newReceiver(t, 200)
 	endpoint := r.endpoint(healthy, &hookwheelv1.Endpoint{Paused: new(true)})
 	id := r.deliveryTo(r.publish("x"), endpoint)
@@ -91,6 +95,7 @@ func TestALeaderThatIsBehindTheCatalogWaitsAndCancelsNothing(t *testing.T) {
 }
 
 func TestALeaderWhoseCatalogStaysBehindGoesOnAsItLastSaw(t *testing.T) {
+	t.Parallel()
 	r, healthy := newRig(t), newReceiver(t, 200)
 	endpoint := r.endpoint(healthy, &hookwheelv1.Endpoint{Paused: new(true)})
 	id := r.deliveryTo(r.publish("x"), endpoint)
@@ -107,6 +112,7 @@ func TestALeaderWhoseCatalogStaysBehindGoesOnAsItLastSaw(t *testing.T) {
 }
 
 func TestEndingAllThatIsBufferedLeavesTheRestOfABacklogMoving(t *testing.T) {
+	t.Parallel()
 	r, healthy := newRig(t), newReceiver(t, 200)
 	endpoint := r.endpoint(healthy, &hookwheelv1.Endpoint{Paused: new(true), DeliveryIntervalMs: new(int32(60_000))})
 	events := r.publishMany(100)
@@ -125,6 +131,7 @@ func TestEndingAllThatIsBufferedLeavesTheRestOfABacklogMoving(t *testing.T) {
 }
 
 func TestLargeBodiesThatHangCannotFillTheBudget(t *testing.T) {
+	t.Parallel()
 	r, hanging, healthy := newRig(t, func(c *Config) { c.InFlightSlots = 64 }), newReceiver(t, 200), newReceiver(t, 200)
 	hanging.hang()
 	for range 20 {
@@ -138,6 +145,7 @@ func TestLargeBodiesThatHangCannotFillTheBudget(t *testing.T) {
 }
 
 func TestAScheduledDeliveryWaitsForItsTime(t *testing.T) {
+	t.Parallel()
 	r, healthy := newRig(t), newReceiver(t, 200)
 	endpoint := r.endpoint(healthy, nil)
 	at := r.clock.Now().Add(3 * time.Hour)
@@ -149,7 +157,8 @@ func TestAScheduledDeliveryWaitsForItsTime(t *testing.T) {
 	r.awaitSuccess(id)
 }
 
-func TestMaxConcurrencyHolds(t *testing.T) {
+func TestMaxConcurrencyIsNeverExceeded(t *testing.T) {
+	t.Parallel()
 	r, slow := newRig(t), newReceiver(t, 200)
 	release := slow.hang()
 	endpoint := r.endpoint(slow, &hookwheelv1.Endpoint{MaxConcurrency: new(int32(3))})
@@ -164,6 +173,7 @@ func TestMaxConcurrencyHolds(t *testing.T) {
 }
 
 func TestConcurrencyStartsSmallAndGrowsWhileTheRecipientKeepsUp(t *testing.T) {
+	t.Parallel()
 	r, slow := newRig(t), newReceiver(t, 200)
 	release := slow.hang()
 	endpoint := r.endpoint(slow, nil)
@@ -178,6 +188,7 @@ func TestConcurrencyStartsSmallAndGrowsWhileTheRecipientKeepsUp(t *testing.T) {
 }
 
 func TestRateAndIntervalSpaceTheStarts(t *testing.T) {
+	t.Parallel()
 	for name, limit := range map[string]*hookwheelv1.Endpoint{
 		"rate":     {RateLimitPerSecond: new(0.1)},
 		"interval": {DeliveryIntervalMs: new(int32(10_000))},
@@ -201,6 +212,7 @@ func TestRateAndIntervalSpaceTheStarts(t *testing.T) {
 }
 
 func TestRecipientsThatHangCannotFillTheBudget(t *testing.T) {
+	t.Parallel()
 	r, hanging, healthy := newRig(t, func(c *Config) { c.InFlightSlots = 64 }), newReceiver(t, 200), newReceiver(t, 200)
 	hanging.hang()
 	for range 20 { // Alone, each would take 8 slots.
@@ -211,12 +223,13 @@ func TestRecipientsThatHangCannotFillTheBudget(t *testing.T) {
 		r.awaitSuccess(r.deliveryTo(event, endpoint))
 	}
 	healthy.requireCalls(200)
-	if held := len(hanging.await(20)); held > 20+64*3/8 {
-		t.Fatalf("those that hang hold %d slots", held)
+	if taken := len(hanging.await(20)); taken > 20+64*3/8 {
+		t.Fatalf("those that hang have %d slots", taken)
 	}
 }
 
 func TestManyCallsThatHangStartOneAtATime(t *testing.T) {
+	t.Parallel()
 	r, hanging := newRig(t), newReceiver(t, 200)
 	hanging.hang()
 	r.endpoint(hanging, &hookwheelv1.Endpoint{Timeout: durationpb.New(30 * time.Second), MaxConcurrency: new(int32(1000))})
@@ -230,6 +243,7 @@ func TestManyCallsThatHangStartOneAtATime(t *testing.T) {
 }
 
 func TestAJobHostThatHangsDelaysNoOther(t *testing.T) {
+	t.Parallel()
 	r, hanging, healthy := newRig(t, func(c *Config) { c.InFlightSlots = 32 }), newReceiver(t, 200), newReceiver(t, 200)
 	hanging.hang()
 	for range 60 {
@@ -239,6 +253,7 @@ func TestAJobHostThatHangsDelaysNoOther(t *testing.T) {
 }
 
 func TestRetriesAndNewEventsTakeTurns(t *testing.T) {
+	t.Parallel()
 	r, flaky := newRig(t), newReceiver(t, 500)
 	endpoint := r.endpoint(flaky, &hookwheelv1.Endpoint{Retry: schedule(time.Minute), MaxConcurrency: new(int32(1))})
 	for _, event := range r.publishMany(100) {
@@ -261,7 +276,8 @@ func TestRetriesAndNewEventsTakeTurns(t *testing.T) {
 	}
 }
 
-func TestFIFOHoldsALaneBehindItsFailingHeadWhileOtherKeysGoOn(t *testing.T) {
+func TestAFIFOLaneWaitsBehindItsFailingHeadWhileOtherKeysGoOn(t *testing.T) {
+	t.Parallel()
 	r, picky := newRig(t), newReceiver(t, 200)
 	picky.handle(func(w http.ResponseWriter, c call) {
 		if c.body == "a0" && c.header.Get("Retryx-Attempt") == "1" {
@@ -294,17 +310,18 @@ func TestFIFOHoldsALaneBehindItsFailingHeadWhileOtherKeysGoOn(t *testing.T) {
 }
 
 func TestAFailoverJoinsTheTailOfALane(t *testing.T) {
+	t.Parallel()
 	r, gone, ordered := newRig(t), newReceiver(t, 410), newReceiver(t, 200)
-	standIn := r.endpoint(ordered, &hookwheelv1.Endpoint{
+	spare := r.endpoint(ordered, &hookwheelv1.Endpoint{
 		Ordering: hookwheelv1.Ordering_ORDERING_FIFO.Enum(), Paused: new(true), EventTypes: []string{"own"},
 	})
-	endpoint := r.endpoint(gone, &hookwheelv1.Endpoint{Failover: new(ids.Endpoint.Format(standIn)), EventTypes: []string{"other"}, Paused: new(true)})
+	endpoint := r.endpoint(gone, &hookwheelv1.Endpoint{Failover: new(ids.Endpoint.Format(spare)), EventTypes: []string{"other"}, Paused: new(true)})
 	first := r.deliveryTo(r.publish("accepted first", func(s *accept.Submission) { s.Type = "other" }), endpoint)
 	r.publish("accepted second", func(s *accept.Submission) { s.Type = "own" })
 	r.edit(endpoint, func(e *hookwheelv1.Endpoint) { e.Paused = new(false) })
 	failover := ids.FromBytes(r.awaitEnd(first, dead, hookwheelv1.StatusReason_STATUS_REASON_GONE).Failover)
 
-	r.edit(standIn, func(e *hookwheelv1.Endpoint) { e.Paused = new(false) })
+	r.edit(spare, func(e *hookwheelv1.Endpoint) { e.Paused = new(false) })
 	r.awaitSuccess(failover)
 	if got := ordered.bodies(); !slices.Equal(got, []string{"accepted second", "accepted first"}) {
 		t.Fatalf("got %q", got)
@@ -312,6 +329,7 @@ func TestAFailoverJoinsTheTailOfALane(t *testing.T) {
 }
 
 func TestAnOpenCircuitProbesAtGrowingGapsUntilASuccess(t *testing.T) {
+	t.Parallel()
 	r, down := newRig(t), newReceiver(t, 500)
 	endpoint := r.endpoint(down, &hookwheelv1.Endpoint{CircuitBreaker: new(true), Health: quicklyDown(), Retry: schedule(24 * time.Hour)})
 	for range 2 {

@@ -34,6 +34,7 @@ func asHTTPHeader(fields []*hookwheelv1.Header) http.Header {
 }
 
 func TestHeadersFromProxiesStayBehindUnlessTheChannelNamesThem(t *testing.T) {
+	t.Parallel()
 	r := newRig(t)
 	gone, spare, ruled, jobs := newReceiver(t, http.StatusGone), newReceiver(t, http.StatusOK), newReceiver(t, http.StatusOK), newReceiver(t, http.StatusOK)
 	failing := r.endpoint(gone, &hookwheelv1.Endpoint{Failover: r.spareEndpoint(spare, &hookwheelv1.Endpoint{Partition: new(uint32(1))})})
@@ -68,6 +69,7 @@ func TestHeadersFromProxiesStayBehindUnlessTheChannelNamesThem(t *testing.T) {
 }
 
 func TestAListenerIsOfferedNoHeadersFromProxies(t *testing.T) {
+	t.Parallel()
 	r := newRig(t)
 	listener := r.cliEndpoint(true, nil)
 	offers := listener.want(r.deliveryTo(r.publish("{}", throughProxies), listener.id))
@@ -75,11 +77,12 @@ func TestAListenerIsOfferedNoHeadersFromProxies(t *testing.T) {
 }
 
 func TestAStoredTraceEventDiesWithoutAnAttempt(t *testing.T) {
+	t.Parallel()
 	const unsendable = hookwheelv1.StatusReason_STATUS_REASON_UNSENDABLE
 	r := newRig(t)
-	plain, mended := newReceiver(t, http.StatusOK), newReceiver(t, http.StatusOK)
+	plain, corrected := newReceiver(t, http.StatusOK), newReceiver(t, http.StatusOK)
 	direct, listener := r.endpoint(plain, nil), r.cliEndpoint(true, nil)
-	transforming := r.endpoint(mended, &hookwheelv1.Endpoint{Transform: transformOf(`event.method = "POST"`)})
+	transforming := r.endpoint(corrected, &hookwheelv1.Endpoint{Transform: transformOf(`event.method = "POST"`)})
 	event := r.publish("{}", func(s *accept.Submission) { s.Request.Method = []byte("TRACE") })
 	job := r.job(plain, func(job *accept.Job) { job.Request.Method = []byte("TRACE") })
 
@@ -101,6 +104,7 @@ func TestAStoredTraceEventDiesWithoutAnAttempt(t *testing.T) {
 }
 
 func TestRetryAfterWithAFractionDelaysTheRetry(t *testing.T) {
+	t.Parallel()
 	r := newRig(t)
 	busy := newReceiver(t, http.StatusOK)
 	busy.handle(func(w http.ResponseWriter, _ call) {

@@ -56,7 +56,7 @@ func (r *receiver) answerWith(status int) {
 	r.handle(func(w http.ResponseWriter, _ call) { w.WriteHeader(status) })
 }
 
-// hang holds every call until it takes a value from the channel, or that is closed.
+// hang makes every call wait until it takes a value from the channel, or that is closed.
 func (r *receiver) hang() chan<- struct{} {
 	release := make(chan struct{})
 	r.handle(func(http.ResponseWriter, call) {

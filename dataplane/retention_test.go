@@ -1,6 +1,7 @@
 package dataplane
 
 import (
+	"bytes"
 	"crypto/rand"
 	"strings"
 	"testing"
@@ -26,30 +27,36 @@ func (r *rig) retain(payload, history time.Duration) {
 	})
 }
 
-// countKeys counts, in all of a node's partitions, the keys that start with one of kinds.
-func (r *rig) countKeys(node int, kinds string) (count int) {
+// sumOverKeys adds up a function of each key and value in all of a node's partitions.
+func (r *rig) sumOverKeys(node int, of func(key, value []byte) int) (sum int) {
 	for number := range partitions {
 		replica := partition.Replica{Group: r.cluster.Host(node).Group(GroupOf(number))}
 		must(r.t, replica.Read(func(store partition.Reader) error {
-			return store.Scan(nil, nil, func(key, _ []byte) (bool, error) {
-				count += strings.Count(kinds, string(key[:1]))
+			return store.Scan(nil, nil, func(key, value []byte) (bool, error) {
+				sum += of(key, value)
 				return true, nil
 			})
 		}))
 	}
-	return count
+	return sum
 }
 
-// passUntil moves the clock on in steps until something holds.
-func (r *rig) passUntil(step time.Duration, what string, holds func() bool) {
+// countKeys counts a node's keys that start with one of kinds.
+func (r *rig) countKeys(node int, kinds string) int {
+	return r.sumOverKeys(node, func(key, _ []byte) int { return strings.Count(kinds, string(key[:1])) })
+}
+
+// passUntil moves the clock on in steps until a condition is true.
+func (r *rig) passUntil(step time.Duration, what string, condition func() bool) {
 	r.t.Helper()
 	eventually(r.t, what, func() bool {
 		r.clock.Advance(step)
-		return holds()
+		return condition()
 	})
 }
 
 func TestExpiredEventsGoAndPendingOnesDieVisibly(t *testing.T) {
+	t.Parallel()
 	r := newClusterRig(t, 3)
 	r.retain(time.Hour, 3*time.Hour)
 	healthy := r.endpoint(newReceiver(t, 200), nil)
@@ -88,6 +95,7 @@ func TestExpiredEventsGoAndPendingOnesDieVisibly(t *testing.T) {
 }
 
 func TestAnAttemptThatBeganInTimeOutlastsItsPayload(t *testing.T) {
+	t.Parallel()
 	r := newRig(t)
 	r.retain(time.Minute, time.Hour)
 	receiver := newReceiver(t, 200)
@@ -106,6 +114,7 @@ func TestAnAttemptThatBeganInTimeOutlastsItsPayload(t *testing.T) {
 }
 
 func TestAnExpiredNotificationCausesNoOther(t *testing.T) {
+	t.Parallel()
 	r := newRig(t)
 	r.retain(time.Minute, 100*time.Hour)
 	watcher := r.endpoint(newReceiver(t, 200), &hookwheelv1.Endpoint{Paused: new(true), Channels: []string{ids.Channel.Format(r.project.SystemChannel)}})
@@ -119,6 +128,7 @@ func TestAnExpiredNotificationCausesNoOther(t *testing.T) {
 }
 
 func TestSweptSpaceReturnsOnAQuietNode(t *testing.T) {
+	t.Parallel()
 	const events, bodyBytes = 48, 256 << 10
 	r := newRig(t)
 	r.retain(100*24*time.Hour, 100*24*time.Hour)
@@ -141,7 +151,7 @@ func TestSweptSpaceReturnsOnAQuietNode(t *testing.T) {
 	}
 	before := fileBytes()
 	if before < events*bodyBytes {
-		t.Fatalf("the files hold only %d bytes", before)
+		t.Fatalf("the files have only %d bytes", before)
 	}
 	r.passUntil(time.Minute, "the files to go", func() bool { return fileBytes() < before/2 })
 	t.Logf("%d bytes, then %d", before, fileBytes())
@@ -151,6 +161,7 @@ func TestSweptSpaceReturnsOnAQuietNode(t *testing.T) {
 }
 
 func TestADeletedProjectLeavesNothing(t *testing.T) {
+	t.Parallel()
 	r := newRig(t)
 	r.retain(time.Minute, time.Hour)
 	failing := newReceiver(t, 410)
@@ -162,6 +173,7 @@ func TestADeletedProjectLeavesNothing(t *testing.T) {
 }
 
 func TestEventsAreAcceptedAgainOnceAWrongClockIsPutRight(t *testing.T) {
+	t.Parallel()
 	r := newRig(t)
 	r.publish("old")
 	r.clock.Advance(365 * 24 * time.Hour)
@@ -181,6 +193,7 @@ func TestEventsAreAcceptedAgainOnceAWrongClockIsPutRight(t *testing.T) {
 }
 
 func TestADeletedEndpointsSuccessesAreFoundUntilTheirDeadline(t *testing.T) {
+	t.Parallel()
 	const history = 3000 * 24 * time.Hour
 	r, to := newRig(t), newReceiver(t, 200)
 	succeedAndDelete := func() ids.ID {
@@ -200,4 +213,28 @@ func TestADeletedEndpointsSuccessesAreFoundUntilTheirDeadline(t *testing.T) {
 	}
 	r.clock.Advance(history)
 	r.passUntil(time.Hour, "the other queue to go", func() bool { return r.queueIn(0, lasting).SizeVT() == 0 })
+}
+
+func TestAnIdempotencyKeysTextGoesWithThePayload(t *testing.T) {
+	t.Parallel()
+	const key = "a customer's address"
+	r := newRig(t)
+	r.retain(time.Hour, 1000*time.Hour)
+	stored := func() int {
+		return r.sumOverKeys(0, func(k, value []byte) int { return bytes.Count(k, []byte(key)) + bytes.Count(value, []byte(key)) })
+	}
+	keyed := func(s *accept.Submission) { s.IdempotencyKey = key }
+	first := r.publish("first", keyed)
+	r.awaitSuccess(r.job(newReceiver(t, 200), func(job *accept.Job) { job.IdempotencyKey = key }))
+	r.clock.Advance(time.Hour) // The key is free, and no sweep is due yet.
+	second := r.publish("second", keyed)
+	if second == first || r.event(second).IdempotencyKey != key || stored() == 0 {
+		t.Fatalf("the key was not taken anew: %v", r.event(second))
+	}
+
+	r.clock.Advance(2 * time.Hour)
+	eventually(t, "the key's text to go", func() bool { return stored() == 0 })
+	if event := r.event(first); event.PayloadBytes == 0 {
+		t.Errorf("the event's history is %v", event)
+	}
 }

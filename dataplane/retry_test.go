@@ -30,6 +30,7 @@ func (r *rig) exhaust(id ids.ID) (delays []time.Duration) {
 }
 
 func TestEachPresetRunsItsCourseAndDies(t *testing.T) {
+	t.Parallel()
 	ladder := []time.Duration{1, 1, 2, 5, 10, 20, 20, 60, 60}
 	doubling := func(n int) (least, most time.Duration) {
 		return min(15*time.Second<<n, 6*time.Hour), min(30*time.Second<<n, 6*time.Hour)
@@ -70,6 +71,7 @@ func TestEachPresetRunsItsCourseAndDies(t *testing.T) {
 }
 
 func TestARetryNeverStartsEarly(t *testing.T) {
+	t.Parallel()
 	r, failing := newRig(t), newReceiver(t, 500)
 	endpoint := r.endpoint(failing, &hookwheelv1.Endpoint{Retry: schedule(time.Hour)})
 	id := r.deliveryTo(r.publish("x"), endpoint)
@@ -86,6 +88,7 @@ func TestARetryNeverStartsEarly(t *testing.T) {
 }
 
 func TestRetryAfterCountsOnlyOn429And503(t *testing.T) {
+	t.Parallel()
 	r := newRig(t)
 	for status, want := range map[int]time.Duration{429: 10 * time.Minute, 503: 10 * time.Minute, 500: time.Minute} {
 		busy := newReceiver(t, status)
@@ -102,6 +105,7 @@ func TestRetryAfterCountsOnlyOn429And503(t *testing.T) {
 }
 
 func TestSomeFailuresKillAtOnce(t *testing.T) {
+	t.Parallel()
 	r := newRig(t)
 	gone := r.endpoint(newReceiver(t, 410), nil)
 	stopped := r.endpoint(newReceiver(t, 422), &hookwheelv1.Endpoint{Retry: &hookwheelv1.RetryPolicy{StopStatuses: []int32{422}}})
@@ -111,6 +115,7 @@ func TestSomeFailuresKillAtOnce(t *testing.T) {
 }
 
 func TestANarrowedEgressPolicyStopsEvenAPooledConnection(t *testing.T) {
+	t.Parallel()
 	r, healthy := newRig(t), newReceiver(t, 200)
 	endpoint := r.endpoint(healthy, nil)
 	r.awaitSuccess(r.deliveryTo(r.publish("allowed"), endpoint))
@@ -120,9 +125,10 @@ func TestANarrowedEgressPolicyStopsEvenAPooledConnection(t *testing.T) {
 }
 
 func TestAnExpiredPayloadIsNeitherSentNorFailedOver(t *testing.T) {
-	r, failing, standIn := newRig(t), newReceiver(t, 500), newReceiver(t, 200)
+	t.Parallel()
+	r, failing, spare := newRig(t), newReceiver(t, 500), newReceiver(t, 200)
 	r.editProject(func(p *hookwheelv1.Project) { p.PayloadRetention = durationpb.New(time.Hour) })
-	endpoint := r.endpoint(failing, &hookwheelv1.Endpoint{Retry: schedule(2 * time.Hour), Failover: r.spareEndpoint(standIn, nil)})
+	endpoint := r.endpoint(failing, &hookwheelv1.Endpoint{Retry: schedule(2 * time.Hour), Failover: r.spareEndpoint(spare, nil)})
 	id := r.deliveryTo(r.publish("x"), endpoint)
 	r.advanceTo(time.UnixMilli(r.awaitAttempts(id, 1).DueMs))
 
@@ -133,6 +139,7 @@ func TestAnExpiredPayloadIsNeitherSentNorFailedOver(t *testing.T) {
 }
 
 func TestFixingAURLFixesPendingRetriesAndRepeatsNothing(t *testing.T) {
+	t.Parallel()
 	r, old, fixed := newRig(t), newReceiver(t, 200), newReceiver(t, 200)
 	endpoint := r.endpoint(old, &hookwheelv1.Endpoint{Retry: schedule(time.Minute)})
 	r.awaitSuccess(r.deliveryTo(r.publish("finished"), endpoint))
@@ -149,6 +156,7 @@ func TestFixingAURLFixesPendingRetriesAndRepeatsNothing(t *testing.T) {
 }
 
 func TestFailoverFollowsAChainAcrossPartitions(t *testing.T) {
+	t.Parallel()
 	r, first, second, last := newRig(t), newReceiver(t, 410), newReceiver(t, 410), newReceiver(t, 200)
 	end := r.spareEndpoint(last, &hookwheelv1.Endpoint{Partition: new(uint32(0)), EventTypes: []string{"something.else"}})
 	middle := r.spareEndpoint(second, &hookwheelv1.Endpoint{Partition: new(uint32(1)), Failover: end})

@@ -2,14 +2,16 @@ package dataplane
 
 import (
 	"cmp"
+	"context"
 	"fmt"
+	"io"
 	"log/slog"
+	"net"
+	"net/http"
 	"slices"
+	"strings"
 	"testing"
 	"time"
-
-	"github.com/hookwheel/hookwheel/dataplane/internal/accept"
-	"github.com/hookwheel/hookwheel/dataplane/internal/event"
 
 	"google.golang.org/protobuf/proto"
 	"google.golang.org/protobuf/types/known/durationpb"
@@ -17,6 +19,8 @@ import (
 	"github.com/hookwheel/hookwheel/dataplane/clock"
 	"github.com/hookwheel/hookwheel/dataplane/egress"
 	"github.com/hookwheel/hookwheel/dataplane/ids"
+	"github.com/hookwheel/hookwheel/dataplane/internal/accept"
+	"github.com/hookwheel/hookwheel/dataplane/internal/event"
 	"github.com/hookwheel/hookwheel/dataplane/routing"
 	"github.com/hookwheel/hookwheel/dataplane/signature"
 	hookwheelv1 "github.com/hookwheel/hookwheel/proto/hookwheel/v1"
@@ -26,8 +30,8 @@ import (
 
 const partitions = 2
 
-// rig is a data plane on real Raft groups, with a file system that can lose
-// power and a clock that moves only when told to. The test plays the catalog.
+// rig is a data plane on real Raft groups, with a file system that can lose power and a clock that
+// moves only when told to. The test updates the routing table itself.
 type rig struct {
 	t       *testing.T
 	clock   *clock.Manual
@@ -216,4 +220,25 @@ func (r *rig) job(to *receiver, option func(*accept.Job)) ids.ID {
 	receipt, err := r.plane.intake.AcceptJob(job)
 	must(r.t, err)
 	return receipt.ID.Derive(0, receipt.ID.Partition())
+}
+
+// serve opens a node's data port, and returns a function that posts to it.
+func (r *rig) serve(node int) func(path, body string, header http.Header) (status int, retryAfter, answer string) {
+	listener, err := net.Listen("tcp", "127.0.0.1:0")
+	must(r.t, err)
+	plane := r.planes[node]
+	go func() { _ = plane.Serve(listener) }() // A failure shows in the posts.
+	r.t.Cleanup(func() { must(r.t, plane.Shutdown(context.Background())) })
+	return func(path, body string, header http.Header) (int, string, string) {
+		r.t.Helper()
+		request, err := http.NewRequestWithContext(r.t.Context(), http.MethodPost, "http://"+listener.Addr().String()+path, strings.NewReader(body))
+		must(r.t, err)
+		request.Close, request.Header = true, header
+		response, err := http.DefaultClient.Do(request)
+		must(r.t, err)
+		defer response.Body.Close()
+		answer, err := io.ReadAll(response.Body)
+		must(r.t, err)
+		return response.StatusCode, response.Header.Get("Retry-After"), string(answer)
+	}
 }

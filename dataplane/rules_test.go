@@ -42,6 +42,7 @@ func gzipOf(t *testing.T, text string) string {
 }
 
 func TestFilterBesideAPlainEndpoint(t *testing.T) {
+	t.Parallel()
 	r := newRig(t)
 	plain, picky := newReceiver(t, http.StatusOK), newReceiver(t, http.StatusOK)
 	r.endpoint(plain, nil)
@@ -75,6 +76,7 @@ func TestFilterBesideAPlainEndpoint(t *testing.T) {
 }
 
 func TestEachAttemptIsTransformedAnewAndSignedAsSent(t *testing.T) {
+	t.Parallel()
 	r := newRig(t)
 	to := newReceiver(t, http.StatusInternalServerError)
 	endpoint := r.endpoint(to, &hookwheelv1.Endpoint{
@@ -109,6 +111,7 @@ func TestEachAttemptIsTransformedAnewAndSignedAsSent(t *testing.T) {
 }
 
 func TestTransformErrorFailsOverAndNullSkips(t *testing.T) {
+	t.Parallel()
 	r := newRig(t)
 	to, spare := newReceiver(t, http.StatusOK), newReceiver(t, http.StatusOK)
 	endpoint := r.endpoint(to, &hookwheelv1.Endpoint{
@@ -131,6 +134,7 @@ func TestTransformErrorFailsOverAndNullSkips(t *testing.T) {
 }
 
 func TestRunawayRulesEndWhileOtherEndpointsGoOn(t *testing.T) {
+	t.Parallel()
 	r := newRig(t)
 	never := newReceiver(t, http.StatusOK)
 	type ending struct {
@@ -170,6 +174,7 @@ func TestRunawayRulesEndWhileOtherEndpointsGoOn(t *testing.T) {
 }
 
 func TestTransformedBacklogDrainsInParallel(t *testing.T) {
+	t.Parallel()
 	const events = 8 // More than may be in a transform at once.
 	r := newRig(t)
 	to := newReceiver(t, http.StatusOK)

@@ -1,10 +1,8 @@
 package dataplane
 
 import (
-	"context"
 	"fmt"
 	"io"
-	"net"
 	"net/http"
 	"strings"
 	"sync/atomic"
@@ -33,6 +31,7 @@ func (r *rig) usage(request *hookwheelv1.GetUsageRequest) *hookwheelv1.GetUsageR
 }
 
 func TestUsageEqualsTheSendersAndReceiversCount(t *testing.T) {
+	t.Parallel()
 	r := newClusterRig(t, 3)
 	var events, jobs, attempts, traffic atomic.Int64
 	receiver := newReceiver(t, 200)
@@ -110,25 +109,14 @@ func (r *rig) sender(node int) func(path, body string) (status int, retryAfter, 
 		ID: r.newID(), Project: r.project.ID, Hash: routing.HashToken(token),
 		Message: &hookwheelv1.Key{Name: new(token), Role: hookwheelv1.Role_ROLE_PUBLISHER.Enum()},
 	}}})
-	listener, err := net.Listen("tcp", "127.0.0.1:0")
-	must(r.t, err)
-	plane := r.planes[node]
-	go func() { _ = plane.Serve(listener) }()
-	r.t.Cleanup(func() { must(r.t, plane.Shutdown(context.Background())) })
+	post := r.serve(node)
 	return func(path, body string) (int, string, string) {
-		request, err := http.NewRequestWithContext(r.t.Context(), http.MethodPost, "http://"+listener.Addr().String()+path, strings.NewReader(body))
-		must(r.t, err)
-		request.Close, request.Header = true, http.Header{"Authorization": {"Bearer " + token}, "Content-Type": {"application/json"}}
-		response, err := http.DefaultClient.Do(request)
-		must(r.t, err)
-		defer response.Body.Close()
-		answer, err := io.ReadAll(response.Body)
-		must(r.t, err)
-		return response.StatusCode, response.Header.Get("Retry-After"), string(answer)
+		return post(path, body, http.Header{"Authorization": {"Bearer " + token}, "Content-Type": {"application/json"}})
 	}
 }
 
 func TestPastTheTrafficLimitSubmissionsAreRefusedAndAcceptedWorkRuns(t *testing.T) {
+	t.Parallel()
 	r := newClusterRig(t, 3)
 	r.editProject(func(p *hookwheelv1.Project) { p.MonthlyTrafficLimitBytes = new(int64(10)) })
 	receiver := newReceiver(t, 200)
@@ -166,6 +154,7 @@ func TestPastTheTrafficLimitSubmissionsAreRefusedAndAcceptedWorkRuns(t *testing.
 }
 
 func TestTheIngestLimitCutsABatchShort(t *testing.T) {
+	t.Parallel()
 	r := newRig(t)
 	r.editProject(func(p *hookwheelv1.Project) { p.IngestLimitPerSecond = new(2.0) })
 	r.leader(0)
@@ -184,6 +173,7 @@ func TestTheIngestLimitCutsABatchShort(t *testing.T) {
 }
 
 func TestAReplayedJobsBodyCountsOnce(t *testing.T) {
+	t.Parallel()
 	const bodyBytes = 100_000 // Far more than the replay's notification adds.
 	r, to := newRig(t), newReceiver(t, 200)
 	r.awaitSuccess(r.job(to, func(job *accept.Job) { job.Request.Body = make([]byte, bodyBytes) }))

@@ -1,10 +1,7 @@
 package dataplane
 
 import (
-	"context"
 	"fmt"
-	"io"
-	"net"
 	"net/http"
 	"slices"
 	"strings"
@@ -34,26 +31,10 @@ func (r *rig) verifyAs(name string, secrets ...string) {
 
 // openIngest returns a function that posts to the rig's channel, and gives the status.
 func (r *rig) openIngest() func(body, name, value string) int {
-	listener, err := net.Listen("tcp", "127.0.0.1:0")
-	must(r.t, err)
-	plane, client := r.plane, &http.Client{Transport: new(http.Transport)}
-	go func() { _ = plane.Serve(listener) }() // A failure shows in the posts.
-	r.t.Cleanup(func() {
-		client.CloseIdleConnections()
-		must(r.t, plane.Shutdown(context.Background()))
-	})
-	r.leader(0)
+	post := r.serve(0)
 	return func(body, name, value string) int {
-		r.t.Helper()
-		request, err := http.NewRequest(http.MethodPost, "http://"+listener.Addr().String()+"/in/token", strings.NewReader(body))
-		must(r.t, err)
-		request.Header.Set(name, value)
-		response, err := client.Do(request)
-		must(r.t, err)
-		defer response.Body.Close()
-		_, err = io.Copy(io.Discard, response.Body)
-		must(r.t, err)
-		return response.StatusCode
+		status, _, _ := post("/in/token", body, http.Header{name: {value}})
+		return status
 	}
 }
 
@@ -65,12 +46,12 @@ func stripeSignature(body, secret string, at time.Time) string {
 	return webhook.GenerateTestSignedPayload(&webhook.UnsignedPayload{Payload: []byte(body), Secret: secret, Timestamp: at}).Header
 }
 
-func (r *rig) awaitRejections(what string, holds func([]*hookwheelv1.Rejection) bool) (listed []*hookwheelv1.Rejection) {
+func (r *rig) awaitRejections(what string, condition func([]*hookwheelv1.Rejection) bool) (listed []*hookwheelv1.Rejection) {
 	r.t.Helper()
 	eventually(r.t, what, func() bool {
 		page, err := r.plane.History.Rejections(r.t.Context(), r.table.Channel(r.channel), query.Paging{Size: 1000})
 		listed = page.Items
-		return err == nil && holds(listed)
+		return err == nil && condition(listed)
 	})
 	return listed
 }
@@ -124,7 +105,7 @@ func TestStripeHandlerAcceptsALateRetryAndReplay(t *testing.T) {
 	eventually(t, "the replay to be handled", func() bool { return handled.Load() == 2 })
 }
 
-func TestRejectionsAreAcceptedOnceTheSecretIsMended(t *testing.T) {
+func TestRejectionsAreAcceptedOnceTheSecretIsCorrected(t *testing.T) {
 	t.Parallel()
 	r, to := newRig(t), newReceiver(t, http.StatusOK)
 	r.endpoint(to, &hookwheelv1.Endpoint{EventTypes: []string{"invoice.*"}})

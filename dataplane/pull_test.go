@@ -38,8 +38,8 @@ func (p *puller) as(listener, session string) *puller {
 	return &puller{rig: p.rig, id: p.id, request: &hookwheelv1.PullRequest{Listener: listener, Session: session}}
 }
 
-// patiently repeats a call for as long as the partition gives no answer.
-func patiently[Answer any](t *testing.T, call func() (Answer, error)) (answer Answer, err error) {
+// untilAnswered repeats a call for as long as the partition gives no answer.
+func untilAnswered[Answer any](t *testing.T, call func() (Answer, error)) (answer Answer, err error) {
 	t.Helper()
 	eventually(t, "an answer", func() bool {
 		answer, err = call()
@@ -50,7 +50,7 @@ func patiently[Answer any](t *testing.T, call func() (Answer, error)) (answer An
 
 func (p *puller) try() (*hookwheelv1.PullResponse, error) {
 	p.t.Helper()
-	answer, err := patiently(p.t, func() (*hookwheelv1.PullResponse, error) {
+	answer, err := untilAnswered(p.t, func() (*hookwheelv1.PullResponse, error) {
 		return p.plane.pull.Pull(p.t.Context(), new(routing.Key), p.table.Endpoint(p.id), p.request)
 	})
 	p.request.Cursor = answer.GetCursor()
@@ -75,7 +75,7 @@ func (p *puller) want(deliveries ...ids.ID) (offers []*hookwheelv1.Offer) {
 func (p *puller) report(request *hookwheelv1.ReportRequest) (ended []string) {
 	p.t.Helper()
 	request.Listener, request.Session = p.request.Listener, p.request.Session
-	answer, _ := patiently(p.t, func() (*hookwheelv1.ReportResponse, error) {
+	answer, _ := untilAnswered(p.t, func() (*hookwheelv1.ReportResponse, error) {
 		return p.plane.pull.Report(p.t.Context(), new(routing.Key), p.table.Endpoint(p.id), proto.CloneOf(request))
 	})
 	return answer.Ended
@@ -92,6 +92,7 @@ func (p *puller) answered(id ids.ID, number, status int32) {
 func (p *puller) send(body string) ids.ID { return p.deliveryTo(p.publish(body), p.id) }
 
 func TestALeaseOutlastsTheLeaderButNotSilence(t *testing.T) {
+	t.Parallel()
 	r := newClusterRig(t, 3)
 	first := r.cliEndpoint(true, nil)
 	delivery := first.send("a")
@@ -116,6 +117,7 @@ func TestALeaseOutlastsTheLeaderButNotSilence(t *testing.T) {
 }
 
 func TestAnOfferIsRepeatedUntilItsSessionConfirmsIt(t *testing.T) {
+	t.Parallel()
 	r := newRig(t)
 	p := r.cliEndpoint(true, nil)
 	delivery := p.send("a")
@@ -140,10 +142,11 @@ func TestAnOfferIsRepeatedUntilItsSessionConfirmsIt(t *testing.T) {
 }
 
 func TestReportsFollowThePolicyTheOrderAndTheFailover(t *testing.T) {
+	t.Parallel()
 	r := newRig(t)
-	standIn := newReceiver(t, http.StatusOK)
+	spare := newReceiver(t, http.StatusOK)
 	p := r.cliEndpoint(true, &hookwheelv1.Endpoint{
-		Retry: &hookwheelv1.RetryPolicy{MaxAttempts: new(int32(2))}, Ordering: hookwheelv1.Ordering_ORDERING_FIFO.Enum(), Failover: r.spareEndpoint(standIn, nil),
+		Retry: &hookwheelv1.RetryPolicy{MaxAttempts: new(int32(2))}, Ordering: hookwheelv1.Ordering_ORDERING_FIFO.Enum(), Failover: r.spareEndpoint(spare, nil),
 	})
 	head, next := p.send("head"), p.send("next")
 	p.want(head)
@@ -156,7 +159,7 @@ func TestReportsFollowThePolicyTheOrderAndTheFailover(t *testing.T) {
 	}
 	p.answered(head, 2, http.StatusInternalServerError)
 	r.awaitEnd(head, hookwheelv1.DeliveryStatus_DELIVERY_STATUS_DEAD, hookwheelv1.StatusReason_STATUS_REASON_EXHAUSTED)
-	standIn.await(1)
+	spare.await(1)
 	p.want(next)
 
 	// An endpoint's listener has no say over another's deliveries.
@@ -167,6 +170,7 @@ func TestReportsFollowThePolicyTheOrderAndTheFailover(t *testing.T) {
 }
 
 func TestAListenersClockIsCorrected(t *testing.T) {
+	t.Parallel()
 	r := newRig(t)
 	p := r.cliEndpoint(true, nil)
 	delivery, theirs := p.send("a"), r.clock.Now().Add(-time.Hour)
@@ -181,7 +185,8 @@ func TestAListenersClockIsCorrected(t *testing.T) {
 	}
 }
 
-func TestTransformsRunBeforeTheHandOver(t *testing.T) {
+func TestTransformsRunBeforeAnOffer(t *testing.T) {
+	t.Parallel()
 	r := newRig(t)
 	p := r.cliEndpoint(true, &hookwheelv1.Endpoint{Transform: new(`function transform(e) {
 		if (e.rawBody == "skip") return null
@@ -197,7 +202,8 @@ func TestTransformsRunBeforeTheHandOver(t *testing.T) {
 	r.awaitEnd(failed, hookwheelv1.DeliveryStatus_DELIVERY_STATUS_DEAD, hookwheelv1.StatusReason_STATUS_REASON_TRANSFORM_ERROR)
 }
 
-func TestWithoutABacklogOnlyWhatAJournalHoldsIsKept(t *testing.T) {
+func TestWithoutABacklogOnlyWhatIsInAJournalIsKept(t *testing.T) {
+	t.Parallel()
 	r := newRig(t)
 	p := r.cliEndpoint(false, nil)
 	awaitSkip := func(id ids.ID) {
@@ -206,16 +212,17 @@ func TestWithoutABacklogOnlyWhatAJournalHoldsIsKept(t *testing.T) {
 	}
 	awaitSkip(p.send("before"))
 	p.want()
-	held, unconfirmed := p.send("held"), p.send("unconfirmed")
-	p.want(held, unconfirmed)
-	p.confirm(held)
+	journaled, unconfirmed := p.send("journaled"), p.send("unconfirmed")
+	p.want(journaled, unconfirmed)
+	p.confirm(journaled)
 	r.clock.Advance(30 * time.Second)
 	awaitSkip(unconfirmed)
 	awaitSkip(p.send("after"))
-	p.as("first", "another run").want(held)
+	p.as("first", "another run").want(journaled)
 }
 
 func TestALatePullDoesNotUndoADisconnection(t *testing.T) {
+	t.Parallel()
 	p := newRig(t).cliEndpoint(true, nil)
 	p.want()
 	p.report(&hookwheelv1.ReportRequest{Disconnect: true})
@@ -224,6 +231,7 @@ func TestALatePullDoesNotUndoADisconnection(t *testing.T) {
 }
 
 func TestAnEphemeralEndpointCausesNoNotification(t *testing.T) {
+	t.Parallel()
 	r := newRig(t)
 	ephemeral, lasting := r.cliEndpoint(true, nil), r.cliEndpoint(true, nil)
 	r.edit(ephemeral.id, func(e *hookwheelv1.Endpoint) { e.Ephemeral = true })
@@ -237,7 +245,7 @@ func TestAnEphemeralEndpointCausesNoNotification(t *testing.T) {
 	}
 }
 
-// idleDeletions stands in for the catalog.
+// idleDeletions is a fake catalog that notes when an endpoint is deleted.
 type idleDeletions struct {
 	Ephemerals
 	clock func() time.Time
@@ -253,6 +261,7 @@ func (d *idleDeletions) DeleteIdle(context.Context, *routing.Endpoint) error {
 }
 
 func TestAnEphemeralEndpointGoesAfterSevenIdleDays(t *testing.T) {
+	t.Parallel()
 	const day = 24 * time.Hour
 	catalog := &idleDeletions{times: make(chan time.Time, 1)}
 	r := newRig(t, func(config *Config) { config.Ephemerals, catalog.clock = catalog, config.Clock.Now })
