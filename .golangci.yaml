@@ -33,6 +33,45 @@ linters:
           files: ["**/dataplane/**"]
           deny:
             - pkg: github.com/hookwheel/hookwheel/controlplane
+        # Inside the data plane a package imports only from the stages before its own. Tests may look ahead.
+        only-the-root-wires:
+          files: ["**/dataplane/*/**", "!$test"]
+          deny:
+            - pkg: github.com/hookwheel/hookwheel/dataplane$
+            - pkg: github.com/hookwheel/hookwheel/dataplane/internal/httpapi
+        plumbing:
+          files: ["**/dataplane/build/**", "**/dataplane/clock/**", "**/dataplane/egress/**", "**/dataplane/ids/**", "**/dataplane/mask/**", "**/dataplane/provider/**", "**/dataplane/rules/**", "**/dataplane/signature/**", "**/dataplane/socket/**", "**/dataplane/internal/event/**", "**/dataplane/internal/fairbuffer/**", "**/dataplane/internal/form/**", "**/dataplane/internal/header/**", "**/dataplane/internal/target/**", "!$test"]
+          deny:
+            - pkg: github.com/hookwheel/hookwheel/dataplane/routing
+            - pkg: github.com/hookwheel/hookwheel/dataplane/internal/partition
+        store:
+          files: ["**/dataplane/routing/**", "**/dataplane/authz/**", "**/dataplane/internal/partition/**", "**/dataplane/internal/handoff/**", "**/dataplane/internal/retention/**", "**/dataplane/internal/quota/**", "**/dataplane/internal/telemetry/**", "!$test"]
+          deny:
+            - pkg: github.com/hookwheel/hookwheel/dataplane/internal/accept
+            - pkg: github.com/hookwheel/hookwheel/dataplane/internal/attempt
+            - pkg: github.com/hookwheel/hookwheel/dataplane/internal/dispatch
+            - pkg: github.com/hookwheel/hookwheel/dataplane/internal/destination
+            - pkg: github.com/hookwheel/hookwheel/dataplane/internal/present
+            - pkg: github.com/hookwheel/hookwheel/dataplane/query
+            - pkg: github.com/hookwheel/hookwheel/dataplane/replay
+        accept-and-read:
+          files: ["**/dataplane/internal/accept/**", "**/dataplane/internal/present/**", "**/dataplane/internal/explain/**", "**/dataplane/internal/notify/**", "**/dataplane/internal/rejection/**", "**/dataplane/internal/httpapi/**", "**/dataplane/query/**", "**/dataplane/replay/**", "!$test"]
+          deny:
+            - pkg: github.com/hookwheel/hookwheel/dataplane/internal/attempt
+            - pkg: github.com/hookwheel/hookwheel/dataplane/internal/dispatch
+            - pkg: github.com/hookwheel/hookwheel/dataplane/internal/destination
+        attempt:
+          files: ["**/dataplane/internal/attempt/**", "!$test"]
+          deny:
+            - pkg: github.com/hookwheel/hookwheel/dataplane/internal/accept
+            - pkg: github.com/hookwheel/hookwheel/dataplane/internal/dispatch
+            - pkg: github.com/hookwheel/hookwheel/dataplane/internal/destination
+            - pkg: github.com/hookwheel/hookwheel/dataplane/query
+        dispatch:
+          files: ["**/dataplane/internal/dispatch/**", "!$test"]
+          deny:
+            - pkg: github.com/hookwheel/hookwheel/dataplane/internal/destination/
+            - pkg: github.com/hookwheel/hookwheel/dataplane/query
         foundations:
           files: ["**/raftlog/**", "**/sched/**", "**/proto/hookwheel/**"]
           deny:

@@ -25,7 +25,9 @@ import (
 	"github.com/hookwheel/hookwheel/dataplane/internal/destination/httpclient"
 	"github.com/hookwheel/hookwheel/dataplane/internal/destination/pull"
 	"github.com/hookwheel/hookwheel/dataplane/internal/dispatch"
+	"github.com/hookwheel/hookwheel/dataplane/internal/event"
 	"github.com/hookwheel/hookwheel/dataplane/internal/explain"
+	"github.com/hookwheel/hookwheel/dataplane/internal/handoff"
 	"github.com/hookwheel/hookwheel/dataplane/internal/httpapi"
 	"github.com/hookwheel/hookwheel/dataplane/internal/notify"
 	"github.com/hookwheel/hookwheel/dataplane/internal/partition/client"
@@ -69,6 +71,9 @@ type Config struct {
 // Ephemerals makes and deletes the endpoints of `hookwheel listen --channel`.
 type Ephemerals = pull.Catalog
 
+// LimitError refuses a submission that is past one of its project's limits.
+type LimitError = event.LimitError
+
 // Plane is a node's data plane.
 type Plane struct {
 	// History reads events, deliveries, jobs and statistics from the leaders of their partitions.
@@ -77,6 +82,8 @@ type Plane struct {
 	Operations *replay.Service
 	// Explainer says what endpoints' rules do with stored events.
 	Explainer *explain.Explainer
+	// Rejections accepts the requests that channels refused, once they pass verification.
+	Rejections *rejection.Reviewer
 
 	host      *raftlog.Host
 	table     *routing.Table
@@ -94,7 +101,6 @@ type Plane struct {
 	pull       *pull.Service
 	notifiers  *notify.Notifiers
 	lookups    *lookup.Service
-	rejections *rejection.Reviewer
 
 	stopBackground context.CancelFunc
 }
@@ -129,7 +135,7 @@ func New(config Config) *Plane {
 	limiter := quota.New(config.Table, now, p.History.PartitionUsage)
 	limited := accept.Limited{Intake: p.intake, Limiter: limiter}
 	keeper := rejection.NewKeeper(config.Table, now, generator, p.intake.KeepRejection, logger)
-	p.rejections = &rejection.Reviewer{History: p.History, Commit: limited.AcceptRejection, PublicURL: config.PublicURL}
+	p.Rejections = &rejection.Reviewer{History: p.History, Commit: limited.AcceptRejection, PublicURL: config.PublicURL}
 	var background context.Context
 	background, p.stopBackground = context.WithCancel(context.Background())
 	go limiter.Run(background)
@@ -213,7 +219,7 @@ func (p *Plane) Ready() error {
 }
 
 // TestEndpoint sends an endpoint an event of type endpoint.test.
-func (p *Plane) TestEndpoint(_ context.Context, endpoint *routing.Endpoint) (event, delivery ids.ID, err error) {
+func (p *Plane) TestEndpoint(_ context.Context, endpoint *routing.Endpoint) (eventID, delivery ids.ID, err error) {
 	return p.intake.AcceptTest(endpoint)
 }
 
@@ -222,6 +228,11 @@ func (p *Plane) TestEndpoint(_ context.Context, endpoint *routing.Endpoint) (eve
 // then handed over, or a node that is then stopped, repeats no delivery.
 func (p *Plane) Quiesce(ctx context.Context, number int) (resume func()) {
 	return p.dispatcher.Quiesce(ctx, uint16(number))
+}
+
+// WithHandoffsFrozen runs work while nothing moves between partitions, as a backup needs.
+func (p *Plane) WithHandoffsFrozen(ctx context.Context, partitions int, work func(context.Context) error) error {
+	return handoff.WhileFrozen(ctx, p.host, partitions, work)
 }
 
 // Shutdown stops serving, and waits for the requests under way.

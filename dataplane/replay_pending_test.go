@@ -109,7 +109,7 @@ func TestReplaySeesDeliveriesInAnOutbox(t *testing.T) {
 	endpoint := r.endpoint(newReceiver(t, 200), &hookwheelv1.Endpoint{Paused: new(true), Partition: new(uint32(1))})
 	r.fence() // A leader that has only just been elected cannot pause its hand-offs.
 	var byID, byEvent routing.Operation
-	must(t, r.plane.WithHandoffsHeld(t.Context(), partitions, func(context.Context) error {
+	must(t, r.plane.WithHandoffsFrozen(t.Context(), partitions, func(context.Context) error {
 		delivery := r.deliveryTo(r.publish("x"), endpoint)
 		byID, byEvent = r.replay(replayOf(&deliveryFilter{Ids: []string{ids.Delivery.Format(delivery)}})), r.replay(r.replayOfChannel(endpoint))
 		r.awaitState(byEvent, "the event to be selected", func(s replay.State) bool { return s.Begun && !s.Selecting })

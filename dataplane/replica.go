@@ -3,23 +3,19 @@ package dataplane
 import (
 	"context"
 	"errors"
-	"sync"
 	"sync/atomic"
-	"time"
 
 	"github.com/cockroachdb/pebble/v2"
 
-	"github.com/hookwheel/hookwheel/dataplane/clock"
-	"github.com/hookwheel/hookwheel/dataplane/internal/destination/pull"
-	"github.com/hookwheel/hookwheel/dataplane/internal/dispatch"
-	"github.com/hookwheel/hookwheel/dataplane/internal/handoff"
-	"github.com/hookwheel/hookwheel/dataplane/internal/notify"
 	"github.com/hookwheel/hookwheel/dataplane/internal/partition"
-	"github.com/hookwheel/hookwheel/dataplane/internal/partition/keys"
 	"github.com/hookwheel/hookwheel/dataplane/internal/partition/record"
 	"github.com/hookwheel/hookwheel/dataplane/internal/retention"
+	"github.com/hookwheel/hookwheel/dataplane/routing"
 	"github.com/hookwheel/hookwheel/raftlog"
 )
+
+// StateFormat is the newest version of a partition's state that this binary reads.
+const StateFormat = uint32(routing.NewestVersion)
 
 // GroupOf returns the Raft group of a partition.
 func GroupOf(number int) raftlog.GroupID { return partition.GroupOf(uint16(number)) }
@@ -40,15 +36,6 @@ type replica struct {
 	reclaimer *retention.Reclaimer
 	deadlines retention.LogDeadlines
 	leader    atomic.Pointer[leader] // Nil on a follower.
-}
-
-// leader is what runs during one leadership.
-type leader struct {
-	dispatch  *dispatch.Partition
-	pull      *pull.Partition
-	forwarder *handoff.Forwarder
-	notifier  *notify.Notifier
-	sweeper   *retention.Sweeper
 }
 
 // Load implements raftlog.Machine.
@@ -72,61 +59,9 @@ func (r *replica) Applied(index uint64) {
 	if changes.SweptMS != 0 {
 		r.reclaimer.Swept(changes.SweptMS)
 	}
-	l := r.leader.Load()
-	if l == nil {
-		return
+	if l := r.leader.Load(); l != nil {
+		l.observe(changes)
 	}
-	l.dispatch.Observe(changes.Deliveries)
-	r.plane.meter.Committed(&changes.Work)
-	r.plane.tracer.Attempts(changes.Work.Attempts)
-	if changes.WakeSweeper {
-		l.sweeper.Wake()
-	}
-	for _, target := range changes.Outboxes {
-		l.forwarder.Wake(target)
-	}
-	for _, queue := range changes.Queues {
-		l.notifier.Observe(queue.ID, queue.State)
-	}
-}
-
-// Lead implements raftlog.Machine.
-func (r *replica) Lead(ctx context.Context, group *raftlog.Group) {
-	p, local := r.plane, partition.Replica{Number: r.number, Group: group}
-	l := &leader{
-		dispatch:  p.dispatcher.Begin(ctx, local),
-		forwarder: handoff.New(ctx, p.host, local, p.logger),
-		notifier:  p.notifiers.Begin(local),
-	}
-	l.pull = p.pull.Begin(ctx, local, l.dispatch)
-	l.sweeper = retention.New(retention.Config{
-		Partition: local, Table: p.table, Clock: p.intake.Clock, Logger: p.logger.With("partition", r.number), Attempting: l.dispatch.Attempting,
-	})
-	// Commits are observed before the store is read, so nothing falls between the two.
-	r.leader.Store(l)
-	defer r.leader.Store(nil)
-	for err := local.Read(l.resume); err != nil && ctx.Err() == nil; err = local.Read(l.resume) {
-		p.logger.Error("cannot read a partition's queues; trying again", "partition", r.number, "error", err)
-		clock.Sleep(ctx, time.Second)
-	}
-
-	var duties sync.WaitGroup
-	duties.Go(l.dispatch.Run)
-	duties.Go(l.dispatch.Reschedule)
-	duties.Go(l.pull.Run)
-	duties.Go(func() { p.Operations.Lead(ctx, r.number, local) })
-	duties.Go(func() { l.sweeper.Run(ctx) })
-	duties.Go(func() { l.notifier.Run(ctx) })
-	l.forwarder.Wait()
-	duties.Wait()
-}
-
-// resume reads one record per queue and outbox, and none of the backlog.
-func (l *leader) resume(store partition.Reader) error {
-	return errors.Join(l.forwarder.Resume(store), store.Queues(keys.AllQueues(nil), func(id partition.QueueID, state *record.Queue) {
-		l.dispatch.Resume(id, state)
-		l.notifier.Observe(id, state)
-	}))
 }
 
 // Query implements raftlog.Machine.
@@ -142,5 +77,5 @@ func (r *replica) Query(ctx context.Context, group *raftlog.Group, request []byt
 	if listen := query.GetListen(); listen != nil {
 		return l.pull.Answer(ctx, listen)
 	}
-	return nil, r.answerHold(query.GetHold())
+	return nil, l.forwarder.Answer(query.GetHold())
 }

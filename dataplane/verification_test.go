@@ -63,11 +63,11 @@ func (r *rig) awaitRejectionCount(count int) []*hookwheelv1.Rejection {
 
 func (r *rig) acceptRejections(dryRun bool) (*hookwheelv1.AcceptRejectionsResponse, error) {
 	channel := r.table.Channel(r.channel)
-	selected, err := r.plane.Rejections().Select(r.t.Context(), channel, nil)
+	selected, err := r.plane.Rejections.Select(r.t.Context(), channel, nil)
 	if err != nil {
 		return nil, err
 	}
-	return r.plane.Rejections().Accept(r.t.Context(), channel, selected, dryRun)
+	return r.plane.Rejections.Accept(r.t.Context(), channel, selected, dryRun)
 }
 
 // The handler reads the real clock, so the rig's starts an hour before that.

@@ -31,8 +31,8 @@ type Source struct {
 	Cluster, Version string
 	// Partitions returns how many the catalog's leader has in use, or more.
 	Partitions func(context.Context) (int, error)
-	// PauseHandoffs is dataplane.Plane.WithHandoffsHeld.
-	PauseHandoffs func(ctx context.Context, partitions int, work func(context.Context) error) error
+	// FreezeHandoffs is dataplane.Plane.WithHandoffsFrozen.
+	FreezeHandoffs func(ctx context.Context, partitions int, work func(context.Context) error) error
 	// Pin is raftlog.Host.Pin.
 	Pin func(context.Context, raftlog.GroupID) (*raftlog.Pin, error)
 }
@@ -94,7 +94,7 @@ func (s Source) tryCut(ctx context.Context) (cut, error) {
 		return nil, err
 	}
 	pins := make(cut, 1+partitions)
-	err = s.PauseHandoffs(ctx, partitions, func(ctx context.Context) error {
+	err = s.FreezeHandoffs(ctx, partitions, func(ctx context.Context) error {
 		var calls errgroup.Group
 		for number := range partitions {
 			calls.Go(func() error { return s.pin(ctx, pins, dataplane.GroupOf(number)) })

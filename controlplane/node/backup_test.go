@@ -105,7 +105,7 @@ func (n *testNode) holdHandoffs() (release func()) {
 	pausing.Go(func() {
 		begun := sync.OnceFunc(func() { close(held) })
 		defer begun()
-		_ = n.plane.WithHandoffsHeld(n.rig.t.Context(), 3, func(ctx context.Context) error {
+		_ = n.plane.WithHandoffsFrozen(n.rig.t.Context(), 3, func(ctx context.Context) error {
 			begun()
 			select {
 			case <-released:

@@ -208,7 +208,7 @@ func (f *fixture) publish(to ...ids.ID) (event ids.ID, deliveries []ids.ID) {
 	var recipients []*record.Recipient
 	for n, id := range to {
 		endpoint := f.Table.Endpoint(id)
-		recipients = append(recipients, accept.Recipient(endpoint, f.channel, new(record.Payload)))
+		recipients = append(recipients, endpoint.Recipient(f.channel, new(record.Payload)))
 		deliveries = append(deliveries, event.Derive(uint32(n), endpoint.Partition))
 	}
 	f.Apply(event.Partition(), f.acceptance(event, f.channel, recipients...))

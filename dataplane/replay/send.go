@@ -9,7 +9,6 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/hookwheel/hookwheel/dataplane/ids"
-	"github.com/hookwheel/hookwheel/dataplane/internal/accept"
 	"github.com/hookwheel/hookwheel/dataplane/internal/partition"
 	"github.com/hookwheel/hookwheel/dataplane/internal/partition/keys"
 	"github.com/hookwheel/hookwheel/dataplane/internal/partition/record"
@@ -141,7 +140,7 @@ func (w *worker) recipients(ctx context.Context, resends []resend) ([]*record.Re
 					return err
 				}
 			}
-			recipients[i] = accept.Recipient(r.endpoint, ids.FromBytes(r.Channel), &payload)
+			recipients[i] = r.endpoint.Recipient(ids.FromBytes(r.Channel), &payload)
 			recipients[i].Skip = r.skip
 			return nil
 		})

@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/hookwheel/hookwheel/dataplane/ids"
+	"github.com/hookwheel/hookwheel/dataplane/internal/partition/record"
 	"github.com/hookwheel/hookwheel/dataplane/internal/target"
 	"github.com/hookwheel/hookwheel/dataplane/mask"
 	hookwheelv1 "github.com/hookwheel/hookwheel/proto/hookwheel/v1"
@@ -187,4 +188,15 @@ func (c *checker) orderingKey(ordering hookwheelv1.Ordering, message *hookwheelv
 		return c.fieldExtractor("ordering_key.field", source.Field)
 	}
 	return Extractor{}
+}
+
+// Recipient says how an event's delivery to the endpoint is to be made.
+func (e *Endpoint) Recipient(channel ids.ID, payload *record.Payload) *record.Recipient {
+	recipient := &record.Recipient{Queue: e.ID[:], Partition: uint32(e.Partition), Ephemeral: e.Ephemeral}
+	if e.Disabled {
+		recipient.Skip = hookwheelv1.StatusReason_STATUS_REASON_ENDPOINT_DISABLED
+	} else {
+		recipient.Lane = e.Lane(channel, payload.OrderingKey, payload.Headers, payload.Body)
+	}
+	return recipient
 }

@@ -41,7 +41,7 @@ func (s channelService) AcceptRejections(ctx context.Context, request *hookwheel
 	if channel.Verifier == nil {
 		return nil, connect.Errorf(connect.CodeFailedPrecondition, "channel %q has no verification, so its rejections cannot be told from forgeries", channel.Name)
 	}
-	rejections := s.config.Plane.Rejections()
+	rejections := s.config.Plane.Rejections
 	selected, err := rejections.Select(ctx, channel, request.Ids)
 	if err != nil {
 		return nil, err

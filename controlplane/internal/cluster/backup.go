@@ -19,10 +19,10 @@ const backupMessageBytes = 1 << 20
 // replica of any partition.
 func (c *Cluster) BackupSource() backup.Source {
 	return backup.Source{
-		Cluster:       c.config.Dir.Get().ClusterId,
-		Version:       c.config.Self.Version,
-		PauseHandoffs: c.config.Plane.WithHandoffsHeld,
-		Pin:           c.host.Pin,
+		Cluster:        c.config.Dir.Get().ClusterId,
+		Version:        c.config.Self.Version,
+		FreezeHandoffs: c.config.Plane.WithHandoffsFrozen,
+		Pin:            c.host.Pin,
 		Partitions: func(ctx context.Context) (int, error) {
 			err := c.config.Catalog.CatchUp(ctx)
 			return c.config.Table.Partitions(), err

@@ -20,7 +20,6 @@ import (
 	"github.com/hookwheel/hookwheel/dataplane/internal/telemetry"
 	"github.com/hookwheel/hookwheel/dataplane/routing"
 	"github.com/hookwheel/hookwheel/dataplane/rules"
-	hookwheelv1 "github.com/hookwheel/hookwheel/proto/hookwheel/v1"
 	"github.com/hookwheel/hookwheel/raftlog"
 )
 
@@ -110,24 +109,13 @@ func (in *Intake) draftEvent(submission *Submission, only *routing.Endpoint) (*d
 		return d.onlyDuplicate(), nil
 	}
 	if only != nil {
-		d.accept.Recipients = append(d.accept.Recipients, Recipient(only, channel.ID, payload))
+		d.accept.Recipients = append(d.accept.Recipients, only.Recipient(channel.ID, payload))
 	} else {
 		d.accept.Recipients = in.route(submission, payload)
 	}
 	// Read last, so that it covers every endpoint that was seen above.
 	d.accept.CatalogIndex = in.Table.Index()
 	return d, nil
-}
-
-// Recipient says how an event's delivery to an endpoint is to be made.
-func Recipient(endpoint *routing.Endpoint, channel ids.ID, payload *record.Payload) *record.Recipient {
-	recipient := &record.Recipient{Queue: endpoint.ID[:], Partition: uint32(endpoint.Partition), Ephemeral: endpoint.Ephemeral}
-	if endpoint.Disabled {
-		recipient.Skip = hookwheelv1.StatusReason_STATUS_REASON_ENDPOINT_DISABLED
-	} else {
-		recipient.Lane = endpoint.Lane(channel, payload.OrderingKey, payload.Headers, payload.Body)
-	}
-	return recipient
 }
 
 func (in *Intake) draftJob(job *Job) (*draft, error) {

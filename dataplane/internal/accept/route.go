@@ -32,7 +32,7 @@ func (in *Intake) route(submission *Submission, payload *record.Payload) (recipi
 				Skip: hookwheelv1.StatusReason_STATUS_REASON_FILTER_ERROR, SkipDetail: rules.Detail(err),
 			})
 		case wanted:
-			recipients = append(recipients, Recipient(endpoint, channel.ID, payload))
+			recipients = append(recipients, endpoint.Recipient(channel.ID, payload))
 		}
 	}
 	return recipients

@@ -4,7 +4,6 @@ import (
 	"time"
 
 	"github.com/hookwheel/hookwheel/dataplane/ids"
-	"github.com/hookwheel/hookwheel/dataplane/internal/accept"
 	"github.com/hookwheel/hookwheel/dataplane/internal/partition"
 	"github.com/hookwheel/hookwheel/dataplane/internal/partition/record"
 	hookwheelv1 "github.com/hookwheel/hookwheel/proto/hookwheel/v1"
@@ -72,7 +71,7 @@ func (b *Builder) addFailover(d *Delivery, payload *record.Payload, outcome *rec
 	if failover == nil {
 		return
 	}
-	outcome.Failover = accept.Recipient(failover, ids.FromBytes(d.Record.Channel), payload)
+	outcome.Failover = failover.Recipient(ids.FromBytes(d.Record.Channel), payload)
 	outcome.Failover.Delivery = b.IDs.New(b.Clock.Now(), failover.Partition).Bytes()
 	outcome.CatalogIndex = b.Table.Index()
 }

@@ -26,17 +26,9 @@ type freeze struct {
 	end context.CancelFunc
 }
 
-// Freeze stops hand-offs until Unfreeze. A record that is written after the call is not sent, and
+// begin stops hand-offs until finish. A record that is written after the call is not sent, and
 // one that a target applies after the call is not deleted. A batch that is already under way may
-// still arrive, so Freeze need not wait for it.
-func (f *Forwarder) Freeze(id uint64) { f.freezes.begin(f.ctx, id) }
-
-// Unfreeze ends a freeze. It fails unless the freeze was in force on this forwarder throughout.
-func (f *Forwarder) Unfreeze(id uint64) error { return f.freezes.finish(id) }
-
-// AwaitUnfrozen returns when no freeze is in force, and fails if the leadership has ended.
-func (f *Forwarder) AwaitUnfrozen() error { return f.freezes.wait(f.ctx) }
-
+// still arrive, so begin need not wait for it.
 func (f *freezes) begin(leadership context.Context, id uint64) {
 	f.mu.Lock()
 	defer f.mu.Unlock()
@@ -50,6 +42,7 @@ func (f *freezes) begin(leadership context.Context, id uint64) {
 	f.byID[id] = freeze{ctx, end}
 }
 
+// finish ends a freeze. It fails unless the freeze was in force on this forwarder throughout.
 func (f *freezes) finish(id uint64) error {
 	f.mu.Lock()
 	defer f.mu.Unlock()

@@ -21,24 +21,24 @@ func TestAFreezeEndsOnRequestTimeoutOrLossOfLeadership(t *testing.T) {
 			}
 		}
 		wantUnfreeze := func(id uint64, want error) {
-			if err := f.Unfreeze(id); !errors.Is(err, want) {
+			if err := f.freezes.finish(id); !errors.Is(err, want) {
 				t.Errorf("ending freeze %d: %v, want %v", id, err, want)
 			}
 		}
 		wantWait(0, nil)
 		wantUnfreeze(1, ErrFreezeBroken) // As after a change of leader.
 
-		f.Freeze(1)
-		f.Freeze(2)
+		f.freezes.begin(f.ctx, 1)
+		f.freezes.begin(f.ctx, 2)
 		time.AfterFunc(time.Second, func() { wantUnfreeze(2, nil) })
 		time.AfterFunc(2*time.Second, func() { wantUnfreeze(1, nil) })
 		wantWait(2*time.Second, nil)
 
-		f.Freeze(3)
+		f.freezes.begin(f.ctx, 3)
 		wantWait(FreezeLimit, nil)
 		wantUnfreeze(3, ErrFreezeBroken)
 
-		f.Freeze(4)
+		f.freezes.begin(f.ctx, 4)
 		time.AfterFunc(time.Second, depose)
 		wantWait(time.Second, context.Canceled)
 		wantUnfreeze(4, ErrFreezeBroken)
