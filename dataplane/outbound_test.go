@@ -6,9 +6,8 @@ import (
 	"testing"
 	"time"
 
-	"github.com/hookwheel/hookwheel/dataplane/internal/accept"
-
 	"github.com/hookwheel/hookwheel/dataplane/ids"
+	"github.com/hookwheel/hookwheel/dataplane/internal/accept"
 	"github.com/hookwheel/hookwheel/dataplane/routing"
 	hookwheelv1 "github.com/hookwheel/hookwheel/proto/hookwheel/v1"
 )

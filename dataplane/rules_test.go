@@ -11,9 +11,8 @@ import (
 	"testing"
 	"time"
 
-	"github.com/hookwheel/hookwheel/dataplane/internal/accept"
-
 	"github.com/hookwheel/hookwheel/dataplane/ids"
+	"github.com/hookwheel/hookwheel/dataplane/internal/accept"
 	"github.com/hookwheel/hookwheel/dataplane/internal/partition/record"
 	"github.com/hookwheel/hookwheel/dataplane/signature"
 	hookwheelv1 "github.com/hookwheel/hookwheel/proto/hookwheel/v1"

@@ -49,7 +49,7 @@ type secret struct {
 	// name is what must precede a short text, and is nil for any other.
 	name []byte
 	// credential says that it is one, or looks like one. Any other is an ordinary
-	// value, which may stand in a response for reasons of its own.
+	// value, which a response may contain for other reasons.
 	credential bool
 }
 

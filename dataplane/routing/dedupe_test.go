@@ -5,7 +5,6 @@ import (
 	"testing"
 
 	"github.com/hookwheel/hookwheel/dataplane/internal/event"
-
 	"github.com/hookwheel/hookwheel/dataplane/internal/partition/keys"
 	"github.com/hookwheel/hookwheel/dataplane/provider"
 )

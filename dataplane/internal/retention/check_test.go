@@ -164,7 +164,7 @@ func (w *world) checkIndexes(replica *partitiontest.Replica) {
 	}
 	got := map[string]string{}
 	for key := range replica.Contents(nil, nil) {
-		if strings.Contains("cfwustvRJUD", key[:1]) {
+		if strings.ContainsAny(key[:1], "cfwustvRJUD") {
 			got[key] = ""
 		}
 	}

@@ -69,7 +69,7 @@ func (w *world) settle(d time.Duration) {
 func (w *world) checkOnlyCountersAreLeft() {
 	for _, replica := range w.partitions {
 		for key := range replica.Contents(nil, nil) {
-			allowed := strings.Contains("HhinO", key[:1])
+			allowed := strings.ContainsAny(key[:1], "HhinO")
 			if key[0] == 'g' || key[0] == 'q' {
 				project, queue := keys.Project([]byte(key)), keys.LastID([]byte(key))
 				allowed = w.table.Project(project) != nil && (key[0] == 'g' || queue == project || w.table.Endpoint(queue) != nil)

@@ -6,7 +6,6 @@ import (
 	"fmt"
 
 	"github.com/hookwheel/hookwheel/dataplane/internal/event"
-
 	"github.com/hookwheel/hookwheel/dataplane/internal/header"
 	"github.com/hookwheel/hookwheel/dataplane/rules/internal/view"
 )

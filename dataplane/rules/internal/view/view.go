@@ -10,7 +10,6 @@ import (
 	"strings"
 
 	"github.com/hookwheel/hookwheel/dataplane/internal/event"
-
 	"github.com/hookwheel/hookwheel/dataplane/internal/header"
 )
 
