@@ -241,7 +241,7 @@ func (p *Plane) Shutdown(ctx context.Context) error {
 	return p.server.Shutdown(ctx)
 }
 
-// Close frees what the plane holds. The host must be closed first.
+// Close frees the plane's resources. The host must be closed first.
 func (p *Plane) Close() {
 	p.stopBackground()
 	p.dispatcher.Close()

@@ -31,7 +31,7 @@ func (p *Pacer) Next(perSecond float64, interval time.Duration) time.Time {
 }
 
 // Started records a start. One that is a little late keeps to the plan, so the
-// rate holds; after a longer silence the plan starts afresh, so idleness earns
+// rate is met; after a longer silence the plan starts afresh, so idleness earns
 // no burst.
 func (p *Pacer) Started(now time.Time, perSecond float64, interval time.Duration) {
 	// Drop the monotonic reading: the wheel goes by the wall clock, and after a

@@ -26,7 +26,7 @@ type Window struct {
 func (w *Window) Limit() int { return (initialWindow*partsPerCall + int(w.grown)) / partsPerCall }
 
 // Succeeded records a successful attempt. saturated says whether the limit was
-// holding work back; if not, the success says nothing about a larger one.
+// delaying work; if not, the success says nothing about a larger one.
 func (w *Window) Succeeded(saturated bool) {
 	gain := int32(partsPerCall)
 	if w.wary > 0 {

@@ -50,7 +50,7 @@ func (l *listener) reportAll() error {
 			failures = 0
 		case errors.As(err, new(transient)):
 			if failures++; failures == 1 && l.running.Err() == nil {
-				l.notify(ReportsDelayed, "Cannot report to %s: %v. Reports are held in the journal.", l.DataURL, err)
+				l.notify(ReportsDelayed, "Cannot report to %s: %v. Reports wait in the journal.", l.DataURL, err)
 			}
 			l.change(func() { l.reconciling = false })
 			l.pause(failures)

@@ -139,3 +139,13 @@ func rewriteTexts(message protoreflect.Message, prefix string, change func(path,
 		}
 	}
 }
+
+// IsCredentialSetting reports whether a field is marked as a setting in which users write credentials.
+func IsCredentialSetting(field protoreflect.FieldDescriptor) bool {
+	switch markOf(field) {
+	case hookwheelv1.SecretKind_SECRET_KIND_WRITE_ONLY, hookwheelv1.SecretKind_SECRET_KIND_URL_SETTING, hookwheelv1.SecretKind_SECRET_KIND_CUSTOM_HEADERS:
+		return true
+	default:
+		return false
+	}
+}

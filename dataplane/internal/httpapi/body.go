@@ -15,7 +15,7 @@ const (
 	prefetchBytes = 8 << 10
 	// chunkedLength is fasthttp's length for a chunked body.
 	chunkedLength = -1
-	// minUploadRate, in bytes a second, keeps a trickle from holding its
+	// minUploadRate, in bytes a second, keeps a trickle from keeping its
 	// reservation for hours.
 	minUploadRate = 32 << 10
 )
@@ -113,7 +113,7 @@ var errBuffersFull = errors.New("this node's buffers for bodies of this size are
 
 // upload reads a body from a client that must keep sending. It starts with
 // ReadTimeout to spare, spends that while it waits for bytes, and earns it back
-// at minUploadRate. Time spent waiting for a buffer is not held against it.
+// at minUploadRate. Time spent waiting for a buffer does not count.
 type upload struct {
 	http      *fasthttp.RequestCtx
 	stream    io.Reader

@@ -12,7 +12,7 @@ import (
 // The budget is split into tiers by body size, so that large uploads, however
 // many or slow, take nothing from small events. A body of unknown length climbs
 // the tiers, taking the largest size of each. As it waits only for a tier above
-// the one that it holds, uploads cannot deadlock.
+// the one that it is in, uploads cannot deadlock.
 type buffers struct {
 	tiers []tier
 	wait  time.Duration

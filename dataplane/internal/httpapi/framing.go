@@ -12,7 +12,7 @@ import (
 )
 
 // undeclaredBodyWait is how long a submission that gives no length is watched for a body. It
-// outlasts a delayed TCP acknowledgement, which can hold back a client's second write for 200 ms.
+// outlasts a delayed TCP acknowledgement, which can delay a client's second write for 200 ms.
 const undeclaredBodyWait = 250 * time.Millisecond
 
 var requestLine = regexp.MustCompile(`^\S+ \S+ HTTP/1\.\d\r?\n`)

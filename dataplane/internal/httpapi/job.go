@@ -23,7 +23,7 @@ import (
 const (
 	maxURLBytes    = 8 << 10
 	maxMethodBytes = 32
-	// resolveTimeout keeps a slow name server from holding a submission. The
+	// resolveTimeout keeps a slow name server from delaying a submission. The
 	// address is checked again before every attempt.
 	resolveTimeout = 2 * time.Second
 )

@@ -14,7 +14,7 @@ const (
 	largeStep     = 1 << largeStepBits
 )
 
-// pool reuses body buffers. It holds large ones only weakly: a burst of uploads
+// pool reuses body buffers. It points to large ones only weakly: a burst of uploads
 // makes no garbage, and the next collection frees whatever is not in use.
 type pool struct {
 	small [largeStepBits + 1]sync.Pool // of *[]byte, by power of two

@@ -60,11 +60,11 @@ type Config struct {
 	// Listeners, if set, serves the routes of CLI endpoints.
 	Listeners Listeners
 
-	// BufferBytes bounds the memory that request bodies hold (256 MiB).
+	// BufferBytes bounds the memory that request bodies use (256 MiB).
 	BufferBytes int
 	// BufferWait is how long a request waits for room before a 503 (2 s).
 	BufferWait time.Duration
-	// MaxConnections bounds the memory that connections hold (10,000).
+	// MaxConnections bounds the memory that connections use (10,000).
 	MaxConnections int
 	// ReadTimeout is the time for a request's headers, and the longest pause
 	// in its body (15 s).

@@ -13,6 +13,7 @@ import (
 	"google.golang.org/protobuf/reflect/protoreflect"
 
 	"github.com/hookwheel/hookwheel/controlplane/secretcheck"
+	"github.com/hookwheel/hookwheel/dataplane/mask"
 )
 
 // literalKey marks text that is meant as it is: {text: "$name"}.
@@ -28,11 +29,9 @@ var errNotAReference = errors.New(`must be text, {env: NAME} or {file: PATH}; wr
 // marked with literalKey. Quotes are not enough where a credential belongs: people
 // put them around variables too, and the mistake would not show.
 func needsLiteralKey(field protoreflect.FieldDescriptor, text string) bool {
-	switch field.Name() {
-	case "secret", "secrets", "verify_token", "url", "headers", "token_url", "client_id", "client_secret", "audience", "client_key":
-		return secretcheck.MayBePlaceholder(text)
-	}
-	return false
+	// These two are not secret, but they come with an OAuth2 client's secret.
+	isClientName := field.Name() == "client_id" || field.Name() == "audience"
+	return (mask.IsCredentialSetting(field) || isClientName) && secretcheck.MayBePlaceholder(text)
 }
 
 // text reads a value that may be written out, or come from a variable or a file.

@@ -29,15 +29,15 @@ const (
 	// defaultIdleTimeout is under the 5 s after which Node.js and Apache hang up, so that they
 	// seldom do so just as a request is written.
 	defaultIdleTimeout = 4 * time.Second
-	// readBufferBytes is all that a call which hangs holds for its answer.
+	// readBufferBytes is all the memory that a hanging call needs for its answer.
 	readBufferBytes = 4 << 10
 	// maxPooledBytes keeps one huge header from enlarging a pooled buffer for good.
 	maxPooledBytes = 16 << 10
 )
 
-// Config holds a Sender's surroundings. Zero values mean the real ones and the defaults.
+// Config is what a Sender needs. Zero values mean the real ones and the defaults.
 type Config struct {
-	// Now gives the times that are signed, recorded and held against secrets and tokens.
+	// Now gives the times that are signed, recorded, and compared with the expiry of secrets and tokens.
 	// Timeouts always run on real time.
 	Now      func() time.Time
 	Guard    *egress.Guard
