@@ -11,7 +11,6 @@ import (
 
 	"github.com/cockroachdb/pebble/v2/vfs"
 	"golang.org/x/sync/errgroup"
-
 	"golang.org/x/time/rate"
 
 	"github.com/hookwheel/hookwheel/raftlog/internal/disk"

@@ -1,16 +1,15 @@
 package raftlog
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"sync"
 	"time"
 
 	"github.com/hashicorp/raft"
-
-	"cmp"
-	"slices"
 
 	"github.com/hookwheel/hookwheel/raftlog/internal/batch"
 )

@@ -2,15 +2,14 @@ package load
 
 import (
 	"context"
+	"fmt"
 	"os"
 	"os/exec"
 	"path/filepath"
-	"slices"
-	"time"
-
-	"fmt"
 	"runtime"
+	"slices"
 	"strings"
+	"time"
 
 	"github.com/hookwheel/hookwheel/bench/gateway"
 	"github.com/hookwheel/hookwheel/bench/internal/trial"

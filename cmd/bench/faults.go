@@ -3,9 +3,8 @@ package main
 import (
 	"strings"
 
-	"github.com/spf13/cobra"
-
 	"github.com/dustin/go-humanize"
+	"github.com/spf13/cobra"
 
 	"github.com/hookwheel/hookwheel/bench/chaos"
 	"github.com/hookwheel/hookwheel/bench/heal"

@@ -2,10 +2,9 @@ package main
 
 import (
 	"os"
+	"strings"
 
 	"github.com/spf13/cobra"
-
-	"strings"
 
 	"github.com/hookwheel/hookwheel/bench/backlog"
 	"github.com/hookwheel/hookwheel/bench/flow"

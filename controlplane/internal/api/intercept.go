@@ -8,7 +8,6 @@ import (
 	"strings"
 
 	"connectrpc.com/connect/v2"
-
 	"connectrpc.com/grpcreflect/v2"
 
 	"github.com/hookwheel/hookwheel/controlplane/internal/catalog"

@@ -1,10 +1,9 @@
 package catalog
 
 import (
+	"context"
 	"slices"
 	"strings"
-
-	"context"
 
 	"github.com/hookwheel/hookwheel/controlplane/internal/catalog/record"
 	"github.com/hookwheel/hookwheel/dataplane/ids"

@@ -2,16 +2,15 @@ package catalog
 
 import (
 	"cmp"
-	"fmt"
-	"maps"
-	"slices"
-
-	"golang.org/x/net/http/httpguts"
-
 	"encoding/asn1"
 	"encoding/pem"
 	"errors"
+	"fmt"
+	"maps"
 	"math/big"
+	"slices"
+
+	"golang.org/x/net/http/httpguts"
 
 	"github.com/hookwheel/hookwheel/controlplane/secretcheck"
 	hookwheelv1 "github.com/hookwheel/hookwheel/proto/hookwheel/v1"

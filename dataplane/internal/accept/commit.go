@@ -5,11 +5,10 @@ import (
 	"errors"
 	"fmt"
 
-	"github.com/hookwheel/hookwheel/dataplane/internal/event"
-
 	"golang.org/x/sync/errgroup"
 
 	"github.com/hookwheel/hookwheel/dataplane/ids"
+	"github.com/hookwheel/hookwheel/dataplane/internal/event"
 	"github.com/hookwheel/hookwheel/dataplane/internal/partition"
 	"github.com/hookwheel/hookwheel/dataplane/internal/partition/record"
 )

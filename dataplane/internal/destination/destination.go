@@ -11,7 +11,8 @@ import (
 // Destination takes attempts to recipients of one kind.
 type Destination interface {
 	// Send either makes the attempt, overwrites result and returns true, or hands the attempt to
-	// someone who will report its result later and returns false. It must not change the attempt,
+	// someone who will report its result later and returns false. The second is only for a destination
+	// that takes its attempts from a dispatch.Feed. It must not change the attempt,
 	// and must copy what it keeps of it, other than the body, path and query.
 	Send(ctx context.Context, a *attempt.Attempt, result *attempt.Result) (made bool)
 }

@@ -33,6 +33,7 @@ type Config struct {
 	Logger  *slog.Logger
 	Builder *attempt.Builder
 	// DestinationOf returns where workers send an endpoint's attempts, or with nil a job's.
+	// Such a destination must make them itself.
 	DestinationOf func(*routing.Endpoint) destination.Destination
 	// Slots is the node's in-flight budget. An attempt takes one slot, and
 	// another for each 32 KiB of its payload.

@@ -14,7 +14,8 @@ import (
 	"github.com/hookwheel/hookwheel/dataplane/routing"
 )
 
-// maxTaken bounds the deliveries that a Feed has given out and heard no more of.
+// maxTaken bounds the deliveries that a Feed has given out and heard no more of,
+// and the outcomes that one Take commits.
 const maxTaken = 4096
 
 // Consumer is whoever takes from a Feed. Its methods are called with the dispatcher's mutex held, and must not block.
@@ -45,7 +46,7 @@ type Demand struct {
 	Endpoint *routing.Endpoint
 	// Room returns how many more deliveries are wanted.
 	Room func() int
-	// Wants is asked about each due delivery. One that it declines is passed over until it changes.
+	// Wants is asked about each due delivery. One that it declines is passed over until it changes, or until Restart.
 	Wants func(ids.ID, *record.Delivery) bool
 	// To is sent the attempt of each delivery that is wanted.
 	To destination.Destination
@@ -112,6 +113,7 @@ func (f *Feed) NextDue() time.Time {
 // deliveries that end without an attempt. After an error the caller must Restart.
 func (f *Feed) Take(ctx context.Context, demand Demand) error {
 	var outcomes []*record.Outcome
+	var space attempt.Workspace
 	room := func() int {
 		wanted := demand.Room()
 		f.mu.Lock()
@@ -133,7 +135,7 @@ func (f *Feed) Take(ctx context.Context, demand Demand) error {
 					f.rewind(list, at)
 					break
 				}
-				if outcome, err := f.give(ctx, at, demand); err != nil {
+				if outcome, err := f.give(ctx, at, demand, &space); err != nil {
 					return err
 				} else if outcome != nil {
 					outcomes = append(outcomes, outcome)
@@ -170,7 +172,7 @@ func (f *Feed) advance(list cursor.List, limit int) (found []cursor.Position, er
 
 // give sends the delivery at a position, if it is wanted. It marks the delivery as taken
 // before it reads it, so that a commit which the read misses removes the mark.
-func (f *Feed) give(ctx context.Context, at cursor.Position, demand Demand) (outcome *record.Outcome, err error) {
+func (f *Feed) give(ctx context.Context, at cursor.Position, demand Demand, space *attempt.Workspace) (outcome *record.Outcome, err error) {
 	f.mu.Lock()
 	_, taken := f.taken[at.ID]
 	f.taken[at.ID] = struct{}{}
@@ -178,17 +180,18 @@ func (f *Feed) give(ctx context.Context, at cursor.Position, demand Demand) (out
 	if taken {
 		return nil, nil
 	}
-	delivery := &attempt.Delivery{Project: f.id.Project, ID: at.ID, Endpoint: demand.Endpoint}
+	var stored *record.Delivery
 	err = f.partition.replica.Read(func(store partition.Reader) (err error) {
-		delivery.Record, err = cursor.Read(store, f.id.Project, at)
+		stored, err = cursor.Read(store, f.id.Project, at)
 		return err
 	})
 	now := f.partition.dispatcher.Clock
-	if delivery.Record == nil || !demand.Wants(at.ID, delivery.Record) || delivery.Record.AwaitsExpiry(now.Now(), now.Confirmed()) {
+	if stored == nil || !demand.Wants(at.ID, stored) || stored.AwaitsExpiry(now.Now(), now.Confirmed()) {
 		f.Confirm(at.ID)
 		return nil, err
 	}
-	if outcome, err = f.partition.deliver(ctx, delivery, demand.To, new(attempt.Workspace), func() {}); outcome != nil {
+	delivery := &attempt.Delivery{Project: f.id.Project, ID: at.ID, Record: stored, Endpoint: demand.Endpoint}
+	if outcome, err = f.partition.deliver(ctx, delivery, demand.To, space, func() {}); outcome != nil {
 		f.Confirm(at.ID)
 	}
 	return outcome, err

@@ -39,7 +39,7 @@ type queue struct {
 	gate         sched.Gate
 	lastAnswer   time.Time // When an attempt last ended without timing out.
 	hasAnswered  bool      // An attempt has ended that way, however long ago.
-	timedOut     bool      // The last attempt timed out.
+	timedOut     bool      // The last attempt timed out, or its transform failed.
 	behindSince  time.Time // Zero unless the node's catalog is older than catalogIndex.
 	delayedUntil time.Time
 	idleSince    time.Time

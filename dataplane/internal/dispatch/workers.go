@@ -1,9 +1,9 @@
 package dispatch
 
 import (
-	"sync/atomic"
-
 	"context"
+	"errors"
+	"sync/atomic"
 	"time"
 
 	"github.com/hookwheel/hookwheel/dataplane/internal/attempt"
@@ -15,6 +15,8 @@ import (
 
 // maxIdleWorkers keeps grown stacks and buffers for the next burst, at a bounded cost.
 const maxIdleWorkers = 512
+
+var errHandedOver = errors.New("the destination handed an attempt over, which it may do only from a feed")
 
 // workers are the goroutines that make attempts. The budget bounds their number.
 type workers struct {
@@ -69,6 +71,10 @@ func (d *Dispatcher) run(c *claim, space *attempt.Workspace) *claim {
 		}
 	})
 
+	if outcome == nil && err == nil {
+		err = errHandedOver
+	}
+
 	now := d.lock()
 	// A call that was aborted says nothing about the recipient, and the next leader repeats it.
 	aborted := p.ctx.Err() != nil
@@ -82,11 +88,11 @@ func (d *Dispatcher) run(c *claim, space *attempt.Workspace) *claim {
 		// One slot stays taken until the outcome commits, so a stalled log stops the sending too.
 		c.stage, c.Payload = recording, nil
 		d.shrink(c, 1)
-	case err != nil && !aborted:
+	case aborted:
+		d.release(c)
+	default:
 		d.putBack(c)
 		d.storeFailed(q, err, now)
-	default:
-		d.release(c)
 	}
 	if !aborted {
 		d.review(q, now)

@@ -6,12 +6,11 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/hookwheel/hookwheel/dataplane/internal/accept"
-	"github.com/hookwheel/hookwheel/dataplane/internal/event"
-
 	"github.com/valyala/fasthttp"
 
 	"github.com/hookwheel/hookwheel/dataplane/ids"
+	"github.com/hookwheel/hookwheel/dataplane/internal/accept"
+	"github.com/hookwheel/hookwheel/dataplane/internal/event"
 	"github.com/hookwheel/hookwheel/dataplane/internal/header"
 	"github.com/hookwheel/hookwheel/dataplane/routing"
 )

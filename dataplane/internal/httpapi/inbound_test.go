@@ -8,9 +8,8 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/hookwheel/hookwheel/dataplane/internal/accept"
-
 	"github.com/hookwheel/hookwheel/dataplane/ids"
+	"github.com/hookwheel/hookwheel/dataplane/internal/accept"
 )
 
 func TestInboundKeepsTheBodyAndItsHeaders(t *testing.T) {

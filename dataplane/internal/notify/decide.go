@@ -27,7 +27,7 @@ const (
 	tallyGap = time.Second
 )
 
-// due is a notification that is due at some time. The zero value is none.
+// due is a notification and when to make it. The zero value is none.
 type due struct {
 	kind kind
 	at   time.Time

@@ -59,7 +59,7 @@ func (u *URL) Masked() string { return u.masked }
 func (u *URL) Authority() string { return u.origin[strings.IndexByte(u.origin, ':')+len("://"):] }
 
 // AppendRequestTarget adds the path and query of a request line to dst. The sub-path must have
-// passed CheckSubPath.
+// passed event.CheckSubPath.
 func (u *URL) AppendRequestTarget(dst, subPath, query []byte) []byte {
 	if len(subPath) == 0 {
 		dst = append(dst, u.path...)

@@ -1,13 +1,12 @@
 package commands
 
 import (
-	"strconv"
-
-	"github.com/spf13/cobra"
-
 	"cmp"
 	"crypto/rand"
 	"errors"
+	"strconv"
+
+	"github.com/spf13/cobra"
 
 	"github.com/hookwheel/hookwheel/cmd/hookwheel/internal/fields"
 	"github.com/hookwheel/hookwheel/cmd/hookwheel/internal/show"

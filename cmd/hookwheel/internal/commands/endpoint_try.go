@@ -2,12 +2,10 @@ package commands
 
 import (
 	"fmt"
-
-	"github.com/spf13/cobra"
-
 	"time"
 
 	"connectrpc.com/connect/v2"
+	"github.com/spf13/cobra"
 
 	"github.com/hookwheel/hookwheel/cmd/hookwheel/internal/fields"
 	"github.com/hookwheel/hookwheel/cmd/hookwheel/internal/input"

@@ -2,13 +2,11 @@ package commands
 
 import (
 	"cmp"
+	"context"
 	"errors"
 
-	"github.com/spf13/cobra"
-
-	"context"
-
 	"connectrpc.com/connect/v2"
+	"github.com/spf13/cobra"
 
 	"github.com/hookwheel/hookwheel/cmd/hookwheel/internal/fields"
 	"github.com/hookwheel/hookwheel/cmd/hookwheel/internal/show"

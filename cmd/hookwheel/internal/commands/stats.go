@@ -4,10 +4,9 @@ import (
 	"cmp"
 	"errors"
 	"slices"
+	"time"
 
 	"github.com/spf13/cobra"
-
-	"time"
 
 	"github.com/hookwheel/hookwheel/cmd/hookwheel/internal/fields"
 	"github.com/hookwheel/hookwheel/cmd/hookwheel/internal/show"

@@ -2,9 +2,8 @@ package httpclient
 
 import (
 	"bytes"
-	"net/http"
-
 	"errors"
+	"net/http"
 
 	"github.com/hookwheel/hookwheel/dataplane/internal/attempt"
 	"github.com/hookwheel/hookwheel/dataplane/internal/header"

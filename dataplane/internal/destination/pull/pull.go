@@ -20,6 +20,8 @@ import (
 
 const (
 	defaultDeliveries = 100
+	// maxSkipped bounds the unwanted deliveries that one commit ends.
+	maxSkipped = 4096
 	// An answer takes no more offers once it is this large, or has taken this long to fill.
 	answerBytes = 2 << 20
 	fillLimit   = 250 * time.Millisecond
@@ -144,7 +146,7 @@ func (p *pull) addOffers() error {
 	p.skipped = nil
 	fillBy, started := time.Now().Add(fillLimit), false
 	room := func() int {
-		if p.bytes >= answerBytes || len(p.skipped) >= maxEnded || started && time.Now().After(fillBy) {
+		if p.bytes >= answerBytes || len(p.skipped) >= maxSkipped || started && time.Now().After(fillBy) {
 			return 0
 		}
 		return p.room()
