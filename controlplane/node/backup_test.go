@@ -98,12 +98,12 @@ func (tr *traffic) restore(file []byte, want []string) *testNode {
 	return n
 }
 
-// holdHandoffs keeps hand-offs in their outboxes until release is called.
-func (n *testNode) holdHandoffs() (release func()) {
-	held, released := make(chan struct{}), make(chan struct{})
+// pauseHandoffs keeps hand-offs in their outboxes until release is called.
+func (n *testNode) pauseHandoffs() (release func()) {
+	paused, released := make(chan struct{}), make(chan struct{})
 	var pausing sync.WaitGroup
 	pausing.Go(func() {
-		begun := sync.OnceFunc(func() { close(held) })
+		begun := sync.OnceFunc(func() { close(paused) })
 		defer begun()
 		_ = n.plane.WithHandoffsFrozen(n.rig.t.Context(), 3, func(ctx context.Context) error {
 			begun()
@@ -114,7 +114,7 @@ func (n *testNode) holdHandoffs() (release func()) {
 			return nil
 		})
 	})
-	<-held
+	<-paused
 	return sync.OnceFunc(func() { close(released); pausing.Wait() })
 }
 
@@ -148,7 +148,7 @@ func TestBackupUnderLoadRestoresAndGrows(t *testing.T) {
 	stop := tr.keepOffering(a, b, c)
 	defer stop()
 	tr.awaitMore(30)
-	release := a.holdHandoffs()
+	release := a.pauseHandoffs()
 	defer release()
 	tr.awaitMore(30)
 

@@ -144,17 +144,17 @@ func TestShutdownRepeatsNoAttempt(t *testing.T) {
 	n.config.ShutdownTimeout = 2 * deadline
 	r.start(n)
 	var arrivals atomic.Int32
-	held, release := context.WithCancel(t.Context())
+	blocked, release := context.WithCancel(t.Context())
 	defer release()
 	receiver := httptest.NewServer(http.HandlerFunc(func(http.ResponseWriter, *http.Request) {
 		arrivals.Add(1)
-		<-held.Done()
+		<-blocked.Done()
 	}))
 	t.Cleanup(receiver.Close)
 	n.allowLoopback()
 	channel := n.createChannel("slow", 0)
 	r.must(n.createEndpoint("slow", receiver.URL, 0, "slow"))
-	request(http.MethodPost, channel.IngestUrl, "held")
+	request(http.MethodPost, channel.IngestUrl, "blocked")
 	r.until(func() error { return unless(arrivals.Load() == 1, "nothing has arrived") })
 
 	// The recipient answers only once the node has had time to leave without it.

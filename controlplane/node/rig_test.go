@@ -8,6 +8,7 @@ import (
 	"net"
 	"os"
 	"path/filepath"
+	"runtime"
 	"slices"
 	"strings"
 	"sync"
@@ -65,8 +66,16 @@ func (r *rig) loneConfig(name string) Config {
 	}
 }
 
+// clusterSlots bounds the tests that run several nodes at once, whatever -parallel is. With too
+// many, handshakes time out for lack of processor time, and repeating them takes what is left.
+var clusterSlots = make(chan struct{}, runtime.GOMAXPROCS(0)+1)
+
 // add prepares a node that joins through the given ones.
 func (r *rig) add(name string, role Role, join ...*testNode) *testNode {
+	if len(r.nodes) == 1 {
+		clusterSlots <- struct{}{}
+		r.t.Cleanup(func() { <-clusterSlots })
+	}
 	n := &testNode{rig: r, config: r.loneConfig(name), relay: newRelay(r.t)}
 	n.config.Role, n.config.ClusterSecret, n.config.AdvertiseAddr = role, testSecret, n.relay.addr()
 	for _, other := range join {

@@ -10,7 +10,7 @@ func TestClusterCommands(t *testing.T) {
 		}
 	}
 	n := nodes[0]
-	settle := func(size int) { must(n.Client.WaitSettled(patient(t), size))(t) }
+	settle := func(size int) { must(n.Client.WaitSettled(limited(t), size))(t) }
 	settle(3)
 	wantLines(t, n.ok("cluster add-partitions 1"), "The cluster has 2 partitions.")
 	settle(3)

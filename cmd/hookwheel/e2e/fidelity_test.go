@@ -36,7 +36,7 @@ func (in inbound) send(t *testing.T, ingestURL string) (status int, answer []byt
 	address := must(url.Parse(ingestURL))(t)
 	conn := must(net.Dial("tcp", address.Host))(t)
 	defer conn.Close()
-	if err := conn.SetDeadline(time.Now().Add(patience)); err != nil {
+	if err := conn.SetDeadline(time.Now().Add(waitLimit)); err != nil {
 		return 0, nil, err
 	}
 	framing := fmt.Sprint("Content-Length: ", len(in.body))

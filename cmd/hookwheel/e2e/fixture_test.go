@@ -27,8 +27,8 @@ import (
 
 const (
 	repositoryRoot = "../../.."
-	// patience is far more than anything needs, so that a loaded machine passes.
-	patience = 90 * time.Second
+	// waitLimit is far more than anything needs, so that a loaded machine passes.
+	waitLimit = 90 * time.Second
 )
 
 // binary builds hookwheel on its first call.
@@ -74,8 +74,8 @@ func must[T any](value T, err error) func(*testing.T) T {
 	}
 }
 
-func patient(t *testing.T) context.Context {
-	ctx, cancel := context.WithTimeout(t.Context(), patience)
+func limited(t *testing.T) context.Context {
+	ctx, cancel := context.WithTimeout(t.Context(), waitLimit)
 	t.Cleanup(cancel)
 	return ctx
 }
@@ -83,7 +83,7 @@ func patient(t *testing.T) context.Context {
 // eventually waits until check has no objection.
 func eventually(t *testing.T, check func() error) {
 	t.Helper()
-	if err := gateway.Until(patient(t), 10*time.Millisecond, check); err != nil {
+	if err := gateway.Until(limited(t), 10*time.Millisecond, check); err != nil {
 		t.Fatal(err)
 	}
 }
@@ -110,7 +110,7 @@ func layOut(t *testing.T, size int, args ...string) (nodes []*node) {
 	t.Helper()
 	t.Parallel()
 	cluster := must(gateway.New(gateway.Config{Binary: must(binary())(t), Dir: t.TempDir(), Nodes: size, Args: args}))(t)
-	client := &http.Client{Transport: &http.Transport{MaxIdleConnsPerHost: 16}, Timeout: patience}
+	client := &http.Client{Transport: &http.Transport{MaxIdleConnsPerHost: 16}, Timeout: waitLimit}
 	for _, member := range cluster.Nodes {
 		nodes = append(nodes, &node{Node: member, t: t, adminKey: cluster.AdminKey, http: client})
 	}
@@ -138,7 +138,7 @@ func startNode(t *testing.T, args ...string) *node {
 // restart is kill -9, if the node runs, and a new start.
 func (n *node) restart() {
 	n.t.Helper()
-	if err := n.Restart(patient(n.t)); err != nil {
+	if err := n.Restart(limited(n.t)); err != nil {
 		n.t.Fatal(err)
 	}
 	n.http.CloseIdleConnections()
@@ -146,7 +146,7 @@ func (n *node) restart() {
 
 // command takes words to split at spaces, then arguments to pass as they are.
 func (n *node) command(words string, args ...string) *exec.Cmd {
-	command := n.Command(patient(n.t), append(strings.Fields(words), args...)...)
+	command := n.Command(limited(n.t), append(strings.Fields(words), args...)...)
 	command.Dir = n.t.TempDir()
 	return command
 }

@@ -100,7 +100,7 @@ func TestAListenerOutlastsItsPartitionsLeader(t *testing.T) {
 			t.Fatal(err)
 		}
 	}
-	leader := must(nodes[0].Client.WaitSettled(patient(t), len(nodes)))(t).Partitions[0].Leader
+	leader := must(nodes[0].Client.WaitSettled(limited(t), len(nodes)))(t).Partitions[0].Leader
 	doomed := slices.IndexFunc(nodes, func(n *node) bool { return n.Name == leader })
 	n := nodes[(doomed+1)%len(nodes)]
 	n.cliEndpoint("dev", "--deliver-backlog=false") // So a disconnection would skip deliveries.

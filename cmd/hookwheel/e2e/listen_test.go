@@ -74,10 +74,10 @@ func TestOperatorsControlWhatAListenerHasPulled(t *testing.T) {
 	n.fails(1, "replace it with --takeover", "listen --endpoint dev --forward "+app.url+" --journal", t.TempDir())
 	second := n.startListener(t.TempDir(), "--endpoint dev --takeover --forward "+app.url)
 	awaitOutput(t, listener, "another listener is connected")
-	if err := listener.Wait(patient(t)); err == nil {
+	if err := listener.Wait(limited(t)); err == nil {
 		t.Error("the replaced listener ended with success")
 	}
-	if err := second.Terminate(patient(t)); err != nil {
+	if err := second.Terminate(limited(t)); err != nil {
 		t.Fatal(err)
 	}
 
@@ -124,7 +124,7 @@ func TestAnEphemeralEndpointIsHarmless(t *testing.T) {
 	if exported := n.ok("export"); strings.Contains(exported, enrolled[1]) {
 		t.Errorf("it is exported:\n%s", exported)
 	}
-	if err := listener.Terminate(patient(t)); err != nil {
+	if err := listener.Terminate(limited(t)); err != nil {
 		t.Fatal(err)
 	}
 	n.awaitReason(n.send(url, "missed"), hookwheelv1.StatusReason_STATUS_REASON_BACKLOG_OFF)

@@ -36,7 +36,7 @@ func fillJournal(n *node, dir string) storedEvent {
 		link.cut.Store(true)
 		return answer(http.StatusBadGateway, "")
 	})
-	ctx, stop := context.WithCancel(patient(n.t))
+	ctx, stop := context.WithCancel(limited(n.t))
 	defer stop()
 	err := listener.Run(ctx, listener.Config{
 		HTTP: &http.Client{Transport: &link}, DataURL: n.DataURL(), Endpoint: "laptop", Owner: "fixture",

@@ -51,7 +51,7 @@ func layOutRelease(t *testing.T) *node {
 	cluster.AdminKey = releaseAdminKey
 	member := cluster.Nodes[0]
 	member.Client = gateway.NewClient(member.ControlURL(), releaseAdminKey)
-	return &node{Node: member, t: t, adminKey: releaseAdminKey, http: &http.Client{Transport: &http.Transport{DisableKeepAlives: true}, Timeout: patience}}
+	return &node{Node: member, t: t, adminKey: releaseAdminKey, http: &http.Client{Transport: &http.Transport{DisableKeepAlives: true}, Timeout: waitLimit}}
 }
 
 func TestEarlierReleasesOpen(t *testing.T) {

@@ -39,7 +39,7 @@ func TestWriteRelease(t *testing.T) {
 	was.save(n, filepath.Join(dir, "backup.json"))
 
 	// A clean stop flushes the stores, so that only the log has what follows it.
-	if err := n.Process().Terminate(patient(t)); err != nil {
+	if err := n.Process().Terminate(limited(t)); err != nil {
 		t.Fatal(err)
 	}
 	n.restart()

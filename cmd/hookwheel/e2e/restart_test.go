@@ -152,7 +152,7 @@ func TestSIGTERMExitsCleanlyAndRepeatsNothing(t *testing.T) {
 	traffic := startLoad(n, ingestURL)
 	for range 3 {
 		traffic.awaitMore(200)
-		if err := n.Process().Terminate(patient(t)); err != nil {
+		if err := n.Process().Terminate(limited(t)); err != nil {
 			t.Fatalf("after SIGTERM: %v", err)
 		}
 		n.restart()

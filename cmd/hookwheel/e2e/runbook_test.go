@@ -91,7 +91,7 @@ func TestTailBackfillAndScheduledReplay(t *testing.T) {
 	n.fails(1, "must name ids, statuses or unresolved", "replay create --endpoint late --reason oops")
 
 	// An open stream must not delay a shutdown.
-	if err := n.Process().Terminate(patient(t)); err != nil {
+	if err := n.Process().Terminate(limited(t)); err != nil {
 		t.Fatal(err)
 	}
 	wantLines(t, next(), "hookwheel: this node is shutting down")

@@ -45,7 +45,7 @@ func TestTheCurlLineOfDevShowsASignedDelivery(t *testing.T) {
 	t.Cleanup(process.Kill)
 
 	line := awaitLog(t, process, `(?m)^(curl .*)\n`)[1]
-	event := regexp.MustCompile(`evt_\w+`).FindString(succeed(t, exec.CommandContext(patient(t), "sh", "-c", line)))
+	event := regexp.MustCompile(`evt_\w+`).FindString(succeed(t, exec.CommandContext(limited(t), "sh", "-c", line)))
 	if event == "" {
 		t.Fatalf("%s printed no event id", line)
 	}
@@ -56,7 +56,7 @@ func TestTheCurlLineOfDevShowsASignedDelivery(t *testing.T) {
 	if got := execute(t, withoutKey(n.command("event list"), t.TempDir())); got.code != 1 || !strings.Contains(got.stderr, "no API key") {
 		t.Errorf("with no key: %+v", got)
 	}
-	if err := process.Terminate(patient(t)); err != nil {
+	if err := process.Terminate(limited(t)); err != nil {
 		t.Errorf("after SIGTERM: %v", err)
 	}
 }
@@ -91,7 +91,7 @@ func TestLogsHoldNoSecretsOrBodies(t *testing.T) {
 	}
 	secrets := []string{"hush", n.adminKey, token, path.Base(ingestURL), n.ok("endpoint rotate-secret out"), n.ok("project secret")}
 
-	if err := n.Process().Terminate(patient(t)); err != nil {
+	if err := n.Process().Terminate(limited(t)); err != nil {
 		t.Fatal(err)
 	}
 	log := n.Process().Log()

@@ -50,10 +50,10 @@ func (l *lightLoad) avoid(n *node) int {
 func (l *lightLoad) without(n *node, change func(context.Context) error) {
 	n.t.Helper()
 	l.avoid(n)
-	if err := change(patient(n.t)); err != nil {
+	if err := change(limited(n.t)); err != nil {
 		n.t.Fatal(err)
 	}
-	must(n.Client.WaitWhole(patient(n.t), 3))(n.t)
+	must(n.Client.WaitWhole(limited(n.t), 3))(n.t)
 	before := l.avoid(nil)
 	eventually(n.t, func() error {
 		if l.avoid(nil) < before+30 {
@@ -78,10 +78,10 @@ func TestAClusterIsUpgradedOneNodeAtATime(t *testing.T) {
 			t.Fatal(err)
 		}
 	}
-	cluster := must(gateway.Start(patient(t), gateway.Config{Binary: oldBinary, Dir: t.TempDir(), Nodes: 3, Args: []string{"--partitions", "2"}}))(t)
+	cluster := must(gateway.Start(limited(t), gateway.Config{Binary: oldBinary, Dir: t.TempDir(), Nodes: 3, Args: []string{"--partitions", "2"}}))(t)
 	defer cluster.Close()
 	// No connection is kept, so none outlives the process that it led to.
-	client := &http.Client{Transport: &http.Transport{DisableKeepAlives: true}, Timeout: patience}
+	client := &http.Client{Transport: &http.Transport{DisableKeepAlives: true}, Timeout: waitLimit}
 	var nodes []*node
 	for _, member := range cluster.Nodes {
 		nodes = append(nodes, &node{Node: member, t: t, adminKey: cluster.AdminKey, http: client})
@@ -92,14 +92,14 @@ func TestAClusterIsUpgradedOneNodeAtATime(t *testing.T) {
 		})
 	}
 	a, b, c := nodes[0], nodes[1], nodes[2]
-	must(a.Client.WaitWhole(patient(t), 3))(t)
-	check(a.Client.AllowLoopback(patient(t)))
+	must(a.Client.WaitWhole(limited(t), 3))(t)
+	check(a.Client.AllowLoopback(limited(t)))
 	recipient := listen(t, always(http.StatusOK))
 	paths := []string{
-		must(a.Client.CreateChannel(patient(t), &hookwheelv1.Channel{Name: new("near"), Partition: new(uint32(0))}))(t),
-		must(a.Client.CreateChannel(patient(t), &hookwheelv1.Channel{Name: new("far"), Partition: new(uint32(1))}))(t),
+		must(a.Client.CreateChannel(limited(t), &hookwheelv1.Channel{Name: new("near"), Partition: new(uint32(0))}))(t),
+		must(a.Client.CreateChannel(limited(t), &hookwheelv1.Channel{Name: new("far"), Partition: new(uint32(1))}))(t),
 	}
-	must(a.Client.CreateEndpoint(patient(t), &hookwheelv1.Endpoint{
+	must(a.Client.CreateEndpoint(limited(t), &hookwheelv1.Endpoint{
 		Name: new("app"), Channels: []string{"near", "far"}, Partition: new(uint32(0)), Destination: &hookwheelv1.Endpoint_Url{Url: recipient.url},
 	}))(t)
 
@@ -115,7 +115,7 @@ func TestAClusterIsUpgradedOneNodeAtATime(t *testing.T) {
 	}
 	wantOldVersion := func() {
 		t.Helper()
-		if version := must(a.Client.Status(patient(t)))(t).GetVersion(); version != gateway.OldVersion {
+		if version := must(a.Client.Status(limited(t)))(t).GetVersion(); version != gateway.OldVersion {
 			t.Fatalf("the cluster has version %d while a node runs the old binary", version)
 		}
 	}
@@ -134,9 +134,9 @@ func TestAClusterIsUpgradedOneNodeAtATime(t *testing.T) {
 	})
 	wantOldVersion()
 	switchTo(c, newBinary)
-	check(cluster.WaitVersion(patient(t), gateway.NewVersion))
+	check(cluster.WaitVersion(limited(t), gateway.NewVersion))
 
-	check(cluster.CheckRefusedOnJoining(patient(t), oldBinary))
+	check(cluster.CheckRefusedOnJoining(limited(t), oldBinary))
 	load.without(b, func(ctx context.Context) error {
 		if err := b.Stop(ctx); err != nil {
 			return err

@@ -20,9 +20,9 @@ import (
 )
 
 const (
-	adminKey = "the-admin-key-of-the-dashboard-tests"
-	base     = "/projects/default"
-	patience = 2 * time.Minute
+	adminKey  = "the-admin-key-of-the-dashboard-tests"
+	base      = "/projects/default"
+	waitLimit = 2 * time.Minute
 
 	// markup runs if a page ever takes it for HTML.
 	markup = `</textarea></title>"'><script>alert(1)</script><img src=x onerror=alert(1)>`
@@ -79,7 +79,7 @@ func newRig(t *testing.T, clusterSecret string) *rig {
 
 func (r *rig) until(check func() error) {
 	r.t.Helper()
-	ctx, cancel := context.WithTimeout(r.t.Context(), patience)
+	ctx, cancel := context.WithTimeout(r.t.Context(), waitLimit)
 	defer cancel()
 	if err := gateway.Until(ctx, 50*time.Millisecond, check); err != nil {
 		r.t.Fatal(err)
