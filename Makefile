@@ -25,8 +25,9 @@ build:
 	go build $(RELEASE_FLAGS) -o bin/ ./cmd/hookwheel
 	go build -o bin/ ./cmd/bench
 
+# Most of the long tests wait on Raft's timers, so more of them run at once than there are cores.
 test:
-	go test -timeout 20m $(PACKAGES)
+	go test -parallel 8 -timeout 20m $(PACKAGES)
 
 # QuickJS runs on one thread in worker processes. Instrumented, it is too slow for a transform's time limit.
 race:

@@ -13,6 +13,8 @@ import (
 	"golang.org/x/sync/errgroup"
 	"golang.org/x/time/rate"
 
+	"slices"
+
 	"github.com/hookwheel/hookwheel/raftlog/internal/disk"
 	"github.com/hookwheel/hookwheel/raftlog/internal/wire"
 )
@@ -25,6 +27,8 @@ const (
 	shortestPause  = 2 * time.Millisecond
 	// mostUnchecked is how many files may be synced and checked while the next one arrives.
 	mostUnchecked = 2
+	// urgentStall replaces copyStall while the group waits for the copy and the source seems to be gone.
+	urgentStall   = 2 * time.Second
 	partialPrefix = "partial-"
 )
 
@@ -34,7 +38,8 @@ var errSourceUnfit = errors.New("the source has no sound copy")
 // fetcher is the receiver's end of one connection to a source.
 type fetcher struct {
 	*copier
-	conn *wire.Conn
+	source NodeID
+	conn   *wire.Conn
 	// countedAt is up to when the time has been counted as active, and owed is the pause that is due.
 	countedAt time.Time
 	owed      time.Duration
@@ -60,7 +65,7 @@ func (c *copier) copyFrom(ctx context.Context, source *copySource) error {
 	}
 	defer conn.Close()
 	conn.ReuseBuffer(copyChunkBytes + 1)
-	f := &fetcher{copier: c, conn: conn, countedAt: time.Now(), logging: rate.Sometimes{Interval: copyLogInterval}}
+	f := &fetcher{copier: c, source: source.Node, conn: conn, countedAt: time.Now(), logging: rate.Sometimes{Interval: copyLogInterval}}
 	for previous := int64(math.MaxInt64); c.needed(); {
 		// The other members must start keeping their logs before the snapshot is taken, in case this round is the
 		// last.
@@ -101,10 +106,23 @@ func (c *copier) awaitTurn(ctx context.Context) (release func(), err error) {
 	return func() {}, nil
 }
 
+// ask sends the source one request. If the group can commit nothing without this replica and its
+// leader has lost touch with the source too, ask does not wait long for a source that is silent.
 func (f *fetcher) ask(ctx context.Context, numbers ...uint64) ([]byte, error) {
 	ctx, cancel := context.WithTimeout(ctx, copyStall)
 	defer cancel()
-	return f.conn.Exchange(ctx, appendNumbers(nil, numbers...))
+	defer time.AfterFunc(urgentStall, func() {
+		for ; ctx.Err() == nil; sleep(ctx, orderInterval) {
+			if order := f.latestOrder(); order.urgent && !slices.Contains(order.sources, f.source) {
+				cancel()
+			}
+		}
+	}).Stop()
+	answer, err := f.conn.Exchange(ctx, appendNumbers(nil, numbers...))
+	if err != nil && ctx.Err() != nil {
+		return nil, fmt.Errorf("the source does not answer: %w", err)
+	}
+	return answer, err
 }
 
 // list has the source take a snapshot. It starts over if that is of another store than the files that have arrived.

@@ -117,6 +117,32 @@ func TestACopyTurnsToAnotherSourceIfItsOwnStaysAway(t *testing.T) {
 	}
 }
 
+func TestAGroupThatNeedsACopyDoesNotWaitForASilentSource(t *testing.T) {
+	t.Parallel()
+	const behind = 2
+	var source atomic.Int64
+	source.Store(-1)
+	c := startCluster(t, 3, only(large), truncatingEvery(64<<10), func(node int, config *raftlog.Config) {
+		config.FS = errorfs.Wrap(config.FS, errorfs.InjectorFunc(func(op errorfs.Op) error {
+			if op.Kind == errorfs.OpOpen && strings.Contains(op.Path, "outgoing") && source.CompareAndSwap(-1, int64(node)) {
+				<-t.Context().Done()
+			}
+			return nil
+		}))
+	})
+	c.expect(behind, large, c.fill(0, large, "before", 1, valueBytes), valueBytes)
+	c.Stop(behind)
+	missed := c.fill(0, large, "missed", 30, valueBytes)
+	for node := range behind {
+		c.awaitApplied(node, large)
+		must(t, c.group(node, large).Snapshot(c.ctx))
+	}
+	c.Restart(behind)
+	raftlogtest.Eventually(t, "a source hangs in the middle of a copy", func() bool { return source.Load() >= 0 })
+	c.Isolate(int(source.Load()))
+	c.expect(behind, large, missed, valueBytes)
+}
+
 func TestACopyKeepsUpWithWritesThatOutrunTheLog(t *testing.T) {
 	t.Parallel()
 	c := startCopying(t, truncatingEvery(64<<10))

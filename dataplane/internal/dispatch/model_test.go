@@ -132,7 +132,7 @@ func (m *model) settle() {
 		case c := <-m.recipient.calls:
 			i := slices.IndexFunc(allowed, func(d *modelDelivery) bool { return d.id == c.delivery })
 			if i < 0 || c.number != allowed[i].attempts+1 {
-				m.t.Fatalf("attempt %d must not start now for %v", c.number, m.Delivery(c.delivery))
+				m.t.Fatalf("attempt %d must not start at %d for %v", c.number, now.UnixMilli(), m.Delivery(c.delivery))
 			}
 			allowed[i].call = c
 		case <-time.After(raftlogtest.Patience):
@@ -196,6 +196,9 @@ func (m *model) step() {
 		m.Edit(e.id, func(settings *hookwheelv1.Endpoint) { settings.MaxConcurrency = new(int32(e.concurrency)) })
 	case choice < 30: // A new leader repeats the aborted attempts under their numbers.
 		m.resign()
+		for len(m.recipient.calls) > 0 { // A late alarm may have started one as the leadership ended.
+			<-m.recipient.calls
+		}
 		for _, e := range m.endpoints {
 			for _, d := range e.running() {
 				d.call = nil
