@@ -80,7 +80,7 @@ func (o *options) addFlags(command *cobra.Command) {
 	flags.StringVar(&config.ClusterAddr, "cluster-addr", "127.0.0.1:7872", "`address` for other nodes; opened only with HOOKWHEEL_CLUSTER_SECRET")
 	flags.StringVar(&config.AdvertiseAddr, "advertise-addr", "", "`address` that other nodes dial (default: --cluster-addr)")
 	flags.StringSliceVar(&config.Join, "join", nil, "cluster `addresses` of other nodes; without them an empty node founds a cluster")
-	flags.IntVar(&config.BootstrapExpect, "bootstrap-expect", 0, "found a cluster once the first `N` nodes in --join all say that they are empty")
+	flags.IntVar(&config.BootstrapExpect, "bootstrap-expect", 0, "start a new cluster with the first `N` nodes in --join, once every node in --join responds and is empty")
 	flags.DurationVar(&config.ShutdownDelay, "shutdown-delay", 0, "on SIGTERM, fail readiness but serve on for this long")
 	flags.DurationVar(&config.ShutdownTimeout, "shutdown-timeout", node.DefaultShutdownTimeout, "after that, wait at most this long for attempts and requests")
 	o.log.addFlags(command)
