@@ -28,7 +28,8 @@ import (
 var (
 	// ErrNotFound means that something never existed, is past its history deadline, or is outside the scope.
 	ErrNotFound = event.ErrNotFound
-	// ErrUnavailable means that a partition gave no answer. No call returns a partial result instead.
+	// ErrUnavailable means that a partition gave no answer, or lacks a payload that it should have.
+	// No call returns a partial result instead.
 	ErrUnavailable = client.ErrUnavailable
 	// ErrNoAttempt means that a delivery exists, but the attempt asked for does not.
 	ErrNoAttempt = errors.New("no such attempt")

@@ -81,7 +81,7 @@ func (s *Service) resolve(ctx context.Context, project ids.ID, deliveries [][]by
 	return nil
 }
 
-// awaitNoBackup returns once no backup has paused a partition's hand-offs. If a backup
+// awaitNoBackup returns once no backup has frozen a partition's hand-offs. If a backup
 // has anything that is committed after the call, it then also has everything that any
 // partition committed before the call.
 func (s *Service) awaitNoBackup(ctx context.Context, number uint16) error {

@@ -58,8 +58,8 @@ func (s *Service) CancelJob(ctx context.Context, key *routing.Key, project, id i
 				"job", ids.Job.Format(id), "key", ids.Key.Format(key.ID), "key_name", key.Name, "error", err)
 		}
 		// A replay may have given the job a newer delivery while the entry was being stored.
-		if job, err = s.History.Job(ctx, project, id); err != nil {
-			return nil, err
+		if job, err = s.History.Job(ctx, project, id); err != nil || job.Delivery.Status != pending {
+			return job, err
 		}
 	}
 	delivery, _ := ids.Delivery.Parse(job.Delivery.Id)

@@ -108,7 +108,7 @@ func (b *Buffer[T]) takeOldest(q *queue[T]) Item[T] {
 	return oldest
 }
 
-// byShare returns the row with the largest share of the buffer for a sign of 1,
+// byShare returns the queue with the largest share of the buffer for a sign of 1,
 // and the smallest for -1. Among equals it is the one with the oldest item.
 func (b *Buffer[T]) byShare(sign int) (found *queue[T]) {
 	share := func(q *queue[T]) int64 {

@@ -58,7 +58,7 @@ func readCached[K comparable](tx *transaction, c *cache[K], id K, key []byte, me
 	var err error
 	if value, known := c.get(id); known {
 		found, err = true, message.UnmarshalVTUnsafe(value)
-	} else if !tx.expiry.isDropped(key) {
+	} else {
 		found, err = tx.state.Message(key, message)
 	}
 	tx.fail(err)

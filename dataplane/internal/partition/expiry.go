@@ -1,10 +1,7 @@
 package partition
 
 import (
-	"bytes"
-	"maps"
 	"math/bits"
-	"slices"
 
 	"github.com/hookwheel/hookwheel/dataplane/ids"
 	"github.com/hookwheel/hookwheel/dataplane/internal/partition/keys"
@@ -25,8 +22,6 @@ type expiry struct {
 	horizon *record.Horizon // It equals the stored one.
 	// marked contains markers that are known to be stored, so that most events write none.
 	marked map[keys.Marker]struct{}
-	// dropped has the ranges of counters that this transaction has deleted.
-	dropped []*record.KeyRange
 }
 
 func (e *expiry) load(state Reader) (err error) {
@@ -108,17 +103,12 @@ func (tx *transaction) sweep(command *record.Sweep) []byte {
 
 	tx.sweepRejections()
 	tx.writeSweptDeliveries()
+	tx.caches.minutes, tx.caches.usages = cache[queueMinute]{}, cache[projectDay]{} // Some of them may be swept.
 	for _, run := range command.Ranges {
 		tx.unsetRange(run.Start, run.End)
-		if isCounter(run.Start) {
-			tx.dropCounters(run.Start, run.End)
-		}
 	}
 	for _, key := range command.Keys {
 		tx.unset(key)
-		if isCounter(key) {
-			tx.dropCounters(key, append(slices.Clip(key), 0))
-		}
 	}
 	for _, key := range command.IdempotencyKeys {
 		var claim record.Idempotency
@@ -130,29 +120,6 @@ func (tx *transaction) sweep(command *record.Sweep) []byte {
 	tx.sweepQueues(command)
 	tx.sweepActivities(command.ActivityBeforeDay)
 	return encode(horizon)
-}
-
-// isCounter reports whether a key is that of a Minute or a Usage.
-func isCounter(key []byte) bool {
-	return bytes.HasPrefix(key, keys.AllMinutes(nil)) || bytes.HasPrefix(key, keys.AllUsage(nil))
-}
-
-// dropCounters makes the rest of the transaction see that a range of counters is deleted. Otherwise
-// their values would depend on whether the sweep shared its commit with a command that counts in them.
-func (tx *transaction) dropCounters(start, end []byte) {
-	tx.expiry.dropped = append(tx.expiry.dropped, &record.KeyRange{Start: start, End: end})
-	tx.caches.minutes, tx.caches.usages = cache[queueMinute]{}, cache[projectDay]{}
-	maps.DeleteFunc(tx.minutes, func(id queueMinute, _ *record.Minute) bool { return inRange(id.key(tx.scratch()), start, end) })
-	maps.DeleteFunc(tx.usages, func(id projectDay, _ *record.Usage) bool { return inRange(id.key(tx.scratch()), start, end) })
-}
-
-// isDropped reports whether this transaction has deleted a counter that the store still shows.
-func (e *expiry) isDropped(key []byte) bool {
-	return slices.ContainsFunc(e.dropped, func(r *record.KeyRange) bool { return inRange(key, r.Start, r.End) })
-}
-
-func inRange(key, start, end []byte) bool {
-	return bytes.Compare(start, key) <= 0 && bytes.Compare(key, end) < 0
 }
 
 // writeSweptDeliveries writes the changed deliveries that a sweep may be about to delete. Writing

@@ -1,13 +1,11 @@
 package partition_test
 
 import (
-	"fmt"
 	"testing"
 	"time"
 
 	"github.com/hookwheel/hookwheel/dataplane/ids"
 	"github.com/hookwheel/hookwheel/dataplane/internal/partition/keys"
-	"github.com/hookwheel/hookwheel/dataplane/internal/partition/partitiontest"
 	"github.com/hookwheel/hookwheel/dataplane/internal/partition/record"
 )
 
@@ -39,27 +37,6 @@ func TestAnOutcomeInTheSameCommitDoesNotBringBackASweptDelivery(t *testing.T) {
 		r.Apply(cancelCommand(id))
 		if r.ApplyEncoded(commit...); r.delivery(id) != nil || len(r.Contents([]byte("a"), []byte("b"))) > 0 {
 			t.Fatal("the delivery or its details are stored")
-		}
-	}
-}
-
-func TestCountersAreSweptAlikeInAnyGroupingOfCommands(t *testing.T) {
-	event := new(ids.Generator).New(epoch, 0)
-	minutes := &record.KeyRange{Start: keys.AllMinutes(nil), End: keys.End(keys.AllMinutes(nil))}
-	log := [][]byte{
-		acceptCommand(event, "", "payload", &record.Recipient{Queue: endpointID(0).Bytes()}).Encode(),
-		outcomeCommand(event.Derive(0, 0), 1, pending).Encode(),
-		sweepCommand(&record.Sweep{Ranges: []*record.KeyRange{minutes}, Keys: [][]byte{keys.Usage(nil, project, record.Day(epoch.UnixMilli()))}}).Encode(),
-		outcomeCommand(event.Derive(0, 0), 2, pending).Encode(),
-	}
-	single := newTestReplica(t, 0)
-	for last, command := range log {
-		single.ApplyEncoded(command)
-		for split := range last {
-			grouped := newTestReplica(t, 0)
-			grouped.ApplyEncoded(log[:split]...)
-			grouped.ApplyEncoded(log[split : last+1]...)
-			partitiontest.RequireSame(t, fmt.Sprintf("with commands %d to %d in one commit", split, last), grouped.Contents(nil, nil), single.Contents(nil, nil))
 		}
 	}
 }

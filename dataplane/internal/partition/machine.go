@@ -1,11 +1,11 @@
 // Package partition is a partition's state machine: it turns committed
 // commands into keys, and reads them back.
 //
-// Replicas must end with the same keys however Raft groups the log into calls
-// of Apply. So the machine has no clock, randomness or catalog, and it never
-// iterates: an iterator would miss the writes of earlier commands in the same
-// call. Work that needs a scan is found by the leader, which names each
-// delivery in a command.
+// Replicas must end with the same keys, also while they run different releases. So the
+// machine has no clock, randomness or catalog. Each call of Apply is one log entry, which
+// has many commands, and the machine never iterates: an iterator would miss the writes of
+// earlier commands in the same call. Work that needs a scan is found by the leader, which
+// names each delivery in a command.
 package partition
 
 import (

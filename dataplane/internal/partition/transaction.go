@@ -69,7 +69,6 @@ func (tx *transaction) finish() {
 	clear(tx.queues)
 	clear(tx.minutes)
 	clear(tx.usages)
-	tx.expiry.dropped = nil
 }
 
 func (tx *transaction) fail(err error) {

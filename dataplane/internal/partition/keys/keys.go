@@ -2,8 +2,8 @@
 //
 // The layout is made for retention. Keys that expire with the payload sort by their deadline, so
 // all that have expired are one range. History keys end in an id, which sorts by time, so the old
-// part of each list is one range. Every list starts with its project, so a scan cannot reach
-// another project's keys.
+// part of each list is one range. Every list of events or deliveries starts with its project, so
+// a scan cannot reach another project's keys.
 //
 //	With the payload
 //	p deadline event chunk         part of an encoded Payload

@@ -27,6 +27,8 @@ type Replica struct {
 	OnCommit func(*partition.Changes)
 
 	t testing.TB
+	// sweeps has the length of each commit that contains a sweep, by its first place in Log.
+	sweeps map[int]int
 }
 
 // NewReplica returns an empty replica of a partition, which lasts until the test ends.
@@ -35,7 +37,7 @@ func NewReplica(t testing.TB, number uint16) *Replica {
 	db, err := pebble.Open("", &pebble.Options{FS: vfs.NewMem(), DisableWAL: true})
 	must(t, err)
 	t.Cleanup(func() { must(t, db.Close()) })
-	return &Replica{Reader: partition.Reader{Store: db}, Number: number, DB: db, Machine: partition.NewMachine(number), t: t}
+	return &Replica{Reader: partition.Reader{Store: db}, Number: number, DB: db, Machine: partition.NewMachine(number), t: t, sweeps: map[int]int{}}
 }
 
 // ApplyEncoded applies commands in one commit, and returns them with their results.
@@ -44,6 +46,9 @@ func (r *Replica) ApplyEncoded(encoded ...[]byte) []raftlog.Command {
 	commands := make([]raftlog.Command, len(encoded))
 	for i, data := range encoded {
 		commands[i].Data = data
+		if command := new(record.Command); command.UnmarshalVT(data) == nil && command.GetSweep() != nil {
+			r.sweeps[len(r.Log)] = len(encoded)
+		}
 	}
 	batch := r.DB.NewBatch()
 	r.Machine.Following = len(commands)%2 == 0 // It must make no difference.
@@ -74,14 +79,18 @@ func (r *Replica) Contents(start, end []byte) map[string]string {
 }
 
 // RequireSameAfterReplay feeds the log to a new replica in other groups, with
-// restarts and flushes between them.
+// restarts and flushes between them. A commit with a sweep stays as it was: a counter that is
+// swept and counted in by one commit outlives that sweep.
 func (r *Replica) RequireSameAfterReplay(random *rand.Rand) {
 	r.t.Helper()
 	other := NewReplica(r.t, r.Number)
-	for log := r.Log; len(log) > 0; {
-		n := min(1+random.IntN(60), len(log))
-		other.ApplyEncoded(log[:n]...)
-		log = log[n:]
+	for start, end := 0, 0; start < len(r.Log); start = end {
+		if end = start + r.sweeps[start]; end == start {
+			for limit := min(start+1+random.IntN(60), len(r.Log)); end < limit && r.sweeps[end] == 0; {
+				end++
+			}
+		}
+		other.ApplyEncoded(r.Log[start:end]...)
 		if random.IntN(4) == 0 {
 			must(r.t, other.DB.Flush())
 			other.Machine = partition.NewMachine(r.Number)

@@ -127,7 +127,7 @@ func (d *document) readMembers(raw []byte, closing jsontext.Kind, readName func(
 	return append([]node(nil), nodes...), err
 }
 
-// number keeps every digit of an integer: as text, if 64 bits cannot contain it.
+// number keeps every digit of an integer: as text, if it does not fit in 64 bits.
 func number(text string) ref.Val {
 	signed, err := strconv.ParseInt(text, 10, 64)
 	if err == nil {
