@@ -7,13 +7,12 @@ import (
 	"fmt"
 	"math"
 	"path/filepath"
+	"slices"
 	"time"
 
 	"github.com/cockroachdb/pebble/v2/vfs"
 	"golang.org/x/sync/errgroup"
 	"golang.org/x/time/rate"
-
-	"slices"
 
 	"github.com/hookwheel/hookwheel/raftlog/internal/disk"
 	"github.com/hookwheel/hookwheel/raftlog/internal/wire"

@@ -43,7 +43,7 @@ func (a *Away) checks() (c summary.Checks) {
 	}
 	// With nothing missed, any bytes at all are too many.
 	c.Add("bytes sent over bytes missed", (a.ReceivedBytes-a.LiveBytes)/max(1, a.MissedBytes), summary.AtMost(1.2))
-	c.Add("time until level over time away", a.During.Seconds/a.AwaySeconds, summary.AtMost(1))
+	c.Add("time to catch up over time away", a.During.Seconds/a.AwaySeconds, summary.AtMost(1))
 	return append(c, loadChecks(a.Before, a.During)...)
 }
 

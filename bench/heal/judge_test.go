@@ -45,7 +45,7 @@ func TestEachPlantedMissFailsItsOwnTargetAlone(t *testing.T) {
 	for want, plant := range map[string]func(r *Report, small, large *Stage){
 		"large, away: bytes sent over bytes missed":                           func(_ *Report, _, l *Stage) { l.Away.ReceivedBytes++ },
 		"small, away: bytes sent over bytes missed":                           func(_ *Report, s, _ *Stage) { s.Away.MissedBytes = 0 },
-		"large, away: time until level over time away":                        func(_ *Report, _, l *Stage) { l.Away.AwaySeconds = 19 },
+		"large, away: time to catch up over time away":                        func(_ *Report, _, l *Stage) { l.Away.AwaySeconds = 19 },
 		"large, away: throughput over the baseline's":                         func(_ *Report, _, l *Stage) { l.Away.During.AcceptedPerSecond-- },
 		"large, away: failed requests in the baseline":                        func(_ *Report, _, l *Stage) { l.Away.Before.Failed++ },
 		"small, wipe: p99 over the baseline's":                                func(_ *Report, s, _ *Stage) { s.Wipe.During.Latency.P99++ },

@@ -80,7 +80,7 @@ func (r *recovery) follow(ctx context.Context, reached func() bool) error {
 			return err
 		}
 		if r.progress.observe(status); !reached() {
-			return fmt.Errorf("%s is not level: %v", r.node.Name, status)
+			return fmt.Errorf("%s has not caught up: %v", r.node.Name, status)
 		}
 		return nil
 	})

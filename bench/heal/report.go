@@ -72,7 +72,7 @@ func writePhase[Phase fmt.Stringer](w io.Writer, name string, phase *Phase) {
 func mebibytes[Bytes uint64 | float64](bytes Bytes) float64 { return float64(bytes) / summary.Mebibyte }
 
 func (a Away) String() string {
-	return fmt.Sprintf("missed %.1f MiB in %.0f s; received %.1f MiB, of which %.1f were live; level in %.1f s\n%s", mebibytes(a.MissedBytes),
+	return fmt.Sprintf("missed %.1f MiB in %.0f s; received %.1f MiB, of which %.1f were live; caught up in %.1f s\n%s", mebibytes(a.MissedBytes),
 		a.AwaySeconds, mebibytes(a.ReceivedBytes), mebibytes(a.LiveBytes), a.During.Seconds, compare(a.Before, a.During))
 }
 
@@ -87,7 +87,7 @@ func (w Wipe) String() string {
 
 func (i Interruption) String() string {
 	var text strings.Builder
-	fmt.Fprintf(&text, "%s was killed; level in %.1f s\n", i.Killed, i.During.Seconds)
+	fmt.Fprintf(&text, "%s was killed; caught up in %.1f s\n", i.Killed, i.During.Seconds)
 	for number, p := range i.Partitions {
 		fmt.Fprintf(&text, "  partition %d: lost its leader %t, a majority held the data %t, accepted again in %.2f s\n",
 			number, p.LostLeader, p.MajorityHadData, p.Seconds)

@@ -52,7 +52,7 @@ func (s replayService) CreateReplay(ctx context.Context, request *hookwheelv1.Cr
 	return &hookwheelv1.CreateReplayResponse{Replay: operation.Settings}, err
 }
 
-// checkSelection refuses a selection that could send more again than the caller meant.
+// checkSelection refuses a selection that could resend more than the caller meant.
 func checkSelection(replay *hookwheelv1.Replay) error {
 	deliveries, events := replay.GetFilter(), replay.GetEventFilter()
 	switch {

@@ -95,7 +95,7 @@ func TestPlacement(t *testing.T) {
 		}
 	}
 	if spread != [...]int{3, 3, 3, 3} {
-		t.Errorf("the maxNearChannel's overflow per partition = %v", spread)
+		t.Errorf("the overflow per partition = %v", spread)
 	}
 }
 

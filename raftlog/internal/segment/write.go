@@ -15,7 +15,7 @@ const (
 	// A new file grows by this many zeros at a time. Only a sync after such a step
 	// has to commit metadata; reserving the space without writing it would not help.
 	growthBytes = 256 << 10
-	// retainedBufferBytes keeps a rare huge write from keeping its memory.
+	// retainedBufferBytes bounds the buffer that is kept after a huge write.
 	retainedBufferBytes = 4 << 20
 	// unnumbered names a new file until it has a label. It is below any segment's number.
 	unnumbered = 0

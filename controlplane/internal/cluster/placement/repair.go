@@ -90,7 +90,7 @@ func (p planner) keepsCopy(group Group, id string) bool {
 }
 
 // evensLoad reports whether a node with so many other replicas would be a
-// better place for it than one of the partition's voters.
+// better place for the partition than one of its voters.
 func (p planner) evensLoad(group Group, id string, load int) bool {
 	return slices.ContainsFunc(p.stayingVoters(group), func(r Replica) bool {
 		return r.Node != id && p.replicas[r.Node] > load+1
@@ -156,7 +156,7 @@ func (p planner) spareVoters(group Group) []Replica {
 }
 
 // worth is lowest for the voter to drop when there is one too many. That is one that lags, or else the one on
-// the fullest node. The leader wins a tie.
+// the fullest node. In a tie, the leader stays.
 func (p planner) worth(group Group, replica Replica) int {
 	worth := -2 * p.replicas[replica.Node]
 	if replica.Node == group.Leader {
