@@ -23,8 +23,9 @@ const (
 	// A node that is told to stop serves on for this long, so that the balancer
 	// sees it become unready first.
 	shutdownDelay = time.Second
-	// A fault, and the cluster's recovery from it, may take this long.
-	faultTimeout = 10 * time.Minute
+	// A fault, and the cluster's recovery from it, may take this long. After damage that
+	// includes hashing every replica under load, which takes minutes for each few gigabytes.
+	faultTimeout = 30 * time.Minute
 	// Healthy clusters can lose data too, so a run starts without faults.
 	openingCalm  = 2 * time.Second
 	pollInterval = 100 * time.Millisecond

@@ -84,13 +84,15 @@ func (r *Replica) Contents(start, end []byte) map[string]string {
 func (r *Replica) RequireSameAfterReplay(random *rand.Rand) {
 	r.t.Helper()
 	other := NewReplica(r.t, r.Number)
-	for start, end := 0, 0; start < len(r.Log); start = end {
-		if end = start + r.sweeps[start]; end == start {
+	for start := 0; start < len(r.Log); {
+		end := start + r.sweeps[start]
+		if end == start {
 			for limit := min(start+1+random.IntN(60), len(r.Log)); end < limit && r.sweeps[end] == 0; {
 				end++
 			}
 		}
 		other.ApplyEncoded(r.Log[start:end]...)
+		start = end
 		if random.IntN(4) == 0 {
 			must(r.t, other.DB.Flush())
 			other.Machine = partition.NewMachine(r.Number)
