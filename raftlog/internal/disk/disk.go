@@ -9,6 +9,7 @@ import (
 	"io"
 	"io/fs"
 	"log/slog"
+	"slices"
 	"sync"
 	"sync/atomic"
 	"syscall"
@@ -220,7 +221,7 @@ func (d *Disk) WriteFile(path string, data []byte) error {
 	if err != nil {
 		return err
 	}
-	_, err = file.Write(data)
+	_, err = file.Write(slices.Clone(data)) // A vfs.File may change what it is given.
 	if err := errors.Join(err, file.Sync(), file.Close()); err != nil {
 		return err
 	}
