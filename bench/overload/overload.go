@@ -19,7 +19,7 @@ import (
 
 const (
 	overloadFactor = 2
-	leastRateRatio = 0.8
+	leastRateRatio = 0.9
 	mostMebibytes  = 1024
 )
 

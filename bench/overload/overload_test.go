@@ -10,7 +10,7 @@ import (
 func verdict(change func(*Report)) error {
 	var r Report
 	r.Peak.DeliveredPerSecond = 100
-	r.Overload.Result = trial.Result{DeliveredPerSecond: 80, Acknowledged: 80, Refused: 120, PeakRSSBytes: 1 << 30}
+	r.Overload.Result = trial.Result{DeliveredPerSecond: 90, Acknowledged: 90, Refused: 110, PeakRSSBytes: 1 << 30}
 	r.Upload.Result = trial.Result{Acknowledged: 5, Refused: 195}
 	change(&r)
 	r.judge()
@@ -22,7 +22,7 @@ func TestEachTargetCanBeMissed(t *testing.T) {
 		t.Fatal(err)
 	}
 	for want, change := range map[string]func(*Report){
-		"delivered, over the peak: 0.79":                    func(r *Report) { r.Overload.DeliveredPerSecond = 79 },
+		"delivered, over the peak: 0.89":                    func(r *Report) { r.Overload.DeliveredPerSecond = 89 },
 		"Overload: neither accepted nor refused cleanly: 1": func(r *Report) { r.Overload.Unclean = 1 },
 		"Uploads: neither accepted nor refused cleanly: 1":  func(r *Report) { r.Upload.Failed = 1 },
 		"Overload: lost, altered or duplicated: 1":          func(r *Report) { r.Overload.Lost = 1 },
