@@ -88,17 +88,21 @@ func Get(ctx context.Context, url string) (Response, error) {
 // Close drops the client's idle connections.
 func (c *Client) Close() { c.transport.CloseIdleConnections() }
 
+// LoopbackEgress is a policy that allows plain HTTP to this machine.
+func LoopbackEgress() *hookwheelv1.EgressPolicy {
+	return &hookwheelv1.EgressPolicy{AllowHttp: new(true), AllowNetworks: []string{"127.0.0.0/8", "::1/128"}}
+}
+
 // AllowLoopback lets project default deliver over plain HTTP to this machine.
 func (c *Client) AllowLoopback(ctx context.Context) error {
-	egress := &hookwheelv1.EgressPolicy{AllowHttp: new(true), AllowNetworks: []string{"127.0.0.0/8", "::1/128"}}
-	_, err := c.Projects.UpdateProject(ctx, &hookwheelv1.UpdateProjectRequest{Id: "default", Project: &hookwheelv1.Project{Egress: egress}})
+	_, err := c.Projects.UpdateProject(ctx, &hookwheelv1.UpdateProjectRequest{Id: "default", Project: &hookwheelv1.Project{Egress: LoopbackEgress()}})
 	if err != nil {
 		return fmt.Errorf("allow deliveries to loopback: %w", err)
 	}
 	return nil
 }
 
-// CreateChannel makes a channel in project default, and returns the path of its
+// CreateChannel makes a channel in the key's project, and returns the path of its
 // ingest URL, which is good on every node.
 func (c *Client) CreateChannel(ctx context.Context, channel *hookwheelv1.Channel) (ingestPath string, err error) {
 	response, err := c.Channels.CreateChannel(ctx, &hookwheelv1.CreateChannelRequest{Channel: channel})

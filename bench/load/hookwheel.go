@@ -1,6 +1,7 @@
 package load
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -20,6 +21,7 @@ func (c comparison) runHookwheel(ctx context.Context, t *trial.Trial) (outcome O
 	if err != nil {
 		return outcome, err
 	}
+	config.Binary = cmp.Or(c.binary, config.Binary)
 	err = trial.WithHookwheel(ctx, config, func(cluster *gateway.Cluster) error {
 		target, err := c.configure(ctx, t, cluster)
 		if err != nil {

@@ -18,6 +18,8 @@ type comparison struct {
 	session *session.Session
 	// dir names the gateway's subdirectory.
 	dir string
+	// binary, if set, replaces the session's.
+	binary string
 }
 
 // Run compares the gateway with the relay at each size. If a round finds a
@@ -135,6 +137,8 @@ type Trial struct {
 	Name    string
 	Round   int
 	Subject Subject
+	// Binary, if set, is the hookwheel to run in place of the session's.
+	Binary string
 	// Config shapes the load, of which only the first size is measured.
 	Config Config
 }
@@ -144,7 +148,7 @@ func (t Trial) Measure(ctx context.Context, s *session.Session) (outcome Outcome
 	if err := t.Config.Check(); err != nil {
 		return outcome, err
 	}
-	c := comparison{Config: t.Config, session: s, dir: fmt.Sprintf("%s-%d", t.Name, t.Round)}
+	c := comparison{Config: t.Config, session: s, dir: fmt.Sprintf("%s-%d", t.Name, t.Round), binary: t.Binary}
 	measured := side{run: c.runGateway, outcome: &outcome}
 	switch t.Subject {
 	case Relay:

@@ -39,7 +39,7 @@ func rootCommand() *cobra.Command {
 		SilenceUsage: true, SilenceErrors: true,
 	}
 	root.AddCommand(runCommand(), flowCommand(), verifiedCommand(), replayCommand(), searchCommand(), applyCommand(), chaosCommand(), retentionCommand(), relayCommand())
-	root.AddCommand(targetsCommand(), backlogCommand(), overloadCommand(), listenCommand(), healCommand())
+	root.AddCommand(targetsCommand(), backlogCommand(), overloadCommand(), listenCommand(), healCommand(), neighboursCommand(), loudNeighbourCommand())
 	return root
 }
 

@@ -18,7 +18,7 @@ import (
 func runCommand() *cobra.Command {
 	config := load.DefaultConfig()
 	command := benchmark("run", "Measure throughput, latency and cost against a stateless relay", &config, load.Run)
-	command.PreRunE = findRelay(&config.RelayCommand)
+	command.PreRunE = findOwn("relay", &config.RelayCommand)
 	flags := command.Flags()
 	flags.IntSliceVar(&config.Sizes, "sizes", config.Sizes, "body sizes in bytes")
 	flags.BoolVar(&config.Soak, "soak", false, "measure the relay for only 10 s, in a long run that is not about the ratio")
@@ -46,11 +46,11 @@ func runCommand() *cobra.Command {
 	return command
 }
 
-// findRelay makes a hook that notes how to start the relay, which is in this binary.
-func findRelay(command *[]string) func(*cobra.Command, []string) error {
+// findOwn makes a hook that notes how to start a subcommand of this binary.
+func findOwn(subcommand string, command *[]string) func(*cobra.Command, []string) error {
 	return func(*cobra.Command, []string) error {
 		self, err := os.Executable()
-		*command = []string{self, "relay"}
+		*command = []string{self, subcommand}
 		return err
 	}
 }
@@ -71,7 +71,7 @@ func relayCommand() *cobra.Command {
 func targetsCommand() *cobra.Command {
 	config := targets.DefaultConfig()
 	command := benchmark("targets", "Measure every throughput and latency target, in rounds that share their baselines", &config, targets.Run)
-	command.PreRunE = findRelay(&config.RelayCommand)
+	command.PreRunE = findOwn("relay", &config.RelayCommand)
 	flags := command.Flags()
 	flags.StringSliceVar(&config.Only, "only", nil, "run only these, and their baselines: "+strings.Join(config.Names(), ", "))
 	flags.IntVar(&config.Rounds, "rounds", config.Rounds, "rounds to run; 0 only reports on --record")

@@ -246,7 +246,7 @@ func (g *generator) fail(problem string) {
 
 func (g *generator) refuse(response *fasthttp.Response) {
 	g.refused.Add(int64(g.perRequest))
-	if !isClean(response) {
+	if !IsClean(response) {
 		g.unclean.Add(int64(g.perRequest))
 	}
 	if g.firstRefusal.Load() == nil {
@@ -261,8 +261,8 @@ func (g *generator) pause() {
 	}
 }
 
-// isClean reports whether a refusal tells its sender why, and when to come back.
-func isClean(response *fasthttp.Response) bool {
+// IsClean reports whether a refusal tells its sender why, and when to come back.
+func IsClean(response *fasthttp.Response) bool {
 	_, err := fasthttp.ParseUint(response.Header.Peek(fasthttp.HeaderRetryAfter))
 	return err == nil && response.StatusCode() == fasthttp.StatusServiceUnavailable &&
 		gjson.GetBytes(response.Body(), "code").Str == "unavailable"
