@@ -25,10 +25,14 @@ func (r Reader) Value(key []byte, use func(value []byte) error) (found bool, err
 	} else if err != nil {
 		return false, err
 	}
-	defer closer.Close()
-	if value == nil {
-		value = []byte{}
+	if len(value) == 0 {
+		// Pebble returns a value that it could not read from a blob file as an empty one, and gives the error only on closing.
+		if err := closer.Close(); err != nil {
+			return false, err
+		}
+		return true, use([]byte{})
 	}
+	defer closer.Close()
 	return true, use(value)
 }
 

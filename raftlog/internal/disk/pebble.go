@@ -14,7 +14,7 @@ import (
 // OpenPebble opens the store in dir, adding to options what all stores share.
 func (d *Disk) OpenPebble(dir string, options *pebble.Options) (*pebble.DB, error) {
 	reporter := &pebbleReporter{disk: d, dir: dir, logging: rate.Sometimes{Interval: time.Second}}
-	options.FS = d.FS
+	options.FS = storeFS{d.FS, d}
 	// The version is named here because raising it cannot be undone. It also lets Pebble tell a damaged
 	// write-ahead log from a torn one.
 	options.FormatMajorVersion = pebble.FormatValueSeparation
@@ -23,6 +23,7 @@ func (d *Disk) OpenPebble(dir string, options *pebble.Options) (*pebble.DB, erro
 		BackgroundError: reporter.backgroundError,
 		DataCorruption:  func(info pebble.DataCorruptionInfo) { d.config.Fail(Damaged(info.Path, info.Details)) },
 	})
+	options.AddEventListener(d.checkRewrites(dir))
 	options.Experimental.FileCacheShards = 1
 	// This is the usual scheduler without its ticker, which wakes ten times a second to see whether the limit on
 	// compactions has risen. Here the limit is always one.

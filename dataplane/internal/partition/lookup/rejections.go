@@ -31,11 +31,12 @@ func (v View) rejections(query *record.RejectionQuery) (page *record.RejectionPa
 			break
 		}
 		r := new(record.Rejection)
-		if err := r.UnmarshalVT(stored.Value()); err != nil {
+		value, err := stored.ValueAndErr()
+		if err := errors.Join(err, r.UnmarshalVT(value)); err != nil {
 			return nil, err
 		}
 		if v.NowMS < r.DeadlineMs {
-			page.Rejections, size = append(page.Rejections, r), size+len(stored.Value())
+			page.Rejections, size = append(page.Rejections, r), size+len(value)
 		}
 	}
 	if len(query.Id) > 0 && len(page.Rejections) > 0 {
