@@ -11,7 +11,6 @@ import (
 	"net"
 	"net/netip"
 	"sync/atomic"
-	"syscall"
 
 	"github.com/prometheus/client_golang/prometheus"
 	"go.opentelemetry.io/otel/trace"
@@ -92,6 +91,7 @@ type Plane struct {
 	canCommit func(partition int) bool
 	meter     *telemetry.Meter
 	tracer    *telemetry.Tracer
+	shares    telemetry.Shares
 
 	server     *httpapi.Server
 	intake     *accept.Intake
@@ -109,7 +109,8 @@ type Plane struct {
 func New(config Config) *Plane {
 	logger := cmp.Or(config.Logger, slog.Default())
 	now := cmp.Or[clock.Clock](config.Clock, clock.System{})
-	slots := cmp.Or(config.InFlightSlots, defaultSlots())
+	requests, slots, idleConns := descriptorShares()
+	slots = cmp.Or(config.InFlightSlots, slots)
 	generator := new(ids.Generator)
 
 	p := &Plane{host: config.Host, table: config.Table, logger: logger}
@@ -120,7 +121,7 @@ func New(config Config) *Plane {
 	p.rules = rules.New()
 	config.Table.Watch(func(change routing.Change) { p.rules.Forget(change.Endpoints) })
 	p.intake = &accept.Intake{Host: config.Host, Table: config.Table, Clock: now, IDs: generator, Rules: p.rules, Tracer: p.tracer}
-	p.sender = httpclient.New(httpclient.Config{Now: now.Now, Guard: config.Guard, Resolver: config.Resolver, Dial: config.Dial, MaxIdleConns: slots / 2})
+	p.sender = httpclient.New(httpclient.Config{Now: now.Now, Guard: config.Guard, Resolver: config.Resolver, Dial: config.Dial, MaxIdleConns: idleConns})
 	builder := &attempt.Builder{Table: config.Table, Rules: p.rules, Clock: now, IDs: generator}
 	p.dispatcher = dispatch.New(dispatch.Config{
 		Table: config.Table, Clock: now, Logger: logger, Builder: builder, Slots: slots,
@@ -145,33 +146,25 @@ func New(config Config) *Plane {
 		DraftNotification: p.intake.DraftNotification, AuditCancel: config.AuditCancel,
 	})
 	p.server = httpapi.New(httpapi.Config{
-		Meter:     p.meter,
-		Tracer:    p.tracer,
-		PublicURL: config.PublicURL,
-		Rejected:  keeper.Keep,
-		Listeners: p.pull,
-		Table:     config.Table,
-		Store:     store{Limited: limited, Reader: p.History, Service: p.Operations, plane: p},
-		Guard:     config.Guard,
-		Resolver:  config.Resolver,
-		Clock:     now,
-		Logger:    logger,
+		MaxConnections: requests,
+		Meter:          p.meter,
+		Tracer:         p.tracer,
+		PublicURL:      config.PublicURL,
+		Rejected:       keeper.Keep,
+		Listeners:      p.pull,
+		Table:          config.Table,
+		Store:          store{Limited: limited, Reader: p.History, Service: p.Operations, plane: p},
+		Guard:          config.Guard,
+		Resolver:       config.Resolver,
+		Clock:          now,
+		Logger:         logger,
 	})
 	if config.Metrics != nil {
 		config.Metrics.MustRegister(p.lookups.Gauges(config.Host))
-		config.Metrics.MustRegister(telemetry.SlotGauges(p.dispatcher.SlotsUsed, slots)...)
 	}
+	config.Host.ForwardChargesIf(func() bool { return config.Table.ClusterVersion() >= routing.VersionFairShares })
+	p.watchShares(background, config.Metrics)
 	return p
-}
-
-// defaultSlots leaves descriptors for idle connections, ingest and the stores.
-func defaultSlots() int {
-	const most = 8192
-	var files syscall.Rlimit
-	if syscall.Getrlimit(syscall.RLIMIT_NOFILE, &files) != nil {
-		return most
-	}
-	return int(min(files.Cur/3, most))
 }
 
 // store is what the HTTP server sees of the plane.

@@ -25,7 +25,7 @@ func MarkRewound(ctx context.Context, host *raftlog.Host, number, maxPartitions 
 	if _, err := host.Start(config); err != nil {
 		return err
 	}
-	command := &record.Command{Kind: &record.Command_Rewind{Rewind: &record.Rewind{Epoch: rand.Uint64() | 1, Partitions: uint32(maxPartitions)}}}
+	command := &record.Command{Kind: &record.Command_Rewind{Rewind: &record.Rewind{Epoch: rand.Uint64() | 1, Partitions: uint32(maxPartitions), Wide: true}}}
 	_, err := host.Propose(ctx, config.ID, command.Encode())
 	return err
 }

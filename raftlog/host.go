@@ -95,6 +95,9 @@ type Host struct {
 	// barred is set while this node must not lead.
 	barred atomic.Bool
 
+	forwardsCharges  atomic.Pointer[func() bool]
+	refusedProposals atomic.Uint64
+
 	routesMu sync.Mutex
 	routes   atomic.Pointer[map[GroupID]*route] // replaced, never changed
 	watchers sync.WaitGroup

@@ -70,7 +70,7 @@ func (l *leadership) run() {
 	g := l.group
 	// Raft announces a leader before it has applied the old entries. An empty
 	// entry is the barrier, since unlike Raft's own it moves the applied index.
-	if _, err := l.commit(l.ctx, nil); err != nil {
+	if _, err := l.commit(l.ctx, nil, nil); err != nil {
 		return
 	}
 	g.logger.Debug("leading", "term", l.term)
@@ -88,7 +88,7 @@ func (l *leadership) run() {
 }
 
 // commit replicates and applies commands as one entry.
-func (l *leadership) commit(_ context.Context, commands [][]byte) ([][]byte, error) {
+func (l *leadership) commit(_ context.Context, commands [][]byte, _ []Charge) ([][]byte, error) {
 	l.committingSince.Store(new(time.Now()))
 	future, err := l.append(encodeEntry(entryCommands, l.writeFormat(), commands))
 	l.committingSince.Store(nil)

@@ -17,7 +17,7 @@ type GroupID uint32
 const MaxCommandBytes = 4 << 20
 
 var (
-	// ErrBusy means that the proposal buffers are full. The command was not stored.
+	// ErrBusy means that the command's owner is over its share of the line. The command was not stored.
 	ErrBusy = batch.ErrFull
 	// ErrNoLeader means that no leader took the command or query in time.
 	ErrNoLeader = errors.New("no leader is available")

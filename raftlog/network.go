@@ -46,6 +46,7 @@ const (
 	servicePin        = "raftlog.pin"
 	serviceSurvey     = "raftlog.survey"
 	servicePropose    = "raftlog.propose"
+	serviceProposeFor = "raftlog.propose-for"
 	serviceQuery      = "raftlog.query"
 	serviceHashes     = "raftlog.hashes"
 	serviceHash       = "raftlog.hash"
@@ -69,12 +70,13 @@ func (h *Host) offerServices() {
 	h.network.Serve(serviceFiles, h.serveFiles)
 	h.network.Serve(servicePin, h.servePin)
 	for name, handler := range map[string]groupHandler{
-		serviceCopyOrder: answerCopyOrder,
-		serviceSurvey:    answerSurvey,
-		servicePropose:   answerProposals,
-		serviceQuery:     answerQuery,
-		serviceHashes:    answerHashes,
-		serviceHash:      answerHash,
+		serviceCopyOrder:  answerCopyOrder,
+		serviceSurvey:     answerSurvey,
+		servicePropose:    answerProposals,
+		serviceProposeFor: answerChargedProposals,
+		serviceQuery:      answerQuery,
+		serviceHashes:     answerHashes,
+		serviceHash:       answerHash,
 	} {
 		h.network.Serve(name, func(ctx context.Context, c *wire.Conn) { h.answer(ctx, c, handler) })
 	}

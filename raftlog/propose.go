@@ -1,7 +1,6 @@
 package raftlog
 
 import (
-	"bytes"
 	"context"
 	"errors"
 	"fmt"
@@ -9,14 +8,11 @@ import (
 
 	"github.com/hookwheel/hookwheel/raftlog/internal/batch"
 	"github.com/hookwheel/hookwheel/raftlog/internal/wire"
+	"github.com/hookwheel/hookwheel/sched"
 )
 
-const (
-	// retryPause is the wait before asking the same leader again.
-	retryPause = 25 * time.Millisecond
-	// forwardTimeout gives up on a connection to a leader that stays leader.
-	forwardTimeout = 10 * time.Second
-)
+// retryPause is the wait before asking the same leader again.
+const retryPause = 25 * time.Millisecond
 
 // Propose commits a command and returns its result. It finds the leader, on this
 // node or another, and waits out elections until ctx ends. It repeats a command
@@ -25,6 +21,14 @@ const (
 //
 // An error wraps ErrUnknownOutcome if the command may yet take effect.
 func (h *Host) Propose(ctx context.Context, id GroupID, command []byte) ([]byte, error) {
+	return h.ProposeFor(ctx, id, Charge{}, command)
+}
+
+// Charge says whose share of the line for a commit a command takes.
+type Charge = batch.Charge
+
+// ProposeFor is Propose on an owner's behalf. Past that owner's share it fails with ErrBusy.
+func (h *Host) ProposeFor(ctx context.Context, id GroupID, charge Charge, command []byte) ([]byte, error) {
 	if err := checkCommand(command); err != nil {
 		return nil, err
 	}
@@ -32,12 +36,12 @@ func (h *Host) Propose(ctx context.Context, id GroupID, command []byte) ([]byte,
 	for {
 		p := r.path.Load()
 		if p.queue != nil && ctx.Err() == nil {
-			var result [1][]byte
-			err := p.queue.Do(ctx, [][]byte{command}, result[:])
+			result, err := p.queue.Do(ctx, command, charge)
 			if err == nil {
-				return result[0], nil
+				return result, nil
 			}
 			if errors.Is(err, ErrBusy) {
+				h.refusedProposals.Add(1)
 				return nil, proposalError(ctx, err, sent)
 			}
 			sent = sent || !errors.Is(err, batch.ErrNotSent) && !errors.Is(err, ErrNotLeader)
@@ -83,40 +87,15 @@ func (r *route) awaitRetry(ctx context.Context, tried *path) error {
 	return nil
 }
 
-func (r *route) forward(ctx context.Context, leader NodeID, commands [][]byte) ([][]byte, error) {
-	ctx, cancel := context.WithTimeout(ctx, forwardTimeout)
-	defer cancel()
-	answer, err := r.host.call(ctx, leader, servicePropose, r.id, listParts(nil, commands)...)
-	if err != nil {
-		return nil, err
+// LineStatus describes the lines for a commit on this node to an operator.
+func (h *Host) LineStatus() (status sched.Status) {
+	for _, r := range *h.routes.Load() {
+		if queue := r.path.Load().queue; queue != nil {
+			status.Add(queue.Status())
+		}
 	}
-	d := decoder{data: answer}
-	results := d.list()
-	if len(results) != len(commands) {
-		return nil, errMalformed
-	}
-	return results, nil
-}
-
-// answerProposals commits a forwarded batch. It never forwards it further.
-func answerProposals(ctx context.Context, g *Group, request []byte) ([]byte, error) {
-	d := decoder{data: request}
-	commands := d.list()
-	if len(commands) == 0 {
-		return nil, errMalformed
-	}
-	l := g.consensus.Load().leadership.Load()
-	if l == nil {
-		return nil, ErrNotLeader
-	}
-	results := make([][]byte, len(commands))
-	switch err := l.queue.Do(ctx, commands, results); {
-	case errors.Is(err, batch.ErrNotSent):
-		return nil, ErrNotLeader
-	case err != nil:
-		return nil, err
-	}
-	return bytes.Join(listParts(nil, results), nil), nil
+	status.Refused = h.refusedProposals.Load() // The queues come and go with their leaders.
+	return status
 }
 
 // Query has the machine of the group's leader answer request, from a state that

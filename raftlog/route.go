@@ -99,8 +99,8 @@ func (r *route) setRemoteLeader(leader NodeID) {
 		f := &forwarder{leader: leader, queue: batch.NewQueue(), stop: stop}
 		r.remote = f
 		r.host.watchers.Go(func() {
-			f.queue.Run(ctx, func(ctx context.Context, commands [][]byte) ([][]byte, error) {
-				return r.forward(ctx, leader, commands)
+			f.queue.Run(ctx, func(ctx context.Context, commands [][]byte, charges []Charge) ([][]byte, error) {
+				return r.forward(ctx, leader, commands, charges)
 			})
 		})
 	}

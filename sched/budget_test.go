@@ -5,44 +5,43 @@ import (
 	"time"
 )
 
-func TestEachClassLeavesRoomForTheNext(t *testing.T) {
-	now, b := time.Unix(1_800_000_000, 0), &Budget[int]{Slots: 64}
-	var grants []Grant
-	for _, c := range []struct {
-		class Class
-		upTo  int
-	}{{Suspect, 24}, {Responsive, 56}, {Idle, 64}} {
-		for b.Admits(c.class, now) {
-			grants = append(grants, b.Take(c.class, 1, now))
-		}
-		if b.Used() != c.upTo {
-			t.Fatalf("class %d fills the budget to %d, want %d", c.class, b.Used(), c.upTo)
+func TestSuspectsLeaveMostOfTheBudget(t *testing.T) {
+	now, b := time.Unix(1_800_000_000, 0), &Budget[int]{Slots: 512}
+	takeAll := func(owner Owner) (taken int) {
+		for ticket := new(Ticket[int]); ; taken++ {
+			b.Join(ticket, owner, 1)
+			if _, _, found := b.Next(now); !found {
+				ticket.Leave()
+				return taken
+			}
 		}
 	}
-	b.Grow(&grants[0], 100)
-	for i := range grants {
-		b.Shrink(&grants[i], 1)
-		b.Shrink(&grants[i], 0)
+	suspects := 0
+	for project := range byte(10) {
+		suspects += takeAll(Owner{Project: key(project), Class: Unproven}) + takeAll(Owner{Project: key(project), Class: TimedOut})
 	}
-	if b.used != 0 || b.usedBySuspect != 0 {
-		t.Errorf("%d slots are left, %d of them suspect", b.used, b.usedBySuspect)
+	if suspects != 192 {
+		t.Errorf("suspects took %d of 512 slots, want three eighths", suspects)
+	}
+	if taken := takeAll(owner(1, 1, 1)); taken < 290 || b.Used() >= b.Slots {
+		t.Errorf("a responsive queue took %d of the 320 slots that were left", taken)
 	}
 }
 
-func TestClassesTakeTurnsAndManySuspectsArePaced(t *testing.T) {
+func TestSuspectsTakeTurnsWithOthersAndArePaced(t *testing.T) {
 	now, b := time.Unix(1_800_000_000, 0), &Budget[string]{Slots: 8192}
-	b.Take(Suspect, pacedFrom, now)
-	for name, class := range map[string]Class{"idle": Idle, "responsive": Responsive, "suspect": Suspect} {
-		b.Join(&Turn[string]{Value: name}, class)
-	}
-	b.Join(&Turn[string]{Value: "second responsive"}, Responsive)
-	for _, want := range []string{"responsive", "idle", "second responsive", ""} {
-		if got, _ := b.Next(now); got != want {
+	b.Join(&Ticket[string]{Value: "large suspect"}, Owner{Class: Unproven}, pacedFrom)
+	b.Join(&Ticket[string]{Value: "suspect"}, Owner{Class: Unproven}, 1)
+	b.Join(&Ticket[string]{Value: "responsive"}, Owner{}, 1)
+	b.Join(&Ticket[string]{Value: "second responsive"}, Owner{}, 1)
+	b.Join(&Ticket[string]{Value: "idle"}, Owner{Class: Idle}, 1)
+	for _, want := range []string{"large suspect", "responsive", "idle", "second responsive", ""} {
+		if got, _, _ := b.Next(now); got != want {
 			t.Fatalf("next is %q, want %q", got, want)
 		}
 	}
 	at, found := b.NextPaced(now)
-	if got, _ := b.Next(at); !found || at.Sub(now) != suspectGap || got != "suspect" {
+	if got, _, _ := b.Next(at); !found || at.Sub(now) != suspectGap || got != "suspect" {
 		t.Errorf("next is %q after %v", got, at.Sub(now))
 	}
 }

@@ -4,6 +4,7 @@ package ids
 
 import (
 	"bytes"
+	"crypto/sha256"
 	"encoding/base32"
 	"encoding/binary"
 	"math/rand/v2"
@@ -92,6 +93,16 @@ func assemble(moment uint64, partition uint16, random uint64) ID {
 func (id ID) Derive(n uint32, partition uint16) ID {
 	random := binary.BigEndian.Uint64(id[MomentSize:])
 	return assemble(binary.BigEndian.Uint64(id[:]), partition, random+uint64(n)+1)
+}
+
+// Digest hashes its parts to the size of an id. The result contains no time or partition.
+func Digest(parts ...[]byte) ID {
+	hash := sha256.New()
+	for _, part := range parts {
+		hash.Write(binary.BigEndian.AppendUint32(nil, uint32(len(part))))
+		hash.Write(part)
+	}
+	return ID(hash.Sum(nil))
 }
 
 // Floor returns the lowest id of the millisecond that contains t.

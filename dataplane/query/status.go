@@ -91,7 +91,7 @@ func (a arrived) status(scope Scope, id ids.ID, event *record.Event) hookwheelv1
 			newest[queue] = s
 		}
 	}
-	maps.DeleteFunc(newest, func(_ ids.ID, s *record.Standing) bool { return s.Ephemeral })
+	maps.DeleteFunc(newest, func(_ ids.ID, s *record.Standing) bool { return s.Ephemeral || s.Filtered })
 	return combine(newest)
 }
 

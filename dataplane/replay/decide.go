@@ -79,7 +79,9 @@ func (s *Service) decide(ctx context.Context, sel *selection, matches []match, c
 		case state.Pending:
 			counts.Pending++
 		default:
-			r.skip = whySkipped(r.endpoint, state)
+			if r.skip = whySkipped(r.endpoint, state); r.IsFiltered() {
+				r.skip = r.Reason // Had its filter not been deferred, there would have been nothing to replay.
+			}
 			made[r.target()] = &record.TargetState{Made: true, Skipped: r.isSkipped()}
 			d.resends = append(d.resends, r)
 			if sel.events != nil && !r.isSkipped() {

@@ -72,7 +72,8 @@ func (w *worker) countSkipped(ctx context.Context, operation *routing.Operation)
 		near, err := count(&hookwheelv1.DeliveryFilter{StatusReasons: []hookwheelv1.StatusReason{
 			hookwheelv1.StatusReason_STATUS_REASON_QUEUED, hookwheelv1.StatusReason_STATUS_REASON_IN_FLIGHT,
 			hookwheelv1.StatusReason_STATUS_REASON_CONCURRENCY, hookwheelv1.StatusReason_STATUS_REASON_RATE_LIMIT,
-			hookwheelv1.StatusReason_STATUS_REASON_CONFIGURATION,
+			hookwheelv1.StatusReason_STATUS_REASON_CONFIGURATION, hookwheelv1.StatusReason_STATUS_REASON_HOST_CONCURRENCY,
+			hookwheelv1.StatusReason_STATUS_REASON_SLOT_SHARE, hookwheelv1.StatusReason_STATUS_REASON_RULE_SHARE,
 		}})
 		return near == 0 || time.Since(start) > skipWait, err
 	})

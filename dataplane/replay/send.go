@@ -67,7 +67,7 @@ func (w *worker) planSending(ctx context.Context, step *record.Step, sel *select
 			cursor.Skipped++
 			continue
 		}
-		cursor.MaySkip = cursor.MaySkip || r.endpoint != nil && r.endpoint.Transform != "" || keepsNoBacklog(r.endpoint)
+		cursor.MaySkip = cursor.MaySkip || r.FilterDeferred || r.endpoint != nil && r.endpoint.Transform != "" || keepsNoBacklog(r.endpoint)
 		// The step itself resolves an original that is in this partition.
 		if r.unresolved && r.partition() != w.number {
 			cursor.ToResolve = append(cursor.ToResolve, r.id.Bytes())
@@ -141,7 +141,7 @@ func (w *worker) recipients(ctx context.Context, resends []resend) ([]*record.Re
 				}
 			}
 			recipients[i] = r.endpoint.Recipient(ids.FromBytes(r.Channel), &payload)
-			recipients[i].Skip = r.skip
+			recipients[i].Skip, recipients[i].FilterDeferred = r.skip, r.FilterDeferred
 			return nil
 		})
 	}

@@ -117,7 +117,17 @@ func (w *worker) awaitSender(ctx context.Context, sel *selection, sender uint16)
 // confirmations, because after a recovery the count in the partition's inbox may be from an
 // earlier epoch.
 func (s *Service) incomingArrived(ctx context.Context, number uint16) func() (bool, error) {
-	asked := &record.Query{Kind: &record.Query_Outbox{Outbox: &record.OutboxQuery{Target: uint32(number)}}}
+	ordinary, wide := s.outboxesEmptied(ctx, number), s.outboxesEmptied(ctx, number|keys.Wide)
+	return func() (bool, error) {
+		ordinaryMet, err := ordinary()
+		wideMet, wideErr := wide()
+		return ordinaryMet && wideMet, errors.Join(err, wideErr)
+	}
+}
+
+// outboxesEmptied is that condition for one outbox of each partition.
+func (s *Service) outboxesEmptied(ctx context.Context, target uint16) func() (bool, error) {
+	asked := &record.Query{Kind: &record.Query_Outbox{Outbox: &record.OutboxQuery{Target: uint32(target)}}}
 	var first []*record.Outbox
 	return func() (bool, error) {
 		outboxes, err := client.AskAll[record.Outbox](ctx, s.Partitions, s.Partitions.All(), asked)

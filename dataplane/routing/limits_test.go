@@ -11,6 +11,7 @@ import (
 func TestLimitsOutOfRangeAreRefusedByName(t *testing.T) {
 	for message, field := range map[*hookwheelv1.Project]string{
 		{MonthlyTrafficLimitBytes: new(int64(-1))}: "monthly_traffic_limit_bytes",
+		{MaxHostConcurrency: new(int32(-1))}:       "max_host_concurrency",
 		{IngestLimitPerSecond: new(-1.0)}:          "ingest_limit_per_second",
 		{IngestLimitPerSecond: new(math.NaN())}:    "ingest_limit_per_second",
 		{IngestLimitPerSecond: new(math.Inf(1))}:   "ingest_limit_per_second",

@@ -174,6 +174,7 @@ func (p *Project) JobRetry(own *hookwheelv1.RetryPolicy, timeout time.Duration) 
 type Limits struct {
 	MonthlyTrafficBytes int64
 	IngestPerSecond     float64
+	HostConcurrency     int
 }
 
 func (c *checker) limits(message *hookwheelv1.Project) (limits Limits) {
@@ -183,5 +184,16 @@ func (c *checker) limits(message *hookwheelv1.Project) (limits Limits) {
 		c.refuse("monthly_traffic_limit_bytes", "must be above 0, or 0 for no limit, not %d", traffic)
 	}
 	limits.IngestPerSecond = c.rate("ingest_limit_per_second", message.GetIngestLimitPerSecond())
+	if most := message.GetMaxHostConcurrency(); most >= 0 {
+		limits.HostConcurrency = int(most)
+	} else {
+		c.refuse("max_host_concurrency", "must be above 0, or 0 for no limit, not %d", most)
+	}
 	return limits
+}
+
+// HostID names a recipient's host within a project. It is also the id of the queue for jobs to
+// that host, and so is part of the stored format.
+func HostID(project ids.ID, url *target.URL) ids.ID {
+	return ids.Digest(project[:], []byte(url.Origin()))
 }

@@ -9,6 +9,8 @@ const (
 	FirstVersion ClusterVersion = 1
 	// VersionResolvedLetters lets a replay resolve dead letters in another partition than its target's.
 	VersionResolvedLetters ClusterVersion = 2
+	// VersionFairShares lets costly filters be deferred, gives wide events outboxes of their own, and has nodes tell each other whose commands they forward.
+	VersionFairShares ClusterVersion = 2
 	// NewestVersion is the highest that this binary can run.
 	NewestVersion = VersionResolvedLetters
 )

@@ -6,8 +6,9 @@ import (
 	"fmt"
 
 	"github.com/hookwheel/hookwheel/dataplane/ids"
-	"github.com/hookwheel/hookwheel/dataplane/rules/internal/filter"
 	"github.com/hookwheel/hookwheel/dataplane/rules/internal/transform"
+	"github.com/hookwheel/hookwheel/sched"
+	"github.com/hookwheel/hookwheel/sched/fair"
 )
 
 const (
@@ -19,8 +20,8 @@ const (
 // Checks have workers of their own, so that they delay no delivery, and projects take turns to use
 // them. The workers start on demand, and end when they are idle or the node ends.
 var (
-	checkPool = transform.NewPool(checkWorkers)
-	checkGate = filter.NewGate(checkWorkers)
+	checkPool  = transform.NewPool(checkWorkers)
+	checkTurns = fair.NewWorkers(checkWorkers)
 )
 
 // CheckFilter compiles a project's filter in a worker process, within the limits of a transform's
@@ -42,12 +43,15 @@ func check(ctx context.Context, project ids.ID, source string, maxBytes int, com
 	case len(source) > maxBytes:
 		return Failure(fmt.Sprintf("may have at most %d bytes, not %d", maxBytes, len(source)))
 	}
-	checkGate.Enter(project)
-	defer checkGate.Leave(project)
+	work, err := checkTurns.Begin(ctx, sched.Owner{Project: project})
+	if err != nil {
+		return err
+	}
+	defer work.End()
 	if err := ctx.Err(); err != nil {
 		return err
 	}
-	err := compile(ctx, source)
+	err = compile(ctx, source)
 	if errors.As(err, new(Failure)) {
 		return Failure(Detail(err))
 	}

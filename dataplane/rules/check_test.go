@@ -8,6 +8,7 @@ import (
 
 	"github.com/hookwheel/hookwheel/dataplane/ids"
 	"github.com/hookwheel/hookwheel/dataplane/rules/internal/rulestest"
+	"github.com/hookwheel/hookwheel/sched"
 )
 
 const identity = "function transform(e){return e}\n"
@@ -30,7 +31,7 @@ func TestCostlyTransformsAreRefusedAndHarmNothing(t *testing.T) {
 			t.Errorf("checking %s: %v", name, err)
 		}
 		// An earlier version may have stored it.
-		if _, err := engine.Transform(t.Context(), ids.ID{1}, source, rulestest.Event("")); !errors.As(err, new(Failure)) {
+		if _, err := engine.Transform(t.Context(), sched.Owner{Endpoint: ids.ID{1}}, source, rulestest.Event("")); !errors.As(err, new(Failure)) {
 			t.Errorf("running %s: %v", name, err)
 		}
 	}

@@ -13,6 +13,7 @@ import (
 	"github.com/hookwheel/hookwheel/dataplane/rules/internal/filter"
 	"github.com/hookwheel/hookwheel/dataplane/rules/internal/transform"
 	"github.com/hookwheel/hookwheel/dataplane/rules/internal/view"
+	"github.com/hookwheel/hookwheel/sched"
 )
 
 const (
@@ -32,6 +33,9 @@ type (
 	Failure = transform.Failure
 )
 
+// ErrDeferred means that a filter is too costly for a quick subject.
+var ErrDeferred = filter.ErrDeferred
+
 // Detail returns an error as one short line of text, fit to be stored.
 func Detail(err error) string {
 	text := err.Error()
@@ -43,8 +47,8 @@ func Detail(err error) string {
 
 // Engine runs the rules of one node's endpoints. It is safe for concurrent use.
 type Engine struct {
-	pool  *transform.Pool
-	heavy *filter.Gate
+	pool    *transform.Pool
+	workers *filter.Workers
 	// Both are keyed by endpoint and filled on first use, so the number of rules does not slow a
 	// node's start.
 	filters, scores sync.Map
@@ -58,7 +62,7 @@ type compiledFilter struct {
 // New returns an engine, which must be closed.
 func New() *Engine {
 	workers := min(runtime.GOMAXPROCS(0), maxWorkers)
-	return &Engine{pool: transform.NewPool(workers), heavy: filter.NewGate(max(workers/2, 1))}
+	return &Engine{pool: transform.NewPool(workers), workers: filter.NewWorkers(max(workers/2, 1))}
 }
 
 // Close ends the engine's processes.
@@ -72,10 +76,22 @@ func (e *Engine) Forget(endpoints []ids.ID) {
 	}
 }
 
-// NewSubject readies a project's event for filters. The subject must be closed soon.
-func (e *Engine) NewSubject(project ids.ID, event Event) *Subject {
-	return filter.NewSubject(project, event, e.heavy)
+// NewSubject readies an event for filters, each of which may spend up to the cost limit. The subject
+// must be closed soon. Once ctx has ended, its results mean nothing.
+func (e *Engine) NewSubject(ctx context.Context, owner sched.Owner, event Event) *Subject {
+	return filter.NewSubject(ctx, owner, event, e.workers)
 }
+
+// NewQuickSubject readies an event that is being accepted. A costly filter gives ErrDeferred on it.
+func (e *Engine) NewQuickSubject(owner sched.Owner, event Event) *Subject {
+	return filter.NewQuickSubject(owner, event, e.workers)
+}
+
+// FilterStatus describes the filters' workers to an operator.
+func (e *Engine) FilterStatus() sched.Status { return e.workers.Status() }
+
+// TransformStatus describes the transforms' workers to an operator.
+func (e *Engine) TransformStatus() sched.Status { return e.pool.Status() }
 
 // Matches reports whether an endpoint's filter is true of an event, or returns why it cannot be
 // evaluated. With a zero endpoint, the compiled filter is not cached.
@@ -95,15 +111,15 @@ func (e *Engine) Matches(endpoint ids.ID, source string, subject *Subject) (bool
 	return compiled.Matches(subject)
 }
 
-// Transform runs an endpoint's transform. The output is nil if that skips the event. An error other
-// than a Failure is temporary. With a zero endpoint, the run has a lower priority than those of
-// deliveries.
-func (e *Engine) Transform(ctx context.Context, endpoint ids.ID, source string, event Event) (*Output, error) {
+// Transform runs the transform of an owner's endpoint. The output is nil if that skips the event. An
+// error other than a Failure is temporary. With no endpoint, the run counts as a slow one.
+func (e *Engine) Transform(ctx context.Context, owner sched.Owner, source string, event Event) (*Output, error) {
+	endpoint := ids.ID(owner.Endpoint)
 	if endpoint.IsZero() {
-		return e.pool.Run(ctx, source, transform.Slow(), event)
+		return e.pool.Run(ctx, owner, source, transform.Slow(), event)
 	}
 	score, _ := e.scores.LoadOrStore(endpoint, new(transform.Score))
-	return e.pool.Run(ctx, source, score.(*transform.Score), event)
+	return e.pool.Run(ctx, owner, source, score.(*transform.Score), event)
 }
 
 // Verdict is a filter's result for an event, with the reason if it does not match.

@@ -5,6 +5,7 @@ import (
 
 	"github.com/hookwheel/hookwheel/dataplane/ids"
 	"github.com/hookwheel/hookwheel/dataplane/rules/internal/rulestest"
+	"github.com/hookwheel/hookwheel/sched"
 )
 
 func newEngine(t testing.TB) *Engine {
@@ -16,7 +17,7 @@ func newEngine(t testing.TB) *Engine {
 func BenchmarkFilter(b *testing.B) {
 	engine, e := newEngine(b), rulestest.Push()
 	for b.Loop() {
-		subject := engine.NewSubject(ids.ID{}, e)
+		subject := engine.NewQuickSubject(sched.Owner{}, e)
 		if matches, err := engine.Matches(ids.ID{1}, `body.action == "opened" && body.repository.name == "widgets"`, subject); !matches {
 			b.Fatal(err)
 		}
@@ -26,7 +27,7 @@ func BenchmarkFilter(b *testing.B) {
 
 func TestAFilterIsCompiledAgainOnlyWhenItsSourceChanges(t *testing.T) {
 	engine, endpoint := newEngine(t), ids.ID{1}
-	subject := engine.NewSubject(ids.ID{}, rulestest.Event(`{"n": 1}`))
+	subject := engine.NewQuickSubject(sched.Owner{}, rulestest.Event(`{"n": 1}`))
 	defer subject.Close()
 	use := func(source string, want bool) *compiledFilter {
 		t.Helper()

@@ -8,6 +8,7 @@ import (
 
 	"github.com/hookwheel/hookwheel/dataplane/ids"
 	"github.com/hookwheel/hookwheel/dataplane/rules/internal/rulestest"
+	"github.com/hookwheel/hookwheel/sched"
 )
 
 const originalLine = "POST /a%2Fb?z=1+2&tag=a&tag=b&odd=%"
@@ -19,7 +20,7 @@ func script(statements string) string {
 // outcome is "request line|kept headers|set headers|body", "skipped" or the failure.
 func outcome(t *testing.T, engine *Engine, source string, e Event) string {
 	t.Helper()
-	out, err := engine.Transform(t.Context(), ids.ID{}, source, e)
+	out, err := engine.Transform(t.Context(), sched.Owner{}, source, e)
 	if failure, failed := errors.AsType[Failure](err); failed {
 		return string(failure)
 	} else if err != nil {
@@ -171,7 +172,7 @@ func TestTransformErrorsGiveLineAndColumn(t *testing.T) {
 func BenchmarkTransform(b *testing.B) {
 	engine, e := newEngine(b), rulestest.Push()
 	for b.Loop() {
-		if _, err := engine.Transform(b.Context(), ids.ID{1}, script(`event.body.seen = true`), e); err != nil {
+		if _, err := engine.Transform(b.Context(), sched.Owner{Endpoint: ids.ID{1}}, script(`event.body.seen = true`), e); err != nil {
 			b.Fatal(err)
 		}
 	}

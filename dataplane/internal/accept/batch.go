@@ -4,7 +4,11 @@ import (
 	"sync"
 
 	"github.com/hookwheel/hookwheel/dataplane/internal/partition/record"
+	"github.com/hookwheel/hookwheel/raftlog"
 )
+
+// mostBatchWork is the number of deliveries that ends a command, so that others' events commit between a batch's.
+const mostBatchWork = 512
 
 // batchItem is a submission, and where its outcome goes.
 type batchItem struct {
@@ -46,8 +50,9 @@ func (in *Intake) commitItems(number uint16, items []batchItem) {
 // only those, since a wide fan-out makes each far larger than its body.
 func (in *Intake) commitSome(number uint16, items []batchItem) (int, error) {
 	var drafts []*draft
+	var charge raftlog.Charge
 	size := 0
-	for size < record.ChunkBytes && len(drafts) < len(items) {
+	for size < record.ChunkBytes && charge.Work < mostBatchWork && len(drafts) < len(items) {
 		d, err := in.draftEvent(items[len(drafts)].submission, nil)
 		if err == nil {
 			err = in.commitLeadingChunks(d)
@@ -57,11 +62,13 @@ func (in *Intake) commitSome(number uint16, items []batchItem) (int, error) {
 		}
 		drafts = append(drafts, d)
 		size += d.acceptSize()
+		charge.Work += d.charge().Work
 	}
+	charge.Owner = drafts[0].owner
 	command := encodeBatch(drafts)
 	var stored record.Receipts
 	span := in.Tracer.Commit(&drafts[0].accept, len(drafts))
-	err := in.proposeEncoded(number, command, &stored)
+	err := in.proposeEncoded(number, charge, command, &stored)
 	if span.End(err); err != nil {
 		return 0, err
 	}

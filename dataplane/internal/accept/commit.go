@@ -11,6 +11,7 @@ import (
 	"github.com/hookwheel/hookwheel/dataplane/internal/event"
 	"github.com/hookwheel/hookwheel/dataplane/internal/partition"
 	"github.com/hookwheel/hookwheel/dataplane/internal/partition/record"
+	"github.com/hookwheel/hookwheel/raftlog"
 )
 
 // chunksInFlight keeps one large payload from filling a partition's buffer.
@@ -70,7 +71,7 @@ func (in *Intake) commit(d *draft) (event.Receipt, error) {
 	}
 	d.command = d.appendAccept(d.command[:0], commandAcceptField)
 	span := in.Tracer.Commit(&d.accept, 1)
-	err := in.proposeEncoded(d.id.Partition(), d.command, &d.stored)
+	err := in.proposeEncoded(d.id.Partition(), d.charge(), d.command, &d.stored)
 	if span.End(err); err != nil {
 		return event.Receipt{}, err
 	}
@@ -89,7 +90,7 @@ func (in *Intake) commitLeadingChunks(d *draft) error {
 	group.SetLimit(chunksInFlight)
 	for number := 0; number < last && ctx.Err() == nil; number++ {
 		group.Go(func() error {
-			return in.propose(d.id.Partition(), &record.Command{Kind: &record.Command_Chunk{Chunk: &record.Chunk{
+			return in.propose(d.id.Partition(), raftlog.Charge{Owner: d.owner}, &record.Command{Kind: &record.Command_Chunk{Chunk: &record.Chunk{
 				Event:             d.id[:],
 				PayloadDeadlineMs: d.event.PayloadDeadlineMs,
 				Number:            uint32(number),
@@ -100,16 +101,19 @@ func (in *Intake) commitLeadingChunks(d *draft) error {
 	return group.Wait()
 }
 
-func (in *Intake) propose(number uint16, command *record.Command, answer partition.Message) error {
-	return in.proposeEncoded(number, command.Encode(), answer)
+func (in *Intake) propose(number uint16, charge raftlog.Charge, command *record.Command, answer partition.Message) error {
+	return in.proposeEncoded(number, charge, command.Encode(), answer)
 }
 
 // proposeEncoded keeps command unless it succeeds.
-func (in *Intake) proposeEncoded(number uint16, command []byte, answer partition.Message) error {
+func (in *Intake) proposeEncoded(number uint16, charge raftlog.Charge, command []byte, answer partition.Message) error {
 	if err := in.Fault(); err != nil {
 		return err
 	}
-	result, err := in.Host.Propose(in.deadlines.next(), partition.GroupOf(number), command)
+	result, err := in.Host.ProposeFor(in.deadlines.next(), partition.GroupOf(number), charge, command)
+	if errors.Is(err, raftlog.ErrBusy) {
+		err = event.ErrOverShare
+	}
 	if err != nil {
 		return fmt.Errorf("partition %d: %w", number, err)
 	}

@@ -4,7 +4,6 @@
 package accept
 
 import (
-	"crypto/sha256"
 	"encoding/binary"
 	"errors"
 	"sync"
@@ -14,13 +13,18 @@ import (
 	"github.com/hookwheel/hookwheel/dataplane/clock"
 	"github.com/hookwheel/hookwheel/dataplane/ids"
 	"github.com/hookwheel/hookwheel/dataplane/internal/event"
+	"github.com/hookwheel/hookwheel/dataplane/internal/partition"
 	"github.com/hookwheel/hookwheel/dataplane/internal/partition/record"
 	"github.com/hookwheel/hookwheel/dataplane/internal/target"
 	"github.com/hookwheel/hookwheel/dataplane/internal/telemetry"
 	"github.com/hookwheel/hookwheel/dataplane/routing"
 	"github.com/hookwheel/hookwheel/dataplane/rules"
 	"github.com/hookwheel/hookwheel/raftlog"
+	"github.com/hookwheel/hookwheel/sched"
 )
+
+// wideFrom is the number of recipients past which an event's deliveries get one share together.
+const wideFrom = 100
 
 var errProjectDeleted = errors.New("the project has just been deleted")
 
@@ -42,6 +46,7 @@ type Intake struct {
 // draft is an event or job that is ready to be proposed.
 type draft struct {
 	id      ids.ID
+	owner   sched.Owner
 	accept  record.Accept // Without its last chunk.
 	event   record.Event
 	payload encodedPayload
@@ -58,17 +63,22 @@ func (in *Intake) recycle(d *draft) {
 	}
 }
 
+// charge counts the event's deliveries, as far as its own commit makes them.
+func (d *draft) charge() raftlog.Charge {
+	return raftlog.Charge{Owner: d.owner, Work: min(max(len(d.accept.Recipients), 1), partition.FanOutBatch)}
+}
+
 func payloadOf(request *event.Request) *record.Payload {
 	return &record.Payload{Method: request.Method, Path: request.Path, Query: request.Query, Headers: request.Headers, Body: request.Body}
 }
 
-func (in *Intake) newDraft(project *routing.Project, partition uint16, payload *record.Payload, deliverAt time.Time) *draft {
+func (in *Intake) newDraft(project *routing.Project, number uint16, payload *record.Payload, deliverAt time.Time) *draft {
 	now := in.Clock.Now()
 	d, _ := in.drafts.Get().(*draft)
 	if d == nil {
 		d = new(draft)
 	}
-	d.id = in.IDs.New(now, partition)
+	d.id, d.owner.Project = in.IDs.New(now, number), project.ID
 	d.payload.encode(payload)
 	accepted := clock.Latest(in.Clock, d.id.Time())
 	d.event.PayloadDeadlineMs = accepted.Add(project.PayloadRetention).UnixMilli()
@@ -100,8 +110,9 @@ func (in *Intake) draftEvent(submission *Submission, only *routing.Endpoint) (*d
 	payload.OrderingKey = submission.OrderingKey
 	d := in.newDraft(project, channel.Partition, payload, submission.DeliverAt)
 	d.event.Channel, d.event.Type, d.accept.Trace = channel.ID[:], submission.Type, submission.Trace
+	d.owner.Channel = channel.ID
 	if d.event.IdempotencyKey = submission.IdempotencyKey; submission.IdempotencyKey != "" {
-		d.accept.ContentHash = digest([]byte(submission.Type), payload.Method, payload.Path, payload.Query, payload.Body)
+		d.accept.ContentHash = ids.Digest([]byte(submission.Type), payload.Method, payload.Path, payload.Query, payload.Body).Bytes()
 	}
 
 	if submission.OnlyDuplicate {
@@ -111,6 +122,11 @@ func (in *Intake) draftEvent(submission *Submission, only *routing.Endpoint) (*d
 		d.accept.Recipients = append(d.accept.Recipients, only.Recipient(channel.ID, payload))
 	} else {
 		d.accept.Recipients = in.route(submission, payload)
+	}
+	if recipients := d.accept.Recipients; len(recipients) == 1 {
+		d.owner.Endpoint = ids.FromBytes(recipients[0].Queue) // A flood for one endpoint then delays no other.
+	} else if len(recipients) > wideFrom {
+		d.accept.Wide, d.owner.Class = in.Table.ClusterVersion() >= routing.VersionFairShares, sched.Wide
 	}
 	// Read last, so that it covers every endpoint that was seen above.
 	d.accept.CatalogIndex = in.Table.Index()
@@ -127,17 +143,17 @@ func (in *Intake) draftJob(job *Job) (*draft, error) {
 	}
 	payload := payloadOf(&job.Request)
 	payload.Job = settings(job.URL)
-	partition := in.placeJob(job)
-	d := in.newDraft(job.Project, partition, payload, job.DeliverAt)
+	number := in.placeJob(job)
+	d := in.newDraft(job.Project, number, payload, job.DeliverAt)
 	d.event.Job, d.accept.Trace = settings(url.Masked()), job.Trace
 	if d.event.IdempotencyKey = job.IdempotencyKey; job.IdempotencyKey != "" {
-		d.accept.ContentHash = digest([]byte(job.URL), payload.Method, payload.Body)
+		d.accept.ContentHash = ids.Digest([]byte(job.URL), payload.Method, payload.Body).Bytes()
 	}
 	if job.OnlyDuplicate {
 		return d.onlyDuplicate(), nil
 	}
-	hostQueue := digest(job.Project.ID[:], []byte(url.Origin()))
-	d.accept.Recipients = []*record.Recipient{{Queue: hostQueue, Partition: uint32(partition)}}
+	d.owner.Endpoint = routing.HostID(job.Project.ID, url)
+	d.accept.Recipients = []*record.Recipient{{Queue: ids.ID(d.owner.Endpoint).Bytes(), Partition: uint32(number)}}
 	d.accept.CatalogIndex = in.Table.Index()
 	return d, nil
 }
@@ -152,16 +168,6 @@ func (in *Intake) placeJob(job *Job) uint16 {
 // keyedJobPartition returns the partition that checks a job's idempotency key.
 // It stays the same when partitions are added, and is part of the stored format.
 func keyedJobPartition(project *routing.Project, key string) uint16 {
-	hash := binary.BigEndian.Uint32(digest([]byte(key)))
+	hash := binary.BigEndian.Uint32(ids.Digest([]byte(key)).Bytes())
 	return project.JobPartitions[hash%uint32(len(project.JobPartitions))]
-}
-
-// digest hashes its parts to the size of an id.
-func digest(parts ...[]byte) []byte {
-	hash := sha256.New()
-	for _, part := range parts {
-		hash.Write(binary.BigEndian.AppendUint32(nil, uint32(len(part))))
-		hash.Write(part)
-	}
-	return hash.Sum(nil)[:ids.Size]
 }

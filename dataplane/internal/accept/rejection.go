@@ -4,12 +4,13 @@ import (
 	"github.com/hookwheel/hookwheel/dataplane/ids"
 	"github.com/hookwheel/hookwheel/dataplane/internal/event"
 	"github.com/hookwheel/hookwheel/dataplane/internal/partition/record"
+	"github.com/hookwheel/hookwheel/raftlog"
 )
 
 // KeepRejection stores a refused request in its channel's partition.
 func (in *Intake) KeepRejection(rejection *record.Rejection) error {
 	command := &record.Command{Kind: &record.Command_Reject{Reject: rejection}}
-	return in.propose(ids.FromBytes(rejection.Id).Partition(), command, new(record.Receipt))
+	return in.propose(ids.FromBytes(rejection.Id).Partition(), raftlog.Charge{}, command, new(record.Receipt))
 }
 
 // AcceptRejection is Accept for a kept request that now passes. One commit
@@ -25,7 +26,7 @@ func (in *Intake) AcceptRejection(rejection ids.ID, submission *Submission) (eve
 	}
 	var admission record.Admission
 	command := &record.Command{Kind: &record.Command_Admit{Admit: &record.Admit{Rejection: rejection[:], Accept: d.wholeAccept()}}}
-	if err := in.propose(d.id.Partition(), command, &admission); err != nil || ids.FromBytes(admission.Submission) != d.id {
+	if err := in.propose(d.id.Partition(), d.charge(), command, &admission); err != nil || ids.FromBytes(admission.Submission) != d.id {
 		return event.Receipt{}, err
 	}
 	id := ids.FromBytes(admission.Event)

@@ -1,13 +1,19 @@
 package accept
 
 import (
+	"context"
+	"errors"
+
 	"github.com/hookwheel/hookwheel/dataplane/internal/partition/record"
+	"github.com/hookwheel/hookwheel/dataplane/routing"
 	"github.com/hookwheel/hookwheel/dataplane/rules"
 	hookwheelv1 "github.com/hookwheel/hookwheel/proto/hookwheel/v1"
+	"github.com/hookwheel/hookwheel/sched"
 )
 
-// route returns a recipient for each of the channel's subscribers that wants the
-// event, and a skipped one for each whose filter cannot tell.
+// route returns a recipient for each of the channel's subscribers that wants the event, and a skipped
+// one for each whose filter cannot tell. A filter that would delay the event is deferred: its endpoint
+// gets a delivery, which runs the filter before its first attempt.
 func (in *Intake) route(submission *Submission, payload *record.Payload) (recipients []*record.Recipient) {
 	channel := submission.Channel
 	var subject *rules.Subject
@@ -21,11 +27,15 @@ func (in *Intake) route(submission *Submission, payload *record.Payload) (recipi
 		var err error
 		if wanted && endpoint.Filter != "" {
 			if subject == nil {
-				subject = in.Rules.NewSubject(channel.Project, rules.Event{Type: submission.Type, Request: submission.Request, MaxBodyBytes: channel.MaxBodyBytes})
+				subject = in.newSubject(submission)
 			}
 			wanted, err = in.Rules.Matches(endpoint.ID, endpoint.Filter, subject)
 		}
 		switch {
+		case errors.Is(err, rules.ErrDeferred):
+			recipient := endpoint.Recipient(channel.ID, payload)
+			recipient.FilterDeferred = true
+			recipients = append(recipients, recipient)
 		case err != nil:
 			recipients = append(recipients, &record.Recipient{
 				Queue: endpoint.ID[:], Partition: uint32(endpoint.Partition), Ephemeral: endpoint.Ephemeral,
@@ -36,4 +46,14 @@ func (in *Intake) route(submission *Submission, payload *record.Payload) (recipi
 		}
 	}
 	return recipients
+}
+
+func (in *Intake) newSubject(submission *Submission) *rules.Subject {
+	channel := submission.Channel
+	owner := sched.Owner{Project: channel.Project, Channel: channel.ID}
+	event := rules.Event{Type: submission.Type, Request: submission.Request, MaxBodyBytes: channel.MaxBodyBytes}
+	if in.Table.ClusterVersion() < routing.VersionFairShares {
+		return in.Rules.NewSubject(context.Background(), owner, event)
+	}
+	return in.Rules.NewQuickSubject(owner, event)
 }

@@ -80,14 +80,9 @@ func (b *Builder) Build(ctx context.Context, replica partition.Replica, d *Deliv
 	if channel != nil {
 		a.ChannelHeaders = channel.Headers
 	}
-	if d.HasTransform() {
-		switch send, err := b.transform(ctx, d.Endpoint, channel, a); {
-		case errors.As(err, new(rules.Failure)):
-			return b.fail(d, payload, hookwheelv1.StatusReason_STATUS_REASON_TRANSFORM_ERROR, rules.Detail(err)), nil
-		case err != nil:
-			return nil, err
-		case !send:
-			return b.end(d, hookwheelv1.DeliveryStatus_DELIVERY_STATUS_SKIPPED, hookwheelv1.StatusReason_STATUS_REASON_TRANSFORM_SKIPPED), nil
+	if d.HasRules() {
+		if ended, err := b.applyRules(ctx, d, channel, w); ended != nil || err != nil {
+			return ended, err
 		}
 	}
 	if err := a.Request.CheckMethod(); err != nil {
@@ -100,9 +95,6 @@ func (b *Builder) Build(ctx context.Context, replica partition.Replica, d *Deliv
 	w.policy, a.Timeout = b.Table.Retry(d.Endpoint, a.Channel)
 	return nil, nil
 }
-
-// HasTransform reports whether Build runs a user's code for the delivery.
-func (d *Delivery) HasTransform() bool { return d.Endpoint != nil && d.Endpoint.Transform != "" }
 
 // readPayload reports false if the payload has expired, whether or not it has been removed yet.
 func (b *Builder) readPayload(replica partition.Replica, d *Delivery, payload *record.Payload) (found bool, err error) {
@@ -121,20 +113,6 @@ func (b *Builder) readPayload(replica partition.Replica, d *Delivery, payload *r
 	}
 	*payload = record.Payload{}
 	return true, payload.UnmarshalVTUnsafe(encoded)
-}
-
-// transform rewrites the attempt, or reports that the transform wants nothing sent.
-func (b *Builder) transform(ctx context.Context, endpoint *routing.Endpoint, channel *routing.Channel, a *Attempt) (send bool, err error) {
-	input := rules.Event{Type: a.EventType, Request: a.Request, MaxBodyBytes: routing.MaxBodyBytes}
-	if channel != nil {
-		input.MaxBodyBytes = channel.MaxBodyBytes
-	}
-	output, err := b.Rules.Transform(ctx, endpoint.ID, endpoint.Transform, input)
-	if err != nil || output == nil {
-		return false, err
-	}
-	a.Request, a.TransformHeaders, a.Transform = output.Request, output.Headers, endpoint.TransformWords
-	return true, nil
 }
 
 func (b *Builder) setJobTarget(projectID ids.ID, w *Workspace) (err error) {

@@ -20,22 +20,23 @@ const (
 // delivery up. Its Endpoint is set when its attempt starts.
 type claim struct {
 	attempt.Delivery
-	queue        *queue
-	stage        stage
-	bytes        int // The memory that it takes while it is buffered.
-	grant        sched.Grant
-	transforming bool
-	next         *claim
+	queue   *queue
+	stage   stage
+	bytes   int // The memory that it takes while it is buffered.
+	grant   sched.Grant[*queue]
+	host    *host // Set while it has a permit.
+	inRules bool
+	next    *claim
 }
 
 func newClaim(q *queue, id ids.ID, delivery *record.Delivery) *claim {
 	return &claim{queue: q, Delivery: attempt.Delivery{Project: q.id.Project, ID: id, Record: delivery}}
 }
 
-func (c *claim) stopTransforming() {
-	if c.transforming {
-		c.transforming = false
-		c.queue.transforming--
+func (c *claim) leaveRules() {
+	if c.inRules {
+		c.inRules = false
+		c.queue.inRules--
 	}
 }
 

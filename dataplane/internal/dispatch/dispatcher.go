@@ -8,6 +8,8 @@
 // nears. So memory follows the number of active queues and never the backlog, and dropping
 // anything from memory is always safe.
 //
+// Queues wait for the node's slots, and for reads, in fair shares (limits.go).
+//
 // Workers push attempts to a destination as the limits allow (workers.go). A destination that
 // must wait to be asked takes them from a Feed instead (feed.go).
 //
@@ -16,10 +18,12 @@ package dispatch
 
 import (
 	"log/slog"
+	"runtime"
 	"sync"
 	"time"
 
 	"github.com/hookwheel/hookwheel/dataplane/clock"
+	"github.com/hookwheel/hookwheel/dataplane/ids"
 	"github.com/hookwheel/hookwheel/dataplane/internal/attempt"
 	"github.com/hookwheel/hookwheel/dataplane/internal/destination"
 	"github.com/hookwheel/hookwheel/dataplane/routing"
@@ -44,17 +48,20 @@ type Config struct {
 // one budget and one timing wheel.
 type Dispatcher struct {
 	Config
-	workers workers
+	workers  workers
+	starting startWindow
 
-	mu            sync.Mutex
-	partitions    map[uint16]*Partition
-	quiesced      map[uint16]int      // By number, so that it also applies to a leadership that is only beginning.
-	behind        map[*queue]struct{} // Queues that wait for this node's catalog to catch up.
-	budget        sched.Budget[*queue]
-	bufferedBytes int
-	toLoad        sched.Turns[*queue]
-	loaders       int
-	started       claimList // Attempts to hand to workers once the mutex is released.
+	mu           sync.Mutex
+	partitions   map[uint16]*Partition
+	quiesced     map[uint16]int      // By number, so that it also applies to a leadership that is only beginning.
+	behind       map[*queue]struct{} // Queues that wait for this node's catalog to catch up.
+	budget       sched.Budget[*queue]
+	buffers      sched.Shares[*queue] // The memory of the claims that wait.
+	hosts        map[ids.ID]*host
+	changedHosts sched.Turns[*host]
+	toLoad       sched.Shares[*queue]
+	loaders      int
+	started      claimList // Attempts to hand to workers once the mutex is released.
 
 	wheel     *sched.Wheel[*queue]
 	alarmAt   time.Time // Zero if no alarm is set.
@@ -69,6 +76,9 @@ func New(config Config) *Dispatcher {
 		quiesced:   map[uint16]int{},
 		behind:     map[*queue]struct{}{},
 		budget:     sched.Budget[*queue]{Slots: config.Slots},
+		buffers:    sched.Shares[*queue]{Capacity: bufferBytes},
+		hosts:      map[ids.ID]*host{},
+		starting:   startWindow{size: startsPerProcessor * int64(runtime.GOMAXPROCS(0))},
 		wheel:      sched.NewWheel[*queue](config.Clock.Now()),
 		stopAlarm:  func() {},
 	}
@@ -100,8 +110,12 @@ func (d *Dispatcher) unlock(now time.Time) {
 
 // unlockAndTake is unlock for a worker, which keeps one attempt for itself.
 func (d *Dispatcher) unlockAndTake(now time.Time) *claim {
-	for q, found := d.budget.Next(now); found; q, found = d.budget.Next(now) {
-		d.takeTurn(q, now)
+	for d.serveHosts(now); d.budget.Waiting() > 0 && d.starting.hasRoom(); d.serveHosts(now) {
+		q, grant, found := d.budget.Next(now)
+		if !found {
+			break
+		}
+		d.takeTurn(q, grant, now)
 	}
 	d.setAlarm(d.wheel.Next())
 	d.setAlarm(d.budget.NextPaced(now))
@@ -137,6 +151,11 @@ func (d *Dispatcher) configurationChanged(change routing.Change) {
 	defer d.unlock(now)
 	for q := range d.behind {
 		d.review(q, now)
+	}
+	for _, h := range d.hosts {
+		if h.waiting.Len() > 0 { // Its limit may have been raised.
+			d.changedHosts.Join(&h.turn)
+		}
 	}
 	for _, p := range d.partitions {
 		for _, endpoint := range change.Endpoints {

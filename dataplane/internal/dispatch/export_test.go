@@ -13,5 +13,5 @@ func (p *Partition) Idle() (idle bool, claims, bufferedBytes int) {
 	for _, c := range p.claims {
 		idle = idle && c.stage != recording
 	}
-	return idle, len(p.claims), d.bufferedBytes
+	return idle, len(p.claims), d.buffers.Used()
 }

@@ -3,6 +3,7 @@ package dispatch
 import (
 	"time"
 
+	"github.com/hookwheel/hookwheel/dataplane/ids"
 	"github.com/hookwheel/hookwheel/dataplane/internal/partition"
 	"github.com/hookwheel/hookwheel/dataplane/routing"
 	hookwheelv1 "github.com/hookwheel/hookwheel/proto/hookwheel/v1"
@@ -15,9 +16,9 @@ const (
 	bytesPerSlot = 32 << 10
 	// answerLife is how long a finished attempt shows that a recipient does not hang.
 	answerLife = 2 * time.Second
-	// maxTransforming keeps one endpoint from filling the queue for the transform workers, and
-	// bounds the bodies that can grow before the budget has counted them.
-	maxTransforming = 4
+	// maxInRules keeps one endpoint from taking slots for attempts that only wait for a filter or a
+	// transform, and bounds the bodies that can grow before the budget has counted them.
+	maxInRules = 4
 )
 
 var limitReasons = [...]hookwheelv1.StatusReason{
@@ -65,7 +66,7 @@ func (q *queue) setEndpoint(endpoint *routing.Endpoint) {
 	if q.endpoint == endpoint {
 		return
 	}
-	if q.endpoint, q.gate.Limits = endpoint, (sched.Limits{}); endpoint == nil {
+	if q.endpoint, q.endpointHost, q.gate.Limits = endpoint, (ids.ID{}), (sched.Limits{}); endpoint == nil {
 		return
 	}
 	q.gate.Limits = sched.Limits{MaxConcurrency: endpoint.MaxConcurrency, RatePerSecond: endpoint.RatePerSecond, Interval: endpoint.Interval}
@@ -76,31 +77,43 @@ func (q *queue) setEndpoint(endpoint *routing.Endpoint) {
 
 // limit returns which of its limits keeps the queue from starting an attempt,
 // and until when. The time is zero if an attempt must end first.
-func (q *queue) limit(now time.Time) (sched.Limit, time.Time) {
-	limit, until := q.gate.Check(now)
-	// An interval can be kept only if transforms run one at a time.
-	if limit != sched.CircuitOpen && (q.transforming >= maxTransforming || q.transforming > 0 && q.gate.Limits.Interval > 0) {
-		return sched.ConcurrencyLimit, time.Time{}
+func (q *queue) limit(now time.Time) (hookwheelv1.StatusReason, time.Time) {
+	switch limit, until := q.gate.Check(now); {
+	case limit != sched.CircuitOpen && q.inRules >= maxInRules:
+		return hookwheelv1.StatusReason_STATUS_REASON_RULE_SHARE, time.Time{}
+	case limit != sched.CircuitOpen && q.inRules > 0 && q.gate.Limits.Interval > 0:
+		// An interval can be kept only if rules run one at a time.
+		return hookwheelv1.StatusReason_STATUS_REASON_RATE_LIMIT, time.Time{}
+	default:
+		return limitReasons[limit], until
 	}
-	return limit, until
 }
 
-// classOf says how the budget should treat the queue's next attempt.
-func (d *Dispatcher) classOf(q *queue, now time.Time) sched.Class {
-	switch next, running := q.next(), q.gate.Running(); {
-	case q.timedOut, q.slots >= d.Slots/4:
-		return sched.Suspect
-	case running == 0 && (next == nil || next.slotsNeeded() == 1):
-		return sched.Idle
-	case running == 0 && q.hasAnswered, now.Sub(q.lastAnswer) < answerLife:
+// owner returns whom the queue's next attempt is charged to.
+func (q *queue) owner(now time.Time) sched.Owner {
+	owner := sched.Owner{Project: q.id.Project, Class: q.class(now)}
+	if next := q.next(); next != nil {
+		owner.Channel = ids.FromBytes(next.Record.Channel)
+	}
+	if owner.Class == sched.Responsive {
+		owner.Endpoint = q.id.Queue
+	}
+	return owner
+}
+
+func (q *queue) class(now time.Time) sched.Class {
+	responsive := now.Sub(q.lastAnswer) < answerLife
+	// An ordinary delivery must not wait in the line of a wide event, so the last one counts and not the next.
+	switch last := q.sources[q.nextList()].ready.last; {
+	case q.timedOut:
+		return sched.TimedOut
+	case !responsive && (!q.hasAnswered || q.gate.Running() > 0):
+		return sched.Unproven
+	case last != nil && last.Record.Wide:
+		return sched.Wide
+	case responsive:
 		return sched.Responsive
 	default:
-		return sched.Suspect
+		return sched.Idle
 	}
-}
-
-// shrink gives back all but keep of a claim's slots.
-func (d *Dispatcher) shrink(c *claim, keep int) {
-	c.queue.slots -= c.grant.Slots() - keep
-	d.budget.Shrink(&c.grant, keep)
 }

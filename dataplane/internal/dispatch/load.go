@@ -6,6 +6,7 @@ import (
 	"github.com/hookwheel/hookwheel/dataplane/ids"
 	"github.com/hookwheel/hookwheel/dataplane/internal/partition"
 	"github.com/hookwheel/hookwheel/dataplane/internal/partition/cursor"
+	"github.com/hookwheel/hookwheel/sched"
 )
 
 const (
@@ -29,11 +30,12 @@ type load struct {
 func (d *Dispatcher) wantsLoad(q *queue, list cursor.List, now time.Time) bool {
 	source := &q.sources[list]
 	source.head() // Claims that were released must not make the list look full.
-	return source.cursor.DueMS <= now.UnixMilli() && source.ready.length <= d.lookahead(q)/2
+	return source.cursor.DueMS <= now.UnixMilli() && source.ready.length <= d.lookahead(q, now)/2
 }
 
-func (d *Dispatcher) requestLoad(q *queue) {
-	d.toLoad.Join(&q.loadTurn)
+func (d *Dispatcher) requestLoad(q *queue, now time.Time) {
+	owner := sched.Owner{Project: q.id.Project, Class: q.class(now)} // The channel is not known before the read.
+	d.toLoad.Join(&q.loadTicket, owner, 1)
 	if d.loaders < maxLoaders {
 		d.loaders++
 		go d.loadAll()
@@ -54,10 +56,10 @@ func (d *Dispatcher) loadNext() (more bool) {
 		return false
 	}
 	var loads []load
-	room := min(loadPayloadBytes, bufferBytes/2-d.bufferedBytes)
+	room := min(loadPayloadBytes, d.bufferRoom(q, now)-bufferBytes/4)
 	for list := range cursor.Lists {
 		if d.wantsLoad(q, list, now) {
-			loads = append(loads, load{list: list, from: q.sources[list].cursor, limit: d.lookahead(q), nowMS: now.UnixMilli(), room: room})
+			loads = append(loads, load{list: list, from: q.sources[list].cursor, limit: d.lookahead(q, now), nowMS: now.UnixMilli(), room: room})
 			q.sources[list].cursor = cursor.End // Commits during the read move it back.
 		}
 	}
@@ -126,9 +128,12 @@ func (l *load) read(store partition.Reader, q *queue) (err error) {
 	return store.Neighbors(len(l.claims), l.readPayloads)
 }
 
-// readPayloads leaves those that do not fit to be read when their attempt starts.
+// readPayloads leaves those that do not fit, and those that many queues share, to be read when their attempt starts.
 func (l *load) readPayloads(store partition.Reader) (err error) {
 	for _, c := range l.claims {
+		if c.Record.Wide {
+			continue
+		}
 		if l.room -= int(c.Record.PayloadBytes); l.room < 0 {
 			break
 		}

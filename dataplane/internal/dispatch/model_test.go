@@ -240,8 +240,8 @@ func (m *model) drain() {
 			m.awaitStored(d)
 		}
 	}
-	if _, claims, bytes := m.leading.Idle(); claims != 0 || bytes != 0 || m.Dispatcher.SlotsUsed() != 0 || len(m.recipient.calls) != 0 {
-		m.t.Errorf("left with %d claims, %d buffered bytes, %d slots and %d calls", claims, bytes, m.Dispatcher.SlotsUsed(), len(m.recipient.calls))
+	if _, claims, bytes := m.leading.Idle(); claims != 0 || bytes != 0 || m.Dispatcher.SlotStatus().Used != 0 || len(m.recipient.calls) != 0 {
+		m.t.Errorf("left with %d claims, %d buffered bytes, %d slots and %d calls", claims, bytes, m.Dispatcher.SlotStatus().Used, len(m.recipient.calls))
 	}
 }
 

@@ -2,6 +2,7 @@ package dispatch
 
 import (
 	"context"
+	"sync/atomic"
 	"time"
 
 	"github.com/hookwheel/hookwheel/dataplane/ids"
@@ -26,6 +27,8 @@ type Partition struct {
 	quiesced bool
 	attempts int           // Under way or being recorded.
 	settled  chan struct{} // If not nil, closed once attempts is 0.
+
+	widePayload atomic.Pointer[widePayload]
 
 	toPurge     sched.Turns[*queue]
 	purgeWanted wake.Signal
@@ -155,7 +158,9 @@ func (p *Partition) whenSettled() <-chan struct{} {
 }
 
 func (p *Partition) attemptEnded() {
-	p.attempts--
+	if p.attempts--; p.attempts == 0 {
+		p.widePayload.Store(nil)
+	}
 	p.closeIfSettled()
 }
 

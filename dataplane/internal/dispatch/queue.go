@@ -27,12 +27,14 @@ type queue struct {
 	jobs         bool
 	catalogIndex uint64            // The newest that one of its deliveries was routed by.
 	endpoint     *routing.Endpoint // As of the last review; nil for jobs.
+	endpointHost ids.ID            // Zero until it is needed.
+	host         *host             // Set while it has a permit, or waits for one.
 
 	sources             [cursor.Lists]source
 	lastList            cursor.List
 	claims              int
-	transforming        int // The attempts under way that have yet to get through their transform.
-	slots               int
+	buffered            sched.Grant[*queue] // The memory of its claims that wait.
+	inRules             int                 // The attempts under way that have yet to get through their filter and transform.
 	loading, purging    bool
 	changedWhileLoading map[ids.ID]struct{}
 
@@ -44,14 +46,16 @@ type queue struct {
 	delayedUntil time.Time
 	idleSince    time.Time
 
-	timer                     sched.Timer[*queue]
-	turn, loadTurn, purgeTurn sched.Turn[*queue]
+	timer                  sched.Timer[*queue]
+	slotTicket, loadTicket sched.Ticket[*queue]
+	hostTurn, purgeTurn    sched.Turn[*queue]
 }
 
 func newQueue(p *Partition, id partition.QueueID, state *record.Queue) *queue {
 	q := &queue{id: id, partition: p, jobs: state.Jobs, catalogIndex: state.CatalogIndex}
 	q.hasAnswered = state.Streak == nil && state.LastSuccessMs != 0
-	q.timer.Value, q.turn.Value, q.loadTurn.Value, q.purgeTurn.Value = q, q, q, q
+	q.timer.Value, q.slotTicket.Value, q.loadTicket.Value, q.hostTurn.Value, q.purgeTurn.Value = q, q, q, q, q
+	q.buffered = p.dispatcher.buffers.Take(sched.Owner{Project: id.Project, Endpoint: id.Queue}, 0)
 	q.sources[cursor.Fresh].cursor, q.sources[cursor.Due].cursor = cursor.End, cursor.End
 	var lastStart time.Time
 	if state.LastStartUs != 0 {
@@ -80,14 +84,22 @@ func (q *queue) hasStoredWork() bool {
 // review is called whenever anything about a queue has changed. It leaves the
 // queue waiting for the right thing: its turn, a time, a read, or a commit.
 func (d *Dispatcher) review(q *queue, now time.Time) {
-	if d.prepare(q, now) {
-		d.budget.Join(&q.turn, d.classOf(q, now))
+	if d.needsOnlySlots(q, now) {
+		d.budget.Join(&q.slotTicket, q.owner(now), q.next().slotsNeeded())
 	} else {
-		q.turn.Leave()
+		q.slotTicket.Leave()
 	}
 }
 
-// prepare reports whether the queue could start an attempt now, given a slot.
+func (d *Dispatcher) needsOnlySlots(q *queue, now time.Time) bool {
+	if !d.prepare(q, now) {
+		d.leaveHost(q)
+		return false
+	}
+	return d.hostAdmits(q)
+}
+
+// prepare reports whether the queue has an attempt that its own limits let start now.
 func (d *Dispatcher) prepare(q *queue, now time.Time) bool {
 	delete(d.behind, q)
 	if q.claims == 0 && !q.loading && !q.purging && !q.hasStoredWork() {
@@ -111,7 +123,7 @@ func (d *Dispatcher) prepare(q *queue, now time.Time) bool {
 		return false
 	}
 	if !q.loading && (d.wantsLoad(q, cursor.Fresh, now) || d.wantsLoad(q, cursor.Due, now)) {
-		d.requestLoad(q)
+		d.requestLoad(q, now)
 	}
 
 	var wakeAt time.Time
@@ -121,7 +133,7 @@ func (d *Dispatcher) prepare(q *queue, now time.Time) bool {
 	mayStart := q.next() != nil && !q.partition.quiesced
 	if mayStart {
 		limit, until := q.limit(now)
-		mayStart = limit == sched.NoLimit
+		mayStart = limit == notBlocked
 		if !until.IsZero() && (wakeAt.IsZero() || until.Before(wakeAt)) {
 			wakeAt = until
 		}
@@ -158,8 +170,10 @@ func (d *Dispatcher) idle(q *queue, now time.Time) {
 
 func (d *Dispatcher) forget(q *queue) {
 	d.wheel.Cancel(&q.timer)
-	q.turn.Leave()
-	q.loadTurn.Leave()
+	q.slotTicket.Leave()
+	q.loadTicket.Leave()
+	q.buffered.Release()
+	d.leaveHost(q)
 	delete(d.behind, q)
 	delete(q.partition.queues, q.id.Queue)
 }
@@ -168,7 +182,7 @@ func (d *Dispatcher) forget(q *queue) {
 func (d *Dispatcher) suspend(q *queue, blocked hookwheelv1.StatusReason) {
 	d.emptyBuffers(q)
 	d.wheel.Cancel(&q.timer)
-	q.loadTurn.Leave()
+	q.loadTicket.Leave()
 	switch blocked {
 	case hookwheelv1.StatusReason_STATUS_REASON_CONFIGURATION:
 		d.behind[q] = struct{}{}
@@ -178,33 +192,35 @@ func (d *Dispatcher) suspend(q *queue, blocked hookwheelv1.StatusReason) {
 	}
 }
 
-// takeTurn starts one attempt, unless something has changed while the queue waited.
-func (d *Dispatcher) takeTurn(q *queue, now time.Time) {
-	if !d.prepare(q, now) {
+// takeTurn starts one attempt with the slots that were granted, unless something has changed while the queue waited.
+func (d *Dispatcher) takeTurn(q *queue, grant sched.Grant[*queue], now time.Time) {
+	if !d.needsOnlySlots(q, now) {
+		grant.Release()
 		return
 	}
 	if next := q.next(); next.Record.AwaitsExpiry(now, d.Clock.Confirmed()) {
 		// It stays on disk. Either the sweeper ends it, or the clock is put right and the leader starts again.
 		d.release(next)
-	} else if class := d.classOf(q, now); d.budget.Admits(class, now) {
-		d.start(q, class, now)
+		grant.Release()
+	} else {
+		d.start(q, grant, now)
 	}
 	d.review(q, now)
 }
 
-func (d *Dispatcher) start(q *queue, class sched.Class, now time.Time) {
+func (d *Dispatcher) start(q *queue, grant sched.Grant[*queue], now time.Time) {
 	c := q.next()
 	q.lastList = q.nextList()
 	q.sources[q.lastList].ready.pop()
-	d.bufferedBytes -= c.bytes
+	q.countBuffered(-c.bytes)
 
-	c.stage, c.Endpoint = underWay, q.endpoint
-	c.grant = d.budget.Take(class, c.slotsNeeded(), now)
-	q.slots += c.grant.Slots()
-	if c.transforming = c.HasTransform(); c.transforming {
-		q.transforming++
+	c.stage, c.Endpoint, c.grant = underWay, q.endpoint, grant
+	c.host, q.host = q.host, nil
+	if c.inRules = c.HasRules(); c.inRules {
+		q.inRules++
 	}
 	q.gate.Started(now)
 	q.partition.attempts++
+	d.starting.enter(c)
 	d.started.push(c)
 }

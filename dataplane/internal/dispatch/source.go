@@ -5,12 +5,11 @@ import (
 
 	"github.com/hookwheel/hookwheel/dataplane/internal/partition"
 	"github.com/hookwheel/hookwheel/dataplane/internal/partition/cursor"
-	"github.com/hookwheel/hookwheel/sched"
 )
 
 const (
-	// bufferBytes bounds the memory of a node's waiting claims. Past it, queues
-	// keep only enough to stay busy.
+	// bufferBytes bounds the memory of a node's waiting claims. Past its share of that, a queue
+	// keeps only enough to stay busy.
 	bufferBytes = 32 << 20
 	// longestBuffer takes a burst of commits for a recipient that keeps up.
 	longestBuffer = 4096
@@ -37,8 +36,8 @@ func (d *Dispatcher) offer(q *queue, change *partition.DeliveryChange, now time.
 	delivery := change.Delivery
 	at := cursor.Of(change.ID, delivery)
 	source := &q.sources[at.List()]
-	room := d.lookahead(q)
-	if d.bufferedBytes < bufferBytes && d.classOf(q, now) != sched.Suspect {
+	room, roomy := d.lookahead(q, now), d.bufferRoom(q, now) > 0
+	if roomy && !q.class(now).Suspect() {
 		room = longestBuffer
 	}
 	if delivery.DueMs != 0 || source.cursor != cursor.End || q.loading || source.ready.length >= room {
@@ -46,15 +45,26 @@ func (d *Dispatcher) offer(q *queue, change *partition.DeliveryChange, now time.
 		return
 	}
 	c := newClaim(q, change.ID, delivery)
-	if d.bufferedBytes < bufferBytes {
+	if roomy {
 		c.Payload = change.Payload
 	}
 	d.buffer(c)
 }
 
+// bufferRoom returns how much more memory a queue's waiting claims may take. A suspect's may wait for
+// long, so it leaves half for the others.
+func (d *Dispatcher) bufferRoom(q *queue, now time.Time) int {
+	if q.class(now).Suspect() {
+		return q.buffered.Room() - bufferBytes/2
+	}
+	return q.buffered.Room()
+}
+
+func (q *queue) countBuffered(bytes int) { q.buffered.Resize(q.buffered.Amount() + bytes) }
+
 // lookahead is how many claims a list should have ready.
-func (d *Dispatcher) lookahead(q *queue) int {
-	if d.bufferedBytes >= bufferBytes {
+func (d *Dispatcher) lookahead(q *queue, now time.Time) int {
+	if d.bufferRoom(q, now) <= 0 {
 		return min(q.gate.Running()+2, largestLoad)
 	}
 	return min(max(2*q.gate.Concurrency(), 16), largestLoad)
@@ -65,16 +75,16 @@ func (d *Dispatcher) buffer(c *claim) {
 	c.queue.claims++
 	c.queue.sources[cursor.Of(c.ID, c.Record).List()].ready.push(c)
 	c.bytes = c.estimateBytes()
-	d.bufferedBytes += c.bytes
+	c.queue.countBuffered(c.bytes)
 }
 
 // release forgets a claim. A buffered one stays in its list until it is passed.
 func (d *Dispatcher) release(c *claim) {
 	p := c.queue.partition
 	if c.stage == buffered {
-		d.bufferedBytes -= c.bytes
+		c.queue.countBuffered(-c.bytes)
 	} else {
-		d.shrink(c, 0)
+		c.grant.Release()
 		p.attemptEnded()
 	}
 	c.stage, c.Payload = released, nil

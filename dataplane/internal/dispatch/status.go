@@ -18,7 +18,9 @@ func (d *Dispatcher) WhyWaiting(project, id ids.ID, delivery *record.Delivery) h
 	q := new(queue)
 	var feed *Feed
 	if p := d.partitions[id.Partition()]; p != nil {
-		if c := p.claims[id]; c != nil && c.stage != buffered {
+		if c := p.claims[id]; c != nil && c.inRules {
+			return hookwheelv1.StatusReason_STATUS_REASON_RULE_SHARE
+		} else if c != nil && c.stage != buffered {
 			return hookwheelv1.StatusReason_STATUS_REASON_IN_FLIGHT
 		}
 		feed = p.feeds[queueID.Queue]
@@ -40,8 +42,14 @@ func (d *Dispatcher) WhyWaiting(project, id ids.ID, delivery *record.Delivery) h
 	if pulled && delivery.Holder != 0 {
 		return hookwheelv1.StatusReason_STATUS_REASON_HANDED_OVER
 	}
-	if limit, _ := q.limit(now); limit != sched.NoLimit && !pulled {
-		return limitReasons[limit]
+	switch limit, _ := q.limit(now); {
+	case pulled:
+	case limit != notBlocked:
+		return limit
+	case q.hostTurn.Waiting():
+		return hookwheelv1.StatusReason_STATUS_REASON_HOST_CONCURRENCY
+	case q.slotTicket.Waiting():
+		return hookwheelv1.StatusReason_STATUS_REASON_SLOT_SHARE
 	}
 	return hookwheelv1.StatusReason_STATUS_REASON_QUEUED
 }
@@ -64,9 +72,9 @@ func (p *Partition) Attempting(delivery ids.ID) bool {
 	return c != nil && c.stage != buffered
 }
 
-// SlotsUsed returns how much of the node's in-flight budget is taken.
-func (d *Dispatcher) SlotsUsed() int {
+// SlotStatus describes the node's in-flight budget to an operator.
+func (d *Dispatcher) SlotStatus() sched.Status {
 	d.mu.Lock()
 	defer d.mu.Unlock()
-	return d.budget.Used()
+	return d.budget.Status()
 }

@@ -65,9 +65,10 @@ func (p *Partition) deliver(ctx context.Context, delivery *attempt.Delivery, to 
 // run makes a claim's attempt and submits its outcome. It returns the worker's next claim, if one can start.
 func (d *Dispatcher) run(c *claim, space *attempt.Workspace) *claim {
 	q, p := c.queue, c.queue.partition
+	d.begin(c)
 	outcome, err := p.deliver(p.ctx, &c.Delivery, d.DestinationOf(c.Endpoint), space, func() {
-		if c.transforming {
-			d.transformed(c, space.Growth())
+		if c.inRules {
+			d.passedRules(c, space.Growth())
 		}
 	})
 
@@ -81,13 +82,14 @@ func (d *Dispatcher) run(c *claim, space *attempt.Workspace) *claim {
 	if aborted {
 		outcome = nil
 	}
-	c.stopTransforming()
+	c.leaveRules()
+	d.returnPermit(c.host)
 	q.attemptEnded(outcome, space, now)
 	switch {
 	case outcome != nil:
 		// One slot stays taken until the outcome commits, so a stalled log stops the sending too.
 		c.stage, c.Payload = recording, nil
-		d.shrink(c, 1)
+		c.grant.Resize(1)
 	case aborted:
 		d.release(c)
 	default:
@@ -121,14 +123,13 @@ func (q *queue) attemptEnded(outcome *record.Outcome, space *attempt.Workspace, 
 	}
 }
 
-// transformed counts what a transform added to the body, and lets the queue's next attempt start while this one is sent.
-func (d *Dispatcher) transformed(c *claim, growth int) {
+// passedRules counts what a transform added to the body, and lets the queue's next attempt start while this one is sent.
+func (d *Dispatcher) passedRules(c *claim, growth int) {
 	now := d.lock()
 	defer d.unlock(now)
 	q := c.queue
-	c.stopTransforming()
-	d.budget.Grow(&c.grant, growth/bytesPerSlot)
-	q.slots += growth / bytesPerSlot
+	c.leaveRules()
+	c.grant.Resize(c.grant.Amount() + growth/bytesPerSlot)
 	q.gate.Delayed(now)
 	if q.partition.ctx.Err() == nil {
 		d.review(q, now)

@@ -35,6 +35,8 @@ type Receipt struct {
 var (
 	// ErrNotFound means that the project has no event, delivery or job with some id.
 	ErrNotFound = errors.New("not found")
+	// ErrOverShare refuses a submission whose owner has too much waiting for a commit.
+	ErrOverShare = errors.New("the sender has its share of the line for a commit")
 	// ErrTaken refuses a listener's pull while another listener is connected.
 	ErrTaken = errors.New("another listener is connected")
 )

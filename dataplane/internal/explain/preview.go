@@ -18,6 +18,7 @@ import (
 	"github.com/hookwheel/hookwheel/dataplane/routing"
 	"github.com/hookwheel/hookwheel/dataplane/rules"
 	hookwheelv1 "github.com/hookwheel/hookwheel/proto/hookwheel/v1"
+	"github.com/hookwheel/hookwheel/sched"
 )
 
 // Explainer runs endpoints' rules on stored events, on any node.
@@ -34,7 +35,9 @@ func (x *Explainer) Preview(ctx context.Context, scope query.Scope, id ids.ID, e
 	if err != nil {
 		return nil, err
 	}
-	switch matches, err := x.tryFilter(endpoint, event); {
+	switch matches, err := x.tryFilter(ctx, endpoint, event); {
+	case ctx.Err() != nil:
+		return nil, ctx.Err()
 	case !endpoint.WantsType(event.Type):
 		return verdict(hookwheelv1.PreviewResult_PREVIEW_RESULT_NO_MATCH, fmt.Errorf("event_types does not take the type %q", event.Type)), nil
 	case err != nil:
@@ -45,7 +48,7 @@ func (x *Explainer) Preview(ctx context.Context, scope query.Scope, id ids.ID, e
 
 	output := &rules.Output{Request: event.Request}
 	if endpoint.Transform != "" {
-		output, err = x.Rules.Transform(ctx, ids.ID{}, endpoint.Transform, event)
+		output, err = x.Rules.Transform(ctx, sched.Owner{Project: endpoint.Project}, endpoint.Transform, event)
 	}
 	switch {
 	case errors.As(err, new(rules.Failure)):
@@ -89,11 +92,11 @@ func (x *Explainer) storedEvent(ctx context.Context, scope query.Scope, id ids.I
 	return subject, channel, nil
 }
 
-func (x *Explainer) tryFilter(endpoint *routing.Endpoint, event rules.Event) (bool, error) {
+func (x *Explainer) tryFilter(ctx context.Context, endpoint *routing.Endpoint, event rules.Event) (bool, error) {
 	if endpoint.Filter == "" {
 		return true, nil
 	}
-	subject := x.Rules.NewSubject(endpoint.Project, event)
+	subject := x.Rules.NewSubject(ctx, sched.Owner{Project: endpoint.Project}, event)
 	defer subject.Close()
 	return x.Rules.Matches(ids.ID{}, endpoint.Filter, subject)
 }

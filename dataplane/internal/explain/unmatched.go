@@ -14,6 +14,7 @@ import (
 	"github.com/hookwheel/hookwheel/dataplane/routing"
 	"github.com/hookwheel/hookwheel/dataplane/rules"
 	hookwheelv1 "github.com/hookwheel/hookwheel/proto/hookwheel/v1"
+	"github.com/hookwheel/hookwheel/sched"
 )
 
 // One answer explains this many endpoints, or as many as it can in this time.
@@ -138,7 +139,7 @@ func (e *unmatchedEvent) readPayload(ctx context.Context) error {
 	if e.subject == nil && e.payloadErr == nil {
 		var event rules.Event
 		if event, _, e.payloadErr = e.storedEvent(ctx, e.scope, e.id); e.payloadErr == nil {
-			e.subject = e.Rules.NewSubject(e.scope.Project, event)
+			e.subject = e.Rules.NewSubject(ctx, sched.Owner{Project: e.scope.Project}, event)
 		}
 	}
 	return e.payloadErr

@@ -5,6 +5,7 @@ package handoff
 
 import (
 	"context"
+	"encoding/binary"
 	"fmt"
 	"log/slog"
 	"math"
@@ -18,6 +19,7 @@ import (
 	"github.com/hookwheel/hookwheel/dataplane/internal/partition/keys"
 	"github.com/hookwheel/hookwheel/dataplane/internal/partition/record"
 	"github.com/hookwheel/hookwheel/raftlog"
+	"github.com/hookwheel/hookwheel/sched"
 	"github.com/hookwheel/hookwheel/sched/wake"
 )
 
@@ -81,7 +83,7 @@ func (f *Forwarder) Wait() {
 // sender sends the records for one target.
 type sender struct {
 	*Forwarder
-	target  uint16
+	target  uint16 // A partition, perhaps with keys.Wide.
 	applied uint64 // The last record that the target is known to have.
 }
 
@@ -92,7 +94,7 @@ func (s *sender) run(signal wake.Signal) {
 		case err != nil && s.ctx.Err() == nil:
 			warning.Do(func() {
 				s.logger.Warn("cannot hand deliveries to another partition; they are kept, and tried again",
-					"partition", s.replica.Number, "target", s.target, "error", err)
+					"partition", s.replica.Number, "target", s.target&^keys.Wide, "error", err)
 			})
 			clock.Sleep(s.ctx, retryDelay)
 		case !sent:
@@ -116,7 +118,7 @@ func (s *sender) sendBatch() (sent bool, err error) {
 			return false, err
 		}
 	}
-	result, err := s.propose(&record.Command{Kind: &record.Command_Handoffs{Handoffs: batch}})
+	result, err := s.propose(&record.Command{Kind: &record.Command_Handoffs{Handoffs: batch}}, countDeliveries(batch))
 	if err != nil {
 		return false, err
 	}
@@ -140,8 +142,11 @@ func (s *sender) sendBatch() (sent bool, err error) {
 // readBatch returns the next records, with the last chunk of each payload that they need. A record
 // whose payload has more chunks ends the batch, and its template is returned as large.
 func (s *sender) readBatch() (batch *record.Handoffs, large *record.Delivery, err error) {
-	batch = &record.Handoffs{Source: uint32(s.replica.Number)}
-	size, deliveries := 0, 0
+	batch = &record.Handoffs{Source: uint32(s.replica.Number | s.target&keys.Wide)}
+	size, deliveries, mostDeliveries := 0, 0, batchDeliveries
+	if s.target&keys.Wide != 0 {
+		mostDeliveries = 1 // A record of a wide event is a commit's worth of work already.
+	}
 	err = s.replica.Read(func(store partition.Reader) error {
 		var outbox record.Outbox
 		if _, err := store.Message(keys.Outbox(nil, s.target), &outbox); err != nil {
@@ -167,7 +172,7 @@ func (s *sender) readBatch() (batch *record.Handoffs, large *record.Delivery, er
 			batch.Commands = append(batch.Commands, command)
 			size += len(value) + len(work.GetLastChunk())
 			deliveries += len(work.GetRecipients())
-			return large == nil && size < batchBytes && deliveries < batchDeliveries, err
+			return large == nil && size < batchBytes && deliveries < mostDeliveries, err
 		})
 	})
 	return batch, large, err
@@ -185,15 +190,28 @@ func (s *sender) sendLeadingChunks(of *record.Delivery) error {
 			return err
 		}
 		chunk.Number = uint32(number)
-		if _, err := s.propose(&record.Command{Kind: &record.Command_Chunk{Chunk: chunk}}); err != nil {
+		if _, err := s.propose(&record.Command{Kind: &record.Command_Chunk{Chunk: chunk}}, 0); err != nil {
 			return err
 		}
 	}
 	return nil
 }
 
-func (s *sender) propose(command *record.Command) ([]byte, error) {
+func countDeliveries(batch *record.Handoffs) (count int) {
+	for _, command := range batch.Commands {
+		count += len(command.GetEnqueue().GetRecipients())
+	}
+	return count
+}
+
+// propose charges a command to this outbox, since its records must stay in one order whoever owns their events.
+func (s *sender) propose(command *record.Command, deliveries int) ([]byte, error) {
 	ctx, cancel := context.WithTimeout(s.ctx, proposalTimeout)
 	defer cancel()
-	return s.host.Propose(ctx, partition.GroupOf(s.target), command.Encode())
+	charge := raftlog.Charge{Work: deliveries}
+	binary.BigEndian.PutUint32(charge.Owner.Endpoint[:], uint32(s.replica.Number)<<16|uint32(s.target))
+	if s.target&keys.Wide != 0 {
+		charge.Owner.Class = sched.Wide
+	}
+	return s.host.ProposeFor(ctx, partition.GroupOf(s.target&^keys.Wide), charge, command.Encode())
 }

@@ -57,6 +57,11 @@ func unavailable(format string, args ...any) *refusal {
 	return r
 }
 
+// overShare refuses a request before anything of it is stored.
+func overShare(cause string) *refusal {
+	return unavailable("%s: nothing was stored, so send the request again shortly", cause)
+}
+
 func methodNotAllowed(method []byte, allow string) *refusal {
 	r := refuse(fasthttp.StatusMethodNotAllowed, "method %s is not allowed here: use %s", quote(method), allow)
 	r.allow = allow
@@ -68,6 +73,9 @@ func (s *Server) notStored(err error) *refusal {
 		r := refuse(fasthttp.StatusTooManyRequests, "%s", limit.Cause)
 		r.retryAfter = strconv.Itoa(max(int((limit.RetryAfter+time.Second-1)/time.Second), 1))
 		return r
+	}
+	if errors.Is(err, event.ErrOverShare) {
+		return overShare(err.Error())
 	}
 	s.warn("cannot store submissions", err)
 	return unavailable("this may not have been stored, so send it again with the same idempotency key: %v", err)

@@ -5,7 +5,6 @@ import (
 	"io"
 	"os"
 	"strings"
-	"time"
 
 	"github.com/valyala/fasthttp"
 )
@@ -15,9 +14,6 @@ const (
 	prefetchBytes = 8 << 10
 	// chunkedLength is fasthttp's length for a chunked body.
 	chunkedLength = -1
-	// minUploadRate, in bytes a second, keeps a trickle from keeping its
-	// reservation for hours.
-	minUploadRate = 32 << 10
 )
 
 // arrivesWithHeaders reports whether fasthttp has read the whole body by the
@@ -29,6 +25,8 @@ func arrivesWithHeaders(h *fasthttp.RequestHeader) bool {
 
 // readBody reads the whole body into x.body, reserving its memory first.
 func (s *Server) readBody(x *exchange) (r *refusal) {
+	s.beginUpload(x)
+	defer s.buffers.finish(&x.upload, &x.body)
 	switch length := x.http.Request.Header.ContentLength(); {
 	case length == chunkedLength:
 		r = s.readChunked(x)
@@ -42,12 +40,13 @@ func (s *Server) readBody(x *exchange) (r *refusal) {
 }
 
 func (s *Server) readDeclared(x *exchange, length int) *refusal {
-	if r := s.makeRoom(x, length); r != nil {
-		return r
-	}
-	u := s.newUpload(x)
 	for len(x.body.bytes) < length {
-		err := u.readInto(&x.body, length)
+		if filled := len(x.body.bytes); filled == cap(x.body.bytes) {
+			if r := s.makeRoom(x, s.buffers.nextSize(filled, length)); r != nil {
+				return r
+			}
+		}
+		err := x.upload.readInto(&x.body, min(cap(x.body.bytes), length))
 		switch {
 		case err == nil || len(x.body.bytes) == length:
 		case errors.Is(err, io.EOF):
@@ -60,7 +59,7 @@ func (s *Server) readDeclared(x *exchange, length int) *refusal {
 }
 
 func (s *Server) readChunked(x *exchange) *refusal {
-	u := s.newUpload(x)
+	u := &x.upload
 	for {
 		var err error
 		if room := min(cap(x.body.bytes), x.limit); len(x.body.bytes) < room {
@@ -86,11 +85,11 @@ func (s *Server) readChunked(x *exchange) *refusal {
 
 // extend moves a full buffer to the next tier and appends a byte to it.
 func (s *Server) extend(x *exchange, next byte) *refusal {
-	size := len(x.body.bytes) + 1
-	if size > x.limit {
+	filled := len(x.body.bytes)
+	if filled >= x.limit {
 		return x.tooLarge()
 	}
-	if r := s.makeRoom(x, min(s.buffers.tierFor(size).largestBody, x.limit)); r != nil {
+	if r := s.makeRoom(x, s.buffers.nextSize(filled, x.limit)); r != nil {
 		return r
 	}
 	x.body.bytes = append(x.body.bytes, next)
@@ -102,55 +101,10 @@ func (s *Server) makeRoom(x *exchange, size int) *refusal {
 	if x.route.decodes {
 		copies = 2
 	}
-	if !s.buffers.grow(s.ctx, &x.body, size, copies) {
-		s.warn("refusing requests", errBuffersFull)
-		return unavailable("%v: nothing was stored, so send the request again shortly", errBuffersFull)
+	if !s.buffers.grow(s.ctx, &x.upload, &x.body, size, copies) {
+		return overShare("the sender has its share of this node's buffers for bodies of this size")
 	}
 	return nil
-}
-
-var errBuffersFull = errors.New("this node's buffers for bodies of this size are full")
-
-// upload reads a body from a client that must keep sending. It starts with
-// ReadTimeout to spare, spends that while it waits for bytes, and earns it back
-// at minUploadRate. Time spent waiting for a buffer does not count.
-type upload struct {
-	http      *fasthttp.RequestCtx
-	stream    io.Reader
-	arrived   bool
-	spare     time.Duration
-	mostSpare time.Duration
-}
-
-func (s *Server) newUpload(x *exchange) upload {
-	return upload{
-		http:      x.http,
-		stream:    x.http.RequestBodyStream(),
-		arrived:   arrivesWithHeaders(&x.http.Request.Header),
-		spare:     s.config.ReadTimeout,
-		mostSpare: s.config.ReadTimeout,
-	}
-}
-
-// readInto reads once, and fills b up to at most end bytes.
-func (u *upload) readInto(b *buffer, end int) error {
-	n, err := u.read(b.bytes[len(b.bytes):end])
-	b.bytes = b.bytes[:len(b.bytes)+n]
-	return err
-}
-
-func (u *upload) read(p []byte) (int, error) {
-	if u.arrived {
-		return u.stream.Read(p)
-	}
-	start := time.Now()
-	if err := u.http.Conn().SetReadDeadline(start.Add(u.spare)); err != nil {
-		return 0, err
-	}
-	n, err := u.stream.Read(p)
-	earned := time.Duration(n) * time.Second / minUploadRate
-	u.spare = min(u.spare-time.Since(start)+earned, u.mostSpare)
-	return n, err
 }
 
 // readFailure explains why a request could not be read.
@@ -162,6 +116,8 @@ func (s *Server) readFailure(err error) *refusal {
 	case errors.As(err, &tooLong):
 		return refuse(fasthttp.StatusRequestHeaderFieldsTooLarge,
 			"the request line and headers exceed the limit of %d bytes", maxHeaderBytes)
+	case is(errGaveWay):
+		return overShare(errGaveWay.Error())
 	case errors.Is(err, fasthttp.ErrUnsupportedTransferEncoding):
 		return unsupportedCoding()
 	case is(os.ErrDeadlineExceeded), is(fasthttp.ErrTimeout):

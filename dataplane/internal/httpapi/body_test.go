@@ -17,7 +17,8 @@ import (
 	"github.com/hookwheel/hookwheel/dataplane/internal/event"
 )
 
-const largestTier = 3
+// pastSmallTiers is enough of an upload for it to reserve all the memory that it needs.
+const pastSmallTiers = 2<<20 + 1000
 
 func randomBody(size int) string {
 	block := make([]byte, 4099)
@@ -153,38 +154,6 @@ func TestSlowClientsAreToldSo(t *testing.T) {
 	f.wantNothingStored()
 }
 
-func TestStalledUploadsCannotStarveSmallEvents(t *testing.T) {
-	t.Parallel()
-	f := start(t, Config{BufferBytes: 16 << 20, BufferWait: 20 * time.Millisecond})
-	upload := post(in("plain"), randomBody(4<<20))
-	stalled := []*client{f.dial().send(upload[:20_000]), f.dial().send(upload[:20_000])}
-	f.await("the uploads to fill their tier", func() bool { return !f.hasRoom(largestTier, 1) })
-
-	f.do(upload).refused(503, "buffers")
-	f.do(postChunked(in("plain"), randomBody(4<<20), 4<<20)).refused(503, "buffers")
-	f.wantNothingStored()
-	for _, size := range []int{10, 100_000, 1 << 20} {
-		f.do(post(in("plain"), randomBody(size))).accepted(200)
-		f.do(postChunked(in("plain"), randomBody(size), 4096)).accepted(200)
-	}
-
-	stalled[0].Close()
-	f.await("the cut-off upload's room", func() bool { return f.hasRoom(largestTier, 4<<20) })
-	f.do(upload).accepted(200)
-	stalled[1].send(upload[20_000:]).read().accepted(200)
-}
-
-func TestAnUploadWaitsForRoom(t *testing.T) {
-	t.Parallel()
-	f := start(t, Config{BufferBytes: 1 << 20, BufferWait: patience})
-	upload := post(in("plain"), randomBody(3<<20))
-	first := f.dial().send(upload[:20_000])
-	f.await("the upload to fill its tier", func() bool { return !f.hasRoom(largestTier, 1) })
-	second := f.dial().send(upload[:20_000])
-	first.send(upload[20_000:]).read().accepted(200)
-	second.send(upload[20_000:]).read().accepted(200)
-}
-
 // discarding is a Store that keeps nothing.
 type discarding struct {
 	Store
@@ -221,15 +190,14 @@ func TestManyLargeUploadsStayWithinTheBudget(t *testing.T) {
 	var senders sync.WaitGroup
 	defer senders.Wait()
 	for i := range uploads {
-		c, sent := f.dial(), 20_000
+		c := f.dial()
 		if i%2 == 0 {
 			c.send(head("POST", in("plain"), length(size)))
 		} else {
 			c.send(head("POST", in("plain"), chunked) + fmt.Sprintf("%x\r\n", size))
-			sent = 2<<20 + 1
 		}
 		senders.Go(func() {
-			_, _ = c.Write(body[:sent])
+			_, _ = c.Write(body[:pastSmallTiers])
 			if a, err := c.tryRead(); err == nil {
 				answers <- a
 			}
@@ -240,7 +208,7 @@ func TestManyLargeUploadsStayWithinTheBudget(t *testing.T) {
 	for range uploads - mostAdmitted {
 		select {
 		case a := <-answers:
-			a.refused(503, "buffers")
+			a.refused(503, "nothing was stored")
 		case <-time.After(patience):
 			t.Fatalf("more than %d uploads were admitted", mostAdmitted)
 		}

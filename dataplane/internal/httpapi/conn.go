@@ -1,13 +1,17 @@
 package httpapi
 
 import (
+	"context"
+	"crypto/tls"
 	"errors"
 	"io"
 	"net"
 	"os"
 	"sync"
+	"sync/atomic"
 	"time"
 
+	"github.com/hookwheel/hookwheel/sched"
 	"github.com/valyala/fasthttp"
 )
 
@@ -21,6 +25,10 @@ const (
 // lingerTimeouts is how many ReadTimeouts a refused upload has to end in. Among
 // many large ones, each goes slowly.
 const lingerTimeouts = 8
+
+const firstReadBytes = 512
+
+var errGaveWay = errors.New("this node is short of connections or memory, and this request gave way to others")
 
 // conn is a client's connection. It ends without losing a request or an answer.
 type conn struct {
@@ -36,9 +44,22 @@ type conn struct {
 	// peeked holds the bytes that peek has read and Read has yet to return.
 	peeked []byte
 
-	mu       sync.Mutex
-	idle     bool // between requests
-	draining bool
+	// firstErr is what ended the wait for the first bytes, if anything did.
+	firstErr error
+
+	// The mutex of the server's connections guards these two.
+	ticket sched.Ticket[*conn]
+	grant  sched.Grant[*conn]
+	// An interrupted connection reads no more requests. One that is evicted does not linger either.
+	interrupted, evicted atomic.Bool
+	// refusing is set while a refusal waits for its turn.
+	refusing atomic.Bool
+
+	mu        sync.Mutex
+	waits     context.Context // It is made on first use.
+	stopWaits context.CancelFunc
+	idle      bool // between requests
+	draining  bool
 	// readDeadline is the socket's, and wantedDeadline the one for the next Read.
 	readDeadline, wantedDeadline time.Time
 }
@@ -53,6 +74,51 @@ func noteState(socket net.Conn, state fasthttp.ConnState) {
 func closeAfterUpload(ctx *fasthttp.RequestCtx) {
 	ctx.SetConnectionClose()
 	ctx.Conn().(*conn).uploading = true
+}
+
+// interrupt makes the connection's reads and waits fail, now and later.
+func (c *conn) interrupt() {
+	c.interrupted.Store(true)
+	c.endWaits()
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	_ = c.Conn.SetReadDeadline(time.Now())
+}
+
+// evict has the connection close within a moment, and leaves it time for a last answer.
+func (c *conn) evict() {
+	c.evicted.Store(true)
+	c.interrupt()
+	_ = c.SetWriteDeadline(time.Now().Add(lingerAfterAnswer))
+}
+
+// waitContext returns a context that also ends when the connection is interrupted.
+func (c *conn) waitContext(server context.Context) context.Context {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if c.waits == nil {
+		c.waits, c.stopWaits = context.WithCancel(server)
+	}
+	if c.interrupted.Load() {
+		c.stopWaits()
+	}
+	return c.waits
+}
+
+func (c *conn) endWaits() {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if c.stopWaits != nil {
+		c.stopWaits()
+	}
+}
+
+// awaitFirstBytes comes before fasthttp, so that a client which sends nothing costs no read buffer.
+func (c *conn) awaitFirstBytes() {
+	_ = c.SetReadDeadline(time.Now().Add(c.config.ReadTimeout)) // It cannot fail.
+	buffer := make([]byte, firstReadBytes)
+	n, err := c.Read(buffer)
+	c.peeked, c.firstErr = buffer[:n], err
 }
 
 func (c *conn) setIdle(idle bool) {
@@ -106,6 +172,9 @@ func closeEnough(armed, wanted time.Time, timeout time.Duration) bool {
 func (c *conn) armRead() error {
 	c.mu.Lock()
 	defer c.mu.Unlock()
+	if c.interrupted.Load() {
+		return os.ErrDeadlineExceeded
+	}
 	if closeEnough(c.readDeadline, c.wantedDeadline, c.config.ReadTimeout) {
 		return nil
 	}
@@ -113,7 +182,7 @@ func (c *conn) armRead() error {
 	return c.Conn.SetReadDeadline(c.readDeadline)
 }
 
-// Read reports the end of the grace as the end of the stream. As a timeout it
+// Read reports the end of the grace, or an interruption between requests, as the end of the stream. As a timeout it
 // would draw a 408, which a client could take for the answer to a request.
 func (c *conn) Read(p []byte) (int, error) {
 	if len(c.peeked) > 0 {
@@ -121,15 +190,21 @@ func (c *conn) Read(p []byte) (int, error) {
 		c.lastRead, c.peeked = p[:n], c.peeked[n:]
 		return n, nil
 	}
-	if err := c.armRead(); err != nil {
-		return 0, err
-	}
 	c.lastRead = nil // It may point into a large body, which an idle connection must not keep.
-	n, err := c.Conn.Read(p)
-	c.lastRead = p[:n]
+	n, err := 0, c.firstErr
+	if err == nil {
+		err = c.armRead()
+	}
+	if err == nil {
+		n, err = c.Conn.Read(p)
+		c.lastRead = p[:n]
+	}
 	if err != nil && errors.Is(err, os.ErrDeadlineExceeded) {
-		if idle, draining := c.state(); idle && draining {
+		switch idle, draining := c.state(); {
+		case idle && (draining || c.interrupted.Load()):
 			return n, io.EOF
+		case c.interrupted.Load():
+			return n, errGaveWay
 		}
 	}
 	return n, err
@@ -149,7 +224,9 @@ func (c *conn) peek(wait time.Duration) []byte {
 // Write sets its own deadline. fasthttp renews one only after the handler, so
 // on an old connection a 100 Continue or a 408 would find it expired.
 func (c *conn) Write(p []byte) (int, error) {
-	if wanted := time.Now().Add(c.config.WriteTimeout); !closeEnough(c.writeDeadline, wanted, c.config.WriteTimeout) {
+	if c.evicted.Load() {
+		_ = c.SetWriteDeadline(time.Now().Add(lingerAfterAnswer)) // The write reports a closed socket too.
+	} else if wanted := time.Now().Add(c.config.WriteTimeout); !closeEnough(c.writeDeadline, wanted, c.config.WriteTimeout) {
 		if err := c.SetWriteDeadline(wanted); err != nil {
 			return 0, err
 		}
@@ -162,6 +239,9 @@ func (c *conn) Write(p []byte) (int, error) {
 func (c *conn) Close() error {
 	if idle, _ := c.state(); !idle {
 		c.linger()
+	}
+	if secure, ok := c.Conn.(*tls.Conn); ok && c.evicted.Load() {
+		return secure.NetConn().Close() // TLS would wait for a client that does not read.
 	}
 	return c.Conn.Close()
 }
@@ -181,6 +261,9 @@ func (c *conn) linger() {
 	end := time.Now().Add(lingerTimeouts * c.config.ReadTimeout)
 	for discarded := 0; discarded < 4*maxBodyBytes && time.Now().Before(end); discarded += step {
 		_ = c.Conn.SetReadDeadline(time.Now().Add(silence))
+		if c.evicted.Load() {
+			return
+		}
 		if _, err := io.CopyN(io.Discard, c.Conn, step); err != nil {
 			return
 		}

@@ -291,8 +291,8 @@ func startOn(t testing.TB, listener net.Listener, config Config) *fixture {
 		if err := <-served; err != nil {
 			t.Errorf("Serve: %v", err)
 		}
-		for i, tier := range f.server.buffers.tiers {
-			if !f.hasRoom(i, tier.capacity) {
+		for _, tier := range f.server.buffers.tiers {
+			if tier.room.Status().Used > 0 || len(tier.uploads) > 0 {
 				t.Errorf("a reservation was left in the tier up to %d bytes", tier.largestBody)
 			}
 		}
@@ -309,13 +309,11 @@ func (f *fixture) shutdown() error {
 	return f.server.Shutdown(ctx)
 }
 
-func (f *fixture) hasRoom(tier, size int) bool {
-	room := f.server.buffers.tiers[tier].room
-	if !room.TryAcquire(int64(size)) {
-		return false
-	}
-	room.Release(int64(size))
-	return true
+// awaitReserved returns once a number of bytes are reserved for the largest bodies.
+func (f *fixture) awaitReserved(bytes int) {
+	f.t.Helper()
+	tiers := f.server.buffers.tiers
+	f.await("the uploads' memory", func() bool { return tiers[len(tiers)-1].room.Status().Used == bytes })
 }
 
 func (f *fixture) await(what string, done func() bool) {

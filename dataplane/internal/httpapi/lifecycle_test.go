@@ -8,7 +8,6 @@ import (
 	"net"
 	"net/http/httptest"
 	"os"
-	"runtime"
 	"strings"
 	"sync"
 	"syscall"
@@ -87,15 +86,15 @@ func TestShutdownEndsIdleConnectionsSilently(t *testing.T) {
 	t.Parallel()
 	f := start(t, Config{DrainGrace: 20 * time.Millisecond})
 	upload := post(in("plain"), randomBody(3<<20))
-	fresh, used, uploading := f.dial(), f.dial(), f.dial().send(upload[:20_000])
+	fresh, used, uploading := f.dial(), f.dial(), f.dial().send(upload[:pastSmallTiers])
 	used.send(post(in("plain"), "x")).read().accepted(200)
-	f.await("the upload to start", func() bool { return !f.hasRoom(largestTier, 128<<20) })
+	f.awaitReserved(4 << 20)
 
 	done := f.shutDownInBackground()
 	fresh.wantEnd()
 	used.wantEnd()
 	// The grace is over, and does not apply to a request that has begun.
-	uploading.send(upload[20_000:]).read().accepted(200)
+	uploading.send(upload[pastSmallTiers:]).read().accepted(200)
 	if err := <-done; err != nil {
 		t.Error(err)
 	}
@@ -138,8 +137,8 @@ func TestShutdownUnderLoadAnswersEveryRequest(t *testing.T) {
 func TestShutdownGivesUpWithItsContext(t *testing.T) {
 	t.Parallel()
 	f := start(t, Config{})
-	c := f.dial().send(head("POST", in("plain"), length(3<<20)) + randomBody(20_000))
-	f.await("the upload to start", func() bool { return !f.hasRoom(largestTier, 128<<20) })
+	c := f.dial().send(head("POST", in("plain"), length(3<<20)) + randomBody(pastSmallTiers))
+	f.awaitReserved(4 << 20)
 	ctx, cancel := context.WithCancel(t.Context())
 	cancel()
 	if err := f.server.Shutdown(ctx); !errors.Is(err, context.Canceled) {
@@ -159,30 +158,6 @@ func TestAnIdleConnectionIsClosedSilently(t *testing.T) {
 	c := start(t, Config{IdleTimeout: 50 * time.Millisecond}).dial()
 	c.send(post(in("plain"), "x")).read().accepted(200)
 	c.wantEnd()
-}
-
-func TestTheConnectionLimit(t *testing.T) {
-	t.Parallel()
-	f := start(t, Config{MaxConnections: 1})
-	first := f.dial()
-	first.send(post(in("plain"), "x")).read().accepted(200)
-	f.do(post(in("plain"), "x")).refused(503, "limit of 1 connections").wantClose()
-	first.Close()
-	f.await("room for a connection", func() bool { return f.do(post(in("plain"), "x")).status == 200 })
-}
-
-func TestSurplusConnectionsAreTurnedAwayAtAPace(t *testing.T) {
-	t.Parallel()
-	f := start(t, Config{MaxConnections: 1})
-	f.dial().send(post(in("plain"), "x")).read().accepted(200)
-	const gaps = 20
-	began := time.Now()
-	for range gaps + 1 {
-		f.do(post(in("plain"), "x")).refused(503, "limit of 1 connections")
-	}
-	if took, least := time.Since(began), gaps*(turnAwayGap/time.Duration(runtime.GOMAXPROCS(0))); took < least {
-		t.Errorf("the refusals took %v, want at least %v", took, least)
-	}
 }
 
 // starvedListener runs out of descriptors once.

@@ -4,6 +4,7 @@ import (
 	"github.com/valyala/fasthttp"
 
 	"github.com/hookwheel/hookwheel/dataplane/internal/telemetry"
+	"github.com/hookwheel/hookwheel/sched"
 )
 
 // beginSpan traces an admitted submission. Strangers cannot make spans.
@@ -35,3 +36,12 @@ func (s *Server) count(r *route, ctx *fasthttp.RequestCtx, status int) {
 		s.config.Meter.Answered(r.kind, status, ctx.Time())
 	}
 }
+
+// ConnectionStatus describes the connections to an operator.
+func (s *Server) ConnectionStatus() sched.Status { return s.conns.status() }
+
+// BufferStatus describes the memory for bodies to an operator.
+func (s *Server) BufferStatus() sched.Status { return s.buffers.status() }
+
+// RefusalStatus describes the turns of refusals to an operator.
+func (s *Server) RefusalStatus() sched.Status { return s.refusals.Status() }

@@ -7,8 +7,10 @@ import (
 
 	"github.com/valyala/fasthttp"
 
+	"github.com/hookwheel/hookwheel/dataplane/authz"
 	"github.com/hookwheel/hookwheel/dataplane/internal/telemetry"
 	"github.com/hookwheel/hookwheel/dataplane/routing"
+	"github.com/hookwheel/hookwheel/sched"
 )
 
 // route is one of the server's URLs.
@@ -60,6 +62,19 @@ type admission struct {
 	key     *routing.Key
 	project *routing.Project
 	channel *routing.Channel
+}
+
+// owner is whom the request is charged to. It is zero for a stranger. The requests that name no channel
+// count as one channel, in which each key has a share.
+func (a *admission) owner() sched.Owner {
+	switch {
+	case a.channel != nil:
+		return sched.Owner{Project: a.channel.Project, Channel: a.channel.ID}
+	case a.project != nil && authz.SeesProject(a.key, a.project.ID):
+		return sched.Owner{Project: a.project.ID, Endpoint: a.key.ID}
+	default:
+		return sched.Owner{}
+	}
 }
 
 func (s *Server) admit(a *admission, h *fasthttp.RequestHeader) *refusal {

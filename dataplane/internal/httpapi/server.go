@@ -5,7 +5,8 @@
 // A request passes three steps. Admission (route.go) sees only its headers: it
 // picks the route, checks the token or key, and sets the size limit. Then the
 // body is read into memory that was reserved first (body.go, buffers.go).
-// Last, the route's handler runs. Any step may end it with a refusal.
+// Last, the route's handler runs, within its owner's share of the connections
+// (connections.go). Any step may end it with a refusal (pace.go).
 package httpapi
 
 import (
@@ -13,6 +14,7 @@ import (
 	"context"
 	"log/slog"
 	"net"
+	"runtime"
 	"runtime/debug"
 	"sync"
 	"sync/atomic"
@@ -27,6 +29,7 @@ import (
 	"github.com/hookwheel/hookwheel/dataplane/internal/telemetry"
 	"github.com/hookwheel/hookwheel/dataplane/provider"
 	"github.com/hookwheel/hookwheel/dataplane/routing"
+	"github.com/hookwheel/hookwheel/sched/fair"
 )
 
 // The limits that senders are told about.
@@ -62,7 +65,8 @@ type Config struct {
 	BufferBytes int
 	// BufferWait is how long a request waits for room before a 503 (2 s).
 	BufferWait time.Duration
-	// MaxConnections bounds the memory that connections use (10,000).
+	// MaxConnections bounds the requests that are under way (10,000). A quarter
+	// more connections may be open.
 	MaxConnections int
 	// ReadTimeout is the time for a request's headers, and the longest pause
 	// in its body (15 s).
@@ -103,6 +107,7 @@ type Server struct {
 	http      *fasthttp.Server
 	routes    []route
 	buffers   *buffers
+	refusals  *fair.Semaphore
 	exchanges sync.Pool
 	conns     connections
 
@@ -123,7 +128,8 @@ func New(config Config) *Server {
 	s.ctx, s.abort = context.WithCancel(context.Background())
 	s.routes = append(s.newRoutes(), s.listenerRoutes()...)
 	s.exchanges.New = func() any { return new(exchange) }
-	s.conns.open = make(map[*conn]struct{})
+	s.conns.open, s.conns.shares.Capacity = make(map[*conn]struct{}), config.MaxConnections
+	s.refusals = fair.NewSemaphore(refusalsPerProcessor * runtime.GOMAXPROCS(0))
 	s.http = &fasthttp.Server{
 		Handler:        s.handle,
 		HeaderReceived: s.headerReceived,
@@ -158,7 +164,9 @@ func (silence) Printf(string, ...any) {}
 // webhook costs no allocation of ours.
 type exchange struct {
 	http *fasthttp.RequestCtx
+	conn *conn
 	admission
+	upload     upload
 	body       buffer
 	unverified provider.Request
 	submission accept.Submission
@@ -169,14 +177,20 @@ type exchange struct {
 func (s *Server) handle(ctx *fasthttp.RequestCtx) {
 	x := s.newExchange(ctx)
 	defer s.recycle(x)
-	if r := s.serve(x); r != nil {
+	x.conn = ctx.Conn().(*conn)
+	r := s.serve(x)
+	s.conns.wait(x.conn, x.owner())
+	if r != nil {
 		r.write(&ctx.Response)
 		if r.closes || !x.body.whole && !arrivesWithHeaders(&ctx.Request.Header) {
 			closeAfterUpload(ctx)
 		}
+		if s.buffers.release(&x.body); x.route == nil || !x.route.probe {
+			s.paceRefusal(x.conn, x.owner())
+		}
 	}
 	s.observe(x)
-	if s.keepAliveStopped.Load() {
+	if s.keepAliveStopped.Load() || x.conn.interrupted.Load() {
 		ctx.SetConnectionClose()
 	}
 }
@@ -189,6 +203,9 @@ func (s *Server) serve(x *exchange) (r *refusal) {
 	s.beginSpan(x)
 	if r := s.readBody(x); r != nil {
 		return r
+	}
+	if !x.route.probe && !s.conns.beginRequest(x.conn, x.owner()) {
+		return overShare("the sender has its share of this node's connections")
 	}
 	return x.route.handle(x)
 }

@@ -59,6 +59,7 @@ func (tx *transaction) accept(command *record.Accept) *record.Receipt {
 			PayloadBytes:      event.PayloadBytes,
 			DueMs:             event.DueMs,
 			Trace:             command.Trace,
+			Wide:              command.Wide,
 		},
 	})
 	return nil

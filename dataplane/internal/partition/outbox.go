@@ -57,12 +57,17 @@ func (tx *transaction) confirm(command *record.Confirm) {
 // rewind starts a new epoch in each outbox, which notes the first number that may be used a second
 // time.
 func (tx *transaction) rewind(command *record.Rewind) {
-	for target := range uint16(command.Partitions) {
+	begin := func(target uint16) {
 		key := keys.Outbox(nil, target)
 		var outbox record.Outbox
 		if tx.getMessage(key, &outbox); outbox.Epoch != command.Epoch {
 			outbox.Epoch, outbox.EpochStart = command.Epoch, outbox.Written+1
 			tx.putMessage(key, &outbox)
+		}
+	}
+	for target := range uint16(command.Partitions) {
+		if begin(target); command.Wide {
+			begin(target | keys.Wide)
 		}
 	}
 }

@@ -30,13 +30,16 @@ func (tx *transaction) route(work *record.Enqueue) {
 		if handedOff == nil {
 			handedOff = map[uint16][]*record.Recipient{}
 		}
+		if work.Template.Wide && len(recipient.Lane) == 0 { // Those that keep order must all go one way.
+			target |= keys.Wide
+		}
 		handedOff[target] = append(handedOff[target], recipient)
 	}
 	if handedOff == nil {
 		return
 	}
 	for _, target := range slices.Sorted(maps.Keys(handedOff)) {
-		needsPayload := target != tx.partition
+		needsPayload := target&^keys.Wide != tx.partition
 		for recipients := range slices.Chunk(handedOff[target], FanOutBatch) {
 			tx.handOff(target, &record.Command{Kind: &record.Command_Enqueue{Enqueue: &record.Enqueue{
 				Project:      work.Project,
@@ -78,6 +81,7 @@ func (tx *transaction) makeDelivery(work *record.Enqueue, recipient *record.Reci
 	delivery := tx.addDelivery(ids.FromBytes(work.Project), ids.FromBytes(recipient.Delivery), work.Template.CopyOfEvent())
 	tx.scheduleExpiry(delivery.project, delivery.id, delivery.PayloadDeadlineMs, delivery.HistoryDeadlineMs)
 	delivery.Queue, delivery.Ephemeral = recipient.Queue, recipient.Ephemeral
+	delivery.FilterDeferred, delivery.Wide = recipient.FilterDeferred, work.Template.Wide
 	delivery.FailoverOf, delivery.AfterReplay = work.Template.FailoverOf, work.Template.AfterReplay
 	delivery.Replay, delivery.ReplayOf = work.Template.Replay, work.Template.ReplayOf
 	if delivery.IsLater() {

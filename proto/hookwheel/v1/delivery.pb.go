@@ -121,6 +121,9 @@ const (
 	StatusReason_STATUS_REASON_BACKLOG_OFF StatusReason = 12
 	// The event cannot be sent as an HTTP request: its method is TRACE, for example.
 	StatusReason_STATUS_REASON_UNSENDABLE StatusReason = 13
+	// The endpoint's filter was too costly to run when the event came in, and has
+	// since turned out not to match. The delivery has no part in the event's status.
+	StatusReason_STATUS_REASON_FILTERED StatusReason = 14
 	// The endpoint is paused.
 	StatusReason_STATUS_REASON_PAUSED StatusReason = 20
 	// The submitter named a later time.
@@ -147,6 +150,12 @@ const (
 	StatusReason_STATUS_REASON_NO_LISTENER StatusReason = 31
 	// The listener has it, and has yet to report the attempt.
 	StatusReason_STATUS_REASON_HANDED_OVER StatusReason = 32
+	// Its project, channel or endpoint has its share of the node's in-flight slots.
+	StatusReason_STATUS_REASON_SLOT_SHARE StatusReason = 33
+	// Its endpoint has its share of the workers that run filters and transforms.
+	StatusReason_STATUS_REASON_RULE_SHARE StatusReason = 34
+	// The recipient's host has as many attempts under way as the project's max_host_concurrency.
+	StatusReason_STATUS_REASON_HOST_CONCURRENCY StatusReason = 35
 )
 
 // Enum value maps for StatusReason.
@@ -166,6 +175,7 @@ var (
 		11: "STATUS_REASON_TRANSFORM_SKIPPED",
 		12: "STATUS_REASON_BACKLOG_OFF",
 		13: "STATUS_REASON_UNSENDABLE",
+		14: "STATUS_REASON_FILTERED",
 		20: "STATUS_REASON_PAUSED",
 		21: "STATUS_REASON_SCHEDULED",
 		22: "STATUS_REASON_BACKOFF",
@@ -179,6 +189,9 @@ var (
 		30: "STATUS_REASON_HANDOFF",
 		31: "STATUS_REASON_NO_LISTENER",
 		32: "STATUS_REASON_HANDED_OVER",
+		33: "STATUS_REASON_SLOT_SHARE",
+		34: "STATUS_REASON_RULE_SHARE",
+		35: "STATUS_REASON_HOST_CONCURRENCY",
 	}
 	StatusReason_value = map[string]int32{
 		"STATUS_REASON_UNSPECIFIED":       0,
@@ -195,6 +208,7 @@ var (
 		"STATUS_REASON_TRANSFORM_SKIPPED": 11,
 		"STATUS_REASON_BACKLOG_OFF":       12,
 		"STATUS_REASON_UNSENDABLE":        13,
+		"STATUS_REASON_FILTERED":          14,
 		"STATUS_REASON_PAUSED":            20,
 		"STATUS_REASON_SCHEDULED":         21,
 		"STATUS_REASON_BACKOFF":           22,
@@ -208,6 +222,9 @@ var (
 		"STATUS_REASON_HANDOFF":           30,
 		"STATUS_REASON_NO_LISTENER":       31,
 		"STATUS_REASON_HANDED_OVER":       32,
+		"STATUS_REASON_SLOT_SHARE":        33,
+		"STATUS_REASON_RULE_SHARE":        34,
+		"STATUS_REASON_HOST_CONCURRENCY":  35,
 	}
 )
 
@@ -1688,7 +1705,7 @@ const file_hookwheel_v1_delivery_proto_rawDesc = "" +
 	"\x19DELIVERY_STATUS_SUCCEEDED\x10\x02\x12\x18\n" +
 	"\x14DELIVERY_STATUS_DEAD\x10\x03\x12\x1c\n" +
 	"\x18DELIVERY_STATUS_CANCELED\x10\x04\x12\x1b\n" +
-	"\x17DELIVERY_STATUS_SKIPPED\x10\x05*\xcb\x06\n" +
+	"\x17DELIVERY_STATUS_SKIPPED\x10\x05*\xc7\a\n" +
 	"\fStatusReason\x12\x1d\n" +
 	"\x19STATUS_REASON_UNSPECIFIED\x10\x00\x12\x1b\n" +
 	"\x17STATUS_REASON_EXHAUSTED\x10\x01\x12\x16\n" +
@@ -1704,7 +1721,8 @@ const file_hookwheel_v1_delivery_proto_rawDesc = "" +
 	"\x12#\n" +
 	"\x1fSTATUS_REASON_TRANSFORM_SKIPPED\x10\v\x12\x1d\n" +
 	"\x19STATUS_REASON_BACKLOG_OFF\x10\f\x12\x1c\n" +
-	"\x18STATUS_REASON_UNSENDABLE\x10\r\x12\x18\n" +
+	"\x18STATUS_REASON_UNSENDABLE\x10\r\x12\x1a\n" +
+	"\x16STATUS_REASON_FILTERED\x10\x0e\x12\x18\n" +
 	"\x14STATUS_REASON_PAUSED\x10\x14\x12\x1b\n" +
 	"\x17STATUS_REASON_SCHEDULED\x10\x15\x12\x19\n" +
 	"\x15STATUS_REASON_BACKOFF\x10\x16\x12\x1a\n" +
@@ -1717,7 +1735,10 @@ const file_hookwheel_v1_delivery_proto_rawDesc = "" +
 	"\x1bSTATUS_REASON_CONFIGURATION\x10\x1d\x12\x19\n" +
 	"\x15STATUS_REASON_HANDOFF\x10\x1e\x12\x1d\n" +
 	"\x19STATUS_REASON_NO_LISTENER\x10\x1f\x12\x1d\n" +
-	"\x19STATUS_REASON_HANDED_OVER\x10 *\xb9\x02\n" +
+	"\x19STATUS_REASON_HANDED_OVER\x10 \x12\x1c\n" +
+	"\x18STATUS_REASON_SLOT_SHARE\x10!\x12\x1c\n" +
+	"\x18STATUS_REASON_RULE_SHARE\x10\"\x12\"\n" +
+	"\x1eSTATUS_REASON_HOST_CONCURRENCY\x10#*\xb9\x02\n" +
 	"\n" +
 	"ErrorClass\x12\x1b\n" +
 	"\x17ERROR_CLASS_UNSPECIFIED\x10\x00\x12\x16\n" +

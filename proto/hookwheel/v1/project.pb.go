@@ -57,6 +57,9 @@ type Project struct {
 	// The most events and jobs to accept in a second; more are refused with 429.
 	// Default: 0, no limit. Only an admin can change it.
 	IngestLimitPerSecond *float64 `protobuf:"fixed64,31,opt,name=ingest_limit_per_second,json=ingestLimitPerSecond,proto3,oneof" json:"ingest_limit_per_second,omitempty"`
+	// The most attempts that each node has under way to one host (a scheme, name
+	// and port), over all the project's endpoints and jobs. Default: 0, no limit.
+	MaxHostConcurrency *int32 `protobuf:"varint,32,opt,name=max_host_concurrency,json=maxHostConcurrency,proto3,oneof" json:"max_host_concurrency,omitempty"`
 	// Output only. Set if the node that answered runs with `serve --dev`, and so
 	// lets this project call loopback addresses, whatever `egress` says.
 	DevAllowsLoopback *bool `protobuf:"varint,40,opt,name=dev_allows_loopback,json=devAllowsLoopback,proto3,oneof" json:"dev_allows_loopback,omitempty"`
@@ -181,6 +184,13 @@ func (x *Project) GetMonthlyTrafficLimitBytes() int64 {
 func (x *Project) GetIngestLimitPerSecond() float64 {
 	if x != nil && x.IngestLimitPerSecond != nil {
 		return *x.IngestLimitPerSecond
+	}
+	return 0
+}
+
+func (x *Project) GetMaxHostConcurrency() int32 {
+	if x != nil && x.MaxHostConcurrency != nil {
+		return *x.MaxHostConcurrency
 	}
 	return 0
 }
@@ -1269,7 +1279,7 @@ var File_hookwheel_v1_project_proto protoreflect.FileDescriptor
 
 const file_hookwheel_v1_project_proto_rawDesc = "" +
 	"\n" +
-	"\x1ahookwheel/v1/project.proto\x12\fhookwheel.v1\x1a\x1egoogle/protobuf/duration.proto\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x18hookwheel/v1/retry.proto\x1a\x19hookwheel/v1/secret.proto\"\xf9\x06\n" +
+	"\x1ahookwheel/v1/project.proto\x12\fhookwheel.v1\x1a\x1egoogle/protobuf/duration.proto\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x18hookwheel/v1/retry.proto\x1a\x19hookwheel/v1/secret.proto\"\xc9\a\n" +
 	"\aProject\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\tR\x02id\x12\x17\n" +
 	"\x04name\x18\x02 \x01(\tH\x00R\x04name\x88\x01\x01\x129\n" +
@@ -1286,15 +1296,17 @@ const file_hookwheel_v1_project_proto_rawDesc = "" +
 	"\x11history_retention\x18\r \x01(\v2\x19.google.protobuf.DurationR\x10historyRetention\x12(\n" +
 	"\rheader_prefix\x18\x0e \x01(\tH\x01R\fheaderPrefix\x88\x01\x01\x12B\n" +
 	"\x1bmonthly_traffic_limit_bytes\x18\x1e \x01(\x03H\x02R\x18monthlyTrafficLimitBytes\x88\x01\x01\x12:\n" +
-	"\x17ingest_limit_per_second\x18\x1f \x01(\x01H\x03R\x14ingestLimitPerSecond\x88\x01\x01\x123\n" +
-	"\x13dev_allows_loopback\x18( \x01(\bH\x04R\x11devAllowsLoopback\x88\x01\x01\x1a9\n" +
+	"\x17ingest_limit_per_second\x18\x1f \x01(\x01H\x03R\x14ingestLimitPerSecond\x88\x01\x01\x125\n" +
+	"\x14max_host_concurrency\x18  \x01(\x05H\x04R\x12maxHostConcurrency\x88\x01\x01\x123\n" +
+	"\x13dev_allows_loopback\x18( \x01(\bH\x05R\x11devAllowsLoopback\x88\x01\x01\x1a9\n" +
 	"\vLabelsEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
 	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01B\a\n" +
 	"\x05_nameB\x10\n" +
 	"\x0e_header_prefixB\x1e\n" +
 	"\x1c_monthly_traffic_limit_bytesB\x1a\n" +
-	"\x18_ingest_limit_per_secondB\x16\n" +
+	"\x18_ingest_limit_per_secondB\x17\n" +
+	"\x15_max_host_concurrencyB\x16\n" +
 	"\x14_dev_allows_loopback\"\xbf\x01\n" +
 	"\fEgressPolicy\x12\"\n" +
 	"\n" +

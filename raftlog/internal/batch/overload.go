@@ -3,23 +3,26 @@ package batch
 import (
 	"runtime"
 	"runtime/metrics"
-	"slices"
 	"time"
 )
 
 // When more arrives than the processors can handle, a queue takes commands only
 // as fast as the work that they cause gets done, and the surplus waits.
 const (
-	// callersPerProcessor bounds the work that one batch sets off.
-	callersPerProcessor = 256
-	processorPoll       = time.Millisecond
-	mostProcessorPolls  = 50
+	// workPerProcessor bounds the work that one batch sets off. A line that has more is long.
+	workPerProcessor = 256
+	// longLineDivisor makes the batches of a long line smaller. Others wait for each of them, and for the work that it sets off.
+	longLineDivisor    = 4
+	processorPoll      = time.Millisecond
+	mostProcessorPolls = 10
 
+	// Once an owner's oldest command has waited refuseAfter, its new ones are refused at once.
+	refuseAfter = 2 * time.Second
 	// longestWait is under the few seconds after which senders give up.
 	longestWait = 2500 * time.Millisecond
 )
 
-// awaitProcessors waits, for at most 50 polls, until the goroutines that the last batch woke have run. Go has
+// awaitProcessors waits, for at most a few polls, until the goroutines that the last batch woke have run. Go has
 // no priorities, so without this thousands of new callers would starve the work that is already accepted.
 func awaitProcessors() {
 	runnable := []metrics.Sample{{Name: "/sched/goroutines/runnable:goroutines"}}
@@ -31,27 +34,31 @@ func awaitProcessors() {
 	}
 }
 
-// shed refuses the callers at the head of a long queue who have waited too long. It does not refuse new
-// callers at once, because senders come straight back, and answering them would take the processor time that
-// the queue needs.
+// isOverShare reports whether a command's owner has too many bytes waiting, or a long line that moves too
+// slowly. A send that takes long is not the owner's doing, so only the wait up to the last one counts.
+func (q *Queue) isOverShare(a *awaited) bool {
+	if !q.awaited.Admits(a.charge.Owner, sizeOf(a.command)) {
+		return true
+	}
+	if q.queuedWork < q.mostWork {
+		return false
+	}
+	length, oldest := q.awaited.Line(a.charge.Owner)
+	return length > 0 && !oldest.joinedLongLine.IsZero() && q.lastCut.Sub(oldest.joinedLongLine) > refuseAfter
+}
+
+// shed refuses the callers who have waited too long in a long queue, starting with the owner who has the most.
 func (q *Queue) shed() (refused []item) {
 	q.mu.Lock()
 	defer q.mu.Unlock()
-	n := 0
-	for len(q.awaited)-n > q.mostCallers && q.awaited[n].waiter.isOverdue() {
-		n += q.awaited[n].waiter.expected
-	}
-	refused = slices.Clone(q.awaited[:n])
-	clear(q.awaited[:n])
-	q.awaited = q.awaited[n:]
-	for _, dropped := range refused {
-		q.queuedBytes -= dropped.size()
-		q.pendingBytes -= dropped.size()
+	for q.queuedWork > q.mostWork {
+		oldest, _ := q.awaited.Longest()
+		if oldest.joinedLongLine.IsZero() || time.Since(oldest.joinedLongLine) <= longestWait {
+			break
+		}
+		oldest.ticket.Leave()
+		oldest.room.Release()
+		refused = append(refused, q.left(oldest))
 	}
 	return refused
-}
-
-// isOverdue is false once any of the waiter's commands has been sent.
-func (w *waiter) isOverdue() bool {
-	return len(w.results) == 0 && !w.joinedLongLine.IsZero() && time.Since(w.joinedLongLine) > longestWait
 }

@@ -8,58 +8,97 @@ import (
 	"testing"
 	"testing/synctest"
 	"time"
+
+	"github.com/hookwheel/hookwheel/sched"
 )
 
-// lineUp has callers join a queue that sends ten commands a second, one after the other, and returns what each was told.
-func lineUp(t *testing.T, commandsOfCallers []int) (errs []error, sent int) {
+var loud, quiet = Charge{Owner: sched.Owner{Project: [16]byte{1}}}, Charge{Owner: sched.Owner{Project: [16]byte{2}}}
+
+const slowSend = 100 * time.Millisecond
+
+// flood has callers of one owner join a queue that sends ten commands in each slowSend. It then runs
+// meanwhile, and returns what each caller was told.
+func flood(t *testing.T, callers, size int, meanwhile func(*Queue)) (errs []error) {
 	t.Helper()
 	q := NewQueue()
-	q.mostCallers = 10
-	errs = make([]error, len(commandsOfCallers))
-	var callers, running sync.WaitGroup
-	for i, count := range commandsOfCallers {
-		callers.Go(func() { errs[i] = q.Do(t.Context(), make([][]byte, count), make([][]byte, count)) })
+	q.mostWork = 10 * longLineDivisor
+	errs = make([]error, callers)
+	var waiting, running sync.WaitGroup
+	for i := range callers {
+		waiting.Go(func() { _, errs[i] = q.Do(t.Context(), make([]byte, size), loud) })
 		synctest.Wait()
 	}
 	ctx, cancel := context.WithCancel(t.Context())
 	running.Go(func() {
-		q.Run(ctx, func(_ context.Context, commands [][]byte) ([][]byte, error) {
-			time.Sleep(time.Second)
-			sent += len(commands)
+		q.Run(ctx, func(_ context.Context, commands [][]byte, _ []Charge) ([][]byte, error) {
+			time.Sleep(slowSend)
 			return slices.Clone(commands), nil
 		})
 	})
-	callers.Wait()
+	meanwhile(q)
+	waiting.Wait()
 	q.mu.Lock()
-	if q.pendingBytes != 0 || q.queuedBytes != 0 {
-		t.Errorf("an empty queue counts %d pending and %d queued bytes", q.pendingBytes, q.queuedBytes)
+	if q.awaited.Used() != 0 || q.queuedBytes != 0 || q.queuedWork != 0 {
+		t.Errorf("an empty queue counts %d pending bytes, %d queued bytes and %d work", q.awaited.Used(), q.queuedBytes, q.queuedWork)
 	}
 	q.mu.Unlock()
 	cancel()
 	running.Wait()
-	return errs, sent
+	return errs
 }
 
-func TestALongLineShedsThoseWhoHaveWaitedTooLong(t *testing.T) {
+func try(t *testing.T, q *Queue, size int, charge Charge) (time.Duration, error) {
+	began := time.Now()
+	_, err := q.Do(t.Context(), make([]byte, size), charge)
+	return time.Since(began), err
+}
+
+func TestAFloodIsRefusedAndShedWhileAnotherOwnerGoesInTheNextBatch(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		errs, sent := lineUp(t, slices.Repeat([]int{1}, 100))
-		// Three batches leave in time. Of the rest, only what fits the next batch stays.
-		for i, err := range errs {
-			if refused := i >= 30 && i < 90; refused && !errors.Is(err, ErrFull) || !refused && err != nil {
-				t.Errorf("caller %d: %v", i, err)
+		errs := flood(t, 1000, 0, func(q *Queue) {
+			for began := time.Now(); time.Since(began) < refuseAfter+slowSend; {
+				if took, err := try(t, q, 0, quiet); err != nil || took > 2*slowSend+2*mostProcessorPolls*processorPoll {
+					t.Errorf("the quiet owner waited %v: %v", took, err)
+				}
 			}
-		}
-		if sent != 40 {
-			t.Errorf("%d commands were sent, want 40", sent)
+			if took, err := try(t, q, 0, loud); took != 0 || !errors.Is(err, ErrFull) {
+				t.Errorf("the loud owner got %v after %v", err, took)
+			}
+			if status := q.Status(); status.Loudest != loud.Owner || status.Waiting < 700 {
+				t.Errorf("the status is %+v", status)
+			}
+		})
+		// Those who are sent in time go in order. Of the rest, only the newest batch's worth stays.
+		first := slices.IndexFunc(errs, func(err error) bool { return err != nil })
+		for i, err := range errs {
+			if shed := i >= first && i < 960; first < 200 || shed != errors.Is(err, ErrFull) {
+				t.Fatalf("caller %d got %v, and the first to be shed is %d", i, err, first)
+			}
 		}
 	})
 }
 
-func TestACallerIsShedWholeOrNotAtAll(t *testing.T) {
+func TestAnOwnerWithTooManyBytesLeavesRoomForAnother(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		errs, sent := lineUp(t, []int{10, 50, 25})
-		if errs[0] != nil || errs[1] != nil || !errors.Is(errs[2], ErrFull) || sent != 60 {
-			t.Errorf("%d commands were sent, and the callers got %v", sent, errs)
+		errs := flood(t, 50, MaxBytes, func(q *Queue) {
+			if _, err := try(t, q, MaxBytes/2, quiet); err != nil {
+				t.Error(err)
+			}
+		})
+		if errs[0] != nil || !errors.Is(errs[49], ErrFull) {
+			t.Errorf("the first caller got %v, and the last %v", errs[0], errs[49])
 		}
+	})
+}
+
+func TestAForwardedBatchDoesNotWaitBehindItsOwnersLocalLine(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		flood(t, 200, 0, func(q *Queue) {
+			began, commands := time.Now(), [][]byte{{1}, {2}, {3}}
+			results, err := q.DoForwarded(t.Context(), commands, []Charge{loud, loud, quiet})
+			if took := time.Since(began); err != nil || took > 3*slowSend || !slices.EqualFunc(results, commands, slices.Equal) {
+				t.Errorf("it got %v and %v after %v", results, err, took)
+			}
+		})
 	})
 }

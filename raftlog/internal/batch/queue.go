@@ -8,6 +8,8 @@ import (
 	"slices"
 	"sync"
 	"time"
+
+	"github.com/hookwheel/hookwheel/sched"
 )
 
 const (
@@ -18,6 +20,8 @@ const (
 	MaxPendingBytes = 40 << 20
 	// commandOverhead makes a crowd of tiny commands count too.
 	commandOverhead = 64
+	// bytesPerWork is how many bytes cost as much as one delivery.
+	bytesPerWork = 16 << 10
 
 	minCrowd        = 4
 	lingerPerCaller = 125 * time.Microsecond
@@ -35,12 +39,19 @@ var (
 	ErrNotSent = errors.New("the command was not sent")
 )
 
-// Send delivers a batch and returns a result for each command. It must return
-// when ctx ends, and must not keep the outer slice.
-type Send func(ctx context.Context, commands [][]byte) ([][]byte, error)
+// Charge says whose share of the line a command takes.
+type Charge struct {
+	Owner sched.Owner
+	// Work is how many deliveries the command makes. The queue adds what its size costs.
+	Work int
+}
 
-// Queue sends commands in the order of their arrival, one batch at a time. What
-// arrives during one send makes up the next.
+// Send delivers a batch and returns a result for each command. It must return
+// when ctx ends, and must not keep the outer slices.
+type Send func(ctx context.Context, commands [][]byte, charges []Charge) ([][]byte, error)
+
+// Queue sends commands one batch at a time. What arrives during one send makes up the next. If that is
+// too much, owners get fair shares of the batch. One owner's commands keep the order of their arrival.
 //
 // That alone does not give large batches. A send costs much the same processor
 // time whatever its size, and when processors are scarce the sender runs as soon
@@ -56,92 +67,152 @@ type Send func(ctx context.Context, commands [][]byte) ([][]byte, error)
 // delayed by a flood of new work.
 //
 // When a send fails, all that is queued behind it fails too, so no command ever
-// overtakes an earlier one of its kind.
+// overtakes an earlier one of its kind and owner.
 type Queue struct {
-	wake        chan struct{}
-	waiters     sync.Pool
-	mostCallers int // of one batch
+	wake     chan struct{}
+	waiters  sync.Pool
+	mostWork int // of one batch
 
-	mu           sync.Mutex
-	awaited      []item // those with a waiter
-	submitted    []item
-	queuedBytes  int
-	pendingBytes int
-	listening    bool
-	wanted       int // while listening: how many awaited commands end the wait
-	closed       bool
+	mu sync.Mutex
+	// awaited has the commands with a waiter. Their grants are bytes, and their tickets are work.
+	awaited     sched.Shares[*awaited]
+	submitted   []item
+	queuedBytes int
+	queuedWork  int
+	lastCut     time.Time // It is kept only while the line is long.
+	listening   bool
+	wanted      int // while listening: how many awaited commands end the wait
+	closed      bool
 }
 
+// item is a command in a batch. One that is awaited has no done.
 type item struct {
 	command []byte
-	waiter  *waiter
+	awaited *awaited
 	done    func([]byte, error)
 }
 
-func (i item) size() int { return len(i.command) + commandOverhead }
+func sizeOf(command []byte) int { return len(command) + commandOverhead }
+
+// awaited is a command whose caller waits.
+type awaited struct {
+	command []byte
+	charge  Charge
+	waiter  *waiter
+	result  []byte
+	ticket  sched.Ticket[*awaited]
+	room    sched.Grant[*awaited]
+	// joinedLongLine is zero unless a whole batch was ahead of it, and it may be refused.
+	joinedLongLine time.Time
+}
+
+func (a *awaited) work() int { return max(a.charge.Work, 1) + len(a.command)/bytesPerWork }
 
 // waiter belongs to the sender until its last result is in.
 type waiter struct {
-	ready    chan struct{}
-	results  [][]byte
-	expected int
-	err      error
-	// joinedLongLine is zero unless a whole batch was ahead of it.
-	joinedLongLine time.Time
+	ready   chan struct{}
+	only    awaited // It spares Do an allocation.
+	missing int
+	anyLeft bool
+	err     error
 }
 
 // NewQueue returns a queue that keeps commands until Run is called.
 func NewQueue() *Queue {
-	q := &Queue{wake: make(chan struct{}, 1), mostCallers: callersPerProcessor * runtime.GOMAXPROCS(0)}
+	q := &Queue{wake: make(chan struct{}, 1), mostWork: workPerProcessor * runtime.GOMAXPROCS(0)}
+	q.awaited.Capacity = MaxPendingBytes
 	q.waiters.New = func() any { return &waiter{ready: make(chan struct{}, 1)} }
 	return q
 }
 
-// Do sends commands and fills results, which has the same non-zero length. If
-// ctx ends first they may still be sent.
-func (q *Queue) Do(ctx context.Context, commands, results [][]byte) error {
+// Do sends a command and returns its result, or refuses it with ErrFull. If ctx ends first it may still be sent.
+func (q *Queue) Do(ctx context.Context, command []byte, charge Charge) ([]byte, error) {
 	w := q.waiters.Get().(*waiter)
-	w.expected = len(commands)
-	if err := q.enqueue(commands, w); err != nil {
-		q.waiters.Put(w)
-		return err
+	w.only, w.missing = awaited{command: command, charge: charge, waiter: w}, 1
+	err := q.enqueue(&w.only)
+	if err == nil {
+		select {
+		case <-w.ready:
+			err = w.err
+		case <-ctx.Done():
+			return nil, ctx.Err()
+		}
 	}
-	select {
-	case <-w.ready:
-	case <-ctx.Done():
-		return ctx.Err()
-	}
-	copy(results, w.results)
-	err := w.err
-	clear(w.results)
-	w.results, w.err, w.joinedLongLine = w.results[:0], nil, time.Time{}
+	result := w.only.result
+	*w = waiter{ready: w.ready}
 	q.waiters.Put(w)
-	return err
+	return result, err
 }
 
-func (q *Queue) enqueue(commands [][]byte, w *waiter) error {
-	size := 0
-	for _, command := range commands {
-		size += item{command: command}.size()
-	}
+func (q *Queue) enqueue(a *awaited) error {
 	q.mu.Lock()
 	defer q.mu.Unlock()
 	if q.closed {
 		return ErrNotSent
 	}
-	if q.pendingBytes+size > MaxPendingBytes {
+	if q.isOverShare(a) {
 		return ErrFull
 	}
-	if len(q.awaited) >= q.mostCallers {
-		w.joinedLongLine = time.Now()
+	if q.queuedWork >= q.mostWork {
+		a.joinedLongLine = time.Now()
 	}
-	for _, command := range commands {
-		q.awaited = append(q.awaited, item{command: command, waiter: w})
-	}
-	q.pendingBytes += size
-	q.queuedBytes += size
+	q.join(a)
 	q.notify()
 	return nil
+}
+
+func (q *Queue) join(a *awaited) {
+	a.ticket.Value, a.room = a, q.awaited.Take(a.charge.Owner, sizeOf(a.command))
+	q.awaited.Join(&a.ticket, a.charge.Owner, a.work())
+	q.queuedBytes += sizeOf(a.command)
+	q.queuedWork += a.work()
+}
+
+// left counts a command that has left the line.
+func (q *Queue) left(a *awaited) item {
+	q.queuedBytes -= sizeOf(a.command)
+	q.queuedWork -= a.work()
+	return item{command: a.command, awaited: a}
+}
+
+// DoForwarded sends the batch of another node's queue, which must not be empty. It refuses none of it:
+// that queue has done so for those who are over their share, and sends one batch at a time.
+func (q *Queue) DoForwarded(ctx context.Context, commands [][]byte, charges []Charge) ([][]byte, error) {
+	w, all := &waiter{ready: make(chan struct{}, 1), missing: len(commands)}, make([]awaited, len(commands))
+	q.mu.Lock()
+	if q.closed {
+		q.mu.Unlock()
+		return nil, ErrNotSent
+	}
+	for i := range all {
+		all[i] = awaited{command: commands[i], charge: charges[i], waiter: w}
+		all[i].charge.Owner.Remote = true // It has waited once, and others' commands wait with it.
+		q.join(&all[i])
+	}
+	q.notify()
+	q.mu.Unlock()
+
+	select {
+	case <-w.ready:
+	case <-ctx.Done():
+		return nil, ctx.Err()
+	}
+	results := make([][]byte, len(all))
+	for i := range all {
+		results[i] = all[i].result
+	}
+	return results, w.err
+}
+
+// Status describes the line to an operator. What is used is bytes.
+func (q *Queue) Status() sched.Status {
+	q.mu.Lock()
+	defer q.mu.Unlock()
+	status := q.awaited.Status()
+	if q.queuedWork < q.mostWork {
+		status.Waiting = 0 // They all go in the next batch.
+	}
+	return status
 }
 
 // Submit queues a command without waiting and without limit. done, if not nil,
@@ -152,9 +223,8 @@ func (q *Queue) Submit(command []byte, done func([]byte, error)) bool {
 	if q.closed {
 		return false
 	}
-	submitted := item{command: command, done: done}
-	q.submitted = append(q.submitted, submitted)
-	q.queuedBytes += submitted.size()
+	q.submitted = append(q.submitted, item{command: command, done: done})
+	q.queuedBytes += sizeOf(command)
 	q.notify()
 	return true
 }
@@ -167,7 +237,7 @@ func (q *Queue) notify() {
 }
 
 func (q *Queue) satisfied(wanted int) bool {
-	return q.queuedBytes > 0 && (len(q.awaited) >= wanted || q.queuedBytes >= MaxBytes)
+	return q.queuedBytes > 0 && (q.awaited.Waiting() >= wanted || q.queuedBytes >= MaxBytes)
 }
 
 // Run sends batches until ctx ends, and then fails what is left with ErrNotSent.
@@ -176,6 +246,7 @@ func (q *Queue) Run(ctx context.Context, send Send) {
 	var (
 		items    []item
 		commands [][]byte
+		charges  []Charge
 		crowd    int
 		lastSent time.Time
 	)
@@ -185,9 +256,11 @@ func (q *Queue) Run(ctx context.Context, send Send) {
 			continue
 		}
 		for _, taken := range items {
-			commands = append(commands, taken.command)
+			if commands, charges = append(commands, taken.command), append(charges, Charge{}); taken.awaited != nil {
+				charges[len(charges)-1] = taken.awaited.charge
+			}
 		}
-		results, err := send(ctx, commands)
+		results, err := send(ctx, commands, charges)
 		crowd, lastSent = q.release(items), time.Now()
 		finish(items, results, err)
 		if err != nil {
@@ -195,7 +268,7 @@ func (q *Queue) Run(ctx context.Context, send Send) {
 		}
 		clear(items)
 		clear(commands)
-		commands = commands[:0]
+		commands, charges = commands[:0], charges[:0]
 	}
 }
 
@@ -204,7 +277,7 @@ func (q *Queue) gather(ctx context.Context, crowd int, lastSent time.Time) bool 
 	q.await(ctx, 0, time.Time{})
 	q.await(ctx, 1, time.Now().Add(submitLinger))
 	runtime.Gosched() // Callers that are ready to run get to join.
-	if q.waiting() > q.mostCallers {
+	if q.isLong() {
 		awaitProcessors()
 	} else if crowd >= minCrowd {
 		q.await(ctx, min(crowd, maxCrowd), lastSent.Add(min(time.Duration(crowd)*lingerPerCaller, maxLinger)))
@@ -212,10 +285,10 @@ func (q *Queue) gather(ctx context.Context, crowd int, lastSent time.Time) bool 
 	return ctx.Err() == nil
 }
 
-func (q *Queue) waiting() int {
+func (q *Queue) isLong() bool {
 	q.mu.Lock()
 	defer q.mu.Unlock()
-	return len(q.awaited)
+	return q.queuedWork > q.mostWork
 }
 
 // await returns once the queue is satisfied, or at the deadline if there is one.
@@ -248,28 +321,32 @@ func (q *Queue) await(ctx context.Context, wanted int, deadline time.Time) {
 	q.listening = false
 }
 
-// cut moves the next batch from the queue to items.
+// cut moves the next batch from the queue to items. Each line gives at least one command, so that neither can starve the other.
 func (q *Queue) cut(items []item) []item {
 	q.mu.Lock()
 	defer q.mu.Unlock()
-	size := 0
-	// Each line gives at least one command, so that neither can starve the other.
-	take := func(line *[]item, most int) {
-		for n, next := range *line {
-			if n == most || n > 0 && size+next.size() > MaxBytes {
-				clear((*line)[:n])
-				*line = (*line)[n:]
-				return
-			}
-			size += next.size()
-			items = append(items, next)
+	size, taken := 0, 0
+	for _, next := range q.submitted {
+		if taken > 0 && size+sizeOf(next.command) > MaxBytes {
+			break
 		}
-		clear(*line)
-		*line = (*line)[:0]
+		size, taken = size+sizeOf(next.command), taken+1
 	}
-	take(&q.submitted, len(q.submitted))
-	take(&q.awaited, q.mostCallers)
+	items, q.submitted = append(items, q.submitted[:taken]...), slices.Delete(q.submitted, 0, taken)
 	q.queuedBytes -= size
+
+	workLeft, bytesLeft := q.mostWork, max(MaxBytes-size, MaxBytes/4)
+	if q.queuedWork > q.mostWork {
+		workLeft, q.lastCut = q.mostWork/longLineDivisor, time.Now()
+	}
+	for next, found := q.awaited.First(); found; next, found = q.awaited.First() {
+		workLeft, bytesLeft = workLeft-next.work(), bytesLeft-sizeOf(next.command)
+		if len(items) > taken && (workLeft < 0 || bytesLeft < 0) {
+			break
+		}
+		q.awaited.Pop()
+		items = append(items, q.left(next))
+	}
 	return items
 }
 
@@ -278,18 +355,22 @@ func (q *Queue) release(items []item) (crowd int) {
 	q.mu.Lock()
 	defer q.mu.Unlock()
 	for _, sent := range items {
-		if sent.waiter != nil {
-			q.pendingBytes -= sent.size()
+		if sent.awaited != nil {
+			sent.awaited.room.Release()
 			crowd++
 		}
 	}
-	return crowd + len(q.awaited)
+	return crowd + q.awaited.Waiting()
 }
 
 func (q *Queue) failQueued(closing bool) {
 	q.mu.Lock()
-	items := slices.Concat(q.submitted, q.awaited)
-	q.submitted, q.awaited, q.queuedBytes, q.pendingBytes, q.closed = nil, nil, 0, 0, closing
+	items := q.submitted
+	for next, found := q.awaited.Pop(); found; next, found = q.awaited.Pop() {
+		next.room.Release()
+		items = append(items, q.left(next))
+	}
+	q.submitted, q.queuedBytes, q.closed = nil, 0, closing
 	q.mu.Unlock()
 	finish(items, nil, ErrNotSent)
 }
@@ -300,8 +381,9 @@ func finish(items []item, results [][]byte, err error) {
 		if err == nil {
 			result = results[i]
 		}
-		if sent.waiter != nil {
-			sent.waiter.add(result, err)
+		if sent.awaited != nil {
+			sent.awaited.result = result
+			sent.awaited.waiter.count(err)
 		} else if sent.done != nil {
 			sent.done(result, err)
 		}
@@ -311,15 +393,15 @@ func finish(items []item, results [][]byte, err error) {
 // errPartlySent replaces ErrNotSent when a caller's earlier commands did leave.
 var errPartlySent = errors.New("only some of the commands were sent")
 
-func (w *waiter) add(result []byte, err error) {
+// count notes the end of one of the waiter's commands.
+func (w *waiter) count(err error) {
 	if w.err == nil && err != nil {
-		w.err = err
-		if len(w.results) > 0 {
+		if w.err = err; w.anyLeft {
 			w.err = errPartlySent
 		}
 	}
-	w.results = append(w.results, result)
-	if len(w.results) == w.expected {
+	w.anyLeft = true
+	if w.missing--; w.missing == 0 {
 		w.ready <- struct{}{}
 	}
 }

@@ -20,7 +20,7 @@ type recorder struct {
 	err   error
 }
 
-func (r *recorder) send(_ context.Context, commands [][]byte) ([][]byte, error) {
+func (r *recorder) send(_ context.Context, commands [][]byte, _ []Charge) ([][]byte, error) {
 	time.Sleep(sendTime)
 	r.mu.Lock()
 	defer r.mu.Unlock()
@@ -42,7 +42,7 @@ func run(t *testing.T, test func(t *testing.T, q *Queue, r *recorder)) {
 
 func do(t *testing.T, q *Queue, size int) (time.Duration, error) {
 	began := time.Now()
-	err := q.Do(t.Context(), [][]byte{make([]byte, size)}, make([][]byte, 1))
+	_, err := q.Do(t.Context(), make([]byte, size), Charge{})
 	return time.Since(began), err
 }
 
@@ -102,8 +102,8 @@ func TestSubmitsMoveNoDeadline(t *testing.T) {
 func TestBatchesAreCappedInBytes(t *testing.T) {
 	run(t, func(t *testing.T, q *Queue, r *recorder) {
 		third, huge := make([]byte, MaxBytes/3), make([]byte, 2*MaxBytes)
-		results := make([][]byte, 5)
-		if err := q.Do(t.Context(), [][]byte{third, third, third, huge, third}, results); err != nil {
+		results, err := q.DoForwarded(t.Context(), [][]byte{third, third, third, huge, third}, make([]Charge, 5))
+		if err != nil {
 			t.Fatal(err)
 		}
 		if len(r.sizes) != 4 || r.sizes[0] != 2 || len(results[3]) != len(huge) {
@@ -127,23 +127,20 @@ func TestNothingOvertakesAFailure(t *testing.T) {
 		if _, err := do(t, q, MaxPendingBytes-commandOverhead); err != nil {
 			t.Errorf("afterwards, with all the room: %v", err)
 		}
-		if took, err := do(t, q, MaxPendingBytes); !errors.Is(err, ErrFull) || took != 0 {
-			t.Errorf("beyond the room: %v after %v", err, took)
-		}
 	})
 }
 
 func TestSubmittedCommandsGoFirst(t *testing.T) {
 	run(t, func(t *testing.T, q *Queue, _ *recorder) {
 		var callers sync.WaitGroup
-		for range 10 {
+		for range 30 {
 			callers.Go(func() { _, _ = do(t, q, MaxBytes) })
 		}
 		time.Sleep(sendTime / 2)
 		began, took := time.Now(), make(chan time.Duration, 1)
 		q.Submit(nil, func([]byte, error) { took <- time.Since(began) })
-		if got := <-took; got > 2*sendTime {
-			t.Errorf("it waited %v behind ten batches", got)
+		if got := <-took; got > 2*sendTime+mostProcessorPolls*processorPoll {
+			t.Errorf("it waited %v behind thirty batches", got)
 		}
 		callers.Wait()
 	})
@@ -156,7 +153,7 @@ func TestLargeCommandsLeaveBesideAStreamOfSubmitted(t *testing.T) {
 		again(nil, nil)
 		ctx, cancel := context.WithTimeout(t.Context(), 2*sendTime)
 		defer cancel()
-		if err := q.Do(ctx, [][]byte{make([]byte, MaxBytes)}, make([][]byte, 1)); err != nil {
+		if _, err := q.Do(ctx, make([]byte, MaxBytes), Charge{}); err != nil {
 			t.Error(err)
 		}
 	})

@@ -54,6 +54,7 @@ func projectFlags() []fields.Flag {
 		fields.New("history_retention", "how long everything else is kept (default 30d, and at least 7d more than payloads)"),
 		fields.New("monthly_traffic_limit_bytes", "refuse new events and jobs once a month's traffic reaches this (default: no limit)"),
 		fields.New("ingest_limit_per_second", "the most events and jobs to accept in a second (default: no limit)"),
+		fields.New("max_host_concurrency", "the most attempts that each node has under way to one host (default: no limit)"),
 		fields.New("header_prefix", "start of the reserved headers' names (default Retryx)"),
 	}, retryFlags()...)
 }

@@ -211,12 +211,16 @@ func Lanes(dst []byte, project, queueID ids.ID) []byte {
 // Outboxes lists the partitions that work was ever handed to.
 func Outboxes(dst []byte) []byte { return append(dst, outbox) }
 
+// Wide is added to a partition's number for the outbox and inbox that wide events go through, so
+// that no other hand-off waits behind their thousands of deliveries.
+const Wide = 1 << 15
+
 // Outbox is the key of the progress of hand-offs to a partition.
 func Outbox(dst []byte, target uint16) []byte {
 	return binary.BigEndian.AppendUint16(Outboxes(dst), target)
 }
 
-// OutboxTarget returns the partition of an Outbox key.
+// OutboxTarget returns the target of an Outbox key, which may include Wide.
 func OutboxTarget(key []byte) uint16 { return binary.BigEndian.Uint16(key[1:]) }
 
 // Handoff is the key of an outbox record.

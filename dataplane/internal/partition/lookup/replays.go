@@ -55,7 +55,10 @@ func (v View) readMatch(project ids.ID, key []byte) (match *record.Match, err er
 		return nil, err
 	}
 	match = &record.Match{Key: key, Delivery: original.CopyOfEvent()}
-	match.Delivery.Queue = original.Queue
+	match.Delivery.Queue, match.Delivery.FilterDeferred = original.Queue, original.AwaitsFilter()
+	if original.IsFiltered() {
+		match.Delivery.Reason = original.Reason
+	}
 	match.Unresolved, err = v.Store.IsUnresolved(project, deliveryID)
 	return match, err
 }

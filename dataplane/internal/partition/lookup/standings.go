@@ -71,5 +71,5 @@ func wholeScan() *record.Scan {
 }
 
 func standingOf(id []byte, d *record.Delivery) *record.Standing {
-	return &record.Standing{Delivery: id, Event: d.Event, Queue: d.Queue, Status: d.Status, Failover: d.Failover, Ephemeral: d.Ephemeral}
+	return &record.Standing{Delivery: id, Event: d.Event, Queue: d.Queue, Status: d.Status, Failover: d.Failover, Ephemeral: d.Ephemeral, Filtered: d.IsFiltered()}
 }

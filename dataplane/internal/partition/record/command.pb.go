@@ -437,6 +437,8 @@ type Accept struct {
 	ContentHash []byte `protobuf:"bytes,7,opt,name=content_hash,json=contentHash,proto3" json:"content_hash,omitempty"`
 	// Whether to store nothing, and only answer if it is a duplicate.
 	OnlyDuplicate bool `protobuf:"varint,8,opt,name=only_duplicate,json=onlyDuplicate,proto3" json:"only_duplicate,omitempty"`
+	// Whether it has so many recipients that it must not delay other events. It needs cluster version 2.
+	Wide bool `protobuf:"varint,9,opt,name=wide,proto3" json:"wide,omitempty"`
 	// The trace and span of the acceptance, if it is sampled.
 	Trace         []byte `protobuf:"bytes,80,opt,name=trace,proto3" json:"trace,omitempty"`
 	unknownFields protoimpl.UnknownFields
@@ -525,6 +527,13 @@ func (x *Accept) GetContentHash() []byte {
 func (x *Accept) GetOnlyDuplicate() bool {
 	if x != nil {
 		return x.OnlyDuplicate
+	}
+	return false
+}
+
+func (x *Accept) GetWide() bool {
+	if x != nil {
+		return x.Wide
 	}
 	return false
 }
@@ -763,9 +772,11 @@ type Recipient struct {
 	// The delivery's id. In Accept it is left out, and derived from the event's.
 	Delivery []byte `protobuf:"bytes,5,opt,name=delivery,proto3" json:"delivery,omitempty"`
 	// Whether the endpoint is ephemeral.
-	Ephemeral     bool `protobuf:"varint,50,opt,name=ephemeral,proto3" json:"ephemeral,omitempty"`
-	unknownFields protoimpl.UnknownFields
-	sizeCache     protoimpl.SizeCache
+	Ephemeral bool `protobuf:"varint,50,opt,name=ephemeral,proto3" json:"ephemeral,omitempty"`
+	// Whether the endpoint's filter has yet to be run. It needs cluster version 2.
+	FilterDeferred bool `protobuf:"varint,6,opt,name=filter_deferred,json=filterDeferred,proto3" json:"filter_deferred,omitempty"`
+	unknownFields  protoimpl.UnknownFields
+	sizeCache      protoimpl.SizeCache
 }
 
 func (x *Recipient) Reset() {
@@ -843,6 +854,13 @@ func (x *Recipient) GetDelivery() []byte {
 func (x *Recipient) GetEphemeral() bool {
 	if x != nil {
 		return x.Ephemeral
+	}
+	return false
+}
+
+func (x *Recipient) GetFilterDeferred() bool {
+	if x != nil {
+		return x.FilterDeferred
 	}
 	return false
 }
@@ -1350,7 +1368,7 @@ func (x *End) GetResolved() [][]byte {
 // Consecutive outbox records of one partition; answered with its Inbox.
 type Handoffs struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
-	// The partition that wrote them.
+	// The partition that wrote them, plus keys.Wide if they are from its outbox for wide events.
 	Source uint32 `protobuf:"varint,1,opt,name=source,proto3" json:"source,omitempty"`
 	// The number of the first.
 	First uint64 `protobuf:"varint,2,opt,name=first,proto3" json:"first,omitempty"`
@@ -1435,7 +1453,9 @@ type Rewind struct {
 	// Random, and not 0.
 	Epoch uint64 `protobuf:"varint,1,opt,name=epoch,proto3" json:"epoch,omitempty"`
 	// How many partitions there may be.
-	Partitions    uint32 `protobuf:"varint,2,opt,name=partitions,proto3" json:"partitions,omitempty"`
+	Partitions uint32 `protobuf:"varint,2,opt,name=partitions,proto3" json:"partitions,omitempty"`
+	// Whether the outboxes for wide events begin the epoch too. Format 1 has none.
+	Wide          bool `protobuf:"varint,3,opt,name=wide,proto3" json:"wide,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1484,10 +1504,17 @@ func (x *Rewind) GetPartitions() uint32 {
 	return 0
 }
 
+func (x *Rewind) GetWide() bool {
+	if x != nil {
+		return x.Wide
+	}
+	return false
+}
+
 // Deletes outbox records.
 type Confirm struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
-	// The partition that they were for.
+	// The number of their outbox.
 	Target uint32 `protobuf:"varint,1,opt,name=target,proto3" json:"target,omitempty"`
 	// The last one that it has applied.
 	Applied       uint64 `protobuf:"varint,2,opt,name=applied,proto3" json:"applied,omitempty"`
@@ -1885,7 +1912,7 @@ const file_hookwheel_store_v1_command_proto_rawDesc = "" +
 	"\x05retry\x185 \x01(\v2\x19.hookwheel.store.v1.RetryH\x00R\x05retry\x12;\n" +
 	"\tset_lease\x186 \x01(\v2\x1c.hookwheel.store.v1.SetLeaseH\x00R\bsetLease\x127\n" +
 	"\acustody\x187 \x01(\v2\x1b.hookwheel.store.v1.CustodyH\x00R\acustodyB\x06\n" +
-	"\x04kind\"\xc6\x02\n" +
+	"\x04kind\"\xda\x02\n" +
 	"\x06Accept\x12\x18\n" +
 	"\aproject\x18\x01 \x01(\fR\aproject\x12\x0e\n" +
 	"\x02id\x18\x02 \x01(\fR\x02id\x12/\n" +
@@ -1897,7 +1924,8 @@ const file_hookwheel_store_v1_command_proto_rawDesc = "" +
 	"recipients\x12#\n" +
 	"\rcatalog_index\x18\x06 \x01(\x04R\fcatalogIndex\x12!\n" +
 	"\fcontent_hash\x18\a \x01(\fR\vcontentHash\x12%\n" +
-	"\x0eonly_duplicate\x18\b \x01(\bR\ronlyDuplicate\x12\x14\n" +
+	"\x0eonly_duplicate\x18\b \x01(\bR\ronlyDuplicate\x12\x12\n" +
+	"\x04wide\x18\t \x01(\bR\x04wide\x12\x14\n" +
 	"\x05trace\x18P \x01(\fR\x05trace\"Y\n" +
 	"\x05Admit\x12\x1c\n" +
 	"\trejection\x18\x01 \x01(\fR\trejection\x122\n" +
@@ -1909,7 +1937,7 @@ const file_hookwheel_store_v1_command_proto_rawDesc = "" +
 	"\x0fcontent_differs\x18\x02 \x01(\bR\x0econtentDiffers\x12\x18\n" +
 	"\aexpired\x18\x1e \x01(\bR\aexpired\"C\n" +
 	"\bReceipts\x127\n" +
-	"\breceipts\x18\x01 \x03(\v2\x1b.hookwheel.store.v1.ReceiptR\breceipts\"\xde\x01\n" +
+	"\breceipts\x18\x01 \x03(\v2\x1b.hookwheel.store.v1.ReceiptR\breceipts\"\x87\x02\n" +
 	"\tRecipient\x12\x14\n" +
 	"\x05queue\x18\x01 \x01(\fR\x05queue\x12\x1c\n" +
 	"\tpartition\x18\x02 \x01(\rR\tpartition\x12\x12\n" +
@@ -1918,7 +1946,8 @@ const file_hookwheel_store_v1_command_proto_rawDesc = "" +
 	"\vskip_detail\x18( \x01(\tR\n" +
 	"skipDetail\x12\x1a\n" +
 	"\bdelivery\x18\x05 \x01(\fR\bdelivery\x12\x1c\n" +
-	"\tephemeral\x182 \x01(\bR\tephemeral\"y\n" +
+	"\tephemeral\x182 \x01(\bR\tephemeral\x12'\n" +
+	"\x0ffilter_deferred\x18\x06 \x01(\bR\x0efilterDeferred\"y\n" +
 	"\x05Chunk\x12\x14\n" +
 	"\x05event\x18\x01 \x01(\fR\x05event\x12.\n" +
 	"\x13payload_deadline_ms\x18\x02 \x01(\x03R\x11payloadDeadlineMs\x12\x16\n" +
@@ -1971,12 +2000,13 @@ const file_hookwheel_store_v1_command_proto_rawDesc = "" +
 	"\bcommands\x18\x03 \x03(\v2\x1b.hookwheel.store.v1.CommandR\bcommands\x12\x14\n" +
 	"\x05epoch\x18\x04 \x01(\x04R\x05epoch\x12\x1f\n" +
 	"\vepoch_start\x18\x05 \x01(\x04R\n" +
-	"epochStart\">\n" +
+	"epochStart\"R\n" +
 	"\x06Rewind\x12\x14\n" +
 	"\x05epoch\x18\x01 \x01(\x04R\x05epoch\x12\x1e\n" +
 	"\n" +
 	"partitions\x18\x02 \x01(\rR\n" +
-	"partitions\";\n" +
+	"partitions\x12\x12\n" +
+	"\x04wide\x18\x03 \x01(\bR\x04wide\";\n" +
 	"\aConfirm\x12\x16\n" +
 	"\x06target\x18\x01 \x01(\rR\x06target\x12\x18\n" +
 	"\aapplied\x18\x02 \x01(\x04R\aapplied\"\xd5\x01\n" +

@@ -1,6 +1,9 @@
 package record
 
-import "github.com/hookwheel/hookwheel/dataplane/ids"
+import (
+	"github.com/hookwheel/hookwheel/dataplane/ids"
+	hookwheelv1 "github.com/hookwheel/hookwheel/proto/hookwheel/v1"
+)
 
 // Add adds other, which may be nil, to c. It leaves out Pending and Skipped,
 // which a partition keeps in its cursor.
@@ -54,6 +57,16 @@ func (e *Event) AsDelivery(id ids.ID) *Delivery {
 		HistoryDeadlineMs: e.HistoryDeadlineMs,
 		PayloadBytes:      e.PayloadBytes,
 	}
+}
+
+// AwaitsFilter reports whether d's filter was deferred, and has yet to give its verdict.
+func (d *Delivery) AwaitsFilter() bool {
+	return d.FilterDeferred && len(d.Attempts) == 0 && !d.IsFiltered() && d.Reason != hookwheelv1.StatusReason_STATUS_REASON_FILTER_ERROR
+}
+
+// IsFiltered reports whether d's deferred filter did not match.
+func (d *Delivery) IsFiltered() bool {
+	return d.Reason == hookwheelv1.StatusReason_STATUS_REASON_FILTERED
 }
 
 // CopyOfEvent returns a new delivery with those fields of d that describe its event.

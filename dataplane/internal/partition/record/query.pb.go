@@ -1271,7 +1271,9 @@ type Standing struct {
 	// The delivery that was made when it died.
 	Failover []byte `protobuf:"bytes,5,opt,name=failover,proto3" json:"failover,omitempty"`
 	// Whether its endpoint is ephemeral.
-	Ephemeral     bool `protobuf:"varint,50,opt,name=ephemeral,proto3" json:"ephemeral,omitempty"`
+	Ephemeral bool `protobuf:"varint,50,opt,name=ephemeral,proto3" json:"ephemeral,omitempty"`
+	// Whether a deferred filter did not match.
+	Filtered      bool `protobuf:"varint,6,opt,name=filtered,proto3" json:"filtered,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1344,6 +1346,13 @@ func (x *Standing) GetFailover() []byte {
 func (x *Standing) GetEphemeral() bool {
 	if x != nil {
 		return x.Ephemeral
+	}
+	return false
+}
+
+func (x *Standing) GetFiltered() bool {
+	if x != nil {
+		return x.Filtered
 	}
 	return false
 }
@@ -2526,14 +2535,15 @@ const file_hookwheel_store_v1_query_proto_rawDesc = "" +
 	"\x06events\x18\x03 \x03(\fR\x06events\"s\n" +
 	"\tStandings\x122\n" +
 	"\x05first\x18\x01 \x03(\v2\x1c.hookwheel.store.v1.StandingR\x05first\x122\n" +
-	"\x05later\x18\x02 \x03(\v2\x1c.hookwheel.store.v1.StandingR\x05later\"\xc2\x01\n" +
+	"\x05later\x18\x02 \x03(\v2\x1c.hookwheel.store.v1.StandingR\x05later\"\xde\x01\n" +
 	"\bStanding\x12\x1a\n" +
 	"\bdelivery\x18\x01 \x01(\fR\bdelivery\x12\x14\n" +
 	"\x05event\x18\x02 \x01(\fR\x05event\x12\x14\n" +
 	"\x05queue\x18\x03 \x01(\fR\x05queue\x124\n" +
 	"\x06status\x18\x04 \x01(\x0e2\x1c.hookwheel.v1.DeliveryStatusR\x06status\x12\x1a\n" +
 	"\bfailover\x18\x05 \x01(\fR\bfailover\x12\x1c\n" +
-	"\tephemeral\x182 \x01(\bR\tephemeral\"r\n" +
+	"\tephemeral\x182 \x01(\bR\tephemeral\x12\x1a\n" +
+	"\bfiltered\x18\x06 \x01(\bR\bfiltered\"r\n" +
 	"\fDetailsQuery\x12\x1a\n" +
 	"\bdelivery\x18\x01 \x01(\fR\bdelivery\x12.\n" +
 	"\x13payload_deadline_ms\x18\x02 \x01(\x03R\x11payloadDeadlineMs\x12\x16\n" +

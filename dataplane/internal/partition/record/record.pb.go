@@ -393,7 +393,11 @@ type Delivery struct {
 	// A hash of the listener's session that has received it; 0 for none.
 	Holder uint64 `protobuf:"fixed64,53,opt,name=holder,proto3" json:"holder,omitempty"`
 	// Whether its endpoint is ephemeral, so that it has no part in the event's status.
-	Ephemeral     bool `protobuf:"varint,54,opt,name=ephemeral,proto3" json:"ephemeral,omitempty"`
+	Ephemeral bool `protobuf:"varint,54,opt,name=ephemeral,proto3" json:"ephemeral,omitempty"`
+	// Whether its endpoint's filter must match before the first attempt.
+	FilterDeferred bool `protobuf:"varint,19,opt,name=filter_deferred,json=filterDeferred,proto3" json:"filter_deferred,omitempty"`
+	// Whether it is a first delivery of an event that Accept.wide marked.
+	Wide          bool `protobuf:"varint,20,opt,name=wide,proto3" json:"wide,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -592,6 +596,20 @@ func (x *Delivery) GetHolder() uint64 {
 func (x *Delivery) GetEphemeral() bool {
 	if x != nil {
 		return x.Ephemeral
+	}
+	return false
+}
+
+func (x *Delivery) GetFilterDeferred() bool {
+	if x != nil {
+		return x.FilterDeferred
+	}
+	return false
+}
+
+func (x *Delivery) GetWide() bool {
+	if x != nil {
+		return x.Wide
 	}
 	return false
 }
@@ -1438,7 +1456,7 @@ const file_hookwheel_store_v1_record_proto_rawDesc = "" +
 	"\n" +
 	"timeout_ms\x18\x02 \x01(\x03R\ttimeoutMs\x12/\n" +
 	"\x05retry\x18\x03 \x01(\v2\x19.hookwheel.v1.RetryPolicyR\x05retry\x12%\n" +
-	"\x0estore_response\x18\x04 \x01(\bR\rstoreResponse\"\x94\x06\n" +
+	"\x0estore_response\x18\x04 \x01(\bR\rstoreResponse\"\xd1\x06\n" +
 	"\bDelivery\x12\x14\n" +
 	"\x05event\x18\x01 \x01(\fR\x05event\x12\x18\n" +
 	"\achannel\x18\x02 \x01(\fR\achannel\x12\x14\n" +
@@ -1466,7 +1484,9 @@ const file_hookwheel_store_v1_record_proto_rawDesc = "" +
 	"\fafter_replay\x184 \x01(\fR\vafterReplay\x12\x14\n" +
 	"\x05trace\x18P \x01(\fR\x05trace\x12\x16\n" +
 	"\x06holder\x185 \x01(\x06R\x06holder\x12\x1c\n" +
-	"\tephemeral\x186 \x01(\bR\tephemeral\"\xc9\x01\n" +
+	"\tephemeral\x186 \x01(\bR\tephemeral\x12'\n" +
+	"\x0ffilter_deferred\x18\x13 \x01(\bR\x0efilterDeferred\x12\x12\n" +
+	"\x04wide\x18\x14 \x01(\bR\x04wide\"\xc9\x01\n" +
 	"\aAttempt\x12\x19\n" +
 	"\bstart_us\x18\x01 \x01(\x03R\astartUs\x12\x1f\n" +
 	"\vduration_us\x18\x02 \x01(\x03R\n" +

@@ -21,7 +21,6 @@ var errInvalidJSON = errors.New("the body is not valid JSON")
 // along the paths that filters follow.
 type document struct {
 	root    node
-	members int // How many nodes it has made.
 	meter   *meter
 	decoder jsontext.Decoder
 }
@@ -32,7 +31,7 @@ type node struct {
 	value ref.Val
 }
 
-func (d *document) forget() { d.root.value, d.members = nil, 0 }
+func (d *document) forget() { d.root.value = nil }
 
 // NativeToValue is how CEL's lists and maps reach their members.
 func (d *document) NativeToValue(native any) ref.Val {
@@ -46,7 +45,7 @@ func (d *document) valueOf(n *node) ref.Val {
 	if n.value != nil {
 		return n.value
 	}
-	d.meter.spend(int64(len(n.raw) / bytesPerUnit))
+	d.meter.spendOnParsing(int64(len(n.raw) / bytesPerUnit))
 	d.decoder.Reset(bytes.NewBuffer(n.raw), jsontext.AllowDuplicateNames(true), jsontext.AllowInvalidUTF8(true))
 	value, err := d.decode(n.raw)
 	if _, end := d.decoder.ReadToken(); err != nil || !errors.Is(end, io.EOF) {
@@ -111,8 +110,7 @@ func (d *document) decodeArray(raw []byte) (ref.Val, error) {
 func (d *document) readMembers(raw []byte, closing jsontext.Kind, readName func() error) ([]node, error) {
 	nodes := make([]node, 0, usualMembers)
 	for d.decoder.PeekKind() != closing {
-		d.meter.spend(stepCost)
-		d.members++
+		d.meter.spendOnParsing(stepCost)
 		if err := readName(); err != nil {
 			return nil, err
 		}

@@ -10,13 +10,21 @@ import (
 	"fmt"
 	"strings"
 	"sync"
+	"sync/atomic"
 
 	"cel.dev/cel-go/cel"
 	"cel.dev/cel-go/common/types"
 	"cel.dev/cel-go/interpreter"
 )
 
-const maxNesting = 64
+const (
+	maxNesting = 64
+	// costlyFor is for how many events a filter that used up quickCost gets only leastCost.
+	costlyFor = 256
+)
+
+// ErrDeferred means that a filter is too costly for a quick subject. Its verdict needs a whole one.
+var ErrDeferred = errors.New("the filter is too costly to run at once")
 
 // environment is made on first use, so that a node without filters never pays for it.
 var environment = sync.OnceValues(func() (*cel.Env, error) {
@@ -36,7 +44,10 @@ var environment = sync.OnceValues(func() (*cel.Env, error) {
 })
 
 // Filter is a compiled expression. It is safe for concurrent use.
-type Filter struct{ program cel.Program }
+type Filter struct {
+	program cel.Program
+	costly  atomic.Int32 // It counts down from costlyFor.
+}
 
 // Compile returns a filter, or an error that starts with a line and column.
 func Compile(source string) (*Filter, error) {
@@ -63,7 +74,7 @@ func Compile(source string) (*Filter, error) {
 	if err != nil {
 		return nil, err
 	}
-	return &Filter{program}, nil
+	return &Filter{program: program}, nil
 }
 
 // Matches reports whether the filter is true of an event. A field that the event lacks is no
@@ -77,8 +88,15 @@ func (f *Filter) Matches(subject *Subject) (bool, error) {
 }
 
 func (f *Filter) evaluate(subject *Subject) (bool, error) {
-	subject.begin()
+	m := &subject.meter
+	subject.begin(m.quick && f.costly.Load() > 0 && f.costly.Add(-1) > 0)
 	result, _, err := f.program.Eval(subject)
+	if m.quick && m.ranOut {
+		if m.limit == quickCost && m.spent > quickCost/2 {
+			f.costly.Store(costlyFor)
+		}
+		return false, ErrDeferred
+	}
 	if err != nil {
 		return false, explain(err)
 	}

@@ -2,17 +2,20 @@ package filter
 
 import (
 	"compress/zlib"
+	"context"
 	"fmt"
 	"net/url"
 	"strings"
 	"testing"
 
-	"github.com/hookwheel/hookwheel/dataplane/ids"
 	"github.com/hookwheel/hookwheel/dataplane/rules/internal/rulestest"
 	"github.com/hookwheel/hookwheel/dataplane/rules/internal/view"
+	"github.com/hookwheel/hookwheel/sched"
 )
 
-func newSubject(e view.Event) *Subject { return NewSubject(ids.ID{}, e, NewGate(1)) }
+func newSubject(e view.Event) *Subject {
+	return NewSubject(context.Background(), sched.Owner{}, e, NewWorkers(1))
+}
 
 func compile(t *testing.T, source string) *Filter {
 	t.Helper()

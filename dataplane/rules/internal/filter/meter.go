@@ -5,20 +5,22 @@ import (
 	"cel.dev/cel-go/common/types/ref"
 	"cel.dev/cel-go/common/types/traits"
 	"cel.dev/cel-go/interpreter"
-
-	"github.com/hookwheel/hookwheel/dataplane/ids"
 )
 
 // Costs are in units of about one byte compared. Nothing allocates more than a
 // few bytes for each unit that it pays.
 const (
 	costLimit = 16 << 20
-	// heavyCost is the cost from which an evaluation must wait for a slot in the gate.
+	// heavyCost is the cost from which an evaluation needs one of the workers for heavy work.
 	heavyCost = costLimit / 32
-	// Each filter of an event may spend ownCost. What they spend beyond that comes
-	// out of one sharedCost, so cheap filters never run out, however many there are.
-	ownCost    = costLimit / 256
-	sharedCost = 4 * costLimit
+
+	// On a quick subject, each filter may spend leastCost. One that has not been costly of late may
+	// spend up to quickCost, while the event's sharedCost lasts.
+	leastCost  = 2 << 10
+	quickCost  = 128 << 10
+	sharedCost = 4 * quickCost
+	// A quick subject's filters may together parse the body this many times over, on top of sharedCost.
+	quickPasses = 4
 
 	stepCost     = 64 // One node of an expression, or one member of a JSON value.
 	itemCost     = 8  // One item of a list or map that is only passed over.
@@ -38,44 +40,57 @@ const (
 )
 
 // meter counts the cost of one event's filters. It is passed to CEL as a variable.
+//
+// A filter's verdict must depend on that filter and the event alone. On a whole subject, each filter
+// therefore starts from nothing and pays for its own parsing. On a quick subject they share what is
+// parsed, and one that runs out gives no verdict. All that they may spend there is less than costLimit,
+// so a verdict that they do reach is the one that the filter would reach alone.
 type meter struct {
 	ref.Val
-	spent int64 // By the filter that is running.
-	drawn int64 // From sharedCost, by those before it.
+	turn  turn
+	quick bool
 
-	gate    *Gate
-	project ids.ID
-	heavy   bool
+	spent, limit       int64 // By the filter that is running.
+	drawn              int64 // From sharedCost, by those before it.
+	total              int64 // By all of them, parsing included.
+	parsed, parseLimit int64 // On a quick subject.
+	ranOut             bool  // The running filter has been stopped at a limit.
 }
 
 // begin settles the cost of the last filter, and starts counting for the next.
-func (m *meter) begin() {
-	m.drawn += max(m.spent-ownCost, 0)
-	m.spent = 0
+func (m *meter) begin(wasCostly bool) {
+	m.drawn += max(m.spent-leastCost, 0)
+	switch m.spent, m.ranOut = 0, false; {
+	case !m.quick:
+		m.limit, m.total = costLimit, 0
+		m.turn.beginLight()
+	case wasCostly:
+		m.limit = leastCost
+	default:
+		m.limit = min(leastCost+sharedCost-m.drawn, quickCost)
+	}
 }
 
 // spend ends the evaluation if it cannot afford the cost. An error value would
 // not, since CEL's logical operators and loops carry on past those.
-func (m *meter) spend(cost int64) {
-	switch spent := m.spent + cost; {
-	case spent > costLimit:
-		panic(tooCostly("it exceeded the cost limit"))
-	case m.drawn+spent > sharedCost+ownCost:
-		panic(tooCostly("the channel's filters together exceeded the cost limit for one event"))
-	case m.drawn+spent > heavyCost:
-		m.becomeHeavy()
+func (m *meter) spend(cost int64) { m.charge(&m.spent, m.limit, cost) }
+
+func (m *meter) spendOnParsing(cost int64) {
+	if m.quick {
+		m.charge(&m.parsed, m.parseLimit, cost)
+	} else {
+		m.spend(cost)
 	}
-	m.spent += cost
 }
 
-func tooCostly(message string) interpreter.EvalCancelledError {
-	return interpreter.EvalCancelledError{Cause: interpreter.CostLimitExceeded, Message: message}
-}
-
-func (m *meter) becomeHeavy() {
-	if !m.heavy {
-		m.gate.Enter(m.project)
-		m.heavy = true
+func (m *meter) charge(spent *int64, limit, cost int64) {
+	if *spent+cost > limit {
+		m.ranOut = true
+		panic(interpreter.EvalCancelledError{Cause: interpreter.CostLimitExceeded, Message: "it exceeded the cost limit"})
+	}
+	*spent += cost
+	if m.total += cost; m.total > heavyCost {
+		m.turn.beginHeavy()
 	}
 }
 

@@ -1,10 +1,17 @@
 package filter
 
 import (
+	"errors"
+	"maps"
+	"math/rand/v2"
+	"slices"
+	"strconv"
 	"strings"
 	"testing"
 
 	"github.com/hookwheel/hookwheel/dataplane/rules/internal/rulestest"
+	"github.com/hookwheel/hookwheel/dataplane/rules/internal/view"
+	"github.com/hookwheel/hookwheel/sched"
 )
 
 func TestRunawayFiltersEndWithinTheirLimit(t *testing.T) {
@@ -42,16 +49,15 @@ func TestGzipBombTakesNoMemory(t *testing.T) {
 	}
 }
 
-func TestFiltersShareOneParseButNotTheirLimits(t *testing.T) {
-	cheap := compile(t, `body.n == 1 && body.text.startsWith("a")`)
-	subject := newSubject(rulestest.Event(rulestest.Gzipped(`{"text": "`+strings.Repeat("a", 1<<20)+`", "n": 1, "zeros": [`+strings.Repeat("0,", 1<<20)+`0]}`), rulestest.AsGzip))
+func quickSubject(e view.Event) *Subject { return NewQuickSubject(sched.Owner{}, e, NewWorkers(1)) }
+
+func TestFiltersOnAQuickSubjectShareOneParse(t *testing.T) {
+	cheap := compile(t, `body.n == 1 && body.word.startsWith("a")`)
+	subject := quickSubject(rulestest.Event(rulestest.Gzipped(`{"text": "`+strings.Repeat("a", 8<<20)+`", "word": "ab", "n": 1}`), rulestest.AsGzip))
 	defer subject.Close()
-	if _, err := compile(t, `size(body.zeros) > 0`).Matches(subject); err == nil {
-		t.Fatal("the runaway filter ended well")
-	}
 	match := func() {
 		if matches, err := cheap.Matches(subject); !matches || err != nil {
-			t.Fatalf("after a runaway filter: %t, %v", matches, err)
+			t.Fatalf("got %t and %v", matches, err)
 		}
 	}
 	match()
@@ -60,41 +66,65 @@ func TestFiltersShareOneParseButNotTheirLimits(t *testing.T) {
 	}
 }
 
-func TestAnEventsFiltersHaveALimitTogetherThatCheapOnesNeverReach(t *testing.T) {
-	subject := newSubject(rulestest.Event(`{"short": "` + strings.Repeat("a", 60_000) + `", "long": "` + strings.Repeat("a", 1<<20) + `"}`))
-	defer subject.Close()
-	passes := func(source string) (count int, last error) {
-		filter := compile(t, source)
-		for range 2000 {
-			var matches bool
-			if matches, last = filter.Matches(subject); matches {
-				count++
+// However many filters come before it, on either kind of subject, a filter gives the verdict that it gives
+// alone. On a quick subject it may give none instead.
+func TestAVerdictDependsOnTheFilterAndTheEventAlone(t *testing.T) {
+	list := func(items int) string { return "[" + strings.Repeat("0,", items-1) + "0]" }
+	half := list(costLimit / stepCost * 5 / 8)
+	e := rulestest.Event(`{"n": 1, "text": "` + strings.Repeat("a", 1<<20) + `", "short": ` + list(50) + `, "list": ` + list(1000) + `, "a": ` + half + `, "b": ` + half + `}`)
+	alone := map[string]string{
+		`body.n == 1`:                         "true",
+		`body.missing == 1`:                   "false",
+		`body.short.all(x, x == 0)`:           "true",
+		`body.list.exists(x, x == 1)`:         "false",
+		`!body.text.contains("b")`:            "true",
+		`body.a[0] == 0`:                      "true",
+		`body.b[0] == 0`:                      "true",
+		`body.a[0] == body.b[0]`:              "it exceeded the cost limit", // Even after others have parsed both.
+		`body.list.all(x, body.text != type)`: "it exceeded the cost limit",
+	}
+	sources, filters := slices.Sorted(maps.Keys(alone)), map[string]*Filter{}
+	for _, source := range sources {
+		if filters[source] = compile(t, source); verdict(source, e) != alone[source] {
+			t.Fatalf("alone, %s gives %s", source, verdict(source, e))
+		}
+	}
+	for seed := range uint64(4) {
+		random, subject := rand.New(rand.NewPCG(seed, 0)), quickSubject(e)
+		if seed == 0 {
+			subject = newSubject(e)
+		}
+		for range 40 {
+			source := sources[random.IntN(len(sources))]
+			matches, err := filters[source].Matches(subject)
+			got := strconv.FormatBool(matches)
+			if err != nil {
+				got = err.Error()
+			}
+			if deferred := errors.Is(err, ErrDeferred); deferred && (seed == 0 || source == `body.n == 1`) || !deferred && got != alone[source] {
+				t.Errorf("seed %d: %s gives %s", seed, source, got)
 			}
 		}
-		return count, last
-	}
-	// Each of the costly ones takes 1 MiB less its own 64 KiB, out of 64 MiB.
-	const cheap, costly = `!body.short.contains("b")`, `!body.long.contains("b")`
-	for i, c := range []struct {
-		source string
-		want   int
-	}{{cheap, 2000}, {costly, 68}, {cheap, 2000}} {
-		if count, err := passes(c.source); count != c.want || err != nil && !strings.Contains(err.Error(), "filters together exceeded") {
-			t.Errorf("round %d: %d passed, want %d; the last gave %v", i, count, c.want, err)
-		}
+		subject.Close()
 	}
 }
 
-func TestWhatFiltersLeaveParsedIsBounded(t *testing.T) {
-	list := "[" + strings.Repeat("0,", keptMembers/2) + "0]"
-	subject := newSubject(rulestest.Event(`{"a": ` + list + `, "b": ` + list + `, "n": 1}`))
-	defer subject.Close()
-	for _, source := range []string{`body.a[0] == 0`, `body.b[0] == 0`, `body.n == 1`} {
-		if matches, err := compile(t, source).Matches(subject); !matches {
-			t.Fatalf("%s: %v", source, err)
-		}
+func TestCostlyFiltersSoonLeaveTheEventsBudgetToOthers(t *testing.T) {
+	e := rulestest.Event(`{"list": [` + strings.Repeat("0,", 50) + `0]}`)
+	modest, costly := compile(t, `body.list.all(x, x == 0)`), make([]*Filter, 20)
+	for i := range costly {
+		costly[i] = compile(t, `body.list.all(a, body.list.all(b, body.list.all(c, true)))`)
 	}
-	if kept := subject.document.members; kept > keptMembers {
-		t.Errorf("%d members are kept", kept)
+	for event := range 20 {
+		subject := quickSubject(e)
+		for _, filter := range costly {
+			if _, err := filter.Matches(subject); !errors.Is(err, ErrDeferred) {
+				t.Fatalf("a costly filter gave %v", err)
+			}
+		}
+		if matches, err := modest.Matches(subject); event >= 10 && (!matches || subject.meter.total > quickCost) {
+			t.Errorf("event %d: the modest filter gave %v, and all together cost %d", event, err, subject.meter.total)
+		}
+		subject.Close()
 	}
 }

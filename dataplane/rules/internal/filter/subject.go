@@ -2,6 +2,7 @@ package filter
 
 import (
 	"bytes"
+	"context"
 	"errors"
 
 	"cel.dev/cel-go/common/types"
@@ -9,13 +10,10 @@ import (
 	"cel.dev/cel-go/interpreter"
 	"github.com/go-json-experiment/json/jsontext"
 
-	"github.com/hookwheel/hookwheel/dataplane/ids"
 	"github.com/hookwheel/hookwheel/dataplane/internal/form"
 	"github.com/hookwheel/hookwheel/dataplane/rules/internal/view"
+	"github.com/hookwheel/hookwheel/sched"
 )
-
-// keptMembers bounds the parsed JSON that one filter leaves for the event's next filter.
-const keptMembers = costLimit / stepCost
 
 var errOpaque = errors.New("the body is neither JSON nor a form")
 
@@ -31,28 +29,32 @@ type Subject struct {
 	document document
 }
 
-// NewSubject returns a subject, which must be closed. An event that turns out to
-// be heavy work waits for room in gate, and keeps it until then.
-func NewSubject(project ids.ID, event view.Event, gate *Gate) *Subject {
-	s := &Subject{event: event, meter: meter{Val: types.NullValue, gate: gate, project: project}}
-	s.document.meter = &s.meter
+// NewSubject returns a whole subject, on which each filter may spend up to the cost limit. It must be
+// closed. Once ctx has ended, results mean nothing.
+func NewSubject(ctx context.Context, owner sched.Owner, event view.Event, workers *Workers) *Subject {
+	return subjectWith(event, meter{turn: turn{ctx: ctx, owner: owner, light: workers.light, heavy: workers.heavy}})
+}
+
+// NewQuickSubject returns a subject on which a costly filter gives ErrDeferred. It must be closed.
+func NewQuickSubject(owner sched.Owner, event view.Event, workers *Workers) *Subject {
+	return subjectWith(event, meter{quick: true, turn: turn{ctx: context.Background(), owner: owner, heavy: workers.parsing}})
+}
+
+func subjectWith(event view.Event, m meter) *Subject {
+	s := &Subject{event: event, meter: m}
+	s.meter.Val, s.document.meter = types.NullValue, &s.meter
 	return s
 }
 
-// Close lets the next heavy event go on.
-func (s *Subject) Close() {
-	if s.meter.heavy {
-		s.meter.heavy = false
-		s.meter.gate.Leave(s.meter.project)
-	}
-}
+// Close lets the next subject have its worker.
+func (s *Subject) Close() { s.meter.turn.end() }
 
 // begin readies the subject for its next filter.
-func (s *Subject) begin() {
-	s.meter.begin()
-	if s.document.members > keptMembers {
+func (s *Subject) begin(wasCostly bool) {
+	if !s.meter.quick {
 		s.document.forget()
 	}
+	s.meter.begin(wasCostly)
 }
 
 // Parent is part of interpreter.Activation.
@@ -93,6 +95,7 @@ func (s *Subject) path() string {
 func (s *Subject) readBody() ref.Val {
 	if s.body == nil && s.document.root.raw == nil {
 		s.openBody()
+		s.meter.parseLimit = min(sharedCost+quickPasses*int64(len(s.document.root.raw)/bytesPerUnit), costLimit/2)
 	}
 	if s.body != nil {
 		return s.body
@@ -101,7 +104,7 @@ func (s *Subject) readBody() ref.Val {
 }
 
 func (s *Subject) openBody() {
-	body, err := s.event.Body(s.meter.becomeHeavy)
+	body, err := s.event.Body(s.meter.turn.beginHeavy)
 	switch {
 	case err != nil:
 		s.body = types.WrapErr(err)
@@ -113,7 +116,7 @@ func (s *Subject) openBody() {
 		s.body = types.WrapErr(errOpaque)
 	default:
 		if len(body.Content) > heavyCost {
-			s.meter.becomeHeavy()
+			s.meter.turn.beginHeavy()
 		}
 		s.openForm(body)
 	}

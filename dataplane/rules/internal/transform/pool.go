@@ -15,6 +15,8 @@ import (
 	"time"
 
 	"github.com/hookwheel/hookwheel/dataplane/rules/internal/view"
+	"github.com/hookwheel/hookwheel/sched"
+	"github.com/hookwheel/hookwheel/sched/fair"
 )
 
 const (
@@ -57,19 +59,18 @@ func (s *Score) note(spent time.Duration) {
 	}
 }
 
-// Pool shares out the workers. Half of them are kept for transforms that have
-// proved quick, and an untried one goes ahead of the slow ones that wait, so
-// transforms that spin mostly delay each other.
+// Pool shares out the workers' time among owners. Half of the workers are kept for transforms that
+// have proved quick, so transforms that spin mostly delay each other.
 type Pool struct {
-	all            []*process
-	free           chan *process
-	unproven, slow chan struct{}
+	all             []*process
+	free            chan *process
+	turns, unproven *fair.Workers
 }
 
 // NewPool returns a pool of at least two workers. It starts none of them yet.
 func NewPool(workers int) *Pool {
 	workers = max(workers, 2)
-	p := &Pool{free: make(chan *process, workers), unproven: make(chan struct{}, workers/2), slow: make(chan struct{}, workers/2)}
+	p := &Pool{free: make(chan *process, workers), turns: fair.NewWorkers(workers), unproven: fair.NewWorkers(workers / 2)}
 	for range workers {
 		worker := new(process)
 		p.all = append(p.all, worker)
@@ -87,8 +88,8 @@ func (p *Pool) Close() {
 
 // Run waits for a worker and runs a transform. The output is nil if the transform skips the event.
 // An error other than a Failure is temporary.
-func (p *Pool) Run(ctx context.Context, source string, score *Score, event view.Event) (*Output, error) {
-	a, err := p.answer(ctx, &job{Source: source, Event: event}, score)
+func (p *Pool) Run(ctx context.Context, owner sched.Owner, source string, score *Score, event view.Event) (*Output, error) {
+	a, err := p.answer(ctx, owner, &job{Source: source, Event: event}, score)
 	switch {
 	case err != nil:
 		return nil, err
@@ -98,22 +99,30 @@ func (p *Pool) Run(ctx context.Context, source string, score *Score, event view.
 	return a.applyTo(event.Request)
 }
 
-func (p *Pool) answer(ctx context.Context, j *job, score *Score) (answer, error) {
-	var gates []chan struct{}
-	switch value := score.value.Load(); {
-	case value < 0:
-		gates = []chan struct{}{p.slow, p.unproven}
-	case value == 0:
-		gates = []chan struct{}{p.unproven}
-	}
-	for _, gate := range gates {
-		select {
-		case gate <- struct{}{}:
-			defer func() { <-gate }()
-		case <-ctx.Done():
-			return answer{}, ctx.Err()
+// Status describes the workers to an operator.
+func (p *Pool) Status() sched.Status {
+	status, unproven := p.turns.Status(), p.unproven.Status()
+	unproven.Capacity, unproven.Used = 0, 0 // Those are among the others.
+	status.Add(unproven)
+	return status
+}
+
+func (p *Pool) answer(ctx context.Context, owner sched.Owner, j *job, score *Score) (answer, error) {
+	if value := score.value.Load(); value <= 0 {
+		if owner.Class = sched.Unproven; value < 0 {
+			owner.Class = sched.TimedOut
 		}
+		admission, err := p.unproven.Begin(ctx, owner)
+		if err != nil {
+			return answer{}, err
+		}
+		defer admission.End()
 	}
+	work, err := p.turns.Begin(ctx, owner)
+	if err != nil {
+		return answer{}, err
+	}
+	defer work.End()
 	a, err := p.ask(ctx, j)
 	if err == nil {
 		score.note(a.Spent)

@@ -8,6 +8,7 @@ import (
 	"testing"
 
 	"github.com/hookwheel/hookwheel/dataplane/rules/internal/view"
+	"github.com/hookwheel/hookwheel/sched"
 )
 
 const (
@@ -27,25 +28,25 @@ func TestSlowTransformsLeaveRoomForOthers(t *testing.T) {
 	defer spinning.Wait()
 	defer cancel()
 
-	if trial, err := pool.answer(ctx, &job{Source: passes}, new(Score)); err != nil {
+	if trial, err := pool.answer(ctx, sched.Owner{}, &job{Source: passes}, new(Score)); err != nil {
 		t.Fatal(err)
 	} else if trial.Spent > slowRun/2 {
 		t.Skipf("the quickest transform takes %v here, as under the race detector, so none counts as quick", trial.Spent)
 	}
 	slow := new(Score)
-	if _, err := pool.Run(ctx, spins, slow, view.Event{}); !errors.As(err, new(Failure)) {
+	if _, err := pool.Run(ctx, sched.Owner{}, spins, slow, view.Event{}); !errors.As(err, new(Failure)) {
 		t.Fatalf("the spinner ended with %v", err)
 	}
 	for range spinners {
 		spinning.Go(func() {
-			_, _ = pool.Run(ctx, spins, slow, view.Event{})
+			_, _ = pool.Run(ctx, sched.Owner{}, spins, slow, view.Event{})
 			ended.Add(1)
 		})
 	}
 	// Taking plain turns, the second run would already come after every spinner.
 	quick := new(Score)
 	for range 20 {
-		if _, err := pool.Run(ctx, passes, quick, view.Event{}); err != nil {
+		if _, err := pool.Run(ctx, sched.Owner{}, passes, quick, view.Event{}); err != nil {
 			t.Fatal(err)
 		}
 	}

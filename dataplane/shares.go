@@ -1,0 +1,65 @@
+package dataplane
+
+import (
+	"context"
+	"log/slog"
+	"syscall"
+
+	"github.com/prometheus/client_golang/prometheus"
+
+	"github.com/hookwheel/hookwheel/dataplane/ids"
+	"github.com/hookwheel/hookwheel/dataplane/internal/telemetry"
+	"github.com/hookwheel/hookwheel/sched"
+)
+
+// Shortage says that owners have lately waited for something that they share, or gone without it.
+type Shortage = telemetry.Shortage
+
+// descriptorShares divides the process's file descriptors, and leaves a sixteenth for the stores and the other ports.
+func descriptorShares() (requests, slots, idleConns int) {
+	const mostRequests, mostSlots = 10_000, 8192
+	files := syscall.Rlimit{Cur: 1 << 20}
+	_ = syscall.Getrlimit(syscall.RLIMIT_NOFILE, &files) // If it fails, the limit is taken to be ample.
+	// The data port keeps a quarter more connections open than it has requests under way.
+	return int(min(files.Cur/2, mostRequests)), int(min(files.Cur/4, mostSlots)), int(min(files.Cur/16, mostSlots/2))
+}
+
+// watchShares has the plane report on everything that its owners share, until ctx ends.
+func (p *Plane) watchShares(ctx context.Context, metrics prometheus.Registerer) {
+	p.shares.Add("connections", p.server.ConnectionStatus)
+	p.shares.Add("upload_memory", p.server.BufferStatus)
+	p.shares.Add("refusals", p.server.RefusalStatus)
+	p.shares.Add("commit_line", p.host.LineStatus)
+	p.shares.Add("slots", p.dispatcher.SlotStatus)
+	p.shares.Add("filters", p.rules.FilterStatus)
+	p.shares.Add("transforms", p.rules.TransformStatus)
+	if metrics != nil {
+		metrics.MustRegister(append(telemetry.SlotGauges(p.dispatcher.SlotStatus), &p.shares)...)
+	}
+	go p.shares.Watch(ctx, p.logger, p.describeOwner)
+}
+
+// AddShare includes something that the rest of the node shares among owners in the plane's reports.
+func (p *Plane) AddShare(name string, status func() sched.Status) { p.shares.Add(name, status) }
+
+// Shortages returns what has been short on this node within the last minute.
+func (p *Plane) Shortages() []Shortage { return p.shares.Shortages() }
+
+// OwnerIDs returns the parts of an owner that name configured objects. The others are empty.
+func (p *Plane) OwnerIDs(owner sched.Owner) (project, channel, endpoint string) {
+	if p.table.Project(owner.Project) != nil {
+		project = ids.Project.Format(owner.Project)
+	}
+	if p.table.Channel(owner.Channel) != nil {
+		channel = ids.Channel.Format(owner.Channel)
+	}
+	if p.table.Endpoint(owner.Endpoint) != nil {
+		endpoint = ids.Endpoint.Format(owner.Endpoint)
+	}
+	return project, channel, endpoint
+}
+
+func (p *Plane) describeOwner(owner sched.Owner) []slog.Attr {
+	project, channel, endpoint := p.OwnerIDs(owner)
+	return []slog.Attr{slog.String("project", project), slog.String("channel", channel), slog.String("endpoint", endpoint)}
+}
