@@ -132,7 +132,7 @@ func New(config Config) *Plane {
 	partitions := &client.Client{Host: config.Host, Table: config.Table}
 	p.History = &query.Reader{Partitions: partitions, Table: config.Table, Clock: now}
 	p.Explainer = &explain.Explainer{Table: config.Table, History: p.History, Rules: p.rules}
-	p.lookups = &lookup.Service{Table: config.Table, Clock: now, WhyWaiting: p.dispatcher.WhyWaiting, InFlight: p.dispatcher.InFlight}
+	p.lookups = &lookup.Service{Table: config.Table, Clock: now, WhyWaiting: p.dispatcher.WhyWaiting, InFlight: p.dispatcher.InFlight, Scans: lookup.NewScans()}
 	limiter := quota.New(config.Table, now, p.History.PartitionUsage)
 	limited := accept.Limited{Intake: p.intake, Limiter: limiter}
 	keeper := rejection.NewKeeper(config.Table, now, generator, p.intake.KeepRejection, logger)

@@ -33,6 +33,7 @@ func (p *Plane) watchShares(ctx context.Context, metrics prometheus.Registerer) 
 	p.shares.Add("slots", p.dispatcher.SlotStatus)
 	p.shares.Add("filters", p.rules.FilterStatus)
 	p.shares.Add("transforms", p.rules.TransformStatus)
+	p.shares.Add("queries", p.lookups.Scans.Status)
 	if metrics != nil {
 		metrics.MustRegister(append(telemetry.SlotGauges(p.dispatcher.SlotStatus), &p.shares)...)
 	}

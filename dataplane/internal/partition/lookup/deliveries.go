@@ -36,6 +36,7 @@ type deliveryMatcher struct {
 	eventTypes                       *routing.TypeSet
 	replays                          set[ids.ID]
 	newestOfJobs                     bool
+	mayHurry                         bool // See walk.
 }
 
 func (v View) newDeliveryMatcher(s *record.DeliverySelection) (*deliveryMatcher, error) {
@@ -112,6 +113,7 @@ func (v View) deliveries(query *record.DeliveryQuery, visit visitDelivery) (last
 	if err != nil {
 		return ids.ID{}, err
 	}
+	m.mayHurry = len(m.ids)+len(m.events) == 0 // A caller that names what it wants expects all of it.
 	var failure error
 	last, err = v.walkDeliveries(m, query.Scan, v.expected(query.Sources), func(id ids.ID, listed *record.Delivery) bool {
 		own, d, err := v.recordToMatch(m, id, listed)
@@ -172,7 +174,7 @@ func (v View) walkDeliveries(m *deliveryMatcher, scan *record.Scan, expected map
 	for id := range expected {
 		inHandoff.ahead = append(inHandoff.ahead, entry{id: id})
 	}
-	w := walk{store: v.Store, records: keys.Deliveries(nil, m.project), span: m.span, scan: scan}
+	w := walk{store: v.Store, records: keys.Deliveries(nil, m.project), span: m.span, scan: scan, turn: v.turn, mayHurry: m.mayHurry}
 	return w.run(append(lists, inHandoff), func(id ids.ID, encoded []byte) (bool, error) {
 		if encoded == nil {
 			return expected[id] == nil || visit(id, expected[id]), nil

@@ -1,6 +1,7 @@
 package lookup
 
 import (
+	"errors"
 	"time"
 
 	"github.com/hookwheel/hookwheel/dataplane/ids"
@@ -44,7 +45,7 @@ func (v View) batchStats(batch *record.BatchStatsQuery) (*record.BatchStats, err
 	answer := new(record.BatchStats)
 	for _, query := range batch.Queries {
 		stats, err := v.endpointStats(query)
-		if err != nil {
+		if err := errors.Join(err, v.turn.step(stats.SizeVT())); err != nil {
 			return nil, err
 		}
 		answer.Stats = append(answer.Stats, stats)

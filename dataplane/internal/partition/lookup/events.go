@@ -1,6 +1,8 @@
 package lookup
 
 import (
+	"errors"
+
 	"github.com/hookwheel/hookwheel/dataplane/ids"
 	"github.com/hookwheel/hookwheel/dataplane/internal/partition/keys"
 	"github.com/hookwheel/hookwheel/dataplane/internal/partition/record"
@@ -52,7 +54,7 @@ func (v View) events(selection *record.EventSelection, scan *record.Scan, visit 
 	if err != nil {
 		return ids.ID{}, err
 	}
-	w := walk{store: v.Store, records: keys.Events(nil, m.project), span: m.span, scan: scan}
+	w := walk{store: v.Store, records: keys.Events(nil, m.project), span: m.span, scan: scan, turn: v.turn, mayHurry: len(m.ids)+len(m.idempotencyKeys) == 0}
 	return w.run(lists, func(id ids.ID, encoded []byte) (bool, error) {
 		if encoded == nil {
 			return true, nil
@@ -105,9 +107,12 @@ func (v View) findByKeys(project ids.ID, wanted set[string], scopes set[ids.ID])
 		if v.NowMS < entry.DeadlineMs {
 			found[ids.FromBytes(entry.Event)] = struct{}{}
 		}
-		return err
+		return errors.Join(err, v.turn.step(0))
 	}
 	scan := func(prefix []byte) error {
+		if err := v.turn.step(0); err != nil {
+			return err
+		}
 		return v.Store.Scan(prefix, keys.End(prefix), func(_, value []byte) (bool, error) {
 			left--
 			return left >= 0, note(value)
@@ -120,7 +125,8 @@ func (v View) findByKeys(project ids.ID, wanted set[string], scopes set[ids.ID])
 		prefix := keys.Idempotency(nil, project, key)
 		if len(scopes) > 0 && len(scopes)*len(wanted) <= mostKeyMatches {
 			for scope := range scopes {
-				if _, err := v.Store.Value(keys.With(prefix, scope), note); err != nil {
+				_, err := v.Store.Value(keys.With(prefix, scope), note)
+				if err := errors.Join(err, v.turn.step(0)); err != nil {
 					return nil, false, err
 				}
 			}

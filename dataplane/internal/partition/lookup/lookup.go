@@ -6,6 +6,9 @@
 // a plan may be wider than its selection, and never decides what matches. A scan
 // that stops early returns the last id that it examined, and the next scan needs
 // nothing else to continue.
+//
+// A query that reads more than a few records takes turns with those of other
+// projects (turn.go).
 package lookup
 
 import (
@@ -40,6 +43,8 @@ type Service struct {
 	WhyWaiting func(project, id ids.ID, d *record.Delivery) hookwheelv1.StatusReason
 	// InFlight returns how many attempts are under way to an endpoint.
 	InFlight func(partition uint16, endpoint ids.ID) int
+	// Scans, unless it is nil, makes long queries take turns.
+	Scans *Scans
 
 	recent sync.Map // This has a *Recent for each partition.
 }
@@ -52,6 +57,7 @@ type View struct {
 	NowMS     int64
 
 	live partition.Reader // This is the store itself, even if Store is a snapshot.
+	turn *turn
 }
 
 // View returns a view of a store that does not change while the view is in use.
@@ -77,18 +83,20 @@ func (s *Service) Answer(ctx context.Context, replica partition.Replica, request
 		return nil, err
 	}
 	err = s.read(replica, func(v View) (err error) {
-		answer, err = v.Answer(request)
+		answer, err = v.Answer(ctx, request)
 		return err
 	})
 	return answer, err
 }
 
 // Answer answers an encoded record.Query.
-func (v View) Answer(request []byte) ([]byte, error) {
+func (v View) Answer(ctx context.Context, request []byte) ([]byte, error) {
 	var query record.Query
 	if err := query.UnmarshalVT(request); err != nil {
 		return nil, err
 	}
+	v.turn = v.Scans.newTurn(ctx, projectOf(&query))
+	defer v.turn.end()
 	switch kind := query.Kind.(type) {
 	case *record.Query_Events:
 		return encode(v.eventPage(kind.Events))

@@ -1,6 +1,7 @@
 package lookup
 
 import (
+	"errors"
 	"slices"
 
 	"github.com/hookwheel/hookwheel/dataplane/ids"
@@ -133,7 +134,7 @@ func (v View) queues(project ids.ID, visit func(ids.ID, *record.Queue) (more boo
 		}
 		seen++
 		complete = seen <= mostQueues && visit(keys.LastID(key), &queue)
-		return complete, nil
+		return complete, v.turn.step(len(value))
 	})
 	return complete, err
 }
@@ -145,5 +146,5 @@ func (v View) endpointQueue(project, endpoint ids.ID) (*record.Queue, error) {
 	if queue.Jobs || endpoint == project {
 		queue.Reset() // The id came from a user, and names a queue that is not an endpoint's.
 	}
-	return queue, err
+	return queue, errors.Join(err, v.turn.step(0))
 }

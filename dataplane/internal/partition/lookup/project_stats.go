@@ -3,6 +3,7 @@ package lookup
 import (
 	"bytes"
 	"cmp"
+	"errors"
 	"slices"
 
 	"github.com/hookwheel/hookwheel/dataplane/ids"
@@ -21,7 +22,7 @@ func (v View) eachQueue(prefix []byte, visit func(project, id ids.ID, queue *rec
 	var queue record.Queue
 	return v.Store.ScanCounters(prefix, keys.End(prefix), func(key, value []byte) error {
 		queue = record.Queue{}
-		if err := queue.UnmarshalVT(value); err != nil {
+		if err := errors.Join(queue.UnmarshalVT(value), v.turn.step(len(value))); err != nil {
 			return err
 		}
 		return visit(keys.Project(key), keys.LastID(key), &queue)
@@ -61,7 +62,7 @@ func (v View) activity(query *record.ActivityQuery) (*record.ActivitySteps, erro
 		minute = record.Activity{AttemptDurations: minute.AttemptDurations[:0], FirstAttemptDelays: minute.FirstAttemptDelays[:0]}
 		err := minute.UnmarshalVT(value)
 		answer.Steps[min((keys.ActivityMinute(key)-query.FirstMinute)/query.StepMinutes, query.Steps-1)].Add(&minute)
-		return err
+		return errors.Join(err, v.turn.step(len(value)))
 	}
 	// One more day is read, since a fast clock may have counted work there, and the backlog would be wrong without it.
 	lastDay := (query.FirstMinute+query.Steps*query.StepMinutes)/keys.MinutesPerDay + 1

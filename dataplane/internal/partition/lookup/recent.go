@@ -1,6 +1,7 @@
 package lookup
 
 import (
+	"errors"
 	"sort"
 	"sync"
 
@@ -93,7 +94,7 @@ func (v View) tail(query *record.TailQuery) (*record.Tail, error) {
 	for _, id := range events {
 		event := new(record.Event)
 		found, err := v.live.Message(keys.With(keys.Events(nil, m.project), id), event)
-		if err != nil {
+		if err := errors.Join(err, v.turn.step(event.SizeVT())); err != nil {
 			return nil, err
 		}
 		if found && m.matches(id, event, v.NowMS) {

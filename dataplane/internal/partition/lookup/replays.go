@@ -37,7 +37,7 @@ func (v View) matches(query *record.MatchesQuery) (*record.Matches, error) {
 			match.Delivery.PayloadDeadlineMs = 0
 		}
 		answer.Items = append(answer.Items, match)
-		return len(answer.Items) < int(query.Limit), nil
+		return len(answer.Items) < int(query.Limit), v.turn.step(0)
 	})
 	return answer, err
 }
@@ -161,6 +161,9 @@ func (r *targetReader) read(list []byte, within Span) (found []*record.Item, err
 	list = slices.Clip(list)
 	r.iterator.SetBounds(keys.With(list, within.From), keys.With(list, within.Before))
 	for valid := r.iterator.First(); valid; valid = r.iterator.Next() {
+		if err := r.turn.step(0); err != nil {
+			return nil, err
+		}
 		id := keys.LastID(r.iterator.Key())
 		if delivery, err := r.Store.Delivery(r.project, id); err != nil {
 			return nil, err

@@ -25,7 +25,7 @@ func (v View) standings(query *record.StandingsQuery) (answer *record.Standings,
 	for _, event := range query.Events {
 		lists = append(lists, storedList(keys.LaterDeliveries(nil, project, ids.FromBytes(event))))
 	}
-	w := walk{store: v.Store, records: keys.Deliveries(nil, project), span: AllIDs(), scan: wholeScan()}
+	w := walk{store: v.Store, records: keys.Deliveries(nil, project), span: AllIDs(), scan: wholeScan(), turn: v.turn}
 	_, err = w.run(lists, func(id ids.ID, encoded []byte) (bool, error) {
 		var delivery record.Delivery
 		err := delivery.UnmarshalVT(encoded)
@@ -49,6 +49,9 @@ func (v View) firstStandings(project ids.ID, deliveries [][]byte) (found []*reco
 	slices.SortFunc(deliveries, bytes.Compare)
 	key := slices.Clone(list)
 	for _, id := range deliveries {
+		if err := v.turn.step(0); err != nil {
+			return nil, err
+		}
 		if key = append(key[:len(list)], id...); !iterator.SeekGE(key) {
 			return found, iterator.Error()
 		} else if !bytes.Equal(iterator.Key(), key) {

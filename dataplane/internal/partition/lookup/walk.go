@@ -52,6 +52,9 @@ type walk struct {
 	records []byte // This is the prefix of the records' own keys.
 	span    Span
 	scan    *record.Scan
+	turn    *turn
+	// mayHurry lets the walk stop within its budget if the query is late.
+	mayHurry bool
 
 	iterator *pebble.Iterator
 	open     []*list // This is a heap, ordered by each list's next entry.
@@ -76,12 +79,15 @@ func (w *walk) run(lists []*list, visit visitRecord) (last ids.ID, err error) {
 		if err != nil {
 			return ids.ID{}, err
 		}
+		if err := w.turn.step(len(next.encoded)); err != nil {
+			return ids.ID{}, err
+		}
 		more, err := visit(next.id, next.encoded)
 		if err != nil {
 			return ids.ID{}, err
 		}
 		records, size = records-1, size-len(next.encoded)
-		if len(w.open) > 0 && (!more || records <= 0 || size <= 0) {
+		if len(w.open) > 0 && (!more || records <= 0 || size <= 0 || w.mayHurry && w.turn.isLate()) {
 			return next.id, nil
 		}
 	}
@@ -93,7 +99,7 @@ func (w *walk) begin(lists []*list) error {
 		l.span = l.span.Intersect(w.span)
 		l.ahead = slices.DeleteFunc(l.ahead, func(e entry) bool { return !l.span.Contains(e.id) })
 		slices.SortFunc(l.ahead, w.compare)
-		if err := w.readAhead(l); err != nil {
+		if err := errors.Join(w.turn.step(0), w.readAhead(l)); err != nil {
 			return err
 		}
 		if len(l.ahead) > 0 {

@@ -98,14 +98,14 @@ func (c *Cluster) Configure(update routing.Update) {
 }
 
 // Query implements client.Host.
-func (c *Cluster) Query(_ context.Context, group raftlog.GroupID, request []byte) ([]byte, error) {
+func (c *Cluster) Query(ctx context.Context, group raftlog.GroupID, request []byte) ([]byte, error) {
 	number := uint16(group - partition.GroupOf(0))
 	if c.Queries.Add(1); c.Down[number].Load() {
 		return nil, raftlog.ErrNoLeader
 	}
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	return c.View(number).Answer(request)
+	return c.View(number).Answer(ctx, request)
 }
 
 // View returns a view of a partition that counts the keys which it reads.
