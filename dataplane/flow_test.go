@@ -212,7 +212,7 @@ func TestRateAndIntervalSpaceTheStarts(t *testing.T) {
 
 func TestRecipientsThatHangCannotFillTheBudget(t *testing.T) {
 	t.Parallel()
-	r, hanging, healthy := newRig(t, func(c *Config) { c.InFlightSlots = 64 }), newReceiver(t, 200), newReceiver(t, 200)
+	r, hanging, healthy := newRig(t, func(c *Config) { c.InFlightSlots = 256 }), newReceiver(t, 200), newReceiver(t, 200)
 	hanging.hang()
 	for range 20 { // Alone, each would take 8 slots.
 		r.endpoint(hanging, &hookwheelv1.Endpoint{Retry: &hookwheelv1.RetryPolicy{Preset: hookwheelv1.RetryPreset_RETRY_PRESET_LADDER.Enum()}})
@@ -222,7 +222,7 @@ func TestRecipientsThatHangCannotFillTheBudget(t *testing.T) {
 		r.awaitSuccess(r.deliveryTo(event, endpoint))
 	}
 	healthy.requireCalls(200)
-	if taken := len(hanging.await(20)); taken > 20+64*3/8 {
+	if taken := len(hanging.await(20)); taken > 20+256*3/8 {
 		t.Fatalf("those that hang have %d slots", taken)
 	}
 }

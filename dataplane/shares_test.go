@@ -118,12 +118,12 @@ func TestEndpointsThatHangUntriedLeaveSlotsForOneThatAnswers(t *testing.T) {
 		last = r.endpoint(hanging, &hookwheelv1.Endpoint{EventTypes: []string{"loud"}})
 	}
 	waiting := r.deliveryTo(r.publish("x", ofType("loud")), last)
-	hanging.await(40)
+	hanging.await(14)
 
 	r.awaitSuccess(r.deliveryTo(r.publish(strings.Repeat("x", 1<<20), ofType("quiet")), quiet))
 	r.awaitWaiting(waiting, hookwheelv1.StatusReason_STATUS_REASON_SLOT_SHARE)
 	status := r.plane.dispatcher.SlotStatus()
-	if _, channel, _ := r.plane.OwnerIDs(status.Loudest); len(hanging.got()) > 48 || channel != ids.Channel.Format(r.channel) {
+	if _, channel, _ := r.plane.OwnerIDs(status.Loudest); len(hanging.got()) > 16 || channel != ids.Channel.Format(r.channel) {
 		t.Errorf("%d attempts hang, and the status is %+v", len(hanging.got()), status)
 	}
 }

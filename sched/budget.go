@@ -2,7 +2,7 @@ package sched
 
 import "time"
 
-// Once suspect queues have pacedFrom slots, their starts are suspectGap apart. Calls that start
+// Once a pool of suspect queues has pacedFrom slots, its starts are suspectGap apart. Calls that start
 // together time out together, and a thousand new connections at once delay everyone.
 const (
 	pacedFrom  = 256
@@ -20,84 +20,108 @@ const (
 	Idle
 	// Wide would be one of those two, but has only deliveries of events that go to very many endpoints.
 	Wide
-	// Unproven has never been tried, or has long been waiting for an answer.
+	// Untried has never answered, and asks for a single slot to find out.
+	Untried
+	// Unproven has yet to answer too, or has not done so for a while, and asks for more than that.
 	Unproven
 	// TimedOut did so in its last attempt.
 	TimedOut
 )
 
 // Suspect reports whether an attempt is likely to keep its slots for long.
-func (c Class) Suspect() bool { return c >= Unproven }
+func (c Class) Suspect() bool { return c >= Untried }
 
-// Budget shares a node's in-flight slots among queues of type T. Suspect queues together get three
-// eighths of the slots, and at most half of what the others leave, so recipients that hang cannot
-// fill the node. It is not safe for concurrent use.
+// The pools of a Budget.
+const (
+	trustedPool = iota
+	untriedPool
+	suspectPool
+	pools
+)
+
+// Budget shares a node's in-flight slots among queues of type T. Untried queues together get an eighth
+// of the slots, and other suspects three eighths, and neither more than half of what the rest leave. So
+// recipients that hang cannot fill the node. It is not safe for concurrent use.
 type Budget[T any] struct {
 	// Slots is how many there are.
 	Slots int
 
-	trusted, suspect Shares[T]
-	lastSuspect      time.Time
-	suspectWentLast  bool
+	pools     [pools]Shares[T]
+	lastStart [pools]time.Time
+	lastPool  int
 }
 
 // Used returns how many slots are granted.
-func (b *Budget[T]) Used() int { return b.trusted.Used() + b.suspect.Used() }
+func (b *Budget[T]) Used() int {
+	return b.pools[trustedPool].Used() + b.pools[untriedPool].Used() + b.pools[suspectPool].Used()
+}
 
 // Waiting returns how many queues wait.
-func (b *Budget[T]) Waiting() int { return b.trusted.Waiting() + b.suspect.Waiting() }
-
-// sharesOf returns where a class is charged, with the capacity that the other classes leave it.
-func (b *Budget[T]) sharesOf(class Class) *Shares[T] {
-	if class.Suspect() {
-		b.suspect.Capacity = max(min(b.Slots*3/8, (b.Slots-b.trusted.Used())/2), 1)
-		return &b.suspect
-	}
-	b.trusted.Capacity = b.Slots - b.suspect.Used()
-	return &b.trusted
+func (b *Budget[T]) Waiting() int {
+	return b.pools[trustedPool].Waiting() + b.pools[untriedPool].Waiting() + b.pools[suspectPool].Waiting()
 }
 
 // Join has a queue wait for the slots of its next attempt.
 func (b *Budget[T]) Join(ticket *Ticket[T], owner Owner, slots int) {
-	b.sharesOf(owner.Class).Join(ticket, owner, slots)
+	pool := trustedPool
+	if owner.Class == Untried {
+		pool = untriedPool
+	} else if owner.Class.Suspect() {
+		pool = suspectPool
+	}
+	b.pools[pool].Join(ticket, owner, slots)
 }
 
-// Admits reports whether there is room for an owner's attempt.
-func (b *Budget[T]) Admits(owner Owner, slots int) bool {
-	return b.sharesOf(owner.Class).Admits(owner, slots)
-}
-
-// Next removes the next waiting queue that there is room for, and grants its slots. The suspect
-// queues and the others take turns.
+// Next removes the next waiting queue that there is room for, and grants its slots. The pools take turns.
 func (b *Budget[T]) Next(now time.Time) (queue T, grant Grant[T], found bool) {
-	for range 2 {
-		if b.suspectWentLast = !b.suspectWentLast; !b.suspectWentLast {
-			queue, grant, found = b.sharesOf(Responsive).Next()
-		} else if b.suspect.Waiting() > 0 && !b.paced(now) {
-			if queue, grant, found = b.sharesOf(Unproven).Next(); found {
-				b.lastSuspect = now
-			}
+	for range pools {
+		b.lastPool = (b.lastPool + 1) % pools
+		shares := &b.pools[b.lastPool]
+		if shares.Waiting() == 0 || b.paced(b.lastPool, now) {
+			continue
 		}
-		if found {
+		shares.Capacity = b.capacity(b.lastPool)
+		if queue, grant, found = shares.Next(); found {
+			b.lastStart[b.lastPool] = now
 			break
 		}
 	}
 	return queue, grant, found
 }
 
-// NextPaced returns when a suspect queue that waits for the pace may start, if there is one.
-func (b *Budget[T]) NextPaced(now time.Time) (at time.Time, found bool) {
-	return b.lastSuspect.Add(suspectGap), b.suspect.Waiting() > 0 && b.paced(now)
+func (b *Budget[T]) capacity(pool int) int {
+	switch left := b.Slots - b.Used() + b.pools[pool].Used(); pool {
+	case untriedPool:
+		return max(min(b.Slots/8, left/2), 1)
+	case suspectPool:
+		return max(min(b.Slots*3/8, left/2), 1)
+	default:
+		return left
+	}
 }
 
-func (b *Budget[T]) paced(now time.Time) bool {
-	return b.suspect.Used() >= pacedFrom && now.Sub(b.lastSuspect).Abs() < suspectGap
+// NextPaced returns when a suspect queue that waits for the pace may start, if there is one.
+func (b *Budget[T]) NextPaced(now time.Time) (at time.Time, found bool) {
+	for pool := range pools {
+		if b.pools[pool].Waiting() == 0 || !b.paced(pool, now) {
+			continue
+		}
+		if next := b.lastStart[pool].Add(suspectGap); !found || next.Before(at) {
+			at, found = next, true
+		}
+	}
+	return at, found
+}
+
+func (b *Budget[T]) paced(pool int, now time.Time) bool {
+	return pool != trustedPool && b.pools[pool].Used() >= pacedFrom && now.Sub(b.lastStart[pool]).Abs() < suspectGap
 }
 
 // Status describes the slots to an operator.
-func (b *Budget[T]) Status() Status {
-	status := b.trusted.Status()
-	status.Add(b.suspect.Status())
+func (b *Budget[T]) Status() (status Status) {
+	for pool := range pools {
+		status.Add(b.pools[pool].Status())
+	}
 	status.Capacity = b.Slots
 	return status
 }

@@ -23,8 +23,12 @@ func TestSuspectsLeaveMostOfTheBudget(t *testing.T) {
 	if suspects != 192 {
 		t.Errorf("suspects took %d of 512 slots, want three eighths", suspects)
 	}
-	if taken := takeAll(owner(1, 1, 1)); taken < 290 || b.Used() >= b.Slots {
-		t.Errorf("a responsive queue took %d of the 320 slots that were left", taken)
+	untried := takeAll(Owner{Class: Untried})
+	if untried < 58 || untried > 64 {
+		t.Errorf("untried queues took %d of 512 slots, want nearly an eighth", untried)
+	}
+	if taken := takeAll(owner(1, 1, 1)); taken < (320-untried)*9/10 || b.Used() >= b.Slots {
+		t.Errorf("a responsive queue took %d of the %d slots that were left", taken, 320-untried)
 	}
 }
 

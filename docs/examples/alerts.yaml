@@ -102,3 +102,9 @@ groups:
         labels: {severity: warning}
         annotations:
           summary: "{{ $labels.instance }} can start few more attempts at once."
+      - alert: HookwheelShareShort
+        expr: hookwheel_share_waiting > 0 or rate(hookwheel_share_refusals_total[5m]) > 0
+        for: 10m
+        labels: {severity: warning}
+        annotations:
+          summary: "Someone takes all of their share of {{ $labels.share }} on {{ $labels.instance }}. Run: hookwheel cluster status"

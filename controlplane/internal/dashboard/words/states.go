@@ -112,6 +112,14 @@ func Reason(reason hookwheelv1.StatusReason) string {
 		return "Held by the rate limit"
 	case "concurrency":
 		return "Held by the concurrency limit"
+	case "host_concurrency":
+		return "Held by the limit for the recipient's host"
+	case "slot_share":
+		return "Waiting for a share of the node's slots"
+	case "rule_share":
+		return "Waiting for its filter or transform"
+	case "filtered":
+		return "The filter did not match"
 	case "circuit_open":
 		return "The circuit breaker is open"
 	case "in_flight":
