@@ -37,6 +37,11 @@ func (s *Service) DryRun(ctx context.Context, operation *routing.Operation) (*ho
 	if err != nil {
 		return nil, err
 	}
+	endTurn, err := s.dryRuns.begin(ctx, operation.Project)
+	if err != nil {
+		return nil, err
+	}
+	defer endTurn()
 	run := dryRun{Service: s, selection: sel, counts: new(record.Counts), sent: map[uint64]struct{}{}, seed: maphash.MakeSeed()}
 	if err := run.awaitIncoming(ctx); err != nil {
 		return nil, err
@@ -69,7 +74,7 @@ func (d dryRun) awaitIncoming(ctx context.Context) error {
 		if !d.selection.selectsDeliveriesIn(number) && (target == nil || target.Partition != number) {
 			continue
 		}
-		if err := poll(ctx, d.incomingArrived(ctx, number)); errors.Is(err, context.DeadlineExceeded) {
+		if err := d.poll(ctx, d.selection.Project, d.incomingArrived(ctx, number)); errors.Is(err, context.DeadlineExceeded) {
 			return fmt.Errorf("%w: deliveries are still on their way to partition %d, and would not be counted", query.ErrUnavailable, number)
 		} else if err != nil {
 			return err

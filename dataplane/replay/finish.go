@@ -25,7 +25,7 @@ func (w *worker) finish(ctx context.Context, operation *routing.Operation, progr
 	// A partition's counts grow until all the others are final, so they are read once more after that.
 	var state State
 	for range 2 {
-		err := poll(ctx, func() (bool, error) {
+		err := w.poll(ctx, operation.Project, func() (bool, error) {
 			states, err := w.gather(ctx, []ids.ID{operation.ID})
 			if err != nil {
 				return false, err
@@ -68,7 +68,7 @@ func (w *worker) countSkipped(ctx context.Context, operation *routing.Operation)
 		return uint64(counted.GetCount()), err
 	}
 	start := time.Now()
-	err := poll(ctx, func() (bool, error) {
+	err := w.poll(ctx, operation.Project, func() (bool, error) {
 		near, err := count(&hookwheelv1.DeliveryFilter{StatusReasons: []hookwheelv1.StatusReason{
 			hookwheelv1.StatusReason_STATUS_REASON_QUEUED, hookwheelv1.StatusReason_STATUS_REASON_IN_FLIGHT,
 			hookwheelv1.StatusReason_STATUS_REASON_CONCURRENCY, hookwheelv1.StatusReason_STATUS_REASON_RATE_LIMIT,

@@ -29,6 +29,7 @@ import (
 	"github.com/hookwheel/hookwheel/dataplane/internal/partition/record"
 	"github.com/hookwheel/hookwheel/dataplane/query"
 	"github.com/hookwheel/hookwheel/dataplane/routing"
+	"github.com/hookwheel/hookwheel/sched/fair"
 	"github.com/hookwheel/hookwheel/sched/wake"
 )
 
@@ -51,6 +52,9 @@ type Config struct {
 type Service struct {
 	Config
 
+	dryRuns   *projectTurns
+	slowPolls *fair.Semaphore
+
 	mu       sync.Mutex
 	watchers map[wake.Signal]struct{}
 }
@@ -58,6 +62,7 @@ type Service struct {
 // New returns a service that watches the table for operations.
 func New(config Config) *Service {
 	s := &Service{Config: config, watchers: map[wake.Signal]struct{}{}}
+	s.dryRuns, s.slowPolls = newProjectTurns(dryRunsAtOnce, dryRunsOfAProject), fair.NewSemaphore(slowPollsAtOnce)
 	s.Table.Watch(func(routing.Change) {
 		s.mu.Lock()
 		defer s.mu.Unlock()

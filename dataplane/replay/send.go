@@ -46,7 +46,7 @@ func (w *worker) planSending(ctx context.Context, step *record.Step, sel *select
 	for again := true; again; again = errors.Is(err, errNoPayload) {
 		step.Counts = new(record.Counts)
 		if decided, err = w.decide(ctx, sel, matches, step.Counts); err == nil {
-			recipients, err = w.recipients(ctx, decided.resends)
+			recipients, err = w.recipients(ctx, sel.Project, decided.resends)
 		}
 	}
 	if err != nil {
@@ -119,7 +119,7 @@ func (w *worker) checkDeleted(sel *selection, matches []match) error {
 
 // recipients returns a recipient for each resend, once its payload is in this partition.
 // It marks the matches that have no payload as expired, and then fails with errNoPayload.
-func (w *worker) recipients(ctx context.Context, resends []resend) ([]*record.Recipient, error) {
+func (w *worker) recipients(ctx context.Context, project ids.ID, resends []resend) ([]*record.Recipient, error) {
 	recipients := make([]*record.Recipient, len(resends))
 	var group errgroup.Group
 	group.SetLimit(payloadsAtOnce)
@@ -131,7 +131,7 @@ func (w *worker) recipients(ctx context.Context, resends []resend) ([]*record.Re
 		group.Go(func() error {
 			var payload record.Payload
 			if r.endpoint.Ordered() || r.partition() != w.number {
-				encoded, err := w.localPayload(ctx, r.match)
+				encoded, err := w.localPayload(ctx, project, r.match)
 				if encoded == nil && err == nil {
 					r.PayloadDeadlineMs = 0
 					return errNoPayload
@@ -150,7 +150,7 @@ func (w *worker) recipients(ctx context.Context, resends []resend) ([]*record.Re
 
 // localPayload returns a match's encoded payload, or nil if it is gone. If only the
 // match's own partition has it, it is first copied to this one.
-func (w *worker) localPayload(ctx context.Context, m match) (encoded []byte, err error) {
+func (w *worker) localPayload(ctx context.Context, project ids.ID, m match) (encoded []byte, err error) {
 	err = w.replica.Read(func(store partition.Reader) (err error) {
 		encoded, err = store.Payload(m.Delivery)
 		return err
@@ -163,7 +163,7 @@ func (w *worker) localPayload(ctx context.Context, m match) (encoded []byte, err
 	}
 	chunk := &record.Chunk{Event: m.Event, PayloadDeadlineMs: m.PayloadDeadlineMs}
 	for chunk.Data = range slices.Chunk(encoded, record.ChunkBytes) {
-		if err := w.replica.Commit(ctx, &record.Command{Kind: &record.Command_Chunk{Chunk: chunk}}); err != nil {
+		if err := w.commitInTurn(ctx, project, len(chunk.Data), &record.Command{Kind: &record.Command_Chunk{Chunk: chunk}}); err != nil {
 			return nil, err
 		}
 		chunk.Number++

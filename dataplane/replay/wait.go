@@ -12,6 +12,8 @@ import (
 	"github.com/hookwheel/hookwheel/dataplane/internal/partition/client"
 	"github.com/hookwheel/hookwheel/dataplane/internal/partition/keys"
 	"github.com/hookwheel/hookwheel/dataplane/internal/partition/record"
+	"github.com/hookwheel/hookwheel/sched"
+	"github.com/hookwheel/hookwheel/sched/fair"
 )
 
 // This file has the conditions in other partitions that a step waits for.
@@ -28,7 +30,7 @@ var errStopped = errors.New("the operation was stopped")
 // awaitLastStep returns once the last step has taken effect in other partitions.
 func (w *worker) awaitLastStep(ctx context.Context, project ids.ID, progress *record.Progress) error {
 	// This keeps the outbox from having more than one batch of an operation.
-	if err := poll(ctx, func() (bool, error) { return w.handoffsConfirmed(progress.Awaited) }); err != nil {
+	if err := w.poll(ctx, project, func() (bool, error) { return w.handoffsConfirmed(progress.Awaited) }); err != nil {
 		return err
 	}
 	resolved := progress.Cursor.GetToResolve()
@@ -163,7 +165,7 @@ func (w *worker) handoffsConfirmed(handoffs []*record.Awaited) (all bool, err er
 
 // await is like poll, but fails with errStopped once the operation is stopped or removed.
 func (w *worker) await(ctx context.Context, sel *selection, condition func() (bool, error)) error {
-	return poll(ctx, func() (bool, error) {
+	return w.poll(ctx, sel.Project, func() (bool, error) {
 		if listed, _ := w.Table.Operation(sel.ID); listed == nil || listed.Stop {
 			return false, errStopped
 		}
@@ -172,12 +174,20 @@ func (w *worker) await(ctx context.Context, sel *selection, condition func() (bo
 }
 
 // poll returns once a condition is met or fails, or ctx ends.
-func poll(ctx context.Context, condition func() (bool, error)) error {
+func (s *Service) poll(ctx context.Context, project ids.ID, condition func() (bool, error)) error {
 	for delay := shortestPoll; ; delay = min(2*delay, longestPoll) {
-		if met, err := condition(); met || err != nil {
+		met, err := condition()
+		if met || err != nil {
 			return err
 		}
-		if !clock.Sleep(ctx, delay) {
+		var turn fair.Permit
+		if delay == longestPoll {
+			if turn, err = s.slowPolls.Acquire(ctx, sched.Owner{Project: project}, 1); err != nil {
+				return err
+			}
+		}
+		slept := clock.Sleep(ctx, delay)
+		if turn.Release(); !slept {
 			return ctx.Err()
 		}
 	}

@@ -14,6 +14,7 @@ import (
 	"github.com/hookwheel/hookwheel/dataplane/internal/partition/keys"
 	"github.com/hookwheel/hookwheel/dataplane/internal/partition/record"
 	"github.com/hookwheel/hookwheel/dataplane/routing"
+	"github.com/hookwheel/hookwheel/sched/fair"
 	"github.com/hookwheel/hookwheel/sched/wake"
 )
 
@@ -34,11 +35,12 @@ type worker struct {
 	number  uint16
 	replica Replica
 
-	// stepMu is held while a step is planned and committed. So each step sees the
-	// deliveries that other replays have made here. It also keeps at most one step in
-	// the log at a time. The next log entry takes all the events that are waiting, so
-	// an event is delayed by one step at most, and the worker need not pause between steps.
-	stepMu sync.Mutex
+	// A project has a turn of planners while one of its steps is planned and committed. So each step
+	// sees the deliveries that the project's other replays have made here, and one that waits for
+	// another partition holds up no other project.
+	planners *projectTurns
+	// log divides logBytes.
+	log *fair.Semaphore
 }
 
 // arrival is when an operation appeared in this node's table.
@@ -47,7 +49,7 @@ type arrival struct{ monotonic, byClock time.Time }
 // Lead does a partition's share of all operations. It returns when ctx ends, which must happen
 // when the node stops leading the partition.
 func (s *Service) Lead(ctx context.Context, number uint16, replica Replica) {
-	w := &worker{Service: s, number: number, replica: replica}
+	w := &worker{Service: s, number: number, replica: replica, planners: newProjectTurns(plannersAtOnce, 1), log: fair.NewSemaphore(logBytes)}
 	changed, stop := s.watchTable()
 	defer stop()
 	var runs sync.WaitGroup
@@ -170,8 +172,11 @@ func (w *worker) step(ctx context.Context, operation *routing.Operation, index u
 		return err
 	}
 
-	w.stepMu.Lock()
-	defer w.stepMu.Unlock()
+	endTurn, err := w.planners.begin(ctx, operation.Project)
+	if err != nil {
+		return err
+	}
+	defer endTurn()
 	if step.Cursor.Phase == selecting {
 		sel.justArrived = time.Since(arrived.monotonic) < clockSkew
 		err = w.planSelecting(ctx, step, sel, progress.Cursor)
@@ -181,5 +186,5 @@ func (w *worker) step(ctx context.Context, operation *routing.Operation, index u
 	if err != nil {
 		return err
 	}
-	return w.replica.Commit(ctx, command)
+	return w.commitInTurn(ctx, operation.Project, logBytes, command)
 }
