@@ -163,7 +163,7 @@ func New(config Config) *Plane {
 		config.Metrics.MustRegister(p.lookups.Gauges(config.Host))
 	}
 	config.Host.ForwardChargesIf(func() bool { return config.Table.ClusterVersion() >= routing.VersionFairShares })
-	p.watchShares(background, config.Metrics)
+	p.watchShares(background, config.Guard, config.Metrics)
 	return p
 }
 

@@ -7,6 +7,7 @@ import (
 
 	"github.com/prometheus/client_golang/prometheus"
 
+	"github.com/hookwheel/hookwheel/dataplane/egress"
 	"github.com/hookwheel/hookwheel/dataplane/ids"
 	"github.com/hookwheel/hookwheel/dataplane/internal/telemetry"
 	"github.com/hookwheel/hookwheel/sched"
@@ -18,14 +19,25 @@ type Shortage = telemetry.Shortage
 // descriptorShares divides the process's file descriptors, and leaves a sixteenth for the stores and the other ports.
 func descriptorShares() (requests, slots, idleConns int) {
 	const mostRequests, mostSlots = 10_000, 8192
+	files := descriptorLimit()
+	// The data port keeps a quarter more connections open than it has requests under way.
+	return int(min(files/2, mostRequests)), int(min(files/4, mostSlots)), int(min(files/16, mostSlots/2))
+}
+
+// ControlConnections returns how many connections the control port may keep open.
+func ControlConnections() int {
+	const least, most = 256, 4096
+	return int(min(max(descriptorLimit()/32, least), most))
+}
+
+func descriptorLimit() uint64 {
 	files := syscall.Rlimit{Cur: 1 << 20}
 	_ = syscall.Getrlimit(syscall.RLIMIT_NOFILE, &files) // If it fails, the limit is taken to be ample.
-	// The data port keeps a quarter more connections open than it has requests under way.
-	return int(min(files.Cur/2, mostRequests)), int(min(files.Cur/4, mostSlots)), int(min(files.Cur/16, mostSlots/2))
+	return files.Cur
 }
 
 // watchShares has the plane report on everything that its owners share, until ctx ends.
-func (p *Plane) watchShares(ctx context.Context, metrics prometheus.Registerer) {
+func (p *Plane) watchShares(ctx context.Context, guard *egress.Guard, metrics prometheus.Registerer) {
 	p.shares.Add("connections", p.server.ConnectionStatus)
 	p.shares.Add("upload_memory", p.server.BufferStatus)
 	p.shares.Add("refusals", p.server.RefusalStatus)
@@ -34,6 +46,8 @@ func (p *Plane) watchShares(ctx context.Context, metrics prometheus.Registerer) 
 	p.shares.Add("filters", p.rules.FilterStatus)
 	p.shares.Add("transforms", p.rules.TransformStatus)
 	p.shares.Add("queries", p.lookups.Scans.Status)
+	p.shares.Add("dns", guard.LookupStatus)
+	p.shares.Add("outbound_handshakes", p.sender.HandshakeStatus)
 	if metrics != nil {
 		metrics.MustRegister(append(telemetry.SlotGauges(p.dispatcher.SlotStatus), &p.shares)...)
 	}

@@ -8,6 +8,8 @@ import (
 	"net/netip"
 	"sync/atomic"
 	"time"
+
+	"github.com/hookwheel/hookwheel/sched/fair"
 )
 
 // lookupTimeout bounds a look-up that someone is waiting for, and that may fail harmlessly.
@@ -29,13 +31,14 @@ type DeniedError struct {
 func (e *DeniedError) Error() string { return "refused by the egress policy: " + e.reason }
 
 // Guard applies policies, and keeps every project away from Hookwheel's own ports. It is safe for
-// concurrent use. A nil Guard knows of no such ports.
+// concurrent use. A nil Guard knows of no such ports, and does not limit look-ups.
 type Guard struct {
-	own atomic.Pointer[ownPorts]
+	own     atomic.Pointer[ownPorts]
+	lookups *lookups
 }
 
 // NewGuard returns a guard that knows of no own ports until SetOwnAddresses.
-func NewGuard() *Guard { return &Guard{} }
+func NewGuard() *Guard { return &Guard{lookups: &lookups{underWay: fair.NewSemaphore(mostLookups)}} }
 
 // CheckURL checks a URL that is being saved. A name that does not resolve passes, and so does one
 // with at least one permitted address. A refusal is a *DeniedError; any other error means that
@@ -119,7 +122,11 @@ func (g *Guard) Resolve(ctx context.Context, policy *Policy, d Destination, reso
 	if err := g.Check(policy, d); err != nil {
 		return nil, err
 	}
-	return resolve(ctx, d, resolver, func(addr netip.Addr) error { return g.CheckAddr(policy, d, addr) })
+	found, err := g.lookUpInTurn(ctx, policy, d, resolver)
+	if err != nil {
+		return nil, err
+	}
+	return permittedOf(found, d, func(addr netip.Addr) error { return g.CheckAddr(policy, d, addr) })
 }
 
 // ResolveProxy is Resolve for a proxy. An admin chose it, so it may be on any network.
@@ -128,7 +135,11 @@ func (g *Guard) ResolveProxy(ctx context.Context, proxy *Proxy, resolver Resolve
 	if err := g.checkName(d); err != nil {
 		return nil, err
 	}
-	return resolve(ctx, d, resolver, func(addr netip.Addr) error { return g.checkAlwaysRefused(d, addr) })
+	found, err := lookUp(ctx, d, resolver)
+	if err != nil {
+		return nil, err
+	}
+	return permittedOf(found, d, func(addr netip.Addr) error { return g.checkAlwaysRefused(d, addr) })
 }
 
 func (g *Guard) checkName(d Destination) error {
@@ -151,11 +162,7 @@ func (g *Guard) checkAlwaysRefused(d Destination, addr netip.Addr) error {
 	return nil
 }
 
-func resolve(ctx context.Context, d Destination, resolver Resolver, check func(netip.Addr) error) ([]netip.AddrPort, error) {
-	found, err := lookUp(ctx, d, resolver)
-	if err != nil {
-		return nil, err
-	}
+func permittedOf(found []netip.Addr, d Destination, check func(netip.Addr) error) ([]netip.AddrPort, error) {
 	var permitted []netip.AddrPort
 	var refusal error
 	for _, addr := range found {

@@ -3,6 +3,7 @@
 package egress
 
 import (
+	"crypto/rand"
 	"crypto/sha256"
 	"encoding/base64"
 	"errors"
@@ -23,6 +24,7 @@ type Policy struct {
 	hosts     []string // A leading dot marks a wildcard.
 	proxy     *Proxy
 	key       string
+	project   [16]byte
 }
 
 // Proxy is an HTTP CONNECT proxy.
@@ -35,6 +37,7 @@ type Proxy struct {
 // NewPolicy compiles a project's egress settings. An error starts with the name of the setting.
 func NewPolicy(allowHTTP bool, networks, hosts []string, proxyURL string) (*Policy, error) {
 	p := &Policy{allowHTTP: allowHTTP}
+	_, _ = rand.Read(p.project[:]) // It cannot fail.
 	for _, text := range networks {
 		network, err := parseNetwork(text)
 		if err != nil {
@@ -72,6 +75,25 @@ func (p *Policy) WithLoopback() *Policy {
 	}
 	wider.loopback, wider.key = true, wider.key+" with loopback"
 	return &wider
+}
+
+// ForProject returns the same policy with the project that its look-ups and connections are charged
+// to. Until then, each result of NewPolicy counts as a project of its own.
+func (p *Policy) ForProject(project [16]byte) *Policy {
+	if p == nil {
+		return nil
+	}
+	owned := *p
+	owned.project = project
+	return &owned
+}
+
+// Project returns who is charged for what is done under the policy.
+func (p *Policy) Project() (project [16]byte) {
+	if p == nil {
+		return project
+	}
+	return p.project
 }
 
 // HasLoopback reports whether the policy came from WithLoopback.

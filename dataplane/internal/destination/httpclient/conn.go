@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/hookwheel/hookwheel/dataplane/socket"
+	"github.com/hookwheel/hookwheel/sched"
 )
 
 // conn is one connection to a recipient. Only the call that has taken it may use it, though
@@ -25,6 +26,10 @@ type conn struct {
 	watch     *watch
 	idleSince time.Time
 	links     [linkCount]link
+	// ticket is its place among its project's idle connections.
+	ticket sched.Ticket[*conn]
+	// account has no amount. It keeps the project's entry from being made anew each time the connection is idle.
+	account sched.Grant[*conn]
 }
 
 func newConn(raw net.Conn, addr netip.Addr) *conn {
@@ -56,10 +61,15 @@ type pollable struct {
 	// wrote is set by every Write.
 	wrote    bool
 	deadline time.Time
+	// handshake is set during the first TLS handshake with the recipient.
+	handshake *handshake
 }
 
 func (s *pollable) Write(p []byte) (int, error) {
 	s.wrote = true
+	if s.handshake != nil {
+		s.handshake.work.End()
+	}
 	return s.Conn.Write(p)
 }
 
@@ -69,6 +79,9 @@ func (s *pollable) SetDeadline(deadline time.Time) error {
 }
 
 func (s *pollable) Read(p []byte) (int, error) {
+	if s.handshake != nil {
+		return s.readInHandshake(p)
+	}
 	if !s.polling {
 		return s.Conn.Read(p)
 	}

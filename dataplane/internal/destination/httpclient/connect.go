@@ -31,15 +31,13 @@ func (c *call) connect(r target.Route, key target.RouteKey) (*conn, *failure) {
 	if failed != nil {
 		return nil, failed
 	}
-	if d := r.URL.Destination; d.TLS {
-		secured := tls.Client(conn.stream, tlsConfig(r.TLS, d, c.sender.sessions.of(key)))
-		if err := secured.HandshakeContext(ctx); err != nil {
+	if r.URL.Destination.TLS {
+		if err := c.secure(ctx, conn, r, key); err != nil {
 			conn.close()
 			return nil, c.failIO(classTLS, "negotiating TLS with "+r.URL.Authority(), err)
 		}
-		conn.stream = secured
 	}
-	if err := conn.socket.SetDeadline(c.deadline); err != nil || !c.sender.pool.adopt(c.ctx, key, conn) {
+	if err := conn.socket.SetDeadline(c.deadline); err != nil || !c.sender.pool.adopt(c.ctx, key, conn, c.project) {
 		conn.close()
 		return nil, c.failIO(classConnection, "connecting to "+r.URL.Authority(), net.ErrClosed)
 	}

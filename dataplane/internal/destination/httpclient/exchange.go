@@ -29,7 +29,7 @@ func (c *call) exchange(r target.Route, body []byte, limit int, result *attempt.
 	} else {
 		reusable, failed = c.readResponse(limit, result)
 	}
-	c.sender.pool.release(conn, reusable)
+	c.sender.pool.release(conn, reusable, c.project)
 	c.reader.Reset(nil)
 
 	// A status that is not 2xx says more than whatever became of its body.
@@ -51,7 +51,7 @@ func (c *call) start(r target.Route, body []byte) (_ *conn, failed *failure, wri
 				return idle, nil, err
 			}
 		}
-		c.sender.pool.release(idle, false)
+		c.sender.pool.release(idle, false, c.project)
 	}
 	conn, failed := c.connect(r, key)
 	if failed != nil {

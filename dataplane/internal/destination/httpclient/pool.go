@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/hookwheel/hookwheel/dataplane/internal/target"
+	"github.com/hookwheel/hookwheel/sched"
 )
 
 // host exists while any connection with its key is open.
@@ -29,12 +30,13 @@ type pool struct {
 	maxIdle     int
 	idleTimeout time.Duration
 
-	mu      sync.Mutex
-	hosts   map[target.RouteKey]*host
-	watches map[<-chan struct{}]*watch
-	idle    connList
-	sweeper *time.Timer // Nil unless armed.
-	closed  bool
+	mu        sync.Mutex
+	hosts     map[target.RouteKey]*host
+	watches   map[<-chan struct{}]*watch
+	idle      connList
+	byProject sched.Shares[*conn] // Each idle connection has a ticket.
+	sweeper   *time.Timer         // Nil unless armed.
+	closed    bool
 }
 
 func newPool(maxIdle int, idleTimeout time.Duration) *pool {
@@ -56,14 +58,13 @@ func (p *pool) take(ctx context.Context, key target.RouteKey, now time.Time) *co
 		return nil
 	}
 	c := h.idle.newest
-	h.idle.remove(c)
-	p.idle.remove(c)
+	p.endIdle(c)
 	p.lend(ctx, c)
 	return c
 }
 
 // adopt takes a new connection in, as in use, unless the pool is closed.
-func (p *pool) adopt(ctx context.Context, key target.RouteKey, c *conn) bool {
+func (p *pool) adopt(ctx context.Context, key target.RouteKey, c *conn, project [16]byte) bool {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	if p.closed {
@@ -74,13 +75,14 @@ func (p *pool) adopt(ctx context.Context, key target.RouteKey, c *conn) bool {
 		p.hosts[key] = c.host
 	}
 	c.host.open++
+	c.ticket.Value, c.account = c, p.byProject.Take(sched.Owner{Project: project}, 0)
 	p.lend(ctx, c)
 	p.armSweeper()
 	return true
 }
 
-// release ends the use of a connection. At the cap, the longest idle of any host makes room.
-func (p *pool) release(c *conn, reusable bool) {
+// release ends the use of a connection. At the cap, the longest idle of the project that has the most makes room.
+func (p *pool) release(c *conn, reusable bool, project [16]byte) {
 	var unwanted *conn
 	p.mu.Lock()
 	aborted := c.watch == nil
@@ -94,8 +96,10 @@ func (p *pool) release(c *conn, reusable bool) {
 		c.idleSince = time.Now()
 		c.host.idle.push(c)
 		p.idle.push(c)
+		p.byProject.Join(&c.ticket, sched.Owner{Project: project}, 1)
 		if p.idle.length > p.maxIdle {
-			unwanted = p.evictOldest()
+			surplus, _ := p.byProject.Longest()
+			unwanted = p.evict(surplus)
 		}
 	}
 	p.mu.Unlock()
@@ -112,7 +116,7 @@ func (p *pool) close() {
 		unwanted = p.endWatch(unwanted, done)
 	}
 	for p.idle.oldest != nil {
-		unwanted = append(unwanted, p.evictOldest())
+		unwanted = append(unwanted, p.evict(p.idle.oldest))
 	}
 	if p.sweeper != nil {
 		p.sweeper.Stop()
@@ -132,7 +136,7 @@ func (p *pool) sweep() {
 	var unwanted []*conn
 	p.mu.Lock()
 	for now := time.Now(); p.idle.oldest != nil && now.Sub(p.idle.oldest.idleSince) >= p.idleTimeout; {
-		unwanted = append(unwanted, p.evictOldest())
+		unwanted = append(unwanted, p.evict(p.idle.oldest))
 	}
 	for done, w := range p.watches {
 		if w.inUse.length == 0 {
@@ -185,14 +189,19 @@ func (p *pool) endWatch(unwanted []*conn, done <-chan struct{}) []*conn {
 	return unwanted
 }
 
-func (p *pool) evictOldest() *conn {
-	c := p.idle.oldest
+func (p *pool) endIdle(c *conn) {
 	p.idle.remove(c)
 	c.host.idle.remove(c)
+	c.ticket.Leave()
+}
+
+func (p *pool) evict(c *conn) *conn {
+	p.endIdle(c)
 	return p.forget(c)
 }
 
 func (p *pool) forget(c *conn) *conn {
+	c.account.Release()
 	if c.host.open--; c.host.open == 0 {
 		delete(p.hosts, c.host.key)
 	}

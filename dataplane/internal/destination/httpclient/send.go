@@ -12,6 +12,7 @@ import (
 	"net"
 	"net/http"
 	"net/netip"
+	"runtime"
 	"strings"
 	"sync"
 	"time"
@@ -21,6 +22,7 @@ import (
 	"github.com/hookwheel/hookwheel/dataplane/internal/target"
 	"github.com/hookwheel/hookwheel/dataplane/mask"
 	hookwheelv1 "github.com/hookwheel/hookwheel/proto/hookwheel/v1"
+	"github.com/hookwheel/hookwheel/sched/fair"
 )
 
 const (
@@ -55,6 +57,8 @@ type Sender struct {
 	pool     *pool
 	tokens   tokenCache
 	sessions sessionCache
+	// handshakes has half of the processors.
+	handshakes *fair.Workers
 	// lifetime ends with Close.
 	lifetime context.Context
 	end      context.CancelFunc
@@ -71,9 +75,10 @@ func New(config Config) *Sender {
 		config.Dial = dialTCP
 	}
 	s := &Sender{
-		config:   config,
-		pool:     newPool(cmp.Or(config.MaxIdleConns, defaultMaxIdleConns), cmp.Or(config.IdleTimeout, defaultIdleTimeout)),
-		sessions: newSessionCache(),
+		config:     config,
+		pool:       newPool(cmp.Or(config.MaxIdleConns, defaultMaxIdleConns), cmp.Or(config.IdleTimeout, defaultIdleTimeout)),
+		sessions:   newSessionCache(),
+		handshakes: fair.NewWorkers(max(runtime.GOMAXPROCS(0)/2, 1)),
 	}
 	s.lifetime, s.end = context.WithCancel(context.Background())
 	s.calls.New = func() any { return &call{sender: s, reader: bufio.NewReaderSize(nil, readBufferBytes)} }
@@ -96,6 +101,7 @@ func (s *Sender) Send(ctx context.Context, a *attempt.Attempt, result *attempt.R
 	result.Start = s.config.Now()
 	c := s.calls.Get().(*call)
 	c.ctx, c.timeout = ctx, cmp.Or(a.Timeout, defaultTimeout)
+	c.project, c.channel = a.Target.Route.Policy.Project(), a.Channel
 	c.began = time.Now()
 	c.deadline = c.began.Add(c.timeout)
 
@@ -121,6 +127,8 @@ type call struct {
 	ctx             context.Context
 	timeout         time.Duration
 	began, deadline time.Time
+	// These are charged for the call.
+	project, channel [16]byte
 
 	signer        attempt.Signer
 	requestTarget []byte
