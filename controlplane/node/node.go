@@ -24,6 +24,7 @@ import (
 	"github.com/hookwheel/hookwheel/controlplane/internal/cluster/identity"
 	"github.com/hookwheel/hookwheel/controlplane/internal/dashboard"
 	"github.com/hookwheel/hookwheel/controlplane/internal/monitor"
+	"github.com/hookwheel/hookwheel/controlplane/internal/port"
 	"github.com/hookwheel/hookwheel/dataplane"
 	"github.com/hookwheel/hookwheel/dataplane/clock"
 	"github.com/hookwheel/hookwheel/dataplane/egress"
@@ -35,6 +36,9 @@ import (
 // ErrRemoved is why a node fails once it is no longer a member of its cluster.
 // Its stores are sound, so it can still be shut down in good order.
 var ErrRemoved = cluster.ErrRemoved
+
+// metricsConnections is how many connections the metrics port keeps open.
+const metricsConnections = 128
 
 // Node is a running node.
 type Node struct {
@@ -152,6 +156,8 @@ func (n *Node) assemble() (err error) {
 		Logger:          config.Logger,
 		Fail:            n.fail,
 	})
+	n.plane.AddShare("inbound_handshakes", n.ports.handshakes.Status)
+	n.plane.AddShare("catalog_changes", n.catalog.QueueStatus)
 	n.openMetrics(registry)
 	if n.ports.control != nil {
 		n.control = n.controlServer()
@@ -230,7 +236,7 @@ func (n *Node) openMetrics(registry *prometheus.Registry) {
 		mux := http.NewServeMux()
 		mux.Handle("GET /metrics", n.metrics)
 		api.MountProfiles(mux, n.table, n.clock)
-		n.metricsServer = api.NewHTTPServer(mux, n.config.Logger)
+		n.metricsServer = api.NewHTTPServer(mux, port.NewConnections(metricsConnections), n.config.Logger)
 	}
 }
 
@@ -250,13 +256,15 @@ func (n *Node) controlServer() *http.Server {
 	})
 	n.dashboard = dashboard.New(dashboard.Config{API: server, Secret: n.config.ClusterSecret, Logger: n.config.Logger})
 	server.ServeRest(n.dashboard)
+	server.ChargeSessionsBy(n.dashboard.SessionToken)
+	server.ReportShares(n.plane.AddShare)
 	return server.HTTPServer()
 }
 
-func (n *Node) serve(port string, serve func() error) {
+func (n *Node) serve(name string, serve func() error) {
 	n.serving.Go(func() {
 		if err := serve(); err != nil && !errors.Is(err, http.ErrServerClosed) && !errors.Is(err, net.ErrClosed) {
-			n.fail(fmt.Errorf("the %s port stopped serving: %w", port, err))
+			n.fail(fmt.Errorf("the %s port stopped serving: %w", name, err))
 		}
 	})
 }
@@ -280,9 +288,9 @@ func (n *Node) waitReady(ctx context.Context) error {
 // addresses returns log attributes for the ports that are open.
 func (n *Node) addresses() []any {
 	attributes := []any{"node", n.dir.Get().Name}
-	for _, port := range [][2]string{{"data_addr", n.DataAddr()}, {"control_addr", n.ControlAddr()}, {"cluster_addr", n.ClusterAddr()}, {"metrics_addr", n.MetricsAddr()}} {
-		if port[1] != "" {
-			attributes = append(attributes, port[0], port[1])
+	for _, each := range [][2]string{{"data_addr", n.DataAddr()}, {"control_addr", n.ControlAddr()}, {"cluster_addr", n.ClusterAddr()}, {"metrics_addr", n.MetricsAddr()}} {
+		if each[1] != "" {
+			attributes = append(attributes, each[0], each[1])
 		}
 	}
 	return attributes

@@ -8,17 +8,20 @@ import (
 	"net/netip"
 	"syscall"
 
+	"github.com/hookwheel/hookwheel/controlplane/internal/port"
 	"github.com/hookwheel/hookwheel/dataplane/socket"
 )
 
 // ports are a node's listeners. One that its role does not need is nil.
 type ports struct {
 	data, control, cluster, metrics net.Listener
+	handshakes                      *port.Handshakes
 }
 
 // listen opens every port before anything is stored, so that a mistake in an
 // address costs nothing.
 func listen(config *Config) (p ports, err error) {
+	p.handshakes = port.NewHandshakes()
 	// The data plane's server speaks no HTTP/2.
 	dataTLS, err := config.DataTLS.load("data", "http/1.1")
 	if err != nil {
@@ -29,16 +32,16 @@ func listen(config *Config) (p ports, err error) {
 		return p, err
 	}
 	if config.Role != RoleControl {
-		p.data, err = listenOn("--data-addr", config.DataAddr, dataTLS)
+		p.data, err = p.listenOn("--data-addr", config.DataAddr, dataTLS)
 	}
 	if err == nil && config.Role != RoleData {
-		p.control, err = listenOn("--control-addr", config.ControlAddr, controlTLS)
+		p.control, err = p.listenOn("--control-addr", config.ControlAddr, controlTLS)
 	}
 	if err == nil && config.ClusterSecret != "" {
-		p.cluster, err = listenOn("--cluster-addr", config.ClusterAddr, nil)
+		p.cluster, err = p.listenOn("--cluster-addr", config.ClusterAddr, nil)
 	}
 	if err == nil && config.MetricsAddr != "" {
-		p.metrics, err = listenOn("--metrics-addr", config.MetricsAddr, controlTLS)
+		p.metrics, err = p.listenOn("--metrics-addr", config.MetricsAddr, controlTLS)
 	}
 	if err != nil {
 		p.close()
@@ -46,7 +49,7 @@ func listen(config *Config) (p ports, err error) {
 	return p, err
 }
 
-func listenOn(flag, addr string, secure *tls.Config) (net.Listener, error) {
+func (p ports) listenOn(flag, addr string, secure *tls.Config) (net.Listener, error) {
 	if _, _, err := net.SplitHostPort(addr); err != nil {
 		return nil, fmt.Errorf("%s is %q: it must be HOST:PORT, or :PORT for every interface", flag, addr)
 	}
@@ -58,7 +61,7 @@ func listenOn(flag, addr string, secure *tls.Config) (net.Listener, error) {
 		return nil, fmt.Errorf("%s: %w", flag, err)
 	}
 	if listener = (socket.Listener{Listener: listener}); secure != nil {
-		return tls.NewListener(listener, secure), nil
+		return p.handshakes.Listener(listener, secure), nil
 	}
 	return listener, nil
 }

@@ -42,7 +42,7 @@ func TestATailPagesThroughCommitsAndReportsGaps(t *testing.T) {
 	}
 
 	first := publish()
-	flood(2500)
+	flood(500)
 	if polls := expect(first, publish()); polls != 2 {
 		t.Errorf("it took %d pages, want 2", polls)
 	}

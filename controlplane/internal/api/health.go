@@ -16,6 +16,7 @@ func (s *Server) mountHealth(rpc *connect.Server) {
 		services = append(services, serviceOf(spec.Procedure))
 	}
 	path, handler := grpchealth.NewHandler(healthChecker{grpchealth.NewStaticChecker(slices.Compact(services)...), s.config.Ready})
+	s.healthPath = path
 	s.mux.Handle(path, http.MaxBytesHandler(handler, maxHealthRequestBytes))
 	s.mux.HandleFunc("GET /healthz", func(w http.ResponseWriter, _ *http.Request) { fmt.Fprintln(w, "ok") })
 	s.mux.HandleFunc("GET /readyz", func(w http.ResponseWriter, _ *http.Request) {

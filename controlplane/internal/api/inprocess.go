@@ -32,6 +32,10 @@ func (s *Server) Identify(token string) (*routing.Key, error) {
 // ServeRest gives a handler every path that the API does not use.
 func (s *Server) ServeRest(handler http.Handler) { s.mux.Handle("/", handler) }
 
+// ChargeSessionsBy has requests without an Authorization header charged to the key whose token
+// the function finds in them. Call it before the server starts.
+func (s *Server) ChargeSessionsBy(token func(*http.Request) string) { s.sessionToken = token }
+
 // CheckSession returns an error unless this node knows that a dashboard session
 // has not been signed out.
 func (s *Server) CheckSession(session catalog.Session) error {

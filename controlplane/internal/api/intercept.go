@@ -34,7 +34,13 @@ func (s *Server) intercept(next connect.ServerFunc) connect.ServerFunc {
 			if cause := recover(); cause != nil {
 				err = fmt.Errorf("panic: %v\n%s", cause, debug.Stack())
 			}
-			err = s.publicError(spec.Procedure, err)
+			if err != nil {
+				// A codec may have reported the body's refusal as a malformed request.
+				err = s.publicError(spec.Procedure, cmp.Or(bodyOf(ctx).cover(0), err))
+			}
+			if spec.StreamType == connect.StreamTypeUnary {
+				adviseRetry(ctx, err)
+			}
 		}()
 		if err := s.checkCaughtUp(); err != nil {
 			return err
@@ -46,7 +52,7 @@ func (s *Server) intercept(next connect.ServerFunc) connect.ServerFunc {
 		if err := authorize(key, spec.Procedure); err != nil {
 			return err
 		}
-		ctx, stream = context.WithValue(ctx, callerKey{}, key), strictStream{stream}
+		ctx, stream = context.WithValue(ctx, callerKey{}, key), strictStream{stream, bodyOf(ctx)}
 		if spec.StreamType == connect.StreamTypeUnary {
 			return next(ctx, spec, stream)
 		}

@@ -32,7 +32,7 @@ func (s *Server) view(ctx context.Context, projectRef string, read func(*catalog
 	if err != nil {
 		return err
 	}
-	return s.config.Catalog.ViewAs(Actor(ctx), ids.Project.Format(project.ID), read)
+	return s.readInTurn(ctx, func() error { return s.config.Catalog.ViewAs(Actor(ctx), ids.Project.Format(project.ID), read) })
 }
 
 // update changes the named project's configuration as the caller, by the rules

@@ -1,6 +1,7 @@
 // Package api serves the control plane: the hookwheel.v1 services over Connect,
 // gRPC and gRPC-Web, with reflection and health checks.
 //
+// A request is first charged to its caller's share (admit.go).
 // Every call passes the interceptor in intercept.go, which authenticates and
 // authorizes it, checks the request's shape and translates errors. Every answer
 // passes the one in mask.go, which hides credentials. Handlers only choose the
@@ -8,8 +9,10 @@
 package api
 
 import (
+	"log"
 	"log/slog"
 	"net/http"
+	"strings"
 	"sync/atomic"
 	"time"
 
@@ -17,8 +20,10 @@ import (
 	"connectrpc.com/connect/v2/connecthttp"
 	"connectrpc.com/connect/v2/connectproto"
 	"connectrpc.com/grpcreflect/v2"
+	"golang.org/x/time/rate"
 
 	"github.com/hookwheel/hookwheel/controlplane/internal/catalog"
+	"github.com/hookwheel/hookwheel/controlplane/internal/port"
 	"github.com/hookwheel/hookwheel/dataplane"
 	"github.com/hookwheel/hookwheel/dataplane/clock"
 	"github.com/hookwheel/hookwheel/dataplane/egress"
@@ -61,6 +66,11 @@ type Server struct {
 	config Config
 	mux    *http.ServeMux
 	rpc    *connect.Server
+	shares shares
+	// healthPath is above the procedures of gRPC's health service.
+	healthPath string
+	// sessionToken, if set, returns the API key behind a request's cookie.
+	sessionToken func(*http.Request) string
 	// stopping ends streams, which a graceful shutdown would wait for in vain.
 	stopping atomic.Bool
 }
@@ -76,7 +86,7 @@ func New(config Config) *Server {
 	if config.Logger == nil {
 		config.Logger = slog.Default()
 	}
-	s := &Server{config: config, mux: http.NewServeMux()}
+	s := &Server{config: config, mux: http.NewServeMux(), shares: newShares()}
 
 	rpc := connect.NewServer(s.intercept, s.maskAnswers, unbufferStreams)
 	s.rpc = rpc
@@ -108,30 +118,46 @@ func New(config Config) *Server {
 	return s
 }
 
-// ServeHTTP implements http.Handler.
-func (s *Server) ServeHTTP(w http.ResponseWriter, r *http.Request) { s.mux.ServeHTTP(w, r) }
-
 // HTTPServer returns a server for s, whose shutdown ends the streams.
 func (s *Server) HTTPServer() *http.Server {
-	server := NewHTTPServer(s, s.config.Logger)
+	server := NewHTTPServer(s, s.shares.conns, s.config.Logger)
 	server.RegisterOnShutdown(func() { s.stopping.Store(true) })
 	return server
 }
 
 // NewHTTPServer returns a server that speaks HTTP/2 with or without TLS, as
 // gRPC needs, and drops slow and idle clients. Answers may stream without end.
-func NewHTTPServer(handler http.Handler, logger *slog.Logger) *http.Server {
+func NewHTTPServer(handler http.Handler, conns *port.Connections, logger *slog.Logger) *http.Server {
 	protocols := new(http.Protocols)
 	protocols.SetHTTP1(true)
 	protocols.SetHTTP2(true)
 	protocols.SetUnencryptedHTTP2(true)
-	return &http.Server{
+	server := &http.Server{
 		Handler:           handler,
 		Protocols:         protocols,
 		ReadHeaderTimeout: 10 * time.Second,
 		ReadTimeout:       time.Minute,
 		IdleTimeout:       2 * time.Minute,
 		MaxHeaderBytes:    maxHeaderBytes,
-		ErrorLog:          slog.NewLogLogger(logger.Handler(), slog.LevelWarn),
+		ErrorLog:          log.New(&serverLog{logger: logger, aboutClients: rate.Sometimes{Interval: time.Second}}, "", 0),
 	}
+	conns.Attach(server)
+	return server
+}
+
+// serverLog passes on the warnings of package net/http. Anyone can cause those about a client, so it drops all but one a second.
+type serverLog struct {
+	logger       *slog.Logger
+	aboutClients rate.Sometimes
+}
+
+// Write implements io.Writer.
+func (l *serverLog) Write(line []byte) (int, error) {
+	message := strings.TrimSuffix(string(line), "\n")
+	if warn := func() { l.logger.Warn(message) }; strings.Contains(message, "panic serving") {
+		warn()
+	} else {
+		l.aboutClients.Do(warn)
+	}
+	return len(line), nil
 }

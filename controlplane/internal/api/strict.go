@@ -14,11 +14,18 @@ import (
 )
 
 // strictStream refuses in every encoding what the JSON codec refuses by name.
-type strictStream struct{ connect.ServerStream }
+type strictStream struct {
+	connect.ServerStream
+	body *meteredBody
+}
 
 // Receive implements connect.ServerStream.
 func (s strictStream) Receive(message any) error {
 	if err := s.ServerStream.Receive(message); err != nil {
+		return err
+	}
+	// A compressed request takes more memory than its body was charged for.
+	if err := s.body.cover(proto.Size(message.(proto.Message))); err != nil {
 		return err
 	}
 	return protorange.Range(message.(proto.Message).ProtoReflect(), func(values protopath.Values) error {

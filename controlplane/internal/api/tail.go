@@ -19,9 +19,24 @@ const (
 	tailKeepAlive = 15 * time.Second
 	// tailSilenceLimit is how long a partition may be silent before the stream says so, and ends.
 	tailSilenceLimit = 30 * time.Second
+
+	// mostTails bounds the tails on a node.
+	mostTails = 1024
+	// A tail takes a turn for each poll, and for each eventsPerTurn that it sends. All tails
+	// together get tailTurnsAtOnce in each paceInterval, so many of them are slower and not costlier.
+	tailTurnsAtOnce, eventsPerTurn = 64, 25
 )
 
 func (s eventService) TailEvents(ctx context.Context, request *hookwheelv1.TailEventsRequest, stream hookwheelv1connect.EventServiceTailEventsServerStream) error {
+	owner := chargedTo(caller(ctx))
+	permit, admitted := s.shares.tails.TryAcquire(owner, 1)
+	if !admitted {
+		s.shares.tails.CountRefusal()
+		refusal := connect.NewError(connect.CodeResourceExhausted, "this caller has too many tails open on this node; close some, or try again later")
+		adviseRetry(ctx, refusal)
+		return refusal
+	}
+	defer permit.Release()
 	configured := s.config.Table.Index()
 	scope, err := s.historyScope(ctx, request.Project, request.Filter.GetChannels(), nil)
 	if err != nil {
@@ -32,7 +47,13 @@ func (s eventService) TailEvents(ctx context.Context, request *hookwheelv1.TailE
 		return err
 	}
 	var lastSent time.Time
+	sent := 0
 	send := func(message *hookwheelv1.TailEventsResponse) error {
+		if sent++; sent%eventsPerTurn == 0 {
+			if err := pace(ctx, s.shares.tailTurns, owner); err != nil {
+				return err
+			}
+		}
 		lastSent = time.Now()
 		return stream.Send(message)
 	}
@@ -44,6 +65,9 @@ func (s eventService) TailEvents(ctx context.Context, request *hookwheelv1.TailE
 			if err := send(new(hookwheelv1.TailEventsResponse)); err != nil {
 				return readerGone(err)
 			}
+		}
+		if err := pace(ctx, s.shares.tailTurns, owner); err != nil {
+			return err
 		}
 		if index := s.config.Table.Index(); index != configured {
 			if scope.Owned, err = s.ownedEndpoints(ctx); err != nil {

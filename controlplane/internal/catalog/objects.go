@@ -14,6 +14,7 @@ import (
 	"github.com/hookwheel/hookwheel/dataplane/authz"
 	"github.com/hookwheel/hookwheel/dataplane/ids"
 	"github.com/hookwheel/hookwheel/dataplane/routing"
+	"github.com/hookwheel/hookwheel/sched"
 )
 
 // maxObjectBytes keeps any one write within a log entry.
@@ -56,7 +57,8 @@ func (tx *Tx) Scope(actor Actor, ref string) (*Scope, error) {
 
 // UpdateAs is Update for a change that one actor makes in one project.
 func (c *Catalog) UpdateAs(ctx context.Context, actor Actor, project string, change func(*Scope) error) error {
-	return c.Update(ctx, inScope(actor, project, change))
+	id, _ := ids.Project.Parse(project) // Given a name, the change takes the turn of the node's own.
+	return c.updateFor(ctx, sched.Owner{Project: id, Channel: actor.Key}, inScope(actor, project, change))
 }
 
 // ViewAs is View for what one actor reads of one project.

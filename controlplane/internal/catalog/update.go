@@ -7,6 +7,8 @@ import (
 	"runtime/debug"
 	"sync"
 	"time"
+
+	"github.com/hookwheel/hookwheel/sched"
 )
 
 const (
@@ -32,14 +34,11 @@ type call struct {
 	running sync.Mutex // held around change, so that Update never returns under it
 	err     error
 	done    chan struct{}
-}
 
-// queue keeps the calls that arrive while a commit is under way. They run one
-// after another in the next transaction, and so share its log entry.
-type queue struct {
-	mu       sync.Mutex
-	calls    []*call
-	draining bool
+	owner sched.Owner
+	// The queue's mutex guards these two.
+	ticket sched.Ticket[*call]
+	grant  sched.Grant[*call]
 }
 
 // Update runs change, and commits its writes atomically unless it returns an
@@ -52,9 +51,14 @@ type queue struct {
 //
 // When Update returns nil, every node in contact acts on the change.
 func (c *Catalog) Update(ctx context.Context, change func(tx *Tx) error) error {
+	return c.updateFor(ctx, sched.Owner{}, change)
+}
+
+// updateFor is Update in an owner's turn.
+func (c *Catalog) updateFor(ctx context.Context, owner sched.Owner, change func(tx *Tx) error) error {
 	rules := new(RuleChecks)
 	for {
-		call := &call{ctx: ctx, change: change, rules: rules, done: make(chan struct{})}
+		call := &call{ctx: ctx, change: change, rules: rules, done: make(chan struct{}), owner: owner}
 		if err := c.await(call); !errors.Is(err, errRulesUnchecked) {
 			return err
 		}
@@ -80,40 +84,15 @@ func (c *Catalog) await(call *call) error {
 	}
 }
 
-func (c *Catalog) enqueue(call *call) error {
-	c.queue.mu.Lock()
-	defer c.queue.mu.Unlock()
-	if len(c.queue.calls) >= maxQueued {
-		return fmt.Errorf("%w: %d changes are waiting; nothing was changed", ErrUnavailable, maxQueued)
-	}
-	c.queue.calls = append(c.queue.calls, call)
-	if !c.queue.draining {
-		c.queue.draining = true
-		go c.drain()
-	}
-	return nil
-}
-
-func (q *queue) take() []*call {
-	q.mu.Lock()
-	defer q.mu.Unlock()
-	n := min(len(q.calls), maxBatch)
-	batch := q.calls[:n:n]
-	if q.calls = q.calls[n:]; len(q.calls) == 0 {
-		q.calls = nil
-	}
-	q.draining = n > 0
-	return batch
-}
-
 func (c *Catalog) drain() {
-	for batch := c.queue.take(); len(batch) > 0; batch = c.queue.take() {
+	for batch := c.queue.newBatch(); batch != nil; batch = c.queue.newBatch() {
 		index, err := c.commitBatch(batch)
+		batch.release()
 		if err != nil || index == 0 {
-			finish(batch, err)
+			finish(batch.calls, err)
 			continue
 		}
-		go func() { finish(batch, c.announce(index)) }()
+		go func() { finish(batch.calls, c.announce(index)) }()
 		// The next batch should read this one's writes. If they are slow to
 		// arrive, announce reports it, and stale reads only cause a conflict.
 		_ = c.awaitLocally(index)
@@ -158,7 +137,7 @@ func (c *Catalog) announce(index uint64) error {
 
 // commitBatch runs the calls until they commit, and returns the log index of
 // the commit, or 0 if every call failed.
-func (c *Catalog) commitBatch(batch []*call) (uint64, error) {
+func (c *Catalog) commitBatch(batch *batch) (uint64, error) {
 	for range maxRuns {
 		var prepared *transaction
 		err := c.View(func(tx *Tx) error {
@@ -166,7 +145,7 @@ func (c *Catalog) commitBatch(batch []*call) (uint64, error) {
 			return nil
 		})
 		if err != nil {
-			for _, call := range batch {
+			for _, call := range batch.calls {
 				call.err = nil // what a call made of a failed read means nothing
 			}
 			return 0, fmt.Errorf("%w: nothing was changed: %w", ErrUnavailable, err)
@@ -190,16 +169,17 @@ func (c *Catalog) commitBatch(batch []*call) (uint64, error) {
 }
 
 // runCalls runs each call in tx, and returns nil if none succeeded.
-func runCalls(tx *Tx, batch []*call) *transaction {
+func runCalls(tx *Tx, batch *batch) *transaction {
 	tx.reads = make(map[span]struct{})
 	succeeded := false
-	for _, call := range batch {
-		rollBack := tx.savepoint()
+	for i := 0; i < len(batch.calls); i++ { // The batch grows meanwhile.
+		call, began, rollBack := batch.calls[i], time.Now(), tx.savepoint()
 		if call.err = call.run(tx); call.err != nil {
 			rollBack()
 		} else {
 			succeeded = true
 		}
+		batch.ran(call, time.Since(began))
 	}
 	if !succeeded {
 		return nil

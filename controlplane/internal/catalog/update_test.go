@@ -61,7 +61,7 @@ func (f *fixture) pause(change func(*Scope) error) (release func() error) {
 func (f *fixture) awaitQueued(n int) {
 	for queued := 0; queued < n; runtime.Gosched() {
 		f.queue.mu.Lock()
-		queued = len(f.queue.calls)
+		queued = f.queue.calls.Waiting()
 		f.queue.mu.Unlock()
 	}
 }

@@ -20,6 +20,7 @@ const currentWithin = 256
 
 // report describes this node as it is now.
 func (c *Cluster) report() *clusterpb.Report {
+	shortages := c.shortages()
 	c.reporting.Lock()
 	defer c.reporting.Unlock()
 	c.sequence++
@@ -31,6 +32,7 @@ func (c *Cluster) report() *clusterpb.Report {
 		DiskLow:         c.host.DiskLow(),
 		DirectoryFormat: c.config.Dir.Get().Format,
 		Damage:          c.damage(),
+		Shortages:       shortages,
 	}
 	c.reportClock(report)
 	for _, group := range c.running() {

@@ -45,7 +45,7 @@ func (v view) showNode(member *clusterpb.Member) *hookwheelv1.Node {
 		Ready:                known.reachable && fit(known.report),
 	}
 	if known.reachable {
-		node.Fault = faultIn(known.report)
+		node.Fault, node.Shortages = faultIn(known.report), known.report.GetShortages()
 	}
 	if !known.heardAt.IsZero() {
 		node.LastContactTime = timestamppb.New(known.heardAt)

@@ -29,6 +29,9 @@ func (v *visit) noteError(err error) {
 		refusal = connect.NewError(connect.CodeInternal, "the page failed inside Hookwheel; the node's log has the cause")
 	}
 	v.Problem, v.status = words.Sentence(refusal.Message()), statusOf(refusal.Code())
+	if v.status == http.StatusTooManyRequests || v.status == http.StatusServiceUnavailable {
+		v.w.Header().Set("Retry-After", "1")
+	}
 	if refusal.Code() == connect.CodeAborted {
 		v.Problem = "Someone changed this after you opened it, so nothing was saved. Open it again to see their change."
 	}

@@ -50,6 +50,14 @@ func (d *Dashboard) identify(current session) (*routing.Key, error) {
 	return key, d.config.API.CheckSession(current.stored(key))
 }
 
+// SessionToken returns the API key in a request's session, or "". The key may no longer be valid.
+func (d *Dashboard) SessionToken(r *http.Request) string {
+	if current, ok := d.sessions.open(r); ok {
+		return current.Token
+	}
+	return ""
+}
+
 type sealer struct{ aead cipher.AEAD }
 
 func newSealer(secret string) sealer {

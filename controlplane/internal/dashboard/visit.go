@@ -64,7 +64,9 @@ func (d *Dashboard) public(handle handler) http.Handler {
 
 // readForm refuses what no client of the API could send: its text is UTF-8.
 func readForm(r *http.Request) error {
-	if err := r.ParseForm(); err != nil {
+	if err := r.ParseForm(); connect.CodeOf(err) == connect.CodeResourceExhausted {
+		return err
+	} else if err != nil {
 		return connect.Errorf(connect.CodeInvalidArgument, "the address or the form (up to %d bytes) cannot be read: %v", maxFormBytes, err)
 	}
 	for name, values := range r.Form {

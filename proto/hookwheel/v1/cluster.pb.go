@@ -263,8 +263,10 @@ type Node struct {
 	Fault string `protobuf:"bytes,14,opt,name=fault,proto3" json:"fault,omitempty"`
 	// The highest cluster version that its binary can run.
 	NewestClusterVersion uint32 `protobuf:"varint,15,opt,name=newest_cluster_version,json=newestClusterVersion,proto3" json:"newest_cluster_version,omitempty"`
-	unknownFields        protoimpl.UnknownFields
-	sizeCache            protoimpl.SizeCache
+	// What has been short on it within the last minute. Empty if it is not reachable.
+	Shortages     []*Shortage `protobuf:"bytes,16,rep,name=shortages,proto3" json:"shortages,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
 }
 
 func (x *Node) Reset() {
@@ -402,6 +404,114 @@ func (x *Node) GetNewestClusterVersion() uint32 {
 	return 0
 }
 
+func (x *Node) GetShortages() []*Shortage {
+	if x != nil {
+		return x.Shortages
+	}
+	return nil
+}
+
+// Something that owners share on a node, and have lately waited for or gone without.
+type Shortage struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// Its name, as in the `share` label of the metrics.
+	Share string `protobuf:"bytes,1,opt,name=share,proto3" json:"share,omitempty"`
+	// How many waited for it when it was last short.
+	Waiting int32 `protobuf:"varint,2,opt,name=waiting,proto3" json:"waiting,omitempty"`
+	// When that was.
+	LastTime *timestamppb.Timestamp `protobuf:"bytes,3,opt,name=last_time,json=lastTime,proto3" json:"last_time,omitempty"`
+	// The id of the project that took and wanted the most. Empty if that was no
+	// project, as with clients that have shown no key.
+	Project string `protobuf:"bytes,4,opt,name=project,proto3" json:"project,omitempty"`
+	// The id of that project's loudest channel, if the share is divided by channel.
+	Channel string `protobuf:"bytes,5,opt,name=channel,proto3" json:"channel,omitempty"`
+	// The id of its loudest endpoint, if the share is divided by endpoint.
+	Endpoint string `protobuf:"bytes,6,opt,name=endpoint,proto3" json:"endpoint,omitempty"`
+	// The names of those three, as text to show.
+	Owner         string `protobuf:"bytes,7,opt,name=owner,proto3" json:"owner,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Shortage) Reset() {
+	*x = Shortage{}
+	mi := &file_hookwheel_v1_cluster_proto_msgTypes[2]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Shortage) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Shortage) ProtoMessage() {}
+
+func (x *Shortage) ProtoReflect() protoreflect.Message {
+	mi := &file_hookwheel_v1_cluster_proto_msgTypes[2]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Shortage.ProtoReflect.Descriptor instead.
+func (*Shortage) Descriptor() ([]byte, []int) {
+	return file_hookwheel_v1_cluster_proto_rawDescGZIP(), []int{2}
+}
+
+func (x *Shortage) GetShare() string {
+	if x != nil {
+		return x.Share
+	}
+	return ""
+}
+
+func (x *Shortage) GetWaiting() int32 {
+	if x != nil {
+		return x.Waiting
+	}
+	return 0
+}
+
+func (x *Shortage) GetLastTime() *timestamppb.Timestamp {
+	if x != nil {
+		return x.LastTime
+	}
+	return nil
+}
+
+func (x *Shortage) GetProject() string {
+	if x != nil {
+		return x.Project
+	}
+	return ""
+}
+
+func (x *Shortage) GetChannel() string {
+	if x != nil {
+		return x.Channel
+	}
+	return ""
+}
+
+func (x *Shortage) GetEndpoint() string {
+	if x != nil {
+		return x.Endpoint
+	}
+	return ""
+}
+
+func (x *Shortage) GetOwner() string {
+	if x != nil {
+		return x.Owner
+	}
+	return ""
+}
+
 // One Raft group: the catalog or a partition.
 type ReplicaGroup struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -425,7 +535,7 @@ type ReplicaGroup struct {
 
 func (x *ReplicaGroup) Reset() {
 	*x = ReplicaGroup{}
-	mi := &file_hookwheel_v1_cluster_proto_msgTypes[2]
+	mi := &file_hookwheel_v1_cluster_proto_msgTypes[3]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -437,7 +547,7 @@ func (x *ReplicaGroup) String() string {
 func (*ReplicaGroup) ProtoMessage() {}
 
 func (x *ReplicaGroup) ProtoReflect() protoreflect.Message {
-	mi := &file_hookwheel_v1_cluster_proto_msgTypes[2]
+	mi := &file_hookwheel_v1_cluster_proto_msgTypes[3]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -450,7 +560,7 @@ func (x *ReplicaGroup) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ReplicaGroup.ProtoReflect.Descriptor instead.
 func (*ReplicaGroup) Descriptor() ([]byte, []int) {
-	return file_hookwheel_v1_cluster_proto_rawDescGZIP(), []int{2}
+	return file_hookwheel_v1_cluster_proto_rawDescGZIP(), []int{3}
 }
 
 func (x *ReplicaGroup) GetPartition() int32 {
@@ -533,7 +643,7 @@ type Replica struct {
 
 func (x *Replica) Reset() {
 	*x = Replica{}
-	mi := &file_hookwheel_v1_cluster_proto_msgTypes[3]
+	mi := &file_hookwheel_v1_cluster_proto_msgTypes[4]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -545,7 +655,7 @@ func (x *Replica) String() string {
 func (*Replica) ProtoMessage() {}
 
 func (x *Replica) ProtoReflect() protoreflect.Message {
-	mi := &file_hookwheel_v1_cluster_proto_msgTypes[3]
+	mi := &file_hookwheel_v1_cluster_proto_msgTypes[4]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -558,7 +668,7 @@ func (x *Replica) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Replica.ProtoReflect.Descriptor instead.
 func (*Replica) Descriptor() ([]byte, []int) {
-	return file_hookwheel_v1_cluster_proto_rawDescGZIP(), []int{3}
+	return file_hookwheel_v1_cluster_proto_rawDescGZIP(), []int{4}
 }
 
 func (x *Replica) GetNode() string {
@@ -648,7 +758,7 @@ type ReplicaCopy struct {
 
 func (x *ReplicaCopy) Reset() {
 	*x = ReplicaCopy{}
-	mi := &file_hookwheel_v1_cluster_proto_msgTypes[4]
+	mi := &file_hookwheel_v1_cluster_proto_msgTypes[5]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -660,7 +770,7 @@ func (x *ReplicaCopy) String() string {
 func (*ReplicaCopy) ProtoMessage() {}
 
 func (x *ReplicaCopy) ProtoReflect() protoreflect.Message {
-	mi := &file_hookwheel_v1_cluster_proto_msgTypes[4]
+	mi := &file_hookwheel_v1_cluster_proto_msgTypes[5]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -673,7 +783,7 @@ func (x *ReplicaCopy) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ReplicaCopy.ProtoReflect.Descriptor instead.
 func (*ReplicaCopy) Descriptor() ([]byte, []int) {
-	return file_hookwheel_v1_cluster_proto_rawDescGZIP(), []int{4}
+	return file_hookwheel_v1_cluster_proto_rawDescGZIP(), []int{5}
 }
 
 func (x *ReplicaCopy) GetSource() string {
@@ -715,7 +825,7 @@ type GetClusterRequest struct {
 
 func (x *GetClusterRequest) Reset() {
 	*x = GetClusterRequest{}
-	mi := &file_hookwheel_v1_cluster_proto_msgTypes[5]
+	mi := &file_hookwheel_v1_cluster_proto_msgTypes[6]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -727,7 +837,7 @@ func (x *GetClusterRequest) String() string {
 func (*GetClusterRequest) ProtoMessage() {}
 
 func (x *GetClusterRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_hookwheel_v1_cluster_proto_msgTypes[5]
+	mi := &file_hookwheel_v1_cluster_proto_msgTypes[6]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -740,7 +850,7 @@ func (x *GetClusterRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use GetClusterRequest.ProtoReflect.Descriptor instead.
 func (*GetClusterRequest) Descriptor() ([]byte, []int) {
-	return file_hookwheel_v1_cluster_proto_rawDescGZIP(), []int{5}
+	return file_hookwheel_v1_cluster_proto_rawDescGZIP(), []int{6}
 }
 
 func (x *GetClusterRequest) GetVerify() bool {
@@ -761,7 +871,7 @@ type GetClusterResponse struct {
 
 func (x *GetClusterResponse) Reset() {
 	*x = GetClusterResponse{}
-	mi := &file_hookwheel_v1_cluster_proto_msgTypes[6]
+	mi := &file_hookwheel_v1_cluster_proto_msgTypes[7]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -773,7 +883,7 @@ func (x *GetClusterResponse) String() string {
 func (*GetClusterResponse) ProtoMessage() {}
 
 func (x *GetClusterResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_hookwheel_v1_cluster_proto_msgTypes[6]
+	mi := &file_hookwheel_v1_cluster_proto_msgTypes[7]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -786,7 +896,7 @@ func (x *GetClusterResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use GetClusterResponse.ProtoReflect.Descriptor instead.
 func (*GetClusterResponse) Descriptor() ([]byte, []int) {
-	return file_hookwheel_v1_cluster_proto_rawDescGZIP(), []int{6}
+	return file_hookwheel_v1_cluster_proto_rawDescGZIP(), []int{7}
 }
 
 func (x *GetClusterResponse) GetCluster() *Cluster {
@@ -809,7 +919,7 @@ type DrainNodeRequest struct {
 
 func (x *DrainNodeRequest) Reset() {
 	*x = DrainNodeRequest{}
-	mi := &file_hookwheel_v1_cluster_proto_msgTypes[7]
+	mi := &file_hookwheel_v1_cluster_proto_msgTypes[8]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -821,7 +931,7 @@ func (x *DrainNodeRequest) String() string {
 func (*DrainNodeRequest) ProtoMessage() {}
 
 func (x *DrainNodeRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_hookwheel_v1_cluster_proto_msgTypes[7]
+	mi := &file_hookwheel_v1_cluster_proto_msgTypes[8]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -834,7 +944,7 @@ func (x *DrainNodeRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use DrainNodeRequest.ProtoReflect.Descriptor instead.
 func (*DrainNodeRequest) Descriptor() ([]byte, []int) {
-	return file_hookwheel_v1_cluster_proto_rawDescGZIP(), []int{7}
+	return file_hookwheel_v1_cluster_proto_rawDescGZIP(), []int{8}
 }
 
 func (x *DrainNodeRequest) GetNode() string {
@@ -862,7 +972,7 @@ type DrainNodeResponse struct {
 
 func (x *DrainNodeResponse) Reset() {
 	*x = DrainNodeResponse{}
-	mi := &file_hookwheel_v1_cluster_proto_msgTypes[8]
+	mi := &file_hookwheel_v1_cluster_proto_msgTypes[9]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -874,7 +984,7 @@ func (x *DrainNodeResponse) String() string {
 func (*DrainNodeResponse) ProtoMessage() {}
 
 func (x *DrainNodeResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_hookwheel_v1_cluster_proto_msgTypes[8]
+	mi := &file_hookwheel_v1_cluster_proto_msgTypes[9]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -887,7 +997,7 @@ func (x *DrainNodeResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use DrainNodeResponse.ProtoReflect.Descriptor instead.
 func (*DrainNodeResponse) Descriptor() ([]byte, []int) {
-	return file_hookwheel_v1_cluster_proto_rawDescGZIP(), []int{8}
+	return file_hookwheel_v1_cluster_proto_rawDescGZIP(), []int{9}
 }
 
 func (x *DrainNodeResponse) GetNode() *Node {
@@ -908,7 +1018,7 @@ type RemoveNodeRequest struct {
 
 func (x *RemoveNodeRequest) Reset() {
 	*x = RemoveNodeRequest{}
-	mi := &file_hookwheel_v1_cluster_proto_msgTypes[9]
+	mi := &file_hookwheel_v1_cluster_proto_msgTypes[10]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -920,7 +1030,7 @@ func (x *RemoveNodeRequest) String() string {
 func (*RemoveNodeRequest) ProtoMessage() {}
 
 func (x *RemoveNodeRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_hookwheel_v1_cluster_proto_msgTypes[9]
+	mi := &file_hookwheel_v1_cluster_proto_msgTypes[10]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -933,7 +1043,7 @@ func (x *RemoveNodeRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use RemoveNodeRequest.ProtoReflect.Descriptor instead.
 func (*RemoveNodeRequest) Descriptor() ([]byte, []int) {
-	return file_hookwheel_v1_cluster_proto_rawDescGZIP(), []int{9}
+	return file_hookwheel_v1_cluster_proto_rawDescGZIP(), []int{10}
 }
 
 func (x *RemoveNodeRequest) GetNode() string {
@@ -954,7 +1064,7 @@ type RemoveNodeResponse struct {
 
 func (x *RemoveNodeResponse) Reset() {
 	*x = RemoveNodeResponse{}
-	mi := &file_hookwheel_v1_cluster_proto_msgTypes[10]
+	mi := &file_hookwheel_v1_cluster_proto_msgTypes[11]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -966,7 +1076,7 @@ func (x *RemoveNodeResponse) String() string {
 func (*RemoveNodeResponse) ProtoMessage() {}
 
 func (x *RemoveNodeResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_hookwheel_v1_cluster_proto_msgTypes[10]
+	mi := &file_hookwheel_v1_cluster_proto_msgTypes[11]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -979,7 +1089,7 @@ func (x *RemoveNodeResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use RemoveNodeResponse.ProtoReflect.Descriptor instead.
 func (*RemoveNodeResponse) Descriptor() ([]byte, []int) {
-	return file_hookwheel_v1_cluster_proto_rawDescGZIP(), []int{10}
+	return file_hookwheel_v1_cluster_proto_rawDescGZIP(), []int{11}
 }
 
 func (x *RemoveNodeResponse) GetNode() *Node {
@@ -1000,7 +1110,7 @@ type AddPartitionsRequest struct {
 
 func (x *AddPartitionsRequest) Reset() {
 	*x = AddPartitionsRequest{}
-	mi := &file_hookwheel_v1_cluster_proto_msgTypes[11]
+	mi := &file_hookwheel_v1_cluster_proto_msgTypes[12]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1012,7 +1122,7 @@ func (x *AddPartitionsRequest) String() string {
 func (*AddPartitionsRequest) ProtoMessage() {}
 
 func (x *AddPartitionsRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_hookwheel_v1_cluster_proto_msgTypes[11]
+	mi := &file_hookwheel_v1_cluster_proto_msgTypes[12]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1025,7 +1135,7 @@ func (x *AddPartitionsRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use AddPartitionsRequest.ProtoReflect.Descriptor instead.
 func (*AddPartitionsRequest) Descriptor() ([]byte, []int) {
-	return file_hookwheel_v1_cluster_proto_rawDescGZIP(), []int{11}
+	return file_hookwheel_v1_cluster_proto_rawDescGZIP(), []int{12}
 }
 
 func (x *AddPartitionsRequest) GetCount() int32 {
@@ -1046,7 +1156,7 @@ type AddPartitionsResponse struct {
 
 func (x *AddPartitionsResponse) Reset() {
 	*x = AddPartitionsResponse{}
-	mi := &file_hookwheel_v1_cluster_proto_msgTypes[12]
+	mi := &file_hookwheel_v1_cluster_proto_msgTypes[13]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1058,7 +1168,7 @@ func (x *AddPartitionsResponse) String() string {
 func (*AddPartitionsResponse) ProtoMessage() {}
 
 func (x *AddPartitionsResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_hookwheel_v1_cluster_proto_msgTypes[12]
+	mi := &file_hookwheel_v1_cluster_proto_msgTypes[13]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1071,7 +1181,7 @@ func (x *AddPartitionsResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use AddPartitionsResponse.ProtoReflect.Descriptor instead.
 func (*AddPartitionsResponse) Descriptor() ([]byte, []int) {
-	return file_hookwheel_v1_cluster_proto_rawDescGZIP(), []int{12}
+	return file_hookwheel_v1_cluster_proto_rawDescGZIP(), []int{13}
 }
 
 func (x *AddPartitionsResponse) GetPartitions() int32 {
@@ -1090,7 +1200,7 @@ type BackupRequest struct {
 
 func (x *BackupRequest) Reset() {
 	*x = BackupRequest{}
-	mi := &file_hookwheel_v1_cluster_proto_msgTypes[13]
+	mi := &file_hookwheel_v1_cluster_proto_msgTypes[14]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1102,7 +1212,7 @@ func (x *BackupRequest) String() string {
 func (*BackupRequest) ProtoMessage() {}
 
 func (x *BackupRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_hookwheel_v1_cluster_proto_msgTypes[13]
+	mi := &file_hookwheel_v1_cluster_proto_msgTypes[14]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1115,7 +1225,7 @@ func (x *BackupRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use BackupRequest.ProtoReflect.Descriptor instead.
 func (*BackupRequest) Descriptor() ([]byte, []int) {
-	return file_hookwheel_v1_cluster_proto_rawDescGZIP(), []int{13}
+	return file_hookwheel_v1_cluster_proto_rawDescGZIP(), []int{14}
 }
 
 // One answer of Backup.
@@ -1129,7 +1239,7 @@ type BackupResponse struct {
 
 func (x *BackupResponse) Reset() {
 	*x = BackupResponse{}
-	mi := &file_hookwheel_v1_cluster_proto_msgTypes[14]
+	mi := &file_hookwheel_v1_cluster_proto_msgTypes[15]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1141,7 +1251,7 @@ func (x *BackupResponse) String() string {
 func (*BackupResponse) ProtoMessage() {}
 
 func (x *BackupResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_hookwheel_v1_cluster_proto_msgTypes[14]
+	mi := &file_hookwheel_v1_cluster_proto_msgTypes[15]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1154,7 +1264,7 @@ func (x *BackupResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use BackupResponse.ProtoReflect.Descriptor instead.
 func (*BackupResponse) Descriptor() ([]byte, []int) {
-	return file_hookwheel_v1_cluster_proto_rawDescGZIP(), []int{14}
+	return file_hookwheel_v1_cluster_proto_rawDescGZIP(), []int{15}
 }
 
 func (x *BackupResponse) GetData() []byte {
@@ -1177,7 +1287,7 @@ const file_hookwheel_v1_cluster_proto_rawDesc = "" +
 	"partitions\x18\x04 \x03(\v2\x1a.hookwheel.v1.ReplicaGroupR\n" +
 	"partitions\x12\x18\n" +
 	"\asettled\x18\x05 \x01(\bR\asettled\x12\x18\n" +
-	"\aversion\x18\x06 \x01(\rR\aversion\"\x80\x04\n" +
+	"\aversion\x18\x06 \x01(\rR\aversion\"\xb6\x04\n" +
 	"\x04Node\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\tR\x02id\x12\x12\n" +
 	"\x04name\x18\x02 \x01(\tR\x04name\x12*\n" +
@@ -1194,7 +1304,16 @@ const file_hookwheel_v1_cluster_proto_rawDesc = "" +
 	"\breplicas\x18\f \x01(\x05R\breplicas\x12\x18\n" +
 	"\aleaders\x18\r \x01(\x05R\aleaders\x12\x14\n" +
 	"\x05fault\x18\x0e \x01(\tR\x05fault\x124\n" +
-	"\x16newest_cluster_version\x18\x0f \x01(\rR\x14newestClusterVersion\"\xf4\x01\n" +
+	"\x16newest_cluster_version\x18\x0f \x01(\rR\x14newestClusterVersion\x124\n" +
+	"\tshortages\x18\x10 \x03(\v2\x16.hookwheel.v1.ShortageR\tshortages\"\xd9\x01\n" +
+	"\bShortage\x12\x14\n" +
+	"\x05share\x18\x01 \x01(\tR\x05share\x12\x18\n" +
+	"\awaiting\x18\x02 \x01(\x05R\awaiting\x127\n" +
+	"\tlast_time\x18\x03 \x01(\v2\x1a.google.protobuf.TimestampR\blastTime\x12\x18\n" +
+	"\aproject\x18\x04 \x01(\tR\aproject\x12\x18\n" +
+	"\achannel\x18\x05 \x01(\tR\achannel\x12\x1a\n" +
+	"\bendpoint\x18\x06 \x01(\tR\bendpoint\x12\x14\n" +
+	"\x05owner\x18\a \x01(\tR\x05owner\"\xf4\x01\n" +
 	"\fReplicaGroup\x12!\n" +
 	"\tpartition\x18\x01 \x01(\x05H\x00R\tpartition\x88\x01\x01\x12\x16\n" +
 	"\x06leader\x18\x02 \x01(\tR\x06leader\x12\x12\n" +
@@ -1280,56 +1399,59 @@ func file_hookwheel_v1_cluster_proto_rawDescGZIP() []byte {
 }
 
 var file_hookwheel_v1_cluster_proto_enumTypes = make([]protoimpl.EnumInfo, 2)
-var file_hookwheel_v1_cluster_proto_msgTypes = make([]protoimpl.MessageInfo, 15)
+var file_hookwheel_v1_cluster_proto_msgTypes = make([]protoimpl.MessageInfo, 16)
 var file_hookwheel_v1_cluster_proto_goTypes = []any{
 	(NodeRole)(0),                 // 0: hookwheel.v1.NodeRole
 	(NodeState)(0),                // 1: hookwheel.v1.NodeState
 	(*Cluster)(nil),               // 2: hookwheel.v1.Cluster
 	(*Node)(nil),                  // 3: hookwheel.v1.Node
-	(*ReplicaGroup)(nil),          // 4: hookwheel.v1.ReplicaGroup
-	(*Replica)(nil),               // 5: hookwheel.v1.Replica
-	(*ReplicaCopy)(nil),           // 6: hookwheel.v1.ReplicaCopy
-	(*GetClusterRequest)(nil),     // 7: hookwheel.v1.GetClusterRequest
-	(*GetClusterResponse)(nil),    // 8: hookwheel.v1.GetClusterResponse
-	(*DrainNodeRequest)(nil),      // 9: hookwheel.v1.DrainNodeRequest
-	(*DrainNodeResponse)(nil),     // 10: hookwheel.v1.DrainNodeResponse
-	(*RemoveNodeRequest)(nil),     // 11: hookwheel.v1.RemoveNodeRequest
-	(*RemoveNodeResponse)(nil),    // 12: hookwheel.v1.RemoveNodeResponse
-	(*AddPartitionsRequest)(nil),  // 13: hookwheel.v1.AddPartitionsRequest
-	(*AddPartitionsResponse)(nil), // 14: hookwheel.v1.AddPartitionsResponse
-	(*BackupRequest)(nil),         // 15: hookwheel.v1.BackupRequest
-	(*BackupResponse)(nil),        // 16: hookwheel.v1.BackupResponse
-	(*timestamppb.Timestamp)(nil), // 17: google.protobuf.Timestamp
-	(*durationpb.Duration)(nil),   // 18: google.protobuf.Duration
+	(*Shortage)(nil),              // 4: hookwheel.v1.Shortage
+	(*ReplicaGroup)(nil),          // 5: hookwheel.v1.ReplicaGroup
+	(*Replica)(nil),               // 6: hookwheel.v1.Replica
+	(*ReplicaCopy)(nil),           // 7: hookwheel.v1.ReplicaCopy
+	(*GetClusterRequest)(nil),     // 8: hookwheel.v1.GetClusterRequest
+	(*GetClusterResponse)(nil),    // 9: hookwheel.v1.GetClusterResponse
+	(*DrainNodeRequest)(nil),      // 10: hookwheel.v1.DrainNodeRequest
+	(*DrainNodeResponse)(nil),     // 11: hookwheel.v1.DrainNodeResponse
+	(*RemoveNodeRequest)(nil),     // 12: hookwheel.v1.RemoveNodeRequest
+	(*RemoveNodeResponse)(nil),    // 13: hookwheel.v1.RemoveNodeResponse
+	(*AddPartitionsRequest)(nil),  // 14: hookwheel.v1.AddPartitionsRequest
+	(*AddPartitionsResponse)(nil), // 15: hookwheel.v1.AddPartitionsResponse
+	(*BackupRequest)(nil),         // 16: hookwheel.v1.BackupRequest
+	(*BackupResponse)(nil),        // 17: hookwheel.v1.BackupResponse
+	(*timestamppb.Timestamp)(nil), // 18: google.protobuf.Timestamp
+	(*durationpb.Duration)(nil),   // 19: google.protobuf.Duration
 }
 var file_hookwheel_v1_cluster_proto_depIdxs = []int32{
 	3,  // 0: hookwheel.v1.Cluster.nodes:type_name -> hookwheel.v1.Node
-	4,  // 1: hookwheel.v1.Cluster.catalog:type_name -> hookwheel.v1.ReplicaGroup
-	4,  // 2: hookwheel.v1.Cluster.partitions:type_name -> hookwheel.v1.ReplicaGroup
+	5,  // 1: hookwheel.v1.Cluster.catalog:type_name -> hookwheel.v1.ReplicaGroup
+	5,  // 2: hookwheel.v1.Cluster.partitions:type_name -> hookwheel.v1.ReplicaGroup
 	0,  // 3: hookwheel.v1.Node.role:type_name -> hookwheel.v1.NodeRole
 	1,  // 4: hookwheel.v1.Node.state:type_name -> hookwheel.v1.NodeState
-	17, // 5: hookwheel.v1.Node.last_contact_time:type_name -> google.protobuf.Timestamp
-	5,  // 6: hookwheel.v1.ReplicaGroup.replicas:type_name -> hookwheel.v1.Replica
-	6,  // 7: hookwheel.v1.Replica.copy:type_name -> hookwheel.v1.ReplicaCopy
-	18, // 8: hookwheel.v1.ReplicaCopy.time_left:type_name -> google.protobuf.Duration
-	2,  // 9: hookwheel.v1.GetClusterResponse.cluster:type_name -> hookwheel.v1.Cluster
-	3,  // 10: hookwheel.v1.DrainNodeResponse.node:type_name -> hookwheel.v1.Node
-	3,  // 11: hookwheel.v1.RemoveNodeResponse.node:type_name -> hookwheel.v1.Node
-	7,  // 12: hookwheel.v1.ClusterService.GetCluster:input_type -> hookwheel.v1.GetClusterRequest
-	9,  // 13: hookwheel.v1.ClusterService.DrainNode:input_type -> hookwheel.v1.DrainNodeRequest
-	11, // 14: hookwheel.v1.ClusterService.RemoveNode:input_type -> hookwheel.v1.RemoveNodeRequest
-	13, // 15: hookwheel.v1.ClusterService.AddPartitions:input_type -> hookwheel.v1.AddPartitionsRequest
-	15, // 16: hookwheel.v1.ClusterService.Backup:input_type -> hookwheel.v1.BackupRequest
-	8,  // 17: hookwheel.v1.ClusterService.GetCluster:output_type -> hookwheel.v1.GetClusterResponse
-	10, // 18: hookwheel.v1.ClusterService.DrainNode:output_type -> hookwheel.v1.DrainNodeResponse
-	12, // 19: hookwheel.v1.ClusterService.RemoveNode:output_type -> hookwheel.v1.RemoveNodeResponse
-	14, // 20: hookwheel.v1.ClusterService.AddPartitions:output_type -> hookwheel.v1.AddPartitionsResponse
-	16, // 21: hookwheel.v1.ClusterService.Backup:output_type -> hookwheel.v1.BackupResponse
-	17, // [17:22] is the sub-list for method output_type
-	12, // [12:17] is the sub-list for method input_type
-	12, // [12:12] is the sub-list for extension type_name
-	12, // [12:12] is the sub-list for extension extendee
-	0,  // [0:12] is the sub-list for field type_name
+	18, // 5: hookwheel.v1.Node.last_contact_time:type_name -> google.protobuf.Timestamp
+	4,  // 6: hookwheel.v1.Node.shortages:type_name -> hookwheel.v1.Shortage
+	18, // 7: hookwheel.v1.Shortage.last_time:type_name -> google.protobuf.Timestamp
+	6,  // 8: hookwheel.v1.ReplicaGroup.replicas:type_name -> hookwheel.v1.Replica
+	7,  // 9: hookwheel.v1.Replica.copy:type_name -> hookwheel.v1.ReplicaCopy
+	19, // 10: hookwheel.v1.ReplicaCopy.time_left:type_name -> google.protobuf.Duration
+	2,  // 11: hookwheel.v1.GetClusterResponse.cluster:type_name -> hookwheel.v1.Cluster
+	3,  // 12: hookwheel.v1.DrainNodeResponse.node:type_name -> hookwheel.v1.Node
+	3,  // 13: hookwheel.v1.RemoveNodeResponse.node:type_name -> hookwheel.v1.Node
+	8,  // 14: hookwheel.v1.ClusterService.GetCluster:input_type -> hookwheel.v1.GetClusterRequest
+	10, // 15: hookwheel.v1.ClusterService.DrainNode:input_type -> hookwheel.v1.DrainNodeRequest
+	12, // 16: hookwheel.v1.ClusterService.RemoveNode:input_type -> hookwheel.v1.RemoveNodeRequest
+	14, // 17: hookwheel.v1.ClusterService.AddPartitions:input_type -> hookwheel.v1.AddPartitionsRequest
+	16, // 18: hookwheel.v1.ClusterService.Backup:input_type -> hookwheel.v1.BackupRequest
+	9,  // 19: hookwheel.v1.ClusterService.GetCluster:output_type -> hookwheel.v1.GetClusterResponse
+	11, // 20: hookwheel.v1.ClusterService.DrainNode:output_type -> hookwheel.v1.DrainNodeResponse
+	13, // 21: hookwheel.v1.ClusterService.RemoveNode:output_type -> hookwheel.v1.RemoveNodeResponse
+	15, // 22: hookwheel.v1.ClusterService.AddPartitions:output_type -> hookwheel.v1.AddPartitionsResponse
+	17, // 23: hookwheel.v1.ClusterService.Backup:output_type -> hookwheel.v1.BackupResponse
+	19, // [19:24] is the sub-list for method output_type
+	14, // [14:19] is the sub-list for method input_type
+	14, // [14:14] is the sub-list for extension type_name
+	14, // [14:14] is the sub-list for extension extendee
+	0,  // [0:14] is the sub-list for field type_name
 }
 
 func init() { file_hookwheel_v1_cluster_proto_init() }
@@ -1337,14 +1459,14 @@ func file_hookwheel_v1_cluster_proto_init() {
 	if File_hookwheel_v1_cluster_proto != nil {
 		return
 	}
-	file_hookwheel_v1_cluster_proto_msgTypes[2].OneofWrappers = []any{}
+	file_hookwheel_v1_cluster_proto_msgTypes[3].OneofWrappers = []any{}
 	type x struct{}
 	out := protoimpl.TypeBuilder{
 		File: protoimpl.DescBuilder{
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_hookwheel_v1_cluster_proto_rawDesc), len(file_hookwheel_v1_cluster_proto_rawDesc)),
 			NumEnums:      2,
-			NumMessages:   15,
+			NumMessages:   16,
 			NumExtensions: 0,
 			NumServices:   1,
 		},

@@ -90,7 +90,23 @@ func showCluster(s *session, response *hookwheelv1.GetClusterResponse) error {
 			}
 		}
 	}
+	for _, node := range cluster.GetNodes() {
+		for _, shortage := range node.GetShortages() {
+			s.out.Line("%s", describeShortage(node, shortage))
+		}
+	}
 	return nil
+}
+
+func describeShortage(node *hookwheelv1.Node, shortage *hookwheelv1.Shortage) string {
+	text := fmt.Sprintf("Node %s was short of %s within the last minute", node.GetName(), shortage.GetShare())
+	if shortage.GetWaiting() > 0 {
+		text += fmt.Sprintf(", with %d waiting", shortage.GetWaiting())
+	}
+	if shortage.GetOwner() != "" {
+		text += ". The most went to " + shortage.GetOwner()
+	}
+	return text + "."
 }
 
 func groupsOf(cluster *hookwheelv1.Cluster) []*hookwheelv1.ReplicaGroup {

@@ -27,3 +27,15 @@ func TestVerifyingNeedsAnEqualHashFromEveryReplica(t *testing.T) {
 		}
 	}
 }
+
+func TestShortageNamesItsLoudestOwner(t *testing.T) {
+	node := &hookwheelv1.Node{Name: "a"}
+	for want, shortage := range map[string]*hookwheelv1.Shortage{
+		"Node a was short of connections within the last minute.":                                          {Share: "connections"},
+		"Node a was short of slots within the last minute, with 3 waiting. The most went to project shop.": {Share: "slots", Waiting: 3, Owner: "project shop"},
+	} {
+		if got := describeShortage(node, shortage); got != want {
+			t.Errorf("got %q, want %q", got, want)
+		}
+	}
+}

@@ -188,7 +188,9 @@ type Report struct {
 	// Its data directory opens only with a binary that can run this cluster version. 0 means 1.
 	DirectoryFormat uint32 `protobuf:"varint,11,opt,name=directory_format,json=directoryFormat,proto3" json:"directory_format,omitempty"`
 	// Why some of its replicas do not run, by Raft group.
-	Damage        map[uint32]string `protobuf:"bytes,12,rep,name=damage,proto3" json:"damage,omitempty" protobuf_key:"varint,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
+	Damage map[uint32]string `protobuf:"bytes,12,rep,name=damage,proto3" json:"damage,omitempty" protobuf_key:"varint,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
+	// What has been short on it within the last minute.
+	Shortages     []*v1.Shortage `protobuf:"bytes,13,rep,name=shortages,proto3" json:"shortages,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -303,6 +305,13 @@ func (x *Report) GetDirectoryFormat() uint32 {
 func (x *Report) GetDamage() map[uint32]string {
 	if x != nil {
 		return x.Damage
+	}
+	return nil
+}
+
+func (x *Report) GetShortages() []*v1.Shortage {
+	if x != nil {
+		return x.Shortages
 	}
 	return nil
 }
@@ -643,7 +652,7 @@ const file_hookwheel_cluster_v1_peer_proto_rawDesc = "" +
 	"\n" +
 	"cluster_id\x18\x01 \x01(\tR\tclusterId\x126\n" +
 	"\amembers\x18\x02 \x03(\v2\x1c.hookwheel.cluster.v1.MemberR\amembers\x12\x18\n" +
-	"\arefusal\x18\x03 \x01(\tR\arefusal\"\x97\x04\n" +
+	"\arefusal\x18\x03 \x01(\tR\arefusal\"\xcd\x04\n" +
 	"\x06Report\x120\n" +
 	"\x04self\x18\x01 \x01(\v2\x1c.hookwheel.cluster.v1.MemberR\x04self\x12\x14\n" +
 	"\x05ready\x18\x02 \x01(\bR\x05ready\x12\x1a\n" +
@@ -658,7 +667,8 @@ const file_hookwheel_cluster_v1_peer_proto_rawDesc = "" +
 	" \x01(\tR\n" +
 	"clockFault\x12)\n" +
 	"\x10directory_format\x18\v \x01(\rR\x0fdirectoryFormat\x12@\n" +
-	"\x06damage\x18\f \x03(\v2(.hookwheel.cluster.v1.Report.DamageEntryR\x06damage\x1a9\n" +
+	"\x06damage\x18\f \x03(\v2(.hookwheel.cluster.v1.Report.DamageEntryR\x06damage\x124\n" +
+	"\tshortages\x18\r \x03(\v2\x16.hookwheel.v1.ShortageR\tshortages\x1a9\n" +
 	"\vDamageEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\rR\x03key\x12\x14\n" +
 	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"\xcd\x02\n" +
@@ -713,7 +723,8 @@ var file_hookwheel_cluster_v1_peer_proto_goTypes = []any{
 	nil,                    // 7: hookwheel.cluster.v1.Report.DamageEntry
 	(*Member)(nil),         // 8: hookwheel.cluster.v1.Member
 	(*Founding)(nil),       // 9: hookwheel.cluster.v1.Founding
-	(*v1.ReplicaCopy)(nil), // 10: hookwheel.v1.ReplicaCopy
+	(*v1.Shortage)(nil),    // 10: hookwheel.v1.Shortage
+	(*v1.ReplicaCopy)(nil), // 11: hookwheel.v1.ReplicaCopy
 }
 var file_hookwheel_cluster_v1_peer_proto_depIdxs = []int32{
 	8,  // 0: hookwheel.cluster.v1.Greeting.self:type_name -> hookwheel.cluster.v1.Member
@@ -722,14 +733,15 @@ var file_hookwheel_cluster_v1_peer_proto_depIdxs = []int32{
 	8,  // 3: hookwheel.cluster.v1.Report.self:type_name -> hookwheel.cluster.v1.Member
 	3,  // 4: hookwheel.cluster.v1.Report.groups:type_name -> hookwheel.cluster.v1.GroupReport
 	7,  // 5: hookwheel.cluster.v1.Report.damage:type_name -> hookwheel.cluster.v1.Report.DamageEntry
-	4,  // 6: hookwheel.cluster.v1.GroupReport.members:type_name -> hookwheel.cluster.v1.GroupMember
-	10, // 7: hookwheel.cluster.v1.GroupReport.copy:type_name -> hookwheel.v1.ReplicaCopy
-	4,  // 8: hookwheel.cluster.v1.Change.members:type_name -> hookwheel.cluster.v1.GroupMember
-	9,  // [9:9] is the sub-list for method output_type
-	9,  // [9:9] is the sub-list for method input_type
-	9,  // [9:9] is the sub-list for extension type_name
-	9,  // [9:9] is the sub-list for extension extendee
-	0,  // [0:9] is the sub-list for field type_name
+	10, // 6: hookwheel.cluster.v1.Report.shortages:type_name -> hookwheel.v1.Shortage
+	4,  // 7: hookwheel.cluster.v1.GroupReport.members:type_name -> hookwheel.cluster.v1.GroupMember
+	11, // 8: hookwheel.cluster.v1.GroupReport.copy:type_name -> hookwheel.v1.ReplicaCopy
+	4,  // 9: hookwheel.cluster.v1.Change.members:type_name -> hookwheel.cluster.v1.GroupMember
+	10, // [10:10] is the sub-list for method output_type
+	10, // [10:10] is the sub-list for method input_type
+	10, // [10:10] is the sub-list for extension type_name
+	10, // [10:10] is the sub-list for extension extendee
+	0,  // [0:10] is the sub-list for field type_name
 }
 
 func init() { file_hookwheel_cluster_v1_peer_proto_init() }

@@ -15,7 +15,7 @@ const (
 	// recentEvents is how far behind a partition a tail can be without a gap.
 	recentEvents = 16_384
 	// tailPage is about how many events one query examines. It never splits a log entry.
-	tailPage = 2000
+	tailPage = 250
 )
 
 // Recent keeps the ids of a replica's latest events in commit order, which no stored list has. A

@@ -1,0 +1,89 @@
+package api
+
+import (
+	"context"
+	"runtime"
+	"sync"
+	"time"
+
+	"github.com/hookwheel/hookwheel/controlplane/internal/port"
+	"github.com/hookwheel/hookwheel/dataplane"
+	"github.com/hookwheel/hookwheel/dataplane/routing"
+	"github.com/hookwheel/hookwheel/sched"
+	"github.com/hookwheel/hookwheel/sched/fair"
+)
+
+const (
+	// bodyBytes is the memory for the bodies of requests with a key.
+	bodyBytes = 128 << 20
+	// These are for requests without a valid key, and for refusals that wait.
+	unadmittedRequests, unadmittedBodyBytes = 1024, 16 << 20
+	// unadmittedPerProcessor is how many of those are answered within each paceInterval.
+	unadmittedPerProcessor = 100
+	paceInterval           = 100 * time.Millisecond
+	// longestReadTurn is after how long a read of the catalog goes on without its turn, since it cannot pause.
+	longestReadTurn = 10 * time.Millisecond
+)
+
+// shares is what the callers of the control port have to divide.
+type shares struct {
+	conns                        *port.Connections
+	requests, bodies             *fair.Semaphore
+	unadmitted, unadmittedBodies *fair.Semaphore
+	unadmittedTurns              *fair.Semaphore
+	tails, tailTurns             *fair.Semaphore
+	reads                        *fair.Workers
+}
+
+func newShares() shares {
+	conns, processors := dataplane.ControlConnections(), runtime.GOMAXPROCS(0)
+	requests := conns * 4 / 5 // Some connections can thus always give way.
+	return shares{
+		conns:            port.NewConnections(conns),
+		requests:         fair.NewSemaphore(requests),
+		bodies:           fair.NewSemaphore(bodyBytes),
+		unadmitted:       fair.NewSemaphore(unadmittedRequests),
+		unadmittedBodies: fair.NewSemaphore(unadmittedBodyBytes),
+		unadmittedTurns:  fair.NewSemaphore(unadmittedPerProcessor * processors),
+		tails:            fair.NewSemaphore(min(mostTails, requests/2)),
+		tailTurns:        fair.NewSemaphore(tailTurnsAtOnce),
+		reads:            fair.NewWorkers(max(processors/2, 1)),
+	}
+}
+
+// ReportShares passes the name and status of everything that the server's callers share to add.
+func (s *Server) ReportShares(add func(name string, status func() sched.Status)) {
+	add("control_connections", s.shares.conns.Status)
+	add("control_requests", s.shares.requests.Status)
+	add("control_memory", s.shares.bodies.Status)
+	add("control_reads", s.shares.reads.Status)
+	add("control_refusals", s.shares.unadmitted.Status)
+	add("tails", s.shares.tails.Status)
+	add("tail_turns", s.shares.tailTurns.Status)
+}
+
+// chargedTo returns the owner of a key's calls. A project's keys divide its share.
+func chargedTo(key *routing.Key) sched.Owner {
+	return sched.Owner{Project: key.Project, Channel: key.ID}
+}
+
+// pace waits for one of a number of turns that each last paceInterval, which makes that number a rate.
+func pace(ctx context.Context, turns *fair.Semaphore, owner sched.Owner) error {
+	permit, err := turns.Acquire(ctx, owner, 1)
+	if err == nil {
+		time.AfterFunc(paceInterval, permit.Release)
+	}
+	return err
+}
+
+// readInTurn runs read, which only computes, once it is the caller's turn.
+func (s *Server) readInTurn(ctx context.Context, read func() error) error {
+	work, err := s.shares.reads.Begin(ctx, chargedTo(caller(ctx)))
+	if err != nil {
+		return err
+	}
+	end := sync.OnceFunc(work.End)
+	defer end()
+	defer time.AfterFunc(longestReadTurn, end).Stop()
+	return read()
+}
