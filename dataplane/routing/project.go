@@ -77,7 +77,7 @@ func compileProject(source ProjectSource) (*Project, error) {
 		secrets:       slices.Clone(source.Secrets),
 	}
 	var c checker
-	p.Egress = c.egress(message.GetEgress())
+	p.Egress = c.egress(message.GetEgress()).ForProject(p.ID)
 	p.HeaderPrefix = c.headerPrefix(message.GetHeaderPrefix())
 	p.Fault = c.err
 

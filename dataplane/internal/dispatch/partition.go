@@ -30,7 +30,7 @@ type Partition struct {
 
 	widePayload atomic.Pointer[widePayload]
 
-	toPurge     sched.Turns[*queue]
+	toPurge     sched.Shares[*queue]
 	purgeWanted wake.Signal
 }
 

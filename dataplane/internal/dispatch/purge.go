@@ -7,6 +7,7 @@ import (
 	"github.com/hookwheel/hookwheel/dataplane/internal/partition/keys"
 	"github.com/hookwheel/hookwheel/dataplane/internal/partition/record"
 	hookwheelv1 "github.com/hookwheel/hookwheel/proto/hookwheel/v1"
+	"github.com/hookwheel/hookwheel/sched"
 )
 
 // requestPurge has the pending deliveries of a deleted endpoint or project
@@ -17,9 +18,14 @@ func (p *Partition) requestPurge(q *queue) {
 	}
 	q.purging = true
 	q.sources[cursor.Fresh].cursor, q.sources[cursor.Due].cursor = cursor.End, cursor.End
-	p.toPurge.Join(&q.purgeTurn)
+	// Waiting ones go first, or each canceled head would move the next of its lane to the fresh list.
+	waiting, fresh := keys.Waiting(nil, q.id.Project, q.id.Queue), keys.Fresh(nil, q.id.Project, q.id.Queue)
+	q.unpurged = []keyRange{{waiting, keys.End(waiting)}, {fresh, keys.End(fresh)}}
+	p.toPurge.Join(&q.purgeTicket, sched.Owner{Project: q.id.Project}, 1)
 	p.purgeWanted.Send()
 }
+
+type keyRange struct{ start, end []byte }
 
 func (p *Partition) purgeUntilEnd() {
 	for {
@@ -34,6 +40,7 @@ func (p *Partition) purgeUntilEnd() {
 	}
 }
 
+// purgeNext cancels one batch, so that a large queue delays no other's purge.
 func (p *Partition) purgeNext() (more bool) {
 	d := p.dispatcher
 	d.mu.Lock()
@@ -43,14 +50,17 @@ func (p *Partition) purgeNext() (more bool) {
 		return false
 	}
 
-	// Waiting ones go first, or each canceled head would move the next of its lane to the fresh list.
-	err := p.cancelAll(q.id.Project, keys.Waiting(nil, q.id.Project, q.id.Queue))
-	if err == nil {
-		err = p.cancelAll(q.id.Project, keys.Fresh(nil, q.id.Project, q.id.Queue))
+	emptied, err := p.cancelBatch(q.id.Project, &q.unpurged[0])
+	if emptied {
+		q.unpurged = q.unpurged[1:]
 	}
 
 	now := d.lock()
 	defer d.unlock(now)
+	if err == nil && len(q.unpurged) > 0 {
+		p.toPurge.Join(&q.purgeTicket, sched.Owner{Project: q.id.Project}, 1)
+		return true
+	}
 	q.purging = false
 	if err != nil {
 		q.sources[cursor.Fresh].cursor.Rewind(cursor.Position{})
@@ -60,26 +70,24 @@ func (p *Partition) purgeNext() (more bool) {
 	return true
 }
 
-func (p *Partition) cancelAll(project ids.ID, list []byte) error {
-	for start := list; ; {
-		end := &record.End{
-			Project: project.Bytes(),
-			Status:  hookwheelv1.DeliveryStatus_DELIVERY_STATUS_CANCELED,
-			Reason:  hookwheelv1.StatusReason_STATUS_REASON_ENDPOINT_DELETED,
-			TimeMs:  p.dispatcher.Clock.Now().UnixMilli(),
-		}
-		err := p.replica.Read(func(store partition.Reader) error {
-			return store.Scan(start, keys.End(list), func(key, _ []byte) (bool, error) {
-				end.Deliveries = append(end.Deliveries, keys.LastID(key).Bytes())
-				return len(end.Deliveries) < partition.FanOutBatch, nil
-			})
-		})
-		if err != nil || len(end.Deliveries) == 0 {
-			return err
-		}
-		if err := p.replica.Commit(p.ctx, &record.Command{Kind: &record.Command_End{End: end}}); err != nil {
-			return err
-		}
-		start = keys.End(keys.With(list, ids.FromBytes(end.Deliveries[len(end.Deliveries)-1])))
+// cancelBatch cancels the first deliveries in a range of a list, and moves its start past them.
+func (p *Partition) cancelBatch(project ids.ID, list *keyRange) (emptied bool, err error) {
+	end := &record.End{
+		Project: project.Bytes(),
+		Status:  hookwheelv1.DeliveryStatus_DELIVERY_STATUS_CANCELED,
+		Reason:  hookwheelv1.StatusReason_STATUS_REASON_ENDPOINT_DELETED,
+		TimeMs:  p.dispatcher.Clock.Now().UnixMilli(),
 	}
+	var last []byte
+	err = p.replica.Read(func(store partition.Reader) error {
+		return store.Scan(list.start, list.end, func(key, _ []byte) (bool, error) {
+			end.Deliveries, last = append(end.Deliveries, keys.LastID(key).Bytes()), append(last[:0], key...)
+			return len(end.Deliveries) < partition.FanOutBatch, nil
+		})
+	})
+	if err != nil || len(end.Deliveries) == 0 {
+		return err == nil, err
+	}
+	list.start = keys.End(last)
+	return false, p.replica.Commit(p.ctx, &record.Command{Kind: &record.Command_End{End: end}})
 }

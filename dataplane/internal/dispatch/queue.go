@@ -36,6 +36,7 @@ type queue struct {
 	buffered            sched.Grant[*queue] // The memory of its claims that wait.
 	inRules             int                 // The attempts under way that have yet to get through their filter and transform.
 	loading, purging    bool
+	unpurged            []keyRange // While it is purging, only the purge touches this.
 	changedWhileLoading map[ids.ID]struct{}
 
 	gate         sched.Gate
@@ -46,15 +47,15 @@ type queue struct {
 	delayedUntil time.Time
 	idleSince    time.Time
 
-	timer                  sched.Timer[*queue]
-	slotTicket, loadTicket sched.Ticket[*queue]
-	hostTurn, purgeTurn    sched.Turn[*queue]
+	timer                               sched.Timer[*queue]
+	slotTicket, loadTicket, purgeTicket sched.Ticket[*queue]
+	hostTurn                            sched.Turn[*queue]
 }
 
 func newQueue(p *Partition, id partition.QueueID, state *record.Queue) *queue {
 	q := &queue{id: id, partition: p, jobs: state.Jobs, catalogIndex: state.CatalogIndex}
 	q.hasAnswered = state.Streak == nil && state.LastSuccessMs != 0
-	q.timer.Value, q.slotTicket.Value, q.loadTicket.Value, q.hostTurn.Value, q.purgeTurn.Value = q, q, q, q, q
+	q.timer.Value, q.slotTicket.Value, q.loadTicket.Value, q.hostTurn.Value, q.purgeTicket.Value = q, q, q, q, q
 	q.buffered = p.dispatcher.buffers.Take(sched.Owner{Project: id.Project, Endpoint: id.Queue}, 0)
 	q.sources[cursor.Fresh].cursor, q.sources[cursor.Due].cursor = cursor.End, cursor.End
 	var lastStart time.Time
