@@ -54,7 +54,7 @@ func TestAReplayNeverBypassesADeferredFilter(t *testing.T) {
 
 	r.awaitEnding(r.replay(replayOf(allWith(skipped))), &record.Counts{Selected: 2, Created: 1, Skipped: 1})
 	onlyFiltered := withStatus(skipped, &deliveryFilter{StatusReasons: []hookwheelv1.StatusReason{filteredOut}})
-	r.requireReplay(sentTo(r.unsubscribed(other, nil), replayOf(onlyFiltered)), &record.Counts{Selected: 1, Skipped: 1})
+	r.requireReplay(sentTo(r.unsubscribed(other, nil), replayOf(onlyFiltered)), &record.Counts{Selected: 1, Undeliverable: 1})
 	r.fence()
 	if other.requireCalls(0); !slices.Equal(picky.bodies(), []string{listOf("true")}) {
 		t.Errorf("the endpoint got %.20q", picky.bodies())

@@ -20,6 +20,8 @@ const (
 	Idle
 	// Wide would be one of those two, but has only deliveries of events that go to very many endpoints.
 	Wide
+	// Forwarded is not a queue's class. It is for the work that other nodes pass on, which has waited there already.
+	Forwarded
 	// Untried has never answered, and asks for a single slot to find out.
 	Untried
 	// Unproven has yet to answer too, or has not done so for a while, and asks for more than that.

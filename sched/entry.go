@@ -2,16 +2,19 @@ package sched
 
 import "container/heap"
 
-// maxSpareEntries bounds the entries that are kept for reuse.
-const maxSpareEntries = 1024
+// These bound the entries that are kept for reuse, and those that are kept for their owner's return.
+const (
+	maxSpareEntries    = 1024
+	maxDepartedEntries = 1024
+)
 
 // entry is the state of one place in a Shares' tree of owners. Its sums include all that is below it.
 type entry[T any] struct {
 	place
-	shares   *Shares[T]
-	parent   *entry[T]
-	children Turns[*entry[T]]
-	sibling  Turn[*entry[T]]
+	shares             *Shares[T]
+	parent             *entry[T]
+	children           Turns[*entry[T]]
+	sibling, departure Turn[*entry[T]]
 
 	used    int // The sum of the grants.
 	tickets int
@@ -46,7 +49,7 @@ func (s *Shares[T]) entryAt(at place) *entry[T] {
 		s.entries = map[place]*entry[T]{}
 	}
 	e.place, e.shares, e.parent, e.served, e.clock = at, s, s.entryAt(at.parent()), 0, 0
-	e.sibling.Value = e
+	e.sibling.Value, e.departure.Value = e, e
 	e.parent.children.Join(&e.sibling)
 	s.entries[at] = e
 	return e
@@ -80,9 +83,24 @@ func (s *Shares[T]) largest(size func(*entry[T]) int) *entry[T] {
 	return e
 }
 
-func (e *entry[T]) dropIfUnused() {
+// depart follows the end of a grant or a ticket.
+func (e *entry[T]) depart() {
+	s := e.shares
+	e.dropIfUnused(true)
+	for s.departed.Len() > maxDepartedEntries || s.departed.Len() > 0 && s.root.tickets == 0 {
+		oldest, _ := s.departed.Pop()
+		oldest.dropIfUnused(false)
+	}
+}
+
+// dropIfUnused goes on upwards. With mayKeep, it keeps an entry that has been served ahead of siblings who still wait.
+func (e *entry[T]) dropIfUnused(mayKeep bool) {
 	for ; e.parent != nil && e.grants == 0 && e.tickets == 0 && e.children.Len() == 0; e = e.parent {
 		s := e.shares
+		if e.departure.Leave(); mayKeep && e.parent.tickets > 0 && e.served > e.parent.clock {
+			s.departed.Join(&e.departure)
+			return
+		}
 		e.sibling.Leave()
 		delete(s.entries, e.place)
 		if len(s.spare) < maxSpareEntries {

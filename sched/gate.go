@@ -61,6 +61,10 @@ type Gate struct {
 	lastFailure time.Time
 	// probes counts the attempts since the circuit opened.
 	probes int
+	// starts counts all attempts. The other two are as they were before the last one started.
+	starts       uint64
+	pacerBefore  Pacer
+	probesBefore int
 }
 
 // Resume gives a new gate what an earlier process knew, so that a long interval or
@@ -114,13 +118,15 @@ func (g *Gate) circuitOpen() bool {
 	return g.Limits.BreakerFailures > 0 && g.streak.Failures >= g.Limits.BreakerFailures && g.streak.Last.Sub(g.streak.First) >= g.Limits.BreakerSpan
 }
 
-// Started counts an attempt as under way.
-func (g *Gate) Started(now time.Time) {
+// Started counts an attempt as under way, and returns its number for Refund.
+func (g *Gate) Started(now time.Time) (start uint64) {
 	g.running++
+	g.starts, g.pacerBefore, g.probesBefore = g.starts+1, g.pacer, g.probes
 	if g.circuitOpen() {
 		g.probes++
 	}
 	g.pacer.Started(now, g.Limits.RatePerSecond, g.Limits.Interval)
+	return g.starts
 }
 
 // Delayed says that the last attempt to start is only now being sent, which an interval then counts from.
@@ -128,6 +134,13 @@ func (g *Gate) Delayed(now time.Time) { g.pacer.Delayed(now) }
 
 // Withdrawn ends an attempt that was started but not made.
 func (g *Gate) Withdrawn() { g.running-- }
+
+// Refund lets the next attempt have the turn of one that was withdrawn, unless another has started since.
+func (g *Gate) Refund(start uint64) {
+	if start == g.starts {
+		g.pacer, g.probes = g.pacerBefore, min(g.probes, g.probesBefore)
+	}
+}
 
 // Ended learns from an attempt that was made.
 func (g *Gate) Ended(feedback Feedback, start, end time.Time) {

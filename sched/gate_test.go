@@ -49,3 +49,21 @@ func TestAnOpenCircuitProbesOneAtATimeAtDoublingGaps(t *testing.T) {
 	g.Ended(Success, now, now)
 	wantLimit(t, g, now, NoLimit, 0)
 }
+
+func TestAnAttemptThatIsNotMadeUsesNoTurnOfTheRateLimit(t *testing.T) {
+	now, g := time.Unix(1_800_000_000, 0), Gate{Limits: Limits{RatePerSecond: 1}}
+	withdrawn := g.Started(now)
+	g.Withdrawn()
+	g.Refund(withdrawn)
+	if limit, _ := g.Check(now); limit != NoLimit {
+		t.Errorf("after a withdrawn attempt the limit is %d", limit)
+	}
+	first := g.Started(now)
+	now = now.Add(time.Second)
+	g.Started(now)
+	g.Withdrawn()
+	g.Refund(first)
+	if limit, _ := g.Check(now); limit != RateLimit {
+		t.Errorf("withdrawing an older attempt gave back the turn of a newer one")
+	}
+}

@@ -7,8 +7,6 @@ type Owner struct {
 	// Class, unless it is zero, adds a level: all of a project's owners with this class get one
 	// channel's share together, and their channels divide that.
 	Class Class
-	// Remote gives the work that other nodes pass on a share beside that of the owner's local work. It is not encoded.
-	Remote bool
 }
 
 // OwnerBytes is the length of an encoded Owner.

@@ -1,12 +1,21 @@
 package sched
 
 import (
+	"cmp"
 	"container/heap"
 	"math"
+	"slices"
 )
 
-// marginDivisor sets how much an owner leaves for others. At 32, one that is alone gets over nine tenths.
-const marginDivisor = 32
+const (
+	// marginDivisor sets how much an owner leaves for others. At 32, one that is alone gets over nine tenths.
+	marginDivisor = 32
+	// mostPassed bounds a search: it looks behind only this many siblings whose tickets are too large.
+	mostPassed = 16
+	// A ticket that is too large holds back more owners with each agingPasses searches, up to mostAge times.
+	agingPasses = 64
+	mostAge     = 64
+)
 
 // Shares divides one thing, such as memory, connections or workers, among owners. T is what waits for it.
 //
@@ -18,9 +27,9 @@ const marginDivisor = 32
 // The second says who is next. At each level of the tree of owners, it is the one that has been served
 // least, and time spent away earns no credit (start-time fair queuing). One owner's tickets are served
 // in the order of their arrival. A ticket that is only too large for the room is not overtaken by owners
-// who use more than its own would, so it cannot wait for ever.
+// who use more than its own would, and the longer it waits, the less an owner must use to overtake it.
 //
-// Only owners with a grant or a ticket take memory. A Shares must not be copied once it is in use, and
+// Owners with no grant or ticket take no memory, but for the last few to leave while others wait. A Shares must not be copied once it is in use, and
 // is not safe for concurrent use.
 type Shares[T any] struct {
 	// Capacity is how much there is. It may be changed at any time.
@@ -29,8 +38,10 @@ type Shares[T any] struct {
 	root    entry[T]
 	entries map[place]*entry[T]
 	spare   []*entry[T]
-	passed  []*entry[T] // The entries that a search has taken out of their heaps for the moment.
-	arrival uint64
+	// departed are unused entries that are kept, so that an owner with one ticket at a time is still charged for its turns.
+	departed Turns[*entry[T]]
+	passed   []*entry[T] // The entries that a search has taken out of their heaps for the moment.
+	arrival  uint64
 }
 
 // Ticket is a place in the line of a Shares. Its user embeds it, so waiting allocates nothing. It must
@@ -41,6 +52,7 @@ type Ticket[T any] struct {
 	turn   Turn[*Ticket[T]]
 	leaf   *entry[T]
 	amount int
+	passes int // How often it has been too large.
 }
 
 // Grant is an amount that an owner uses. The zero value is one that has been released.
@@ -78,7 +90,7 @@ func (s *Shares[T]) Join(ticket *Ticket[T], owner Owner, amount int) {
 		return
 	}
 	ticket.Leave()
-	ticket.turn.Value, ticket.leaf, ticket.amount = ticket, s.entryAt(place{owner, leafLevel}), amount
+	ticket.turn.Value, ticket.leaf, ticket.amount, ticket.passes = ticket, s.entryAt(place{owner, leafLevel}), amount, 0
 	ticket.leaf.line.Join(&ticket.turn)
 	ticket.leaf.count(1, amount)
 }
@@ -92,7 +104,7 @@ func (t *Ticket[T]) Leave() {
 		t.leaf = nil
 		t.turn.Leave()
 		leaf.count(-1, -t.amount)
-		leaf.dropIfUnused()
+		leaf.depart()
 	}
 }
 
@@ -136,27 +148,29 @@ func (t *Ticket[T]) serve() T {
 	return t.Value
 }
 
-// search returns the first ticket below e that fits. Without one, it returns the amount of a ticket that
-// is only too large, or 0.
-func (s *Shares[T]) search(e *entry[T], room int) (found *Ticket[T], lacking int) {
+// search returns the first ticket below e that fits. Without one, it returns a ticket that is only too large, if there is one.
+func (s *Shares[T]) search(e *entry[T], room int) (found, tooLarge *Ticket[T]) {
 	if e.tickets == 0 || room <= 0 {
-		return nil, 0
+		return nil, nil
 	}
 	if e.level == leafLevel {
 		first := e.line.first.Value
 		if s.fits(first.amount, room) {
-			return first, 0
+			return first, nil
 		}
-		return nil, first.amount
+		first.passes++
+		return nil, first
 	}
 	passedBefore, overtakesBelow := len(s.passed), math.MaxInt
-	for len(e.ready) > 0 {
+	for passed := 0; len(e.ready) > 0 && passed < mostPassed; {
 		if child := e.ready[0]; child.used < overtakesBelow {
-			var amount int
-			if found, amount = s.search(child, room-child.margin()); found != nil {
+			var large *Ticket[T]
+			if found, large = s.search(child, room-child.margin()); found != nil {
 				break
-			} else if amount > 0 {
-				overtakesBelow, lacking = min(overtakesBelow, child.used+amount), amount
+			} else if large != nil {
+				age := min(1+large.passes/agingPasses, mostAge)
+				overtakesBelow, tooLarge = min(overtakesBelow, max((child.used+large.amount)/age, 1)), large
+				passed++
 			}
 		}
 		s.passed = append(s.passed, e.ready[0])
@@ -166,7 +180,7 @@ func (s *Shares[T]) search(e *entry[T], room int) (found *Ticket[T], lacking int
 		heap.Push(&e.ready, child)
 	}
 	s.passed = s.passed[:passedBefore]
-	return found, lacking
+	return found, tooLarge
 }
 
 // Line returns how many of an owner's tickets wait, and the oldest of them.
@@ -184,6 +198,19 @@ func (s *Shares[T]) Longest() (value T, found bool) {
 		return leaf.line.first.Value.Value, true
 	}
 	return value, false
+}
+
+// Neediest returns the first ticket of the waiting owner that uses the least, choosing the project first.
+// Its cost grows with the number of owners.
+func (s *Shares[T]) Neediest() (value T, found bool) {
+	if s.root.tickets == 0 {
+		return value, false
+	}
+	e := &s.root
+	for e.level < leafLevel {
+		e = slices.MinFunc(e.ready, func(a, b *entry[T]) int { return cmp.Compare(a.used, b.used) })
+	}
+	return e.line.first.Value.Value, true
 }
 
 // Compare returns how much two owners use, at the first level on which they differ.
@@ -253,6 +280,6 @@ func (g *Grant[T]) Release() {
 		g.Resize(0)
 		g.leaf = nil
 		leaf.grants--
-		leaf.dropIfUnused()
+		leaf.depart()
 	}
 }

@@ -200,3 +200,55 @@ func TestAnOwnerSurvivesItsEncoding(t *testing.T) {
 		t.Errorf("%v became %x", o, encoded)
 	}
 }
+
+func TestAnOwnerWithOneTicketAtATimeIsChargedForItsTurns(t *testing.T) {
+	s, served := new(Shares[Owner]), map[Owner]int{}
+	steady, single := owner(1, 1, 1), owner(2, 2, 2)
+	for range 1000 {
+		s.Join(&Ticket[Owner]{Value: steady}, steady, 1)
+	}
+	for ticket := (&Ticket[Owner]{Value: single}); served[steady] < 999 && served[single] < 20; {
+		s.Join(ticket, single, 100)
+		o, _ := s.Pop()
+		served[o]++
+	}
+	if served[single] < 9 || served[single] > 11 {
+		t.Errorf("turns of 100 were served %d times beside %d turns of 1", served[single], served[steady])
+	}
+}
+
+func TestALargeTicketGetsPastManySmallOwners(t *testing.T) {
+	const owners = 50
+	s := &Shares[int]{Capacity: 1000}
+	var grants []Grant[int]
+	tickets := make([]Ticket[int], owners)
+	for step := range 100_000 {
+		for n := range tickets {
+			s.Join(&tickets[n], owner(byte(n), 1, 1), 1)
+		}
+		if step == 2000 {
+			s.Join(&Ticket[int]{Value: 1}, owner(owners, 1, 1), 200)
+		}
+		if large, grant, found := s.Next(); large == 1 {
+			return
+		} else if found {
+			grants = append(grants, grant)
+		} else {
+			grants[0].Release()
+			grants = grants[1:]
+		}
+	}
+	t.Error("the large ticket was never served")
+}
+
+func TestTheNeediestIsNotWhoeverCameFirst(t *testing.T) {
+	s := &Shares[Owner]{Capacity: 100}
+	loud, late := owner(1, 1, 1), owner(2, 2, 2)
+	fill(s, loud)
+	for _, o := range []Owner{loud, late} {
+		s.Join(&Ticket[Owner]{Value: o}, o, 30)
+	}
+	if got, _ := s.Neediest(); got != late {
+		t.Errorf("got %v", got)
+	}
+}

@@ -68,7 +68,7 @@ func (a arrived) awaitsFailover(s *record.Standing) bool {
 func (a arrived) status(scope Scope, id ids.ID, event *record.Event) hookwheelv1.EventStatus {
 	newest := map[ids.ID]*record.Standing{} // The key is the endpoint.
 	for _, s := range a.later[id] {
-		if !scope.Owns(ids.FromBytes(s.Queue)) {
+		if !scope.Owns(ids.FromBytes(s.Queue)) || s.Filtered {
 			continue
 		}
 		if a.awaitsFailover(s) {

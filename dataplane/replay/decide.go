@@ -79,9 +79,8 @@ func (s *Service) decide(ctx context.Context, sel *selection, matches []match, c
 		case state.Pending:
 			counts.Pending++
 		default:
-			if r.skip = whySkipped(r.endpoint, state); r.IsFiltered() {
-				r.skip = r.Reason // Had its filter not been deferred, there would have been nothing to replay.
-			}
+			r.skip = whySkipped(r.endpoint, state)
+			r.FilterDeferred = r.FilterDeferred && sel.to.IsZero() // It is the filter of the original's endpoint that has yet to run.
 			made[r.target()] = &record.TargetState{Made: true, Skipped: r.isSkipped()}
 			d.resends = append(d.resends, r)
 			if sel.events != nil && !r.isSkipped() {
@@ -110,6 +109,10 @@ func keepsNoBacklog(endpoint *routing.Endpoint) bool {
 // queueFor returns the queue that a match goes to, and its endpoint, which is nil for a job. If
 // the match cannot be sent, the queue is zero and the reason is added to counts.
 func (s *Service) queueFor(sel *selection, m match, counts *record.Counts) (queue ids.ID, endpoint *routing.Endpoint) {
+	if m.IsFiltered() { // Had its filter not been deferred, there would have been nothing to replay.
+		counts.Undeliverable++
+		return ids.ID{}, nil
+	}
 	switch queue = ids.FromBytes(m.Queue); {
 	case s.Clock.Now().UnixMilli() >= m.PayloadDeadlineMs:
 		counts.Expired++

@@ -94,11 +94,11 @@ func (s *Semaphore) serve() {
 	}
 }
 
-// FirstWaiting returns the owner whose turn is next, and the amount that it waits for.
-func (s *Semaphore) FirstWaiting() (owner sched.Owner, amount int, found bool) {
+// Neediest returns the waiting owner who uses the least, and the amount that it waits for.
+func (s *Semaphore) Neediest() (owner sched.Owner, amount int, found bool) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if w, found := s.shares.First(); found {
+	if w, found := s.shares.Neediest(); found {
 		return w.owner, w.amount, true
 	}
 	return owner, 0, false

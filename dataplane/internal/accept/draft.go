@@ -13,7 +13,6 @@ import (
 	"github.com/hookwheel/hookwheel/dataplane/clock"
 	"github.com/hookwheel/hookwheel/dataplane/ids"
 	"github.com/hookwheel/hookwheel/dataplane/internal/event"
-	"github.com/hookwheel/hookwheel/dataplane/internal/partition"
 	"github.com/hookwheel/hookwheel/dataplane/internal/partition/record"
 	"github.com/hookwheel/hookwheel/dataplane/internal/target"
 	"github.com/hookwheel/hookwheel/dataplane/internal/telemetry"
@@ -63,9 +62,9 @@ func (in *Intake) recycle(d *draft) {
 	}
 }
 
-// charge counts the event's deliveries, as far as its own commit makes them.
+// charge counts all the event's deliveries, also those that later commits make.
 func (d *draft) charge() raftlog.Charge {
-	return raftlog.Charge{Owner: d.owner, Work: min(max(len(d.accept.Recipients), 1), partition.FanOutBatch)}
+	return raftlog.Charge{Owner: d.owner, Work: max(len(d.accept.Recipients), 1)}
 }
 
 func payloadOf(request *event.Request) *record.Payload {

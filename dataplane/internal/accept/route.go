@@ -17,19 +17,25 @@ import (
 func (in *Intake) route(submission *Submission, payload *record.Payload) (recipients []*record.Recipient) {
 	channel := submission.Channel
 	var subject *rules.Subject
-	defer func() {
+	closeSubject := func() {
 		if subject != nil {
 			subject.Close()
+			subject = nil
 		}
-	}()
+	}
+	defer closeSubject()
 	for _, endpoint := range in.Table.Subscribers(channel.ID) {
 		wanted := endpoint.WantsType(submission.Type)
 		var err error
 		if wanted && endpoint.Filter != "" {
 			if subject == nil {
-				subject = in.newSubject(submission)
+				subject = in.Rules.NewQuickSubject(submission.forFilters())
 			}
 			wanted, err = in.Rules.Matches(endpoint.ID, endpoint.Filter, subject)
+		}
+		if errors.Is(err, rules.ErrDeferred) && in.Table.ClusterVersion() < routing.VersionFairShares {
+			closeSubject() // No worker is kept during the wait for another.
+			wanted, err = in.matchesAlone(endpoint, submission)
 		}
 		switch {
 		case errors.Is(err, rules.ErrDeferred):
@@ -48,12 +54,14 @@ func (in *Intake) route(submission *Submission, payload *record.Payload) (recipi
 	return recipients
 }
 
-func (in *Intake) newSubject(submission *Submission) *rules.Subject {
-	channel := submission.Channel
-	owner := sched.Owner{Project: channel.Project, Channel: channel.ID}
-	event := rules.Event{Type: submission.Type, Request: submission.Request, MaxBodyBytes: channel.MaxBodyBytes}
-	if in.Table.ClusterVersion() < routing.VersionFairShares {
-		return in.Rules.NewSubject(context.Background(), owner, event)
-	}
-	return in.Rules.NewQuickSubject(owner, event)
+func (s *Submission) forFilters() (sched.Owner, rules.Event) {
+	return sched.Owner{Project: s.Channel.Project, Channel: s.Channel.ID}, rules.Event{Type: s.Type, Request: s.Request, MaxBodyBytes: s.Channel.MaxBodyBytes}
+}
+
+// matchesAlone runs a costly filter at once, for a cluster with nodes that would not know that it was deferred.
+func (in *Intake) matchesAlone(endpoint *routing.Endpoint, submission *Submission) (bool, error) {
+	owner, event := submission.forFilters()
+	subject := in.Rules.NewSubject(context.Background(), owner, event)
+	defer subject.Close()
+	return in.Rules.Matches(endpoint.ID, endpoint.Filter, subject)
 }

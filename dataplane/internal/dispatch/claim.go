@@ -26,6 +26,7 @@ type claim struct {
 	grant   sched.Grant[*queue]
 	host    *host // Set while it has a permit.
 	inRules bool
+	start   uint64 // Its number at its queue's gate.
 	next    *claim
 }
 

@@ -158,9 +158,7 @@ func (p *Partition) whenSettled() <-chan struct{} {
 }
 
 func (p *Partition) attemptEnded() {
-	if p.attempts--; p.attempts == 0 {
-		p.widePayload.Store(nil)
-	}
+	p.attempts--
 	p.closeIfSettled()
 }
 

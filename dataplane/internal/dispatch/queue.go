@@ -220,7 +220,7 @@ func (d *Dispatcher) start(q *queue, grant sched.Grant[*queue], now time.Time) {
 	if c.inRules = c.HasRules(); c.inRules {
 		q.inRules++
 	}
-	q.gate.Started(now)
+	c.start = q.gate.Started(now)
 	q.partition.attempts++
 	d.starting.enter(c)
 	d.started.push(c)

@@ -2,6 +2,8 @@ package dispatch
 
 import (
 	"sync/atomic"
+	"time"
+	"weak"
 
 	"github.com/hookwheel/hookwheel/dataplane/ids"
 	"github.com/hookwheel/hookwheel/dataplane/internal/partition"
@@ -38,6 +40,9 @@ func (w *startWindow) leave(c *claim) bool {
 	return w.used.Add(-w.weight(c)) <= w.size/2 && w.full.Load() && w.full.Swap(false)
 }
 
+// widePayloadLife is how long a partition keeps a widePayload.
+const widePayloadLife = time.Second
+
 // widePayload is the payload of the wide event that a partition read last. That event's attempts share it.
 type widePayload struct {
 	event   ids.ID
@@ -59,7 +64,10 @@ func (d *Dispatcher) begin(c *claim) {
 		if err != nil {
 			c.Payload = nil
 		} else if c.Record.Wide {
-			p.widePayload.Store(&widePayload{event, c.Payload})
+			shared := &widePayload{event, c.Payload}
+			p.widePayload.Store(shared)
+			pointer := weak.Make(shared) // The timer must not keep a payload that has been replaced.
+			time.AfterFunc(widePayloadLife, func() { p.widePayload.CompareAndSwap(pointer.Value(), nil) })
 		}
 	}
 	if d.starting.leave(c) {

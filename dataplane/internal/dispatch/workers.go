@@ -84,7 +84,7 @@ func (d *Dispatcher) run(c *claim, space *attempt.Workspace) *claim {
 	}
 	c.leaveRules()
 	d.returnPermit(c.host)
-	q.attemptEnded(outcome, space, now)
+	q.attemptEnded(c.start, outcome, space, now)
 	switch {
 	case outcome != nil:
 		// One slot stays taken until the outcome commits, so a stalled log stops the sending too.
@@ -109,9 +109,10 @@ func (d *Dispatcher) run(c *claim, space *attempt.Workspace) *claim {
 
 // attemptEnded adjusts the queue to an outcome, which may be nil. The store counts the same
 // failures, but a limit cannot wait for the commit.
-func (q *queue) attemptEnded(outcome *record.Outcome, space *attempt.Workspace, now time.Time) {
+func (q *queue) attemptEnded(start uint64, outcome *record.Outcome, space *attempt.Workspace, now time.Time) {
 	if outcome.GetAttempt() == nil {
 		q.gate.Withdrawn()
+		q.gate.Refund(start)
 		// After a failed transform the next ones may spin too, and must not fill the node's slots.
 		q.timedOut = q.timedOut || outcome.GetReason() == hookwheelv1.StatusReason_STATUS_REASON_TRANSFORM_ERROR
 		return

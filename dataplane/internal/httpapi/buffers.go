@@ -131,13 +131,13 @@ func (t *tier) startReclaiming() {
 	}
 }
 
-// reclaim ends uploads for the sake of the owner whose turn it is. Those that have stalled give way,
+// reclaim ends uploads for the sake of the waiting owner who uses the least. Those that have stalled give way,
 // unless their owner uses less than that one. Failing those, one that moves gives way if its owner would
 // still use more without it, so an owner's only upload never does.
 func (t *tier) reclaim() {
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	waiter, wanted, found := t.room.FirstWaiting()
+	waiter, wanted, found := t.room.Neediest()
 	if !found {
 		const mostIdleLooks = 100 // The wait may have yet to begin.
 		t.idleLooks++

@@ -29,6 +29,7 @@ import (
 	"github.com/hookwheel/hookwheel/dataplane/internal/telemetry"
 	"github.com/hookwheel/hookwheel/dataplane/provider"
 	"github.com/hookwheel/hookwheel/dataplane/routing"
+	"github.com/hookwheel/hookwheel/sched"
 	"github.com/hookwheel/hookwheel/sched/fair"
 )
 
@@ -256,6 +257,7 @@ func (s *Server) expect(ctx *fasthttp.RequestCtx) int {
 	r.write(&ctx.Response)
 	s.observeUnhandled(ctx, r.status)
 	closeAfterUpload(ctx)
+	s.paceRefusal(ctx.Conn().(*conn), sched.Owner{})
 	return r.status
 }
 
@@ -266,6 +268,7 @@ func (s *Server) unreadable(ctx *fasthttp.RequestCtx, err error) {
 	r.write(&ctx.Response)
 	if r.status != fasthttp.StatusRequestTimeout {
 		closeAfterUpload(ctx)
+		s.paceRefusal(ctx.Conn().(*conn), sched.Owner{})
 	}
 }
 

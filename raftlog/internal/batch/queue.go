@@ -186,7 +186,7 @@ func (q *Queue) DoForwarded(ctx context.Context, commands [][]byte, charges []Ch
 	}
 	for i := range all {
 		all[i] = awaited{command: commands[i], charge: charges[i], waiter: w}
-		all[i].charge.Owner.Remote = true // It has waited once, and others' commands wait with it.
+		all[i].charge.Owner.Class = sched.Forwarded // Others' commands wait with it, so it must not stand in a long local line.
 		q.join(&all[i])
 	}
 	q.notify()

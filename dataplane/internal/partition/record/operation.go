@@ -61,7 +61,14 @@ func (e *Event) AsDelivery(id ids.ID) *Delivery {
 
 // AwaitsFilter reports whether d's filter was deferred, and has yet to give its verdict.
 func (d *Delivery) AwaitsFilter() bool {
-	return d.FilterDeferred && len(d.Attempts) == 0 && !d.IsFiltered() && d.Reason != hookwheelv1.StatusReason_STATUS_REASON_FILTER_ERROR
+	switch d.Reason {
+	case hookwheelv1.StatusReason_STATUS_REASON_FILTERED, hookwheelv1.StatusReason_STATUS_REASON_FILTER_ERROR,
+		hookwheelv1.StatusReason_STATUS_REASON_TRANSFORM_SKIPPED, hookwheelv1.StatusReason_STATUS_REASON_TRANSFORM_ERROR,
+		hookwheelv1.StatusReason_STATUS_REASON_UNSENDABLE:
+		return false // These end a delivery at or after its filter, with no attempt.
+	default:
+		return d.FilterDeferred && len(d.Attempts) == 0 && d.Holder == 0
+	}
 }
 
 // IsFiltered reports whether d's deferred filter did not match.

@@ -91,6 +91,12 @@ func (f *Filter) evaluate(subject *Subject) (bool, error) {
 	m := &subject.meter
 	subject.begin(m.quick && f.costly.Load() > 0 && f.costly.Add(-1) > 0)
 	result, _, err := f.program.Eval(subject)
+	if m.turn.needsHeavy {
+		if err := subject.beginAgain(); err != nil {
+			return false, err
+		}
+		result, _, err = f.program.Eval(subject)
+	}
 	if m.quick && m.ranOut {
 		if m.limit == quickCost && m.spent > quickCost/2 {
 			f.costly.Store(costlyFor)

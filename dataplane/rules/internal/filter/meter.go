@@ -90,7 +90,7 @@ func (m *meter) charge(spent *int64, limit, cost int64) {
 	}
 	*spent += cost
 	if m.total += cost; m.total > heavyCost {
-		m.turn.beginHeavy()
+		m.turn.requireHeavy()
 	}
 }
 

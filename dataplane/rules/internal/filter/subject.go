@@ -57,6 +57,13 @@ func (s *Subject) begin(wasCostly bool) {
 	s.meter.begin(wasCostly)
 }
 
+// beginAgain drops what the running filter has built and spent, and waits for a heavy worker.
+func (s *Subject) beginAgain() error {
+	s.document = document{root: node{raw: s.document.root.raw}, meter: &s.meter}
+	s.meter.spent, s.meter.parsed = 0, 0
+	return s.meter.turn.awaitHeavy()
+}
+
 // Parent is part of interpreter.Activation.
 func (s *Subject) Parent() interpreter.Activation { return nil }
 
@@ -104,7 +111,7 @@ func (s *Subject) readBody() ref.Val {
 }
 
 func (s *Subject) openBody() {
-	body, err := s.event.Body(s.meter.turn.beginHeavy)
+	body, err := s.event.Body(s.meter.turn.requireHeavy)
 	switch {
 	case err != nil:
 		s.body = types.WrapErr(err)
@@ -116,7 +123,7 @@ func (s *Subject) openBody() {
 		s.body = types.WrapErr(errOpaque)
 	default:
 		if len(body.Content) > heavyCost {
-			s.meter.turn.beginHeavy()
+			s.meter.turn.requireHeavy()
 		}
 		s.openForm(body)
 	}

@@ -32,11 +32,11 @@ func (w *Workers) Status() (status sched.Status) {
 
 // turn is a subject's use of the workers.
 type turn struct {
-	ctx          context.Context
-	owner        sched.Owner
-	light, heavy *fair.Workers
-	work         fair.Work
-	isHeavy      bool
+	ctx                 context.Context
+	owner               sched.Owner
+	light, heavy        *fair.Workers
+	work                fair.Work
+	isHeavy, needsHeavy bool
 }
 
 // beginLight gives up the last filter's worker, unless that is a heavy one, which stands for the
@@ -48,17 +48,20 @@ func (t *turn) beginLight() {
 	}
 }
 
-// beginHeavy must be called during an evaluation, which it ends if the context does.
-func (t *turn) beginHeavy() {
-	if t.isHeavy {
-		return
+// requireHeavy ends an evaluation that has no heavy worker. Thousands may wait for one, so they must not
+// keep what they have built meanwhile. The filter is run again after awaitHeavy.
+func (t *turn) requireHeavy() {
+	if !t.isHeavy {
+		t.needsHeavy = true
+		panic(interpreter.EvalCancelledError{Cause: interpreter.ContextCancelled, Message: "it needs a worker for heavy filters"})
 	}
+}
+
+func (t *turn) awaitHeavy() (err error) {
 	t.end()
-	var err error
-	if t.work, err = t.heavy.Begin(t.ctx, t.owner); err != nil {
-		panic(interpreter.EvalCancelledError{Cause: interpreter.ContextCancelled, Message: err.Error()})
-	}
-	t.isHeavy = true
+	t.work, err = t.heavy.Begin(t.ctx, t.owner)
+	t.isHeavy, t.needsHeavy = err == nil, false
+	return err
 }
 
 func (t *turn) end() {
