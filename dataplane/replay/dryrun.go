@@ -37,7 +37,7 @@ func (s *Service) DryRun(ctx context.Context, operation *routing.Operation) (*ho
 	if err != nil {
 		return nil, err
 	}
-	endTurn, err := s.dryRuns.begin(ctx, operation.Project)
+	endTurn, err := s.beginDryRun(ctx, operation.Project)
 	if err != nil {
 		return nil, err
 	}

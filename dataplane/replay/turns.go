@@ -2,10 +2,13 @@ package replay
 
 import (
 	"context"
+	"fmt"
 	"sync"
+	"time"
 
 	"github.com/hookwheel/hookwheel/dataplane/ids"
 	"github.com/hookwheel/hookwheel/dataplane/internal/partition/record"
+	"github.com/hookwheel/hookwheel/dataplane/query"
 	"github.com/hookwheel/hookwheel/sched"
 	"github.com/hookwheel/hookwheel/sched/fair"
 )
@@ -19,6 +22,8 @@ const (
 	logBytes = 1 << 20
 	// These bound the dry runs on a node, each of which remembers its matches.
 	dryRunsAtOnce, dryRunsOfAProject = 8, 2
+	// longestDryRunWait is how long a dry run waits for its turn.
+	longestDryRunWait = 10 * time.Second
 	// slowPollsAtOnce is how many long waits on a node check their condition within each longestPoll.
 	slowPollsAtOnce = 128
 )
@@ -52,6 +57,16 @@ func (t *projectTurns) begin(ctx context.Context, project ids.ID) (end func(), e
 		permit.Release()
 		<-own
 	}, nil
+}
+
+// beginDryRun waits for a dry run's turn, and fails with query.ErrUnavailable if that takes long.
+func (s *Service) beginDryRun(ctx context.Context, project ids.ID) (end func(), err error) {
+	waiting, cancel := context.WithTimeout(ctx, longestDryRunWait)
+	defer cancel()
+	if end, err = s.dryRuns.begin(waiting, project); err != nil && ctx.Err() == nil {
+		return nil, fmt.Errorf("%w: this node has too many dry runs under way; try again shortly", query.ErrUnavailable)
+	}
+	return end, err
 }
 
 // commitInTurn commits a command that counts as size of logBytes. The next log entry takes all the events

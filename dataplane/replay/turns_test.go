@@ -2,6 +2,7 @@ package replay
 
 import (
 	"context"
+	"errors"
 	"slices"
 	"sync"
 	"sync/atomic"
@@ -11,6 +12,7 @@ import (
 
 	"github.com/hookwheel/hookwheel/dataplane/ids"
 	"github.com/hookwheel/hookwheel/dataplane/internal/partition/record"
+	"github.com/hookwheel/hookwheel/dataplane/query"
 	"github.com/hookwheel/hookwheel/sched/fair"
 )
 
@@ -90,5 +92,43 @@ func TestManyLongWaitsShareOneRateOfChecks(t *testing.T) {
 		if loud.Load() > rounds*slowPollsAtOnce || quiet.Load() < rounds-4 {
 			t.Errorf("in %d rounds the loud project checked %d times, and the quiet one %d", rounds, loud.Load(), quiet.Load())
 		}
+	})
+}
+
+func TestDryRunDoesNotWaitLongForItsTurn(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		s := &Service{dryRuns: newProjectTurns(1, 1)}
+		end, err := s.beginDryRun(t.Context(), loudProject)
+		if err != nil {
+			t.Fatal(err)
+		}
+		if _, err := s.beginDryRun(t.Context(), quietProject); !errors.Is(err, query.ErrUnavailable) {
+			t.Errorf("with every turn taken: %v", err)
+		}
+		end()
+		if _, err := s.beginDryRun(t.Context(), quietProject); err != nil {
+			t.Errorf("with a turn free: %v", err)
+		}
+	})
+}
+
+func TestOnlyTheFirstSendingStepWaitsForWideEvents(t *testing.T) {
+	withFixture(t, func(t *testing.T, f *fixture) {
+		f.handoffsPaused.Store(true)
+		expect := func(wide, wantLater bool) {
+			t.Helper()
+			command := f.acceptance(f.NewID(0), f.channel, &record.Recipient{Queue: f.endpoint(1).Bytes(), Partition: 1})
+			command.GetAccept().Wide = wide
+			f.Apply(0, command)
+			first, err := f.service.pendingArrived(t.Context(), 1, nil)()
+			must(t, err)
+			later, err := f.service.pendingArrived(t.Context(), 1, &record.Cursor{Match: []byte{1}})()
+			must(t, err)
+			if first || later != wantLater {
+				t.Errorf("behind an event with wide %t, the first step may go: %t, and a later one: %t", wide, first, later)
+			}
+		}
+		expect(true, true)
+		expect(false, false)
 	})
 }

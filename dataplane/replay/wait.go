@@ -61,8 +61,17 @@ func (w *worker) awaitNextStep(ctx context.Context, sel *selection, progress *re
 			return nil, err
 		}
 	}
-	// A delivery that is on its way here is pending, and must be seen as such.
-	return sources, w.await(ctx, sel, w.incomingArrived(ctx, here))
+	return sources, w.await(ctx, sel, w.pendingArrived(ctx, here, progress.Cursor))
+}
+
+// pendingArrived returns the condition for a step that sends: a delivery that is on its way to the
+// partition is pending, and must be seen as such. Only the first such step waits for the wide outboxes.
+// Nothing but an event's acceptance writes to those, and by then every selected event has been accepted.
+func (s *Service) pendingArrived(ctx context.Context, number uint16, cursor *record.Cursor) func() (bool, error) {
+	if len(cursor.GetMatch()) == 0 {
+		return s.incomingArrived(ctx, number)
+	}
+	return s.outboxesEmptied(ctx, number)
 }
 
 // awaitSources returns the partitions whose matches this one sends to a replay's to_endpoint. The

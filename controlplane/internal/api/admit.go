@@ -2,19 +2,17 @@ package api
 
 import (
 	"context"
-	"io"
 	"math/rand/v2"
 	"net/http"
 	"strings"
-	"sync"
 	"time"
 
 	"connectrpc.com/connect/v2"
+	"connectrpc.com/connect/v2/connecthttp"
 
 	"github.com/hookwheel/hookwheel/controlplane/internal/port"
 	"github.com/hookwheel/hookwheel/dataplane/routing"
 	"github.com/hookwheel/hookwheel/sched"
-	"github.com/hookwheel/hookwheel/sched/fair"
 )
 
 const (
@@ -22,35 +20,41 @@ const (
 	retryAfter = "1"
 	// longestPace is how long a request without a key, or a refusal, waits for its turn. Then it is answered all the same.
 	longestPace = time.Second
-	// A body is charged as it arrives, in steps. Its start is free, since the number of requests bounds that.
-	freeBodyBytes, bodyStepBytes = 16 << 10, 64 << 10
 )
 
 // ServeHTTP answers health checks at once, and other requests within their owner's share.
 func (s *Server) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	if r.Method == http.MethodGet && (r.URL.Path == "/healthz" || r.URL.Path == "/readyz") || strings.HasPrefix(r.URL.Path, s.healthPath) {
-		s.mux.ServeHTTP(w, r)
+		healthLimits.serve(w, r, s.mux.ServeHTTP)
 		return
 	}
 	key := s.keyOf(r)
 	if key == nil {
-		source := port.Source(r.RemoteAddr)
-		if r.Method == http.MethodGet {
-			source.Endpoint[0] = 1 // Behind a proxy all have one address, and failing calls must not hold up a scrape.
-		}
-		s.servePaced(w, r, source, func() { s.serveMetered(w, r, s.shares.unadmittedBodies, source) })
+		source := keylessOwner(r)
+		s.servePaced(w, r, source, s.metered(s.shares.unadmittedBodies, source))
 		return
 	}
 	owner := chargedTo(key)
 	permit, admitted := s.shares.requests.TryAcquire(owner, 1)
 	if !admitted {
 		s.shares.requests.CountRefusal()
-		s.servePaced(w, r, owner, func() { refuse(w) })
+		s.servePaced(w, r, owner, refuse)
 		return
 	}
 	defer permit.Release()
 	defer s.shares.conns.Protect(r, owner)()
-	s.serveMetered(w, r, s.shares.bodies, owner)
+	keyedLimits.serve(w, r, s.metered(s.shares.bodies, owner))
+}
+
+// keylessOwner returns the owner of a request without a valid key. Behind a proxy all have one address,
+// so GETs have a share of their own, and failing calls do not hold up a scrape or the sign-in page.
+func keylessOwner(r *http.Request) sched.Owner {
+	source := port.Source(r.RemoteAddr)
+	source.Endpoint[0] = 1 // An owner with a zero Endpoint leaves no room for its siblings.
+	if r.Method == http.MethodGet {
+		source.Endpoint[0] = 2
+	}
+	return source
 }
 
 // keyOf returns the valid key that a request presents, or nil. It decides only who is charged.
@@ -64,12 +68,12 @@ func (s *Server) keyOf(r *http.Request) *routing.Key {
 }
 
 // servePaced is for requests that anyone can repeat without end. It delays them only in a flood.
-func (s *Server) servePaced(w http.ResponseWriter, r *http.Request, owner sched.Owner, serve func()) {
+func (s *Server) servePaced(w http.ResponseWriter, r *http.Request, owner sched.Owner, serve http.HandlerFunc) {
 	permit, admitted := s.shares.unadmitted.TryAcquire(owner, 1)
 	if !admitted {
 		s.shares.unadmitted.CountRefusal()
 		w.Header().Set("Connection", "close")
-		refuse(w)
+		keylessLimits.serve(w, r, refuse)
 		return
 	}
 	defer permit.Release()
@@ -77,85 +81,16 @@ func (s *Server) servePaced(w http.ResponseWriter, r *http.Request, owner sched.
 	ctx, cancel := context.WithTimeout(r.Context(), longestPace-rand.N(longestPace/4))
 	defer cancel()
 	_ = pace(ctx, s.shares.unadmittedTurns, owner)
-	serve()
+	keylessLimits.serve(w, r, serve)
 }
 
-func refuse(w http.ResponseWriter) {
+var errorWriter = connecthttp.NewErrorWriter()
+
+// refuse answers in the request's own protocol.
+func refuse(w http.ResponseWriter, r *http.Request) {
 	w.Header().Set("Retry-After", retryAfter)
-	writeError(w, http.StatusTooManyRequests, connect.CodeResourceExhausted, "this caller has too many requests under way on this node; try again shortly")
-}
-
-func (s *Server) serveMetered(w http.ResponseWriter, r *http.Request, memory *fair.Semaphore, owner sched.Owner) {
-	if r.Body == nil || r.Body == http.NoBody {
-		s.mux.ServeHTTP(w, r)
-		return
-	}
-	body := &meteredBody{ReadCloser: r.Body, memory: memory, owner: owner, covered: freeBodyBytes}
-	defer body.release()
-	r = r.WithContext(context.WithValue(r.Context(), bodyKey{}, body))
-	r.Body = body
-	s.mux.ServeHTTP(w, r)
-}
-
-type bodyKey struct{}
-
-// meteredBody charges a request's body to its owner until the request ends.
-type meteredBody struct {
-	io.ReadCloser
-	memory *fair.Semaphore
-	owner  sched.Owner
-	read   int
-
-	mu      sync.Mutex
-	covered int
-	permits []fair.Permit
-	refusal error
-	ended   bool
-}
-
-// bodyOf returns the body of a call's request, or nil.
-func bodyOf(ctx context.Context) *meteredBody {
-	body, _ := ctx.Value(bodyKey{}).(*meteredBody)
-	return body
-}
-
-// Read implements io.Reader.
-func (b *meteredBody) Read(p []byte) (int, error) {
-	n, err := b.ReadCloser.Read(p)
-	b.read += n
-	if refusal := b.cover(b.read); refusal != nil {
-		return 0, refusal
-	}
-	return n, err
-}
-
-// cover raises the charge to at least size. Once it has failed it always does. A nil body covers anything.
-func (b *meteredBody) cover(size int) error {
-	if b == nil {
-		return nil
-	}
-	b.mu.Lock()
-	defer b.mu.Unlock()
-	if size <= b.covered || b.refusal != nil || b.ended {
-		return b.refusal
-	}
-	amount := max(size-b.covered, bodyStepBytes)
-	if permit, taken := b.memory.TryAcquire(b.owner, amount); taken {
-		b.permits, b.covered = append(b.permits, permit), b.covered+amount
-	} else {
-		b.memory.CountRefusal()
-		b.refusal = connect.NewError(connect.CodeResourceExhausted, "this node has no memory to spare for this caller's requests; try again shortly")
-	}
-	return b.refusal
-}
-
-func (b *meteredBody) release() {
-	b.mu.Lock()
-	defer b.mu.Unlock()
-	b.ended = true
-	for i := range b.permits {
-		b.permits[i].Release()
-	}
+	// This fails only if the client has gone.
+	_ = errorWriter.Write(w, r, connect.NewError(connect.CodeResourceExhausted, "this caller has too many requests under way on this node; try again shortly"))
 }
 
 // adviseRetry adds Retry-After to the answer of a call that may succeed later.

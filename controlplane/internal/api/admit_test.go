@@ -1,6 +1,7 @@
 package api
 
 import (
+	"context"
 	"fmt"
 	"net/http"
 	"net/http/httptest"
@@ -9,7 +10,8 @@ import (
 	"testing/synctest"
 	"time"
 
-	"github.com/hookwheel/hookwheel/controlplane/internal/port"
+	"connectrpc.com/connect/v2"
+
 	"github.com/hookwheel/hookwheel/dataplane/clock"
 	"github.com/hookwheel/hookwheel/dataplane/routing"
 	"github.com/hookwheel/hookwheel/sched"
@@ -57,7 +59,12 @@ func TestCallerOverItsShareIsRefusedAlone(t *testing.T) {
 
 	exhaust(s.shares.bodies, chargedTo(key), bodyStepBytes)
 	held := s.shares.bodies.Status().Used
-	expect("a large body past the share", list(loud, 1<<20), http.StatusTooManyRequests)
+	gaveUp, giveUp := context.WithCancel(t.Context())
+	giveUp()
+	body := &meteredBody{ctx: gaveUp, memory: s.shares.bodies, owner: chargedTo(key)}
+	if err := body.cover(1 << 20); connect.CodeOf(err) != connect.CodeResourceExhausted {
+		t.Errorf("a large body past the share: %v", err)
+	}
 	expect("a small body", list(loud, 0), http.StatusOK)
 	expect("another project's large body", list(adminToken, 1<<20), http.StatusOK)
 	if used := s.shares.bodies.Status().Used; used != held {
@@ -69,7 +76,14 @@ func TestCallerOverItsShareIsRefusedAlone(t *testing.T) {
 	expect("another project's request", list(adminToken, 0), http.StatusOK)
 	expect("a wrong key", list("wrong", 0), http.StatusUnauthorized)
 
-	exhaust(s.shares.unadmitted, port.Source(httptest.NewRequest(http.MethodGet, "/", nil).RemoteAddr), 1)
+	refusal := serveOne(s, http.MethodPost, "/hookwheel.v1.ChannelService/ListChannels", loud, "application/grpc", "").Result()
+	defer refusal.Body.Close()
+	if refusal.StatusCode != http.StatusOK || refusal.Trailer.Get("Grpc-Status") != "8" || refusal.Trailer.Get("Grpc-Message") == "" {
+		t.Errorf("a gRPC request past the share: %d %v", refusal.StatusCode, refusal.Trailer)
+	}
+
+	exhaust(s.shares.unadmitted, keylessOwner(httptest.NewRequest(http.MethodPost, "/", nil)), 1)
+	expect("a GET from the flood's address", serveOne(s, http.MethodGet, "/missing", "", "", ""), http.StatusNotFound)
 	expect("a wrong key in a flood", list("wrong", 0), http.StatusTooManyRequests)
 	expect("a health check", serveOne(s, http.MethodGet, "/readyz", "", "", ""), http.StatusOK)
 }

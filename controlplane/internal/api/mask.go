@@ -52,7 +52,7 @@ func (m *maskedStream) Send(message any) error {
 	reader.SecretFields = func(delivery *hookwheelv1.Delivery) []string {
 		pair := delivery.Endpoint + delivery.Channel
 		if _, found := known[pair]; !found && err == nil {
-			err = m.server.view(m.ctx, delivery.Project, func(scope *catalog.Scope) error {
+			err = m.server.lookUp(m.ctx, delivery.Project, func(scope *catalog.Scope) error {
 				known[pair] = slices.Concat(scope.HiddenOfEndpoint(delivery.Endpoint), scope.HiddenOfChannel(delivery.Channel))
 				return nil
 			})
@@ -71,7 +71,7 @@ func (m *maskedStream) Send(message any) error {
 func (m *maskedStream) describeSource(reader *mask.Reader) error {
 	switch request := m.request.(type) {
 	case *hookwheelv1.ListRejectionsRequest:
-		return m.server.view(m.ctx, request.Project, func(scope *catalog.Scope) error {
+		return m.server.lookUp(m.ctx, request.Project, func(scope *catalog.Scope) error {
 			channel, err := scope.Channel(request.Channel)
 			if err == nil {
 				reader.Channel = scope.SecretsOfChannel(channel.Settings.Id)
@@ -127,7 +127,7 @@ func (m *maskedStream) describeDelivery(reader *mask.Reader, projectRef, deliver
 }
 
 func (m *maskedStream) describeChannel(reader *mask.Reader, projectRef, id string) error {
-	return m.server.view(m.ctx, projectRef, func(scope *catalog.Scope) error {
+	return m.server.lookUp(m.ctx, projectRef, func(scope *catalog.Scope) error {
 		reader.Channel = scope.SecretsOfChannel(id)
 		return nil
 	})

@@ -28,11 +28,16 @@ func (s *Server) project(ctx context.Context, ref string) (*routing.Project, err
 
 // view reads the named project's configuration as the caller.
 func (s *Server) view(ctx context.Context, projectRef string, read func(*catalog.Scope) error) error {
+	return s.readInTurn(ctx, func() error { return s.lookUp(ctx, projectRef, read) })
+}
+
+// lookUp is view for a few reads by id, which take no turn.
+func (s *Server) lookUp(ctx context.Context, projectRef string, read func(*catalog.Scope) error) error {
 	project, err := s.project(ctx, projectRef)
 	if err != nil {
 		return err
 	}
-	return s.readInTurn(ctx, func() error { return s.config.Catalog.ViewAs(Actor(ctx), ids.Project.Format(project.ID), read) })
+	return s.config.Catalog.ViewAs(Actor(ctx), ids.Project.Format(project.ID), read)
 }
 
 // update changes the named project's configuration as the caller, by the rules

@@ -34,6 +34,7 @@ import (
 const (
 	maxRequestBytes       = 4 << 20
 	maxHealthRequestBytes = 1 << 10
+	maxReflectionBytes    = 16 << 10
 	maxHeaderBytes        = 32 << 10
 	compressFromBytes     = 1 << 10
 )
@@ -108,7 +109,9 @@ func New(config Config) *Server {
 	connecthttp.Mount(s.mux, rpc,
 		connecthttp.WithCodecs(connectproto.NewBinaryCodec(), newJSONCodec()),
 		connecthttp.WithReadMaxBytes(maxRequestBytes),
-		connecthttp.WithConditionalOptions(configLimits),
+		connecthttp.WithConditionalOptions(func(spec connect.Spec) []connecthttp.Option {
+			return append(configLimits(spec), reflectionLimits(spec)...)
+		}),
 		connecthttp.WithCompressMinBytes(compressFromBytes))
 	s.mountHealth(rpc)
 	MountProfiles(s.mux, config.Table, config.Clock)
@@ -116,6 +119,14 @@ func New(config Config) *Server {
 		s.mux.Handle("GET /metrics", config.Metrics)
 	}
 	return s
+}
+
+// reflectionLimits keeps the requests that need no key small, also once they are inflated.
+func reflectionLimits(spec connect.Spec) []connecthttp.Option {
+	if !needsNoKey(spec.Procedure) {
+		return nil
+	}
+	return []connecthttp.Option{connecthttp.WithReadMaxBytes(maxReflectionBytes)}
 }
 
 // HTTPServer returns a server for s, whose shutdown ends the streams.
@@ -136,11 +147,13 @@ func NewHTTPServer(handler http.Handler, conns *port.Connections, logger *slog.L
 		Handler:           handler,
 		Protocols:         protocols,
 		ReadHeaderTimeout: 10 * time.Second,
-		ReadTimeout:       time.Minute,
+		ReadTimeout:       keyedLimits.body,
 		IdleTimeout:       2 * time.Minute,
 		MaxHeaderBytes:    maxHeaderBytes,
 		ErrorLog:          log.New(&serverLog{logger: logger, aboutClients: rate.Sometimes{Interval: time.Second}}, "", 0),
 	}
+	// A stream's deadline cannot end a write that blocks its whole connection.
+	server.HTTP2 = &http.HTTP2Config{WriteByteTimeout: keyedLimits.write}
 	conns.Attach(server)
 	return server
 }

@@ -16,6 +16,8 @@ import (
 const (
 	// bodyBytes is the memory for the bodies of requests with a key.
 	bodyBytes = 128 << 20
+	// inflatingBytes is the memory for compressed requests while they are read. It takes two of the largest.
+	inflatingBytes = 80 << 20
 	// These are for requests without a valid key, and for refusals that wait.
 	unadmittedRequests, unadmittedBodyBytes = 1024, 16 << 20
 	// unadmittedPerProcessor is how many of those are answered within each paceInterval.
@@ -28,11 +30,13 @@ const (
 // shares is what the callers of the control port have to divide.
 type shares struct {
 	conns                        *port.Connections
-	requests, bodies             *fair.Semaphore
+	requests, bodies, inflating  *fair.Semaphore
 	unadmitted, unadmittedBodies *fair.Semaphore
 	unadmittedTurns              *fair.Semaphore
 	tails, tailTurns             *fair.Semaphore
 	reads                        *fair.Workers
+	// readsUnderWay has a semaphore for each project, which a read holds until it returns.
+	readsUnderWay *sync.Map
 }
 
 func newShares() shares {
@@ -42,12 +46,14 @@ func newShares() shares {
 		conns:            port.NewConnections(conns),
 		requests:         fair.NewSemaphore(requests),
 		bodies:           fair.NewSemaphore(bodyBytes),
+		inflating:        fair.NewSemaphore(inflatingBytes),
 		unadmitted:       fair.NewSemaphore(unadmittedRequests),
 		unadmittedBodies: fair.NewSemaphore(unadmittedBodyBytes),
 		unadmittedTurns:  fair.NewSemaphore(unadmittedPerProcessor * processors),
 		tails:            fair.NewSemaphore(min(mostTails, requests/2)),
-		tailTurns:        fair.NewSemaphore(tailTurnsAtOnce),
+		tailTurns:        fair.NewSemaphore(tailTurnsPerProcessor * processors),
 		reads:            fair.NewWorkers(max(processors/2, 1)),
+		readsUnderWay:    new(sync.Map),
 	}
 }
 
@@ -55,7 +61,11 @@ func newShares() shares {
 func (s *Server) ReportShares(add func(name string, status func() sched.Status)) {
 	add("control_connections", s.shares.conns.Status)
 	add("control_requests", s.shares.requests.Status)
-	add("control_memory", s.shares.bodies.Status)
+	add("control_memory", func() sched.Status {
+		status := s.shares.bodies.Status()
+		status.Add(s.shares.inflating.Status())
+		return status
+	})
 	add("control_reads", s.shares.reads.Status)
 	add("control_refusals", s.shares.unadmitted.Status)
 	add("tails", s.shares.tails.Status)
@@ -76,9 +86,22 @@ func pace(ctx context.Context, turns *fair.Semaphore, owner sched.Owner) error {
 	return err
 }
 
+// readsOfAProject bounds one project's reads of the catalog, with those that have outlasted their turn.
+func readsOfAProject() int { return max(runtime.GOMAXPROCS(0)/2, 2) }
+
 // readInTurn runs read, which only computes, once it is the caller's turn.
 func (s *Server) readInTurn(ctx context.Context, read func() error) error {
-	work, err := s.shares.reads.Begin(ctx, chargedTo(caller(ctx)))
+	owner := chargedTo(caller(ctx))
+	underWay, found := s.shares.readsUnderWay.Load(owner.Project)
+	if !found {
+		underWay, _ = s.shares.readsUnderWay.LoadOrStore(owner.Project, fair.NewSemaphore(readsOfAProject()))
+	}
+	permit, err := underWay.(*fair.Semaphore).Acquire(ctx, owner, 1)
+	if err != nil {
+		return err
+	}
+	defer permit.Release()
+	work, err := s.shares.reads.Begin(ctx, owner)
 	if err != nil {
 		return err
 	}

@@ -21,6 +21,11 @@ type strictStream struct {
 
 // Receive implements connect.ServerStream.
 func (s strictStream) Receive(message any) error {
+	reserved, err := s.body.reserveForInflating()
+	if err != nil {
+		return err
+	}
+	defer reserved.Release()
 	if err := s.ServerStream.Receive(message); err != nil {
 		return err
 	}

@@ -11,6 +11,8 @@ import (
 	"github.com/hookwheel/hookwheel/dataplane/query"
 	hookwheelv1 "github.com/hookwheel/hookwheel/proto/hookwheel/v1"
 	"github.com/hookwheel/hookwheel/proto/hookwheel/v1/hookwheelv1connect"
+	"github.com/hookwheel/hookwheel/sched"
+	"github.com/hookwheel/hookwheel/sched/fair"
 )
 
 const (
@@ -22,10 +24,32 @@ const (
 
 	// mostTails bounds the tails on a node.
 	mostTails = 1024
-	// A tail takes a turn for each poll, and for each eventsPerTurn that it sends. All tails
-	// together get tailTurnsAtOnce in each paceInterval, so many of them are slower and not costlier.
-	tailTurnsAtOnce, eventsPerTurn = 64, 25
+	// All tails together get tailTurnsPerProcessor in each paceInterval, so very many of them are slower and not costlier.
+	tailTurnsPerProcessor, eventsPerTurn = 64, 100
 )
+
+// tailPacer takes one tail's turns.
+type tailPacer struct {
+	turns *fair.Semaphore
+	owner sched.Owner
+	sent  int
+}
+
+// beforePoll takes a turn unless the tail is catching up. Those reads are charged as queries.
+func (p *tailPacer) beforePoll(ctx context.Context, more bool) error {
+	if more {
+		return nil
+	}
+	return pace(ctx, p.turns, p.owner)
+}
+
+// beforeSend takes a turn for each eventsPerTurn.
+func (p *tailPacer) beforeSend(ctx context.Context) error {
+	if p.sent++; p.sent%eventsPerTurn != 0 {
+		return nil
+	}
+	return pace(ctx, p.turns, p.owner)
+}
 
 func (s eventService) TailEvents(ctx context.Context, request *hookwheelv1.TailEventsRequest, stream hookwheelv1connect.EventServiceTailEventsServerStream) error {
 	owner := chargedTo(caller(ctx))
@@ -47,12 +71,10 @@ func (s eventService) TailEvents(ctx context.Context, request *hookwheelv1.TailE
 		return err
 	}
 	var lastSent time.Time
-	sent := 0
+	pacer, more := tailPacer{turns: s.shares.tailTurns, owner: owner}, false
 	send := func(message *hookwheelv1.TailEventsResponse) error {
-		if sent++; sent%eventsPerTurn == 0 {
-			if err := pace(ctx, s.shares.tailTurns, owner); err != nil {
-				return err
-			}
+		if err := pacer.beforeSend(ctx); err != nil {
+			return err
 		}
 		lastSent = time.Now()
 		return stream.Send(message)
@@ -66,7 +88,7 @@ func (s eventService) TailEvents(ctx context.Context, request *hookwheelv1.TailE
 				return readerGone(err)
 			}
 		}
-		if err := pace(ctx, s.shares.tailTurns, owner); err != nil {
+		if err := pacer.beforePoll(ctx, more); err != nil {
 			return err
 		}
 		if index := s.config.Table.Index(); index != configured {
@@ -76,7 +98,7 @@ func (s eventService) TailEvents(ctx context.Context, request *hookwheelv1.TailE
 			configured = index
 			tail.SetOwned(scope.Owned)
 		}
-		more, err := tail.Poll(ctx, send)
+		more, err = tail.Poll(ctx, send)
 		switch {
 		case err == nil:
 			lastHeard = time.Now()

@@ -16,7 +16,7 @@ import (
 // longestHandshakeWait is how long a handshake waits for a turn before it fails.
 const longestHandshakeWait = 10 * time.Second
 
-// Handshakes lets the TLS handshakes of a node's clients use half of the processors, in turn by source.
+// Handshakes lets the TLS handshakes of a node's clients compute in turn by source, one for each processor.
 //
 // A turn begins once a whole ClientHello has arrived, and ends with the next read or write. So it
 // covers the key exchange and the signature, and a client that stalls holds none.
@@ -24,7 +24,7 @@ type Handshakes struct{ workers *fair.Workers }
 
 // NewHandshakes returns turns for any number of listeners to share.
 func NewHandshakes() *Handshakes {
-	return &Handshakes{fair.NewWorkers(max(runtime.GOMAXPROCS(0)/2, 1))}
+	return &Handshakes{fair.NewWorkers(runtime.GOMAXPROCS(0))}
 }
 
 // Status describes the turns to an operator.

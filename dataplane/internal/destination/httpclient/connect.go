@@ -23,7 +23,7 @@ func dialTCP(ctx context.Context, addr netip.AddrPort) (net.Conn, error) {
 // connect opens a connection for the route. The name is resolved once, and only the addresses
 // that passed the guard are dialled, so a second answer from DNS cannot change where it leads.
 func (c *call) connect(r target.Route, key target.RouteKey) (*conn, *failure) {
-	ctx, cancel := context.WithDeadline(c.ctx, c.deadline)
+	ctx, cancel := context.WithCancel(c.ctx)
 	defer cancel()
 	defer context.AfterFunc(c.sender.lifetime, cancel)()
 
@@ -46,6 +46,8 @@ func (c *call) connect(r target.Route, key target.RouteKey) (*conn, *failure) {
 
 // reach returns a byte stream to one of the route's permitted addresses.
 func (c *call) reach(ctx context.Context, r target.Route) (*conn, *failure) {
+	ctx, cancel := context.WithDeadline(ctx, c.deadline)
+	defer cancel()
 	config := &c.sender.config
 	addrs, err := config.Guard.Resolve(ctx, r.Policy, r.URL.Destination, config.Resolver)
 	if denied, ok := errors.AsType[*egress.DeniedError](err); ok {

@@ -7,6 +7,7 @@ import (
 	"net/netip"
 	"testing"
 	"testing/synctest"
+	"time"
 
 	"github.com/hookwheel/hookwheel/dataplane/internal/target"
 	"github.com/hookwheel/hookwheel/sched"
@@ -27,7 +28,9 @@ func TestHandshakeComputesInTurnAndStallsWithoutOne(t *testing.T) {
 		route := target.Route{URL: url}
 		ctx, cancel := context.WithCancel(t.Context())
 		defer cancel()
-		go func() { _ = (&call{sender: sender}).secure(ctx, newConn(ours, netip.Addr{}), route, route.Key()) }()
+		go func() {
+			_ = (&call{sender: sender, deadline: time.Now().Add(time.Hour)}).secure(ctx, newConn(ours, netip.Addr{}), route, route.Key())
+		}()
 		expect := func(when string, used, waiting int) {
 			t.Helper()
 			synctest.Wait()
@@ -62,4 +65,26 @@ func TestIdleConnectionsGiveWayWithinTheProjectThatHasMost(t *testing.T) {
 	}
 	send(1, "quiet.test")
 	w.expectDials(7)
+}
+
+func TestWaitForAHandshakeTurnIsNotTheRecipientsTime(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		const timeout, wait = time.Second, time.Minute
+		sender := New(Config{})
+		defer sender.Close()
+		sender.handshakes = fair.NewWorkers(1)
+		other, _ := sender.handshakes.Begin(t.Context(), sched.Owner{})
+		time.AfterFunc(wait, other.End)
+		url, err := target.ParseURL("https://stalls.test/")
+		if err != nil {
+			t.Fatal(err)
+		}
+		ours, _ := net.Pipe()
+		route, began := target.Route{URL: url}, time.Now()
+		c := &call{sender: sender, deadline: began.Add(timeout)}
+		err = c.secure(t.Context(), newConn(ours, netip.Addr{}), route, route.Key())
+		if took := time.Since(began); err == nil || !c.expired() || took != wait+timeout || c.queued != wait {
+			t.Errorf("a silent recipient gave %v after %v", err, took)
+		}
+	})
 }

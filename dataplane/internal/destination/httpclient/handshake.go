@@ -3,6 +3,7 @@ package httpclient
 import (
 	"context"
 	"crypto/tls"
+	"time"
 
 	"github.com/hookwheel/hookwheel/dataplane/internal/target"
 	"github.com/hookwheel/hookwheel/sched"
@@ -12,19 +13,25 @@ import (
 // handshake makes the computing parts of a TLS handshake take turns. They come at its start and after
 // each read, and end with the next read or write, so a recipient that stalls holds no turn.
 type handshake struct {
-	ctx     context.Context
-	workers *fair.Workers
-	owner   sched.Owner
-	work    fair.Work
+	ctx  context.Context
+	call *call
+	// expiry ends ctx at the call's deadline.
+	expiry *time.Timer
+	owner  sched.Owner
+	work   fair.Work
 }
 
 // HandshakeStatus describes the turns of TLS handshakes to an operator.
 func (s *Sender) HandshakeStatus() sched.Status { return s.handshakes.Status() }
 
-// secure puts TLS over a connection's stream.
+// secure puts TLS over a connection's stream, within the call's deadline.
 func (c *call) secure(ctx context.Context, conn *conn, r target.Route, key target.RouteKey) error {
 	d := r.URL.Destination
-	h := &handshake{ctx: ctx, workers: c.sender.handshakes, owner: sched.Owner{Project: c.project, Channel: c.channel, Endpoint: d.Key()}}
+	ctx, cancel := context.WithCancel(ctx)
+	defer cancel()
+	expiry := time.AfterFunc(time.Until(c.deadline), cancel)
+	defer expiry.Stop()
+	h := &handshake{ctx: ctx, call: c, expiry: expiry, owner: sched.Owner{Project: c.project, Channel: c.channel, Endpoint: d.Key()}}
 	if err := h.resume(); err != nil {
 		return err
 	}
@@ -36,8 +43,17 @@ func (c *call) secure(ctx context.Context, conn *conn, r target.Route, key targe
 	return err
 }
 
+// resume waits for a turn. That wait is not the recipient's doing, so it counts toward neither the
+// call's timeout nor its duration.
 func (h *handshake) resume() (err error) {
-	h.work, err = h.workers.Begin(h.ctx, h.owner)
+	if !h.expiry.Stop() {
+		return context.DeadlineExceeded
+	}
+	c, since := h.call, time.Now()
+	h.work, err = c.sender.handshakes.Begin(h.ctx, h.owner)
+	waited := time.Since(since)
+	c.queued, c.deadline = c.queued+waited, c.deadline.Add(waited)
+	h.expiry.Reset(time.Until(c.deadline))
 	return err
 }
 

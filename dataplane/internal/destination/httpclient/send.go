@@ -57,7 +57,7 @@ type Sender struct {
 	pool     *pool
 	tokens   tokenCache
 	sessions sessionCache
-	// handshakes has half of the processors.
+	// handshakes has one worker for each processor.
 	handshakes *fair.Workers
 	// lifetime ends with Close.
 	lifetime context.Context
@@ -78,7 +78,7 @@ func New(config Config) *Sender {
 		config:     config,
 		pool:       newPool(cmp.Or(config.MaxIdleConns, defaultMaxIdleConns), cmp.Or(config.IdleTimeout, defaultIdleTimeout)),
 		sessions:   newSessionCache(),
-		handshakes: fair.NewWorkers(max(runtime.GOMAXPROCS(0)/2, 1)),
+		handshakes: fair.NewWorkers(runtime.GOMAXPROCS(0)),
 	}
 	s.lifetime, s.end = context.WithCancel(context.Background())
 	s.calls.New = func() any { return &call{sender: s, reader: bufio.NewReaderSize(nil, readBufferBytes)} }
@@ -103,7 +103,7 @@ func (s *Sender) Send(ctx context.Context, a *attempt.Attempt, result *attempt.R
 	c.ctx, c.timeout = ctx, cmp.Or(a.Timeout, defaultTimeout)
 	c.project, c.channel = a.Target.Route.Policy.Project(), a.Channel
 	c.began = time.Now()
-	c.deadline = c.began.Add(c.timeout)
+	c.deadline, c.queued = c.began.Add(c.timeout), 0
 
 	result.Class, result.Message, result.SentHeaders = hookwheelv1.ErrorClass_ERROR_CLASS_UNSPECIFIED, "", result.SentHeaders[:0]
 	result.ClearResponse()
@@ -113,6 +113,8 @@ func (s *Sender) Send(ctx context.Context, a *attempt.Attempt, result *attempt.R
 	c.maskEchoes(a, result)
 	// The time that really passed is the bound, in case the clock stepped meanwhile.
 	result.Duration = min(max(s.config.Now().Sub(result.Start), 0), time.Since(c.began))
+	queued := min(c.queued, result.Duration)
+	result.Start, result.Duration = result.Start.Add(queued), result.Duration-queued // The end stays where it is.
 
 	c.ctx, c.bearer, c.redirected = nil, nil, false
 	if max(cap(c.head), cap(c.rawHead), cap(c.responseHeaders)) <= maxPooledBytes {
@@ -127,6 +129,8 @@ type call struct {
 	ctx             context.Context
 	timeout         time.Duration
 	began, deadline time.Time
+	// queued is how long it has waited for the turns of handshakes.
+	queued time.Duration
 	// These are charged for the call.
 	project, channel [16]byte
 

@@ -113,7 +113,8 @@ func (v View) deliveries(query *record.DeliveryQuery, visit visitDelivery) (last
 	if err != nil {
 		return ids.ID{}, err
 	}
-	m.mayHurry = len(m.ids)+len(m.events) == 0 // A caller that names what it wants expects all of it.
+	// A caller that names what it wants expects all of it, and a replay stores its count for good.
+	m.mayHurry = len(m.ids)+len(m.events)+len(m.replays) == 0
 	var failure error
 	last, err = v.walkDeliveries(m, query.Scan, v.expected(query.Sources), func(id ids.ID, listed *record.Delivery) bool {
 		own, d, err := v.recordToMatch(m, id, listed)

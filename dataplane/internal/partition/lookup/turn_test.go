@@ -112,3 +112,33 @@ func TestScanThatWaitedLongReturnsAShortPage(t *testing.T) {
 		}
 	})
 }
+
+func TestCountOfAReplayIsNotCutShortByAWait(t *testing.T) {
+	const deliveries = 200
+	store, err := pebble.Open("", &pebble.Options{FS: vfs.NewMem(), DisableWAL: true})
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer store.Close()
+	replay := ids.ID{3}
+	for n := range deliveries {
+		encoded, _ := (&record.Delivery{Replay: replay[:], Status: skipped, HistoryDeadlineMs: 1 << 60}).MarshalVT()
+		id := ids.ID{1, byte(n)}
+		if err := errors.Join(store.Set(keys.With(keys.Deliveries(nil, loud), id), encoded, pebble.NoSync),
+			store.Set(keys.With(keys.Replayed(nil, loud, replay), id), nil, pebble.NoSync)); err != nil {
+			t.Fatal(err)
+		}
+	}
+	synctest.Test(t, func(t *testing.T) {
+		s, work := busyService(t)
+		time.AfterFunc(shortPageAfter, work.End)
+		request, _ := (&record.Query{Kind: &record.Query_Count{Count: &record.DeliveryQuery{
+			Selection: &record.DeliverySelection{Project: loud[:], Replays: [][]byte{replay[:]}}, Scan: &record.Scan{Records: PageRecords, Bytes: PageBytes},
+		}}}).MarshalVT()
+		encoded, err := s.View(0, partition.Reader{Store: store}).Answer(t.Context(), request)
+		var count record.Count
+		if err := errors.Join(err, count.UnmarshalVT(encoded)); err != nil || count.Count != deliveries || !count.Exact {
+			t.Errorf("counted %v, with error %v", &count, err)
+		}
+	})
+}
