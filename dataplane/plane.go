@@ -39,6 +39,7 @@ import (
 	"github.com/hookwheel/hookwheel/dataplane/routing"
 	"github.com/hookwheel/hookwheel/dataplane/rules"
 	"github.com/hookwheel/hookwheel/raftlog"
+	"github.com/hookwheel/hookwheel/sched"
 )
 
 // Config is what a Plane needs. Host and Table are required; for the others the
@@ -119,7 +120,9 @@ func New(config Config) *Plane {
 	}
 	p.meter, p.tracer = telemetry.NewMeter(config.Metrics), telemetry.NewTracer(config.Traces)
 	p.rules = rules.New()
-	config.Table.Watch(func(change routing.Change) { p.rules.Forget(change.Endpoints) })
+	var background context.Context
+	background, p.stopBackground = context.WithCancel(context.Background())
+	config.Table.Watch(func(change routing.Change) { p.renewRules(background, change.Endpoints) })
 	p.intake = &accept.Intake{Host: config.Host, Table: config.Table, Clock: now, IDs: generator, Rules: p.rules, Tracer: p.tracer}
 	p.sender = httpclient.New(httpclient.Config{Now: now.Now, Guard: config.Guard, Resolver: config.Resolver, Dial: config.Dial, MaxIdleConns: idleConns})
 	builder := &attempt.Builder{Table: config.Table, Rules: p.rules, Clock: now, IDs: generator}
@@ -137,8 +140,6 @@ func New(config Config) *Plane {
 	limited := accept.Limited{Intake: p.intake, Limiter: limiter}
 	keeper := rejection.NewKeeper(config.Table, now, generator, p.intake.KeepRejection, logger)
 	p.Rejections = &rejection.Reviewer{History: p.History, Commit: limited.AcceptRejection, PublicURL: config.PublicURL}
-	var background context.Context
-	background, p.stopBackground = context.WithCancel(context.Background())
 	go limiter.Run(background)
 	go keeper.Run(background)
 	p.Operations = replay.New(replay.Config{
@@ -165,6 +166,30 @@ func New(config Config) *Plane {
 	config.Host.ForwardChargesIf(func() bool { return config.Table.ClusterVersion() >= routing.VersionFairShares })
 	p.watchShares(background, config.Guard, config.Metrics)
 	return p
+}
+
+// renewRules follows a change of endpoints. The filters of a very large change, such as a node's first, are compiled on first use.
+func (p *Plane) renewRules(ctx context.Context, changed []ids.ID) {
+	const mostPrecompiled = 1000
+	if p.rules.Forget(changed); len(changed) > mostPrecompiled {
+		return
+	}
+	var filtered []ids.ID
+	for _, id := range changed {
+		if endpoint := p.table.Endpoint(id); endpoint != nil && endpoint.Filter != "" {
+			filtered = append(filtered, id)
+		}
+	}
+	if len(filtered) == 0 {
+		return
+	}
+	go func() {
+		for _, id := range filtered {
+			if endpoint := p.table.Endpoint(id); endpoint != nil && endpoint.Filter != "" {
+				p.rules.Precompile(ctx, sched.Owner{Project: endpoint.Project, Endpoint: id}, endpoint.Filter)
+			}
+		}
+	}()
 }
 
 // store is what the HTTP server sees of the plane.

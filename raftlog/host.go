@@ -16,6 +16,7 @@ import (
 
 	"github.com/cockroachdb/pebble/v2/vfs"
 
+	"github.com/hookwheel/hookwheel/raftlog/internal/batch"
 	"github.com/hookwheel/hookwheel/raftlog/internal/disk"
 	"github.com/hookwheel/hookwheel/raftlog/internal/segment"
 )
@@ -95,6 +96,7 @@ type Host struct {
 	// barred is set while this node must not lead.
 	barred atomic.Bool
 
+	queues           batch.Node
 	forwardsCharges  atomic.Pointer[func() bool]
 	refusedProposals atomic.Uint64
 

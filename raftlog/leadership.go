@@ -54,7 +54,7 @@ func (c *consensus) followLeadership() {
 			return
 		}
 		if leads {
-			l := &leadership{consensus: c, term: c.raft.CurrentTerm(), queue: batch.NewQueue(), began: time.Now()}
+			l := &leadership{consensus: c, term: c.raft.CurrentTerm(), queue: batch.NewQueue(&c.group.host.queues), began: time.Now()}
 			l.ctx, l.end = context.WithCancel(c.ctx)
 			end = l.end
 			if c.group.host.barred.Load() {

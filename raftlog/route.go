@@ -96,7 +96,7 @@ func (r *route) setRemoteLeader(leader NodeID) {
 	}
 	if leader != "" {
 		ctx, stop := context.WithCancel(r.host.ctx)
-		f := &forwarder{leader: leader, queue: batch.NewQueue(), stop: stop}
+		f := &forwarder{leader: leader, queue: batch.NewQueue(&r.host.queues), stop: stop}
 		r.remote = f
 		r.host.watchers.Go(func() {
 			f.queue.Run(ctx, func(ctx context.Context, commands [][]byte, charges []Charge) ([][]byte, error) {

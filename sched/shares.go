@@ -98,6 +98,9 @@ func (s *Shares[T]) Join(ticket *Ticket[T], owner Owner, amount int) {
 // Waiting reports whether the ticket is in a line.
 func (t *Ticket[T]) Waiting() bool { return t.leaf != nil }
 
+// IsFirst reports whether a waiting ticket is its owner's oldest.
+func (t *Ticket[T]) IsFirst() bool { return t.turn.previous == nil }
+
 // Leave takes the ticket out of its line, if it is in one.
 func (t *Ticket[T]) Leave() {
 	if leaf := t.leaf; leaf != nil {

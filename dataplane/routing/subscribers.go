@@ -16,6 +16,7 @@ import (
 type subscriberList struct {
 	endpoints []*Endpoint
 	shared    atomic.Bool
+	byType    atomic.Pointer[typeIndex] // It is nil after an edit, until the next event.
 }
 
 // share needs only the table's read lock.
@@ -28,6 +29,7 @@ func (l *subscriberList) share() []*Endpoint {
 
 // editable returns a slice that no reader is using.
 func (l *subscriberList) editable() []*Endpoint {
+	l.byType.Store(nil)
 	if l.shared.Swap(false) {
 		l.endpoints = slices.Clone(l.endpoints)
 	}
@@ -55,6 +57,7 @@ func (s *subscriptions) put(channel ids.ID, e *Endpoint) {
 	}
 	s.indexes[subscription{channel, e.ID}] = int32(len(list.endpoints))
 	list.endpoints = append(list.endpoints, e)
+	list.byType.Store(nil)
 }
 
 // remove moves the last subscriber into the removed one's position.

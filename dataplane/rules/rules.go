@@ -14,6 +14,7 @@ import (
 	"github.com/hookwheel/hookwheel/dataplane/rules/internal/transform"
 	"github.com/hookwheel/hookwheel/dataplane/rules/internal/view"
 	"github.com/hookwheel/hookwheel/sched"
+	"github.com/hookwheel/hookwheel/sched/fair"
 )
 
 const (
@@ -47,8 +48,9 @@ func Detail(err error) string {
 
 // Engine runs the rules of one node's endpoints. It is safe for concurrent use.
 type Engine struct {
-	pool    *transform.Pool
-	workers *filter.Workers
+	pool      *transform.Pool
+	workers   *filter.Workers
+	compiling *fair.Workers
 	// Both are keyed by endpoint and filled on first use, so the number of rules does not slow a
 	// node's start.
 	filters, scores sync.Map
@@ -62,7 +64,7 @@ type compiledFilter struct {
 // New returns an engine, which must be closed.
 func New() *Engine {
 	workers := min(runtime.GOMAXPROCS(0), maxWorkers)
-	return &Engine{pool: transform.NewPool(workers), workers: filter.NewWorkers(max(workers/2, 1))}
+	return &Engine{pool: transform.NewPool(workers), workers: filter.NewWorkers(max(workers/2, 1)), compiling: fair.NewBackgroundWorkers(1)}
 }
 
 // Close ends the engine's processes.
@@ -96,6 +98,14 @@ func (e *Engine) TransformStatus() sched.Status { return e.pool.Status() }
 // Matches reports whether an endpoint's filter is true of an event, or returns why it cannot be
 // evaluated. With a zero endpoint, the compiled filter is not cached.
 func (e *Engine) Matches(endpoint ids.ID, source string, subject *Subject) (bool, error) {
+	compiled, err := e.compile(endpoint, source)
+	if err != nil {
+		return false, err
+	}
+	return compiled.Matches(subject)
+}
+
+func (e *Engine) compile(endpoint ids.ID, source string) (*filter.Filter, error) {
 	known, _ := e.filters.Load(endpoint)
 	entry, _ := known.(*compiledFilter)
 	if entry == nil || entry.source != source {
@@ -104,11 +114,15 @@ func (e *Engine) Matches(endpoint ids.ID, source string, subject *Subject) (bool
 			e.filters.Store(endpoint, entry)
 		}
 	}
-	compiled, err := entry.compile()
-	if err != nil {
-		return false, err
+	return entry.compile()
+}
+
+// Precompile compiles an endpoint's new filter in its owner's turn, so that the channel's next event need not.
+func (e *Engine) Precompile(ctx context.Context, owner sched.Owner, source string) {
+	if work, err := e.compiling.Begin(ctx, owner); err == nil {
+		defer work.End()
+		_, _ = e.compile(owner.Endpoint, source) // Each event reports the error.
 	}
-	return compiled.Matches(subject)
 }
 
 // Transform runs the transform of an owner's endpoint. The output is nil if that skips the event. An

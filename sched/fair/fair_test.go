@@ -65,3 +65,22 @@ func TestOwnersGetEqualTimeWhateverTheirNumberOfGoroutines(t *testing.T) {
 		}
 	})
 }
+
+func TestBackgroundWorkersRestOnlyWhileTheProcessorsAreBusy(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		busy := false
+		workers := &Workers{NewSemaphore(1), func() bool { return busy }}
+		for _, want := range []time.Duration{0, 10 * restFactor * timeSlice} {
+			began := time.Now()
+			for range 10 {
+				workers.Pace(t.Context(), loud, timeSlice)
+			}
+			work, err := workers.Begin(t.Context(), quiet)
+			if waited := time.Since(began); err != nil || waited != want {
+				t.Errorf("with busy processors %t, ten turns took %v: %v", busy, waited, err)
+			}
+			work.End()
+			busy = true
+		}
+	})
+}

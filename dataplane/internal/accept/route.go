@@ -24,7 +24,7 @@ func (in *Intake) route(submission *Submission, payload *record.Payload) (recipi
 		}
 	}
 	defer closeSubject()
-	for _, endpoint := range in.Table.Subscribers(channel.ID) {
+	for _, endpoint := range in.Table.Candidates(channel.ID, submission.Type) {
 		wanted := endpoint.WantsType(submission.Type)
 		var err error
 		if wanted && endpoint.Filter != "" {

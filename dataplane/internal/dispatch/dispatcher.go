@@ -28,6 +28,7 @@ import (
 	"github.com/hookwheel/hookwheel/dataplane/internal/destination"
 	"github.com/hookwheel/hookwheel/dataplane/routing"
 	"github.com/hookwheel/hookwheel/sched"
+	"github.com/hookwheel/hookwheel/sched/fair"
 )
 
 // Config is what a Dispatcher needs.
@@ -48,8 +49,9 @@ type Config struct {
 // one budget and one timing wheel.
 type Dispatcher struct {
 	Config
-	workers  workers
-	starting startWindow
+	workers   workers
+	starting  startWindow
+	wideSends *fair.Workers
 
 	mu           sync.Mutex
 	partitions   map[uint16]*Partition
@@ -79,6 +81,7 @@ func New(config Config) *Dispatcher {
 		buffers:    sched.Shares[*queue]{Capacity: bufferBytes},
 		hosts:      map[ids.ID]*host{},
 		starting:   startWindow{size: startsPerProcessor * int64(runtime.GOMAXPROCS(0))},
+		wideSends:  fair.NewBackgroundWorkers(max(runtime.GOMAXPROCS(0)/2, 1)),
 		wheel:      sched.NewWheel[*queue](config.Clock.Now()),
 		stopAlarm:  func() {},
 	}

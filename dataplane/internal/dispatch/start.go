@@ -7,6 +7,7 @@ import (
 
 	"github.com/hookwheel/hookwheel/dataplane/ids"
 	"github.com/hookwheel/hookwheel/dataplane/internal/partition"
+	"github.com/hookwheel/hookwheel/sched"
 )
 
 // startsPerProcessor is the size of the start window, in slots.
@@ -40,6 +41,9 @@ func (w *startWindow) leave(c *claim) bool {
 	return w.used.Add(-w.weight(c)) <= w.size/2 && w.full.Load() && w.full.Swap(false)
 }
 
+// timePerSlot is about how long it takes to sign and write a slot of payload.
+const timePerSlot = 50 * time.Microsecond
+
 // widePayloadLife is how long a partition keeps a widePayload.
 const widePayloadLife = time.Second
 
@@ -50,7 +54,7 @@ type widePayload struct {
 }
 
 // begin reads a started claim's payload, and lets further attempts start. If the read fails, Build
-// makes it again and deals with that.
+// makes it again and deals with that. The large attempts of a wide event then give way to other work.
 func (d *Dispatcher) begin(c *claim) {
 	p, event := c.queue.partition, ids.FromBytes(c.Record.Event)
 	if last := p.widePayload.Load(); c.Payload == nil && last != nil && last.event == event {
@@ -72,5 +76,8 @@ func (d *Dispatcher) begin(c *claim) {
 	}
 	if d.starting.leave(c) {
 		d.unlock(d.lock())
+	}
+	if slots := c.slotsNeeded(); c.Record.Wide && slots > 1 {
+		d.wideSends.Pace(p.ctx, sched.Owner{Project: c.Project, Channel: ids.FromBytes(c.Record.Channel)}, time.Duration(slots)*timePerSlot)
 	}
 }

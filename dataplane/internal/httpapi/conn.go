@@ -5,6 +5,7 @@ import (
 	"crypto/tls"
 	"errors"
 	"io"
+	"math/rand/v2"
 	"net"
 	"os"
 	"sync"
@@ -12,6 +13,7 @@ import (
 	"time"
 
 	"github.com/hookwheel/hookwheel/sched"
+	"github.com/hookwheel/hookwheel/sched/fair"
 	"github.com/valyala/fasthttp"
 )
 
@@ -47,13 +49,13 @@ type conn struct {
 	// firstErr is what ended the wait for the first bytes, if anything did.
 	firstErr error
 
-	// The mutex of the server's connections guards these two.
+	// The mutex of the server's connections guards ticket.
 	ticket sched.Ticket[*conn]
-	grant  sched.Grant[*conn]
+	permit fair.Permit
 	// An interrupted connection reads no more requests. One that is evicted does not linger either.
 	interrupted, evicted atomic.Bool
-	// refusing is set while a refusal waits for its turn.
-	refusing atomic.Bool
+	// awaitsTurn is set while its request, or the refusal of that, waits for a share.
+	awaitsTurn atomic.Bool
 
 	mu        sync.Mutex
 	waits     context.Context // It is made on first use.
@@ -103,6 +105,17 @@ func (c *conn) waitContext(server context.Context) context.Context {
 		c.stopWaits()
 	}
 	return c.waits
+}
+
+// awaitTurn reports false if the turn does not come in about that time. The waits differ a little, so
+// that those who came together do not come back together.
+func (c *conn) awaitTurn(server context.Context, turns *fair.Semaphore, owner sched.Owner, longest time.Duration) (fair.Permit, bool) {
+	ctx, cancel := context.WithTimeout(c.waitContext(server), longest-rand.N(longest/4))
+	defer cancel()
+	c.awaitsTurn.Store(true)
+	defer c.awaitsTurn.Store(false)
+	permit, err := turns.Acquire(ctx, owner, 1)
+	return permit, err == nil
 }
 
 func (c *conn) endWaits() {

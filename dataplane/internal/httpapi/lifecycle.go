@@ -3,6 +3,7 @@ package httpapi
 import (
 	"context"
 	"errors"
+	"io"
 	"net"
 	"syscall"
 	"time"
@@ -51,7 +52,10 @@ func (s *Server) serveConn(c *conn) {
 	defer c.endWaits()
 	// A TLS handshake writes from within Read.
 	_ = c.SetWriteDeadline(time.Now().Add(s.config.ReadTimeout))
-	c.awaitFirstBytes()
+	if c.awaitFirstBytes(); errors.Is(c.firstErr, io.EOF) && len(c.peeked) == 0 {
+		_ = c.Close()
+		return
+	}
 	// The client has been told of any error, whose text may quote a token.
 	_ = s.http.ServeConn(c)
 }

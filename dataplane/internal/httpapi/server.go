@@ -129,7 +129,7 @@ func New(config Config) *Server {
 	s.ctx, s.abort = context.WithCancel(context.Background())
 	s.routes = append(s.newRoutes(), s.listenerRoutes()...)
 	s.exchanges.New = func() any { return new(exchange) }
-	s.conns.open, s.conns.shares.Capacity = make(map[*conn]struct{}), config.MaxConnections
+	s.conns.setLimit(config.MaxConnections)
 	s.refusals = fair.NewSemaphore(refusalsPerProcessor * runtime.GOMAXPROCS(0))
 	s.http = &fasthttp.Server{
 		Handler:        s.handle,
@@ -205,7 +205,7 @@ func (s *Server) serve(x *exchange) (r *refusal) {
 	if r := s.readBody(x); r != nil {
 		return r
 	}
-	if !x.route.probe && !s.conns.beginRequest(x.conn, x.owner()) {
+	if !x.route.probe && !s.conns.beginRequest(s.ctx, x.conn, x.owner()) {
 		return overShare("the sender has its share of this node's connections")
 	}
 	return x.route.handle(x)

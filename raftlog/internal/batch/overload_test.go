@@ -16,12 +16,12 @@ var loud, quiet = Charge{Owner: sched.Owner{Project: [16]byte{1}}}, Charge{Owner
 
 const slowSend = 100 * time.Millisecond
 
-// flood has callers of one owner join a queue that sends ten commands in each slowSend. It then runs
+// flood has callers of one owner join a queue that sends a few dozen commands at most in each slowSend. It then runs
 // meanwhile, and returns what each caller was told.
 func flood(t *testing.T, callers, size int, meanwhile func(*Queue)) (errs []error) {
 	t.Helper()
-	q := NewQueue()
-	q.mostWork = 10 * longLineDivisor
+	q := NewQueue(new(Node))
+	q.mostWork = 12
 	errs = make([]error, callers)
 	var waiting, running sync.WaitGroup
 	for i := range callers {
@@ -55,9 +55,9 @@ func try(t *testing.T, q *Queue, size int, charge Charge) (time.Duration, error)
 
 func TestAFloodIsRefusedAndShedWhileAnotherOwnerGoesInTheNextBatch(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		errs := flood(t, 1000, 0, func(q *Queue) {
+		errs := flood(t, 2000, 0, func(q *Queue) {
 			for began := time.Now(); time.Since(began) < refuseAfter+slowSend; {
-				if took, err := try(t, q, 0, quiet); err != nil || took > 2*slowSend+2*mostProcessorPolls*processorPoll {
+				if took, err := try(t, q, 0, quiet); err != nil || took > 2*slowSend+2*longestProcessorWait {
 					t.Errorf("the quiet owner waited %v: %v", took, err)
 				}
 			}
@@ -68,12 +68,11 @@ func TestAFloodIsRefusedAndShedWhileAnotherOwnerGoesInTheNextBatch(t *testing.T)
 				t.Errorf("the status is %+v", status)
 			}
 		})
-		// Those who are sent in time go in order. Of the rest, only the newest batch's worth stays.
+		// Those who are sent in time go in order, and most of the rest are shed.
 		first := slices.IndexFunc(errs, func(err error) bool { return err != nil })
-		for i, err := range errs {
-			if shed := i >= first && i < 960; first < 200 || shed != errors.Is(err, ErrFull) {
-				t.Fatalf("caller %d got %v, and the first to be shed is %d", i, err, first)
-			}
+		shed := len(slices.DeleteFunc(errs, func(err error) bool { return !errors.Is(err, ErrFull) }))
+		if first < 40 || shed < 500 {
+			t.Errorf("%d callers were shed, and the first is number %d", shed, first)
 		}
 	})
 }
@@ -100,5 +99,32 @@ func TestAForwardedBatchDoesNotWaitBehindItsOwnersLocalLine(t *testing.T) {
 				t.Errorf("it got %v and %v after %v", results, err, took)
 			}
 		})
+	})
+}
+
+func TestALongLinesBatchesAreSmallOnlyBesideAnotherOwner(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		q := NewQueue(new(Node))
+		enqueue := func(charge Charge, count int) {
+			for range count {
+				if err := q.enqueue(&awaited{charge: charge}); err != nil {
+					t.Fatal(err)
+				}
+			}
+		}
+		wantBatch := func(lastSendTook time.Duration, want int) {
+			t.Helper()
+			if got := len(q.cut(nil, q.pace(lastSendTook))); got != want {
+				t.Errorf("the batch has %d commands, want %d", got, want)
+			}
+		}
+		enqueue(loud, 20*q.mostWork)
+		enqueue(Charge{}, 1)
+		wantBatch(0, q.mostWork)
+		wantBatch(time.Second, slowSendFactor*q.mostWork)
+		enqueue(quiet, 3)
+		wantBatch(0, q.mostWork/ownerDivisor+3)
+		time.Sleep(quietFor)
+		wantBatch(0, q.mostWork)
 	})
 }

@@ -69,6 +69,7 @@ type Send func(ctx context.Context, commands [][]byte, charges []Charge) ([][]by
 // When a send fails, all that is queued behind it fails too, so no command ever
 // overtakes an earlier one of its kind and owner.
 type Queue struct {
+	node     *Node
 	wake     chan struct{}
 	waiters  sync.Pool
 	mostWork int // of one batch
@@ -79,6 +80,7 @@ type Queue struct {
 	submitted   []item
 	queuedBytes int
 	queuedWork  int
+	workInBatch map[sched.Owner]int
 	lastCut     time.Time // It is kept only while the line is long.
 	listening   bool
 	wanted      int // while listening: how many awaited commands end the wait
@@ -118,8 +120,8 @@ type waiter struct {
 }
 
 // NewQueue returns a queue that keeps commands until Run is called.
-func NewQueue() *Queue {
-	q := &Queue{wake: make(chan struct{}, 1), mostWork: workPerProcessor * runtime.GOMAXPROCS(0)}
+func NewQueue(node *Node) *Queue {
+	q := &Queue{node: node, workInBatch: map[sched.Owner]int{}, wake: make(chan struct{}, 1), mostWork: workPerProcessor * runtime.GOMAXPROCS(0)}
 	q.awaited.Capacity = MaxPendingBytes
 	q.waiters.New = func() any { return &waiter{ready: make(chan struct{}, 1)} }
 	return q
@@ -164,6 +166,7 @@ func (q *Queue) enqueue(a *awaited) error {
 func (q *Queue) join(a *awaited) {
 	a.ticket.Value, a.room = a, q.awaited.Take(a.charge.Owner, sizeOf(a.command))
 	q.awaited.Join(&a.ticket, a.charge.Owner, a.work())
+	q.node.note(a.charge.Owner, a.ticket.IsFirst())
 	q.queuedBytes += sizeOf(a.command)
 	q.queuedWork += a.work()
 }
@@ -249,10 +252,11 @@ func (q *Queue) Run(ctx context.Context, send Send) {
 		charges  []Charge
 		crowd    int
 		lastSent time.Time
+		sendTook time.Duration
 	)
-	for q.gather(ctx, crowd, lastSent) {
+	for most := q.gather(ctx, crowd, lastSent, sendTook); ctx.Err() == nil; most = q.gather(ctx, crowd, lastSent, sendTook) {
 		finish(q.shed(), nil, ErrFull)
-		if items = q.cut(items[:0]); len(items) == 0 {
+		if items = q.cut(items[:0], most); len(items) == 0 {
 			continue
 		}
 		for _, taken := range items {
@@ -260,8 +264,10 @@ func (q *Queue) Run(ctx context.Context, send Send) {
 				charges[len(charges)-1] = taken.awaited.charge
 			}
 		}
+		began := time.Now()
 		results, err := send(ctx, commands, charges)
 		crowd, lastSent = q.release(items), time.Now()
+		sendTook = lastSent.Sub(began)
 		finish(items, results, err)
 		if err != nil {
 			q.failQueued(false)
@@ -272,17 +278,18 @@ func (q *Queue) Run(ctx context.Context, send Send) {
 	}
 }
 
-// gather waits until it is time to send, and reports whether ctx is still live.
-func (q *Queue) gather(ctx context.Context, crowd int, lastSent time.Time) bool {
+// gather waits until it is time to send, and returns the batch's quota.
+func (q *Queue) gather(ctx context.Context, crowd int, lastSent time.Time, lastSendTook time.Duration) quota {
 	q.await(ctx, 0, time.Time{})
 	q.await(ctx, 1, time.Now().Add(submitLinger))
-	runtime.Gosched() // Callers that are ready to run get to join.
 	if q.isLong() {
-		awaitProcessors()
-	} else if crowd >= minCrowd {
+		return q.pace(lastSendTook)
+	}
+	runtime.Gosched() // Callers that are ready to run get to join.
+	if crowd >= minCrowd {
 		q.await(ctx, min(crowd, maxCrowd), lastSent.Add(min(time.Duration(crowd)*lingerPerCaller, maxLinger)))
 	}
-	return ctx.Err() == nil
+	return quota{all: q.mostWork}
 }
 
 func (q *Queue) isLong() bool {
@@ -322,7 +329,7 @@ func (q *Queue) await(ctx context.Context, wanted int, deadline time.Time) {
 }
 
 // cut moves the next batch from the queue to items. Each line gives at least one command, so that neither can starve the other.
-func (q *Queue) cut(items []item) []item {
+func (q *Queue) cut(items []item, most quota) []item {
 	q.mu.Lock()
 	defer q.mu.Unlock()
 	size, taken := 0, 0
@@ -335,19 +342,7 @@ func (q *Queue) cut(items []item) []item {
 	items, q.submitted = append(items, q.submitted[:taken]...), slices.Delete(q.submitted, 0, taken)
 	q.queuedBytes -= size
 
-	workLeft, bytesLeft := q.mostWork, max(MaxBytes-size, MaxBytes/4)
-	if q.queuedWork > q.mostWork {
-		workLeft, q.lastCut = q.mostWork/longLineDivisor, time.Now()
-	}
-	for next, found := q.awaited.First(); found; next, found = q.awaited.First() {
-		workLeft, bytesLeft = workLeft-next.work(), bytesLeft-sizeOf(next.command)
-		if len(items) > taken && (workLeft < 0 || bytesLeft < 0) {
-			break
-		}
-		q.awaited.Pop()
-		items = append(items, q.left(next))
-	}
-	return items
+	return q.cutAwaited(items, max(MaxBytes-size, MaxBytes/4), most)
 }
 
 // release returns the room that items took, and counts the crowd.

@@ -30,7 +30,7 @@ func (r *recorder) send(_ context.Context, commands [][]byte, _ []Charge) ([][]b
 
 func run(t *testing.T, test func(t *testing.T, q *Queue, r *recorder)) {
 	synctest.Test(t, func(t *testing.T) {
-		q, r := NewQueue(), new(recorder)
+		q, r := NewQueue(new(Node)), new(recorder)
 		ctx, cancel := context.WithCancel(t.Context())
 		var running sync.WaitGroup
 		running.Go(func() { q.Run(ctx, r.send) })
@@ -133,14 +133,14 @@ func TestNothingOvertakesAFailure(t *testing.T) {
 func TestSubmittedCommandsGoFirst(t *testing.T) {
 	run(t, func(t *testing.T, q *Queue, _ *recorder) {
 		var callers sync.WaitGroup
-		for range 30 {
+		for range 35 {
 			callers.Go(func() { _, _ = do(t, q, MaxBytes) })
 		}
 		time.Sleep(sendTime / 2)
 		began, took := time.Now(), make(chan time.Duration, 1)
 		q.Submit(nil, func([]byte, error) { took <- time.Since(began) })
-		if got := <-took; got > 2*sendTime+mostProcessorPolls*processorPoll {
-			t.Errorf("it waited %v behind thirty batches", got)
+		if got := <-took; got > 2*sendTime+longestProcessorWait {
+			t.Errorf("it waited %v behind 35 batches", got)
 		}
 		callers.Wait()
 	})

@@ -23,11 +23,15 @@ func addSpareProcessor() {
 // cost nothing to mark, so Go's default of doubling the heap would buy no speed.
 const gcHeadroomBytes = 96 << 20
 
+// gcHeadroomPerGoroutine adds to that, since each collection scans every stack, and each connection has one.
+const gcHeadroomPerGoroutine = 8 << 10
+
 // gcPercent gives a small heap Go's default, and keeps the collector's share of
 // the processor bounded however large the heap grows.
-func gcPercent(liveBytes uint64) int {
+func gcPercent(liveBytes uint64, goroutines int) int {
 	const least, most = 35, 100
-	return int(min(max(100*gcHeadroomBytes/max(liveBytes, 1), least), most))
+	headroom := gcHeadroomBytes + uint64(goroutines)*gcHeadroomPerGoroutine
+	return int(min(max(100*headroom/max(liveBytes, 1), least), most))
 }
 
 // tuneCollector follows the heap's size until ctx ends, unless the operator has set GOGC.
@@ -37,7 +41,7 @@ func tuneCollector(ctx context.Context) {
 	}
 	live := []metrics.Sample{{Name: "/gc/heap/live:bytes"}}
 	metrics.Read(live)
-	debug.SetGCPercent(gcPercent(live[0].Value.Uint64()))
+	debug.SetGCPercent(gcPercent(live[0].Value.Uint64(), runtime.NumGoroutine()))
 	// An object that nothing refers to is cleaned up after the next collection.
 	runtime.AddCleanup(new(*byte), tuneCollector, ctx)
 }

@@ -37,6 +37,8 @@ type deliveryMatcher struct {
 	replays                          set[ids.ID]
 	newestOfJobs                     bool
 	mayHurry                         bool // See walk.
+	// spare is a record that did not match. Reusing it keeps a long search from making the collector run.
+	spare *record.Delivery
 }
 
 func (v View) newDeliveryMatcher(s *record.DeliverySelection) (*deliveryMatcher, error) {
@@ -119,6 +121,7 @@ func (v View) deliveries(query *record.DeliveryQuery, visit visitDelivery) (last
 	last, err = v.walkDeliveries(m, query.Scan, v.expected(query.Sources), func(id ids.ID, listed *record.Delivery) bool {
 		own, d, err := v.recordToMatch(m, id, listed)
 		if failure = err; d == nil || err != nil || v.NowMS >= d.HistoryDeadlineMs || !m.matches(id, d) {
+			m.spare = listed
 			return err == nil
 		}
 		if d.IsPending() && d.Reason == noReason {
@@ -180,7 +183,11 @@ func (v View) walkDeliveries(m *deliveryMatcher, scan *record.Scan, expected map
 		if encoded == nil {
 			return expected[id] == nil || visit(id, expected[id]), nil
 		}
-		delivery := new(record.Delivery)
+		delivery := m.spare
+		if m.spare = nil; delivery == nil {
+			delivery = new(record.Delivery)
+		}
+		*delivery = record.Delivery{}
 		if err := delivery.UnmarshalVT(encoded); err != nil {
 			return false, err
 		}

@@ -38,7 +38,7 @@ type Scans struct {
 
 // NewScans lets scans use half of the processors.
 func NewScans() *Scans {
-	return &Scans{fair.NewSemaphore(mostScans), fair.NewSemaphore(mostBegunScans), fair.NewWorkers(max(runtime.GOMAXPROCS(0)/2, 1))}
+	return &Scans{fair.NewSemaphore(mostScans), fair.NewSemaphore(mostBegunScans), fair.NewBackgroundWorkers(max(runtime.GOMAXPROCS(0)/2, 1))}
 }
 
 // Status describes the scans to an operator.

@@ -19,7 +19,7 @@ type Workers struct {
 
 // NewWorkers returns that many workers of each kind.
 func NewWorkers(count int) *Workers {
-	return &Workers{fair.NewWorkers(count), fair.NewWorkers(count), fair.NewWorkers(count)}
+	return &Workers{fair.NewWorkers(count), fair.NewBackgroundWorkers(count), fair.NewBackgroundWorkers(count)}
 }
 
 // Status describes the workers to an operator.
