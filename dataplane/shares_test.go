@@ -113,6 +113,7 @@ func TestEndpointsThatHangUntriedLeaveSlotsForOneThatAnswers(t *testing.T) {
 	hanging.hang()
 	quiet := r.endpoint(healthy, &hookwheelv1.Endpoint{EventTypes: []string{"quiet"}})
 	r.awaitSuccess(r.deliveryTo(r.publish("first", ofType("quiet")), quiet))
+	r.fence() // Its own endpoints must have been tried too.
 	var last ids.ID
 	for range 200 {
 		last = r.endpoint(hanging, &hookwheelv1.Endpoint{EventTypes: []string{"loud"}})

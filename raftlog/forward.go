@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"context"
 	"errors"
+	"slices"
 	"time"
 
 	"github.com/hookwheel/hookwheel/raftlog/internal/batch"
@@ -25,7 +26,7 @@ func (r *route) forward(ctx context.Context, leader NodeID, commands [][]byte, c
 	defer cancel()
 	service, parts := servicePropose, commands
 	if wanted := r.host.forwardsCharges.Load(); wanted != nil && (*wanted)() {
-		service, parts = serviceProposeFor, append(commands[:len(commands):len(commands)], encodeCharges(charges))
+		service, parts = serviceProposeFor, slices.Concat(commands, [][]byte{encodeCharges(charges)})
 	}
 	answer, err := r.host.call(ctx, leader, service, r.id, listParts(nil, parts)...)
 	if err != nil {
