@@ -18,6 +18,7 @@ import (
 	"github.com/hookwheel/hookwheel/dataplane/internal/telemetry"
 	"github.com/hookwheel/hookwheel/dataplane/routing"
 	"github.com/hookwheel/hookwheel/dataplane/rules"
+	hookwheelv1 "github.com/hookwheel/hookwheel/proto/hookwheel/v1"
 	"github.com/hookwheel/hookwheel/raftlog"
 	"github.com/hookwheel/hookwheel/sched"
 )
@@ -62,9 +63,17 @@ func (in *Intake) recycle(d *draft) {
 	}
 }
 
-// charge counts all the event's deliveries, also those that later commits make.
+// charge counts all the event's deliveries, also those that later commits make. One that is skipped, or
+// whose filter is deferred, is only stored for now, which is a small part of a delivery's cost.
 func (d *draft) charge() raftlog.Charge {
-	return raftlog.Charge{Owner: d.owner, Work: max(len(d.accept.Recipients), 1)}
+	const storedPerSent = 8
+	stored := 0
+	for _, recipient := range d.accept.Recipients {
+		if recipient.FilterDeferred || recipient.Skip != hookwheelv1.StatusReason_STATUS_REASON_UNSPECIFIED {
+			stored++
+		}
+	}
+	return raftlog.Charge{Owner: d.owner, Work: max(len(d.accept.Recipients)-stored+stored/storedPerSent, 1)}
 }
 
 func payloadOf(request *event.Request) *record.Payload {

@@ -4,6 +4,7 @@ import (
 	"time"
 
 	"github.com/hookwheel/hookwheel/dataplane/ids"
+	"github.com/hookwheel/hookwheel/dataplane/internal/attempt"
 	"github.com/hookwheel/hookwheel/dataplane/internal/partition"
 	"github.com/hookwheel/hookwheel/dataplane/routing"
 	hookwheelv1 "github.com/hookwheel/hookwheel/proto/hookwheel/v1"
@@ -79,7 +80,7 @@ func (q *queue) setEndpoint(endpoint *routing.Endpoint) {
 // and until when. The time is zero if an attempt must end first.
 func (q *queue) limit(now time.Time) (hookwheelv1.StatusReason, time.Time) {
 	switch limit, until := q.gate.Check(now); {
-	case limit != sched.CircuitOpen && q.inRules >= maxInRules:
+	case limit != sched.CircuitOpen && q.inRules >= maxInRules && q.nextHasRules():
 		return hookwheelv1.StatusReason_STATUS_REASON_RULE_SHARE, time.Time{}
 	case limit != sched.CircuitOpen && q.inRules > 0 && q.gate.Limits.Interval > 0:
 		// An interval can be kept only if rules run one at a time.
@@ -87,6 +88,11 @@ func (q *queue) limit(now time.Time) (hookwheelv1.StatusReason, time.Time) {
 	default:
 		return limitReasons[limit], until
 	}
+}
+
+func (q *queue) nextHasRules() bool {
+	next := q.next()
+	return next == nil || (&attempt.Delivery{Record: next.Record, Endpoint: q.endpoint}).HasRules()
 }
 
 // owner returns whom the queue's next attempt is charged to.

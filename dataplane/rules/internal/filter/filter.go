@@ -15,12 +15,16 @@ import (
 	"cel.dev/cel-go/cel"
 	"cel.dev/cel-go/common/types"
 	"cel.dev/cel-go/interpreter"
+
+	"github.com/hookwheel/hookwheel/sched"
 )
 
 const (
 	maxNesting = 64
 	// costlyFor is for how many events a filter that used up quickCost gets only leastCost.
 	costlyFor = 256
+	// A heavy filter counts as costly too, unless a large body explains its cost.
+	costlyPerByte = 8
 )
 
 // ErrDeferred means that a filter is too costly for a quick subject. Its verdict needs a whole one.
@@ -89,6 +93,9 @@ func (f *Filter) Matches(subject *Subject) (bool, error) {
 
 func (f *Filter) evaluate(subject *Subject) (bool, error) {
 	m := &subject.meter
+	if m.turn.owner.Class = sched.Responsive; !m.quick && f.costly.Load() > 0 {
+		m.turn.owner.Class = sched.TimedOut // However many of these a project has, they get one share of the workers.
+	}
 	subject.begin(m.quick && f.costly.Load() > 0 && f.costly.Add(-1) > 0)
 	result, _, err := f.program.Eval(subject)
 	if m.turn.needsHeavy {
@@ -96,6 +103,9 @@ func (f *Filter) evaluate(subject *Subject) (bool, error) {
 			return false, err
 		}
 		result, _, err = f.program.Eval(subject)
+	}
+	if !m.quick && m.total > max(heavyCost, costlyPerByte*int64(len(subject.event.Request.Body))) {
+		f.costly.Store(costlyFor)
 	}
 	if m.quick && m.ranOut {
 		if m.limit == quickCost && m.spent > quickCost/2 {

@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/hookwheel/hookwheel/dataplane/rules/internal/rulestest"
+	"github.com/hookwheel/hookwheel/dataplane/rules/internal/view"
 	"github.com/hookwheel/hookwheel/sched"
 )
 
@@ -61,5 +62,26 @@ func TestAFilterStopsWaitingWithItsContext(t *testing.T) {
 	defer second.Close()
 	if _, err := filter.Matches(second); err == nil {
 		t.Error("a heavy filter ran without a worker")
+	}
+}
+
+func TestCostlyFiltersShareOneTurnBesideOneThatIsHeavyOnlyOnALargeBody(t *testing.T) {
+	workers, small := NewWorkers(1), rulestest.Event(`{"list": [`+strings.Repeat("0,", 100)+`0]}`)
+	for source, c := range map[string]struct {
+		event view.Event
+		want  sched.Class
+	}{
+		`body.list.all(a, body.list.all(b, true))`: {small, sched.TimedOut},
+		`size(body.text) > 0`:                      {rulestest.Event(`{"text": "` + strings.Repeat("a", 2*heavyCost) + `"}`), sched.Responsive},
+	} {
+		filter, subject := compile(t, source), NewSubject(t.Context(), sched.Owner{}, c.event, workers)
+		for range 2 {
+			if matches, err := filter.Matches(subject); !matches {
+				t.Fatal(err)
+			}
+		}
+		if subject.Close(); subject.meter.turn.owner.Class != c.want {
+			t.Errorf("%s has the class %d", source, subject.meter.turn.owner.Class)
+		}
 	}
 }
