@@ -77,7 +77,8 @@ func (d *Dispatcher) begin(c *claim) {
 	if d.starting.leave(c) {
 		d.unlock(d.lock())
 	}
-	if slots := c.slotsNeeded(); c.Record.Wide && slots > 1 {
+	// A wait could bring two attempts closer together than their endpoint's rate limit or interval allows.
+	if slots := c.slotsNeeded(); c.Record.Wide && slots > 1 && c.Endpoint.RatePerSecond == 0 && c.Endpoint.Interval == 0 {
 		d.wideSends.Pace(p.ctx, sched.Owner{Project: c.Project, Channel: ids.FromBytes(c.Record.Channel)}, time.Duration(slots)*timePerSlot)
 	}
 }

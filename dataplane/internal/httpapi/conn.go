@@ -12,9 +12,10 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/valyala/fasthttp"
+
 	"github.com/hookwheel/hookwheel/sched"
 	"github.com/hookwheel/hookwheel/sched/fair"
-	"github.com/valyala/fasthttp"
 )
 
 // How long a closing connection may stay silent before it is let go: after an
@@ -195,8 +196,8 @@ func (c *conn) armRead() error {
 	return c.Conn.SetReadDeadline(c.readDeadline)
 }
 
-// Read reports the end of the grace, or an interruption between requests, as the end of the stream. As a timeout it
-// would draw a 408, which a client could take for the answer to a request.
+// Read reports the end of the grace, or an interruption between requests, as the end of the stream.
+// As a timeout it would draw a 408, which a client could take for the answer to a request.
 func (c *conn) Read(p []byte) (int, error) {
 	if len(c.peeked) > 0 {
 		n := copy(p, c.peeked)
