@@ -11,6 +11,12 @@ const (
 	VersionResolvedLetters ClusterVersion = 2
 	// VersionFairShares lets costly filters be deferred, gives wide events outboxes of their own, and has nodes tell each other whose commands they forward.
 	VersionFairShares ClusterVersion = 2
+	// VersionBatches lets endpoints get their deliveries in batches.
+	VersionBatches ClusterVersion = 2
+	// VersionSpread lets a channel commit its events in all partitions, and a cluster have more than 64 of them.
+	VersionSpread ClusterVersion = 2
+	// VersionCompressed lets payloads be compressed before they are committed.
+	VersionCompressed ClusterVersion = 2
 	// NewestVersion is the highest that this binary can run.
 	NewestVersion = VersionResolvedLetters
 )
