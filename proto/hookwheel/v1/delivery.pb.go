@@ -156,6 +156,8 @@ const (
 	StatusReason_STATUS_REASON_RULE_SHARE StatusReason = 34
 	// The recipient's host has as many attempts under way as the project's max_host_concurrency.
 	StatusReason_STATUS_REASON_HOST_CONCURRENCY StatusReason = 35
+	// It waits for more events to fill its batch, for at most the endpoint's batch.max_wait.
+	StatusReason_STATUS_REASON_BATCH_WAIT StatusReason = 36
 )
 
 // Enum value maps for StatusReason.
@@ -192,6 +194,7 @@ var (
 		33: "STATUS_REASON_SLOT_SHARE",
 		34: "STATUS_REASON_RULE_SHARE",
 		35: "STATUS_REASON_HOST_CONCURRENCY",
+		36: "STATUS_REASON_BATCH_WAIT",
 	}
 	StatusReason_value = map[string]int32{
 		"STATUS_REASON_UNSPECIFIED":       0,
@@ -225,6 +228,7 @@ var (
 		"STATUS_REASON_SLOT_SHARE":        33,
 		"STATUS_REASON_RULE_SHARE":        34,
 		"STATUS_REASON_HOST_CONCURRENCY":  35,
+		"STATUS_REASON_BATCH_WAIT":        36,
 	}
 )
 
@@ -283,6 +287,8 @@ const (
 	ErrorClass_ERROR_CLASS_PROXY ErrorClass = 10
 	// The request could not be built.
 	ErrorClass_ERROR_CLASS_REQUEST ErrorClass = 11
+	// The recipient took the batch, but listed this delivery as failed.
+	ErrorClass_ERROR_CLASS_LISTED_AS_FAILED ErrorClass = 12
 )
 
 // Enum value maps for ErrorClass.
@@ -300,20 +306,22 @@ var (
 		9:  "ERROR_CLASS_AUTH",
 		10: "ERROR_CLASS_PROXY",
 		11: "ERROR_CLASS_REQUEST",
+		12: "ERROR_CLASS_LISTED_AS_FAILED",
 	}
 	ErrorClass_value = map[string]int32{
-		"ERROR_CLASS_UNSPECIFIED":   0,
-		"ERROR_CLASS_STATUS":        1,
-		"ERROR_CLASS_DNS":           2,
-		"ERROR_CLASS_CONNECTION":    3,
-		"ERROR_CLASS_TLS":           4,
-		"ERROR_CLASS_TIMEOUT":       5,
-		"ERROR_CLASS_RESPONSE":      6,
-		"ERROR_CLASS_EGRESS_DENIED": 7,
-		"ERROR_CLASS_REDIRECT":      8,
-		"ERROR_CLASS_AUTH":          9,
-		"ERROR_CLASS_PROXY":         10,
-		"ERROR_CLASS_REQUEST":       11,
+		"ERROR_CLASS_UNSPECIFIED":      0,
+		"ERROR_CLASS_STATUS":           1,
+		"ERROR_CLASS_DNS":              2,
+		"ERROR_CLASS_CONNECTION":       3,
+		"ERROR_CLASS_TLS":              4,
+		"ERROR_CLASS_TIMEOUT":          5,
+		"ERROR_CLASS_RESPONSE":         6,
+		"ERROR_CLASS_EGRESS_DENIED":    7,
+		"ERROR_CLASS_REDIRECT":         8,
+		"ERROR_CLASS_AUTH":             9,
+		"ERROR_CLASS_PROXY":            10,
+		"ERROR_CLASS_REQUEST":          11,
+		"ERROR_CLASS_LISTED_AS_FAILED": 12,
 	}
 )
 
@@ -551,7 +559,10 @@ type Attempt struct {
 	// The kind of failure.
 	ErrorClass ErrorClass `protobuf:"varint,6,opt,name=error_class,json=errorClass,proto3,enum=hookwheel.v1.ErrorClass" json:"error_class,omitempty"`
 	// The URL that it called, with credentials masked. Viewers see only its origin.
-	Url           string `protobuf:"bytes,7,opt,name=url,proto3" json:"url,omitempty"`
+	Url string `protobuf:"bytes,7,opt,name=url,proto3" json:"url,omitempty"`
+	// How many deliveries its request carried, or 0 if that was not a batch. They
+	// all share its time, status and details.
+	BatchSize     int32 `protobuf:"varint,8,opt,name=batch_size,json=batchSize,proto3" json:"batch_size,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -633,6 +644,13 @@ func (x *Attempt) GetUrl() string {
 		return x.Url
 	}
 	return ""
+}
+
+func (x *Attempt) GetBatchSize() int32 {
+	if x != nil {
+		return x.BatchSize
+	}
+	return 0
 }
 
 // What an attempt sent and received. It expires with the payload.
@@ -1617,7 +1635,7 @@ const file_hookwheel_v1_delivery_proto_rawDesc = "" +
 	"failoverOf\x12'\n" +
 	"\x0fpayload_expired\x18\x0e \x01(\bR\x0epayloadExpired\x12\x1b\n" +
 	"\treplay_of\x18\x14 \x01(\tR\breplayOf\x12\x16\n" +
-	"\x06replay\x18\x15 \x01(\tR\x06replay\"\xa3\x02\n" +
+	"\x06replay\x18\x15 \x01(\tR\x06replay\"\xc2\x02\n" +
 	"\aAttempt\x12\x16\n" +
 	"\x06number\x18\x01 \x01(\x05R\x06number\x129\n" +
 	"\n" +
@@ -1628,7 +1646,9 @@ const file_hookwheel_v1_delivery_proto_rawDesc = "" +
 	"\x05error\x18\x05 \x01(\tB\x04\xf0\xa0\x1c\bR\x05error\x129\n" +
 	"\verror_class\x18\x06 \x01(\x0e2\x18.hookwheel.v1.ErrorClassR\n" +
 	"errorClass\x12\x16\n" +
-	"\x03url\x18\a \x01(\tB\x04\xf0\xa0\x1c\x03R\x03url\"\x93\x02\n" +
+	"\x03url\x18\a \x01(\tB\x04\xf0\xa0\x1c\x03R\x03url\x12\x1d\n" +
+	"\n" +
+	"batch_size\x18\b \x01(\x05R\tbatchSize\"\x93\x02\n" +
 	"\x0eAttemptDetails\x12=\n" +
 	"\x0frequest_headers\x18\x01 \x03(\v2\x14.hookwheel.v1.HeaderR\x0erequestHeaders\x12?\n" +
 	"\x10response_headers\x18\x02 \x03(\v2\x14.hookwheel.v1.HeaderR\x0fresponseHeaders\x12#\n" +
@@ -1705,7 +1725,7 @@ const file_hookwheel_v1_delivery_proto_rawDesc = "" +
 	"\x19DELIVERY_STATUS_SUCCEEDED\x10\x02\x12\x18\n" +
 	"\x14DELIVERY_STATUS_DEAD\x10\x03\x12\x1c\n" +
 	"\x18DELIVERY_STATUS_CANCELED\x10\x04\x12\x1b\n" +
-	"\x17DELIVERY_STATUS_SKIPPED\x10\x05*\xc7\a\n" +
+	"\x17DELIVERY_STATUS_SKIPPED\x10\x05*\xe5\a\n" +
 	"\fStatusReason\x12\x1d\n" +
 	"\x19STATUS_REASON_UNSPECIFIED\x10\x00\x12\x1b\n" +
 	"\x17STATUS_REASON_EXHAUSTED\x10\x01\x12\x16\n" +
@@ -1738,7 +1758,8 @@ const file_hookwheel_v1_delivery_proto_rawDesc = "" +
 	"\x19STATUS_REASON_HANDED_OVER\x10 \x12\x1c\n" +
 	"\x18STATUS_REASON_SLOT_SHARE\x10!\x12\x1c\n" +
 	"\x18STATUS_REASON_RULE_SHARE\x10\"\x12\"\n" +
-	"\x1eSTATUS_REASON_HOST_CONCURRENCY\x10#*\xb9\x02\n" +
+	"\x1eSTATUS_REASON_HOST_CONCURRENCY\x10#\x12\x1c\n" +
+	"\x18STATUS_REASON_BATCH_WAIT\x10$*\xdb\x02\n" +
 	"\n" +
 	"ErrorClass\x12\x1b\n" +
 	"\x17ERROR_CLASS_UNSPECIFIED\x10\x00\x12\x16\n" +
@@ -1753,7 +1774,8 @@ const file_hookwheel_v1_delivery_proto_rawDesc = "" +
 	"\x10ERROR_CLASS_AUTH\x10\t\x12\x15\n" +
 	"\x11ERROR_CLASS_PROXY\x10\n" +
 	"\x12\x17\n" +
-	"\x13ERROR_CLASS_REQUEST\x10\v2\xb0\x04\n" +
+	"\x13ERROR_CLASS_REQUEST\x10\v\x12 \n" +
+	"\x1cERROR_CLASS_LISTED_AS_FAILED\x10\f2\xb0\x04\n" +
 	"\x0fDeliveryService\x12R\n" +
 	"\vGetDelivery\x12 .hookwheel.v1.GetDeliveryRequest\x1a!.hookwheel.v1.GetDeliveryResponse\x12[\n" +
 	"\x0eListDeliveries\x12#.hookwheel.v1.ListDeliveriesRequest\x1a$.hookwheel.v1.ListDeliveriesResponse\x12O\n" +

@@ -358,6 +358,8 @@ type Endpoint struct {
 	// runs before each attempt, and returns the event to send, or null to skip it.
 	// Viewers see `***`.
 	Transform *string `protobuf:"bytes,41,opt,name=transform,proto3,oneof" json:"transform,omitempty"`
+	// Sends several events in one request. Default: each goes in its own.
+	Batch *Batch `protobuf:"bytes,42,opt,name=batch,proto3" json:"batch,omitempty"`
 	// Output only. It was made by `hookwheel listen --channel`. It has no part in
 	// event status or notifications, and is deleted after seven idle days.
 	Ephemeral     bool `protobuf:"varint,51,opt,name=ephemeral,proto3" json:"ephemeral,omitempty"`
@@ -672,6 +674,13 @@ func (x *Endpoint) GetTransform() string {
 	return ""
 }
 
+func (x *Endpoint) GetBatch() *Batch {
+	if x != nil {
+		return x.Batch
+	}
+	return nil
+}
+
 func (x *Endpoint) GetEphemeral() bool {
 	if x != nil {
 		return x.Ephemeral
@@ -746,6 +755,70 @@ func (x *Cli) GetDeliverBacklog() bool {
 	return false
 }
 
+// How an endpoint's deliveries are gathered into requests.
+type Batch struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// The most events in one request, up to 1,000. Default: 100.
+	MaxEvents *int32 `protobuf:"varint,1,opt,name=max_events,json=maxEvents,proto3,oneof" json:"max_events,omitempty"`
+	// The largest body, up to 32 MiB. A larger event goes alone. Default: 1 MiB.
+	MaxBytes *int32 `protobuf:"varint,2,opt,name=max_bytes,json=maxBytes,proto3,oneof" json:"max_bytes,omitempty"`
+	// How long a new event may wait for others, up to 1 hour. Default: not at all.
+	MaxWait       *durationpb.Duration `protobuf:"bytes,3,opt,name=max_wait,json=maxWait,proto3" json:"max_wait,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Batch) Reset() {
+	*x = Batch{}
+	mi := &file_hookwheel_v1_endpoint_proto_msgTypes[2]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Batch) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Batch) ProtoMessage() {}
+
+func (x *Batch) ProtoReflect() protoreflect.Message {
+	mi := &file_hookwheel_v1_endpoint_proto_msgTypes[2]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Batch.ProtoReflect.Descriptor instead.
+func (*Batch) Descriptor() ([]byte, []int) {
+	return file_hookwheel_v1_endpoint_proto_rawDescGZIP(), []int{2}
+}
+
+func (x *Batch) GetMaxEvents() int32 {
+	if x != nil && x.MaxEvents != nil {
+		return *x.MaxEvents
+	}
+	return 0
+}
+
+func (x *Batch) GetMaxBytes() int32 {
+	if x != nil && x.MaxBytes != nil {
+		return *x.MaxBytes
+	}
+	return 0
+}
+
+func (x *Batch) GetMaxWait() *durationpb.Duration {
+	if x != nil {
+		return x.MaxWait
+	}
+	return nil
+}
+
 // Adds the id, timestamp and signature headers of Standard Webhooks.
 type StandardWebhooks struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -759,7 +832,7 @@ type StandardWebhooks struct {
 
 func (x *StandardWebhooks) Reset() {
 	*x = StandardWebhooks{}
-	mi := &file_hookwheel_v1_endpoint_proto_msgTypes[2]
+	mi := &file_hookwheel_v1_endpoint_proto_msgTypes[3]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -771,7 +844,7 @@ func (x *StandardWebhooks) String() string {
 func (*StandardWebhooks) ProtoMessage() {}
 
 func (x *StandardWebhooks) ProtoReflect() protoreflect.Message {
-	mi := &file_hookwheel_v1_endpoint_proto_msgTypes[2]
+	mi := &file_hookwheel_v1_endpoint_proto_msgTypes[3]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -784,7 +857,7 @@ func (x *StandardWebhooks) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use StandardWebhooks.ProtoReflect.Descriptor instead.
 func (*StandardWebhooks) Descriptor() ([]byte, []int) {
-	return file_hookwheel_v1_endpoint_proto_rawDescGZIP(), []int{2}
+	return file_hookwheel_v1_endpoint_proto_rawDescGZIP(), []int{3}
 }
 
 func (x *StandardWebhooks) GetEnabled() bool {
@@ -817,7 +890,7 @@ type OrderingKey struct {
 
 func (x *OrderingKey) Reset() {
 	*x = OrderingKey{}
-	mi := &file_hookwheel_v1_endpoint_proto_msgTypes[3]
+	mi := &file_hookwheel_v1_endpoint_proto_msgTypes[4]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -829,7 +902,7 @@ func (x *OrderingKey) String() string {
 func (*OrderingKey) ProtoMessage() {}
 
 func (x *OrderingKey) ProtoReflect() protoreflect.Message {
-	mi := &file_hookwheel_v1_endpoint_proto_msgTypes[3]
+	mi := &file_hookwheel_v1_endpoint_proto_msgTypes[4]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -842,7 +915,7 @@ func (x *OrderingKey) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use OrderingKey.ProtoReflect.Descriptor instead.
 func (*OrderingKey) Descriptor() ([]byte, []int) {
-	return file_hookwheel_v1_endpoint_proto_rawDescGZIP(), []int{3}
+	return file_hookwheel_v1_endpoint_proto_rawDescGZIP(), []int{4}
 }
 
 func (x *OrderingKey) GetSource() isOrderingKey_Source {
@@ -906,7 +979,7 @@ type HealthPolicy struct {
 
 func (x *HealthPolicy) Reset() {
 	*x = HealthPolicy{}
-	mi := &file_hookwheel_v1_endpoint_proto_msgTypes[4]
+	mi := &file_hookwheel_v1_endpoint_proto_msgTypes[5]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -918,7 +991,7 @@ func (x *HealthPolicy) String() string {
 func (*HealthPolicy) ProtoMessage() {}
 
 func (x *HealthPolicy) ProtoReflect() protoreflect.Message {
-	mi := &file_hookwheel_v1_endpoint_proto_msgTypes[4]
+	mi := &file_hookwheel_v1_endpoint_proto_msgTypes[5]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -931,7 +1004,7 @@ func (x *HealthPolicy) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use HealthPolicy.ProtoReflect.Descriptor instead.
 func (*HealthPolicy) Descriptor() ([]byte, []int) {
-	return file_hookwheel_v1_endpoint_proto_rawDescGZIP(), []int{4}
+	return file_hookwheel_v1_endpoint_proto_rawDescGZIP(), []int{5}
 }
 
 func (x *HealthPolicy) GetDegradedFailures() int32 {
@@ -982,7 +1055,7 @@ type OAuth2 struct {
 
 func (x *OAuth2) Reset() {
 	*x = OAuth2{}
-	mi := &file_hookwheel_v1_endpoint_proto_msgTypes[5]
+	mi := &file_hookwheel_v1_endpoint_proto_msgTypes[6]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -994,7 +1067,7 @@ func (x *OAuth2) String() string {
 func (*OAuth2) ProtoMessage() {}
 
 func (x *OAuth2) ProtoReflect() protoreflect.Message {
-	mi := &file_hookwheel_v1_endpoint_proto_msgTypes[5]
+	mi := &file_hookwheel_v1_endpoint_proto_msgTypes[6]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1007,7 +1080,7 @@ func (x *OAuth2) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use OAuth2.ProtoReflect.Descriptor instead.
 func (*OAuth2) Descriptor() ([]byte, []int) {
-	return file_hookwheel_v1_endpoint_proto_rawDescGZIP(), []int{5}
+	return file_hookwheel_v1_endpoint_proto_rawDescGZIP(), []int{6}
 }
 
 func (x *OAuth2) GetTokenUrl() string {
@@ -1060,7 +1133,7 @@ type Tls struct {
 
 func (x *Tls) Reset() {
 	*x = Tls{}
-	mi := &file_hookwheel_v1_endpoint_proto_msgTypes[6]
+	mi := &file_hookwheel_v1_endpoint_proto_msgTypes[7]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1072,7 +1145,7 @@ func (x *Tls) String() string {
 func (*Tls) ProtoMessage() {}
 
 func (x *Tls) ProtoReflect() protoreflect.Message {
-	mi := &file_hookwheel_v1_endpoint_proto_msgTypes[6]
+	mi := &file_hookwheel_v1_endpoint_proto_msgTypes[7]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1085,7 +1158,7 @@ func (x *Tls) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Tls.ProtoReflect.Descriptor instead.
 func (*Tls) Descriptor() ([]byte, []int) {
-	return file_hookwheel_v1_endpoint_proto_rawDescGZIP(), []int{6}
+	return file_hookwheel_v1_endpoint_proto_rawDescGZIP(), []int{7}
 }
 
 func (x *Tls) GetClientCertificate() string {
@@ -1140,7 +1213,7 @@ type EndpointStats struct {
 
 func (x *EndpointStats) Reset() {
 	*x = EndpointStats{}
-	mi := &file_hookwheel_v1_endpoint_proto_msgTypes[7]
+	mi := &file_hookwheel_v1_endpoint_proto_msgTypes[8]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1152,7 +1225,7 @@ func (x *EndpointStats) String() string {
 func (*EndpointStats) ProtoMessage() {}
 
 func (x *EndpointStats) ProtoReflect() protoreflect.Message {
-	mi := &file_hookwheel_v1_endpoint_proto_msgTypes[7]
+	mi := &file_hookwheel_v1_endpoint_proto_msgTypes[8]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1165,7 +1238,7 @@ func (x *EndpointStats) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use EndpointStats.ProtoReflect.Descriptor instead.
 func (*EndpointStats) Descriptor() ([]byte, []int) {
-	return file_hookwheel_v1_endpoint_proto_rawDescGZIP(), []int{7}
+	return file_hookwheel_v1_endpoint_proto_rawDescGZIP(), []int{8}
 }
 
 func (x *EndpointStats) GetHealth() Health {
@@ -1262,7 +1335,7 @@ type StatsMinute struct {
 
 func (x *StatsMinute) Reset() {
 	*x = StatsMinute{}
-	mi := &file_hookwheel_v1_endpoint_proto_msgTypes[8]
+	mi := &file_hookwheel_v1_endpoint_proto_msgTypes[9]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1274,7 +1347,7 @@ func (x *StatsMinute) String() string {
 func (*StatsMinute) ProtoMessage() {}
 
 func (x *StatsMinute) ProtoReflect() protoreflect.Message {
-	mi := &file_hookwheel_v1_endpoint_proto_msgTypes[8]
+	mi := &file_hookwheel_v1_endpoint_proto_msgTypes[9]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1287,7 +1360,7 @@ func (x *StatsMinute) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use StatsMinute.ProtoReflect.Descriptor instead.
 func (*StatsMinute) Descriptor() ([]byte, []int) {
-	return file_hookwheel_v1_endpoint_proto_rawDescGZIP(), []int{8}
+	return file_hookwheel_v1_endpoint_proto_rawDescGZIP(), []int{9}
 }
 
 func (x *StatsMinute) GetStartTime() *timestamppb.Timestamp {
@@ -1333,7 +1406,7 @@ type EndpointFilter struct {
 
 func (x *EndpointFilter) Reset() {
 	*x = EndpointFilter{}
-	mi := &file_hookwheel_v1_endpoint_proto_msgTypes[9]
+	mi := &file_hookwheel_v1_endpoint_proto_msgTypes[10]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1345,7 +1418,7 @@ func (x *EndpointFilter) String() string {
 func (*EndpointFilter) ProtoMessage() {}
 
 func (x *EndpointFilter) ProtoReflect() protoreflect.Message {
-	mi := &file_hookwheel_v1_endpoint_proto_msgTypes[9]
+	mi := &file_hookwheel_v1_endpoint_proto_msgTypes[10]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1358,7 +1431,7 @@ func (x *EndpointFilter) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use EndpointFilter.ProtoReflect.Descriptor instead.
 func (*EndpointFilter) Descriptor() ([]byte, []int) {
-	return file_hookwheel_v1_endpoint_proto_rawDescGZIP(), []int{9}
+	return file_hookwheel_v1_endpoint_proto_rawDescGZIP(), []int{10}
 }
 
 func (x *EndpointFilter) GetNamePrefix() string {
@@ -1395,7 +1468,7 @@ type CreateEndpointRequest struct {
 
 func (x *CreateEndpointRequest) Reset() {
 	*x = CreateEndpointRequest{}
-	mi := &file_hookwheel_v1_endpoint_proto_msgTypes[10]
+	mi := &file_hookwheel_v1_endpoint_proto_msgTypes[11]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1407,7 +1480,7 @@ func (x *CreateEndpointRequest) String() string {
 func (*CreateEndpointRequest) ProtoMessage() {}
 
 func (x *CreateEndpointRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_hookwheel_v1_endpoint_proto_msgTypes[10]
+	mi := &file_hookwheel_v1_endpoint_proto_msgTypes[11]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1420,7 +1493,7 @@ func (x *CreateEndpointRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use CreateEndpointRequest.ProtoReflect.Descriptor instead.
 func (*CreateEndpointRequest) Descriptor() ([]byte, []int) {
-	return file_hookwheel_v1_endpoint_proto_rawDescGZIP(), []int{10}
+	return file_hookwheel_v1_endpoint_proto_rawDescGZIP(), []int{11}
 }
 
 func (x *CreateEndpointRequest) GetProject() string {
@@ -1448,7 +1521,7 @@ type CreateEndpointResponse struct {
 
 func (x *CreateEndpointResponse) Reset() {
 	*x = CreateEndpointResponse{}
-	mi := &file_hookwheel_v1_endpoint_proto_msgTypes[11]
+	mi := &file_hookwheel_v1_endpoint_proto_msgTypes[12]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1460,7 +1533,7 @@ func (x *CreateEndpointResponse) String() string {
 func (*CreateEndpointResponse) ProtoMessage() {}
 
 func (x *CreateEndpointResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_hookwheel_v1_endpoint_proto_msgTypes[11]
+	mi := &file_hookwheel_v1_endpoint_proto_msgTypes[12]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1473,7 +1546,7 @@ func (x *CreateEndpointResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use CreateEndpointResponse.ProtoReflect.Descriptor instead.
 func (*CreateEndpointResponse) Descriptor() ([]byte, []int) {
-	return file_hookwheel_v1_endpoint_proto_rawDescGZIP(), []int{11}
+	return file_hookwheel_v1_endpoint_proto_rawDescGZIP(), []int{12}
 }
 
 func (x *CreateEndpointResponse) GetEndpoint() *Endpoint {
@@ -1496,7 +1569,7 @@ type GetEndpointRequest struct {
 
 func (x *GetEndpointRequest) Reset() {
 	*x = GetEndpointRequest{}
-	mi := &file_hookwheel_v1_endpoint_proto_msgTypes[12]
+	mi := &file_hookwheel_v1_endpoint_proto_msgTypes[13]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1508,7 +1581,7 @@ func (x *GetEndpointRequest) String() string {
 func (*GetEndpointRequest) ProtoMessage() {}
 
 func (x *GetEndpointRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_hookwheel_v1_endpoint_proto_msgTypes[12]
+	mi := &file_hookwheel_v1_endpoint_proto_msgTypes[13]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1521,7 +1594,7 @@ func (x *GetEndpointRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use GetEndpointRequest.ProtoReflect.Descriptor instead.
 func (*GetEndpointRequest) Descriptor() ([]byte, []int) {
-	return file_hookwheel_v1_endpoint_proto_rawDescGZIP(), []int{12}
+	return file_hookwheel_v1_endpoint_proto_rawDescGZIP(), []int{13}
 }
 
 func (x *GetEndpointRequest) GetProject() string {
@@ -1549,7 +1622,7 @@ type GetEndpointResponse struct {
 
 func (x *GetEndpointResponse) Reset() {
 	*x = GetEndpointResponse{}
-	mi := &file_hookwheel_v1_endpoint_proto_msgTypes[13]
+	mi := &file_hookwheel_v1_endpoint_proto_msgTypes[14]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1561,7 +1634,7 @@ func (x *GetEndpointResponse) String() string {
 func (*GetEndpointResponse) ProtoMessage() {}
 
 func (x *GetEndpointResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_hookwheel_v1_endpoint_proto_msgTypes[13]
+	mi := &file_hookwheel_v1_endpoint_proto_msgTypes[14]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1574,7 +1647,7 @@ func (x *GetEndpointResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use GetEndpointResponse.ProtoReflect.Descriptor instead.
 func (*GetEndpointResponse) Descriptor() ([]byte, []int) {
-	return file_hookwheel_v1_endpoint_proto_rawDescGZIP(), []int{13}
+	return file_hookwheel_v1_endpoint_proto_rawDescGZIP(), []int{14}
 }
 
 func (x *GetEndpointResponse) GetEndpoint() *Endpoint {
@@ -1601,7 +1674,7 @@ type ListEndpointsRequest struct {
 
 func (x *ListEndpointsRequest) Reset() {
 	*x = ListEndpointsRequest{}
-	mi := &file_hookwheel_v1_endpoint_proto_msgTypes[14]
+	mi := &file_hookwheel_v1_endpoint_proto_msgTypes[15]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1613,7 +1686,7 @@ func (x *ListEndpointsRequest) String() string {
 func (*ListEndpointsRequest) ProtoMessage() {}
 
 func (x *ListEndpointsRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_hookwheel_v1_endpoint_proto_msgTypes[14]
+	mi := &file_hookwheel_v1_endpoint_proto_msgTypes[15]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1626,7 +1699,7 @@ func (x *ListEndpointsRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListEndpointsRequest.ProtoReflect.Descriptor instead.
 func (*ListEndpointsRequest) Descriptor() ([]byte, []int) {
-	return file_hookwheel_v1_endpoint_proto_rawDescGZIP(), []int{14}
+	return file_hookwheel_v1_endpoint_proto_rawDescGZIP(), []int{15}
 }
 
 func (x *ListEndpointsRequest) GetProject() string {
@@ -1671,7 +1744,7 @@ type ListEndpointsResponse struct {
 
 func (x *ListEndpointsResponse) Reset() {
 	*x = ListEndpointsResponse{}
-	mi := &file_hookwheel_v1_endpoint_proto_msgTypes[15]
+	mi := &file_hookwheel_v1_endpoint_proto_msgTypes[16]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1683,7 +1756,7 @@ func (x *ListEndpointsResponse) String() string {
 func (*ListEndpointsResponse) ProtoMessage() {}
 
 func (x *ListEndpointsResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_hookwheel_v1_endpoint_proto_msgTypes[15]
+	mi := &file_hookwheel_v1_endpoint_proto_msgTypes[16]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1696,7 +1769,7 @@ func (x *ListEndpointsResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListEndpointsResponse.ProtoReflect.Descriptor instead.
 func (*ListEndpointsResponse) Descriptor() ([]byte, []int) {
-	return file_hookwheel_v1_endpoint_proto_rawDescGZIP(), []int{15}
+	return file_hookwheel_v1_endpoint_proto_rawDescGZIP(), []int{16}
 }
 
 func (x *ListEndpointsResponse) GetEndpoints() []*Endpoint {
@@ -1734,7 +1807,7 @@ type UpdateEndpointRequest struct {
 
 func (x *UpdateEndpointRequest) Reset() {
 	*x = UpdateEndpointRequest{}
-	mi := &file_hookwheel_v1_endpoint_proto_msgTypes[16]
+	mi := &file_hookwheel_v1_endpoint_proto_msgTypes[17]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1746,7 +1819,7 @@ func (x *UpdateEndpointRequest) String() string {
 func (*UpdateEndpointRequest) ProtoMessage() {}
 
 func (x *UpdateEndpointRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_hookwheel_v1_endpoint_proto_msgTypes[16]
+	mi := &file_hookwheel_v1_endpoint_proto_msgTypes[17]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1759,7 +1832,7 @@ func (x *UpdateEndpointRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use UpdateEndpointRequest.ProtoReflect.Descriptor instead.
 func (*UpdateEndpointRequest) Descriptor() ([]byte, []int) {
-	return file_hookwheel_v1_endpoint_proto_rawDescGZIP(), []int{16}
+	return file_hookwheel_v1_endpoint_proto_rawDescGZIP(), []int{17}
 }
 
 func (x *UpdateEndpointRequest) GetProject() string {
@@ -1808,7 +1881,7 @@ type UpdateEndpointResponse struct {
 
 func (x *UpdateEndpointResponse) Reset() {
 	*x = UpdateEndpointResponse{}
-	mi := &file_hookwheel_v1_endpoint_proto_msgTypes[17]
+	mi := &file_hookwheel_v1_endpoint_proto_msgTypes[18]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1820,7 +1893,7 @@ func (x *UpdateEndpointResponse) String() string {
 func (*UpdateEndpointResponse) ProtoMessage() {}
 
 func (x *UpdateEndpointResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_hookwheel_v1_endpoint_proto_msgTypes[17]
+	mi := &file_hookwheel_v1_endpoint_proto_msgTypes[18]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1833,7 +1906,7 @@ func (x *UpdateEndpointResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use UpdateEndpointResponse.ProtoReflect.Descriptor instead.
 func (*UpdateEndpointResponse) Descriptor() ([]byte, []int) {
-	return file_hookwheel_v1_endpoint_proto_rawDescGZIP(), []int{17}
+	return file_hookwheel_v1_endpoint_proto_rawDescGZIP(), []int{18}
 }
 
 func (x *UpdateEndpointResponse) GetEndpoint() *Endpoint {
@@ -1859,7 +1932,7 @@ type DeleteEndpointRequest struct {
 
 func (x *DeleteEndpointRequest) Reset() {
 	*x = DeleteEndpointRequest{}
-	mi := &file_hookwheel_v1_endpoint_proto_msgTypes[18]
+	mi := &file_hookwheel_v1_endpoint_proto_msgTypes[19]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1871,7 +1944,7 @@ func (x *DeleteEndpointRequest) String() string {
 func (*DeleteEndpointRequest) ProtoMessage() {}
 
 func (x *DeleteEndpointRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_hookwheel_v1_endpoint_proto_msgTypes[18]
+	mi := &file_hookwheel_v1_endpoint_proto_msgTypes[19]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1884,7 +1957,7 @@ func (x *DeleteEndpointRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use DeleteEndpointRequest.ProtoReflect.Descriptor instead.
 func (*DeleteEndpointRequest) Descriptor() ([]byte, []int) {
-	return file_hookwheel_v1_endpoint_proto_rawDescGZIP(), []int{18}
+	return file_hookwheel_v1_endpoint_proto_rawDescGZIP(), []int{19}
 }
 
 func (x *DeleteEndpointRequest) GetProject() string {
@@ -1917,7 +1990,7 @@ type DeleteEndpointResponse struct {
 
 func (x *DeleteEndpointResponse) Reset() {
 	*x = DeleteEndpointResponse{}
-	mi := &file_hookwheel_v1_endpoint_proto_msgTypes[19]
+	mi := &file_hookwheel_v1_endpoint_proto_msgTypes[20]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1929,7 +2002,7 @@ func (x *DeleteEndpointResponse) String() string {
 func (*DeleteEndpointResponse) ProtoMessage() {}
 
 func (x *DeleteEndpointResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_hookwheel_v1_endpoint_proto_msgTypes[19]
+	mi := &file_hookwheel_v1_endpoint_proto_msgTypes[20]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1942,7 +2015,7 @@ func (x *DeleteEndpointResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use DeleteEndpointResponse.ProtoReflect.Descriptor instead.
 func (*DeleteEndpointResponse) Descriptor() ([]byte, []int) {
-	return file_hookwheel_v1_endpoint_proto_rawDescGZIP(), []int{19}
+	return file_hookwheel_v1_endpoint_proto_rawDescGZIP(), []int{20}
 }
 
 // The request of EndpointService.PauseEndpoint.
@@ -1958,7 +2031,7 @@ type PauseEndpointRequest struct {
 
 func (x *PauseEndpointRequest) Reset() {
 	*x = PauseEndpointRequest{}
-	mi := &file_hookwheel_v1_endpoint_proto_msgTypes[20]
+	mi := &file_hookwheel_v1_endpoint_proto_msgTypes[21]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1970,7 +2043,7 @@ func (x *PauseEndpointRequest) String() string {
 func (*PauseEndpointRequest) ProtoMessage() {}
 
 func (x *PauseEndpointRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_hookwheel_v1_endpoint_proto_msgTypes[20]
+	mi := &file_hookwheel_v1_endpoint_proto_msgTypes[21]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1983,7 +2056,7 @@ func (x *PauseEndpointRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use PauseEndpointRequest.ProtoReflect.Descriptor instead.
 func (*PauseEndpointRequest) Descriptor() ([]byte, []int) {
-	return file_hookwheel_v1_endpoint_proto_rawDescGZIP(), []int{20}
+	return file_hookwheel_v1_endpoint_proto_rawDescGZIP(), []int{21}
 }
 
 func (x *PauseEndpointRequest) GetProject() string {
@@ -2011,7 +2084,7 @@ type PauseEndpointResponse struct {
 
 func (x *PauseEndpointResponse) Reset() {
 	*x = PauseEndpointResponse{}
-	mi := &file_hookwheel_v1_endpoint_proto_msgTypes[21]
+	mi := &file_hookwheel_v1_endpoint_proto_msgTypes[22]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2023,7 +2096,7 @@ func (x *PauseEndpointResponse) String() string {
 func (*PauseEndpointResponse) ProtoMessage() {}
 
 func (x *PauseEndpointResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_hookwheel_v1_endpoint_proto_msgTypes[21]
+	mi := &file_hookwheel_v1_endpoint_proto_msgTypes[22]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2036,7 +2109,7 @@ func (x *PauseEndpointResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use PauseEndpointResponse.ProtoReflect.Descriptor instead.
 func (*PauseEndpointResponse) Descriptor() ([]byte, []int) {
-	return file_hookwheel_v1_endpoint_proto_rawDescGZIP(), []int{21}
+	return file_hookwheel_v1_endpoint_proto_rawDescGZIP(), []int{22}
 }
 
 func (x *PauseEndpointResponse) GetEndpoint() *Endpoint {
@@ -2059,7 +2132,7 @@ type ResumeEndpointRequest struct {
 
 func (x *ResumeEndpointRequest) Reset() {
 	*x = ResumeEndpointRequest{}
-	mi := &file_hookwheel_v1_endpoint_proto_msgTypes[22]
+	mi := &file_hookwheel_v1_endpoint_proto_msgTypes[23]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2071,7 +2144,7 @@ func (x *ResumeEndpointRequest) String() string {
 func (*ResumeEndpointRequest) ProtoMessage() {}
 
 func (x *ResumeEndpointRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_hookwheel_v1_endpoint_proto_msgTypes[22]
+	mi := &file_hookwheel_v1_endpoint_proto_msgTypes[23]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2084,7 +2157,7 @@ func (x *ResumeEndpointRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ResumeEndpointRequest.ProtoReflect.Descriptor instead.
 func (*ResumeEndpointRequest) Descriptor() ([]byte, []int) {
-	return file_hookwheel_v1_endpoint_proto_rawDescGZIP(), []int{22}
+	return file_hookwheel_v1_endpoint_proto_rawDescGZIP(), []int{23}
 }
 
 func (x *ResumeEndpointRequest) GetProject() string {
@@ -2112,7 +2185,7 @@ type ResumeEndpointResponse struct {
 
 func (x *ResumeEndpointResponse) Reset() {
 	*x = ResumeEndpointResponse{}
-	mi := &file_hookwheel_v1_endpoint_proto_msgTypes[23]
+	mi := &file_hookwheel_v1_endpoint_proto_msgTypes[24]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2124,7 +2197,7 @@ func (x *ResumeEndpointResponse) String() string {
 func (*ResumeEndpointResponse) ProtoMessage() {}
 
 func (x *ResumeEndpointResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_hookwheel_v1_endpoint_proto_msgTypes[23]
+	mi := &file_hookwheel_v1_endpoint_proto_msgTypes[24]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2137,7 +2210,7 @@ func (x *ResumeEndpointResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ResumeEndpointResponse.ProtoReflect.Descriptor instead.
 func (*ResumeEndpointResponse) Descriptor() ([]byte, []int) {
-	return file_hookwheel_v1_endpoint_proto_rawDescGZIP(), []int{23}
+	return file_hookwheel_v1_endpoint_proto_rawDescGZIP(), []int{24}
 }
 
 func (x *ResumeEndpointResponse) GetEndpoint() *Endpoint {
@@ -2160,7 +2233,7 @@ type GetEndpointSecretRequest struct {
 
 func (x *GetEndpointSecretRequest) Reset() {
 	*x = GetEndpointSecretRequest{}
-	mi := &file_hookwheel_v1_endpoint_proto_msgTypes[24]
+	mi := &file_hookwheel_v1_endpoint_proto_msgTypes[25]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2172,7 +2245,7 @@ func (x *GetEndpointSecretRequest) String() string {
 func (*GetEndpointSecretRequest) ProtoMessage() {}
 
 func (x *GetEndpointSecretRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_hookwheel_v1_endpoint_proto_msgTypes[24]
+	mi := &file_hookwheel_v1_endpoint_proto_msgTypes[25]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2185,7 +2258,7 @@ func (x *GetEndpointSecretRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use GetEndpointSecretRequest.ProtoReflect.Descriptor instead.
 func (*GetEndpointSecretRequest) Descriptor() ([]byte, []int) {
-	return file_hookwheel_v1_endpoint_proto_rawDescGZIP(), []int{24}
+	return file_hookwheel_v1_endpoint_proto_rawDescGZIP(), []int{25}
 }
 
 func (x *GetEndpointSecretRequest) GetProject() string {
@@ -2213,7 +2286,7 @@ type GetEndpointSecretResponse struct {
 
 func (x *GetEndpointSecretResponse) Reset() {
 	*x = GetEndpointSecretResponse{}
-	mi := &file_hookwheel_v1_endpoint_proto_msgTypes[25]
+	mi := &file_hookwheel_v1_endpoint_proto_msgTypes[26]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2225,7 +2298,7 @@ func (x *GetEndpointSecretResponse) String() string {
 func (*GetEndpointSecretResponse) ProtoMessage() {}
 
 func (x *GetEndpointSecretResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_hookwheel_v1_endpoint_proto_msgTypes[25]
+	mi := &file_hookwheel_v1_endpoint_proto_msgTypes[26]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2238,7 +2311,7 @@ func (x *GetEndpointSecretResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use GetEndpointSecretResponse.ProtoReflect.Descriptor instead.
 func (*GetEndpointSecretResponse) Descriptor() ([]byte, []int) {
-	return file_hookwheel_v1_endpoint_proto_rawDescGZIP(), []int{25}
+	return file_hookwheel_v1_endpoint_proto_rawDescGZIP(), []int{26}
 }
 
 func (x *GetEndpointSecretResponse) GetSecret() string {
@@ -2266,7 +2339,7 @@ type RotateEndpointSecretRequest struct {
 
 func (x *RotateEndpointSecretRequest) Reset() {
 	*x = RotateEndpointSecretRequest{}
-	mi := &file_hookwheel_v1_endpoint_proto_msgTypes[26]
+	mi := &file_hookwheel_v1_endpoint_proto_msgTypes[27]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2278,7 +2351,7 @@ func (x *RotateEndpointSecretRequest) String() string {
 func (*RotateEndpointSecretRequest) ProtoMessage() {}
 
 func (x *RotateEndpointSecretRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_hookwheel_v1_endpoint_proto_msgTypes[26]
+	mi := &file_hookwheel_v1_endpoint_proto_msgTypes[27]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2291,7 +2364,7 @@ func (x *RotateEndpointSecretRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use RotateEndpointSecretRequest.ProtoReflect.Descriptor instead.
 func (*RotateEndpointSecretRequest) Descriptor() ([]byte, []int) {
-	return file_hookwheel_v1_endpoint_proto_rawDescGZIP(), []int{26}
+	return file_hookwheel_v1_endpoint_proto_rawDescGZIP(), []int{27}
 }
 
 func (x *RotateEndpointSecretRequest) GetProject() string {
@@ -2335,7 +2408,7 @@ type RotateEndpointSecretResponse struct {
 
 func (x *RotateEndpointSecretResponse) Reset() {
 	*x = RotateEndpointSecretResponse{}
-	mi := &file_hookwheel_v1_endpoint_proto_msgTypes[27]
+	mi := &file_hookwheel_v1_endpoint_proto_msgTypes[28]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2347,7 +2420,7 @@ func (x *RotateEndpointSecretResponse) String() string {
 func (*RotateEndpointSecretResponse) ProtoMessage() {}
 
 func (x *RotateEndpointSecretResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_hookwheel_v1_endpoint_proto_msgTypes[27]
+	mi := &file_hookwheel_v1_endpoint_proto_msgTypes[28]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2360,7 +2433,7 @@ func (x *RotateEndpointSecretResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use RotateEndpointSecretResponse.ProtoReflect.Descriptor instead.
 func (*RotateEndpointSecretResponse) Descriptor() ([]byte, []int) {
-	return file_hookwheel_v1_endpoint_proto_rawDescGZIP(), []int{27}
+	return file_hookwheel_v1_endpoint_proto_rawDescGZIP(), []int{28}
 }
 
 func (x *RotateEndpointSecretResponse) GetSecret() string {
@@ -2390,7 +2463,7 @@ type TestEndpointRequest struct {
 
 func (x *TestEndpointRequest) Reset() {
 	*x = TestEndpointRequest{}
-	mi := &file_hookwheel_v1_endpoint_proto_msgTypes[28]
+	mi := &file_hookwheel_v1_endpoint_proto_msgTypes[29]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2402,7 +2475,7 @@ func (x *TestEndpointRequest) String() string {
 func (*TestEndpointRequest) ProtoMessage() {}
 
 func (x *TestEndpointRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_hookwheel_v1_endpoint_proto_msgTypes[28]
+	mi := &file_hookwheel_v1_endpoint_proto_msgTypes[29]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2415,7 +2488,7 @@ func (x *TestEndpointRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use TestEndpointRequest.ProtoReflect.Descriptor instead.
 func (*TestEndpointRequest) Descriptor() ([]byte, []int) {
-	return file_hookwheel_v1_endpoint_proto_rawDescGZIP(), []int{28}
+	return file_hookwheel_v1_endpoint_proto_rawDescGZIP(), []int{29}
 }
 
 func (x *TestEndpointRequest) GetProject() string {
@@ -2445,7 +2518,7 @@ type TestEndpointResponse struct {
 
 func (x *TestEndpointResponse) Reset() {
 	*x = TestEndpointResponse{}
-	mi := &file_hookwheel_v1_endpoint_proto_msgTypes[29]
+	mi := &file_hookwheel_v1_endpoint_proto_msgTypes[30]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2457,7 +2530,7 @@ func (x *TestEndpointResponse) String() string {
 func (*TestEndpointResponse) ProtoMessage() {}
 
 func (x *TestEndpointResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_hookwheel_v1_endpoint_proto_msgTypes[29]
+	mi := &file_hookwheel_v1_endpoint_proto_msgTypes[30]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2470,7 +2543,7 @@ func (x *TestEndpointResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use TestEndpointResponse.ProtoReflect.Descriptor instead.
 func (*TestEndpointResponse) Descriptor() ([]byte, []int) {
-	return file_hookwheel_v1_endpoint_proto_rawDescGZIP(), []int{29}
+	return file_hookwheel_v1_endpoint_proto_rawDescGZIP(), []int{30}
 }
 
 func (x *TestEndpointResponse) GetEvent() string {
@@ -2506,7 +2579,7 @@ type PreviewEndpointRequest struct {
 
 func (x *PreviewEndpointRequest) Reset() {
 	*x = PreviewEndpointRequest{}
-	mi := &file_hookwheel_v1_endpoint_proto_msgTypes[30]
+	mi := &file_hookwheel_v1_endpoint_proto_msgTypes[31]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2518,7 +2591,7 @@ func (x *PreviewEndpointRequest) String() string {
 func (*PreviewEndpointRequest) ProtoMessage() {}
 
 func (x *PreviewEndpointRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_hookwheel_v1_endpoint_proto_msgTypes[30]
+	mi := &file_hookwheel_v1_endpoint_proto_msgTypes[31]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2531,7 +2604,7 @@ func (x *PreviewEndpointRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use PreviewEndpointRequest.ProtoReflect.Descriptor instead.
 func (*PreviewEndpointRequest) Descriptor() ([]byte, []int) {
-	return file_hookwheel_v1_endpoint_proto_rawDescGZIP(), []int{30}
+	return file_hookwheel_v1_endpoint_proto_rawDescGZIP(), []int{31}
 }
 
 func (x *PreviewEndpointRequest) GetProject() string {
@@ -2585,7 +2658,7 @@ type PreviewEndpointResponse struct {
 
 func (x *PreviewEndpointResponse) Reset() {
 	*x = PreviewEndpointResponse{}
-	mi := &file_hookwheel_v1_endpoint_proto_msgTypes[31]
+	mi := &file_hookwheel_v1_endpoint_proto_msgTypes[32]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2597,7 +2670,7 @@ func (x *PreviewEndpointResponse) String() string {
 func (*PreviewEndpointResponse) ProtoMessage() {}
 
 func (x *PreviewEndpointResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_hookwheel_v1_endpoint_proto_msgTypes[31]
+	mi := &file_hookwheel_v1_endpoint_proto_msgTypes[32]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2610,7 +2683,7 @@ func (x *PreviewEndpointResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use PreviewEndpointResponse.ProtoReflect.Descriptor instead.
 func (*PreviewEndpointResponse) Descriptor() ([]byte, []int) {
-	return file_hookwheel_v1_endpoint_proto_rawDescGZIP(), []int{31}
+	return file_hookwheel_v1_endpoint_proto_rawDescGZIP(), []int{32}
 }
 
 func (x *PreviewEndpointResponse) GetResult() PreviewResult {
@@ -2647,7 +2720,7 @@ type GetEndpointStatsRequest struct {
 
 func (x *GetEndpointStatsRequest) Reset() {
 	*x = GetEndpointStatsRequest{}
-	mi := &file_hookwheel_v1_endpoint_proto_msgTypes[32]
+	mi := &file_hookwheel_v1_endpoint_proto_msgTypes[33]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2659,7 +2732,7 @@ func (x *GetEndpointStatsRequest) String() string {
 func (*GetEndpointStatsRequest) ProtoMessage() {}
 
 func (x *GetEndpointStatsRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_hookwheel_v1_endpoint_proto_msgTypes[32]
+	mi := &file_hookwheel_v1_endpoint_proto_msgTypes[33]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2672,7 +2745,7 @@ func (x *GetEndpointStatsRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use GetEndpointStatsRequest.ProtoReflect.Descriptor instead.
 func (*GetEndpointStatsRequest) Descriptor() ([]byte, []int) {
-	return file_hookwheel_v1_endpoint_proto_rawDescGZIP(), []int{32}
+	return file_hookwheel_v1_endpoint_proto_rawDescGZIP(), []int{33}
 }
 
 func (x *GetEndpointStatsRequest) GetProject() string {
@@ -2700,7 +2773,7 @@ type GetEndpointStatsResponse struct {
 
 func (x *GetEndpointStatsResponse) Reset() {
 	*x = GetEndpointStatsResponse{}
-	mi := &file_hookwheel_v1_endpoint_proto_msgTypes[33]
+	mi := &file_hookwheel_v1_endpoint_proto_msgTypes[34]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2712,7 +2785,7 @@ func (x *GetEndpointStatsResponse) String() string {
 func (*GetEndpointStatsResponse) ProtoMessage() {}
 
 func (x *GetEndpointStatsResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_hookwheel_v1_endpoint_proto_msgTypes[33]
+	mi := &file_hookwheel_v1_endpoint_proto_msgTypes[34]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2725,7 +2798,7 @@ func (x *GetEndpointStatsResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use GetEndpointStatsResponse.ProtoReflect.Descriptor instead.
 func (*GetEndpointStatsResponse) Descriptor() ([]byte, []int) {
-	return file_hookwheel_v1_endpoint_proto_rawDescGZIP(), []int{33}
+	return file_hookwheel_v1_endpoint_proto_rawDescGZIP(), []int{34}
 }
 
 func (x *GetEndpointStatsResponse) GetStats() *EndpointStats {
@@ -2739,7 +2812,7 @@ var File_hookwheel_v1_endpoint_proto protoreflect.FileDescriptor
 
 const file_hookwheel_v1_endpoint_proto_rawDesc = "" +
 	"\n" +
-	"\x1bhookwheel/v1/endpoint.proto\x12\fhookwheel.v1\x1a\x1egoogle/protobuf/duration.proto\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x18hookwheel/v1/event.proto\x1a\x18hookwheel/v1/retry.proto\x1a\x19hookwheel/v1/secret.proto\"\xca\x11\n" +
+	"\x1bhookwheel/v1/endpoint.proto\x12\fhookwheel.v1\x1a\x1egoogle/protobuf/duration.proto\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x18hookwheel/v1/event.proto\x1a\x18hookwheel/v1/retry.proto\x1a\x19hookwheel/v1/secret.proto\"\xf5\x11\n" +
 	"\bEndpoint\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\tR\x02id\x12\x17\n" +
 	"\x04name\x18\x02 \x01(\tH\x01R\x04name\x88\x01\x01\x12:\n" +
@@ -2783,7 +2856,8 @@ const file_hookwheel_v1_endpoint_proto_rawDesc = "" +
 	"\x0feffective_retry\x18% \x01(\v2\x19.hookwheel.v1.RetryPolicyR\x0eeffectiveRetry\x12F\n" +
 	"\x11effective_timeout\x18& \x01(\v2\x19.google.protobuf.DurationR\x10effectiveTimeout\x12!\n" +
 	"\x06filter\x18( \x01(\tB\x04\xf0\xa0\x1c\aH\x11R\x06filter\x88\x01\x01\x12'\n" +
-	"\ttransform\x18) \x01(\tB\x04\xf0\xa0\x1c\x06H\x12R\ttransform\x88\x01\x01\x12\x1c\n" +
+	"\ttransform\x18) \x01(\tB\x04\xf0\xa0\x1c\x06H\x12R\ttransform\x88\x01\x01\x12)\n" +
+	"\x05batch\x18* \x01(\v2\x13.hookwheel.v1.BatchR\x05batch\x12\x1c\n" +
 	"\tephemeral\x183 \x01(\bR\tephemeral\x1a9\n" +
 	"\vLabelsEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
@@ -2814,7 +2888,15 @@ const file_hookwheel_v1_endpoint_proto_rawDesc = "" +
 	"_transform\"G\n" +
 	"\x03Cli\x12,\n" +
 	"\x0fdeliver_backlog\x18\x01 \x01(\bH\x00R\x0edeliverBacklog\x88\x01\x01B\x12\n" +
-	"\x10_deliver_backlog\"y\n" +
+	"\x10_deliver_backlog\"\xa0\x01\n" +
+	"\x05Batch\x12\"\n" +
+	"\n" +
+	"max_events\x18\x01 \x01(\x05H\x00R\tmaxEvents\x88\x01\x01\x12 \n" +
+	"\tmax_bytes\x18\x02 \x01(\x05H\x01R\bmaxBytes\x88\x01\x01\x124\n" +
+	"\bmax_wait\x18\x03 \x01(\v2\x19.google.protobuf.DurationR\amaxWaitB\r\n" +
+	"\v_max_eventsB\f\n" +
+	"\n" +
+	"_max_bytes\"y\n" +
 	"\x10StandardWebhooks\x12\x1d\n" +
 	"\aenabled\x18\x01 \x01(\bH\x00R\aenabled\x88\x01\x01\x12(\n" +
 	"\rheader_prefix\x18\x02 \x01(\tH\x01R\fheaderPrefix\x88\x01\x01B\n" +
@@ -3011,7 +3093,7 @@ func file_hookwheel_v1_endpoint_proto_rawDescGZIP() []byte {
 }
 
 var file_hookwheel_v1_endpoint_proto_enumTypes = make([]protoimpl.EnumInfo, 4)
-var file_hookwheel_v1_endpoint_proto_msgTypes = make([]protoimpl.MessageInfo, 37)
+var file_hookwheel_v1_endpoint_proto_msgTypes = make([]protoimpl.MessageInfo, 38)
 var file_hookwheel_v1_endpoint_proto_goTypes = []any{
 	(IdempotencyKeyMode)(0),              // 0: hookwheel.v1.IdempotencyKeyMode
 	(Ordering)(0),                        // 1: hookwheel.v1.Ordering
@@ -3019,116 +3101,119 @@ var file_hookwheel_v1_endpoint_proto_goTypes = []any{
 	(PreviewResult)(0),                   // 3: hookwheel.v1.PreviewResult
 	(*Endpoint)(nil),                     // 4: hookwheel.v1.Endpoint
 	(*Cli)(nil),                          // 5: hookwheel.v1.Cli
-	(*StandardWebhooks)(nil),             // 6: hookwheel.v1.StandardWebhooks
-	(*OrderingKey)(nil),                  // 7: hookwheel.v1.OrderingKey
-	(*HealthPolicy)(nil),                 // 8: hookwheel.v1.HealthPolicy
-	(*OAuth2)(nil),                       // 9: hookwheel.v1.OAuth2
-	(*Tls)(nil),                          // 10: hookwheel.v1.Tls
-	(*EndpointStats)(nil),                // 11: hookwheel.v1.EndpointStats
-	(*StatsMinute)(nil),                  // 12: hookwheel.v1.StatsMinute
-	(*EndpointFilter)(nil),               // 13: hookwheel.v1.EndpointFilter
-	(*CreateEndpointRequest)(nil),        // 14: hookwheel.v1.CreateEndpointRequest
-	(*CreateEndpointResponse)(nil),       // 15: hookwheel.v1.CreateEndpointResponse
-	(*GetEndpointRequest)(nil),           // 16: hookwheel.v1.GetEndpointRequest
-	(*GetEndpointResponse)(nil),          // 17: hookwheel.v1.GetEndpointResponse
-	(*ListEndpointsRequest)(nil),         // 18: hookwheel.v1.ListEndpointsRequest
-	(*ListEndpointsResponse)(nil),        // 19: hookwheel.v1.ListEndpointsResponse
-	(*UpdateEndpointRequest)(nil),        // 20: hookwheel.v1.UpdateEndpointRequest
-	(*UpdateEndpointResponse)(nil),       // 21: hookwheel.v1.UpdateEndpointResponse
-	(*DeleteEndpointRequest)(nil),        // 22: hookwheel.v1.DeleteEndpointRequest
-	(*DeleteEndpointResponse)(nil),       // 23: hookwheel.v1.DeleteEndpointResponse
-	(*PauseEndpointRequest)(nil),         // 24: hookwheel.v1.PauseEndpointRequest
-	(*PauseEndpointResponse)(nil),        // 25: hookwheel.v1.PauseEndpointResponse
-	(*ResumeEndpointRequest)(nil),        // 26: hookwheel.v1.ResumeEndpointRequest
-	(*ResumeEndpointResponse)(nil),       // 27: hookwheel.v1.ResumeEndpointResponse
-	(*GetEndpointSecretRequest)(nil),     // 28: hookwheel.v1.GetEndpointSecretRequest
-	(*GetEndpointSecretResponse)(nil),    // 29: hookwheel.v1.GetEndpointSecretResponse
-	(*RotateEndpointSecretRequest)(nil),  // 30: hookwheel.v1.RotateEndpointSecretRequest
-	(*RotateEndpointSecretResponse)(nil), // 31: hookwheel.v1.RotateEndpointSecretResponse
-	(*TestEndpointRequest)(nil),          // 32: hookwheel.v1.TestEndpointRequest
-	(*TestEndpointResponse)(nil),         // 33: hookwheel.v1.TestEndpointResponse
-	(*PreviewEndpointRequest)(nil),       // 34: hookwheel.v1.PreviewEndpointRequest
-	(*PreviewEndpointResponse)(nil),      // 35: hookwheel.v1.PreviewEndpointResponse
-	(*GetEndpointStatsRequest)(nil),      // 36: hookwheel.v1.GetEndpointStatsRequest
-	(*GetEndpointStatsResponse)(nil),     // 37: hookwheel.v1.GetEndpointStatsResponse
-	nil,                                  // 38: hookwheel.v1.Endpoint.LabelsEntry
-	nil,                                  // 39: hookwheel.v1.Endpoint.HeadersEntry
-	nil,                                  // 40: hookwheel.v1.EndpointFilter.LabelsEntry
-	(*timestamppb.Timestamp)(nil),        // 41: google.protobuf.Timestamp
-	(*durationpb.Duration)(nil),          // 42: google.protobuf.Duration
-	(*RetryPolicy)(nil),                  // 43: hookwheel.v1.RetryPolicy
-	(*Payload)(nil),                      // 44: hookwheel.v1.Payload
+	(*Batch)(nil),                        // 6: hookwheel.v1.Batch
+	(*StandardWebhooks)(nil),             // 7: hookwheel.v1.StandardWebhooks
+	(*OrderingKey)(nil),                  // 8: hookwheel.v1.OrderingKey
+	(*HealthPolicy)(nil),                 // 9: hookwheel.v1.HealthPolicy
+	(*OAuth2)(nil),                       // 10: hookwheel.v1.OAuth2
+	(*Tls)(nil),                          // 11: hookwheel.v1.Tls
+	(*EndpointStats)(nil),                // 12: hookwheel.v1.EndpointStats
+	(*StatsMinute)(nil),                  // 13: hookwheel.v1.StatsMinute
+	(*EndpointFilter)(nil),               // 14: hookwheel.v1.EndpointFilter
+	(*CreateEndpointRequest)(nil),        // 15: hookwheel.v1.CreateEndpointRequest
+	(*CreateEndpointResponse)(nil),       // 16: hookwheel.v1.CreateEndpointResponse
+	(*GetEndpointRequest)(nil),           // 17: hookwheel.v1.GetEndpointRequest
+	(*GetEndpointResponse)(nil),          // 18: hookwheel.v1.GetEndpointResponse
+	(*ListEndpointsRequest)(nil),         // 19: hookwheel.v1.ListEndpointsRequest
+	(*ListEndpointsResponse)(nil),        // 20: hookwheel.v1.ListEndpointsResponse
+	(*UpdateEndpointRequest)(nil),        // 21: hookwheel.v1.UpdateEndpointRequest
+	(*UpdateEndpointResponse)(nil),       // 22: hookwheel.v1.UpdateEndpointResponse
+	(*DeleteEndpointRequest)(nil),        // 23: hookwheel.v1.DeleteEndpointRequest
+	(*DeleteEndpointResponse)(nil),       // 24: hookwheel.v1.DeleteEndpointResponse
+	(*PauseEndpointRequest)(nil),         // 25: hookwheel.v1.PauseEndpointRequest
+	(*PauseEndpointResponse)(nil),        // 26: hookwheel.v1.PauseEndpointResponse
+	(*ResumeEndpointRequest)(nil),        // 27: hookwheel.v1.ResumeEndpointRequest
+	(*ResumeEndpointResponse)(nil),       // 28: hookwheel.v1.ResumeEndpointResponse
+	(*GetEndpointSecretRequest)(nil),     // 29: hookwheel.v1.GetEndpointSecretRequest
+	(*GetEndpointSecretResponse)(nil),    // 30: hookwheel.v1.GetEndpointSecretResponse
+	(*RotateEndpointSecretRequest)(nil),  // 31: hookwheel.v1.RotateEndpointSecretRequest
+	(*RotateEndpointSecretResponse)(nil), // 32: hookwheel.v1.RotateEndpointSecretResponse
+	(*TestEndpointRequest)(nil),          // 33: hookwheel.v1.TestEndpointRequest
+	(*TestEndpointResponse)(nil),         // 34: hookwheel.v1.TestEndpointResponse
+	(*PreviewEndpointRequest)(nil),       // 35: hookwheel.v1.PreviewEndpointRequest
+	(*PreviewEndpointResponse)(nil),      // 36: hookwheel.v1.PreviewEndpointResponse
+	(*GetEndpointStatsRequest)(nil),      // 37: hookwheel.v1.GetEndpointStatsRequest
+	(*GetEndpointStatsResponse)(nil),     // 38: hookwheel.v1.GetEndpointStatsResponse
+	nil,                                  // 39: hookwheel.v1.Endpoint.LabelsEntry
+	nil,                                  // 40: hookwheel.v1.Endpoint.HeadersEntry
+	nil,                                  // 41: hookwheel.v1.EndpointFilter.LabelsEntry
+	(*timestamppb.Timestamp)(nil),        // 42: google.protobuf.Timestamp
+	(*durationpb.Duration)(nil),          // 43: google.protobuf.Duration
+	(*RetryPolicy)(nil),                  // 44: hookwheel.v1.RetryPolicy
+	(*Payload)(nil),                      // 45: hookwheel.v1.Payload
 }
 var file_hookwheel_v1_endpoint_proto_depIdxs = []int32{
-	38, // 0: hookwheel.v1.Endpoint.labels:type_name -> hookwheel.v1.Endpoint.LabelsEntry
-	41, // 1: hookwheel.v1.Endpoint.create_time:type_name -> google.protobuf.Timestamp
-	41, // 2: hookwheel.v1.Endpoint.update_time:type_name -> google.protobuf.Timestamp
+	39, // 0: hookwheel.v1.Endpoint.labels:type_name -> hookwheel.v1.Endpoint.LabelsEntry
+	42, // 1: hookwheel.v1.Endpoint.create_time:type_name -> google.protobuf.Timestamp
+	42, // 2: hookwheel.v1.Endpoint.update_time:type_name -> google.protobuf.Timestamp
 	5,  // 3: hookwheel.v1.Endpoint.cli:type_name -> hookwheel.v1.Cli
-	39, // 4: hookwheel.v1.Endpoint.headers:type_name -> hookwheel.v1.Endpoint.HeadersEntry
-	42, // 5: hookwheel.v1.Endpoint.timeout:type_name -> google.protobuf.Duration
-	43, // 6: hookwheel.v1.Endpoint.retry:type_name -> hookwheel.v1.RetryPolicy
+	40, // 4: hookwheel.v1.Endpoint.headers:type_name -> hookwheel.v1.Endpoint.HeadersEntry
+	43, // 5: hookwheel.v1.Endpoint.timeout:type_name -> google.protobuf.Duration
+	44, // 6: hookwheel.v1.Endpoint.retry:type_name -> hookwheel.v1.RetryPolicy
 	0,  // 7: hookwheel.v1.Endpoint.idempotency_key_mode:type_name -> hookwheel.v1.IdempotencyKeyMode
-	6,  // 8: hookwheel.v1.Endpoint.standard_webhooks:type_name -> hookwheel.v1.StandardWebhooks
+	7,  // 8: hookwheel.v1.Endpoint.standard_webhooks:type_name -> hookwheel.v1.StandardWebhooks
 	1,  // 9: hookwheel.v1.Endpoint.ordering:type_name -> hookwheel.v1.Ordering
-	7,  // 10: hookwheel.v1.Endpoint.ordering_key:type_name -> hookwheel.v1.OrderingKey
-	8,  // 11: hookwheel.v1.Endpoint.health:type_name -> hookwheel.v1.HealthPolicy
-	9,  // 12: hookwheel.v1.Endpoint.oauth2:type_name -> hookwheel.v1.OAuth2
-	10, // 13: hookwheel.v1.Endpoint.tls:type_name -> hookwheel.v1.Tls
-	43, // 14: hookwheel.v1.Endpoint.effective_retry:type_name -> hookwheel.v1.RetryPolicy
-	42, // 15: hookwheel.v1.Endpoint.effective_timeout:type_name -> google.protobuf.Duration
-	42, // 16: hookwheel.v1.HealthPolicy.down_duration:type_name -> google.protobuf.Duration
-	42, // 17: hookwheel.v1.HealthPolicy.reminder_interval:type_name -> google.protobuf.Duration
-	2,  // 18: hookwheel.v1.EndpointStats.health:type_name -> hookwheel.v1.Health
-	42, // 19: hookwheel.v1.EndpointStats.oldest_pending_age:type_name -> google.protobuf.Duration
-	12, // 20: hookwheel.v1.EndpointStats.series:type_name -> hookwheel.v1.StatsMinute
-	41, // 21: hookwheel.v1.EndpointStats.failing_since:type_name -> google.protobuf.Timestamp
-	41, // 22: hookwheel.v1.EndpointStats.last_success_time:type_name -> google.protobuf.Timestamp
-	41, // 23: hookwheel.v1.StatsMinute.start_time:type_name -> google.protobuf.Timestamp
-	42, // 24: hookwheel.v1.StatsMinute.mean_duration:type_name -> google.protobuf.Duration
-	40, // 25: hookwheel.v1.EndpointFilter.labels:type_name -> hookwheel.v1.EndpointFilter.LabelsEntry
-	4,  // 26: hookwheel.v1.CreateEndpointRequest.endpoint:type_name -> hookwheel.v1.Endpoint
-	4,  // 27: hookwheel.v1.CreateEndpointResponse.endpoint:type_name -> hookwheel.v1.Endpoint
-	4,  // 28: hookwheel.v1.GetEndpointResponse.endpoint:type_name -> hookwheel.v1.Endpoint
-	13, // 29: hookwheel.v1.ListEndpointsRequest.filter:type_name -> hookwheel.v1.EndpointFilter
-	4,  // 30: hookwheel.v1.ListEndpointsResponse.endpoints:type_name -> hookwheel.v1.Endpoint
-	4,  // 31: hookwheel.v1.UpdateEndpointRequest.endpoint:type_name -> hookwheel.v1.Endpoint
-	4,  // 32: hookwheel.v1.UpdateEndpointResponse.endpoint:type_name -> hookwheel.v1.Endpoint
-	4,  // 33: hookwheel.v1.PauseEndpointResponse.endpoint:type_name -> hookwheel.v1.Endpoint
-	4,  // 34: hookwheel.v1.ResumeEndpointResponse.endpoint:type_name -> hookwheel.v1.Endpoint
-	42, // 35: hookwheel.v1.RotateEndpointSecretRequest.grace_period:type_name -> google.protobuf.Duration
-	41, // 36: hookwheel.v1.RotateEndpointSecretResponse.previous_expire_time:type_name -> google.protobuf.Timestamp
-	3,  // 37: hookwheel.v1.PreviewEndpointResponse.result:type_name -> hookwheel.v1.PreviewResult
-	44, // 38: hookwheel.v1.PreviewEndpointResponse.payload:type_name -> hookwheel.v1.Payload
-	11, // 39: hookwheel.v1.GetEndpointStatsResponse.stats:type_name -> hookwheel.v1.EndpointStats
-	14, // 40: hookwheel.v1.EndpointService.CreateEndpoint:input_type -> hookwheel.v1.CreateEndpointRequest
-	16, // 41: hookwheel.v1.EndpointService.GetEndpoint:input_type -> hookwheel.v1.GetEndpointRequest
-	18, // 42: hookwheel.v1.EndpointService.ListEndpoints:input_type -> hookwheel.v1.ListEndpointsRequest
-	20, // 43: hookwheel.v1.EndpointService.UpdateEndpoint:input_type -> hookwheel.v1.UpdateEndpointRequest
-	22, // 44: hookwheel.v1.EndpointService.DeleteEndpoint:input_type -> hookwheel.v1.DeleteEndpointRequest
-	24, // 45: hookwheel.v1.EndpointService.PauseEndpoint:input_type -> hookwheel.v1.PauseEndpointRequest
-	26, // 46: hookwheel.v1.EndpointService.ResumeEndpoint:input_type -> hookwheel.v1.ResumeEndpointRequest
-	28, // 47: hookwheel.v1.EndpointService.GetEndpointSecret:input_type -> hookwheel.v1.GetEndpointSecretRequest
-	30, // 48: hookwheel.v1.EndpointService.RotateEndpointSecret:input_type -> hookwheel.v1.RotateEndpointSecretRequest
-	32, // 49: hookwheel.v1.EndpointService.TestEndpoint:input_type -> hookwheel.v1.TestEndpointRequest
-	34, // 50: hookwheel.v1.EndpointService.PreviewEndpoint:input_type -> hookwheel.v1.PreviewEndpointRequest
-	36, // 51: hookwheel.v1.EndpointService.GetEndpointStats:input_type -> hookwheel.v1.GetEndpointStatsRequest
-	15, // 52: hookwheel.v1.EndpointService.CreateEndpoint:output_type -> hookwheel.v1.CreateEndpointResponse
-	17, // 53: hookwheel.v1.EndpointService.GetEndpoint:output_type -> hookwheel.v1.GetEndpointResponse
-	19, // 54: hookwheel.v1.EndpointService.ListEndpoints:output_type -> hookwheel.v1.ListEndpointsResponse
-	21, // 55: hookwheel.v1.EndpointService.UpdateEndpoint:output_type -> hookwheel.v1.UpdateEndpointResponse
-	23, // 56: hookwheel.v1.EndpointService.DeleteEndpoint:output_type -> hookwheel.v1.DeleteEndpointResponse
-	25, // 57: hookwheel.v1.EndpointService.PauseEndpoint:output_type -> hookwheel.v1.PauseEndpointResponse
-	27, // 58: hookwheel.v1.EndpointService.ResumeEndpoint:output_type -> hookwheel.v1.ResumeEndpointResponse
-	29, // 59: hookwheel.v1.EndpointService.GetEndpointSecret:output_type -> hookwheel.v1.GetEndpointSecretResponse
-	31, // 60: hookwheel.v1.EndpointService.RotateEndpointSecret:output_type -> hookwheel.v1.RotateEndpointSecretResponse
-	33, // 61: hookwheel.v1.EndpointService.TestEndpoint:output_type -> hookwheel.v1.TestEndpointResponse
-	35, // 62: hookwheel.v1.EndpointService.PreviewEndpoint:output_type -> hookwheel.v1.PreviewEndpointResponse
-	37, // 63: hookwheel.v1.EndpointService.GetEndpointStats:output_type -> hookwheel.v1.GetEndpointStatsResponse
-	52, // [52:64] is the sub-list for method output_type
-	40, // [40:52] is the sub-list for method input_type
-	40, // [40:40] is the sub-list for extension type_name
-	40, // [40:40] is the sub-list for extension extendee
-	0,  // [0:40] is the sub-list for field type_name
+	8,  // 10: hookwheel.v1.Endpoint.ordering_key:type_name -> hookwheel.v1.OrderingKey
+	9,  // 11: hookwheel.v1.Endpoint.health:type_name -> hookwheel.v1.HealthPolicy
+	10, // 12: hookwheel.v1.Endpoint.oauth2:type_name -> hookwheel.v1.OAuth2
+	11, // 13: hookwheel.v1.Endpoint.tls:type_name -> hookwheel.v1.Tls
+	44, // 14: hookwheel.v1.Endpoint.effective_retry:type_name -> hookwheel.v1.RetryPolicy
+	43, // 15: hookwheel.v1.Endpoint.effective_timeout:type_name -> google.protobuf.Duration
+	6,  // 16: hookwheel.v1.Endpoint.batch:type_name -> hookwheel.v1.Batch
+	43, // 17: hookwheel.v1.Batch.max_wait:type_name -> google.protobuf.Duration
+	43, // 18: hookwheel.v1.HealthPolicy.down_duration:type_name -> google.protobuf.Duration
+	43, // 19: hookwheel.v1.HealthPolicy.reminder_interval:type_name -> google.protobuf.Duration
+	2,  // 20: hookwheel.v1.EndpointStats.health:type_name -> hookwheel.v1.Health
+	43, // 21: hookwheel.v1.EndpointStats.oldest_pending_age:type_name -> google.protobuf.Duration
+	13, // 22: hookwheel.v1.EndpointStats.series:type_name -> hookwheel.v1.StatsMinute
+	42, // 23: hookwheel.v1.EndpointStats.failing_since:type_name -> google.protobuf.Timestamp
+	42, // 24: hookwheel.v1.EndpointStats.last_success_time:type_name -> google.protobuf.Timestamp
+	42, // 25: hookwheel.v1.StatsMinute.start_time:type_name -> google.protobuf.Timestamp
+	43, // 26: hookwheel.v1.StatsMinute.mean_duration:type_name -> google.protobuf.Duration
+	41, // 27: hookwheel.v1.EndpointFilter.labels:type_name -> hookwheel.v1.EndpointFilter.LabelsEntry
+	4,  // 28: hookwheel.v1.CreateEndpointRequest.endpoint:type_name -> hookwheel.v1.Endpoint
+	4,  // 29: hookwheel.v1.CreateEndpointResponse.endpoint:type_name -> hookwheel.v1.Endpoint
+	4,  // 30: hookwheel.v1.GetEndpointResponse.endpoint:type_name -> hookwheel.v1.Endpoint
+	14, // 31: hookwheel.v1.ListEndpointsRequest.filter:type_name -> hookwheel.v1.EndpointFilter
+	4,  // 32: hookwheel.v1.ListEndpointsResponse.endpoints:type_name -> hookwheel.v1.Endpoint
+	4,  // 33: hookwheel.v1.UpdateEndpointRequest.endpoint:type_name -> hookwheel.v1.Endpoint
+	4,  // 34: hookwheel.v1.UpdateEndpointResponse.endpoint:type_name -> hookwheel.v1.Endpoint
+	4,  // 35: hookwheel.v1.PauseEndpointResponse.endpoint:type_name -> hookwheel.v1.Endpoint
+	4,  // 36: hookwheel.v1.ResumeEndpointResponse.endpoint:type_name -> hookwheel.v1.Endpoint
+	43, // 37: hookwheel.v1.RotateEndpointSecretRequest.grace_period:type_name -> google.protobuf.Duration
+	42, // 38: hookwheel.v1.RotateEndpointSecretResponse.previous_expire_time:type_name -> google.protobuf.Timestamp
+	3,  // 39: hookwheel.v1.PreviewEndpointResponse.result:type_name -> hookwheel.v1.PreviewResult
+	45, // 40: hookwheel.v1.PreviewEndpointResponse.payload:type_name -> hookwheel.v1.Payload
+	12, // 41: hookwheel.v1.GetEndpointStatsResponse.stats:type_name -> hookwheel.v1.EndpointStats
+	15, // 42: hookwheel.v1.EndpointService.CreateEndpoint:input_type -> hookwheel.v1.CreateEndpointRequest
+	17, // 43: hookwheel.v1.EndpointService.GetEndpoint:input_type -> hookwheel.v1.GetEndpointRequest
+	19, // 44: hookwheel.v1.EndpointService.ListEndpoints:input_type -> hookwheel.v1.ListEndpointsRequest
+	21, // 45: hookwheel.v1.EndpointService.UpdateEndpoint:input_type -> hookwheel.v1.UpdateEndpointRequest
+	23, // 46: hookwheel.v1.EndpointService.DeleteEndpoint:input_type -> hookwheel.v1.DeleteEndpointRequest
+	25, // 47: hookwheel.v1.EndpointService.PauseEndpoint:input_type -> hookwheel.v1.PauseEndpointRequest
+	27, // 48: hookwheel.v1.EndpointService.ResumeEndpoint:input_type -> hookwheel.v1.ResumeEndpointRequest
+	29, // 49: hookwheel.v1.EndpointService.GetEndpointSecret:input_type -> hookwheel.v1.GetEndpointSecretRequest
+	31, // 50: hookwheel.v1.EndpointService.RotateEndpointSecret:input_type -> hookwheel.v1.RotateEndpointSecretRequest
+	33, // 51: hookwheel.v1.EndpointService.TestEndpoint:input_type -> hookwheel.v1.TestEndpointRequest
+	35, // 52: hookwheel.v1.EndpointService.PreviewEndpoint:input_type -> hookwheel.v1.PreviewEndpointRequest
+	37, // 53: hookwheel.v1.EndpointService.GetEndpointStats:input_type -> hookwheel.v1.GetEndpointStatsRequest
+	16, // 54: hookwheel.v1.EndpointService.CreateEndpoint:output_type -> hookwheel.v1.CreateEndpointResponse
+	18, // 55: hookwheel.v1.EndpointService.GetEndpoint:output_type -> hookwheel.v1.GetEndpointResponse
+	20, // 56: hookwheel.v1.EndpointService.ListEndpoints:output_type -> hookwheel.v1.ListEndpointsResponse
+	22, // 57: hookwheel.v1.EndpointService.UpdateEndpoint:output_type -> hookwheel.v1.UpdateEndpointResponse
+	24, // 58: hookwheel.v1.EndpointService.DeleteEndpoint:output_type -> hookwheel.v1.DeleteEndpointResponse
+	26, // 59: hookwheel.v1.EndpointService.PauseEndpoint:output_type -> hookwheel.v1.PauseEndpointResponse
+	28, // 60: hookwheel.v1.EndpointService.ResumeEndpoint:output_type -> hookwheel.v1.ResumeEndpointResponse
+	30, // 61: hookwheel.v1.EndpointService.GetEndpointSecret:output_type -> hookwheel.v1.GetEndpointSecretResponse
+	32, // 62: hookwheel.v1.EndpointService.RotateEndpointSecret:output_type -> hookwheel.v1.RotateEndpointSecretResponse
+	34, // 63: hookwheel.v1.EndpointService.TestEndpoint:output_type -> hookwheel.v1.TestEndpointResponse
+	36, // 64: hookwheel.v1.EndpointService.PreviewEndpoint:output_type -> hookwheel.v1.PreviewEndpointResponse
+	38, // 65: hookwheel.v1.EndpointService.GetEndpointStats:output_type -> hookwheel.v1.GetEndpointStatsResponse
+	54, // [54:66] is the sub-list for method output_type
+	42, // [42:54] is the sub-list for method input_type
+	42, // [42:42] is the sub-list for extension type_name
+	42, // [42:42] is the sub-list for extension extendee
+	0,  // [0:42] is the sub-list for field type_name
 }
 
 func init() { file_hookwheel_v1_endpoint_proto_init() }
@@ -3145,22 +3230,23 @@ func file_hookwheel_v1_endpoint_proto_init() {
 	}
 	file_hookwheel_v1_endpoint_proto_msgTypes[1].OneofWrappers = []any{}
 	file_hookwheel_v1_endpoint_proto_msgTypes[2].OneofWrappers = []any{}
-	file_hookwheel_v1_endpoint_proto_msgTypes[3].OneofWrappers = []any{
+	file_hookwheel_v1_endpoint_proto_msgTypes[3].OneofWrappers = []any{}
+	file_hookwheel_v1_endpoint_proto_msgTypes[4].OneofWrappers = []any{
 		(*OrderingKey_Header)(nil),
 		(*OrderingKey_Field)(nil),
 	}
-	file_hookwheel_v1_endpoint_proto_msgTypes[4].OneofWrappers = []any{}
 	file_hookwheel_v1_endpoint_proto_msgTypes[5].OneofWrappers = []any{}
 	file_hookwheel_v1_endpoint_proto_msgTypes[6].OneofWrappers = []any{}
-	file_hookwheel_v1_endpoint_proto_msgTypes[26].OneofWrappers = []any{}
-	file_hookwheel_v1_endpoint_proto_msgTypes[30].OneofWrappers = []any{}
+	file_hookwheel_v1_endpoint_proto_msgTypes[7].OneofWrappers = []any{}
+	file_hookwheel_v1_endpoint_proto_msgTypes[27].OneofWrappers = []any{}
+	file_hookwheel_v1_endpoint_proto_msgTypes[31].OneofWrappers = []any{}
 	type x struct{}
 	out := protoimpl.TypeBuilder{
 		File: protoimpl.DescBuilder{
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_hookwheel_v1_endpoint_proto_rawDesc), len(file_hookwheel_v1_endpoint_proto_rawDesc)),
 			NumEnums:      4,
-			NumMessages:   37,
+			NumMessages:   38,
 			NumExtensions: 0,
 			NumServices:   1,
 		},

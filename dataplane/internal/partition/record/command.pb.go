@@ -52,6 +52,7 @@ type Command struct {
 	//	*Command_Retry
 	//	*Command_SetLease
 	//	*Command_Custody
+	//	*Command_BatchOutcome
 	Kind          isCommand_Kind `protobuf_oneof:"kind"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -274,6 +275,15 @@ func (x *Command) GetCustody() *Custody {
 	return nil
 }
 
+func (x *Command) GetBatchOutcome() *BatchOutcome {
+	if x != nil {
+		if x, ok := x.Kind.(*Command_BatchOutcome); ok {
+			return x.BatchOutcome
+		}
+	}
+	return nil
+}
+
 type isCommand_Kind interface {
 	isCommand_Kind()
 }
@@ -378,6 +388,11 @@ type Command_Custody struct {
 	Custody *Custody `protobuf:"bytes,55,opt,name=custody,proto3,oneof"`
 }
 
+type Command_BatchOutcome struct {
+	// Record the attempts that one request made. It needs cluster version 2.
+	BatchOutcome *BatchOutcome `protobuf:"bytes,60,opt,name=batch_outcome,json=batchOutcome,proto3,oneof"`
+}
+
 func (*Command_Accept) isCommand_Kind() {}
 
 func (*Command_Chunk) isCommand_Kind() {}
@@ -417,6 +432,8 @@ func (*Command_Retry) isCommand_Kind() {}
 func (*Command_SetLease) isCommand_Kind() {}
 
 func (*Command_Custody) isCommand_Kind() {}
+
+func (*Command_BatchOutcome) isCommand_Kind() {}
 
 // Stores an event or job. Its commit is the acceptance; the answer is a Receipt.
 type Accept struct {
@@ -1183,6 +1200,88 @@ func (x *Outcome) GetTrafficBytes() uint64 {
 	return 0
 }
 
+// What came of one batch of an endpoint's deliveries. Its outcomes name no project and have no details.
+type BatchOutcome struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// The project.
+	Project []byte `protobuf:"bytes,1,opt,name=project,proto3" json:"project,omitempty"`
+	// The request, as the endpoint's health counts it; absent if no delivery spent an attempt.
+	Attempt *Attempt `protobuf:"bytes,2,opt,name=attempt,proto3" json:"attempt,omitempty"`
+	// The request's encoded AttemptDetails.
+	Details []byte `protobuf:"bytes,3,opt,name=details,proto3" json:"details,omitempty"`
+	// The deliveries that it carried. One without an attempt of its own has the request's.
+	Sent []*Outcome `protobuf:"bytes,4,rep,name=sent,proto3" json:"sent,omitempty"`
+	// The deliveries that ended without an attempt.
+	Unsent        []*Outcome `protobuf:"bytes,5,rep,name=unsent,proto3" json:"unsent,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *BatchOutcome) Reset() {
+	*x = BatchOutcome{}
+	mi := &file_hookwheel_store_v1_command_proto_msgTypes[10]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *BatchOutcome) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*BatchOutcome) ProtoMessage() {}
+
+func (x *BatchOutcome) ProtoReflect() protoreflect.Message {
+	mi := &file_hookwheel_store_v1_command_proto_msgTypes[10]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use BatchOutcome.ProtoReflect.Descriptor instead.
+func (*BatchOutcome) Descriptor() ([]byte, []int) {
+	return file_hookwheel_store_v1_command_proto_rawDescGZIP(), []int{10}
+}
+
+func (x *BatchOutcome) GetProject() []byte {
+	if x != nil {
+		return x.Project
+	}
+	return nil
+}
+
+func (x *BatchOutcome) GetAttempt() *Attempt {
+	if x != nil {
+		return x.Attempt
+	}
+	return nil
+}
+
+func (x *BatchOutcome) GetDetails() []byte {
+	if x != nil {
+		return x.Details
+	}
+	return nil
+}
+
+func (x *BatchOutcome) GetSent() []*Outcome {
+	if x != nil {
+		return x.Sent
+	}
+	return nil
+}
+
+func (x *BatchOutcome) GetUnsent() []*Outcome {
+	if x != nil {
+		return x.Unsent
+	}
+	return nil
+}
+
 // What one report of a listener changes.
 type Custody struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -1202,7 +1301,7 @@ type Custody struct {
 
 func (x *Custody) Reset() {
 	*x = Custody{}
-	mi := &file_hookwheel_store_v1_command_proto_msgTypes[10]
+	mi := &file_hookwheel_store_v1_command_proto_msgTypes[11]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1214,7 +1313,7 @@ func (x *Custody) String() string {
 func (*Custody) ProtoMessage() {}
 
 func (x *Custody) ProtoReflect() protoreflect.Message {
-	mi := &file_hookwheel_store_v1_command_proto_msgTypes[10]
+	mi := &file_hookwheel_store_v1_command_proto_msgTypes[11]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1227,7 +1326,7 @@ func (x *Custody) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Custody.ProtoReflect.Descriptor instead.
 func (*Custody) Descriptor() ([]byte, []int) {
-	return file_hookwheel_store_v1_command_proto_rawDescGZIP(), []int{10}
+	return file_hookwheel_store_v1_command_proto_rawDescGZIP(), []int{11}
 }
 
 func (x *Custody) GetProject() []byte {
@@ -1288,7 +1387,7 @@ type End struct {
 
 func (x *End) Reset() {
 	*x = End{}
-	mi := &file_hookwheel_store_v1_command_proto_msgTypes[11]
+	mi := &file_hookwheel_store_v1_command_proto_msgTypes[12]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1300,7 +1399,7 @@ func (x *End) String() string {
 func (*End) ProtoMessage() {}
 
 func (x *End) ProtoReflect() protoreflect.Message {
-	mi := &file_hookwheel_store_v1_command_proto_msgTypes[11]
+	mi := &file_hookwheel_store_v1_command_proto_msgTypes[12]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1313,7 +1412,7 @@ func (x *End) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use End.ProtoReflect.Descriptor instead.
 func (*End) Descriptor() ([]byte, []int) {
-	return file_hookwheel_store_v1_command_proto_rawDescGZIP(), []int{11}
+	return file_hookwheel_store_v1_command_proto_rawDescGZIP(), []int{12}
 }
 
 func (x *End) GetProject() []byte {
@@ -1384,7 +1483,7 @@ type Handoffs struct {
 
 func (x *Handoffs) Reset() {
 	*x = Handoffs{}
-	mi := &file_hookwheel_store_v1_command_proto_msgTypes[12]
+	mi := &file_hookwheel_store_v1_command_proto_msgTypes[13]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1396,7 +1495,7 @@ func (x *Handoffs) String() string {
 func (*Handoffs) ProtoMessage() {}
 
 func (x *Handoffs) ProtoReflect() protoreflect.Message {
-	mi := &file_hookwheel_store_v1_command_proto_msgTypes[12]
+	mi := &file_hookwheel_store_v1_command_proto_msgTypes[13]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1409,7 +1508,7 @@ func (x *Handoffs) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Handoffs.ProtoReflect.Descriptor instead.
 func (*Handoffs) Descriptor() ([]byte, []int) {
-	return file_hookwheel_store_v1_command_proto_rawDescGZIP(), []int{12}
+	return file_hookwheel_store_v1_command_proto_rawDescGZIP(), []int{13}
 }
 
 func (x *Handoffs) GetSource() uint32 {
@@ -1462,7 +1561,7 @@ type Rewind struct {
 
 func (x *Rewind) Reset() {
 	*x = Rewind{}
-	mi := &file_hookwheel_store_v1_command_proto_msgTypes[13]
+	mi := &file_hookwheel_store_v1_command_proto_msgTypes[14]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1474,7 +1573,7 @@ func (x *Rewind) String() string {
 func (*Rewind) ProtoMessage() {}
 
 func (x *Rewind) ProtoReflect() protoreflect.Message {
-	mi := &file_hookwheel_store_v1_command_proto_msgTypes[13]
+	mi := &file_hookwheel_store_v1_command_proto_msgTypes[14]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1487,7 +1586,7 @@ func (x *Rewind) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Rewind.ProtoReflect.Descriptor instead.
 func (*Rewind) Descriptor() ([]byte, []int) {
-	return file_hookwheel_store_v1_command_proto_rawDescGZIP(), []int{13}
+	return file_hookwheel_store_v1_command_proto_rawDescGZIP(), []int{14}
 }
 
 func (x *Rewind) GetEpoch() uint64 {
@@ -1524,7 +1623,7 @@ type Confirm struct {
 
 func (x *Confirm) Reset() {
 	*x = Confirm{}
-	mi := &file_hookwheel_store_v1_command_proto_msgTypes[14]
+	mi := &file_hookwheel_store_v1_command_proto_msgTypes[15]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1536,7 +1635,7 @@ func (x *Confirm) String() string {
 func (*Confirm) ProtoMessage() {}
 
 func (x *Confirm) ProtoReflect() protoreflect.Message {
-	mi := &file_hookwheel_store_v1_command_proto_msgTypes[14]
+	mi := &file_hookwheel_store_v1_command_proto_msgTypes[15]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1549,7 +1648,7 @@ func (x *Confirm) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Confirm.ProtoReflect.Descriptor instead.
 func (*Confirm) Descriptor() ([]byte, []int) {
-	return file_hookwheel_store_v1_command_proto_rawDescGZIP(), []int{14}
+	return file_hookwheel_store_v1_command_proto_rawDescGZIP(), []int{15}
 }
 
 func (x *Confirm) GetTarget() uint32 {
@@ -1587,7 +1686,7 @@ type Report struct {
 
 func (x *Report) Reset() {
 	*x = Report{}
-	mi := &file_hookwheel_store_v1_command_proto_msgTypes[15]
+	mi := &file_hookwheel_store_v1_command_proto_msgTypes[16]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1599,7 +1698,7 @@ func (x *Report) String() string {
 func (*Report) ProtoMessage() {}
 
 func (x *Report) ProtoReflect() protoreflect.Message {
-	mi := &file_hookwheel_store_v1_command_proto_msgTypes[15]
+	mi := &file_hookwheel_store_v1_command_proto_msgTypes[16]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1612,7 +1711,7 @@ func (x *Report) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Report.ProtoReflect.Descriptor instead.
 func (*Report) Descriptor() ([]byte, []int) {
-	return file_hookwheel_store_v1_command_proto_rawDescGZIP(), []int{15}
+	return file_hookwheel_store_v1_command_proto_rawDescGZIP(), []int{16}
 }
 
 func (x *Report) GetProject() []byte {
@@ -1670,7 +1769,7 @@ type Tally struct {
 
 func (x *Tally) Reset() {
 	*x = Tally{}
-	mi := &file_hookwheel_store_v1_command_proto_msgTypes[16]
+	mi := &file_hookwheel_store_v1_command_proto_msgTypes[17]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1682,7 +1781,7 @@ func (x *Tally) String() string {
 func (*Tally) ProtoMessage() {}
 
 func (x *Tally) ProtoReflect() protoreflect.Message {
-	mi := &file_hookwheel_store_v1_command_proto_msgTypes[16]
+	mi := &file_hookwheel_store_v1_command_proto_msgTypes[17]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1695,7 +1794,7 @@ func (x *Tally) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Tally.ProtoReflect.Descriptor instead.
 func (*Tally) Descriptor() ([]byte, []int) {
-	return file_hookwheel_store_v1_command_proto_rawDescGZIP(), []int{16}
+	return file_hookwheel_store_v1_command_proto_rawDescGZIP(), []int{17}
 }
 
 func (x *Tally) GetProject() []byte {
@@ -1737,7 +1836,7 @@ type Step struct {
 
 func (x *Step) Reset() {
 	*x = Step{}
-	mi := &file_hookwheel_store_v1_command_proto_msgTypes[17]
+	mi := &file_hookwheel_store_v1_command_proto_msgTypes[18]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1749,7 +1848,7 @@ func (x *Step) String() string {
 func (*Step) ProtoMessage() {}
 
 func (x *Step) ProtoReflect() protoreflect.Message {
-	mi := &file_hookwheel_store_v1_command_proto_msgTypes[17]
+	mi := &file_hookwheel_store_v1_command_proto_msgTypes[18]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1762,7 +1861,7 @@ func (x *Step) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Step.ProtoReflect.Descriptor instead.
 func (*Step) Descriptor() ([]byte, []int) {
-	return file_hookwheel_store_v1_command_proto_rawDescGZIP(), []int{17}
+	return file_hookwheel_store_v1_command_proto_rawDescGZIP(), []int{18}
 }
 
 func (x *Step) GetOperation() []byte {
@@ -1836,7 +1935,7 @@ type Finish struct {
 
 func (x *Finish) Reset() {
 	*x = Finish{}
-	mi := &file_hookwheel_store_v1_command_proto_msgTypes[18]
+	mi := &file_hookwheel_store_v1_command_proto_msgTypes[19]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1848,7 +1947,7 @@ func (x *Finish) String() string {
 func (*Finish) ProtoMessage() {}
 
 func (x *Finish) ProtoReflect() protoreflect.Message {
-	mi := &file_hookwheel_store_v1_command_proto_msgTypes[18]
+	mi := &file_hookwheel_store_v1_command_proto_msgTypes[19]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1861,7 +1960,7 @@ func (x *Finish) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Finish.ProtoReflect.Descriptor instead.
 func (*Finish) Descriptor() ([]byte, []int) {
-	return file_hookwheel_store_v1_command_proto_rawDescGZIP(), []int{18}
+	return file_hookwheel_store_v1_command_proto_rawDescGZIP(), []int{19}
 }
 
 func (x *Finish) GetOperation() []byte {
@@ -1889,7 +1988,7 @@ var File_hookwheel_store_v1_command_proto protoreflect.FileDescriptor
 
 const file_hookwheel_store_v1_command_proto_rawDesc = "" +
 	"\n" +
-	" hookwheel/store/v1/command.proto\x12\x12hookwheel.store.v1\x1a!hookwheel/store/v1/listener.proto\x1a\"hookwheel/store/v1/operation.proto\x1a\x1fhookwheel/store/v1/record.proto\x1a\"hookwheel/store/v1/rejection.proto\x1a\"hookwheel/store/v1/retention.proto\x1a\x1bhookwheel/v1/delivery.proto\"\xd7\b\n" +
+	" hookwheel/store/v1/command.proto\x12\x12hookwheel.store.v1\x1a!hookwheel/store/v1/listener.proto\x1a\"hookwheel/store/v1/operation.proto\x1a\x1fhookwheel/store/v1/record.proto\x1a\"hookwheel/store/v1/rejection.proto\x1a\"hookwheel/store/v1/retention.proto\x1a\x1bhookwheel/v1/delivery.proto\"\xa0\t\n" +
 	"\aCommand\x124\n" +
 	"\x06accept\x18\x01 \x01(\v2\x1a.hookwheel.store.v1.AcceptH\x00R\x06accept\x121\n" +
 	"\x05chunk\x18\x02 \x01(\v2\x19.hookwheel.store.v1.ChunkH\x00R\x05chunk\x127\n" +
@@ -1911,7 +2010,8 @@ const file_hookwheel_store_v1_command_proto_rawDesc = "" +
 	"\x06forget\x184 \x01(\v2\x1a.hookwheel.store.v1.ForgetH\x00R\x06forget\x121\n" +
 	"\x05retry\x185 \x01(\v2\x19.hookwheel.store.v1.RetryH\x00R\x05retry\x12;\n" +
 	"\tset_lease\x186 \x01(\v2\x1c.hookwheel.store.v1.SetLeaseH\x00R\bsetLease\x127\n" +
-	"\acustody\x187 \x01(\v2\x1b.hookwheel.store.v1.CustodyH\x00R\acustodyB\x06\n" +
+	"\acustody\x187 \x01(\v2\x1b.hookwheel.store.v1.CustodyH\x00R\acustody\x12G\n" +
+	"\rbatch_outcome\x18< \x01(\v2 .hookwheel.store.v1.BatchOutcomeH\x00R\fbatchOutcomeB\x06\n" +
 	"\x04kind\"\xda\x02\n" +
 	"\x06Accept\x12\x18\n" +
 	"\aproject\x18\x01 \x01(\fR\aproject\x12\x0e\n" +
@@ -1977,7 +2077,13 @@ const file_hookwheel_store_v1_command_proto_rawDesc = "" +
 	" \x01(\v2\x1d.hookwheel.store.v1.RecipientR\bfailover\x12#\n" +
 	"\rcatalog_index\x18\v \x01(\x04R\fcatalogIndex\x12\"\n" +
 	"\fnotification\x18\f \x01(\bR\fnotification\x12#\n" +
-	"\rtraffic_bytes\x18\x1e \x01(\x04R\ftrafficBytes\"\xa4\x01\n" +
+	"\rtraffic_bytes\x18\x1e \x01(\x04R\ftrafficBytes\"\xdf\x01\n" +
+	"\fBatchOutcome\x12\x18\n" +
+	"\aproject\x18\x01 \x01(\fR\aproject\x125\n" +
+	"\aattempt\x18\x02 \x01(\v2\x1b.hookwheel.store.v1.AttemptR\aattempt\x12\x18\n" +
+	"\adetails\x18\x03 \x01(\fR\adetails\x12/\n" +
+	"\x04sent\x18\x04 \x03(\v2\x1b.hookwheel.store.v1.OutcomeR\x04sent\x123\n" +
+	"\x06unsent\x18\x05 \x03(\v2\x1b.hookwheel.store.v1.OutcomeR\x06unsent\"\xa4\x01\n" +
 	"\aCustody\x12\x18\n" +
 	"\aproject\x18\x01 \x01(\fR\aproject\x12\x16\n" +
 	"\x06holder\x18\x02 \x01(\x06R\x06holder\x127\n" +
@@ -2046,7 +2152,7 @@ func file_hookwheel_store_v1_command_proto_rawDescGZIP() []byte {
 	return file_hookwheel_store_v1_command_proto_rawDescData
 }
 
-var file_hookwheel_store_v1_command_proto_msgTypes = make([]protoimpl.MessageInfo, 19)
+var file_hookwheel_store_v1_command_proto_msgTypes = make([]protoimpl.MessageInfo, 20)
 var file_hookwheel_store_v1_command_proto_goTypes = []any{
 	(*Command)(nil),        // 0: hookwheel.store.v1.Command
 	(*Accept)(nil),         // 1: hookwheel.store.v1.Accept
@@ -2058,80 +2164,85 @@ var file_hookwheel_store_v1_command_proto_goTypes = []any{
 	(*Chunk)(nil),          // 7: hookwheel.store.v1.Chunk
 	(*Enqueue)(nil),        // 8: hookwheel.store.v1.Enqueue
 	(*Outcome)(nil),        // 9: hookwheel.store.v1.Outcome
-	(*Custody)(nil),        // 10: hookwheel.store.v1.Custody
-	(*End)(nil),            // 11: hookwheel.store.v1.End
-	(*Handoffs)(nil),       // 12: hookwheel.store.v1.Handoffs
-	(*Rewind)(nil),         // 13: hookwheel.store.v1.Rewind
-	(*Confirm)(nil),        // 14: hookwheel.store.v1.Confirm
-	(*Report)(nil),         // 15: hookwheel.store.v1.Report
-	(*Tally)(nil),          // 16: hookwheel.store.v1.Tally
-	(*Step)(nil),           // 17: hookwheel.store.v1.Step
-	(*Finish)(nil),         // 18: hookwheel.store.v1.Finish
-	(*Sweep)(nil),          // 19: hookwheel.store.v1.Sweep
-	(*Rejection)(nil),      // 20: hookwheel.store.v1.Rejection
-	(*Forget)(nil),         // 21: hookwheel.store.v1.Forget
-	(*Retry)(nil),          // 22: hookwheel.store.v1.Retry
-	(*SetLease)(nil),       // 23: hookwheel.store.v1.SetLease
-	(*Event)(nil),          // 24: hookwheel.store.v1.Event
-	(v1.StatusReason)(0),   // 25: hookwheel.v1.StatusReason
-	(*Delivery)(nil),       // 26: hookwheel.store.v1.Delivery
-	(*Attempt)(nil),        // 27: hookwheel.store.v1.Attempt
-	(v1.DeliveryStatus)(0), // 28: hookwheel.v1.DeliveryStatus
-	(*Reported)(nil),       // 29: hookwheel.store.v1.Reported
-	(*Cursor)(nil),         // 30: hookwheel.store.v1.Cursor
-	(*Counts)(nil),         // 31: hookwheel.store.v1.Counts
-	(*Ending)(nil),         // 32: hookwheel.store.v1.Ending
+	(*BatchOutcome)(nil),   // 10: hookwheel.store.v1.BatchOutcome
+	(*Custody)(nil),        // 11: hookwheel.store.v1.Custody
+	(*End)(nil),            // 12: hookwheel.store.v1.End
+	(*Handoffs)(nil),       // 13: hookwheel.store.v1.Handoffs
+	(*Rewind)(nil),         // 14: hookwheel.store.v1.Rewind
+	(*Confirm)(nil),        // 15: hookwheel.store.v1.Confirm
+	(*Report)(nil),         // 16: hookwheel.store.v1.Report
+	(*Tally)(nil),          // 17: hookwheel.store.v1.Tally
+	(*Step)(nil),           // 18: hookwheel.store.v1.Step
+	(*Finish)(nil),         // 19: hookwheel.store.v1.Finish
+	(*Sweep)(nil),          // 20: hookwheel.store.v1.Sweep
+	(*Rejection)(nil),      // 21: hookwheel.store.v1.Rejection
+	(*Forget)(nil),         // 22: hookwheel.store.v1.Forget
+	(*Retry)(nil),          // 23: hookwheel.store.v1.Retry
+	(*SetLease)(nil),       // 24: hookwheel.store.v1.SetLease
+	(*Event)(nil),          // 25: hookwheel.store.v1.Event
+	(v1.StatusReason)(0),   // 26: hookwheel.v1.StatusReason
+	(*Delivery)(nil),       // 27: hookwheel.store.v1.Delivery
+	(*Attempt)(nil),        // 28: hookwheel.store.v1.Attempt
+	(v1.DeliveryStatus)(0), // 29: hookwheel.v1.DeliveryStatus
+	(*Reported)(nil),       // 30: hookwheel.store.v1.Reported
+	(*Cursor)(nil),         // 31: hookwheel.store.v1.Cursor
+	(*Counts)(nil),         // 32: hookwheel.store.v1.Counts
+	(*Ending)(nil),         // 33: hookwheel.store.v1.Ending
 }
 var file_hookwheel_store_v1_command_proto_depIdxs = []int32{
 	1,  // 0: hookwheel.store.v1.Command.accept:type_name -> hookwheel.store.v1.Accept
 	7,  // 1: hookwheel.store.v1.Command.chunk:type_name -> hookwheel.store.v1.Chunk
 	9,  // 2: hookwheel.store.v1.Command.outcome:type_name -> hookwheel.store.v1.Outcome
-	11, // 3: hookwheel.store.v1.Command.end:type_name -> hookwheel.store.v1.End
-	12, // 4: hookwheel.store.v1.Command.handoffs:type_name -> hookwheel.store.v1.Handoffs
-	14, // 5: hookwheel.store.v1.Command.confirm:type_name -> hookwheel.store.v1.Confirm
-	15, // 6: hookwheel.store.v1.Command.report:type_name -> hookwheel.store.v1.Report
+	12, // 3: hookwheel.store.v1.Command.end:type_name -> hookwheel.store.v1.End
+	13, // 4: hookwheel.store.v1.Command.handoffs:type_name -> hookwheel.store.v1.Handoffs
+	15, // 5: hookwheel.store.v1.Command.confirm:type_name -> hookwheel.store.v1.Confirm
+	16, // 6: hookwheel.store.v1.Command.report:type_name -> hookwheel.store.v1.Report
 	8,  // 7: hookwheel.store.v1.Command.enqueue:type_name -> hookwheel.store.v1.Enqueue
-	16, // 8: hookwheel.store.v1.Command.tally:type_name -> hookwheel.store.v1.Tally
+	17, // 8: hookwheel.store.v1.Command.tally:type_name -> hookwheel.store.v1.Tally
 	3,  // 9: hookwheel.store.v1.Command.accept_batch:type_name -> hookwheel.store.v1.AcceptBatch
-	13, // 10: hookwheel.store.v1.Command.rewind:type_name -> hookwheel.store.v1.Rewind
-	19, // 11: hookwheel.store.v1.Command.sweep:type_name -> hookwheel.store.v1.Sweep
-	20, // 12: hookwheel.store.v1.Command.reject:type_name -> hookwheel.store.v1.Rejection
+	14, // 10: hookwheel.store.v1.Command.rewind:type_name -> hookwheel.store.v1.Rewind
+	20, // 11: hookwheel.store.v1.Command.sweep:type_name -> hookwheel.store.v1.Sweep
+	21, // 12: hookwheel.store.v1.Command.reject:type_name -> hookwheel.store.v1.Rejection
 	2,  // 13: hookwheel.store.v1.Command.admit:type_name -> hookwheel.store.v1.Admit
-	17, // 14: hookwheel.store.v1.Command.step:type_name -> hookwheel.store.v1.Step
-	18, // 15: hookwheel.store.v1.Command.finish:type_name -> hookwheel.store.v1.Finish
-	21, // 16: hookwheel.store.v1.Command.forget:type_name -> hookwheel.store.v1.Forget
-	22, // 17: hookwheel.store.v1.Command.retry:type_name -> hookwheel.store.v1.Retry
-	23, // 18: hookwheel.store.v1.Command.set_lease:type_name -> hookwheel.store.v1.SetLease
-	10, // 19: hookwheel.store.v1.Command.custody:type_name -> hookwheel.store.v1.Custody
-	24, // 20: hookwheel.store.v1.Accept.event:type_name -> hookwheel.store.v1.Event
-	6,  // 21: hookwheel.store.v1.Accept.recipients:type_name -> hookwheel.store.v1.Recipient
-	1,  // 22: hookwheel.store.v1.Admit.accept:type_name -> hookwheel.store.v1.Accept
-	1,  // 23: hookwheel.store.v1.AcceptBatch.accepts:type_name -> hookwheel.store.v1.Accept
-	4,  // 24: hookwheel.store.v1.Receipts.receipts:type_name -> hookwheel.store.v1.Receipt
-	25, // 25: hookwheel.store.v1.Recipient.skip:type_name -> hookwheel.v1.StatusReason
-	26, // 26: hookwheel.store.v1.Enqueue.template:type_name -> hookwheel.store.v1.Delivery
-	6,  // 27: hookwheel.store.v1.Enqueue.recipients:type_name -> hookwheel.store.v1.Recipient
-	27, // 28: hookwheel.store.v1.Outcome.attempt:type_name -> hookwheel.store.v1.Attempt
-	28, // 29: hookwheel.store.v1.Outcome.status:type_name -> hookwheel.v1.DeliveryStatus
-	25, // 30: hookwheel.store.v1.Outcome.reason:type_name -> hookwheel.v1.StatusReason
-	6,  // 31: hookwheel.store.v1.Outcome.failover:type_name -> hookwheel.store.v1.Recipient
-	9,  // 32: hookwheel.store.v1.Custody.outcomes:type_name -> hookwheel.store.v1.Outcome
-	28, // 33: hookwheel.store.v1.End.status:type_name -> hookwheel.v1.DeliveryStatus
-	25, // 34: hookwheel.store.v1.End.reason:type_name -> hookwheel.v1.StatusReason
-	0,  // 35: hookwheel.store.v1.Handoffs.commands:type_name -> hookwheel.store.v1.Command
-	29, // 36: hookwheel.store.v1.Report.reported:type_name -> hookwheel.store.v1.Reported
-	0,  // 37: hookwheel.store.v1.Report.command:type_name -> hookwheel.store.v1.Command
-	30, // 38: hookwheel.store.v1.Step.cursor:type_name -> hookwheel.store.v1.Cursor
-	31, // 39: hookwheel.store.v1.Step.counts:type_name -> hookwheel.store.v1.Counts
-	8,  // 40: hookwheel.store.v1.Step.resends:type_name -> hookwheel.store.v1.Enqueue
-	11, // 41: hookwheel.store.v1.Step.end:type_name -> hookwheel.store.v1.End
-	32, // 42: hookwheel.store.v1.Finish.ending:type_name -> hookwheel.store.v1.Ending
-	1,  // 43: hookwheel.store.v1.Finish.notification:type_name -> hookwheel.store.v1.Accept
-	44, // [44:44] is the sub-list for method output_type
-	44, // [44:44] is the sub-list for method input_type
-	44, // [44:44] is the sub-list for extension type_name
-	44, // [44:44] is the sub-list for extension extendee
-	0,  // [0:44] is the sub-list for field type_name
+	18, // 14: hookwheel.store.v1.Command.step:type_name -> hookwheel.store.v1.Step
+	19, // 15: hookwheel.store.v1.Command.finish:type_name -> hookwheel.store.v1.Finish
+	22, // 16: hookwheel.store.v1.Command.forget:type_name -> hookwheel.store.v1.Forget
+	23, // 17: hookwheel.store.v1.Command.retry:type_name -> hookwheel.store.v1.Retry
+	24, // 18: hookwheel.store.v1.Command.set_lease:type_name -> hookwheel.store.v1.SetLease
+	11, // 19: hookwheel.store.v1.Command.custody:type_name -> hookwheel.store.v1.Custody
+	10, // 20: hookwheel.store.v1.Command.batch_outcome:type_name -> hookwheel.store.v1.BatchOutcome
+	25, // 21: hookwheel.store.v1.Accept.event:type_name -> hookwheel.store.v1.Event
+	6,  // 22: hookwheel.store.v1.Accept.recipients:type_name -> hookwheel.store.v1.Recipient
+	1,  // 23: hookwheel.store.v1.Admit.accept:type_name -> hookwheel.store.v1.Accept
+	1,  // 24: hookwheel.store.v1.AcceptBatch.accepts:type_name -> hookwheel.store.v1.Accept
+	4,  // 25: hookwheel.store.v1.Receipts.receipts:type_name -> hookwheel.store.v1.Receipt
+	26, // 26: hookwheel.store.v1.Recipient.skip:type_name -> hookwheel.v1.StatusReason
+	27, // 27: hookwheel.store.v1.Enqueue.template:type_name -> hookwheel.store.v1.Delivery
+	6,  // 28: hookwheel.store.v1.Enqueue.recipients:type_name -> hookwheel.store.v1.Recipient
+	28, // 29: hookwheel.store.v1.Outcome.attempt:type_name -> hookwheel.store.v1.Attempt
+	29, // 30: hookwheel.store.v1.Outcome.status:type_name -> hookwheel.v1.DeliveryStatus
+	26, // 31: hookwheel.store.v1.Outcome.reason:type_name -> hookwheel.v1.StatusReason
+	6,  // 32: hookwheel.store.v1.Outcome.failover:type_name -> hookwheel.store.v1.Recipient
+	28, // 33: hookwheel.store.v1.BatchOutcome.attempt:type_name -> hookwheel.store.v1.Attempt
+	9,  // 34: hookwheel.store.v1.BatchOutcome.sent:type_name -> hookwheel.store.v1.Outcome
+	9,  // 35: hookwheel.store.v1.BatchOutcome.unsent:type_name -> hookwheel.store.v1.Outcome
+	9,  // 36: hookwheel.store.v1.Custody.outcomes:type_name -> hookwheel.store.v1.Outcome
+	29, // 37: hookwheel.store.v1.End.status:type_name -> hookwheel.v1.DeliveryStatus
+	26, // 38: hookwheel.store.v1.End.reason:type_name -> hookwheel.v1.StatusReason
+	0,  // 39: hookwheel.store.v1.Handoffs.commands:type_name -> hookwheel.store.v1.Command
+	30, // 40: hookwheel.store.v1.Report.reported:type_name -> hookwheel.store.v1.Reported
+	0,  // 41: hookwheel.store.v1.Report.command:type_name -> hookwheel.store.v1.Command
+	31, // 42: hookwheel.store.v1.Step.cursor:type_name -> hookwheel.store.v1.Cursor
+	32, // 43: hookwheel.store.v1.Step.counts:type_name -> hookwheel.store.v1.Counts
+	8,  // 44: hookwheel.store.v1.Step.resends:type_name -> hookwheel.store.v1.Enqueue
+	12, // 45: hookwheel.store.v1.Step.end:type_name -> hookwheel.store.v1.End
+	33, // 46: hookwheel.store.v1.Finish.ending:type_name -> hookwheel.store.v1.Ending
+	1,  // 47: hookwheel.store.v1.Finish.notification:type_name -> hookwheel.store.v1.Accept
+	48, // [48:48] is the sub-list for method output_type
+	48, // [48:48] is the sub-list for method input_type
+	48, // [48:48] is the sub-list for extension type_name
+	48, // [48:48] is the sub-list for extension extendee
+	0,  // [0:48] is the sub-list for field type_name
 }
 
 func init() { file_hookwheel_store_v1_command_proto_init() }
@@ -2165,6 +2276,7 @@ func file_hookwheel_store_v1_command_proto_init() {
 		(*Command_Retry)(nil),
 		(*Command_SetLease)(nil),
 		(*Command_Custody)(nil),
+		(*Command_BatchOutcome)(nil),
 	}
 	type x struct{}
 	out := protoimpl.TypeBuilder{
@@ -2172,7 +2284,7 @@ func file_hookwheel_store_v1_command_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_hookwheel_store_v1_command_proto_rawDesc), len(file_hookwheel_store_v1_command_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   19,
+			NumMessages:   20,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

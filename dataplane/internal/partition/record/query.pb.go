@@ -1365,7 +1365,9 @@ type DetailsQuery struct {
 	// Its payload deadline.
 	PayloadDeadlineMs int64 `protobuf:"varint,2,opt,name=payload_deadline_ms,json=payloadDeadlineMs,proto3" json:"payload_deadline_ms,omitempty"`
 	// The attempt's number.
-	Number        uint32 `protobuf:"varint,3,opt,name=number,proto3" json:"number,omitempty"`
+	Number uint32 `protobuf:"varint,3,opt,name=number,proto3" json:"number,omitempty"`
+	// The batch that the attempt went in, if any.
+	Batch         []byte `protobuf:"bytes,10,opt,name=batch,proto3" json:"batch,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1419,6 +1421,13 @@ func (x *DetailsQuery) GetNumber() uint32 {
 		return x.Number
 	}
 	return 0
+}
+
+func (x *DetailsQuery) GetBatch() []byte {
+	if x != nil {
+		return x.Batch
+	}
+	return nil
 }
 
 // A record that goes with the payload.
@@ -2543,11 +2552,13 @@ const file_hookwheel_store_v1_query_proto_rawDesc = "" +
 	"\x06status\x18\x04 \x01(\x0e2\x1c.hookwheel.v1.DeliveryStatusR\x06status\x12\x1a\n" +
 	"\bfailover\x18\x05 \x01(\fR\bfailover\x12\x1c\n" +
 	"\tephemeral\x182 \x01(\bR\tephemeral\x12\x1a\n" +
-	"\bfiltered\x18\x06 \x01(\bR\bfiltered\"r\n" +
+	"\bfiltered\x18\x06 \x01(\bR\bfiltered\"\x88\x01\n" +
 	"\fDetailsQuery\x12\x1a\n" +
 	"\bdelivery\x18\x01 \x01(\fR\bdelivery\x12.\n" +
 	"\x13payload_deadline_ms\x18\x02 \x01(\x03R\x11payloadDeadlineMs\x12\x16\n" +
-	"\x06number\x18\x03 \x01(\rR\x06number\"X\n" +
+	"\x06number\x18\x03 \x01(\rR\x06number\x12\x14\n" +
+	"\x05batch\x18\n" +
+	" \x01(\fR\x05batch\"X\n" +
 	"\bExpiring\x12\x18\n" +
 	"\aexpired\x18\x01 \x01(\bR\aexpired\x12\x18\n" +
 	"\aencoded\x18\x02 \x01(\fR\aencoded\x12\x18\n" +

@@ -628,7 +628,11 @@ type Attempt struct {
 	// How it failed; unspecified for a success.
 	ErrorClass v1.ErrorClass `protobuf:"varint,5,opt,name=error_class,json=errorClass,proto3,enum=hookwheel.v1.ErrorClass" json:"error_class,omitempty"`
 	// The failure in words.
-	Error         string `protobuf:"bytes,6,opt,name=error,proto3" json:"error,omitempty"`
+	Error string `protobuf:"bytes,6,opt,name=error,proto3" json:"error,omitempty"`
+	// How many deliveries its request carried; 0 if that was not a batch.
+	BatchSize uint32 `protobuf:"varint,7,opt,name=batch_size,json=batchSize,proto3" json:"batch_size,omitempty"`
+	// The batch's id, under which its details are stored.
+	Batch         []byte `protobuf:"bytes,8,opt,name=batch,proto3" json:"batch,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -705,6 +709,20 @@ func (x *Attempt) GetError() string {
 	return ""
 }
 
+func (x *Attempt) GetBatchSize() uint32 {
+	if x != nil {
+		return x.BatchSize
+	}
+	return 0
+}
+
+func (x *Attempt) GetBatch() []byte {
+	if x != nil {
+		return x.Batch
+	}
+	return nil
+}
+
 // What one attempt sent and received, kept until the payload deadline.
 type AttemptDetails struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -719,6 +737,8 @@ type AttemptDetails struct {
 	// Whether the response was searched for the request's values, and all that
 	// it repeats were masked. Any other response is hidden from viewers.
 	ResponseChecked bool `protobuf:"varint,5,opt,name=response_checked,json=responseChecked,proto3" json:"response_checked,omitempty"`
+	// Whether the request was a batch with events of more than one channel.
+	SeveralChannels bool `protobuf:"varint,6,opt,name=several_channels,json=severalChannels,proto3" json:"several_channels,omitempty"`
 	unknownFields   protoimpl.UnknownFields
 	sizeCache       protoimpl.SizeCache
 }
@@ -784,6 +804,13 @@ func (x *AttemptDetails) GetTruncated() bool {
 func (x *AttemptDetails) GetResponseChecked() bool {
 	if x != nil {
 		return x.ResponseChecked
+	}
+	return false
+}
+
+func (x *AttemptDetails) GetSeveralChannels() bool {
+	if x != nil {
+		return x.SeveralChannels
 	}
 	return false
 }
@@ -1486,7 +1513,7 @@ const file_hookwheel_store_v1_record_proto_rawDesc = "" +
 	"\x06holder\x185 \x01(\x06R\x06holder\x12\x1c\n" +
 	"\tephemeral\x186 \x01(\bR\tephemeral\x12'\n" +
 	"\x0ffilter_deferred\x18\x13 \x01(\bR\x0efilterDeferred\x12\x12\n" +
-	"\x04wide\x18\x14 \x01(\bR\x04wide\"\xc9\x01\n" +
+	"\x04wide\x18\x14 \x01(\bR\x04wide\"\xfe\x01\n" +
 	"\aAttempt\x12\x19\n" +
 	"\bstart_us\x18\x01 \x01(\x03R\astartUs\x12\x1f\n" +
 	"\vduration_us\x18\x02 \x01(\x03R\n" +
@@ -1496,13 +1523,17 @@ const file_hookwheel_store_v1_record_proto_rawDesc = "" +
 	"statusCode\x129\n" +
 	"\verror_class\x18\x05 \x01(\x0e2\x18.hookwheel.v1.ErrorClassR\n" +
 	"errorClass\x12\x14\n" +
-	"\x05error\x18\x06 \x01(\tR\x05error\"\xcc\x01\n" +
+	"\x05error\x18\x06 \x01(\tR\x05error\x12\x1d\n" +
+	"\n" +
+	"batch_size\x18\a \x01(\rR\tbatchSize\x12\x14\n" +
+	"\x05batch\x18\b \x01(\fR\x05batch\"\xf7\x01\n" +
 	"\x0eAttemptDetails\x12!\n" +
 	"\fsent_headers\x18\x01 \x01(\fR\vsentHeaders\x12)\n" +
 	"\x10response_headers\x18\x02 \x01(\fR\x0fresponseHeaders\x12#\n" +
 	"\rresponse_body\x18\x03 \x01(\fR\fresponseBody\x12\x1c\n" +
 	"\ttruncated\x18\x04 \x01(\bR\ttruncated\x12)\n" +
-	"\x10response_checked\x18\x05 \x01(\bR\x0fresponseChecked\"g\n" +
+	"\x10response_checked\x18\x05 \x01(\bR\x0fresponseChecked\x12)\n" +
+	"\x10several_channels\x18\x06 \x01(\bR\x0fseveralChannels\"g\n" +
 	"\vIdempotency\x12\x14\n" +
 	"\x05event\x18\x01 \x01(\fR\x05event\x12\x1f\n" +
 	"\vdeadline_ms\x18\x02 \x01(\x03R\n" +
