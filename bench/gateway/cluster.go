@@ -3,6 +3,7 @@ package gateway
 import (
 	"context"
 	"crypto/rand"
+	"crypto/tls"
 	"fmt"
 	"os"
 	"path/filepath"
@@ -21,6 +22,8 @@ type Config struct {
 	Nodes int
 	// Args are added to every node's `hookwheel serve`.
 	Args []string
+	// DataTLS has the nodes serve their data plane over TLS.
+	DataTLS bool
 }
 
 // Cluster is a set of nodes that share an admin key. Its membership must be
@@ -31,6 +34,8 @@ type Cluster struct {
 	// Secret is empty for a single node, which then opens no cluster port. Set
 	// it, and restart that node, to let others join.
 	Secret string
+	// DataTLS trusts the data plane's certificate, or is nil for plain HTTP.
+	DataTLS *tls.Config
 
 	config Config
 	named  int
@@ -46,6 +51,11 @@ func New(config Config) (*Cluster, error) {
 	c := &Cluster{AdminKey: rand.Text(), config: config}
 	if config.Nodes > 1 {
 		c.Secret = rand.Text() + rand.Text()
+	}
+	if config.DataTLS {
+		if err := c.serveDataOverTLS(); err != nil {
+			return nil, err
+		}
 	}
 	for range config.Nodes {
 		if _, err := c.AddNode(); err != nil {

@@ -38,7 +38,12 @@ type Node struct {
 }
 
 // DataURL is the data plane's base URL.
-func (n *Node) DataURL() string { return "http://" + n.DataAddr }
+func (n *Node) DataURL() string {
+	if n.cluster.DataTLS != nil {
+		return "https://" + n.DataAddr
+	}
+	return "http://" + n.DataAddr
+}
 
 // ControlURL is the control plane's base URL.
 func (n *Node) ControlURL() string { return "http://" + n.ControlAddr }
@@ -117,7 +122,7 @@ func neutralEnvironment() []string {
 
 // WaitReady waits until the data plane's /readyz answers 200.
 func (n *Node) WaitReady(ctx context.Context) error {
-	if err := n.Process().WaitServing(ctx, n.DataURL()+"/readyz"); err != nil {
+	if err := n.Process().waitServing(ctx, n.DataURL()+"/readyz", n.cluster.DataTLS); err != nil {
 		return fmt.Errorf("node %s is not ready: %w", n.Name, err)
 	}
 	return nil

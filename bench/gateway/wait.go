@@ -3,6 +3,7 @@ package gateway
 import (
 	"cmp"
 	"context"
+	"crypto/tls"
 	"fmt"
 	"net/http"
 	"time"
@@ -79,10 +80,14 @@ func Sleep(ctx context.Context, duration time.Duration) error {
 // WaitServing waits until a GET of url answers 200. It fails at once, with the
 // end of the log, if the process exits.
 func (p *Process) WaitServing(ctx context.Context, url string) error {
+	return p.waitServing(ctx, url, nil)
+}
+
+func (p *Process) waitServing(ctx context.Context, url string, trust *tls.Config) error {
 	const pollInterval = 5 * time.Millisecond
 	ctx, cancel := context.WithCancelCause(ctx)
 	defer cancel(nil)
-	client := &http.Client{Transport: &http.Transport{}}
+	client := &http.Client{Transport: &http.Transport{TLSClientConfig: trust}}
 	defer client.CloseIdleConnections()
 	err := Until(ctx, pollInterval, func() error {
 		if !p.Running() {

@@ -66,13 +66,9 @@ func TestANodeIsLevelOnlyAsAVoterWithAllThatWasCommitted(t *testing.T) {
 	}
 }
 
-func TestCountersAreReadByGroupAndMustExist(t *testing.T) {
-	const text = "# TYPE copies counter\ncopies{group=\"catalog\"} 0\ncopies{group=\"partition-0\"} 3e+00\ncopies_more{group=\"catalog\"} 9\n"
-	if c, err := parseCounter(text, "copies"); err != nil || c.sum() != 3 || c.beyond(1) != 2 {
-		t.Errorf("got %v, %v", c, err)
-	}
-	if _, err := parseCounter(text, "bytes"); err == nil {
-		t.Error("an absent metric was read as zero")
+func TestAnAllowanceAppliesToEachGroup(t *testing.T) {
+	if c := (counter{0, 3}); c.sum() != 3 || c.beyond(1) != 2 {
+		t.Errorf("the sum is %v, and %v beyond 1; want 3 and 2", c.sum(), c.beyond(1))
 	}
 }
 

@@ -2,9 +2,6 @@ package heal
 
 import (
 	"context"
-	"fmt"
-	"strconv"
-	"strings"
 
 	"github.com/hookwheel/hookwheel/bench/gateway"
 )
@@ -29,28 +26,5 @@ func (c counter) beyond(allowance float64) (sum float64) {
 }
 
 func scrape(ctx context.Context, node *gateway.Node, name string) (counter, error) {
-	response, err := gateway.Get(ctx, node.ControlURL()+"/metrics")
-	if err != nil {
-		return nil, err
-	}
-	return parseCounter(string(response.Body), name)
-}
-
-// parseCounter fails on a metric that is absent, since a zero would meet most targets.
-func parseCounter(text, name string) (values counter, err error) {
-	for line := range strings.Lines(text) {
-		if !strings.HasPrefix(line, name+"{") {
-			continue
-		}
-		_, number, _ := strings.Cut(line, "} ")
-		value, err := strconv.ParseFloat(strings.TrimSpace(number), 64)
-		if err != nil {
-			return nil, fmt.Errorf("the metric %s: %w", name, err)
-		}
-		values = append(values, value)
-	}
-	if len(values) == 0 {
-		return nil, fmt.Errorf("the node has no metric %s", name)
-	}
-	return values, nil
+	return node.Metric(ctx, name)
 }

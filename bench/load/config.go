@@ -29,13 +29,26 @@ type Config struct {
 	LargeEvery  int
 	HTTPS       bool
 	// Soak cuts the relay's window short, for a long run that is not about the ratio.
-	Soak bool
+	Soak       bool
+	NoRelay    bool
+	NoIdle     bool
+	ProfileDir string
+	// PayloadDir, if set, has the bodies, and Sizes is ignored.
+	PayloadDir string
 
 	Nodes         int
 	Batch         int
 	Channels      int
 	FanOut        int
 	IdleEndpoints int
+	Partitions    int
+	DeliveryBatch int
+	Keyed         bool
+	Verified      bool
+	InboundTLS    bool
+	Spread        bool
+	ReceiverDelay time.Duration
+	FailShare     float64
 
 	// No flag sets these. LeaderOnly sends all load to the first channel's
 	// leader; package trial explains the others.
@@ -85,6 +98,13 @@ func (c Config) Check() error {
 		trial.InRange("channels", c.Channels, 1, 100_000),
 		trial.InRange("fan-out", c.FanOut, 1, trial.MaxFanOut),
 		trial.InRange("idle-endpoints", c.IdleEndpoints, 0, 1_000_000),
+		trial.InRange("partitions", c.Partitions, 0, 1024),
+		trial.InRange("delivery-batch", c.DeliveryBatch, 0, 1000),
+		trial.InRange("receiver-delay", c.ReceiverDelay, 0, 5*time.Second),
+		trial.InRange("fail-share", c.FailShare, 0, 1),
+	}
+	if c.Verified && c.Batch > 0 {
+		problems = append(problems, errors.New("--verified is for inbound webhooks, and cannot go with --batch"))
 	}
 	if len(c.Sizes) == 0 {
 		problems = append(problems, errors.New("--sizes needs at least one size"))
@@ -108,8 +128,14 @@ func (c Config) checkTarget() error {
 	if c.ReceiverAddr == "" {
 		return errors.New("--target needs --receiver-addr: the gateway must deliver to http://ADDR/endpoints/0")
 	}
-	if c.HTTPS || c.Nodes > 1 || c.Batch > 0 || c.Channels > 1 || c.IdleEndpoints > 0 {
-		return errors.New("--https, --nodes, --batch, --channels and --idle-endpoints set up Hookwheel, and cannot go with --target")
+	for flag, set := range map[string]bool{
+		"https": c.HTTPS, "nodes": c.Nodes > 1, "batch": c.Batch > 0, "channels": c.Channels > 1, "idle-endpoints": c.IdleEndpoints > 0,
+		"partitions": c.Partitions > 0, "delivery-batch": c.DeliveryBatch > 0, "keyed": c.Keyed, "verified": c.Verified,
+		"inbound-tls": c.InboundTLS, "spread": c.Spread, "profile": c.ProfileDir != "",
+	} {
+		if set {
+			return fmt.Errorf("--%s is for Hookwheel, and cannot go with --target", flag)
+		}
 	}
 	return nil
 }

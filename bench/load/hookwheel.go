@@ -7,48 +7,92 @@ import (
 	"fmt"
 	"os"
 	"slices"
+	"strconv"
 	"time"
 
+	"google.golang.org/protobuf/types/known/durationpb"
+
 	"github.com/hookwheel/hookwheel/bench/gateway"
+	"github.com/hookwheel/hookwheel/bench/internal/summary"
 	"github.com/hookwheel/hookwheel/bench/internal/trial"
 	hookwheelv1 "github.com/hookwheel/hookwheel/proto/hookwheel/v1"
 )
 
-const callTimeout = time.Minute
+const (
+	callTimeout = time.Minute
+	keyHeader   = "Idempotency-Key"
+	// With the default delay, most retries would come after the window and cost nothing in it.
+	retryDelay = time.Second
+)
+
+// layout describes a fresh cluster for a trial.
+func (c comparison) layout(ctx context.Context) (gateway.Config, error) {
+	config, err := c.session.Gateway(ctx, c.dir, c.Nodes)
+	config.Binary, config.DataTLS = cmp.Or(c.binary, config.Binary), c.InboundTLS
+	if c.Partitions > 0 {
+		config.Args = []string{"--partitions", strconv.Itoa(c.Partitions)}
+	}
+	return config, err
+}
 
 func (c comparison) runHookwheel(ctx context.Context, t *trial.Trial) (outcome Outcome, err error) {
-	config, err := c.session.Gateway(ctx, c.dir, c.Nodes)
+	config, err := c.layout(ctx)
 	if err != nil {
 		return outcome, err
 	}
-	config.Binary = cmp.Or(c.binary, config.Binary)
 	err = trial.WithHookwheel(ctx, config, func(cluster *gateway.Cluster) error {
 		target, err := c.configure(ctx, t, cluster)
 		if err != nil {
 			return err
 		}
-		before, err := status(ctx, cluster)
+		finishDisk, err := watchDisk(cluster)
 		if err != nil {
 			return err
 		}
-		leader, err := findLeader(ctx, cluster, before)
-		if err != nil {
+		if outcome, err = c.runOn(ctx, t, cluster, target); err != nil {
 			return err
 		}
-		if c.LeaderOnly {
-			target.Addrs = target.Addrs[leader : leader+1]
-		}
-		outcome.Result, err = t.Run(ctx, target, trial.PIDs(cluster))
-		after, statusErr := status(ctx, cluster)
-		if statusErr == nil {
-			outcome.Elections = gateway.Elections(before, after)
-			if len(outcome.CPUByProcess) > 1 && c.Channels == 1 && outcome.Elections == 0 {
-				outcome.LeaderCPU = outcome.CPUByProcess[leader]
-				outcome.FollowerCPU = (outcome.CPUMicroseconds - outcome.LeaderCPU) / float64(c.Nodes-1)
-			}
-		}
-		return errors.Join(err, statusErr)
+		outcome.Disk, err = finishDisk(ctx, outcome.Acknowledged)
+		return err
 	})
+	return outcome, err
+}
+
+// runOn runs a trial on a cluster that is set up for it.
+func (c comparison) runOn(ctx context.Context, t *trial.Trial, cluster *gateway.Cluster, target trial.Target) (outcome Outcome, err error) {
+	before, err := status(ctx, cluster)
+	if err != nil {
+		return outcome, err
+	}
+	leader, err := findLeader(ctx, cluster, before)
+	if err != nil {
+		return outcome, err
+	}
+	if c.LeaderOnly {
+		target.Addrs = target.Addrs[leader : leader+1]
+	}
+	if c.ProfileDir != "" {
+		t.During = func(ctx context.Context) error { return c.saveProfiles(ctx, cluster) }
+	}
+	allocatedBefore, err := allocations(ctx, cluster)
+	if err != nil {
+		return outcome, err
+	}
+	outcome.Result, err = t.Run(ctx, target, trial.PIDs(cluster))
+	allocated, metricErr := allocations(ctx, cluster)
+	after, statusErr := status(ctx, cluster)
+	if metricErr != nil || statusErr != nil {
+		return outcome, errors.Join(err, metricErr, statusErr)
+	}
+	outcome.Allocations = summary.Ratio(allocated-allocatedBefore, float64(outcome.Acknowledged))
+	outcome.Elections = gateway.Elections(before, after)
+	if len(outcome.CPUByProcess) > 1 && c.Channels == 1 && !c.Spread && outcome.Elections == 0 {
+		outcome.LeaderCPU = outcome.CPUByProcess[leader]
+		outcome.FollowerCPU = (outcome.CPUMicroseconds - outcome.LeaderCPU) / float64(c.Nodes-1)
+	}
+	if err == nil && c.DeliveryBatch > 0 && outcome.Batches == 0 {
+		err = errors.New("no delivery was a batch")
+	}
 	return outcome, err
 }
 
@@ -75,14 +119,36 @@ func findLeader(ctx context.Context, cluster *gateway.Cluster, status *hookwheel
 }
 
 func (c comparison) configure(ctx context.Context, t *trial.Trial, cluster *gateway.Cluster) (trial.Target, error) {
-	target, err := t.Subscribe(ctx, cluster, nil)
+	target, err := t.Subscribe(ctx, cluster, c.adjustEndpoint)
 	if err != nil {
 		return target, err
 	}
 	if target.Stream = c.Stream; c.Batch > 0 {
 		target = target.InBatches(c.Batch, cluster.AdminKey)
 	}
+	if c.Verified {
+		target = target.AsGitHub()
+	} else if c.Keyed {
+		target.KeyHeader = keyHeader
+	}
 	return target, c.addIdleEndpoints(ctx, cluster.Nodes[0].Client, t.Receiver)
+}
+
+func (c comparison) adjustChannel(_ int, channel *hookwheelv1.Channel) {
+	if c.Verified {
+		channel.Verification = trial.GitHubVerification()
+	} else if c.Keyed {
+		channel.Dedupe = &hookwheelv1.Dedupe{Source: &hookwheelv1.Dedupe_Header{Header: keyHeader}}
+	}
+}
+
+func (c comparison) adjustEndpoint(endpoint *hookwheelv1.Endpoint) {
+	if c.DeliveryBatch > 0 {
+		endpoint.Batch = trial.BatchOf(c.DeliveryBatch)
+	}
+	if c.FailShare > 0 {
+		endpoint.Retry = &hookwheelv1.RetryPolicy{InitialDelay: durationpb.New(retryDelay)}
+	}
 }
 
 // addIdleEndpoints gives each a channel of its own, as a sender's customers have.

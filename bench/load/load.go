@@ -20,23 +20,36 @@ type comparison struct {
 	dir string
 	// binary, if set, replaces the session's.
 	binary string
+	// samples has the bodies of PayloadDir.
+	samples [][]byte
+}
+
+func newComparison(s *session.Session, config Config) (c comparison, err error) {
+	c = comparison{Config: config, session: s}
+	if err := config.Check(); err != nil || config.PayloadDir == "" {
+		return c, err
+	}
+	if c.samples, err = payload.ReadSamples(config.PayloadDir); err != nil {
+		return c, fmt.Errorf("--payloads: %w", err)
+	}
+	c.Sizes = []int{len(slices.Concat(c.samples...)) / len(c.samples)}
+	return c, nil
 }
 
 // Run compares the gateway with the relay at each size. If a round finds a
 // fault, Run returns both the report so far and an error.
 func Run(ctx context.Context, s *session.Session, config Config) (*Report, error) {
-	if err := config.Check(); err != nil {
+	c, err := newComparison(s, config)
+	if err != nil {
 		return nil, err
 	}
-	c := comparison{Config: config, session: s, dir: "hookwheel"}
 	report := newReport(s.Seed, config)
-	if config.Target.URL == "" {
-		var err error
+	if config.Target.URL == "" && !config.NoIdle {
 		if report.Idle, err = c.measureIdle(ctx); err != nil {
 			return nil, err
 		}
 	}
-	for _, size := range config.Sizes {
+	for _, size := range c.Sizes {
 		rounds, err := c.runRounds(ctx, size)
 		report.add(size, rounds)
 		if err != nil {
@@ -50,8 +63,12 @@ func (c comparison) runRounds(ctx context.Context, size int) (rounds []Round, er
 	for number := 1; number <= c.Rounds; number++ {
 		var round Round
 		label := fmt.Sprintf("%d bytes, round %d of %d", size, number, c.Rounds)
+		c.dir = fmt.Sprintf("%d-round%d", size, number)
 		shape := c.shape(size, number)
 		sides := []side{{"relay", c.runRelay, &round.Relay}, {c.gatewayName(), c.runGateway, &round.Gateway}}
+		if c.NoRelay {
+			sides = sides[1:]
+		}
 		// Taking turns to go first cancels a steady drift in the machine's speed.
 		if number%2 == 0 {
 			slices.Reverse(sides)
@@ -73,10 +90,17 @@ func (c comparison) runRounds(ctx context.Context, size int) (rounds []Round, er
 
 func (c comparison) shape(size, round int) trial.Config {
 	return trial.Config{
-		Bodies:      payload.NewSet(c.session.Seed+uint64(round), size, c.LargeEvery),
+		Bodies:      c.bodies(c.session.Seed+uint64(round), size),
 		Connections: c.Connections, Rate: c.Rate, Warmup: c.Warmup, Duration: c.Duration, Drain: c.Drain,
 		MaxEvents: c.MaxEvents, MaxOwed: c.MaxOwed, Stall: c.Stall, HTTPS: c.HTTPS,
 	}
+}
+
+func (c comparison) bodies(seed uint64, size int) *payload.Set {
+	if c.samples != nil {
+		return payload.NewSampleSet(seed, c.samples)
+	}
+	return payload.NewSet(seed, size, c.LargeEvery)
 }
 
 type side struct {
@@ -103,9 +127,15 @@ func (c Config) gatewayName() string {
 	return "hookwheel"
 }
 
-func (c comparison) runGateway(ctx context.Context, shape trial.Config) (Outcome, error) {
+// gatewayShape adds to a shape what the relay is not asked to do.
+func (c comparison) gatewayShape(shape trial.Config) trial.Config {
 	shape.Channels, shape.FanOut, shape.ReceiverAddr, shape.Rewritten = c.Channels, c.FanOut, c.ReceiverAddr, c.Target.Rewritten
-	t, err := trial.New(shape)
+	shape.ReceiverDelay, shape.FailShare, shape.Signed, shape.AdjustChannel = c.ReceiverDelay, c.FailShare, c.Target.URL == "", c.adjustChannel
+	return shape
+}
+
+func (c comparison) runGateway(ctx context.Context, shape trial.Config) (Outcome, error) {
+	t, err := trial.New(c.gatewayShape(shape))
 	if err != nil {
 		return Outcome{}, err
 	}
@@ -145,10 +175,10 @@ type Trial struct {
 
 // Measure runs the trial and logs its figures. They come with an error too, as far as they go.
 func (t Trial) Measure(ctx context.Context, s *session.Session) (outcome Outcome, err error) {
-	if err := t.Config.Check(); err != nil {
+	c, err := t.comparison(s)
+	if err != nil {
 		return outcome, err
 	}
-	c := comparison{Config: t.Config, session: s, dir: fmt.Sprintf("%s-%d", t.Name, t.Round), binary: t.Binary}
 	measured := side{run: c.runGateway, outcome: &outcome}
 	switch t.Subject {
 	case Relay:
@@ -158,4 +188,10 @@ func (t Trial) Measure(ctx context.Context, s *session.Session) (outcome Outcome
 	}
 	err = c.runSide(ctx, measured, c.shape(c.Sizes[0], t.Round), fmt.Sprintf("round %d, %s", t.Round, t.Name))
 	return outcome, err
+}
+
+func (t Trial) comparison(s *session.Session) (comparison, error) {
+	c, err := newComparison(s, t.Config)
+	c.dir, c.binary = fmt.Sprintf("%s-%d", t.Name, t.Round), t.Binary
+	return c, err
 }

@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"io"
 	"runtime"
+	"slices"
 	"strconv"
 
 	"github.com/hookwheel/hookwheel/bench/internal/summary"
@@ -12,21 +13,31 @@ import (
 
 // Report is the outcome of a comparison.
 type Report struct {
-	Seed            uint64  `json:"seed"`
-	Gateway         string  `json:"gateway"`
-	CPUs            int     `json:"cpus"`
-	Connections     int     `json:"connections"`
-	Rate            float64 `json:"offered_per_second"`
-	DurationSeconds float64 `json:"duration_seconds"`
-	Nodes           int     `json:"nodes"`
-	Batch           int     `json:"batch"`
-	Channels        int     `json:"channels"`
-	FanOut          int     `json:"fan_out"`
-	IdleEndpoints   int     `json:"idle_endpoints"`
-	LargeEvery      int     `json:"large_every"`
-	HTTPS           bool    `json:"https"`
-	Idle            *Idle   `json:"idle,omitempty"`
-	Sizes           []Size  `json:"sizes"`
+	Seed                 uint64  `json:"seed"`
+	Gateway              string  `json:"gateway"`
+	CPUs                 int     `json:"cpus"`
+	Connections          int     `json:"connections"`
+	Rate                 float64 `json:"offered_per_second"`
+	DurationSeconds      float64 `json:"duration_seconds"`
+	Nodes                int     `json:"nodes"`
+	Batch                int     `json:"batch"`
+	Channels             int     `json:"channels"`
+	FanOut               int     `json:"fan_out"`
+	IdleEndpoints        int     `json:"idle_endpoints"`
+	LargeEvery           int     `json:"large_every"`
+	HTTPS                bool    `json:"https"`
+	PayloadDir           string  `json:"payloads,omitempty"`
+	Partitions           int     `json:"partitions,omitempty"`
+	DeliveryBatch        int     `json:"delivery_batch"`
+	Keyed                bool    `json:"keyed"`
+	Verified             bool    `json:"verified"`
+	InboundTLS           bool    `json:"inbound_tls"`
+	Spread               bool    `json:"spread"`
+	ReceiverDelaySeconds float64 `json:"receiver_delay_seconds"`
+	FailShare            float64 `json:"fail_share"`
+	NoRelay              bool    `json:"no_relay"`
+	Idle                 *Idle   `json:"idle,omitempty"`
+	Sizes                []Size  `json:"sizes"`
 }
 
 // Idle describes one empty node with no load.
@@ -53,6 +64,9 @@ type Round struct {
 // Outcome is one side's trial.
 type Outcome struct {
 	trial.Result
+	Disk
+	// Allocations is the number of objects that the nodes allocated for each acknowledged event.
+	Allocations float64 `json:"allocations_per_event,omitempty"`
 	// Elections counts the Raft terms that began under load.
 	Elections int64 `json:"elections"`
 	// LeaderCPU and FollowerCPU split the CPU time for each delivery between the
@@ -61,11 +75,30 @@ type Outcome struct {
 	FollowerCPU float64 `json:"follower_cpu_microseconds,omitempty"`
 }
 
+// Line gives the main figures on one line.
+func (o Outcome) Line() string {
+	line := o.Result.Line()
+	if len(o.CPUByProcess) > 1 {
+		line += fmt.Sprintf("; CPU by process %.0f", o.CPUByProcess)
+	}
+	if o.WrittenBytes > 0 {
+		line += fmt.Sprintf("; for an event, %.0f bytes written, %.0f stored, %.1f allocations", o.WrittenBytes, o.StoredBytes, o.Allocations)
+	}
+	return line
+}
+
+// eventsPerBatch is the mean size of the delivered batches, or 0 if there were none.
+func (o Outcome) eventsPerBatch(fanOut int) float64 {
+	return summary.Ratio(float64(o.Acknowledged*int64(fanOut)+o.FailedAttempts), float64(o.Batches))
+}
+
 func newReport(seed uint64, c Config) *Report {
 	return &Report{
 		Seed: seed, Gateway: c.gatewayName(), CPUs: runtime.NumCPU(), Connections: c.Connections, Rate: c.Rate,
 		DurationSeconds: c.Duration.Seconds(), Nodes: c.Nodes, Batch: c.Batch, Channels: c.Channels, FanOut: c.FanOut,
-		IdleEndpoints: c.IdleEndpoints, LargeEvery: c.LargeEvery, HTTPS: c.HTTPS,
+		IdleEndpoints: c.IdleEndpoints, LargeEvery: c.LargeEvery, HTTPS: c.HTTPS, PayloadDir: c.PayloadDir, Partitions: c.Partitions,
+		DeliveryBatch: c.DeliveryBatch, Keyed: c.Keyed, Verified: c.Verified, InboundTLS: c.InboundTLS, Spread: c.Spread,
+		ReceiverDelaySeconds: c.ReceiverDelay.Seconds(), FailShare: c.FailShare, NoRelay: c.NoRelay,
 	}
 }
 
@@ -99,18 +132,27 @@ func (r *Report) WriteText(w io.Writer) {
 	fmt.Fprintf(w, "%d CPUs, %d connections, %s, %g s a round, seed %d\n", r.CPUs, r.Connections, loop, r.DurationSeconds, r.Seed)
 	fmt.Fprintln(w, "Figures are medians of the rounds (least to most); counts are sums.")
 	for _, size := range r.Sizes {
-		summary.WriteTable(w, []string{fmt.Sprintf("%d bytes, rounds: %d", size.Bytes, len(size.Rounds)), "relay", r.Gateway}, size.rows())
+		header, rows := []string{fmt.Sprintf("%d bytes, rounds: %d", size.Bytes, len(size.Rounds)), "relay", r.Gateway}, size.rows(r.FanOut)
+		if r.NoRelay {
+			header, rows = slices.Delete(header, 1, 2), slices.DeleteFunc(rows, func(row []string) bool { return row[0] == ratioRow })
+			for i, row := range rows {
+				rows[i] = slices.Delete(row, 1, 2)
+			}
+		}
+		summary.WriteTable(w, header, rows)
 	}
 	if r.Idle != nil {
 		fmt.Fprintf(w, "One empty node: ready in %s s, idle RSS %s MiB\n", r.Idle.ReadySeconds.Text(2), r.Idle.RSSMebibytes.Text(0))
 	}
 }
 
-func (s Size) rows() [][]string {
+const ratioRow = "ratio to the relay"
+
+func (s Size) rows(fanOut int) [][]string {
 	return [][]string{
 		s.figure("accepted a second", 0, func(o Outcome) float64 { return o.AcceptedPerSecond }),
 		s.figure("delivered a second", 0, func(o Outcome) float64 { return o.DeliveredPerSecond }),
-		{"ratio to the relay", "", s.Ratio.Text(2)},
+		{ratioRow, "", s.Ratio.Text(2)},
 		s.figure("accept p50, ms", 2, func(o Outcome) float64 { return o.AcceptLatency.P50 }),
 		s.figure("accept p99, ms", 2, func(o Outcome) float64 { return o.AcceptLatency.P99 }),
 		s.figure("accept p99.9, ms", 2, func(o Outcome) float64 { return o.AcceptLatency.P999 }),
@@ -118,6 +160,13 @@ func (s Size) rows() [][]string {
 		s.figure("end to end p99, ms", 2, func(o Outcome) float64 { return o.EndToEndLatency.P99 }),
 		s.figure("end to end p99.9, ms", 2, func(o Outcome) float64 { return o.EndToEndLatency.P999 }),
 		s.figure("CPU per delivery, µs", 1, func(o Outcome) float64 { return o.CPUMicroseconds }),
+		s.figure("the same in bench, µs", 1, func(o Outcome) float64 { return o.OwnCPUMicroseconds }),
+		s.figure("CPUs busy, %", 0, func(o Outcome) float64 { return 100 * o.Busy }),
+		s.figure("allocations per event", 1, func(o Outcome) float64 { return o.Allocations }),
+		s.figure("written per event, bytes", 0, func(o Outcome) float64 { return o.WrittenBytes }),
+		s.figure("stored per event, bytes", 0, func(o Outcome) float64 { return o.StoredBytes }),
+		s.figure("log at the end, MiB", 0, func(o Outcome) float64 { return float64(o.LogBytes) / summary.Mebibyte }),
+		s.figure("events per delivered batch", 1, func(o Outcome) float64 { return o.eventsPerBatch(fanOut) }),
 		s.figure("peak RSS, MiB", 0, func(o Outcome) float64 { return float64(o.PeakRSSBytes) / summary.Mebibyte }),
 		s.figure("drain, s", 1, func(o Outcome) float64 { return o.DrainSeconds }),
 		s.count("acknowledged", func(o Outcome) int64 { return o.Acknowledged }),

@@ -4,15 +4,10 @@ package verified
 
 import (
 	"context"
-	"crypto/hmac"
-	"crypto/sha256"
 	"errors"
 	"fmt"
 	"io"
-	"math/rand/v2"
 	"time"
-
-	"github.com/valyala/fasthttp"
 
 	"github.com/hookwheel/hookwheel/bench/gateway"
 	"github.com/hookwheel/hookwheel/bench/internal/payload"
@@ -26,7 +21,6 @@ const (
 	// goal is the least share of the plain rate that the whole preset with a filter should keep.
 	goal = 0.8
 
-	secret = "a secret of the benchmark"
 	// filter matches every body, by its first field and its last.
 	filter = `body.bench_id != "" && body.nonce != "-"`
 )
@@ -145,7 +139,7 @@ func (u setup) measure(ctx context.Context, s *session.Session, config Config) (
 	}
 	err = trial.OnHookwheel(ctx, node, shape, addFilter, func(t *trial.Trial, cluster *gateway.Cluster, target trial.Target) (err error) {
 		// The plain setup is sent signatures too, so that the generator takes as much of the machine.
-		if target.Sign = signAsGitHub; u.verifies {
+		if target = target.AsGitHub(); u.verifies {
 			err = u.turnOnVerification(ctx, cluster.Nodes[0].Client)
 		}
 		if err == nil {
@@ -158,16 +152,8 @@ func (u setup) measure(ctx context.Context, s *session.Session, config Config) (
 
 func (u setup) turnOnVerification(ctx context.Context, client *gateway.Client) error {
 	_, err := client.Channels.UpdateChannel(ctx, &hookwheelv1.UpdateChannelRequest{Id: trial.ChannelName(0), Channel: &hookwheelv1.Channel{
-		Verification: &hookwheelv1.Verification{Provider: new("github"), Secrets: []string{secret}},
+		Verification: trial.GitHubVerification(),
 		Dedupe:       &hookwheelv1.Dedupe{Disabled: new(!u.dedupe)},
 	}})
 	return err
-}
-
-func signAsGitHub(header *fasthttp.RequestHeader, body []byte) {
-	mac := hmac.New(sha256.New, []byte(secret))
-	mac.Write(body)
-	header.Set("X-Hub-Signature-256", fmt.Sprintf("sha256=%x", mac.Sum(nil)))
-	header.Set("X-GitHub-Event", "push")
-	header.Set("X-GitHub-Delivery", fmt.Sprintf("%016x%016x", rand.Uint64(), rand.Uint64()))
 }

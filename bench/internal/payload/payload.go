@@ -97,3 +97,13 @@ func (s *Set) Intact(body []byte, number int) bool {
 	rest, stamped := bytes.CutPrefix(body, s.appendStamp(buffer[:0], number))
 	return stamped && bytes.Equal(rest, s.documentOf(number))
 }
+
+// Leading reports whether text starts with one of this set's bodies, byte for byte, and gives its number and size.
+func (s *Set) Leading(text []byte) (number, size int, intact bool) {
+	number, found := s.Number(text[:min(len(text), stampBytes)])
+	if !found {
+		return 0, 0, false
+	}
+	size = min(len(text), stampBytes+len(s.documentOf(number)))
+	return number, size, s.Intact(text[:size], number)
+}

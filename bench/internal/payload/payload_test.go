@@ -4,6 +4,8 @@ import (
 	"bytes"
 	"compress/flate"
 	"encoding/json"
+	"os"
+	"path/filepath"
 	"testing"
 )
 
@@ -59,5 +61,34 @@ func TestLargeBodiesTakeTheirShare(t *testing.T) {
 		if body := set.Append(nil, number); len(body) != want || !set.Intact(body, number) {
 			t.Errorf("body %d has %d bytes; want %d, intact", number, len(body), want)
 		}
+	}
+}
+
+func TestSamplesStayJSONAndTheirCopiesDiffer(t *testing.T) {
+	dir := t.TempDir()
+	if _, err := ReadSamples(dir); err == nil {
+		t.Error("an empty directory was taken")
+	}
+	const sample = `{ "id": 1234567890, "n": -1.05e12, "text": "\ud83d\ude00 \\u12"}`
+	for name, content := range map[string]string{"a.json": " " + sample + "\n", "list.json": "[1]", "empty.json": "{}", "b.txt": sample} {
+		if err := os.WriteFile(filepath.Join(dir, name), []byte(content), 0o600); err != nil {
+			t.Fatal(err)
+		}
+	}
+	samples, err := ReadSamples(dir)
+	if err != nil || len(samples) != 1 {
+		t.Fatalf("got %q, %v; want one sample", samples, err)
+	}
+	set, documents := NewSampleSet(1, samples), map[string]bool{}
+	for number := range 20 {
+		body := set.Append(nil, number)
+		if got, size, intact := set.Leading(append(body, '}')); !json.Valid(body) || !intact || got != number || size != len(body) ||
+			!bytes.Contains(body, []byte(`\ud83d\ude00`)) {
+			t.Fatalf("body %d is %s", number, body)
+		}
+		documents[string(body[stampBytes:])] = true
+	}
+	if len(documents) != 20 {
+		t.Errorf("only %d of 20 copies differ", len(documents))
 	}
 }

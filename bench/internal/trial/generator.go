@@ -2,7 +2,11 @@ package trial
 
 import (
 	"context"
+	"crypto/tls"
+	"encoding/binary"
+	"encoding/hex"
 	"fmt"
+	"math/rand/v2"
 	"net"
 	"strconv"
 	"sync"
@@ -30,11 +34,15 @@ const (
 type Target struct {
 	// Addrs are loopback host:port pairs; the connections are spread over them.
 	Addrs []string
+	// TLS, if set, is used for every connection.
+	TLS *tls.Config
 	// Balancer, if set, chooses the node for each request instead.
 	Balancer *Balancer
 	// Paths has the request target of each channel.
 	Paths   []string
 	Headers [][2]string
+	// KeyHeader, if set, gives each event an idempotency key: in this header, or in its item of a batch.
+	KeyHeader string
 	// Sign, if set, adds the headers that depend on the body.
 	Sign func(header *fasthttp.RequestHeader, body []byte)
 	// Before and After wrap each body, for a gateway that wants an envelope.
@@ -60,14 +68,17 @@ type generator struct {
 	perRequest int
 	clients    []*fasthttp.HostClient
 	started    atomic.Int64
+	// keySalt keeps the keys of two trials on one gateway apart.
+	keySalt uint64
 }
 
 func newGenerator(trial *Trial, target Target) *generator {
-	g := &generator{Trial: trial, target: target, perRequest: max(1, target.Batch)}
+	g := &generator{Trial: trial, target: target, perRequest: max(1, target.Batch), keySalt: rand.Uint64()}
 	for _, addr := range target.Addrs {
 		client := NewClient(addr, trial.config.Connections, requestTimeout)
 		// The default dialer gives up after 3 s, and a slow accept is latency, not a failure.
 		client.Dial = func(addr string) (net.Conn, error) { return net.DialTimeout("tcp", addr, requestTimeout) }
+		client.IsTLS, client.TLSConfig = target.TLS != nil, target.TLS
 		g.clients = append(g.clients, client)
 	}
 	return g
@@ -110,7 +121,8 @@ func (g *generator) send(ctx context.Context, connection int) error {
 	client := g.clients[connection%len(g.clients)]
 	var request fasthttp.Request
 	var response fasthttp.Response
-	var body []byte
+	var body, key []byte
+	var path string
 	request.Header.SetMethod(fasthttp.MethodPost)
 	request.Header.SetContentType("application/json")
 	request.Header.SetHost(client.Addr)
@@ -133,7 +145,17 @@ func (g *generator) send(ctx context.Context, connection int) error {
 			return nil
 		}
 		g.started.Add(int64(g.perRequest))
-		request.SetRequestURI(g.target.Paths[first%len(g.target.Paths)]) // Setting the header alone would leave the last parsed URI in use.
+		// A URI is parsed each time that it is set. Setting the header alone would leave the last one in use.
+		if next := g.target.Paths[first%len(g.target.Paths)]; next != path {
+			path = next
+			if request.SetRequestURI(path); client.IsTLS {
+				request.URI().SetScheme("https")
+			}
+		}
+		if g.target.KeyHeader != "" && g.target.Batch == 0 {
+			key = g.appendKey(key[:0], first)
+			request.Header.SetBytesV(g.target.KeyHeader, key)
+		}
 		for number := first; number < first+g.perRequest; number++ {
 			g.ledger.entry(number).due.Store(int64(due))
 		}
@@ -196,9 +218,21 @@ func (g *generator) appendBody(body []byte, first int) []byte {
 	body = append(body, `{"events":[`...)
 	for number := first; number < first+g.perRequest; number++ {
 		body = appendChannelName(append(body, `{"channel":"`...), number%g.config.Channels)
+		if g.target.KeyHeader != "" {
+			body = g.appendKey(append(body, `","idempotency_key":"`...), number)
+		}
 		body = append(g.config.Bodies.Append(append(body, `","json":`...), number), `},`...)
 	}
 	return append(body[:len(body)-1], `]}`...)
+}
+
+// appendKey appends 32 hex digits. Like the UUIDs that senders use, successive keys are in no order.
+func (g *generator) appendKey(dst []byte, number int) []byte {
+	var raw [16]byte
+	first := scramble(g.keySalt + uint64(number))
+	binary.BigEndian.PutUint64(raw[:], first)
+	binary.BigEndian.PutUint64(raw[8:], scramble(first))
+	return hex.AppendEncode(dst, raw[:])
 }
 
 func (g *generator) settle(first int, due time.Duration, response *fasthttp.Response, err error) {

@@ -81,19 +81,23 @@ func ForEach(ctx context.Context, count int, call func(ctx context.Context, i in
 // if that is not nil.
 func (t *Trial) Subscribe(ctx context.Context, cluster *gateway.Cluster, adjust func(*hookwheelv1.Endpoint)) (Target, error) {
 	client := cluster.Nodes[0].Client
-	target := Target{Paths: make([]string, t.config.Channels)}
+	target := Target{Paths: make([]string, t.config.Channels), TLS: cluster.DataTLS}
 	for _, node := range cluster.Nodes {
 		target.Addrs = append(target.Addrs, node.DataAddr)
 	}
 	err := ForEach(ctx, t.config.Channels, func(ctx context.Context, i int) (err error) {
-		target.Paths[i], err = client.CreateChannel(ctx, &hookwheelv1.Channel{Name: new(ChannelName(i)), Partition: t.partitionOf(i)})
+		channel := &hookwheelv1.Channel{Name: new(ChannelName(i)), Partition: t.partitionOf(i)}
+		if t.config.AdjustChannel != nil {
+			t.config.AdjustChannel(i, channel)
+		}
+		target.Paths[i], err = client.CreateChannel(ctx, channel)
 		return err
 	})
 	if err != nil {
 		return target, err
 	}
 	return target, ForEach(ctx, t.config.Channels*t.config.FanOut, func(ctx context.Context, i int) error {
-		endpoint := NewEndpoint(fmt.Sprintf("load-%d", i), ChannelName(i/t.config.FanOut), t.Receiver.URL(i))
+		endpoint := NewEndpoint(EndpointName(i), ChannelName(i/t.config.FanOut), t.Receiver.URL(i))
 		endpoint.Partition = t.partitionOf(i / t.config.FanOut)
 		if t.config.HTTPS {
 			endpoint.Tls = &hookwheelv1.Tls{CaCertificates: new(string(t.Receiver.Certificate))}
@@ -105,6 +109,9 @@ func (t *Trial) Subscribe(ctx context.Context, cluster *gateway.Cluster, adjust 
 		return err
 	})
 }
+
+// EndpointName is the name of the endpoint with that number.
+func EndpointName(endpoint int) string { return fmt.Sprint("load-", endpoint) }
 
 // partitionOf is nil if the gateway is to choose.
 func (t *Trial) partitionOf(channel int) *uint32 {
@@ -120,9 +127,9 @@ func (t Target) InBatches(events int, key string) Target {
 	return t
 }
 
-// NewEndpoint describes an endpoint with default settings on one channel.
+// NewEndpoint describes an endpoint on one channel, with default settings but for its secret.
 func NewEndpoint(name, channel, url string) *hookwheelv1.Endpoint {
-	return &hookwheelv1.Endpoint{Name: &name, Channels: []string{channel}, Destination: &hookwheelv1.Endpoint_Url{Url: url}}
+	return &hookwheelv1.Endpoint{Name: &name, Secret: new(Secret), Channels: []string{channel}, Destination: &hookwheelv1.Endpoint_Url{Url: url}}
 }
 
 // PIDs lists the ids of a cluster's processes.
@@ -132,3 +139,6 @@ func PIDs(cluster *gateway.Cluster) (pids []int) {
 	}
 	return pids
 }
+
+// BatchOf is an endpoint's setting for batches of up to that many events.
+func BatchOf(events int) *hookwheelv1.Batch { return &hookwheelv1.Batch{MaxEvents: new(int32(events))} }

@@ -25,6 +25,7 @@ type ledger struct {
 	delivered  atomic.Int64
 	duplicated atomic.Int64
 	altered    atomic.Int64
+	failures   atomic.Int64
 }
 
 type entry struct {
@@ -33,6 +34,8 @@ type entry struct {
 	acknowledged atomic.Bool
 	// answered is set once the request has ended, with any outcome.
 	answered atomic.Bool
+	// failed is set once the receiver has failed an attempt on purpose.
+	failed atomic.Bool
 }
 
 func newLedger(maxEvents, fanOut int) *ledger {
@@ -70,6 +73,15 @@ func (l *ledger) arrive(number, recipient int) (due time.Duration, first bool) {
 	}
 	l.delivered.Add(1)
 	return time.Duration(entry.due.Load()), true
+}
+
+// fail reports whether this is the first call for the event.
+func (l *ledger) fail(number int) bool {
+	first := !l.entry(number).failed.Swap(true)
+	if first {
+		l.failures.Add(1)
+	}
+	return first
 }
 
 // owed is a quick lower bound of missing: events may arrive unacknowledged.

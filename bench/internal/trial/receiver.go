@@ -2,19 +2,15 @@ package trial
 
 import (
 	"bytes"
-	"crypto/ed25519"
-	"crypto/rand"
 	"crypto/tls"
-	"crypto/x509"
-	"encoding/pem"
 	"io"
 	"log"
 	"net"
 	"strconv"
-	"time"
 
 	"github.com/valyala/fasthttp"
 
+	"github.com/hookwheel/hookwheel/bench/gateway"
 	"github.com/hookwheel/hookwheel/bench/internal/loopback"
 	"github.com/hookwheel/hookwheel/bench/internal/payload"
 )
@@ -72,24 +68,12 @@ func endpointOf(path []byte) int {
 }
 
 func (r *Receiver) secure() error {
-	public, private, err := ed25519.GenerateKey(nil)
+	certificate, err := gateway.NewCertificate(r.listener.Addr().(*net.TCPAddr).IP)
 	if err != nil {
 		return err
 	}
-	template := &x509.Certificate{
-		IPAddresses: []net.IP{r.listener.Addr().(*net.TCPAddr).IP},
-		NotBefore:   time.Now().Add(-time.Hour), NotAfter: time.Now().Add(48 * time.Hour),
-		IsCA: true, BasicConstraintsValid: true,
-	}
-	certificate, err := x509.CreateCertificate(rand.Reader, template, template, public, private)
-	if err != nil {
-		return err
-	}
-	r.Certificate = pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: certificate})
-	r.baseURL = "https://" + r.listener.Addr().String()
-	r.listener = tls.NewListener(r.listener, &tls.Config{
-		Certificates: []tls.Certificate{{Certificate: [][]byte{certificate}, PrivateKey: private}},
-	})
+	r.Certificate, r.baseURL = certificate.PEM, "https://"+r.listener.Addr().String()
+	r.listener = tls.NewListener(r.listener, certificate.Server)
 	return nil
 }
 

@@ -7,13 +7,16 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"os"
+	"runtime"
 	"sync/atomic"
 	"time"
 
-	"github.com/valyala/fasthttp"
+	"golang.org/x/sync/errgroup"
 
 	"github.com/hookwheel/hookwheel/bench/gateway"
 	"github.com/hookwheel/hookwheel/bench/internal/payload"
+	hookwheelv1 "github.com/hookwheel/hookwheel/proto/hookwheel/v1"
 )
 
 // Config is the shape of a trial's load and receiver.
@@ -39,10 +42,16 @@ type Config struct {
 	FanOut   int
 	// Partitions, if set, has the partition of each channel and its endpoints.
 	Partitions []uint32
+	// AdjustChannel, if set, changes each channel before it is made.
+	AdjustChannel func(number int, channel *hookwheelv1.Channel)
 
 	ReceiverAddr  string
 	HTTPS         bool
 	ReceiverDelay time.Duration
+	// FailShare is the share of the events whose first attempt the receiver fails.
+	FailShare float64
+	// Signed has the receiver verify a sample of the single deliveries. It always verifies batches.
+	Signed bool
 	// Rewritten skips the comparison of bodies, for a gateway that re-encodes them.
 	Rewritten bool
 	// OnArrival, if set, is told of each first arrival within the window.
@@ -65,6 +74,10 @@ type Result struct {
 	DrainSeconds    float64 `json:"drain_seconds"`
 	// CPUByProcess splits CPUMicroseconds, in the order of the process ids.
 	CPUByProcess []float64 `json:"cpu_microseconds_by_process,omitempty"`
+	// OwnCPUMicroseconds is the same for the generator and the receiver.
+	OwnCPUMicroseconds float64 `json:"bench_cpu_microseconds_per_delivery"`
+	// Busy is the share of the machine's CPU time that the gateway, the generator and the receiver took.
+	Busy float64 `json:"busy_share"`
 
 	Acknowledged int64 `json:"acknowledged"`
 	// Refused counts 429 and 503 answers, Failed all other outcomes but success.
@@ -78,20 +91,26 @@ type Result struct {
 	Lost       int64 `json:"lost"`
 	Altered    int64 `json:"altered"`
 	Duplicated int64 `json:"duplicated"`
+	// Batches counts the deliveries' requests that were batches.
+	Batches int64 `json:"batches,omitempty"`
+	// FailedAttempts counts the attempts that the receiver failed on purpose.
+	FailedAttempts int64 `json:"failed_attempts,omitempty"`
 }
 
 // Line gives the main figures on one line.
 func (r Result) Line() string {
-	return fmt.Sprintf("%.0f accepted and %.0f delivered a second, end to end p50 %.2f ms, CPU %.0f µs, peak RSS %d MiB, drain %.1f s; "+
-		"%d refused, %d failed, %d lost, %d duplicated", r.AcceptedPerSecond, r.DeliveredPerSecond, r.EndToEndLatency.P50,
-		r.CPUMicroseconds, r.PeakRSSBytes>>20, r.DrainSeconds, r.Refused, r.Failed, r.Lost, r.Duplicated)
+	return fmt.Sprintf("%.0f accepted and %.0f delivered a second, end to end p50 %.2f ms, CPU %.1f µs and %.1f in bench, %.0f %% busy, "+
+		"peak RSS %d MiB, drain %.1f s; %d refused, %d failed, %d lost, %d duplicated", r.AcceptedPerSecond, r.DeliveredPerSecond, r.EndToEndLatency.P50,
+		r.CPUMicroseconds, r.OwnCPUMicroseconds, 100*r.Busy, r.PeakRSSBytes>>20, r.DrainSeconds, r.Refused, r.Failed, r.Lost, r.Duplicated)
 }
 
 // fault says what a sound gateway would not have done, or is nil.
 func (r Result) fault() error {
 	switch {
-	case r.Lost+r.Altered+r.Duplicated > 0:
-		return fmt.Errorf("%d lost, %d altered, %d duplicated", r.Lost, r.Altered, r.Duplicated)
+	case r.Altered > 0:
+		return fmt.Errorf("%d lost, %d altered, %d duplicated; the first problem was: %s", r.Lost, r.Altered, r.Duplicated, r.FirstProblem)
+	case r.Lost+r.Duplicated > 0:
+		return fmt.Errorf("%d lost, %d duplicated", r.Lost, r.Duplicated)
 	case r.Failed > 0:
 		return fmt.Errorf("%d submissions failed; the first problem was: %s", r.Failed, r.FirstProblem)
 	case r.DeliveredPerSecond == 0:
@@ -104,6 +123,8 @@ func (r Result) fault() error {
 // Trial is one measurement. Its receiver listens from New until Close.
 type Trial struct {
 	Receiver *Receiver
+	// During, if set, is called as Run's window opens. The load goes on until it has returned.
+	During func(context.Context) error
 
 	config   Config
 	epoch    time.Time
@@ -113,11 +134,13 @@ type Trial struct {
 	// began is when the load started, since epoch.
 	began atomic.Int64
 
+	batches      atomic.Int64
 	refused      atomic.Int64
 	failed       atomic.Int64
 	unclean      atomic.Int64
 	firstRefusal atomic.Pointer[string]
 	firstFailure atomic.Pointer[string]
+	firstAltered atomic.Pointer[string]
 }
 
 // New starts a trial's receiver, so that a gateway can be pointed at it.
@@ -141,32 +164,6 @@ func (t *Trial) Now() time.Duration { return time.Since(t.epoch) }
 func (t *Trial) inWindow(at time.Duration) bool {
 	at -= time.Duration(t.began.Load()) + t.config.Warmup
 	return at >= 0 && at < t.config.Duration
-}
-
-func (t *Trial) receive(endpoint int, ctx *fasthttp.RequestCtx) {
-	if t.config.ReceiverDelay > 0 {
-		time.Sleep(t.config.ReceiverDelay)
-	}
-	body := ctx.PostBody()
-	number, found := t.config.Bodies.Number(body)
-	if !found || number >= t.ledger.sent() || endpoint < 0 || endpoint/t.config.FanOut != number%t.config.Channels {
-		t.ledger.altered.Add(1)
-		return
-	}
-	if !t.config.Rewritten && !t.config.Bodies.Intact(body, number) {
-		t.ledger.altered.Add(1)
-	}
-	due, first := t.ledger.arrive(number, endpoint%t.config.FanOut)
-	if !first {
-		return
-	}
-	now := t.Now()
-	if t.inWindow(due) {
-		t.endToEnd.record(now - due)
-	}
-	if t.config.OnArrival != nil && t.inWindow(now) {
-		t.config.OnArrival(now)
-	}
 }
 
 // Run sends the load, measures the window, waits for the backlog and checks the
@@ -196,6 +193,7 @@ type sample struct {
 	at                  time.Duration
 	accepted, delivered int64
 	cpu                 []time.Duration
+	ownCPU              time.Duration
 	peakRSSBytes        uint64
 }
 
@@ -211,7 +209,9 @@ func (t *Trial) sampleAfter(ctx context.Context, wait time.Duration, pids []int)
 		}
 		s.cpu, s.peakRSSBytes = append(s.cpu, usage.CPU), max(s.peakRSSBytes, usage.PeakRSSBytes)
 	}
-	return s, nil
+	own, err := gateway.UsageOf(os.Getpid())
+	s.ownCPU = own.CPU
+	return s, err
 }
 
 func (t *Trial) measure(ctx context.Context, pids []int) (Result, error) {
@@ -219,8 +219,12 @@ func (t *Trial) measure(ctx context.Context, pids []int) (Result, error) {
 	if err != nil {
 		return Result{}, err
 	}
+	var during errgroup.Group
+	if t.During != nil {
+		during.Go(func() error { return t.During(ctx) })
+	}
 	last, err := t.sampleAfter(ctx, t.config.Duration, pids)
-	if err != nil {
+	if err := cmp.Or(err, during.Wait()); err != nil {
 		return Result{}, err
 	}
 	seconds, delivered := (last.at - first.at).Seconds(), float64(last.delivered-first.delivered)
@@ -230,6 +234,8 @@ func (t *Trial) measure(ctx context.Context, pids []int) (Result, error) {
 		result.CPUByProcess = append(result.CPUByProcess, share)
 		result.CPUMicroseconds += share
 	}
+	result.OwnCPUMicroseconds = float64((last.ownCPU - first.ownCPU).Microseconds()) / max(1, delivered)
+	result.Busy = (result.CPUMicroseconds + result.OwnCPUMicroseconds) * max(1, delivered) / 1e6 / seconds / float64(runtime.NumCPU())
 	return result, nil
 }
 
@@ -242,10 +248,11 @@ func (t *Trial) conclude(ctx context.Context, result Result, pids []int) (Result
 	result.Acknowledged, result.Refused, result.Failed = last.accepted, t.refused.Load(), t.failed.Load()
 	result.Lost, result.Altered, result.Duplicated = t.ledger.missing(), t.ledger.altered.Load(), t.ledger.duplicated.Load()
 	result.Unclean, result.FirstProblem = t.unclean.Load(), t.problem()
+	result.Batches, result.FailedAttempts = t.batches.Load(), t.ledger.failures.Load()
 	return result, errors.Join(err, result.fault())
 }
 
-// problem describes the first failure or, if there was none, the first refusal.
+// problem describes the first altered delivery, or else the first failure, or else the first refusal.
 func (t *Trial) problem() string {
-	return *cmp.Or(t.firstFailure.Load(), t.firstRefusal.Load(), new(""))
+	return *cmp.Or(t.firstAltered.Load(), t.firstFailure.Load(), t.firstRefusal.Load(), new(""))
 }
