@@ -77,7 +77,10 @@ type Channel struct {
 	Verification *Verification `protobuf:"bytes,45,opt,name=verification,proto3" json:"verification,omitempty"`
 	// Where an inbound request carries its event type. Default: where the
 	// provider puts it, or else nowhere.
-	EventType     *EventTypeSource `protobuf:"bytes,46,opt,name=event_type,json=eventType,proto3" json:"event_type,omitempty"`
+	EventType *EventTypeSource `protobuf:"bytes,46,opt,name=event_type,json=eventType,proto3" json:"event_type,omitempty"`
+	// Stores and sends its events in all partitions, so that one channel can use
+	// the whole cluster. It can be turned on at any time, and not off again.
+	Spread        *bool `protobuf:"varint,47,opt,name=spread,proto3,oneof" json:"spread,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -250,6 +253,13 @@ func (x *Channel) GetEventType() *EventTypeSource {
 		return x.EventType
 	}
 	return nil
+}
+
+func (x *Channel) GetSpread() bool {
+	if x != nil && x.Spread != nil {
+		return *x.Spread
+	}
+	return false
 }
 
 // How a channel tells its sender's requests from others.
@@ -1360,7 +1370,7 @@ var File_hookwheel_v1_channel_proto protoreflect.FileDescriptor
 
 const file_hookwheel_v1_channel_proto_rawDesc = "" +
 	"\n" +
-	"\x1ahookwheel/v1/channel.proto\x12\fhookwheel.v1\x1a\x1egoogle/protobuf/duration.proto\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x1chookwheel/v1/rejection.proto\x1a\x18hookwheel/v1/retry.proto\x1a\x19hookwheel/v1/secret.proto\"\x99\b\n" +
+	"\x1ahookwheel/v1/channel.proto\x12\fhookwheel.v1\x1a\x1egoogle/protobuf/duration.proto\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x1chookwheel/v1/rejection.proto\x1a\x18hookwheel/v1/retry.proto\x1a\x19hookwheel/v1/secret.proto\"\xc1\b\n" +
 	"\aChannel\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\tR\x02id\x12\x17\n" +
 	"\x04name\x18\x02 \x01(\tH\x00R\x04name\x88\x01\x01\x129\n" +
@@ -1386,7 +1396,8 @@ const file_hookwheel_v1_channel_proto_rawDesc = "" +
 	"\x0emax_body_bytes\x18\x14 \x01(\x05H\x03R\fmaxBodyBytes\x88\x01\x01\x12>\n" +
 	"\fverification\x18- \x01(\v2\x1a.hookwheel.v1.VerificationR\fverification\x12<\n" +
 	"\n" +
-	"event_type\x18. \x01(\v2\x1d.hookwheel.v1.EventTypeSourceR\teventType\x1a9\n" +
+	"event_type\x18. \x01(\v2\x1d.hookwheel.v1.EventTypeSourceR\teventType\x12\x1b\n" +
+	"\x06spread\x18/ \x01(\bH\x04R\x06spread\x88\x01\x01\x1a9\n" +
 	"\vLabelsEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
 	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\x1a:\n" +
@@ -1397,7 +1408,8 @@ const file_hookwheel_v1_channel_proto_rawDesc = "" +
 	"\n" +
 	"_partitionB\x0f\n" +
 	"\r_publish_onlyB\x11\n" +
-	"\x0f_max_body_bytes\"\xfb\x03\n" +
+	"\x0f_max_body_bytesB\t\n" +
+	"\a_spread\"\xfb\x03\n" +
 	"\fVerification\x12\x1f\n" +
 	"\bprovider\x18\x01 \x01(\tH\x00R\bprovider\x88\x01\x01\x12\x1e\n" +
 	"\asecrets\x18\x02 \x03(\tB\x04\xf0\xa0\x1c\x01R\asecrets\x127\n" +

@@ -160,6 +160,10 @@ type Channel struct {
 	Settings *v1.Channel `protobuf:"bytes,1,opt,name=settings,proto3" json:"settings,omitempty"`
 	// The secret part of its ingest URL; empty for the `system` channel.
 	Token string `protobuf:"bytes,2,opt,name=token,proto3" json:"token,omitempty"`
+	// If it is spread: how many partitions its keys hash over. The number never changes.
+	SpreadPartitions uint32 `protobuf:"varint,3,opt,name=spread_partitions,json=spreadPartitions,proto3" json:"spread_partitions,omitempty"`
+	// Whether it existed before it was spread.
+	SpreadLater bool `protobuf:"varint,4,opt,name=spread_later,json=spreadLater,proto3" json:"spread_later,omitempty"`
 	// Absent if no configuration made it or gave it a secret.
 	Provenance    *Provenance `protobuf:"bytes,60,opt,name=provenance,proto3" json:"provenance,omitempty"`
 	unknownFields protoimpl.UnknownFields
@@ -210,6 +214,20 @@ func (x *Channel) GetToken() string {
 	return ""
 }
 
+func (x *Channel) GetSpreadPartitions() uint32 {
+	if x != nil {
+		return x.SpreadPartitions
+	}
+	return 0
+}
+
+func (x *Channel) GetSpreadLater() bool {
+	if x != nil {
+		return x.SpreadLater
+	}
+	return false
+}
+
 func (x *Channel) GetProvenance() *Provenance {
 	if x != nil {
 		return x.Provenance
@@ -227,6 +245,8 @@ type Endpoint struct {
 	// The ids of the channels of the confined key that made it, if one did, in
 	// order.
 	MakerChannels []string `protobuf:"bytes,3,rep,name=maker_channels,json=makerChannels,proto3" json:"maker_channels,omitempty"`
+	// Whether it has ever subscribed to a spread channel, so that any partition may have its deliveries.
+	Spread bool `protobuf:"varint,4,opt,name=spread,proto3" json:"spread,omitempty"`
 	// Absent if no configuration made it or gave it a secret.
 	Provenance    *Provenance `protobuf:"bytes,60,opt,name=provenance,proto3" json:"provenance,omitempty"`
 	unknownFields protoimpl.UnknownFields
@@ -282,6 +302,13 @@ func (x *Endpoint) GetMakerChannels() []string {
 		return x.MakerChannels
 	}
 	return nil
+}
+
+func (x *Endpoint) GetSpread() bool {
+	if x != nil {
+		return x.Spread
+	}
+	return false
 }
 
 func (x *Endpoint) GetProvenance() *Provenance {
@@ -790,17 +817,20 @@ const file_hookwheel_catalog_v1_objects_proto_rawDesc = "" +
 	"\x03Key\x12-\n" +
 	"\bsettings\x18\x01 \x01(\v2\x11.hookwheel.v1.KeyR\bsettings\x12\x1d\n" +
 	"\n" +
-	"token_hash\x18\x02 \x01(\fR\ttokenHash\"\x94\x01\n" +
+	"token_hash\x18\x02 \x01(\fR\ttokenHash\"\xe4\x01\n" +
 	"\aChannel\x121\n" +
 	"\bsettings\x18\x01 \x01(\v2\x15.hookwheel.v1.ChannelR\bsettings\x12\x14\n" +
-	"\x05token\x18\x02 \x01(\tR\x05token\x12@\n" +
+	"\x05token\x18\x02 \x01(\tR\x05token\x12+\n" +
+	"\x11spread_partitions\x18\x03 \x01(\rR\x10spreadPartitions\x12!\n" +
+	"\fspread_later\x18\x04 \x01(\bR\vspreadLater\x12@\n" +
 	"\n" +
 	"provenance\x18< \x01(\v2 .hookwheel.catalog.v1.ProvenanceR\n" +
-	"provenance\"\xdf\x01\n" +
+	"provenance\"\xf7\x01\n" +
 	"\bEndpoint\x122\n" +
 	"\bsettings\x18\x01 \x01(\v2\x16.hookwheel.v1.EndpointR\bsettings\x126\n" +
 	"\asecrets\x18\x02 \x03(\v2\x1c.hookwheel.catalog.v1.SecretR\asecrets\x12%\n" +
-	"\x0emaker_channels\x18\x03 \x03(\tR\rmakerChannels\x12@\n" +
+	"\x0emaker_channels\x18\x03 \x03(\tR\rmakerChannels\x12\x16\n" +
+	"\x06spread\x18\x04 \x01(\bR\x06spread\x12@\n" +
 	"\n" +
 	"provenance\x18< \x01(\v2 .hookwheel.catalog.v1.ProvenanceR\n" +
 	"provenance\"d\n" +

@@ -52,6 +52,8 @@ type Command struct {
 	//	*Command_Retry
 	//	*Command_SetLease
 	//	*Command_Custody
+	//	*Command_Fence
+	//	*Command_Release
 	//	*Command_BatchOutcome
 	Kind          isCommand_Kind `protobuf_oneof:"kind"`
 	unknownFields protoimpl.UnknownFields
@@ -275,6 +277,24 @@ func (x *Command) GetCustody() *Custody {
 	return nil
 }
 
+func (x *Command) GetFence() *Fence {
+	if x != nil {
+		if x, ok := x.Kind.(*Command_Fence); ok {
+			return x.Fence
+		}
+	}
+	return nil
+}
+
+func (x *Command) GetRelease() *Release {
+	if x != nil {
+		if x, ok := x.Kind.(*Command_Release); ok {
+			return x.Release
+		}
+	}
+	return nil
+}
+
 func (x *Command) GetBatchOutcome() *BatchOutcome {
 	if x != nil {
 		if x, ok := x.Kind.(*Command_BatchOutcome); ok {
@@ -329,7 +349,7 @@ type Command_Enqueue struct {
 }
 
 type Command_Tally struct {
-	// Count dead jobs. It is not idempotent, so it comes only inside Handoffs.
+	// Count what happened in another partition. It is not idempotent, so it comes only inside Handoffs.
 	Tally *Tally `protobuf:"bytes,9,opt,name=tally,proto3,oneof"`
 }
 
@@ -388,6 +408,16 @@ type Command_Custody struct {
 	Custody *Custody `protobuf:"bytes,55,opt,name=custody,proto3,oneof"`
 }
 
+type Command_Fence struct {
+	// Refuse a channel's events from now on, unless they are placed as a spread channel's.
+	Fence *Fence `protobuf:"bytes,90,opt,name=fence,proto3,oneof"`
+}
+
+type Command_Release struct {
+	// Let held deliveries start.
+	Release *Release `protobuf:"bytes,91,opt,name=release,proto3,oneof"`
+}
+
 type Command_BatchOutcome struct {
 	// Record the attempts that one request made. It needs cluster version 2.
 	BatchOutcome *BatchOutcome `protobuf:"bytes,60,opt,name=batch_outcome,json=batchOutcome,proto3,oneof"`
@@ -433,6 +463,10 @@ func (*Command_SetLease) isCommand_Kind() {}
 
 func (*Command_Custody) isCommand_Kind() {}
 
+func (*Command_Fence) isCommand_Kind() {}
+
+func (*Command_Release) isCommand_Kind() {}
+
 func (*Command_BatchOutcome) isCommand_Kind() {}
 
 // Stores an event or job. Its commit is the acceptance; the answer is a Receipt.
@@ -457,7 +491,9 @@ type Accept struct {
 	// Whether it has so many recipients that it must not delay other events. It needs cluster version 2.
 	Wide bool `protobuf:"varint,9,opt,name=wide,proto3" json:"wide,omitempty"`
 	// The trace and span of the acceptance, if it is sampled.
-	Trace         []byte `protobuf:"bytes,80,opt,name=trace,proto3" json:"trace,omitempty"`
+	Trace []byte `protobuf:"bytes,80,opt,name=trace,proto3" json:"trace,omitempty"`
+	// Whether it was placed as a spread channel's event, and so may pass a Fence.
+	Spread        bool `protobuf:"varint,15,opt,name=spread,proto3" json:"spread,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -562,13 +598,22 @@ func (x *Accept) GetTrace() []byte {
 	return nil
 }
 
+func (x *Accept) GetSpread() bool {
+	if x != nil {
+		return x.Spread
+	}
+	return false
+}
+
 // Accepts a kept rejection, unless that is done already.
 type Admit struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// The rejection.
 	Rejection []byte `protobuf:"bytes,1,opt,name=rejection,proto3" json:"rejection,omitempty"`
 	// Its event.
-	Accept        *Accept `protobuf:"bytes,2,opt,name=accept,proto3" json:"accept,omitempty"`
+	Accept *Accept `protobuf:"bytes,2,opt,name=accept,proto3" json:"accept,omitempty"`
+	// If set, the event is stored already under this id, and accept only names the channel and the submission.
+	StoredEvent   []byte `protobuf:"bytes,90,opt,name=stored_event,json=storedEvent,proto3" json:"stored_event,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -613,6 +658,13 @@ func (x *Admit) GetRejection() []byte {
 func (x *Admit) GetAccept() *Accept {
 	if x != nil {
 		return x.Accept
+	}
+	return nil
+}
+
+func (x *Admit) GetStoredEvent() []byte {
+	if x != nil {
+		return x.StoredEvent
 	}
 	return nil
 }
@@ -671,7 +723,9 @@ type Receipt struct {
 	// Whether that event's content is different.
 	ContentDiffers bool `protobuf:"varint,2,opt,name=content_differs,json=contentDiffers,proto3" json:"content_differs,omitempty"`
 	// Whether it was refused because retention has passed its payload deadline.
-	Expired       bool `protobuf:"varint,30,opt,name=expired,proto3" json:"expired,omitempty"`
+	Expired bool `protobuf:"varint,30,opt,name=expired,proto3" json:"expired,omitempty"`
+	// Whether it was refused because its channel has become spread.
+	Fenced        bool `protobuf:"varint,90,opt,name=fenced,proto3" json:"fenced,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -723,6 +777,13 @@ func (x *Receipt) GetContentDiffers() bool {
 func (x *Receipt) GetExpired() bool {
 	if x != nil {
 		return x.Expired
+	}
+	return false
+}
+
+func (x *Receipt) GetFenced() bool {
+	if x != nil {
+		return x.Fenced
 	}
 	return false
 }
@@ -792,8 +853,12 @@ type Recipient struct {
 	Ephemeral bool `protobuf:"varint,50,opt,name=ephemeral,proto3" json:"ephemeral,omitempty"`
 	// Whether the endpoint's filter has yet to be run. It needs cluster version 2.
 	FilterDeferred bool `protobuf:"varint,6,opt,name=filter_deferred,json=filterDeferred,proto3" json:"filter_deferred,omitempty"`
-	unknownFields  protoimpl.UnknownFields
-	sizeCache      protoimpl.SizeCache
+	// Whether its lane may have earlier deliveries in the endpoint's own partition. It needs cluster version 2.
+	LaneMoved bool `protobuf:"varint,90,opt,name=lane_moved,json=laneMoved,proto3" json:"lane_moved,omitempty"`
+	// For a replay: whether other partitions make such deliveries too. It needs cluster version 2.
+	Spread        bool `protobuf:"varint,91,opt,name=spread,proto3" json:"spread,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
 }
 
 func (x *Recipient) Reset() {
@@ -878,6 +943,20 @@ func (x *Recipient) GetEphemeral() bool {
 func (x *Recipient) GetFilterDeferred() bool {
 	if x != nil {
 		return x.FilterDeferred
+	}
+	return false
+}
+
+func (x *Recipient) GetLaneMoved() bool {
+	if x != nil {
+		return x.LaneMoved
+	}
+	return false
+}
+
+func (x *Recipient) GetSpread() bool {
+	if x != nil {
+		return x.Spread
 	}
 	return false
 }
@@ -1756,13 +1835,18 @@ func (x *Report) GetCommand() *Command {
 	return nil
 }
 
-// Adds to a project's count of dead jobs, which one partition reports for all.
+// Tells the partition that makes notifications what has happened in others: to a project's jobs, or
+// to the deliveries of an endpoint that a spread channel feeds.
 type Tally struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// The project.
 	Project []byte `protobuf:"bytes,1,opt,name=project,proto3" json:"project,omitempty"`
 	// How many died.
-	Dead          uint64 `protobuf:"varint,2,opt,name=dead,proto3" json:"dead,omitempty"`
+	Dead uint64 `protobuf:"varint,2,opt,name=dead,proto3" json:"dead,omitempty"`
+	// The endpoint; empty for jobs. It needs cluster version 2.
+	Queue []byte `protobuf:"bytes,3,opt,name=queue,proto3" json:"queue,omitempty"`
+	// If set, the endpoint's health in all partitions. Such a tally counts nothing, and may be repeated.
+	Health        *JointHealth `protobuf:"bytes,4,opt,name=health,proto3" json:"health,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1809,6 +1893,20 @@ func (x *Tally) GetDead() uint64 {
 		return x.Dead
 	}
 	return 0
+}
+
+func (x *Tally) GetQueue() []byte {
+	if x != nil {
+		return x.Queue
+	}
+	return nil
+}
+
+func (x *Tally) GetHealth() *JointHealth {
+	if x != nil {
+		return x.Health
+	}
+	return nil
 }
 
 // One bounded batch of an operation, which commits with the cursor that follows it.
@@ -1988,7 +2086,8 @@ var File_hookwheel_store_v1_command_proto protoreflect.FileDescriptor
 
 const file_hookwheel_store_v1_command_proto_rawDesc = "" +
 	"\n" +
-	" hookwheel/store/v1/command.proto\x12\x12hookwheel.store.v1\x1a!hookwheel/store/v1/listener.proto\x1a\"hookwheel/store/v1/operation.proto\x1a\x1fhookwheel/store/v1/record.proto\x1a\"hookwheel/store/v1/rejection.proto\x1a\"hookwheel/store/v1/retention.proto\x1a\x1bhookwheel/v1/delivery.proto\"\xa0\t\n" +
+	" hookwheel/store/v1/command.proto\x12\x12hookwheel.store.v1\x1a!hookwheel/store/v1/listener.proto\x1a\"hookwheel/store/v1/operation.proto\x1a\x1fhookwheel/store/v1/record.proto\x1a\"hookwheel/store/v1/rejection.proto\x1a\"hookwheel/store/v1/retention.proto\x1a\x1fhookwheel/store/v1/spread.proto\x1a\x1bhookwheel/v1/delivery.proto\"\x8c\n" +
+	"\n" +
 	"\aCommand\x124\n" +
 	"\x06accept\x18\x01 \x01(\v2\x1a.hookwheel.store.v1.AcceptH\x00R\x06accept\x121\n" +
 	"\x05chunk\x18\x02 \x01(\v2\x19.hookwheel.store.v1.ChunkH\x00R\x05chunk\x127\n" +
@@ -2010,9 +2109,11 @@ const file_hookwheel_store_v1_command_proto_rawDesc = "" +
 	"\x06forget\x184 \x01(\v2\x1a.hookwheel.store.v1.ForgetH\x00R\x06forget\x121\n" +
 	"\x05retry\x185 \x01(\v2\x19.hookwheel.store.v1.RetryH\x00R\x05retry\x12;\n" +
 	"\tset_lease\x186 \x01(\v2\x1c.hookwheel.store.v1.SetLeaseH\x00R\bsetLease\x127\n" +
-	"\acustody\x187 \x01(\v2\x1b.hookwheel.store.v1.CustodyH\x00R\acustody\x12G\n" +
+	"\acustody\x187 \x01(\v2\x1b.hookwheel.store.v1.CustodyH\x00R\acustody\x121\n" +
+	"\x05fence\x18Z \x01(\v2\x19.hookwheel.store.v1.FenceH\x00R\x05fence\x127\n" +
+	"\arelease\x18[ \x01(\v2\x1b.hookwheel.store.v1.ReleaseH\x00R\arelease\x12G\n" +
 	"\rbatch_outcome\x18< \x01(\v2 .hookwheel.store.v1.BatchOutcomeH\x00R\fbatchOutcomeB\x06\n" +
-	"\x04kind\"\xda\x02\n" +
+	"\x04kind\"\xf2\x02\n" +
 	"\x06Accept\x12\x18\n" +
 	"\aproject\x18\x01 \x01(\fR\aproject\x12\x0e\n" +
 	"\x02id\x18\x02 \x01(\fR\x02id\x12/\n" +
@@ -2026,18 +2127,21 @@ const file_hookwheel_store_v1_command_proto_rawDesc = "" +
 	"\fcontent_hash\x18\a \x01(\fR\vcontentHash\x12%\n" +
 	"\x0eonly_duplicate\x18\b \x01(\bR\ronlyDuplicate\x12\x12\n" +
 	"\x04wide\x18\t \x01(\bR\x04wide\x12\x14\n" +
-	"\x05trace\x18P \x01(\fR\x05trace\"Y\n" +
+	"\x05trace\x18P \x01(\fR\x05trace\x12\x16\n" +
+	"\x06spread\x18\x0f \x01(\bR\x06spread\"|\n" +
 	"\x05Admit\x12\x1c\n" +
 	"\trejection\x18\x01 \x01(\fR\trejection\x122\n" +
-	"\x06accept\x18\x02 \x01(\v2\x1a.hookwheel.store.v1.AcceptR\x06accept\"C\n" +
+	"\x06accept\x18\x02 \x01(\v2\x1a.hookwheel.store.v1.AcceptR\x06accept\x12!\n" +
+	"\fstored_event\x18Z \x01(\fR\vstoredEvent\"C\n" +
 	"\vAcceptBatch\x124\n" +
-	"\aaccepts\x18\x01 \x03(\v2\x1a.hookwheel.store.v1.AcceptR\aaccepts\"o\n" +
+	"\aaccepts\x18\x01 \x03(\v2\x1a.hookwheel.store.v1.AcceptR\aaccepts\"\x87\x01\n" +
 	"\aReceipt\x12!\n" +
 	"\fduplicate_of\x18\x01 \x01(\fR\vduplicateOf\x12'\n" +
 	"\x0fcontent_differs\x18\x02 \x01(\bR\x0econtentDiffers\x12\x18\n" +
-	"\aexpired\x18\x1e \x01(\bR\aexpired\"C\n" +
+	"\aexpired\x18\x1e \x01(\bR\aexpired\x12\x16\n" +
+	"\x06fenced\x18Z \x01(\bR\x06fenced\"C\n" +
 	"\bReceipts\x127\n" +
-	"\breceipts\x18\x01 \x03(\v2\x1b.hookwheel.store.v1.ReceiptR\breceipts\"\x87\x02\n" +
+	"\breceipts\x18\x01 \x03(\v2\x1b.hookwheel.store.v1.ReceiptR\breceipts\"\xbe\x02\n" +
 	"\tRecipient\x12\x14\n" +
 	"\x05queue\x18\x01 \x01(\fR\x05queue\x12\x1c\n" +
 	"\tpartition\x18\x02 \x01(\rR\tpartition\x12\x12\n" +
@@ -2047,7 +2151,10 @@ const file_hookwheel_store_v1_command_proto_rawDesc = "" +
 	"skipDetail\x12\x1a\n" +
 	"\bdelivery\x18\x05 \x01(\fR\bdelivery\x12\x1c\n" +
 	"\tephemeral\x182 \x01(\bR\tephemeral\x12'\n" +
-	"\x0ffilter_deferred\x18\x06 \x01(\bR\x0efilterDeferred\"y\n" +
+	"\x0ffilter_deferred\x18\x06 \x01(\bR\x0efilterDeferred\x12\x1d\n" +
+	"\n" +
+	"lane_moved\x18Z \x01(\bR\tlaneMoved\x12\x16\n" +
+	"\x06spread\x18[ \x01(\bR\x06spread\"y\n" +
 	"\x05Chunk\x12\x14\n" +
 	"\x05event\x18\x01 \x01(\fR\x05event\x12.\n" +
 	"\x13payload_deadline_ms\x18\x02 \x01(\x03R\x11payloadDeadlineMs\x12\x16\n" +
@@ -2122,10 +2229,12 @@ const file_hookwheel_store_v1_command_proto_rawDesc = "" +
 	"\breported\x18\x03 \x01(\v2\x1c.hookwheel.store.v1.ReportedR\breported\x12\x12\n" +
 	"\x04dead\x18\x04 \x01(\x04R\x04dead\x12\x16\n" +
 	"\x06target\x18\x05 \x01(\rR\x06target\x125\n" +
-	"\acommand\x18\x06 \x01(\v2\x1b.hookwheel.store.v1.CommandR\acommand\"5\n" +
+	"\acommand\x18\x06 \x01(\v2\x1b.hookwheel.store.v1.CommandR\acommand\"\x84\x01\n" +
 	"\x05Tally\x12\x18\n" +
 	"\aproject\x18\x01 \x01(\fR\aproject\x12\x12\n" +
-	"\x04dead\x18\x02 \x01(\x04R\x04dead\"\xc5\x02\n" +
+	"\x04dead\x18\x02 \x01(\x04R\x04dead\x12\x14\n" +
+	"\x05queue\x18\x03 \x01(\fR\x05queue\x127\n" +
+	"\x06health\x18\x04 \x01(\v2\x1f.hookwheel.store.v1.JointHealthR\x06health\"\xc5\x02\n" +
 	"\x04Step\x12\x1c\n" +
 	"\toperation\x18\x01 \x01(\fR\toperation\x12\x16\n" +
 	"\x06number\x18\x02 \x01(\x04R\x06number\x122\n" +
@@ -2179,15 +2288,18 @@ var file_hookwheel_store_v1_command_proto_goTypes = []any{
 	(*Forget)(nil),         // 22: hookwheel.store.v1.Forget
 	(*Retry)(nil),          // 23: hookwheel.store.v1.Retry
 	(*SetLease)(nil),       // 24: hookwheel.store.v1.SetLease
-	(*Event)(nil),          // 25: hookwheel.store.v1.Event
-	(v1.StatusReason)(0),   // 26: hookwheel.v1.StatusReason
-	(*Delivery)(nil),       // 27: hookwheel.store.v1.Delivery
-	(*Attempt)(nil),        // 28: hookwheel.store.v1.Attempt
-	(v1.DeliveryStatus)(0), // 29: hookwheel.v1.DeliveryStatus
-	(*Reported)(nil),       // 30: hookwheel.store.v1.Reported
-	(*Cursor)(nil),         // 31: hookwheel.store.v1.Cursor
-	(*Counts)(nil),         // 32: hookwheel.store.v1.Counts
-	(*Ending)(nil),         // 33: hookwheel.store.v1.Ending
+	(*Fence)(nil),          // 25: hookwheel.store.v1.Fence
+	(*Release)(nil),        // 26: hookwheel.store.v1.Release
+	(*Event)(nil),          // 27: hookwheel.store.v1.Event
+	(v1.StatusReason)(0),   // 28: hookwheel.v1.StatusReason
+	(*Delivery)(nil),       // 29: hookwheel.store.v1.Delivery
+	(*Attempt)(nil),        // 30: hookwheel.store.v1.Attempt
+	(v1.DeliveryStatus)(0), // 31: hookwheel.v1.DeliveryStatus
+	(*Reported)(nil),       // 32: hookwheel.store.v1.Reported
+	(*JointHealth)(nil),    // 33: hookwheel.store.v1.JointHealth
+	(*Cursor)(nil),         // 34: hookwheel.store.v1.Cursor
+	(*Counts)(nil),         // 35: hookwheel.store.v1.Counts
+	(*Ending)(nil),         // 36: hookwheel.store.v1.Ending
 }
 var file_hookwheel_store_v1_command_proto_depIdxs = []int32{
 	1,  // 0: hookwheel.store.v1.Command.accept:type_name -> hookwheel.store.v1.Accept
@@ -2210,39 +2322,42 @@ var file_hookwheel_store_v1_command_proto_depIdxs = []int32{
 	23, // 17: hookwheel.store.v1.Command.retry:type_name -> hookwheel.store.v1.Retry
 	24, // 18: hookwheel.store.v1.Command.set_lease:type_name -> hookwheel.store.v1.SetLease
 	11, // 19: hookwheel.store.v1.Command.custody:type_name -> hookwheel.store.v1.Custody
-	10, // 20: hookwheel.store.v1.Command.batch_outcome:type_name -> hookwheel.store.v1.BatchOutcome
-	25, // 21: hookwheel.store.v1.Accept.event:type_name -> hookwheel.store.v1.Event
-	6,  // 22: hookwheel.store.v1.Accept.recipients:type_name -> hookwheel.store.v1.Recipient
-	1,  // 23: hookwheel.store.v1.Admit.accept:type_name -> hookwheel.store.v1.Accept
-	1,  // 24: hookwheel.store.v1.AcceptBatch.accepts:type_name -> hookwheel.store.v1.Accept
-	4,  // 25: hookwheel.store.v1.Receipts.receipts:type_name -> hookwheel.store.v1.Receipt
-	26, // 26: hookwheel.store.v1.Recipient.skip:type_name -> hookwheel.v1.StatusReason
-	27, // 27: hookwheel.store.v1.Enqueue.template:type_name -> hookwheel.store.v1.Delivery
-	6,  // 28: hookwheel.store.v1.Enqueue.recipients:type_name -> hookwheel.store.v1.Recipient
-	28, // 29: hookwheel.store.v1.Outcome.attempt:type_name -> hookwheel.store.v1.Attempt
-	29, // 30: hookwheel.store.v1.Outcome.status:type_name -> hookwheel.v1.DeliveryStatus
-	26, // 31: hookwheel.store.v1.Outcome.reason:type_name -> hookwheel.v1.StatusReason
-	6,  // 32: hookwheel.store.v1.Outcome.failover:type_name -> hookwheel.store.v1.Recipient
-	28, // 33: hookwheel.store.v1.BatchOutcome.attempt:type_name -> hookwheel.store.v1.Attempt
-	9,  // 34: hookwheel.store.v1.BatchOutcome.sent:type_name -> hookwheel.store.v1.Outcome
-	9,  // 35: hookwheel.store.v1.BatchOutcome.unsent:type_name -> hookwheel.store.v1.Outcome
-	9,  // 36: hookwheel.store.v1.Custody.outcomes:type_name -> hookwheel.store.v1.Outcome
-	29, // 37: hookwheel.store.v1.End.status:type_name -> hookwheel.v1.DeliveryStatus
-	26, // 38: hookwheel.store.v1.End.reason:type_name -> hookwheel.v1.StatusReason
-	0,  // 39: hookwheel.store.v1.Handoffs.commands:type_name -> hookwheel.store.v1.Command
-	30, // 40: hookwheel.store.v1.Report.reported:type_name -> hookwheel.store.v1.Reported
-	0,  // 41: hookwheel.store.v1.Report.command:type_name -> hookwheel.store.v1.Command
-	31, // 42: hookwheel.store.v1.Step.cursor:type_name -> hookwheel.store.v1.Cursor
-	32, // 43: hookwheel.store.v1.Step.counts:type_name -> hookwheel.store.v1.Counts
-	8,  // 44: hookwheel.store.v1.Step.resends:type_name -> hookwheel.store.v1.Enqueue
-	12, // 45: hookwheel.store.v1.Step.end:type_name -> hookwheel.store.v1.End
-	33, // 46: hookwheel.store.v1.Finish.ending:type_name -> hookwheel.store.v1.Ending
-	1,  // 47: hookwheel.store.v1.Finish.notification:type_name -> hookwheel.store.v1.Accept
-	48, // [48:48] is the sub-list for method output_type
-	48, // [48:48] is the sub-list for method input_type
-	48, // [48:48] is the sub-list for extension type_name
-	48, // [48:48] is the sub-list for extension extendee
-	0,  // [0:48] is the sub-list for field type_name
+	25, // 20: hookwheel.store.v1.Command.fence:type_name -> hookwheel.store.v1.Fence
+	26, // 21: hookwheel.store.v1.Command.release:type_name -> hookwheel.store.v1.Release
+	10, // 22: hookwheel.store.v1.Command.batch_outcome:type_name -> hookwheel.store.v1.BatchOutcome
+	27, // 23: hookwheel.store.v1.Accept.event:type_name -> hookwheel.store.v1.Event
+	6,  // 24: hookwheel.store.v1.Accept.recipients:type_name -> hookwheel.store.v1.Recipient
+	1,  // 25: hookwheel.store.v1.Admit.accept:type_name -> hookwheel.store.v1.Accept
+	1,  // 26: hookwheel.store.v1.AcceptBatch.accepts:type_name -> hookwheel.store.v1.Accept
+	4,  // 27: hookwheel.store.v1.Receipts.receipts:type_name -> hookwheel.store.v1.Receipt
+	28, // 28: hookwheel.store.v1.Recipient.skip:type_name -> hookwheel.v1.StatusReason
+	29, // 29: hookwheel.store.v1.Enqueue.template:type_name -> hookwheel.store.v1.Delivery
+	6,  // 30: hookwheel.store.v1.Enqueue.recipients:type_name -> hookwheel.store.v1.Recipient
+	30, // 31: hookwheel.store.v1.Outcome.attempt:type_name -> hookwheel.store.v1.Attempt
+	31, // 32: hookwheel.store.v1.Outcome.status:type_name -> hookwheel.v1.DeliveryStatus
+	28, // 33: hookwheel.store.v1.Outcome.reason:type_name -> hookwheel.v1.StatusReason
+	6,  // 34: hookwheel.store.v1.Outcome.failover:type_name -> hookwheel.store.v1.Recipient
+	30, // 35: hookwheel.store.v1.BatchOutcome.attempt:type_name -> hookwheel.store.v1.Attempt
+	9,  // 36: hookwheel.store.v1.BatchOutcome.sent:type_name -> hookwheel.store.v1.Outcome
+	9,  // 37: hookwheel.store.v1.BatchOutcome.unsent:type_name -> hookwheel.store.v1.Outcome
+	9,  // 38: hookwheel.store.v1.Custody.outcomes:type_name -> hookwheel.store.v1.Outcome
+	31, // 39: hookwheel.store.v1.End.status:type_name -> hookwheel.v1.DeliveryStatus
+	28, // 40: hookwheel.store.v1.End.reason:type_name -> hookwheel.v1.StatusReason
+	0,  // 41: hookwheel.store.v1.Handoffs.commands:type_name -> hookwheel.store.v1.Command
+	32, // 42: hookwheel.store.v1.Report.reported:type_name -> hookwheel.store.v1.Reported
+	0,  // 43: hookwheel.store.v1.Report.command:type_name -> hookwheel.store.v1.Command
+	33, // 44: hookwheel.store.v1.Tally.health:type_name -> hookwheel.store.v1.JointHealth
+	34, // 45: hookwheel.store.v1.Step.cursor:type_name -> hookwheel.store.v1.Cursor
+	35, // 46: hookwheel.store.v1.Step.counts:type_name -> hookwheel.store.v1.Counts
+	8,  // 47: hookwheel.store.v1.Step.resends:type_name -> hookwheel.store.v1.Enqueue
+	12, // 48: hookwheel.store.v1.Step.end:type_name -> hookwheel.store.v1.End
+	36, // 49: hookwheel.store.v1.Finish.ending:type_name -> hookwheel.store.v1.Ending
+	1,  // 50: hookwheel.store.v1.Finish.notification:type_name -> hookwheel.store.v1.Accept
+	51, // [51:51] is the sub-list for method output_type
+	51, // [51:51] is the sub-list for method input_type
+	51, // [51:51] is the sub-list for extension type_name
+	51, // [51:51] is the sub-list for extension extendee
+	0,  // [0:51] is the sub-list for field type_name
 }
 
 func init() { file_hookwheel_store_v1_command_proto_init() }
@@ -2255,6 +2370,7 @@ func file_hookwheel_store_v1_command_proto_init() {
 	file_hookwheel_store_v1_record_proto_init()
 	file_hookwheel_store_v1_rejection_proto_init()
 	file_hookwheel_store_v1_retention_proto_init()
+	file_hookwheel_store_v1_spread_proto_init()
 	file_hookwheel_store_v1_command_proto_msgTypes[0].OneofWrappers = []any{
 		(*Command_Accept)(nil),
 		(*Command_Chunk)(nil),
@@ -2276,6 +2392,8 @@ func file_hookwheel_store_v1_command_proto_init() {
 		(*Command_Retry)(nil),
 		(*Command_SetLease)(nil),
 		(*Command_Custody)(nil),
+		(*Command_Fence)(nil),
+		(*Command_Release)(nil),
 		(*Command_BatchOutcome)(nil),
 	}
 	type x struct{}

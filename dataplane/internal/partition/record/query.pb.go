@@ -51,6 +51,10 @@ type Query struct {
 	//	*Query_Listen
 	//	*Query_Matches
 	//	*Query_Targets
+	//	*Query_Fence
+	//	*Query_Lanes
+	//	*Query_Queues
+	//	*Query_Loan
 	Kind          isQuery_Kind `protobuf_oneof:"kind"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -273,6 +277,42 @@ func (x *Query) GetTargets() *TargetsQuery {
 	return nil
 }
 
+func (x *Query) GetFence() *FenceQuery {
+	if x != nil {
+		if x, ok := x.Kind.(*Query_Fence); ok {
+			return x.Fence
+		}
+	}
+	return nil
+}
+
+func (x *Query) GetLanes() *LanesQuery {
+	if x != nil {
+		if x, ok := x.Kind.(*Query_Lanes); ok {
+			return x.Lanes
+		}
+	}
+	return nil
+}
+
+func (x *Query) GetQueues() *QueuesQuery {
+	if x != nil {
+		if x, ok := x.Kind.(*Query_Queues); ok {
+			return x.Queues
+		}
+	}
+	return nil
+}
+
+func (x *Query) GetLoan() *LoanQuery {
+	if x != nil {
+		if x, ok := x.Kind.(*Query_Loan); ok {
+			return x.Loan
+		}
+	}
+	return nil
+}
+
 type isQuery_Kind interface {
 	isQuery_Kind()
 }
@@ -377,6 +417,26 @@ type Query_Targets struct {
 	Targets *TargetsQuery `protobuf:"bytes,54,opt,name=targets,proto3,oneof"`
 }
 
+type Query_Fence struct {
+	// Answered with FenceState.
+	Fence *FenceQuery `protobuf:"bytes,90,opt,name=fence,proto3,oneof"`
+}
+
+type Query_Lanes struct {
+	// Answered with LaneStates.
+	Lanes *LanesQuery `protobuf:"bytes,91,opt,name=lanes,proto3,oneof"`
+}
+
+type Query_Queues struct {
+	// Answered with Queues.
+	Queues *QueuesQuery `protobuf:"bytes,92,opt,name=queues,proto3,oneof"`
+}
+
+type Query_Loan struct {
+	// Answered with a LoanAnswer.
+	Loan *LoanQuery `protobuf:"bytes,93,opt,name=loan,proto3,oneof"`
+}
+
 func (*Query_Events) isQuery_Kind() {}
 
 func (*Query_Deliveries) isQuery_Kind() {}
@@ -416,6 +476,14 @@ func (*Query_Listen) isQuery_Kind() {}
 func (*Query_Matches) isQuery_Kind() {}
 
 func (*Query_Targets) isQuery_Kind() {}
+
+func (*Query_Fence) isQuery_Kind() {}
+
+func (*Query_Lanes) isQuery_Kind() {}
+
+func (*Query_Queues) isQuery_Kind() {}
+
+func (*Query_Loan) isQuery_Kind() {}
 
 // A half-open range of ids, and so of creation times. An empty end is open.
 type IdRange struct {
@@ -2452,7 +2520,7 @@ var File_hookwheel_store_v1_query_proto protoreflect.FileDescriptor
 
 const file_hookwheel_store_v1_query_proto_rawDesc = "" +
 	"\n" +
-	"\x1ehookwheel/store/v1/query.proto\x12\x12hookwheel.store.v1\x1a!hookwheel/store/v1/listener.proto\x1a\"hookwheel/store/v1/operation.proto\x1a\x1fhookwheel/store/v1/record.proto\x1a\"hookwheel/store/v1/rejection.proto\x1a\"hookwheel/store/v1/retention.proto\x1a\x1ehookwheel/store/v1/stats.proto\x1a\x1bhookwheel/v1/delivery.proto\"\xe2\t\n" +
+	"\x1ehookwheel/store/v1/query.proto\x12\x12hookwheel.store.v1\x1a!hookwheel/store/v1/listener.proto\x1a\"hookwheel/store/v1/operation.proto\x1a\x1fhookwheel/store/v1/record.proto\x1a\"hookwheel/store/v1/rejection.proto\x1a\"hookwheel/store/v1/retention.proto\x1a\x1fhookwheel/store/v1/spread.proto\x1a\x1ehookwheel/store/v1/stats.proto\x1a\x1bhookwheel/v1/delivery.proto\"\xc2\v\n" +
 	"\x05Query\x128\n" +
 	"\x06events\x18\x01 \x01(\v2\x1e.hookwheel.store.v1.EventQueryH\x00R\x06events\x12C\n" +
 	"\n" +
@@ -2479,7 +2547,11 @@ const file_hookwheel_store_v1_query_proto_rawDesc = "" +
 	"batchStats\x129\n" +
 	"\x06listen\x184 \x01(\v2\x1f.hookwheel.store.v1.ListenQueryH\x00R\x06listen\x12<\n" +
 	"\amatches\x185 \x01(\v2 .hookwheel.store.v1.MatchesQueryH\x00R\amatches\x12<\n" +
-	"\atargets\x186 \x01(\v2 .hookwheel.store.v1.TargetsQueryH\x00R\atargetsB\x06\n" +
+	"\atargets\x186 \x01(\v2 .hookwheel.store.v1.TargetsQueryH\x00R\atargets\x126\n" +
+	"\x05fence\x18Z \x01(\v2\x1e.hookwheel.store.v1.FenceQueryH\x00R\x05fence\x126\n" +
+	"\x05lanes\x18[ \x01(\v2\x1e.hookwheel.store.v1.LanesQueryH\x00R\x05lanes\x129\n" +
+	"\x06queues\x18\\ \x01(\v2\x1f.hookwheel.store.v1.QueuesQueryH\x00R\x06queues\x123\n" +
+	"\x04loan\x18] \x01(\v2\x1d.hookwheel.store.v1.LoanQueryH\x00R\x04loanB\x06\n" +
 	"\x04kind\"5\n" +
 	"\aIdRange\x12\x12\n" +
 	"\x04from\x18\x01 \x01(\fR\x04from\x12\x16\n" +
@@ -2684,12 +2756,16 @@ var file_hookwheel_store_v1_query_proto_goTypes = []any{
 	(*ActivityQuery)(nil),     // 33: hookwheel.store.v1.ActivityQuery
 	(*RankingQuery)(nil),      // 34: hookwheel.store.v1.RankingQuery
 	(*ListenQuery)(nil),       // 35: hookwheel.store.v1.ListenQuery
-	(v1.DeliveryStatus)(0),    // 36: hookwheel.v1.DeliveryStatus
-	(v1.StatusReason)(0),      // 37: hookwheel.v1.StatusReason
-	(*Event)(nil),             // 38: hookwheel.store.v1.Event
-	(*Delivery)(nil),          // 39: hookwheel.store.v1.Delivery
-	(*Streak)(nil),            // 40: hookwheel.store.v1.Streak
-	(*Minute)(nil),            // 41: hookwheel.store.v1.Minute
+	(*FenceQuery)(nil),        // 36: hookwheel.store.v1.FenceQuery
+	(*LanesQuery)(nil),        // 37: hookwheel.store.v1.LanesQuery
+	(*QueuesQuery)(nil),       // 38: hookwheel.store.v1.QueuesQuery
+	(*LoanQuery)(nil),         // 39: hookwheel.store.v1.LoanQuery
+	(v1.DeliveryStatus)(0),    // 40: hookwheel.v1.DeliveryStatus
+	(v1.StatusReason)(0),      // 41: hookwheel.v1.StatusReason
+	(*Event)(nil),             // 42: hookwheel.store.v1.Event
+	(*Delivery)(nil),          // 43: hookwheel.store.v1.Delivery
+	(*Streak)(nil),            // 44: hookwheel.store.v1.Streak
+	(*Minute)(nil),            // 45: hookwheel.store.v1.Minute
 }
 var file_hookwheel_store_v1_query_proto_depIdxs = []int32{
 	5,  // 0: hookwheel.store.v1.Query.events:type_name -> hookwheel.store.v1.EventQuery
@@ -2712,36 +2788,40 @@ var file_hookwheel_store_v1_query_proto_depIdxs = []int32{
 	35, // 17: hookwheel.store.v1.Query.listen:type_name -> hookwheel.store.v1.ListenQuery
 	23, // 18: hookwheel.store.v1.Query.matches:type_name -> hookwheel.store.v1.MatchesQuery
 	26, // 19: hookwheel.store.v1.Query.targets:type_name -> hookwheel.store.v1.TargetsQuery
-	1,  // 20: hookwheel.store.v1.EventSelection.range:type_name -> hookwheel.store.v1.IdRange
-	1,  // 21: hookwheel.store.v1.DeliverySelection.range:type_name -> hookwheel.store.v1.IdRange
-	36, // 22: hookwheel.store.v1.DeliverySelection.statuses:type_name -> hookwheel.v1.DeliveryStatus
-	37, // 23: hookwheel.store.v1.DeliverySelection.reasons:type_name -> hookwheel.v1.StatusReason
-	2,  // 24: hookwheel.store.v1.EventQuery.selection:type_name -> hookwheel.store.v1.EventSelection
-	4,  // 25: hookwheel.store.v1.EventQuery.scan:type_name -> hookwheel.store.v1.Scan
-	3,  // 26: hookwheel.store.v1.DeliveryQuery.selection:type_name -> hookwheel.store.v1.DeliverySelection
-	4,  // 27: hookwheel.store.v1.DeliveryQuery.scan:type_name -> hookwheel.store.v1.Scan
-	7,  // 28: hookwheel.store.v1.DeliveryQuery.sources:type_name -> hookwheel.store.v1.Item
-	38, // 29: hookwheel.store.v1.Item.event:type_name -> hookwheel.store.v1.Event
-	39, // 30: hookwheel.store.v1.Item.delivery:type_name -> hookwheel.store.v1.Delivery
-	7,  // 31: hookwheel.store.v1.Page.items:type_name -> hookwheel.store.v1.Item
-	12, // 32: hookwheel.store.v1.Standings.first:type_name -> hookwheel.store.v1.Standing
-	12, // 33: hookwheel.store.v1.Standings.later:type_name -> hookwheel.store.v1.Standing
-	36, // 34: hookwheel.store.v1.Standing.status:type_name -> hookwheel.v1.DeliveryStatus
-	40, // 35: hookwheel.store.v1.QueueStats.streak:type_name -> hookwheel.store.v1.Streak
-	41, // 36: hookwheel.store.v1.QueueStats.minutes:type_name -> hookwheel.store.v1.Minute
-	15, // 37: hookwheel.store.v1.BatchStatsQuery.queries:type_name -> hookwheel.store.v1.StatsQuery
-	16, // 38: hookwheel.store.v1.BatchStats.stats:type_name -> hookwheel.store.v1.QueueStats
-	2,  // 39: hookwheel.store.v1.TailQuery.selection:type_name -> hookwheel.store.v1.EventSelection
-	7,  // 40: hookwheel.store.v1.Tail.items:type_name -> hookwheel.store.v1.Item
-	25, // 41: hookwheel.store.v1.Matches.items:type_name -> hookwheel.store.v1.Match
-	39, // 42: hookwheel.store.v1.Match.delivery:type_name -> hookwheel.store.v1.Delivery
-	27, // 43: hookwheel.store.v1.TargetsQuery.targets:type_name -> hookwheel.store.v1.Target
-	29, // 44: hookwheel.store.v1.TargetStates.items:type_name -> hookwheel.store.v1.TargetState
-	45, // [45:45] is the sub-list for method output_type
-	45, // [45:45] is the sub-list for method input_type
-	45, // [45:45] is the sub-list for extension type_name
-	45, // [45:45] is the sub-list for extension extendee
-	0,  // [0:45] is the sub-list for field type_name
+	36, // 20: hookwheel.store.v1.Query.fence:type_name -> hookwheel.store.v1.FenceQuery
+	37, // 21: hookwheel.store.v1.Query.lanes:type_name -> hookwheel.store.v1.LanesQuery
+	38, // 22: hookwheel.store.v1.Query.queues:type_name -> hookwheel.store.v1.QueuesQuery
+	39, // 23: hookwheel.store.v1.Query.loan:type_name -> hookwheel.store.v1.LoanQuery
+	1,  // 24: hookwheel.store.v1.EventSelection.range:type_name -> hookwheel.store.v1.IdRange
+	1,  // 25: hookwheel.store.v1.DeliverySelection.range:type_name -> hookwheel.store.v1.IdRange
+	40, // 26: hookwheel.store.v1.DeliverySelection.statuses:type_name -> hookwheel.v1.DeliveryStatus
+	41, // 27: hookwheel.store.v1.DeliverySelection.reasons:type_name -> hookwheel.v1.StatusReason
+	2,  // 28: hookwheel.store.v1.EventQuery.selection:type_name -> hookwheel.store.v1.EventSelection
+	4,  // 29: hookwheel.store.v1.EventQuery.scan:type_name -> hookwheel.store.v1.Scan
+	3,  // 30: hookwheel.store.v1.DeliveryQuery.selection:type_name -> hookwheel.store.v1.DeliverySelection
+	4,  // 31: hookwheel.store.v1.DeliveryQuery.scan:type_name -> hookwheel.store.v1.Scan
+	7,  // 32: hookwheel.store.v1.DeliveryQuery.sources:type_name -> hookwheel.store.v1.Item
+	42, // 33: hookwheel.store.v1.Item.event:type_name -> hookwheel.store.v1.Event
+	43, // 34: hookwheel.store.v1.Item.delivery:type_name -> hookwheel.store.v1.Delivery
+	7,  // 35: hookwheel.store.v1.Page.items:type_name -> hookwheel.store.v1.Item
+	12, // 36: hookwheel.store.v1.Standings.first:type_name -> hookwheel.store.v1.Standing
+	12, // 37: hookwheel.store.v1.Standings.later:type_name -> hookwheel.store.v1.Standing
+	40, // 38: hookwheel.store.v1.Standing.status:type_name -> hookwheel.v1.DeliveryStatus
+	44, // 39: hookwheel.store.v1.QueueStats.streak:type_name -> hookwheel.store.v1.Streak
+	45, // 40: hookwheel.store.v1.QueueStats.minutes:type_name -> hookwheel.store.v1.Minute
+	15, // 41: hookwheel.store.v1.BatchStatsQuery.queries:type_name -> hookwheel.store.v1.StatsQuery
+	16, // 42: hookwheel.store.v1.BatchStats.stats:type_name -> hookwheel.store.v1.QueueStats
+	2,  // 43: hookwheel.store.v1.TailQuery.selection:type_name -> hookwheel.store.v1.EventSelection
+	7,  // 44: hookwheel.store.v1.Tail.items:type_name -> hookwheel.store.v1.Item
+	25, // 45: hookwheel.store.v1.Matches.items:type_name -> hookwheel.store.v1.Match
+	43, // 46: hookwheel.store.v1.Match.delivery:type_name -> hookwheel.store.v1.Delivery
+	27, // 47: hookwheel.store.v1.TargetsQuery.targets:type_name -> hookwheel.store.v1.Target
+	29, // 48: hookwheel.store.v1.TargetStates.items:type_name -> hookwheel.store.v1.TargetState
+	49, // [49:49] is the sub-list for method output_type
+	49, // [49:49] is the sub-list for method input_type
+	49, // [49:49] is the sub-list for extension type_name
+	49, // [49:49] is the sub-list for extension extendee
+	0,  // [0:49] is the sub-list for field type_name
 }
 
 func init() { file_hookwheel_store_v1_query_proto_init() }
@@ -2754,6 +2834,7 @@ func file_hookwheel_store_v1_query_proto_init() {
 	file_hookwheel_store_v1_record_proto_init()
 	file_hookwheel_store_v1_rejection_proto_init()
 	file_hookwheel_store_v1_retention_proto_init()
+	file_hookwheel_store_v1_spread_proto_init()
 	file_hookwheel_store_v1_stats_proto_init()
 	file_hookwheel_store_v1_query_proto_msgTypes[0].OneofWrappers = []any{
 		(*Query_Events)(nil),
@@ -2776,6 +2857,10 @@ func file_hookwheel_store_v1_query_proto_init() {
 		(*Query_Listen)(nil),
 		(*Query_Matches)(nil),
 		(*Query_Targets)(nil),
+		(*Query_Fence)(nil),
+		(*Query_Lanes)(nil),
+		(*Query_Queues)(nil),
+		(*Query_Loan)(nil),
 	}
 	file_hookwheel_store_v1_query_proto_msgTypes[19].OneofWrappers = []any{}
 	type x struct{}

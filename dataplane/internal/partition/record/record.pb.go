@@ -397,7 +397,9 @@ type Delivery struct {
 	// Whether its endpoint's filter must match before the first attempt.
 	FilterDeferred bool `protobuf:"varint,19,opt,name=filter_deferred,json=filterDeferred,proto3" json:"filter_deferred,omitempty"`
 	// Whether it is a first delivery of an event that Accept.wide marked.
-	Wide          bool `protobuf:"varint,20,opt,name=wide,proto3" json:"wide,omitempty"`
+	Wide bool `protobuf:"varint,20,opt,name=wide,proto3" json:"wide,omitempty"`
+	// Whether it heads its lane here, and waits for that lane to empty in its endpoint's own partition.
+	Held          bool `protobuf:"varint,90,opt,name=held,proto3" json:"held,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -610,6 +612,13 @@ func (x *Delivery) GetFilterDeferred() bool {
 func (x *Delivery) GetWide() bool {
 	if x != nil {
 		return x.Wide
+	}
+	return false
+}
+
+func (x *Delivery) GetHeld() bool {
+	if x != nil {
+		return x.Held
 	}
 	return false
 }
@@ -906,9 +915,15 @@ type Queue struct {
 	// The same, by cause.
 	Causes []*Cause `protobuf:"bytes,80,rep,name=causes,proto3" json:"causes,omitempty"`
 	// A CLI endpoint's listener.
-	Lease         *Lease `protobuf:"bytes,51,opt,name=lease,proto3" json:"lease,omitempty"`
-	unknownFields protoimpl.UnknownFields
-	sizeCache     protoimpl.SizeCache
+	Lease *Lease `protobuf:"bytes,51,opt,name=lease,proto3" json:"lease,omitempty"`
+	// In an endpoint's own partition: how many tallies the others have sent.
+	Tallies uint64 `protobuf:"varint,90,opt,name=tallies,proto3" json:"tallies,omitempty"`
+	// In an endpoint's own partition: its health in all of them. Absent until that is first needed.
+	Joint *JointHealth `protobuf:"bytes,91,opt,name=joint,proto3" json:"joint,omitempty"`
+	// In another partition: the channels whose deliveries need no longer be held.
+	DrainedChannels [][]byte `protobuf:"bytes,92,rep,name=drained_channels,json=drainedChannels,proto3" json:"drained_channels,omitempty"`
+	unknownFields   protoimpl.UnknownFields
+	sizeCache       protoimpl.SizeCache
 }
 
 func (x *Queue) Reset() {
@@ -1025,6 +1040,91 @@ func (x *Queue) GetLease() *Lease {
 	return nil
 }
 
+func (x *Queue) GetTallies() uint64 {
+	if x != nil {
+		return x.Tallies
+	}
+	return 0
+}
+
+func (x *Queue) GetJoint() *JointHealth {
+	if x != nil {
+		return x.Joint
+	}
+	return nil
+}
+
+func (x *Queue) GetDrainedChannels() [][]byte {
+	if x != nil {
+		return x.DrainedChannels
+	}
+	return nil
+}
+
+// The health of an endpoint that has attempts in several partitions.
+type JointHealth struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// The failed attempts since the last success in any of them.
+	Streak *Streak `protobuf:"bytes,1,opt,name=streak,proto3" json:"streak,omitempty"`
+	// When that success ended.
+	LastSuccessMs int64 `protobuf:"varint,2,opt,name=last_success_ms,json=lastSuccessMs,proto3" json:"last_success_ms,omitempty"`
+	// Queue.tallies as it was before the partitions were asked.
+	Tallies       uint64 `protobuf:"varint,3,opt,name=tallies,proto3" json:"tallies,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *JointHealth) Reset() {
+	*x = JointHealth{}
+	mi := &file_hookwheel_store_v1_record_proto_msgTypes[8]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *JointHealth) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*JointHealth) ProtoMessage() {}
+
+func (x *JointHealth) ProtoReflect() protoreflect.Message {
+	mi := &file_hookwheel_store_v1_record_proto_msgTypes[8]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use JointHealth.ProtoReflect.Descriptor instead.
+func (*JointHealth) Descriptor() ([]byte, []int) {
+	return file_hookwheel_store_v1_record_proto_rawDescGZIP(), []int{8}
+}
+
+func (x *JointHealth) GetStreak() *Streak {
+	if x != nil {
+		return x.Streak
+	}
+	return nil
+}
+
+func (x *JointHealth) GetLastSuccessMs() int64 {
+	if x != nil {
+		return x.LastSuccessMs
+	}
+	return 0
+}
+
+func (x *JointHealth) GetTallies() uint64 {
+	if x != nil {
+		return x.Tallies
+	}
+	return 0
+}
+
 // Counts a queue's unresolved dead letters that died the same way.
 type Cause struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -1042,7 +1142,7 @@ type Cause struct {
 
 func (x *Cause) Reset() {
 	*x = Cause{}
-	mi := &file_hookwheel_store_v1_record_proto_msgTypes[8]
+	mi := &file_hookwheel_store_v1_record_proto_msgTypes[9]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1054,7 +1154,7 @@ func (x *Cause) String() string {
 func (*Cause) ProtoMessage() {}
 
 func (x *Cause) ProtoReflect() protoreflect.Message {
-	mi := &file_hookwheel_store_v1_record_proto_msgTypes[8]
+	mi := &file_hookwheel_store_v1_record_proto_msgTypes[9]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1067,7 +1167,7 @@ func (x *Cause) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Cause.ProtoReflect.Descriptor instead.
 func (*Cause) Descriptor() ([]byte, []int) {
-	return file_hookwheel_store_v1_record_proto_rawDescGZIP(), []int{8}
+	return file_hookwheel_store_v1_record_proto_rawDescGZIP(), []int{9}
 }
 
 func (x *Cause) GetCode() uint32 {
@@ -1117,7 +1217,7 @@ type Streak struct {
 
 func (x *Streak) Reset() {
 	*x = Streak{}
-	mi := &file_hookwheel_store_v1_record_proto_msgTypes[9]
+	mi := &file_hookwheel_store_v1_record_proto_msgTypes[10]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1129,7 +1229,7 @@ func (x *Streak) String() string {
 func (*Streak) ProtoMessage() {}
 
 func (x *Streak) ProtoReflect() protoreflect.Message {
-	mi := &file_hookwheel_store_v1_record_proto_msgTypes[9]
+	mi := &file_hookwheel_store_v1_record_proto_msgTypes[10]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1142,7 +1242,7 @@ func (x *Streak) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Streak.ProtoReflect.Descriptor instead.
 func (*Streak) Descriptor() ([]byte, []int) {
-	return file_hookwheel_store_v1_record_proto_rawDescGZIP(), []int{9}
+	return file_hookwheel_store_v1_record_proto_rawDescGZIP(), []int{10}
 }
 
 func (x *Streak) GetFailures() uint32 {
@@ -1190,14 +1290,16 @@ type Reported struct {
 	// When it was last said to be down, or still down.
 	DownMs int64 `protobuf:"varint,3,opt,name=down_ms,json=downMs,proto3" json:"down_ms,omitempty"`
 	// When dead deliveries were last counted.
-	DeadMs        int64 `protobuf:"varint,4,opt,name=dead_ms,json=deadMs,proto3" json:"dead_ms,omitempty"`
-	unknownFields protoimpl.UnknownFields
-	sizeCache     protoimpl.SizeCache
+	DeadMs int64 `protobuf:"varint,4,opt,name=dead_ms,json=deadMs,proto3" json:"dead_ms,omitempty"`
+	// Outside an endpoint's own partition: Streak.last_ms as of the last tally.
+	TalliedFailureMs int64 `protobuf:"varint,90,opt,name=tallied_failure_ms,json=talliedFailureMs,proto3" json:"tallied_failure_ms,omitempty"`
+	unknownFields    protoimpl.UnknownFields
+	sizeCache        protoimpl.SizeCache
 }
 
 func (x *Reported) Reset() {
 	*x = Reported{}
-	mi := &file_hookwheel_store_v1_record_proto_msgTypes[10]
+	mi := &file_hookwheel_store_v1_record_proto_msgTypes[11]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1209,7 +1311,7 @@ func (x *Reported) String() string {
 func (*Reported) ProtoMessage() {}
 
 func (x *Reported) ProtoReflect() protoreflect.Message {
-	mi := &file_hookwheel_store_v1_record_proto_msgTypes[10]
+	mi := &file_hookwheel_store_v1_record_proto_msgTypes[11]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1222,7 +1324,7 @@ func (x *Reported) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Reported.ProtoReflect.Descriptor instead.
 func (*Reported) Descriptor() ([]byte, []int) {
-	return file_hookwheel_store_v1_record_proto_rawDescGZIP(), []int{10}
+	return file_hookwheel_store_v1_record_proto_rawDescGZIP(), []int{11}
 }
 
 func (x *Reported) GetSequence() uint64 {
@@ -1253,6 +1355,13 @@ func (x *Reported) GetDeadMs() int64 {
 	return 0
 }
 
+func (x *Reported) GetTalliedFailureMs() int64 {
+	if x != nil {
+		return x.TalliedFailureMs
+	}
+	return 0
+}
+
 // An endpoint's attempts in one minute.
 type Minute struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -1268,7 +1377,7 @@ type Minute struct {
 
 func (x *Minute) Reset() {
 	*x = Minute{}
-	mi := &file_hookwheel_store_v1_record_proto_msgTypes[11]
+	mi := &file_hookwheel_store_v1_record_proto_msgTypes[12]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1280,7 +1389,7 @@ func (x *Minute) String() string {
 func (*Minute) ProtoMessage() {}
 
 func (x *Minute) ProtoReflect() protoreflect.Message {
-	mi := &file_hookwheel_store_v1_record_proto_msgTypes[11]
+	mi := &file_hookwheel_store_v1_record_proto_msgTypes[12]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1293,7 +1402,7 @@ func (x *Minute) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Minute.ProtoReflect.Descriptor instead.
 func (*Minute) Descriptor() ([]byte, []int) {
-	return file_hookwheel_store_v1_record_proto_rawDescGZIP(), []int{11}
+	return file_hookwheel_store_v1_record_proto_rawDescGZIP(), []int{12}
 }
 
 func (x *Minute) GetSucceeded() uint64 {
@@ -1335,7 +1444,7 @@ type Outbox struct {
 
 func (x *Outbox) Reset() {
 	*x = Outbox{}
-	mi := &file_hookwheel_store_v1_record_proto_msgTypes[12]
+	mi := &file_hookwheel_store_v1_record_proto_msgTypes[13]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1347,7 +1456,7 @@ func (x *Outbox) String() string {
 func (*Outbox) ProtoMessage() {}
 
 func (x *Outbox) ProtoReflect() protoreflect.Message {
-	mi := &file_hookwheel_store_v1_record_proto_msgTypes[12]
+	mi := &file_hookwheel_store_v1_record_proto_msgTypes[13]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1360,7 +1469,7 @@ func (x *Outbox) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Outbox.ProtoReflect.Descriptor instead.
 func (*Outbox) Descriptor() ([]byte, []int) {
-	return file_hookwheel_store_v1_record_proto_rawDescGZIP(), []int{12}
+	return file_hookwheel_store_v1_record_proto_rawDescGZIP(), []int{13}
 }
 
 func (x *Outbox) GetWritten() uint64 {
@@ -1404,7 +1513,7 @@ type Inbox struct {
 
 func (x *Inbox) Reset() {
 	*x = Inbox{}
-	mi := &file_hookwheel_store_v1_record_proto_msgTypes[13]
+	mi := &file_hookwheel_store_v1_record_proto_msgTypes[14]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1416,7 +1525,7 @@ func (x *Inbox) String() string {
 func (*Inbox) ProtoMessage() {}
 
 func (x *Inbox) ProtoReflect() protoreflect.Message {
-	mi := &file_hookwheel_store_v1_record_proto_msgTypes[13]
+	mi := &file_hookwheel_store_v1_record_proto_msgTypes[14]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1429,7 +1538,7 @@ func (x *Inbox) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Inbox.ProtoReflect.Descriptor instead.
 func (*Inbox) Descriptor() ([]byte, []int) {
-	return file_hookwheel_store_v1_record_proto_rawDescGZIP(), []int{13}
+	return file_hookwheel_store_v1_record_proto_rawDescGZIP(), []int{14}
 }
 
 func (x *Inbox) GetApplied() uint64 {
@@ -1483,7 +1592,7 @@ const file_hookwheel_store_v1_record_proto_rawDesc = "" +
 	"\n" +
 	"timeout_ms\x18\x02 \x01(\x03R\ttimeoutMs\x12/\n" +
 	"\x05retry\x18\x03 \x01(\v2\x19.hookwheel.v1.RetryPolicyR\x05retry\x12%\n" +
-	"\x0estore_response\x18\x04 \x01(\bR\rstoreResponse\"\xd1\x06\n" +
+	"\x0estore_response\x18\x04 \x01(\bR\rstoreResponse\"\xe5\x06\n" +
 	"\bDelivery\x12\x14\n" +
 	"\x05event\x18\x01 \x01(\fR\x05event\x12\x18\n" +
 	"\achannel\x18\x02 \x01(\fR\achannel\x12\x14\n" +
@@ -1513,7 +1622,8 @@ const file_hookwheel_store_v1_record_proto_rawDesc = "" +
 	"\x06holder\x185 \x01(\x06R\x06holder\x12\x1c\n" +
 	"\tephemeral\x186 \x01(\bR\tephemeral\x12'\n" +
 	"\x0ffilter_deferred\x18\x13 \x01(\bR\x0efilterDeferred\x12\x12\n" +
-	"\x04wide\x18\x14 \x01(\bR\x04wide\"\xfe\x01\n" +
+	"\x04wide\x18\x14 \x01(\bR\x04wide\x12\x12\n" +
+	"\x04held\x18Z \x01(\bR\x04held\"\xfe\x01\n" +
 	"\aAttempt\x12\x19\n" +
 	"\bstart_us\x18\x01 \x01(\x03R\astartUs\x12\x1f\n" +
 	"\vduration_us\x18\x02 \x01(\x03R\n" +
@@ -1538,7 +1648,7 @@ const file_hookwheel_store_v1_record_proto_rawDesc = "" +
 	"\x05event\x18\x01 \x01(\fR\x05event\x12\x1f\n" +
 	"\vdeadline_ms\x18\x02 \x01(\x03R\n" +
 	"deadlineMs\x12!\n" +
-	"\fcontent_hash\x18\x03 \x01(\fR\vcontentHash\"\xd5\x03\n" +
+	"\fcontent_hash\x18\x03 \x01(\fR\vcontentHash\"\xd1\x04\n" +
 	"\x05Queue\x12\x12\n" +
 	"\x04jobs\x18\x01 \x01(\bR\x04jobs\x12\x18\n" +
 	"\apending\x18\x02 \x01(\x04R\apending\x12\x12\n" +
@@ -1553,7 +1663,14 @@ const file_hookwheel_store_v1_record_proto_rawDesc = "" +
 	"unresolved\x182 \x01(\x04R\n" +
 	"unresolved\x121\n" +
 	"\x06causes\x18P \x03(\v2\x19.hookwheel.store.v1.CauseR\x06causes\x12/\n" +
-	"\x05lease\x183 \x01(\v2\x19.hookwheel.store.v1.LeaseR\x05lease\"o\n" +
+	"\x05lease\x183 \x01(\v2\x19.hookwheel.store.v1.LeaseR\x05lease\x12\x18\n" +
+	"\atallies\x18Z \x01(\x04R\atallies\x125\n" +
+	"\x05joint\x18[ \x01(\v2\x1f.hookwheel.store.v1.JointHealthR\x05joint\x12)\n" +
+	"\x10drained_channels\x18\\ \x03(\fR\x0fdrainedChannels\"\x83\x01\n" +
+	"\vJointHealth\x122\n" +
+	"\x06streak\x18\x01 \x01(\v2\x1a.hookwheel.store.v1.StreakR\x06streak\x12&\n" +
+	"\x0flast_success_ms\x18\x02 \x01(\x03R\rlastSuccessMs\x12\x18\n" +
+	"\atallies\x18\x03 \x01(\x04R\atallies\"o\n" +
 	"\x05Cause\x12\x12\n" +
 	"\x04code\x18\x01 \x01(\rR\x04code\x12\x14\n" +
 	"\x05count\x18\x02 \x01(\x04R\x05count\x12#\n" +
@@ -1567,12 +1684,13 @@ const file_hookwheel_store_v1_record_proto_rawDesc = "" +
 	"reportable\x18\x04 \x01(\bR\n" +
 	"reportable\x12\x1d\n" +
 	"\n" +
-	"last_error\x18\x05 \x01(\tR\tlastError\"l\n" +
+	"last_error\x18\x05 \x01(\tR\tlastError\"\x9a\x01\n" +
 	"\bReported\x12\x1a\n" +
 	"\bsequence\x18\x01 \x01(\x04R\bsequence\x12\x12\n" +
 	"\x04down\x18\x02 \x01(\bR\x04down\x12\x17\n" +
 	"\adown_ms\x18\x03 \x01(\x03R\x06downMs\x12\x17\n" +
-	"\adead_ms\x18\x04 \x01(\x03R\x06deadMs\"_\n" +
+	"\adead_ms\x18\x04 \x01(\x03R\x06deadMs\x12,\n" +
+	"\x12tallied_failure_ms\x18Z \x01(\x03R\x10talliedFailureMs\"_\n" +
 	"\x06Minute\x12\x1c\n" +
 	"\tsucceeded\x18\x01 \x01(\x04R\tsucceeded\x12\x16\n" +
 	"\x06failed\x18\x02 \x01(\x04R\x06failed\x12\x1f\n" +
@@ -1600,7 +1718,7 @@ func file_hookwheel_store_v1_record_proto_rawDescGZIP() []byte {
 	return file_hookwheel_store_v1_record_proto_rawDescData
 }
 
-var file_hookwheel_store_v1_record_proto_msgTypes = make([]protoimpl.MessageInfo, 14)
+var file_hookwheel_store_v1_record_proto_msgTypes = make([]protoimpl.MessageInfo, 15)
 var file_hookwheel_store_v1_record_proto_goTypes = []any{
 	(*Event)(nil),          // 0: hookwheel.store.v1.Event
 	(*Payload)(nil),        // 1: hookwheel.store.v1.Payload
@@ -1610,35 +1728,38 @@ var file_hookwheel_store_v1_record_proto_goTypes = []any{
 	(*AttemptDetails)(nil), // 5: hookwheel.store.v1.AttemptDetails
 	(*Idempotency)(nil),    // 6: hookwheel.store.v1.Idempotency
 	(*Queue)(nil),          // 7: hookwheel.store.v1.Queue
-	(*Cause)(nil),          // 8: hookwheel.store.v1.Cause
-	(*Streak)(nil),         // 9: hookwheel.store.v1.Streak
-	(*Reported)(nil),       // 10: hookwheel.store.v1.Reported
-	(*Minute)(nil),         // 11: hookwheel.store.v1.Minute
-	(*Outbox)(nil),         // 12: hookwheel.store.v1.Outbox
-	(*Inbox)(nil),          // 13: hookwheel.store.v1.Inbox
-	(*v1.RetryPolicy)(nil), // 14: hookwheel.v1.RetryPolicy
-	(v1.DeliveryStatus)(0), // 15: hookwheel.v1.DeliveryStatus
-	(v1.StatusReason)(0),   // 16: hookwheel.v1.StatusReason
-	(v1.ErrorClass)(0),     // 17: hookwheel.v1.ErrorClass
-	(*Lease)(nil),          // 18: hookwheel.store.v1.Lease
+	(*JointHealth)(nil),    // 8: hookwheel.store.v1.JointHealth
+	(*Cause)(nil),          // 9: hookwheel.store.v1.Cause
+	(*Streak)(nil),         // 10: hookwheel.store.v1.Streak
+	(*Reported)(nil),       // 11: hookwheel.store.v1.Reported
+	(*Minute)(nil),         // 12: hookwheel.store.v1.Minute
+	(*Outbox)(nil),         // 13: hookwheel.store.v1.Outbox
+	(*Inbox)(nil),          // 14: hookwheel.store.v1.Inbox
+	(*v1.RetryPolicy)(nil), // 15: hookwheel.v1.RetryPolicy
+	(v1.DeliveryStatus)(0), // 16: hookwheel.v1.DeliveryStatus
+	(v1.StatusReason)(0),   // 17: hookwheel.v1.StatusReason
+	(v1.ErrorClass)(0),     // 18: hookwheel.v1.ErrorClass
+	(*Lease)(nil),          // 19: hookwheel.store.v1.Lease
 }
 var file_hookwheel_store_v1_record_proto_depIdxs = []int32{
 	2,  // 0: hookwheel.store.v1.Event.job:type_name -> hookwheel.store.v1.JobSettings
 	2,  // 1: hookwheel.store.v1.Payload.job:type_name -> hookwheel.store.v1.JobSettings
-	14, // 2: hookwheel.store.v1.JobSettings.retry:type_name -> hookwheel.v1.RetryPolicy
-	15, // 3: hookwheel.store.v1.Delivery.status:type_name -> hookwheel.v1.DeliveryStatus
-	16, // 4: hookwheel.store.v1.Delivery.reason:type_name -> hookwheel.v1.StatusReason
+	15, // 2: hookwheel.store.v1.JobSettings.retry:type_name -> hookwheel.v1.RetryPolicy
+	16, // 3: hookwheel.store.v1.Delivery.status:type_name -> hookwheel.v1.DeliveryStatus
+	17, // 4: hookwheel.store.v1.Delivery.reason:type_name -> hookwheel.v1.StatusReason
 	4,  // 5: hookwheel.store.v1.Delivery.attempts:type_name -> hookwheel.store.v1.Attempt
-	17, // 6: hookwheel.store.v1.Attempt.error_class:type_name -> hookwheel.v1.ErrorClass
-	9,  // 7: hookwheel.store.v1.Queue.streak:type_name -> hookwheel.store.v1.Streak
-	10, // 8: hookwheel.store.v1.Queue.reported:type_name -> hookwheel.store.v1.Reported
-	8,  // 9: hookwheel.store.v1.Queue.causes:type_name -> hookwheel.store.v1.Cause
-	18, // 10: hookwheel.store.v1.Queue.lease:type_name -> hookwheel.store.v1.Lease
-	11, // [11:11] is the sub-list for method output_type
-	11, // [11:11] is the sub-list for method input_type
-	11, // [11:11] is the sub-list for extension type_name
-	11, // [11:11] is the sub-list for extension extendee
-	0,  // [0:11] is the sub-list for field type_name
+	18, // 6: hookwheel.store.v1.Attempt.error_class:type_name -> hookwheel.v1.ErrorClass
+	10, // 7: hookwheel.store.v1.Queue.streak:type_name -> hookwheel.store.v1.Streak
+	11, // 8: hookwheel.store.v1.Queue.reported:type_name -> hookwheel.store.v1.Reported
+	9,  // 9: hookwheel.store.v1.Queue.causes:type_name -> hookwheel.store.v1.Cause
+	19, // 10: hookwheel.store.v1.Queue.lease:type_name -> hookwheel.store.v1.Lease
+	8,  // 11: hookwheel.store.v1.Queue.joint:type_name -> hookwheel.store.v1.JointHealth
+	10, // 12: hookwheel.store.v1.JointHealth.streak:type_name -> hookwheel.store.v1.Streak
+	13, // [13:13] is the sub-list for method output_type
+	13, // [13:13] is the sub-list for method input_type
+	13, // [13:13] is the sub-list for extension type_name
+	13, // [13:13] is the sub-list for extension extendee
+	0,  // [0:13] is the sub-list for field type_name
 }
 
 func init() { file_hookwheel_store_v1_record_proto_init() }
@@ -1653,7 +1774,7 @@ func file_hookwheel_store_v1_record_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_hookwheel_store_v1_record_proto_rawDesc), len(file_hookwheel_store_v1_record_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   14,
+			NumMessages:   15,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

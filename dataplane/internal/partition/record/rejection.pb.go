@@ -193,7 +193,9 @@ type Admission struct {
 	// The id in the Accept that did it.
 	Submission []byte `protobuf:"bytes,1,opt,name=submission,proto3" json:"submission,omitempty"`
 	// Its event: the same id, or for a duplicate the original's.
-	Event         []byte `protobuf:"bytes,2,opt,name=event,proto3" json:"event,omitempty"`
+	Event []byte `protobuf:"bytes,2,opt,name=event,proto3" json:"event,omitempty"`
+	// In an answer only: whether nothing was done because the channel has become spread.
+	Fenced        bool `protobuf:"varint,90,opt,name=fenced,proto3" json:"fenced,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -240,6 +242,13 @@ func (x *Admission) GetEvent() []byte {
 		return x.Event
 	}
 	return nil
+}
+
+func (x *Admission) GetFenced() bool {
+	if x != nil {
+		return x.Fenced
+	}
+	return false
 }
 
 // Asks for a channel's rejections, newest first.
@@ -396,12 +405,13 @@ const file_hookwheel_store_v1_rejection_proto_rawDesc = "" +
 	"body_bytes\x18\v \x01(\rR\tbodyBytes\x12\x14\n" +
 	"\x05whole\x18\f \x01(\bR\x05whole\x12!\n" +
 	"\fstored_bytes\x18\r \x01(\rR\vstoredBytes\x12;\n" +
-	"\tadmission\x18\x0e \x01(\v2\x1d.hookwheel.store.v1.AdmissionR\tadmission\"A\n" +
+	"\tadmission\x18\x0e \x01(\v2\x1d.hookwheel.store.v1.AdmissionR\tadmission\"Y\n" +
 	"\tAdmission\x12\x1e\n" +
 	"\n" +
 	"submission\x18\x01 \x01(\fR\n" +
 	"submission\x12\x14\n" +
-	"\x05event\x18\x02 \x01(\fR\x05event\"h\n" +
+	"\x05event\x18\x02 \x01(\fR\x05event\x12\x16\n" +
+	"\x06fenced\x18Z \x01(\bR\x06fenced\"h\n" +
 	"\x0eRejectionQuery\x12\x18\n" +
 	"\achannel\x18\x01 \x01(\fR\achannel\x12\x0e\n" +
 	"\x02id\x18\x02 \x01(\fR\x02id\x12\x16\n" +

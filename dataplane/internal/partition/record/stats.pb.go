@@ -359,7 +359,9 @@ type Troubles struct {
 	// The worst.
 	Worst []*Trouble `protobuf:"bytes,1,rep,name=worst,proto3" json:"worst,omitempty"`
 	// How many there are in all.
-	Total         uint64 `protobuf:"varint,2,opt,name=total,proto3" json:"total,omitempty"`
+	Total uint64 `protobuf:"varint,2,opt,name=total,proto3" json:"total,omitempty"`
+	// This partition's part of the endpoints that spread channels feed, which the other fields leave out.
+	Parts         []*Trouble `protobuf:"bytes,90,rep,name=parts,proto3" json:"parts,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -406,6 +408,13 @@ func (x *Troubles) GetTotal() uint64 {
 		return x.Total
 	}
 	return 0
+}
+
+func (x *Troubles) GetParts() []*Trouble {
+	if x != nil {
+		return x.Parts
+	}
+	return nil
 }
 
 // As much of an endpoint's state as its rank depends on.
@@ -630,10 +639,11 @@ const file_hookwheel_store_v1_stats_proto_rawDesc = "" +
 	"\fRankingQuery\x12\x18\n" +
 	"\aproject\x18\x01 \x01(\fR\aproject\x12\x14\n" +
 	"\x05limit\x18\x02 \x01(\rR\x05limit\x12\x1a\n" +
-	"\bendpoint\x18\x03 \x01(\fR\bendpoint\"S\n" +
+	"\bendpoint\x18\x03 \x01(\fR\bendpoint\"\x86\x01\n" +
 	"\bTroubles\x121\n" +
 	"\x05worst\x18\x01 \x03(\v2\x1b.hookwheel.store.v1.TroubleR\x05worst\x12\x14\n" +
-	"\x05total\x18\x02 \x01(\x04R\x05total\"\x8d\x01\n" +
+	"\x05total\x18\x02 \x01(\x04R\x05total\x121\n" +
+	"\x05parts\x18Z \x03(\v2\x1b.hookwheel.store.v1.TroubleR\x05parts\"\x8d\x01\n" +
 	"\aTrouble\x12\x1a\n" +
 	"\bendpoint\x18\x01 \x01(\fR\bendpoint\x12,\n" +
 	"\x06health\x18\x02 \x01(\x0e2\x14.hookwheel.v1.HealthR\x06health\x12\x18\n" +
@@ -679,14 +689,15 @@ var file_hookwheel_store_v1_stats_proto_goTypes = []any{
 var file_hookwheel_store_v1_stats_proto_depIdxs = []int32{
 	0, // 0: hookwheel.store.v1.ActivitySteps.steps:type_name -> hookwheel.store.v1.Activity
 	5, // 1: hookwheel.store.v1.Troubles.worst:type_name -> hookwheel.store.v1.Trouble
-	8, // 2: hookwheel.store.v1.Trouble.health:type_name -> hookwheel.v1.Health
-	7, // 3: hookwheel.store.v1.DeadGroups.largest:type_name -> hookwheel.store.v1.DeadGroup
-	9, // 4: hookwheel.store.v1.DeadGroup.cause:type_name -> hookwheel.store.v1.Cause
-	5, // [5:5] is the sub-list for method output_type
-	5, // [5:5] is the sub-list for method input_type
-	5, // [5:5] is the sub-list for extension type_name
-	5, // [5:5] is the sub-list for extension extendee
-	0, // [0:5] is the sub-list for field type_name
+	5, // 2: hookwheel.store.v1.Troubles.parts:type_name -> hookwheel.store.v1.Trouble
+	8, // 3: hookwheel.store.v1.Trouble.health:type_name -> hookwheel.v1.Health
+	7, // 4: hookwheel.store.v1.DeadGroups.largest:type_name -> hookwheel.store.v1.DeadGroup
+	9, // 5: hookwheel.store.v1.DeadGroup.cause:type_name -> hookwheel.store.v1.Cause
+	6, // [6:6] is the sub-list for method output_type
+	6, // [6:6] is the sub-list for method input_type
+	6, // [6:6] is the sub-list for extension type_name
+	6, // [6:6] is the sub-list for extension extendee
+	0, // [0:6] is the sub-list for field type_name
 }
 
 func init() { file_hookwheel_store_v1_stats_proto_init() }
