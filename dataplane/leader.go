@@ -70,7 +70,7 @@ func (l *leader) resume(store partition.Reader) error {
 
 // observe tells each duty what a commit did, so that none has to poll the store.
 func (l *leader) observe(changes *partition.Changes) {
-	l.dispatch.Observe(changes.Deliveries)
+	l.dispatch.Observe(changes)
 	l.plane.meter.Committed(&changes.Work)
 	l.plane.tracer.Attempts(changes.Work.Attempts)
 	if changes.WakeSweeper {

@@ -43,6 +43,7 @@ const (
 	Delivery Kind = "dlv_"
 	Job      Kind = "job_"
 	Replay   Kind = "rpl_"
+	Batch    Kind = "bat_"
 
 	Rejection Kind = "rej_"
 )

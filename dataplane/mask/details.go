@@ -31,17 +31,20 @@ func (r *Reader) maskDetails(details *hookwheelv1.AttemptDetails) {
 // Hookwheel itself has set. That does not depend on today's configuration, so it
 // also covers a header that has been removed from it, or that a transform set.
 func (r *Reader) maskCustomHeaders(sent []*hookwheelv1.Header, secrets *Secrets) {
-	eventID, prefix := cmp.Or(r.Delivery.GetEvent(), r.Delivery.GetJob()), ""
+	eventID, prefix, batch := cmp.Or(r.Delivery.GetEvent(), r.Delivery.GetJob()), "", false
 	for _, field := range sent {
 		if start, found := strings.CutSuffix(strings.ToLower(field.Name), "-event-id"); found && string(field.Value) == eventID {
-			prefix = start // The reserved headers come last, so theirs is the last match.
+			prefix, batch = start, false // The reserved headers come last, so theirs is the last match.
+		} else if start, found := strings.CutSuffix(strings.ToLower(field.Name), "-batch-size"); found {
+			prefix, batch = start, true
 		}
 	}
 	for _, field := range sent {
 		suffix, prefixed := strings.CutPrefix(strings.ToLower(field.Name), prefix)
 		switch value := string(field.Value); {
 		case isAmong(field.Name, "Host", "Content-Length"), value == eventID, value == r.Delivery.GetId():
-		case prefix != "" && prefixed && isAmong(suffix, "-attempt", "-timestamp", "-signature", "-event-type"):
+		case prefix != "" && prefixed && isAmong(suffix, "-attempt", "-timestamp", "-signature", "-event-type", "-batch-size"):
+		case batch && isAmong(field.Name, "Content-Type"):
 		case r.isOriginal(field) && !isAmong(field.Name, r.Channel.TokenHeaders...):
 			field.Value = secrets.Mask(field.Value)
 		default:

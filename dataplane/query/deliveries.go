@@ -155,13 +155,16 @@ func (r *Reader) Attempt(ctx context.Context, scope Scope, delivery ids.ID, numb
 		return nil, fmt.Errorf("%w: delivery %s has %d so far", ErrNoAttempt, ids.Delivery.Format(delivery), len(attempts))
 	}
 
-	query := &record.DetailsQuery{Delivery: item.Id, PayloadDeadlineMs: item.Delivery.PayloadDeadlineMs, Number: uint32(number)}
+	query := &record.DetailsQuery{Delivery: item.Id, PayloadDeadlineMs: item.Delivery.PayloadDeadlineMs, Number: uint32(number), Batch: attempts[number-1].Batch}
 	var details record.AttemptDetails
 	expired, err := r.fetch(ctx, delivery.Partition(), &record.Query{Kind: &record.Query_Details{Details: query}}, &details)
 	if err != nil {
 		return nil, err
 	}
 	response := &hookwheelv1.GetAttemptResponse{Attempt: present.Attempt(attempts[number-1], number), DetailsExpired: expired}
+	if details.SeveralChannels && len(scope.Channels) > 0 { // The response may tell of events that the caller must not see.
+		details.ResponseHeaders, details.ResponseBody, details.Truncated = nil, nil, false
+	}
 	if !expired {
 		response.Details = present.Details(&details)
 	}

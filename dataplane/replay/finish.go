@@ -74,6 +74,7 @@ func (w *worker) countSkipped(ctx context.Context, operation *routing.Operation)
 			hookwheelv1.StatusReason_STATUS_REASON_CONCURRENCY, hookwheelv1.StatusReason_STATUS_REASON_RATE_LIMIT,
 			hookwheelv1.StatusReason_STATUS_REASON_CONFIGURATION, hookwheelv1.StatusReason_STATUS_REASON_HOST_CONCURRENCY,
 			hookwheelv1.StatusReason_STATUS_REASON_SLOT_SHARE, hookwheelv1.StatusReason_STATUS_REASON_RULE_SHARE,
+			hookwheelv1.StatusReason_STATUS_REASON_BATCH_WAIT,
 		}})
 		return near == 0 || time.Since(start) > skipWait, err
 	})

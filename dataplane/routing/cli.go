@@ -41,6 +41,8 @@ func (c *checker) cli(source EndpointSource, project *Project) *CLI {
 		c.refuse("oauth2", localOnly)
 	case message.GetTls() != nil:
 		c.refuse("tls", localOnly)
+	case message.GetBatch() != nil:
+		c.refuse("batch", "cannot be set on a CLI endpoint, whose listener makes one request for each event")
 	}
 	return &CLI{
 		DeliverBacklog: settings.DeliverBacklog == nil || settings.GetDeliverBacklog(),

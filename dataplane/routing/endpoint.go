@@ -40,6 +40,8 @@ type Endpoint struct {
 	Target *target.Target
 	// CLI is nil for a direct endpoint.
 	CLI *CLI
+	// Batch is nil if each event goes in a request of its own.
+	Batch *Batch
 	// Ephemeral says that it has no part in event status or notifications.
 	Ephemeral bool
 	// Fault is set if what was saved no longer compiles. The endpoint then stays
@@ -128,6 +130,7 @@ func compileEndpoint(source EndpointSource, project *Project) (*Endpoint, error)
 		Name:           message.GetName(),
 		Target:         c.target(source, project),
 		CLI:            c.cli(source, project),
+		Batch:          c.batch(message.GetBatch()),
 		Ephemeral:      message.GetEphemeral(),
 		Channels:       c.channels(message.GetChannels()),
 		MakerChannels:  source.MakerChannels,

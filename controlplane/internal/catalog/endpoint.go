@@ -145,6 +145,9 @@ func (s *Scope) editEndpoint(endpoint *record.Endpoint, action string, edit Edit
 	if err := routing.CheckEndpoint(endpointSource(endpoint), projectSource(s.project)); err != nil {
 		return err
 	}
+	if version := s.tx.catalog.table.ClusterVersion(); settings.Batch != nil && version < routing.VersionBatches {
+		return invalid("batch", "needs cluster version %d, and the cluster is at %d; upgrade every node first", routing.VersionBatches, version)
+	}
 	if err := s.checkRules(settings, old); err != nil {
 		return err
 	}
@@ -169,6 +172,7 @@ func fillEndpointDefaults(endpoint *hookwheelv1.Endpoint) {
 	orDefault(&endpoint.StoreResponse, true)
 	orDefault(&endpoint.IdempotencyKeyMode, hookwheelv1.IdempotencyKeyMode_IDEMPOTENCY_KEY_MODE_DELIVERY_ID)
 	orDefault(&endpoint.Ordering, hookwheelv1.Ordering_ORDERING_NONE)
+	routing.FillBatchDefaults(endpoint.Batch)
 	if cli := endpoint.GetCli(); cli != nil {
 		orDefault(&cli.DeliverBacklog, true)
 	}

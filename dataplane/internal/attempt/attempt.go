@@ -3,6 +3,9 @@
 //
 // A Builder makes an Attempt of a stored delivery (build.go). A destination signs it when it
 // sends it (sign.go), and fills in a Result. Judge decides what follows from that (judge.go).
+//
+// For a batch, the attempts of several deliveries become the items of one body (batch.go, item.go),
+// and the answer may list some of them as failed (failed.go).
 package attempt
 
 import (
@@ -25,7 +28,9 @@ type Attempt struct {
 	Job bool
 	// Transform has the words of the transform that made the request, if one did.
 	Transform *mask.TransformWords
-	// EventID and DeliveryID are ids as text.
+	// Batch is nil unless the request is one.
+	Batch *Batch
+	// EventID and DeliveryID are ids as text. For a batch, both are its id.
 	EventID, DeliveryID []byte
 	EventType           string
 	// Channel is zero for a job.
@@ -37,6 +42,11 @@ type Attempt struct {
 	// Timeout covers everything, from fetching a token to the last byte of the last redirect.
 	// 0 means 30 s.
 	Timeout time.Duration
+}
+
+// HeaderLayers returns the blocks of original and custom headers. A later one replaces an earlier one's headers of the same name.
+func (a *Attempt) HeaderLayers() [4][]byte {
+	return [...][]byte{a.Request.Headers, a.ChannelHeaders, a.Target.Headers, a.TransformHeaders}
 }
 
 // Result is what came of an attempt. After redirects, the status, headers and body are those of
@@ -63,6 +73,8 @@ type Result struct {
 	// ResponseChecked says that all of the response was searched, and that it repeats nothing
 	// of the request that viewers may not read.
 	ResponseChecked bool
+
+	failed idSet // These are the ids that the answer to a batch lists.
 }
 
 // Succeeded reports whether the recipient answered 2xx, completely and in time.

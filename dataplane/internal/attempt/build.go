@@ -29,6 +29,14 @@ type Delivery struct {
 	Payload []byte
 }
 
+// Load reads the delivery's payload from the store, unless it has it. It stays nil if it is not stored.
+func (d *Delivery) Load(store partition.Reader) (err error) {
+	if d.Payload == nil {
+		d.Payload, err = store.Payload(d.Record)
+	}
+	return err
+}
+
 // Workspace is the memory of one attempt, which a worker reuses for the next.
 type Workspace struct {
 	Attempt Attempt
@@ -37,13 +45,20 @@ type Workspace struct {
 	payload          record.Payload
 	policy           *sched.RetryPolicy
 	headers, details []byte
+
+	outcome record.Outcome
+	summary record.Attempt
+	command record.Command
+	kind    record.Command_Outcome
 }
 
 // Growth returns how many bytes a transform has added to the attempt's body.
 func (w *Workspace) Growth() int { return max(len(w.Attempt.Request.Body)-len(w.payload.Body), 0) }
 
 // DropBody keeps an idle workspace from pinning its last payload in memory.
-func (w *Workspace) DropBody() { w.Attempt.Request, w.payload = event.Request{}, record.Payload{} }
+func (w *Workspace) DropBody() {
+	w.Attempt.Request, w.Attempt.Batch, w.payload, w.Result.failed = event.Request{}, nil, record.Payload{}, nil
+}
 
 // Builder turns stored deliveries into attempts, and their results into outcomes.
 type Builder struct {
@@ -101,18 +116,13 @@ func (b *Builder) readPayload(replica partition.Replica, d *Delivery, payload *r
 	if clock.Earliest(b.Clock).UnixMilli() >= d.Record.PayloadDeadlineMs {
 		return false, nil
 	}
-	encoded := d.Payload
-	if encoded == nil {
-		err = replica.Read(func(store partition.Reader) (err error) {
-			encoded, err = store.Payload(d.Record)
-			return err
-		})
-	}
-	if encoded == nil {
-		return false, err
+	if d.Payload == nil {
+		if err := replica.Read(d.Load); d.Payload == nil {
+			return false, err
+		}
 	}
 	*payload = record.Payload{}
-	return true, payload.UnmarshalVTUnsafe(encoded)
+	return true, payload.UnmarshalVTUnsafe(d.Payload)
 }
 
 func (b *Builder) setJobTarget(projectID ids.ID, w *Workspace) (err error) {

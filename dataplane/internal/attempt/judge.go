@@ -14,35 +14,47 @@ import (
 
 // Judge returns the record of an attempt, and whether the delivery has succeeded, is dead or is to be retried.
 func Judge(number int, result *Result, policy *sched.RetryPolicy) *record.Outcome {
-	return judge(number, result, policy, nil)
+	outcome := &record.Outcome{Number: uint32(number), Attempt: new(record.Attempt)}
+	judge(outcome, result, policy)
+	return outcome
 }
 
-// judge encodes the attempt's details in the capacity of buffer.
-func judge(number int, result *Result, policy *sched.RetryPolicy, buffer []byte) *record.Outcome {
+// judge fills in an outcome that has its number and an empty attempt. It reuses the capacity of its details.
+func judge(outcome *record.Outcome, result *Result, policy *sched.RetryPolicy) {
+	outcome.Details, outcome.TrafficBytes = appendDetails(outcome.Details[:0], result, false), uint64(len(result.ResponseBody))
+	summarize(outcome.Attempt, result)
+	decide(outcome, result, policy, rand.Float64())
+}
+
+func appendDetails(dst []byte, result *Result, severalChannels bool) []byte {
 	details := record.AttemptDetails{
 		SentHeaders:     result.SentHeaders,
 		ResponseHeaders: result.ResponseHeaders,
 		ResponseBody:    result.ResponseBody,
 		Truncated:       result.Truncated,
 		ResponseChecked: result.ResponseChecked,
+		SeveralChannels: severalChannels,
 	}
-	size := details.SizeVT()
-	buffer = slices.Grow(buffer[:0], size)[:size]
-	_, _ = details.MarshalToSizedBufferVT(buffer) // Bytes and flags always encode.
-	outcome := &record.Outcome{Number: uint32(number), Details: buffer, TrafficBytes: uint64(len(result.ResponseBody)), Attempt: &record.Attempt{
+	start, size := len(dst), details.SizeVT()
+	dst = slices.Grow(dst, size)[:start+size]
+	_, _ = details.MarshalToSizedBufferVT(dst[start:]) // Bytes and flags always encode.
+	return dst
+}
+
+func summarize(summary *record.Attempt, result *Result) {
+	*summary = record.Attempt{
 		StartUs:    result.Start.UnixMicro(),
 		DurationUs: result.Duration.Microseconds(),
 		Url:        shortened(result.URL),
 		StatusCode: uint32(result.Status),
 		ErrorClass: result.Class,
 		Error:      result.Message,
-	}}
-	decide(outcome, result, policy)
-	return outcome
+	}
 }
 
-// decide sets the outcome's status, with the time of the end or of the retry.
-func decide(outcome *record.Outcome, result *Result, policy *sched.RetryPolicy) {
+// decide sets the outcome's status, with the time of the end or of the retry. jitter is from 0 to 1.
+func decide(outcome *record.Outcome, result *Result, policy *sched.RetryPolicy, jitter float64) {
+	alone := outcome.Attempt.BatchSize <= 1 // Otherwise the answer may be another delivery's fault.
 	end := result.End()
 	outcome.Status, outcome.TimeMs = hookwheelv1.DeliveryStatus_DELIVERY_STATUS_DEAD, end.UnixMilli()
 	switch {
@@ -50,11 +62,11 @@ func decide(outcome *record.Outcome, result *Result, policy *sched.RetryPolicy) 
 		outcome.Status = hookwheelv1.DeliveryStatus_DELIVERY_STATUS_SUCCEEDED
 	case result.Class == hookwheelv1.ErrorClass_ERROR_CLASS_EGRESS_DENIED:
 		outcome.Reason = hookwheelv1.StatusReason_STATUS_REASON_EGRESS_DENIED
-	case result.Status == http.StatusGone:
+	case alone && result.Status == http.StatusGone:
 		outcome.Reason = hookwheelv1.StatusReason_STATUS_REASON_GONE
-	case policy.Stops(result.Status):
+	case alone && policy.Stops(result.Status):
 		outcome.Reason = hookwheelv1.StatusReason_STATUS_REASON_STOP_STATUS
-	case int(outcome.Number) >= policy.MaxAttempts():
+	case alone && int(outcome.Number) >= policy.MaxAttempts():
 		outcome.Reason = hookwheelv1.StatusReason_STATUS_REASON_EXHAUSTED
 	default:
 		var hint time.Duration
@@ -62,7 +74,7 @@ func decide(outcome *record.Outcome, result *Result, policy *sched.RetryPolicy) 
 			hint = sched.ParseRetryAfter(result.RetryAfter, end)
 		}
 		outcome.Status = hookwheelv1.DeliveryStatus_DELIVERY_STATUS_PENDING
-		outcome.TimeMs = record.CeilMillis(end.Add(policy.Delay(int(outcome.Number), hint, rand.Float64())))
+		outcome.TimeMs = record.CeilMillis(end.Add(policy.Delay(int(outcome.Number), hint, jitter)))
 	}
 }
 

@@ -12,7 +12,9 @@ import (
 // Conclude returns the outcome of the attempt that was built in w and has its result there.
 // The outcome is valid until w is used again.
 func (b *Builder) Conclude(d *Delivery, w *Workspace) *record.Outcome {
-	outcome := b.address(d, judge(w.Attempt.Number, &w.Result, w.policy, w.details))
+	w.outcome = record.Outcome{Number: uint32(w.Attempt.Number), Attempt: &w.summary, Details: w.details}
+	outcome := b.address(d, &w.outcome)
+	judge(outcome, &w.Result, w.policy)
 	w.details = outcome.Details
 	if w.Attempt.Job && outcome.Number == 1 && !d.Record.IsLater() {
 		outcome.TrafficBytes += uint64(len(w.payload.Body))
@@ -31,15 +33,26 @@ func (b *Builder) ConcludeReported(replica partition.Replica, d *Delivery, numbe
 		outcome.Status, outcome.Reason = hookwheelv1.DeliveryStatus_DELIVERY_STATUS_PENDING, hookwheelv1.StatusReason_STATUS_REASON_UNSPECIFIED
 		outcome.TimeMs = record.CeilMillis(retryAt)
 	}
+	return outcome, b.addStoredFailover(replica, d, outcome)
+}
+
+// addStoredFailover is addFailover for a delivery whose payload is not at hand.
+func (b *Builder) addStoredFailover(replica partition.Replica, d *Delivery, outcome *record.Outcome) error {
 	if outcome.Status != hookwheelv1.DeliveryStatus_DELIVERY_STATUS_DEAD || d.Endpoint.Failover.IsZero() {
-		return outcome, nil
+		return nil
 	}
 	var payload record.Payload
 	found, err := b.readPayload(replica, d, &payload)
 	if found && err == nil {
 		b.addFailover(d, &payload, outcome)
 	}
-	return outcome, err
+	return err
+}
+
+// Command returns the command that records an outcome. It is valid until w is used again.
+func (w *Workspace) Command(outcome *record.Outcome) *record.Command {
+	w.kind.Outcome, w.command.Kind = outcome, &w.kind
+	return &w.command
 }
 
 // end returns the outcome of a delivery that ends without an attempt.

@@ -21,8 +21,12 @@ type Signer struct {
 // AppendHeaders adds the headers that identify and sign an attempt.
 func (s *Signer) AppendHeaders(dst []byte, a *Attempt, now time.Time) []byte {
 	names := &a.Target.Reserved
-	dst = appendUnlessEmpty(dst, names.Prefix, target.EventIDSuffix, a.EventID)
-	dst = appendUnlessEmpty(dst, names.Prefix, target.DeliveryIDSuffix, a.DeliveryID)
+	if a.Batch != nil {
+		dst = appendNumber(dst, names.Prefix, target.BatchSizeSuffix, int64(a.Batch.Size()))
+	} else {
+		dst = appendUnlessEmpty(dst, names.Prefix, target.EventIDSuffix, a.EventID)
+		dst = appendUnlessEmpty(dst, names.Prefix, target.DeliveryIDSuffix, a.DeliveryID)
+	}
 	switch names.IdempotencyKey {
 	case hookwheelv1.IdempotencyKeyMode_IDEMPOTENCY_KEY_MODE_OFF:
 	case hookwheelv1.IdempotencyKeyMode_IDEMPOTENCY_KEY_MODE_EVENT_ID:
@@ -30,7 +34,9 @@ func (s *Signer) AppendHeaders(dst []byte, a *Attempt, now time.Time) []byte {
 	default:
 		dst = appendUnlessEmpty(dst, target.IdempotencyKeyHeader, "", a.DeliveryID)
 	}
-	dst = appendNumber(dst, names.Prefix, target.AttemptSuffix, int64(a.Number))
+	if a.Batch == nil {
+		dst = appendNumber(dst, names.Prefix, target.AttemptSuffix, int64(a.Number))
+	}
 	dst = appendNumber(dst, names.Prefix, target.TimestampSuffix, now.Unix())
 
 	if keys := s.liveKeys(a.Target.Keys, now); len(keys) > 0 {

@@ -3,6 +3,7 @@ package dispatch
 import (
 	"github.com/hookwheel/hookwheel/dataplane/ids"
 	"github.com/hookwheel/hookwheel/dataplane/internal/attempt"
+	"github.com/hookwheel/hookwheel/dataplane/internal/partition/cursor"
 	"github.com/hookwheel/hookwheel/dataplane/internal/partition/record"
 	"github.com/hookwheel/hookwheel/sched"
 )
@@ -23,15 +24,30 @@ type claim struct {
 	queue   *queue
 	stage   stage
 	bytes   int // The memory that it takes while it is buffered.
+	slots   int // Those that it started with.
 	grant   sched.Grant[*queue]
 	host    *host // Set while it has a permit.
 	inRules bool
 	start   uint64 // Its number at its queue's gate.
 	next    *claim
+
+	batch        *batch // Set while it stands for one.
+	stale        bool   // A commit has changed the delivery since it started.
+	waitsSinceMS int64  // When it began to wait for a batch to fill, if that is known.
 }
 
 func newClaim(q *queue, id ids.ID, delivery *record.Delivery) *claim {
 	return &claim{queue: q, Delivery: attempt.Delivery{Project: q.id.Project, ID: id, Record: delivery}}
+}
+
+func (c *claim) source() *source { return &c.queue.sources[cursor.Of(c.ID, c.Record).List()] }
+
+// enterRules counts the claim's attempt as one that has rules to run, if that is so of a delivery that it carries.
+func (c *claim) enterRules(carried *claim) {
+	if !c.inRules && carried.HasRules() {
+		c.inRules = true
+		c.queue.inRules++
+	}
 }
 
 func (c *claim) leaveRules() {
@@ -66,6 +82,18 @@ func (l *claimList) push(c *claim) {
 	}
 	l.last = c
 	l.length++
+}
+
+// prepend puts another list's claims first.
+func (l *claimList) prepend(other claimList) {
+	if other.first == nil {
+		return
+	}
+	if other.last.next = l.first; l.first == nil {
+		l.last = other.last
+	}
+	l.first = other.first
+	l.length += other.length
 }
 
 func (l *claimList) pop() *claim {

@@ -13,6 +13,9 @@
 // Workers push attempts to a destination as the limits allow (workers.go). A destination that
 // must wait to be asked takes them from a Feed instead (feed.go).
 //
+// For an endpoint with batches, one turn starts many claims (batch.go, lanes.go). One worker
+// sends them in one request, and commits their outcomes in one command (sendbatch.go).
+//
 // One mutex guards all queues. Nothing blocks or touches the disk while holding it.
 package dispatch
 

@@ -113,7 +113,7 @@ func (q *queue) class(now time.Time) sched.Class {
 	switch last := q.sources[q.nextList()].ready.last; {
 	case q.timedOut:
 		return sched.TimedOut
-	case !q.hasAnswered && q.gate.Running() == 0 && (q.next() == nil || q.next().slotsNeeded() == 1):
+	case !q.hasAnswered && q.gate.Running() == 0 && (q.next() == nil || q.slotsWanted() == 1):
 		return sched.Untried
 	case !responsive && (!q.hasAnswered || q.gate.Running() > 0):
 		return sched.Unproven

@@ -60,6 +60,7 @@ func (d *Dispatcher) loadNext() (more bool) {
 	for list := range cursor.Lists {
 		if d.wantsLoad(q, list, now) {
 			loads = append(loads, load{list: list, from: q.sources[list].cursor, limit: d.lookahead(q, now), nowMS: now.UnixMilli(), room: room})
+			q.sources[list].loading = true
 			q.sources[list].cursor = cursor.End // Commits during the read move it back.
 		}
 	}
@@ -85,6 +86,7 @@ func (d *Dispatcher) loadNext() (more bool) {
 
 func (d *Dispatcher) finishLoads(q *queue, loads []load, err error, now time.Time) {
 	for _, load := range loads {
+		q.sources[load.list].loading = false
 		if err != nil {
 			q.sources[load.list].cursor.Rewind(load.from)
 			continue
@@ -137,7 +139,7 @@ func (l *load) readPayloads(store partition.Reader) (err error) {
 		if l.room -= int(c.Record.PayloadBytes); l.room < 0 {
 			break
 		}
-		if c.Payload, err = store.Payload(c.Record); err != nil {
+		if err = c.Load(store); err != nil {
 			break
 		}
 	}
@@ -146,6 +148,9 @@ func (l *load) readPayloads(store partition.Reader) (err error) {
 
 // noteChange keeps a read that is under way from bringing back an old record.
 func (q *queue) noteChange(id ids.ID) {
+	for _, b := range q.following {
+		b.changed[id] = struct{}{}
+	}
 	if !q.loading {
 		return
 	}

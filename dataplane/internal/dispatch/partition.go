@@ -77,7 +77,8 @@ func (p *Partition) queue(id partition.QueueID, state *record.Queue) *queue {
 }
 
 // Observe acts on a commit.
-func (p *Partition) Observe(changes []partition.DeliveryChange) {
+func (p *Partition) Observe(commit *partition.Changes) {
+	changes := commit.Deliveries
 	if len(changes) == 0 {
 		return
 	}
@@ -86,6 +87,11 @@ func (p *Partition) Observe(changes []partition.DeliveryChange) {
 	defer d.unlock(now)
 	if p.ended {
 		return
+	}
+	for _, changed := range commit.Queues {
+		if q := p.queues[changed.ID.Queue]; q != nil {
+			q.pending = int(changed.State.Pending)
+		}
 	}
 	var unreviewed *queue // Changes come in runs for one queue, which one review serves.
 	for i := range changes {
@@ -111,6 +117,7 @@ func (p *Partition) observe(change *partition.DeliveryChange, now time.Time) *qu
 	q := p.queues[id.Queue]
 	if c := p.claims[change.ID]; c != nil {
 		if c.stage == underWay || (c.stage == recording && !change.Answered) {
+			c.stale = true
 			return nil // The commit of its own outcome will report its final state.
 		}
 		q = c.queue

@@ -39,6 +39,12 @@ type queue struct {
 	unpurged            []keyRange // While it is purging, only the purge touches this.
 	changedWhileLoading map[ids.ID]struct{}
 
+	// These serve an endpoint with batches.
+	pending    int // As of the last commit.
+	growth     sched.BatchGrowth
+	batchLimit sched.BatchLimit
+	following  []*batch // These are reading their lanes.
+
 	gate         sched.Gate
 	lastAnswer   time.Time // When an attempt last ended without timing out.
 	hasAnswered  bool      // An attempt has ended that way, however long ago.
@@ -53,7 +59,10 @@ type queue struct {
 }
 
 func newQueue(p *Partition, id partition.QueueID, state *record.Queue) *queue {
-	q := &queue{id: id, partition: p, jobs: state.Jobs, catalogIndex: state.CatalogIndex}
+	q := &queue{id: id, partition: p, jobs: state.Jobs, catalogIndex: state.CatalogIndex, pending: int(state.Pending)}
+	if !q.jobs {
+		q.setEndpoint(p.dispatcher.Table.Endpoint(id.Queue)) // Its first deliveries come before its first review.
+	}
 	q.hasAnswered = state.Streak == nil && state.LastSuccessMs != 0
 	q.timer.Value, q.slotTicket.Value, q.loadTicket.Value, q.hostTurn.Value, q.purgeTicket.Value = q, q, q, q, q
 	q.buffered = p.dispatcher.buffers.Take(sched.Owner{Project: id.Project, Endpoint: id.Queue}, 0)
@@ -69,14 +78,24 @@ func newQueue(p *Partition, id partition.QueueID, state *record.Queue) *queue {
 
 // nextList returns the list whose turn it is: the other one, if it has a claim ready.
 func (q *queue) nextList() cursor.List {
-	if other := (q.lastList + 1) % cursor.Lists; q.sources[other].head() != nil {
+	if other := (q.lastList + 1) % cursor.Lists; q.sources[other].next() != nil {
 		return other
 	}
 	return q.lastList
 }
 
 // next returns the claim that would start next, or nil.
-func (q *queue) next() *claim { return q.sources[q.nextList()].head() }
+func (q *queue) next() *claim { return q.sources[q.nextList()].next() }
+
+// slotsWanted returns how many slots the next attempt needs. There must be one.
+func (q *queue) slotsWanted() int {
+	slots := q.next().slotsNeeded()
+	if q.batching() == nil {
+		return slots
+	}
+	_, bytes := q.nextBatch(&q.sources[q.nextList()])
+	return max(slots, 1+min(bytes, q.maxBatchBytes())/bytesPerSlot)
+}
 
 func (q *queue) hasStoredWork() bool {
 	return q.sources[cursor.Fresh].cursor != cursor.End || q.sources[cursor.Due].cursor != cursor.End
@@ -86,7 +105,7 @@ func (q *queue) hasStoredWork() bool {
 // queue waiting for the right thing: its turn, a time, a read, or a commit.
 func (d *Dispatcher) review(q *queue, now time.Time) {
 	if d.needsOnlySlots(q, now) {
-		d.budget.Join(&q.slotTicket, q.owner(now), q.next().slotsNeeded())
+		d.budget.Join(&q.slotTicket, q.owner(now), q.slotsWanted())
 	} else {
 		q.slotTicket.Leave()
 	}
@@ -127,17 +146,14 @@ func (d *Dispatcher) prepare(q *queue, now time.Time) bool {
 		d.requestLoad(q, now)
 	}
 
-	var wakeAt time.Time
+	wakeAt := d.holdBatches(q, now)
 	if due := q.sources[cursor.Due].cursor; due != cursor.End && due.DueMS > now.UnixMilli() {
-		wakeAt = time.UnixMilli(due.DueMS)
+		wakeAt = sooner(wakeAt, time.UnixMilli(due.DueMS))
 	}
 	mayStart := q.next() != nil && !q.partition.quiesced
 	if mayStart {
 		limit, until := q.limit(now)
-		mayStart = limit == notBlocked
-		if !until.IsZero() && (wakeAt.IsZero() || until.Before(wakeAt)) {
-			wakeAt = until
-		}
+		mayStart, wakeAt = limit == notBlocked, sooner(wakeAt, until)
 	}
 	if wakeAt.IsZero() {
 		d.wheel.Cancel(&q.timer)
@@ -145,6 +161,14 @@ func (d *Dispatcher) prepare(q *queue, now time.Time) bool {
 		d.wheel.Set(&q.timer, wakeAt)
 	}
 	return mayStart
+}
+
+// sooner returns the earlier of two times, of which a zero one means never.
+func sooner(a, b time.Time) time.Time {
+	if a.IsZero() || !b.IsZero() && b.Before(a) {
+		return b
+	}
+	return a
 }
 
 func (d *Dispatcher) awaitsCatalog(q *queue, now time.Time) bool {
@@ -213,12 +237,13 @@ func (d *Dispatcher) start(q *queue, grant sched.Grant[*queue], now time.Time) {
 	c := q.next()
 	q.lastList = q.nextList()
 	q.sources[q.lastList].ready.pop()
-	q.countBuffered(-c.bytes)
+	q.countBuffered(c, -1)
 
-	c.stage, c.Endpoint, c.grant = underWay, q.endpoint, grant
+	c.stage, c.Endpoint, c.grant, c.slots = underWay, q.endpoint, grant, grant.Amount()
 	c.host, q.host = q.host, nil
-	if c.inRules = c.HasRules(); c.inRules {
-		q.inRules++
+	c.enterRules(c)
+	if q.batching() != nil {
+		d.startBatch(c, &q.sources[q.lastList], now)
 	}
 	c.start = q.gate.Started(now)
 	q.partition.attempts++

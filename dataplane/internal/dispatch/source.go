@@ -5,6 +5,7 @@ import (
 
 	"github.com/hookwheel/hookwheel/dataplane/internal/partition"
 	"github.com/hookwheel/hookwheel/dataplane/internal/partition/cursor"
+	hookwheelv1 "github.com/hookwheel/hookwheel/proto/hookwheel/v1"
 )
 
 const (
@@ -21,6 +22,25 @@ type source struct {
 	// cursor is at or before the first delivery that is not claimed.
 	cursor cursor.Position
 	ready  claimList
+	// These count the claims in ready that have not been released.
+	claims, payloadBytes int
+	loading              bool
+	// hold says why the claims must not start yet, although their queue could.
+	hold hookwheelv1.StatusReason
+}
+
+// These are the reasons for a hold.
+const (
+	awaitsLoad   = hookwheelv1.StatusReason_STATUS_REASON_QUEUED
+	awaitsEvents = hookwheelv1.StatusReason_STATUS_REASON_BATCH_WAIT
+)
+
+// next returns the claim that may start next, or nil.
+func (s *source) next() *claim {
+	if s.hold != notBlocked {
+		return nil
+	}
+	return s.head()
 }
 
 // head returns the claim that is next, or nil.
@@ -60,29 +80,41 @@ func (d *Dispatcher) bufferRoom(q *queue, now time.Time) int {
 	return q.buffered.Room()
 }
 
-func (q *queue) countBuffered(bytes int) { q.buffered.Resize(q.buffered.Amount() + bytes) }
+// countBuffered counts a claim in or out of those that wait, as change is 1 or -1.
+func (q *queue) countBuffered(c *claim, change int) {
+	if change > 0 {
+		c.bytes = c.estimateBytes()
+	}
+	source := c.source()
+	source.claims += change
+	source.payloadBytes += change * int(c.Record.PayloadBytes)
+	q.buffered.Resize(q.buffered.Amount() + change*c.bytes)
+}
 
 // lookahead is how many claims a list should have ready.
 func (d *Dispatcher) lookahead(q *queue, now time.Time) int {
 	if d.bufferRoom(q, now) <= 0 {
 		return min(q.gate.Running()+2, largestLoad)
 	}
-	return min(max(2*q.gate.Concurrency(), 16), largestLoad)
+	claims := min(max(2*q.gate.Concurrency(), 16), largestLoad)
+	if limits := q.batching(); limits != nil {
+		return max(claims, batchesAhead*limits.MaxEvents)
+	}
+	return claims
 }
 
 func (d *Dispatcher) buffer(c *claim) {
 	c.queue.partition.claims[c.ID] = c
 	c.queue.claims++
-	c.queue.sources[cursor.Of(c.ID, c.Record).List()].ready.push(c)
-	c.bytes = c.estimateBytes()
-	c.queue.countBuffered(c.bytes)
+	c.source().ready.push(c)
+	c.queue.countBuffered(c, 1)
 }
 
 // release forgets a claim. A buffered one stays in its list until it is passed.
 func (d *Dispatcher) release(c *claim) {
 	p := c.queue.partition
 	if c.stage == buffered {
-		c.queue.countBuffered(-c.bytes)
+		c.queue.countBuffered(c, -1)
 	} else {
 		c.grant.Release()
 		p.attemptEnded()
@@ -94,8 +126,7 @@ func (d *Dispatcher) release(c *claim) {
 
 // putBack releases a claim that got no outcome, so that it is read again.
 func (d *Dispatcher) putBack(c *claim) {
-	at := cursor.Of(c.ID, c.Record)
-	c.queue.sources[at.List()].cursor.Rewind(at)
+	c.source().cursor.Rewind(cursor.Of(c.ID, c.Record))
 	d.release(c)
 }
 

@@ -23,7 +23,7 @@ type startWindow struct {
 }
 
 // weight lets at least four attempts in, however large they are.
-func (w *startWindow) weight(c *claim) int64 { return min(int64(c.slotsNeeded()), w.size/4) }
+func (w *startWindow) weight(c *claim) int64 { return min(int64(c.slots), w.size/4) }
 
 // hasRoom needs the dispatcher's mutex.
 func (w *startWindow) hasRoom() bool {
@@ -53,32 +53,55 @@ type widePayload struct {
 	encoded []byte
 }
 
-// begin reads a started claim's payload, and lets further attempts start. If the read fails, Build
-// makes it again and deals with that. The large attempts of a wide event then give way to other work.
-func (d *Dispatcher) begin(c *claim) {
-	p, event := c.queue.partition, ids.FromBytes(c.Record.Event)
-	if last := p.widePayload.Load(); c.Payload == nil && last != nil && last.event == event {
+// load reads a claim's payload, unless it has it or the partition has just read it for another.
+func (p *Partition) load(store partition.Reader, c *claim) error {
+	if p.hasPayload(c) {
+		return nil
+	}
+	err := c.Load(store)
+	if err == nil && c.Record.Wide {
+		shared := &widePayload{ids.FromBytes(c.Record.Event), c.Payload}
+		p.widePayload.Store(shared)
+		pointer := weak.Make(shared) // The timer must not keep a payload that has been replaced.
+		time.AfterFunc(widePayloadLife, func() { p.widePayload.CompareAndSwap(pointer.Value(), nil) })
+	}
+	return err
+}
+
+// hasPayload reports whether a claim has its payload, after giving it the shared one if that is its event's.
+func (p *Partition) hasPayload(c *claim) bool {
+	if last := p.widePayload.Load(); c.Payload == nil && last != nil && last.event == ids.FromBytes(c.Record.Event) {
 		c.Payload = last.encoded
 	}
-	if c.Payload == nil {
-		err := p.replica.Read(func(store partition.Reader) (err error) {
-			c.Payload, err = store.Payload(c.Record)
-			return err
-		})
-		if err != nil {
-			c.Payload = nil
-		} else if c.Record.Wide {
-			shared := &widePayload{event, c.Payload}
-			p.widePayload.Store(shared)
-			pointer := weak.Make(shared) // The timer must not keep a payload that has been replaced.
-			time.AfterFunc(widePayloadLife, func() { p.widePayload.CompareAndSwap(pointer.Value(), nil) })
+	return c.Payload != nil
+}
+
+// begin reads the payloads of the claims that have started in one request, and lets further attempts start.
+// The large attempts of a wide event then give way to other work.
+func (d *Dispatcher) begin(claims ...*claim) {
+	c, missing := claims[0], 0
+	p := c.queue.partition
+	for _, c := range claims {
+		if !p.hasPayload(c) {
+			missing++
 		}
+	}
+	if missing > 0 {
+		// If the read fails, Build makes it again and deals with that.
+		_ = p.replica.Read(func(store partition.Reader) error {
+			return store.Neighbors(missing, func(store partition.Reader) (err error) {
+				for i := 0; i < len(claims) && err == nil; i++ {
+					err = p.load(store, claims[i])
+				}
+				return err
+			})
+		})
 	}
 	if d.starting.leave(c) {
 		d.unlock(d.lock())
 	}
 	// A wait could bring two attempts closer together than their endpoint's rate limit or interval allows.
-	if slots := c.slotsNeeded(); c.Record.Wide && slots > 1 && c.Endpoint.RatePerSecond == 0 && c.Endpoint.Interval == 0 {
+	if slots := c.slots; c.Record.Wide && slots > 1 && c.Endpoint.RatePerSecond == 0 && c.Endpoint.Interval == 0 {
 		d.wideSends.Pace(p.ctx, sched.Owner{Project: c.Project, Channel: ids.FromBytes(c.Record.Channel)}, time.Duration(slots)*timePerSlot)
 	}
 }

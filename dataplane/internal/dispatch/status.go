@@ -3,6 +3,7 @@ package dispatch
 import (
 	"github.com/hookwheel/hookwheel/dataplane/ids"
 	"github.com/hookwheel/hookwheel/dataplane/internal/partition"
+	"github.com/hookwheel/hookwheel/dataplane/internal/partition/cursor"
 	"github.com/hookwheel/hookwheel/dataplane/internal/partition/record"
 	hookwheelv1 "github.com/hookwheel/hookwheel/proto/hookwheel/v1"
 	"github.com/hookwheel/hookwheel/sched"
@@ -46,6 +47,8 @@ func (d *Dispatcher) WhyWaiting(project, id ids.ID, delivery *record.Delivery) h
 	case pulled:
 	case limit != notBlocked:
 		return limit
+	case delivery.DueMs == 0 && q.sources[cursor.Fresh].hold != notBlocked:
+		return q.sources[cursor.Fresh].hold
 	case q.hostTurn.Waiting():
 		return hookwheelv1.StatusReason_STATUS_REASON_HOST_CONCURRENCY
 	case q.slotTicket.Waiting():

@@ -64,6 +64,9 @@ func (p *Partition) deliver(ctx context.Context, delivery *attempt.Delivery, to 
 
 // run makes a claim's attempt and submits its outcome. It returns the worker's next claim, if one can start.
 func (d *Dispatcher) run(c *claim, space *attempt.Workspace) *claim {
+	if c.batch != nil {
+		return d.runBatch(c, space)
+	}
 	q, p := c.queue, c.queue.partition
 	d.begin(c)
 	outcome, err := p.deliver(p.ctx, &c.Delivery, d.DestinationOf(c.Endpoint), space, func() {
@@ -82,9 +85,11 @@ func (d *Dispatcher) run(c *claim, space *attempt.Workspace) *claim {
 	if aborted {
 		outcome = nil
 	}
-	c.leaveRules()
-	d.returnPermit(c.host)
-	q.attemptEnded(c.start, outcome, space, now)
+	if d.stopped(c); outcome.GetAttempt() != nil {
+		q.attemptMade(space, now)
+	} else {
+		q.attemptNotMade(c.start, outcome)
+	}
 	switch {
 	case outcome != nil:
 		// One slot stays taken until the outcome commits, so a stalled log stops the sending too.
@@ -102,25 +107,36 @@ func (d *Dispatcher) run(c *claim, space *attempt.Workspace) *claim {
 	next := d.unlockAndTake(now)
 
 	if outcome != nil {
-		p.replica.Submit(p.ctx, &record.Command{Kind: &record.Command_Outcome{Outcome: outcome}})
+		p.replica.Submit(p.ctx, space.Command(outcome))
 	}
 	return next
 }
 
-// attemptEnded adjusts the queue to an outcome, which may be nil. The store counts the same
-// failures, but a limit cannot wait for the commit.
-func (q *queue) attemptEnded(start uint64, outcome *record.Outcome, space *attempt.Workspace, now time.Time) {
-	if outcome.GetAttempt() == nil {
-		q.gate.Withdrawn()
-		q.gate.Refund(start)
-		// After a failed transform the next ones may spin too, and must not fill the node's slots.
-		q.timedOut = q.timedOut || outcome.GetReason() == hookwheelv1.StatusReason_STATUS_REASON_TRANSFORM_ERROR
-		return
-	}
+// stopped gives back what a claim needs only while its attempt is under way.
+func (d *Dispatcher) stopped(c *claim) {
+	c.leaveRules()
+	d.returnPermit(c.host)
+	c.host = nil
+}
+
+// attemptMade adjusts the queue to a result. The store counts the same failures, but a limit cannot wait for the commit.
+func (q *queue) attemptMade(space *attempt.Workspace, now time.Time) {
 	feedback := space.Result.Feedback(space.Attempt.Timeout)
 	q.gate.Ended(feedback, space.Result.Start, space.Result.End())
 	if q.timedOut = feedback == sched.Timeout; !q.timedOut {
-		q.lastAnswer, q.hasAnswered = now, true
+		q.answered(now)
+	}
+}
+
+func (q *queue) answered(now time.Time) { q.lastAnswer, q.hasAnswered, q.timedOut = now, true, false }
+
+// attemptNotMade gives the turn of a start to the next attempt. Its deliveries' outcomes may be nil.
+func (q *queue) attemptNotMade(start uint64, outcomes ...*record.Outcome) {
+	q.gate.Withdrawn()
+	q.gate.Refund(start)
+	for _, outcome := range outcomes {
+		// After a failed transform the next ones may spin too, and must not fill the node's slots.
+		q.timedOut = q.timedOut || outcome.GetReason() == hookwheelv1.StatusReason_STATUS_REASON_TRANSFORM_ERROR
 	}
 }
 

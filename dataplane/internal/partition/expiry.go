@@ -61,11 +61,21 @@ func (tx *transaction) scheduleExpiry(project, id ids.ID, payloadDeadlineMS, his
 	}
 }
 
+// markerWidth returns the time that the marker of a record covers. It is a power of two.
+func markerWidth(id ids.ID, deadlineMS int64) int64 {
+	share := min(max((deadlineMS-id.UnixMilli())/markersPerLife, narrowestMarkerMS), widestMarkerMS)
+	return 1 << (bits.Len64(uint64(share)) - 1)
+}
+
+// sweepTime returns when the marker of a record that has yet to expire is due.
+func sweepTime(id ids.ID, deadlineMS int64) int64 {
+	width := markerWidth(id, deadlineMS)
+	return (deadlineMS + width - 1) &^ (width - 1)
+}
+
 func (tx *transaction) putMarker(project, id ids.ID, deadlineMS int64, history bool) {
 	tx.changes.noteDeadline(deadlineMS)
-	madeMS := id.UnixMilli()
-	share := min(max((deadlineMS-madeMS)/markersPerLife, narrowestMarkerMS), widestMarkerMS)
-	width := int64(1) << (bits.Len64(uint64(share)) - 1)
+	madeMS, width := id.UnixMilli(), markerWidth(id, deadlineMS)
 	marker := keys.Marker{
 		DueMS:    (max(deadlineMS, tx.expiry.horizon.TimeMs+1) + width - 1) &^ (width - 1),
 		History:  history,

@@ -112,6 +112,8 @@ func (tx *transaction) apply(command *record.Command) (result []byte) {
 		tx.enqueueHandedOff(kind.Enqueue)
 	case *record.Command_Outcome:
 		tx.recordOutcome(kind.Outcome)
+	case *record.Command_BatchOutcome:
+		tx.recordBatch(kind.BatchOutcome)
 	case *record.Command_End:
 		tx.endAll(kind.End)
 		tx.resolveAll(kind.End)

@@ -2,6 +2,8 @@ package partition
 
 import (
 	"bytes"
+	"cmp"
+	"slices"
 
 	"github.com/hookwheel/hookwheel/dataplane/ids"
 	"github.com/hookwheel/hookwheel/dataplane/internal/partition/keys"
@@ -10,28 +12,84 @@ import (
 )
 
 func (tx *transaction) recordOutcome(outcome *record.Outcome) {
-	project, id := ids.FromBytes(outcome.Project), ids.FromBytes(outcome.Delivery)
-	d := tx.delivery(project, id)
+	d := tx.answer(ids.FromBytes(outcome.Project), outcome)
 	if d == nil {
-		tx.changes.Deliveries = append(tx.changes.Deliveries, DeliveryChange{Project: project, ID: id, Answered: true})
 		return
 	}
-	d.answered = true
-	if int(outcome.Number) != len(d.Attempts)+1 {
-		return // The command is a repeat, or comes from an earlier leader.
-	}
 	if attempt := outcome.Attempt; attempt != nil {
-		d.Attempts = append(d.Attempts, attempt)
-		tx.changes.noteDeadline(d.PayloadDeadlineMs)
-		if !tx.swept(d.PayloadDeadlineMs) {
-			tx.setShared(keys.Details(tx.scratch(), d.PayloadDeadlineMs, id, len(d.Attempts)), outcome.Details)
+		if tx.addAttempt(d, attempt, outcome); !tx.swept(d.PayloadDeadlineMs) {
+			tx.setShared(keys.Details(tx.scratch(), d.PayloadDeadlineMs, d.id, len(d.Attempts)), outcome.Details)
 		}
-		tx.meterAttempt(project, outcome)
-		tx.countAttempt(d, attempt)
 		if !d.IsJob() {
 			tx.updateHealth(d.queueID(), attempt, !outcome.Notification)
 		}
 	}
+	tx.conclude(d, outcome)
+}
+
+// recordBatch records the attempts that shared one request. The endpoint's health counts that
+// request once, and its details are stored once for the deliveries that expire together.
+func (tx *transaction) recordBatch(batch *record.BatchOutcome) {
+	project := ids.FromBytes(batch.Project)
+	var queue QueueID
+	var reportable bool
+	var storedUntil []int64
+	for _, outcome := range batch.Sent {
+		d := tx.answer(project, outcome)
+		if d == nil {
+			continue
+		}
+		queue, reportable = d.queueID(), reportable || !outcome.Notification
+		tx.addAttempt(d, cmp.Or(outcome.Attempt, batch.Attempt), outcome)
+		if until := sweepTime(d.id, d.PayloadDeadlineMs); !tx.swept(until) && !slices.Contains(storedUntil, until) {
+			storedUntil = append(storedUntil, until)
+			tx.setShared(BatchDetailsKey(tx.scratch(), batch.Attempt.Batch, d.id, d.PayloadDeadlineMs), batch.Details)
+		}
+		tx.conclude(d, outcome)
+	}
+	if queue != (QueueID{}) {
+		tx.updateHealth(queue, batch.Attempt, reportable)
+	}
+	for _, outcome := range batch.Unsent {
+		if d := tx.answer(project, outcome); d != nil {
+			tx.conclude(d, outcome)
+		}
+	}
+}
+
+// BatchDetailsKey returns where the details of a batch are stored for one of its deliveries. They go
+// in the same sweep as that delivery's payload.
+func BatchDetailsKey(dst, batch []byte, delivery ids.ID, payloadDeadlineMS int64) []byte {
+	return keys.Details(dst, sweepTime(delivery, payloadDeadlineMS), ids.FromBytes(batch), 0)
+}
+
+// answer opens the delivery that an outcome names. It is nil if the outcome must change nothing.
+func (tx *transaction) answer(project ids.ID, outcome *record.Outcome) *openDelivery {
+	id := ids.FromBytes(outcome.Delivery)
+	d := tx.delivery(project, id)
+	if d == nil {
+		tx.changes.Deliveries = append(tx.changes.Deliveries, DeliveryChange{Project: project, ID: id, Answered: true})
+		return nil
+	}
+	d.answered = true
+	if int(outcome.Number) != len(d.Attempts)+1 {
+		return nil // The command is a repeat, or comes from an earlier leader.
+	}
+	return d
+}
+
+func (tx *transaction) addAttempt(d *openDelivery, attempt *record.Attempt, outcome *record.Outcome) {
+	d.Attempts = append(d.Attempts, attempt)
+	tx.changes.noteDeadline(d.PayloadDeadlineMs)
+	tx.meterAttempt(d.project, attempt, outcome.TrafficBytes)
+	tx.countAttempt(d, attempt)
+	if !d.IsJob() {
+		tx.countInMinute(d.queueID(), attempt)
+	}
+}
+
+// conclude schedules a delivery's retry, or ends it.
+func (tx *transaction) conclude(d *openDelivery, outcome *record.Outcome) {
 	switch {
 	case !d.IsPending(): // It was canceled while the attempt was under way.
 	case outcome.Status == hookwheelv1.DeliveryStatus_DELIVERY_STATUS_PENDING:
@@ -52,7 +110,7 @@ func (tx *transaction) failOver(dead *openDelivery, outcome *record.Outcome) {
 	template := dead.CopyOfEvent()
 	template.FailoverOf, template.AfterReplay = outcome.Delivery, dead.CausingReplay()
 	tx.route(&record.Enqueue{
-		Project:      outcome.Project,
+		Project:      dead.project[:],
 		Template:     template,
 		Recipients:   []*record.Recipient{outcome.Failover},
 		CatalogIndex: outcome.CatalogIndex,

@@ -40,17 +40,22 @@ func (tx *transaction) writeQueues() {
 	}
 }
 
-// updateHealth counts an attempt in its endpoint's health and statistics.
+// updateHealth counts a request in its endpoint's health.
 func (tx *transaction) updateHealth(id QueueID, attempt *record.Attempt, reportable bool) {
 	queue := tx.queue(id)
 	queue.Streak = queue.Streak.After(attempt, reportable)
 	queue.LastStartUs = max(queue.LastStartUs, attempt.StartUs)
+	if attempt.Succeeded() {
+		queue.LastSuccessMs = max(queue.LastSuccessMs, attempt.End().UnixMilli())
+	}
+}
 
+// countInMinute counts an attempt in its endpoint's statistics.
+func (tx *transaction) countInMinute(id QueueID, attempt *record.Attempt) {
 	minute := tx.minute(queueMinute{id, attempt.StartUs / time.Minute.Microseconds()})
 	minute.DurationUs += attempt.DurationUs
 	if attempt.Succeeded() {
 		minute.Succeeded++
-		queue.LastSuccessMs = max(queue.LastSuccessMs, attempt.End().UnixMilli())
 	} else {
 		minute.Failed++
 	}

@@ -37,10 +37,10 @@ func (tx *transaction) meterAccept(project, id ids.ID, command *record.Accept) {
 	usage.TrafficBytes += uint64(command.Event.BodyBytes)
 }
 
-func (tx *transaction) meterAttempt(project ids.ID, outcome *record.Outcome) {
-	usage := tx.usage(project, outcome.Attempt.StartUs/1000)
+func (tx *transaction) meterAttempt(project ids.ID, attempt *record.Attempt, trafficBytes uint64) {
+	usage := tx.usage(project, attempt.StartUs/1000)
 	usage.Attempts++
-	usage.TrafficBytes += outcome.TrafficBytes
+	usage.TrafficBytes += trafficBytes
 }
 
 func (tx *transaction) writeUsage() {

@@ -107,6 +107,7 @@ func Attempt(a *record.Attempt, number int) *hookwheelv1.Attempt {
 		Error:      text(a.Error),
 		ErrorClass: a.ErrorClass,
 		Url:        text(a.Url),
+		BatchSize:  int32(a.BatchSize),
 	}
 }
 

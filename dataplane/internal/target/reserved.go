@@ -24,6 +24,7 @@ const (
 	TimestampSuffix  = "-Timestamp"
 	SignatureSuffix  = "-Signature"
 	EventTypeSuffix  = "-Event-Type"
+	BatchSizeSuffix  = "-Batch-Size"
 
 	StandardIDSuffix        = "-id"
 	StandardTimestampSuffix = "-timestamp"
@@ -61,7 +62,7 @@ func (c Config) reservedNames() ReservedNames {
 
 // Has reports whether the named header is one of them.
 func (r *ReservedNames) Has(name []byte) bool {
-	return hasName(name, r.Prefix, EventIDSuffix, DeliveryIDSuffix, AttemptSuffix, TimestampSuffix, SignatureSuffix, EventTypeSuffix) ||
+	return hasName(name, r.Prefix, EventIDSuffix, DeliveryIDSuffix, AttemptSuffix, TimestampSuffix, SignatureSuffix, EventTypeSuffix, BatchSizeSuffix) ||
 		r.StandardPrefix != "" && hasName(name, r.StandardPrefix, StandardIDSuffix, StandardTimestampSuffix, StandardSignatureSuffix) ||
 		r.SignatureHeader != "" && header.Is(name, r.SignatureHeader) ||
 		r.IdempotencyKey != hookwheelv1.IdempotencyKeyMode_IDEMPOTENCY_KEY_MODE_OFF && header.Is(name, IdempotencyKeyHeader) ||

@@ -21,6 +21,9 @@ func (c *call) maskEchoes(a *attempt.Attempt, result *attempt.Result) {
 	} else {
 		secrets.AddOriginal(a.Request.Headers, a.Request.Query)
 	}
+	if a.Batch != nil {
+		a.Batch.AddSecrets(secrets)
+	}
 	if c.bearer != nil {
 		secrets.AddAuthorization(c.bearer.authorization)
 	}

@@ -76,7 +76,7 @@ func (c *call) buildHead(a *attempt.Attempt, h *hop, result *attempt.Result) *fa
 // headers of the same name. It trusts none of them, as some come from scripts. If they leave no
 // User-Agent with a value, it adds Hookwheel's.
 func appendLayers(dst []byte, a *attempt.Attempt, foreign bool) ([]byte, *failure) {
-	layers := [...][]byte{a.Request.Headers, a.ChannelHeaders, a.Target.Headers, a.TransformHeaders}
+	layers := a.HeaderLayers()
 	hasUserAgent := false
 	for i, layer := range layers {
 		if len(layer) == 0 {
@@ -91,6 +91,10 @@ func appendLayers(dst []byte, a *attempt.Attempt, foreign bool) ([]byte, *failur
 			switch {
 			case !header.ValidName(name) || !header.ValidValue(value):
 				return nil, fail(classRequest, "header %.64q holds a character that HTTP does not allow", name)
+			case a.Batch != nil && header.DescribesBody(name): // A custom one describes the items, and is in them.
+				if !custom {
+					dst = header.AppendField(dst, name, value)
+				}
 			case replaced.Has(name), a.Target.Reserved.Has(name), header.IsHopByHop(name):
 			case foreign && (custom && !header.DescribesBody(name) || mask.IsCredential(name)):
 			case header.Is(name, fasthttp.HeaderUserAgent):

@@ -110,6 +110,9 @@ func (s *Sender) Send(ctx context.Context, a *attempt.Attempt, result *attempt.R
 	if failed := c.deliver(a, result); failed != nil {
 		result.Class, result.Message = failed.class, printable(failed.message)
 	}
+	if a.Batch != nil {
+		result.ReadFailed(a)
+	}
 	c.maskEchoes(a, result)
 	// The time that really passed is the bound, in case the clock stepped meanwhile.
 	result.Duration = min(max(s.config.Now().Sub(result.Start), 0), time.Since(c.began))
@@ -182,7 +185,7 @@ func (c *call) sendHop(a *attempt.Attempt, h *hop, result *attempt.Result) *fail
 	if failed := c.buildHead(a, h, result); failed != nil {
 		return failed
 	}
-	failed := c.exchange(h.route, a.Request.Body, a.Target.ResponseLimit, result)
+	failed := c.exchange(h.route, a.Request.Body, a.ReadLimit(), result)
 	if result.Status == http.StatusUnauthorized && h.bearer != nil {
 		c.sender.tokens.drop(a.Target.OAuth2, h.bearer)
 	}

@@ -55,7 +55,7 @@ type machine struct {
 func (m machine) Applied(uint64) {
 	defer m.Changes().Reset()
 	if leading := m.node.leading.Load(); leading != nil {
-		leading.Observe(m.Changes().Deliveries)
+		leading.Observe(m.Changes())
 	}
 }
 

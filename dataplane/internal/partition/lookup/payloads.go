@@ -4,6 +4,7 @@ import (
 	"errors"
 
 	"github.com/hookwheel/hookwheel/dataplane/ids"
+	"github.com/hookwheel/hookwheel/dataplane/internal/partition"
 	"github.com/hookwheel/hookwheel/dataplane/internal/partition/keys"
 	"github.com/hookwheel/hookwheel/dataplane/internal/partition/record"
 )
@@ -28,6 +29,9 @@ func (v View) details(query *record.DetailsQuery) (*record.Expiring, error) {
 		return details, nil
 	}
 	key := keys.Details(nil, query.PayloadDeadlineMs, ids.FromBytes(query.Delivery), int(query.Number))
+	if len(query.Batch) > 0 {
+		key = partition.BatchDetailsKey(nil, query.Batch, ids.FromBytes(query.Delivery), query.PayloadDeadlineMs)
+	}
 	found, err := v.Store.Value(key, func(value []byte) error {
 		details.Encoded = append(details.Encoded, value...)
 		return nil

@@ -10,6 +10,8 @@ func (c *Command) IsComplete() bool {
 		return !lacksEvent(kind.Accept)
 	case *Command_AcceptBatch:
 		return !slices.ContainsFunc(kind.AcceptBatch.Accepts, lacksEvent)
+	case *Command_BatchOutcome:
+		return kind.BatchOutcome.Attempt != nil || len(kind.BatchOutcome.Sent) == 0
 	case *Command_Admit:
 		return !lacksEvent(kind.Admit.Accept)
 	case *Command_Finish:
