@@ -32,12 +32,12 @@ type Store struct {
 	reclaiming sync.Mutex
 
 	// writing is held from a write until the index shows it.
-	writing sync.Mutex
-	failure error // once a write has failed, all later ones do
-	tail    vfs.File
-	head    *segment // nil until the first write: what a crash left is never appended to
-	spares  []*segment
-	buffer  []byte
+	writing  sync.Mutex
+	failure  error // once a write has failed, all later ones do
+	tail     vfs.File
+	head     *segment // nil until the first write: what a crash left is never appended to
+	spares   []*segment
+	appender appender
 
 	// reading is held shared to read a segment, which is then not retired.
 	reading sync.RWMutex
@@ -95,6 +95,7 @@ func (s *Store) closeFiles() (err error) {
 	for _, seg := range s.segments {
 		err = errors.Join(err, seg.file.Close())
 	}
+	err = errors.Join(err, s.appender.close())
 	if s.tail != nil {
 		err = errors.Join(err, s.tail.Close())
 	}

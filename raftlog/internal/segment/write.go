@@ -6,17 +6,15 @@ import (
 	"errors"
 
 	"github.com/cockroachdb/pebble/v2/vfs"
+
+	"github.com/hookwheel/hookwheel/raftlog/internal/disk"
 )
 
 const (
-	// A write is padded to the end of a page, or the kernel would first read the
-	// rest of that page from a recycled file.
-	pageBytes = 4 << 10
+	pageBytes = disk.PageBytes
 	// A new file grows by this many zeros at a time. Only a sync after such a step
 	// has to commit metadata; reserving the space without writing it would not help.
 	growthBytes = 256 << 10
-	// retainedBufferBytes bounds the buffer that is kept after a huge write.
-	retainedBufferBytes = 4 << 20
 	// unnumbered names a new file until it has a label. It is below any segment's number.
 	unnumbered = 0
 )
@@ -84,22 +82,24 @@ func (s *Store) fitting(records []record) int {
 }
 
 func (s *Store) writeToHead(records []record) error {
-	head, data := s.head, s.buffer[:0]
+	head, end := s.head, s.head.end
+	for i := range records {
+		end += records[i].size()
+	}
+	start, padded := head.end/pageBytes*pageBytes, roundUp(end, pageBytes)
+	if padded > head.fileBytes {
+		padded = max(padded, min(roundUp(padded, growthBytes), roundUp(s.segmentBytes, pageBytes)))
+		head.fileBytes = padded
+	}
+	data := s.appender.begin(head.end-start, padded-start)
 	for i := range records {
 		data = records[i].appendTo(data, head.salt, head.end)
 	}
-	padded := roundUp(head.end+len(data), pageBytes)
-	if padded > head.fileBytes {
-		padded = max(padded, min(roundUp(padded, growthBytes), s.segmentBytes))
-		head.fileBytes = padded
-	}
-	data = append(data, make([]byte, padded-head.end-len(data))...)
-	if cap(data) <= retainedBufferBytes {
-		s.buffer = data
-	}
-	if err := s.writeDurably(head.file, data, head.end); err != nil {
+	clear(data[len(data) : padded-start])
+	if err := s.writeDurably(s.appender.file, data[:padded-start], start); err != nil {
 		return err
 	}
+	s.appender.finish(data)
 	s.mu.Lock()
 	for i := range records {
 		size := records[i].size()
@@ -150,10 +150,14 @@ func (s *Store) rotate() error {
 	_, _ = rand.Read(salt[:]) // It never fails.
 	previous, previousEnd := s.newest()
 	next := &segment{file: old.file, number: previous + 1, salt: binary.BigEndian.Uint64(salt[:]), end: labelBytes, fileBytes: old.fileBytes, leftoverAt: old.staleSince()}
-	firstPage := make([]byte, pageBytes)
+	firstPage := s.appender.begin(0, pageBytes)[:pageBytes]
+	clear(firstPage)
 	copy(firstPage, encodeLabel(segmentMagic, [3]uint64{next.number, next.salt, uint64(previousEnd)}))
 	if err = s.writeDurably(next.file, firstPage, 0); err == nil {
 		err = s.disk.Rename(s.path(old.number), s.path(next.number))
+	}
+	if err = errors.Join(err, s.appender.close()); err == nil {
+		s.appender.file, err = s.disk.OpenDirect(s.path(next.number))
 	}
 	if err != nil {
 		return errors.Join(err, next.file.Close())
