@@ -118,10 +118,10 @@ func (r *Reader) Stored(ctx context.Context, scope Scope, id ids.ID) (*record.Ev
 	item.Event.Recipients = nil // They can be many, and are not needed.
 	payload := new(record.Payload)
 	expired, err := r.fetch(ctx, id.Partition(), &record.Query{Kind: &record.Query_Payload{Payload: item}}, payload)
-	if expired {
-		payload = nil
+	if expired || err != nil {
+		return item.Event, nil, err
 	}
-	return item.Event, payload, err
+	return item.Event, payload, payload.Expand(new([]byte))
 }
 
 // ChannelOf returns the channel that accepted an event. Unlike Event, it asks

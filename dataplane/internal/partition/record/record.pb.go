@@ -186,9 +186,11 @@ type Payload struct {
 	// The publisher's ordering key.
 	OrderingKey string `protobuf:"bytes,6,opt,name=ordering_key,json=orderingKey,proto3" json:"ordering_key,omitempty"`
 	// Set for a job, which has no endpoint to say these things.
-	Job           *JobSettings `protobuf:"bytes,7,opt,name=job,proto3" json:"job,omitempty"`
-	unknownFields protoimpl.UnknownFields
-	sizeCache     protoimpl.SizeCache
+	Job *JobSettings `protobuf:"bytes,7,opt,name=job,proto3" json:"job,omitempty"`
+	// The body as an S2 block, in place of body. It needs cluster version 2.
+	CompressedBody []byte `protobuf:"bytes,8,opt,name=compressed_body,json=compressedBody,proto3" json:"compressed_body,omitempty"`
+	unknownFields  protoimpl.UnknownFields
+	sizeCache      protoimpl.SizeCache
 }
 
 func (x *Payload) Reset() {
@@ -266,6 +268,13 @@ func (x *Payload) GetOrderingKey() string {
 func (x *Payload) GetJob() *JobSettings {
 	if x != nil {
 		return x.Job
+	}
+	return nil
+}
+
+func (x *Payload) GetCompressedBody() []byte {
+	if x != nil {
+		return x.CompressedBody
 	}
 	return nil
 }
@@ -1578,7 +1587,7 @@ const file_hookwheel_store_v1_record_proto_rawDesc = "" +
 	" \x01(\x04R\n" +
 	"duplicates\x121\n" +
 	"\x03job\x18\v \x01(\v2\x1f.hookwheel.store.v1.JobSettingsR\x03job\x12\x15\n" +
-	"\x06due_ms\x18\f \x01(\x03R\x05dueMs\"\xcf\x01\n" +
+	"\x06due_ms\x18\f \x01(\x03R\x05dueMs\"\xf8\x01\n" +
 	"\aPayload\x12\x16\n" +
 	"\x06method\x18\x01 \x01(\fR\x06method\x12\x12\n" +
 	"\x04path\x18\x02 \x01(\fR\x04path\x12\x14\n" +
@@ -1586,7 +1595,8 @@ const file_hookwheel_store_v1_record_proto_rawDesc = "" +
 	"\aheaders\x18\x04 \x01(\fR\aheaders\x12\x12\n" +
 	"\x04body\x18\x05 \x01(\fR\x04body\x12!\n" +
 	"\fordering_key\x18\x06 \x01(\tR\vorderingKey\x121\n" +
-	"\x03job\x18\a \x01(\v2\x1f.hookwheel.store.v1.JobSettingsR\x03job\"\x96\x01\n" +
+	"\x03job\x18\a \x01(\v2\x1f.hookwheel.store.v1.JobSettingsR\x03job\x12'\n" +
+	"\x0fcompressed_body\x18\b \x01(\fR\x0ecompressedBody\"\x96\x01\n" +
 	"\vJobSettings\x12\x10\n" +
 	"\x03url\x18\x01 \x01(\tR\x03url\x12\x1d\n" +
 	"\n" +

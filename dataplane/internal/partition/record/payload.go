@@ -1,0 +1,50 @@
+package record
+
+import (
+	"fmt"
+
+	"github.com/klauspost/compress/s2"
+)
+
+const (
+	// A smaller body is left to the store, which compresses it better together with its neighbours.
+	minCompressedBytes = 2 << 10
+	// MaxCompressedBytes is the largest body that is stored compressed. A delivery knows only its payload's
+	// stored size, so this bounds the memory that an attempt can need beyond that size.
+	MaxCompressedBytes = 32 << 10
+)
+
+// CompressBody returns what to store as a Payload's CompressedBody, or nil if the body is better stored
+// as it is. The result is in *space, which grows as needed.
+func CompressBody(space *[]byte, body []byte) []byte {
+	if len(body) < minCompressedBytes || len(body) > MaxCompressedBytes {
+		return nil
+	}
+	const leastSavedPart = 8
+	if *space = s2.Encode((*space)[:cap(*space)], body); len(*space) > len(body)-len(body)/leastSavedPart {
+		return nil
+	}
+	return *space
+}
+
+// Decode reads a stored payload without copying it. A compressed body is expanded into *space, which grows as needed.
+func (p *Payload) Decode(encoded []byte, space *[]byte) error {
+	*p = Payload{}
+	if err := p.UnmarshalVTUnsafe(encoded); err != nil {
+		return err
+	}
+	return p.Expand(space)
+}
+
+// Expand replaces a CompressedBody with the Body, which it puts in *space.
+func (p *Payload) Expand(space *[]byte) error {
+	if len(p.CompressedBody) == 0 {
+		return nil
+	}
+	body, err := s2.Decode((*space)[:cap(*space)], p.CompressedBody)
+	if err != nil {
+		return fmt.Errorf("expanding a stored body: %w", err)
+	}
+	*space, p.Body, p.CompressedBody = body, body, nil
+	return nil
+}
