@@ -9,6 +9,8 @@ VERSION ?= $(shell git describe --tags --exact-match --match 'v[0-9]*' 2>/dev/nu
 # A CPU profile guides the compiler. With RELEASE_FLAGS empty, a first build is minutes shorter.
 RELEASE_FLAGS ?= -trimpath -pgo=packaging/cpu.pgo
 BASELINE := proto/baseline.binpb
+# The benchmark's opponent is a module of its own, which ./... does not reach.
+BRIDGE := bench/jetstream
 export PATH := $(TOOLS):$(PATH)
 export CGO_ENABLED := 0
 
@@ -19,7 +21,7 @@ $(TOOLS)/protoc-gen-connect-go: PACKAGE := connectrpc.com/connect/v2/cmd/protoc-
 $(TOOLS)/protoc-gen-go-vtproto: PACKAGE := github.com/planetscale/vtprotobuf/cmd/protoc-gen-go-vtproto@v0.6.0
 $(TOOLS)/golangci-lint: PACKAGE := github.com/golangci/golangci-lint/v2/cmd/golangci-lint@v2.15.0
 
-.PHONY: build test race fuzz lint breaking generate check-generated bench chaos cluster dist baseline fixture
+.PHONY: build test race fuzz lint breaking generate check-generated bench bridge test-bridge targets chaos cluster dist baseline fixture
 
 build:
 	go build $(RELEASE_FLAGS) -o bin/ ./cmd/hookwheel
@@ -47,6 +49,7 @@ lint: breaking $(TOOLS)/buf $(TOOLS)/golangci-lint
 	buf lint
 	golangci-lint run
 	go mod tidy -diff
+	cd $(BRIDGE) && go vet ./... && golangci-lint run && go mod tidy -diff
 
 # Fails if a change of the protos would break the last release's clients, peers or stored data.
 breaking: $(TOOLS)/buf
@@ -68,6 +71,15 @@ check-generated: $(GENERATORS)
 # For example: make bench ARGS='--duration 10s'
 bench: build
 	bin/bench run --binary bin/hookwheel $(ARGS)
+
+bridge:
+	go build -C $(BRIDGE) -o $(CURDIR)/bin/bench-jetstream .
+
+test-bridge:
+	go test -C $(BRIDGE) ./...
+
+targets: build bridge
+	bin/bench targets --binary bin/hookwheel $(ARGS)
 
 chaos: build
 	bin/bench chaos --binary bin/hookwheel $(ARGS)

@@ -61,6 +61,8 @@ type Config struct {
 
 	// RelayCommand starts a relay, once --listen, --to and --ca-file are added.
 	RelayCommand []string
+	// BridgeBinary is the program in bench/jetstream.
+	BridgeBinary string
 }
 
 // Target is another gateway that already runs on loopback.

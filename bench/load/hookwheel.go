@@ -64,11 +64,11 @@ func (c comparison) runOn(ctx context.Context, t *trial.Trial, cluster *gateway.
 	if err != nil {
 		return outcome, err
 	}
-	leader, err := findLeader(ctx, cluster, before)
-	if err != nil {
-		return outcome, err
-	}
 	if c.LeaderOnly {
+		leader, err := findLeader(ctx, cluster, before)
+		if err != nil {
+			return outcome, err
+		}
 		target.Addrs = target.Addrs[leader : leader+1]
 	}
 	if c.ProfileDir != "" {
@@ -86,10 +86,6 @@ func (c comparison) runOn(ctx context.Context, t *trial.Trial, cluster *gateway.
 	}
 	outcome.Allocations = summary.Ratio(allocated-allocatedBefore, float64(outcome.Acknowledged))
 	outcome.Elections = gateway.Elections(before, after)
-	if len(outcome.CPUByProcess) > 1 && c.Channels == 1 && !c.Spread && outcome.Elections == 0 {
-		outcome.LeaderCPU = outcome.CPUByProcess[leader]
-		outcome.FollowerCPU = (outcome.CPUMicroseconds - outcome.LeaderCPU) / float64(c.Nodes-1)
-	}
 	if err == nil && c.DeliveryBatch > 0 && outcome.Batches == 0 {
 		err = errors.New("no delivery was a batch")
 	}
@@ -139,6 +135,9 @@ func (c comparison) adjustChannel(_ int, channel *hookwheelv1.Channel) {
 		channel.Verification = trial.GitHubVerification()
 	} else if c.Keyed {
 		channel.Dedupe = &hookwheelv1.Dedupe{Source: &hookwheelv1.Dedupe_Header{Header: keyHeader}}
+	}
+	if c.Spread {
+		channel.Spread = new(true)
 	}
 }
 

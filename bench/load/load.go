@@ -154,11 +154,14 @@ func (c comparison) runGateway(ctx context.Context, shape trial.Config) (Outcome
 // Subject is what a trial measures.
 type Subject int
 
-// The subjects. Relay and Nginx take single events for one recipient.
+// The subjects. All but Hookwheel take single events for one recipient.
 const (
 	Hookwheel Subject = iota
 	Relay
 	Nginx
+	// Bridge is NATS JetStream, which by default acknowledges before fsync.
+	Bridge
+	FsyncBridge
 )
 
 // Trial is one measurement, for a benchmark that arranges its own rounds.
@@ -185,6 +188,10 @@ func (t Trial) Measure(ctx context.Context, s *session.Session) (outcome Outcome
 		measured.run = c.runRelay
 	case Nginx:
 		measured.run = c.runNginx
+	case Bridge, FsyncBridge:
+		measured.run = func(ctx context.Context, shape trial.Config) (Outcome, error) {
+			return c.runBridge(ctx, shape, t.Subject == FsyncBridge)
+		}
 	}
 	err = c.runSide(ctx, measured, c.shape(c.Sizes[0], t.Round), fmt.Sprintf("round %d, %s", t.Round, t.Name))
 	return outcome, err

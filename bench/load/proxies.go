@@ -2,6 +2,7 @@ package load
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"os"
 	"os/exec"
@@ -75,6 +76,19 @@ func (c comparison) startRelay(addr string, receiver *trial.Receiver) (*gateway.
 	}
 	command := exec.Command(c.RelayCommand[0], slices.Concat(c.RelayCommand[1:], args)...)
 	return gateway.StartProcess(command, filepath.Join(c.session.Dir, "relay.log"))
+}
+
+// runBridge measures JetStream with an empty stream.
+func (c comparison) runBridge(ctx context.Context, shape trial.Config, fsync bool) (Outcome, error) {
+	dir := filepath.Join(c.session.Dir, c.dir)
+	shape.Signed = true
+	outcome, err := measureProxy(ctx, shape, 1, "", func(_ int, addr string, receiver *trial.Receiver) (*gateway.Process, string, error) {
+		command := exec.Command(c.BridgeBinary, "--listen", addr, "--to", receiver.URL(0), "--dir", dir, "--secret", trial.Secret, fmt.Sprint("--fsync=", fsync))
+		process, err := gateway.StartProcess(command, dir+".log")
+		return process, "/in/bridge", err
+	})
+	// Otherwise the kernel would write what the bridge left in the page cache during the next trial.
+	return outcome, errors.Join(err, os.RemoveAll(dir))
 }
 
 // NginxCommand is looked up on PATH.

@@ -69,10 +69,6 @@ type Outcome struct {
 	Allocations float64 `json:"allocations_per_event,omitempty"`
 	// Elections counts the Raft terms that began under load.
 	Elections int64 `json:"elections"`
-	// LeaderCPU and FollowerCPU split the CPU time for each delivery between the
-	// leader and the mean follower. They need several nodes, one channel and no election.
-	LeaderCPU   float64 `json:"leader_cpu_microseconds,omitempty"`
-	FollowerCPU float64 `json:"follower_cpu_microseconds,omitempty"`
 }
 
 // Line gives the main figures on one line.

@@ -1,7 +1,6 @@
 package targets
 
 import (
-	"cmp"
 	"fmt"
 	"math"
 	"slices"
@@ -14,39 +13,31 @@ import (
 // The plot's measures, in pixels.
 const (
 	plotWidth            = 720
-	barsLeft, barsWidth  = 290, 380
+	barsLeft, barsWidth  = 310, 360
 	barsTop, barsBottom  = 56, 30
 	rowHeight, barHeight = 28, 16
 )
 
 type bar struct {
-	scenario
+	comparison
 	ratio summary.Spread
+	// foreign is set for what is not Hookwheel.
+	foreign bool
 }
 
-// bars are the scenarios that compare delivered rates, grouped by baseline.
+// bars are the comparisons of delivered rates.
 func (r *Report) bars() (bars []bar) {
-	for _, s := range r.scenarios {
-		if ratio, measured := r.ratio(s); measured && !s.byLatency {
-			bars = append(bars, bar{s, ratio})
+	for _, c := range allComparisons() {
+		if ratio, measured := c.over(r.Trials); measured && c.figure == nil {
+			foreign := slices.ContainsFunc(r.scenarios, func(s scenario) bool { return s.name == c.scenario && s.subject != load.Hookwheel })
+			bars = append(bars, bar{c, ratio, foreign})
 		}
 	}
-	slices.SortStableFunc(bars, func(a, b bar) int {
-		return cmp.Or(cmp.Compare(a.against(), b.against()), cmp.Compare(b.ratio.Median, a.ratio.Median))
-	})
 	return bars
 }
 
-// against names the baseline, unless that is the relay.
-func (b bar) against() string {
-	if b.baseline == "node" {
-		return ", over one plain endpoint"
-	}
-	return ""
-}
-
 func (r *Report) svg() string {
-	const gridStep = 0.25
+	const gridStep = 0.5
 	bars, widest := r.bars(), 1.0
 	for _, bar := range bars {
 		widest = max(widest, math.Ceil(bar.ratio.Max/gridStep)*gridStep)
@@ -56,7 +47,7 @@ func (r *Report) svg() string {
 	var b strings.Builder
 	fmt.Fprintf(&b, `<svg xmlns="http://www.w3.org/2000/svg" viewBox="0 0 %d %d" font-family="sans-serif" font-size="12">`+"\n", plotWidth, bottom+barsBottom)
 	b.WriteString(`<rect width="100%" height="100%" fill="white"/>` + "\n")
-	b.WriteString(`<text x="16" y="22" font-size="14">Deliveries a second, over those of a relay that stores nothing</text>` + "\n")
+	b.WriteString(`<text x="16" y="22" font-size="14">Deliveries a second, as ratios within a round</text>` + "\n")
 	b.WriteString(`<text x="16" y="40" fill="#555">Bars are medians, thin lines the range of the rounds, and red marks the targets.</text>` + "\n")
 	for ratio := 0.0; ratio <= widest; ratio += gridStep {
 		fmt.Fprintf(&b, `<path d="M%.1f %dV%d" stroke="#ddd"/><text x="%.1f" y="%d" text-anchor="middle">%g</text>`+"\n", x(ratio), barsTop, bottom, x(ratio), bottom+18, ratio)
@@ -69,10 +60,10 @@ func (r *Report) svg() string {
 
 func (b bar) draw(svg *strings.Builder, y int, x func(ratio float64) float64) {
 	color := "#79b8ff"
-	if b.subject != load.Hookwheel {
+	if b.foreign {
 		color = "#bbb"
 	}
-	fmt.Fprintf(svg, `<text x="%d" y="%d" text-anchor="end">%s%s</text>`, barsLeft-8, y+4, b.title, b.against())
+	fmt.Fprintf(svg, `<text x="%d" y="%d" text-anchor="end">%s</text>`, barsLeft-8, y+4, b.title)
 	fmt.Fprintf(svg, `<path d="M%d %dH%.1f" stroke="%s" stroke-width="%d"/>`, barsLeft, y, x(b.ratio.Median), color, barHeight)
 	fmt.Fprintf(svg, `<path d="M%.1f %dH%.1f" stroke="black"/>`, x(b.ratio.Min), y, x(b.ratio.Max))
 	if b.target.Least != nil {

@@ -8,6 +8,7 @@ import (
 	"strconv"
 
 	"github.com/hookwheel/hookwheel/bench/internal/summary"
+	"github.com/hookwheel/hookwheel/bench/load"
 )
 
 // Report is the verdict on all the trials.
@@ -20,34 +21,12 @@ type Report struct {
 
 func newReport(scenarios []scenario, trials []Trial) *Report {
 	r := &Report{Trials: trials, scenarios: scenarios}
-	for _, s := range scenarios {
-		if ratio, measured := r.ratio(s); measured {
-			r.Checks = append(r.Checks, s.target.Judge(s.title+", over "+s.baseline, ratio))
-		}
-		if trials := r.of(s.name); s.mostMebibytes > 0 && len(trials) > 0 {
-			r.Checks.Add(s.title+", highest peak RSS, MiB", summary.Of(trials, peakMebibytes).Max, summary.AtMost(s.mostMebibytes))
+	for _, c := range allComparisons() {
+		if figure, measured := c.over(trials); measured {
+			r.Checks = append(r.Checks, c.target.Judge(c.title, figure))
 		}
 	}
 	return r
-}
-
-func peakMebibytes(t Trial) float64 { return float64(t.PeakRSSBytes) / summary.Mebibyte }
-
-func (r *Report) of(scenario string) []Trial {
-	return slices.DeleteFunc(slices.Clone(r.Trials), func(t Trial) bool { return t.Scenario != scenario })
-}
-
-// ratio compares a scenario with its baseline, in each round that has a figure for both.
-func (r *Report) ratio(s scenario) (ratio summary.Spread, measured bool) {
-	var ratios []float64
-	for _, trial := range r.of(s.name) {
-		for _, baseline := range r.of(s.baseline) {
-			if ratio := summary.Ratio(s.figure(trial.Outcome), s.figure(baseline.Outcome)); baseline.Round == trial.Round && ratio > 0 {
-				ratios = append(ratios, ratio)
-			}
-		}
-	}
-	return summary.Of(ratios, func(ratio float64) float64 { return ratio }), len(ratios) > 0
 }
 
 func (r *Report) fault() (err error) {
@@ -59,45 +38,64 @@ func (r *Report) fault() (err error) {
 	return errors.Join(err, r.Checks.Missed())
 }
 
-// WriteText writes each scenario's own figures, and then the ratios beside their targets.
+// WriteText writes each scenario's own figures, and then the comparisons beside their targets.
 func (r *Report) WriteText(w io.Writer) {
 	fmt.Fprintln(w, "Figures are medians of the rounds (least to most); counts are sums.")
-	var rows, splits [][]string
+	var speeds, costs, splits [][]string
 	for _, s := range r.scenarios {
-		trials := r.of(s.name)
+		trials := of(r.Trials, s.name)
 		if len(trials) == 0 {
 			continue
 		}
-		rows = append(rows, figures(s.name, trials))
-		if trials = slices.DeleteFunc(trials, func(t Trial) bool { return t.LeaderCPU == 0 }); len(trials) > 0 {
-			splits = append(splits, []string{
-				s.name,
-				summary.Of(trials, func(t Trial) float64 { return t.LeaderCPU }).Text(0),
-				summary.Of(trials, func(t Trial) float64 { return t.FollowerCPU }).Text(0),
-			})
+		speeds, costs = append(speeds, speedRow(s.name, trials)), append(costs, costRow(s.name, trials))
+		if len(trials[0].CPUByProcess) > 1 && s.subject == load.Hookwheel {
+			splits = append(splits, splitRow(s.name, trials))
 		}
 	}
-	summary.WriteTable(w, []string{
-		"Scenario", "Rounds", "Window, s", "Delivered a second", "End to end p50, ms", "CPU, µs", "Peak RSS, MiB", "Refused", "Lost", "Duplicated",
-	}, rows)
+	summary.WriteTable(w, []string{"Scenario", "Rounds", "Window, s", "Delivered a second", "End to end p50, ms", "CPUs busy, %", "Refused", "Lost", "Duplicated"}, speeds)
+	summary.WriteTable(w, []string{"Scenario", "CPU, µs", "CPU in bench, µs", "Peak RSS, MiB", "Bytes written", "Bytes stored", "Allocations"}, costs)
 	if len(splits) > 0 {
-		summary.WriteTable(w, []string{"CPU per delivery, µs", "Leader", "Each follower"}, splits)
+		summary.WriteTable(w, []string{"CPU per delivery, µs", "Busiest node", "Middle node", "Idlest node"}, splits)
 	}
 	r.Checks.WriteText(w)
 }
 
-func figures(name string, trials []Trial) []string {
+// cell is empty for a figure that was not measured.
+func cell(trials []Trial, decimals int, figure func(load.Outcome) float64) string {
+	if spread := summary.Of(trials, func(t Trial) float64 { return figure(t.Outcome) }); spread.Max > 0 {
+		return spread.Text(decimals)
+	}
+	return ""
+}
+
+func speedRow(name string, trials []Trial) []string {
 	var refused, lost, duplicated int64
 	for _, t := range trials {
 		refused, lost, duplicated = refused+t.Refused, lost+t.Lost, duplicated+t.Duplicated
 	}
 	return []string{
-		name, strconv.Itoa(len(trials)),
-		summary.Of(trials, func(t Trial) float64 { return t.WindowSeconds }).Text(0),
-		summary.Of(trials, func(t Trial) float64 { return t.DeliveredPerSecond }).Text(0),
-		summary.Of(trials, func(t Trial) float64 { return t.EndToEndLatency.P50 }).Text(2),
-		summary.Of(trials, func(t Trial) float64 { return t.CPUMicroseconds }).Text(0),
-		summary.Of(trials, peakMebibytes).Text(0),
+		name, strconv.Itoa(len(trials)), summary.Of(trials, func(t Trial) float64 { return t.WindowSeconds }).Text(0),
+		cell(trials, 0, delivered), cell(trials, 2, median), cell(trials, 0, func(o load.Outcome) float64 { return 100 * o.Busy }),
 		strconv.FormatInt(refused, 10), strconv.FormatInt(lost, 10), strconv.FormatInt(duplicated, 10),
+	}
+}
+
+func costRow(name string, trials []Trial) []string {
+	return []string{
+		name, cell(trials, 1, cpu), cell(trials, 1, func(o load.Outcome) float64 { return o.OwnCPUMicroseconds }), cell(trials, 0, peakMebibytes),
+		cell(trials, 0, written), cell(trials, 0, stored), cell(trials, 0, func(o load.Outcome) float64 { return o.Allocations }),
+	}
+}
+
+func splitRow(name string, trials []Trial) []string {
+	nodes := func(o load.Outcome) summary.Spread {
+		return summary.Of(o.CPUByProcess, func(microseconds float64) float64 { return microseconds })
+	}
+	trials = slices.DeleteFunc(trials, func(t Trial) bool { return len(t.CPUByProcess) == 0 })
+	return []string{
+		name,
+		cell(trials, 0, func(o load.Outcome) float64 { return nodes(o).Max }),
+		cell(trials, 0, func(o load.Outcome) float64 { return nodes(o).Median }),
+		cell(trials, 0, func(o load.Outcome) float64 { return nodes(o).Min }),
 	}
 }

@@ -1,5 +1,5 @@
-// Package targets measures each throughput and latency target in rounds that
-// share their baselines. It is not for use outside Hookwheel.
+// Package targets measures each target of speed and cost in rounds that share
+// their trials. It is not for use outside Hookwheel.
 package targets
 
 import (
@@ -9,61 +9,19 @@ import (
 	"os"
 	"os/exec"
 	"slices"
-	"time"
 
-	"github.com/hookwheel/hookwheel/bench/internal/trial"
+	"github.com/hookwheel/hookwheel/bench/internal/payload"
 	"github.com/hookwheel/hookwheel/bench/load"
 	"github.com/hookwheel/hookwheel/bench/session"
 )
 
-// Config has the flags of `bench targets`, which explain its fields.
-type Config struct {
-	Only      []string
-	Rounds    int
-	Duration  time.Duration
-	Endpoints int
-	MaxOwed   int
-	Record    string
-	Plot      string
-	// RelayCommand is as in load.Config.
-	RelayCommand []string
-}
-
-// DefaultConfig is the run that the targets are for.
-func DefaultConfig() Config {
-	return Config{Rounds: 3, Duration: time.Minute, Endpoints: 100_000, MaxOwed: 10_000}
-}
-
-// Names lists the scenarios.
-func (c Config) Names() (names []string) {
-	for _, s := range c.scenarios() {
-		names = append(names, s.name)
-	}
-	return names
-}
-
-func (c Config) check() error {
-	return errors.Join(
-		trial.Among("only", c.Only, c.Names()),
-		trial.InRange("rounds", c.Rounds, 0, 25),
-		trial.InRange("duration", c.Duration, 100*time.Millisecond, time.Hour),
-		trial.InRange("endpoints", c.Endpoints, 10, 1_000_000),
-		trial.InRange("max-owed", c.MaxOwed, 0, 1_000_000_000),
-	)
-}
-
-// chosen lists the scenarios that were asked for, and their baselines.
-func (c Config) chosen() []scenario {
-	all, wanted := c.scenarios(), slices.Clone(c.Only)
-	if len(wanted) == 0 {
-		return all
-	}
-	for _, s := range all {
-		if slices.Contains(c.Only, s.name) {
-			wanted = append(wanted, s.baseline)
-		}
-	}
-	return slices.DeleteFunc(all, func(s scenario) bool { return !slices.Contains(wanted, s.name) })
+// run is the state of one run.
+type run struct {
+	Config
+	session *session.Session
+	record  *record
+	// firstRound follows the rounds that the record already had.
+	firstRound int
 }
 
 // Run measures the rounds, and reports on them and on those already in the
@@ -71,13 +29,6 @@ func (c Config) chosen() []scenario {
 func Run(ctx context.Context, s *session.Session, config Config) (*Report, error) {
 	if err := config.check(); err != nil {
 		return nil, err
-	}
-	scenarios := config.chosen()
-	if _, err := exec.LookPath(load.NginxCommand); err != nil {
-		if slices.Contains(config.Only, "nginx") {
-			return nil, fmt.Errorf("--only: %w", err)
-		}
-		scenarios = slices.DeleteFunc(scenarios, func(s scenario) bool { return s.subject == load.Nginx })
 	}
 	record, err := openRecord(config.Record)
 	if err != nil {
@@ -90,43 +41,117 @@ func Run(ctx context.Context, s *session.Session, config Config) (*Report, error
 	if err := config.plot(newReport(config.scenarios(), record.trials)); err != nil {
 		return nil, err
 	}
-	err = config.runRounds(ctx, s, scenarios, record)
+	if config.Rounds > 0 {
+		r := &run{Config: config, session: s, record: record, firstRound: record.lastRound() + 1}
+		if err := r.prepare(ctx); err != nil {
+			return nil, err
+		}
+		err = r.measureAll(ctx)
+	}
 	report := newReport(config.scenarios(), record.trials)
 	return report, errors.Join(err, config.plot(report), report.fault())
 }
 
-func (c Config) runRounds(ctx context.Context, s *session.Session, scenarios []scenario, record *record) error {
-	for range c.Rounds {
-		round, order := record.lastRound()+1, slices.Clone(scenarios)
+// prepare finds all that the trials need, so that nothing is found missing after a long run.
+func (r *run) prepare(ctx context.Context) (err error) {
+	if r.PayloadDir == "" && r.selects(row{name: realRow}) {
+		if len(r.Only) > 0 {
+			return fmt.Errorf("the row %s needs --payloads", realRow)
+		}
+		r.session.Logf("leaving out the row %s, which needs --payloads", realRow)
+		r.Skip = append(slices.Clone(r.Skip), realRow)
+	}
+	if r.PayloadDir != "" {
+		if _, err := payload.ReadSamples(r.PayloadDir); err != nil {
+			return fmt.Errorf("--payloads: %w", err)
+		}
+	}
+	scenarios := r.chosen()
+	for _, s := range scenarios {
+		switch {
+		case s.subject == load.Nginx:
+			_, err = exec.LookPath(load.NginxCommand)
+		case s.subject == load.Bridge || s.subject == load.FsyncBridge:
+			if _, err = exec.LookPath(r.BridgeBinary); err != nil {
+				err = fmt.Errorf("--bridge, which `make bridge` builds: %w", err)
+			}
+		case s.name == agedScenario:
+			err = r.trial(s, 0).CheckRoom(r.session, r.AgedEvents)
+		}
+		if err != nil {
+			return err
+		}
+	}
+	if slices.ContainsFunc(scenarios, func(s scenario) bool { return s.old }) {
+		if r.OldBinary, err = r.session.OldBinary(ctx, r.OldBinary); err != nil {
+			return err
+		}
+	}
+	_, err = r.session.Gateway(ctx, "", 1)
+	return err
+}
+
+func (r *run) measureAll(ctx context.Context) error {
+	scenarios := r.chosen()
+	first := slices.IndexFunc(scenarios, func(s scenario) bool { return s.name == agedScenario })
+	if first < 0 {
+		return r.measureRounds(ctx, scenarios, nil)
+	}
+	if err := r.measureRounds(ctx, scenarios[:first], nil); err != nil {
+		return err
+	}
+	return r.trial(scenarios[first], r.firstRound).WithAged(ctx, r.session, r.AgedEvents, func(aged *load.Aged) error {
+		return r.measureRounds(ctx, scenarios[first:], aged)
+	})
+}
+
+func (r *run) measureRounds(ctx context.Context, scenarios []scenario, aged *load.Aged) error {
+	for i := range r.Rounds {
+		round, order := r.firstRound+i, slices.Clone(scenarios)
 		// Going backwards every other round cancels a steady drift in the machine's speed.
 		if round%2 == 0 {
 			slices.Reverse(order)
 		}
 		for _, scenario := range order {
-			measured := c.measure(ctx, s, scenario, round)
+			if scenario.minor && i >= r.MinorRounds {
+				continue
+			}
+			measured := r.measure(ctx, r.trial(scenario, round), aged)
 			if ctx.Err() != nil {
 				return context.Cause(ctx)
 			}
-			if err := record.add(measured); err != nil {
+			if err := r.record.add(measured); err != nil {
 				return fmt.Errorf("--record: %w", err)
 			}
+			r.announce(measured)
 		}
 	}
 	return nil
 }
 
-func (c Config) measure(ctx context.Context, s *session.Session, scenario scenario, round int) Trial {
-	config := load.DefaultConfig()
-	config.Sizes, config.Duration, config.RelayCommand = []int{1 << 10}, c.Duration, c.RelayCommand
-	config.Drain, config.Stall = time.Hour, trial.StallLimit
-	scenario.adjust(&config)
-	outcome, err := load.Trial{Name: scenario.name, Round: round, Subject: scenario.subject, Config: config}.Measure(ctx, s)
-	measured := Trial{Scenario: scenario.name, Round: round, WindowSeconds: config.Duration.Seconds(), Outcome: outcome}
+func (r *run) measure(ctx context.Context, t load.Trial, aged *load.Aged) Trial {
+	measured := Trial{Scenario: t.Name, Round: t.Round, WindowSeconds: t.Config.Duration.Seconds()}
+	var err error
+	if t.Name == agedScenario {
+		measured.Outcome, err = aged.Measure(ctx, t.Round)
+	} else {
+		measured.Outcome, err = t.Measure(ctx, r.session)
+	}
 	if err != nil {
 		measured.Fault = err.Error()
-		s.Logf("%v", err)
+		r.session.Logf("%v", err)
 	}
 	return measured
+}
+
+// announce logs the comparisons that a trial completes in its round.
+func (r *run) announce(latest Trial) {
+	round := slices.DeleteFunc(slices.Clone(r.record.trials), func(t Trial) bool { return t.Round != latest.Round })
+	for _, c := range allComparisons() {
+		if figure, measured := c.over(round); measured && (c.scenario == latest.Scenario || c.baseline == latest.Scenario) {
+			r.session.Logf("  %s: %s", c.title, figure.Text(2))
+		}
+	}
 }
 
 func (c Config) plot(report *Report) error {

@@ -10,7 +10,6 @@ import (
 	"testing"
 
 	"github.com/hookwheel/hookwheel/bench/internal/summary"
-	"github.com/hookwheel/hookwheel/bench/load"
 )
 
 // measured makes a trial whose rate and latency are both figure.
@@ -20,21 +19,33 @@ func measured(scenario string, round int, figure float64) Trial {
 	return trial
 }
 
-func TestEachScenarioIsValidAndHasItsBaseline(t *testing.T) {
+func TestEachRowRunsJustTheTrialsThatItNeeds(t *testing.T) {
 	config := DefaultConfig()
-	for _, s := range config.scenarios() {
-		shape := load.DefaultConfig()
-		s.adjust(&shape)
-		if err := shape.Check(); err != nil {
-			t.Errorf("%s: %v", s.name, err)
+	for _, row := range rows() {
+		config.Only = []string{row.name}
+		var trials []Trial
+		for _, s := range config.chosen() {
+			if err := config.trial(s, 1).Config.Check(); err != nil {
+				t.Errorf("%s: %v", s.name, err)
+			}
+			trial := measured(s.name, 1, 1)
+			trial.CPUMicroseconds, trial.CPUByProcess, trial.PeakRSSBytes, trial.WrittenBytes, trial.StoredBytes = 1, []float64{1}, 1, 1, 1
+			trials = append(trials, trial)
 		}
-		config.Only = []string{s.name}
-		if chosen := config.chosen(); (len(chosen) == 2) != (s.baseline != "") {
-			t.Errorf("%s with baseline %q runs %d trials", s.name, s.baseline, len(chosen))
+		complete := func(trials []Trial) bool {
+			return !slices.ContainsFunc(row.comparisons, func(c comparison) bool { _, measured := c.over(trials); return !measured })
+		}
+		if !complete(trials) {
+			t.Errorf("%s lacks a trial", row.name)
+		}
+		for i, trial := range trials {
+			if complete(slices.Delete(slices.Clone(trials), i, i+1)) {
+				t.Errorf("%s does not need %s", row.name, trial.Scenario)
+			}
 		}
 	}
 	config.Only = []string{"nodes"}
-	if err := config.check(); err == nil || !strings.Contains(err.Error(), `--only has "nodes"; choose from nginx,`) {
+	if err := config.check(); err == nil || !strings.Contains(err.Error(), `--only has "nodes"; choose from node,`) {
 		t.Errorf("got %v", err)
 	}
 }
@@ -61,11 +72,15 @@ func TestRatiosAreTakenWithinARound(t *testing.T) {
 func TestMissesAndFaultsFailTheRun(t *testing.T) {
 	large, lossy := measured("endpoints", 1, 100), measured("relay", 1, 100)
 	large.PeakRSSBytes, lossy.Fault = 1025<<20, "1 lost"
+	uneven, wasteful := measured("spread", 1, 100), measured("node", 1, 100)
+	uneven.CPUByProcess, wasteful.WrittenBytes = []float64{11, 13, 10}, 3001
 	for want, trials := range map[string][]Trial{
-		"HTTPS receiver, over node: 0.79": {measured("node", 1, 100), measured("https", 1, 79)},
-		"over relay-latency: 5":           {measured("relay-latency", 1, 1), measured("latency", 1, 5)},
-		"peak RSS, MiB: 1025":             {large},
-		"1 lost":                          {lossy},
+		"HTTPS receiver, over one node: 0.79": {measured("node", 1, 100), measured("https", 1, 79)},
+		"latency, over the old binary: 5":     {measured("latency-old", 1, 1), measured("latency", 1, 5)},
+		"over the idlest's: 1.30":             {uneven},
+		"1 KiB: 3001":                         {wasteful},
+		"peak RSS, MiB: 1025":                 {large},
+		"1 lost":                              {lossy},
 	} {
 		if err := newReport(DefaultConfig().scenarios(), trials).fault(); err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("got %v; want %q", err, want)

@@ -18,7 +18,10 @@ import (
 	"github.com/hookwheel/hookwheel/bench/session"
 )
 
-var oldBinaryUsage = fmt.Sprintf("the hookwheel to upgrade from (default: build commit %.7s from git history)", gateway.OldCommit)
+var (
+	oldBinaryDefault = fmt.Sprintf("(default: build commit %.7s from git history)", gateway.OldCommit)
+	oldBinaryUsage   = "the hookwheel to upgrade from " + oldBinaryDefault
+)
 
 func main() {
 	// A closed pipe must not end the process before it has cleaned up.

@@ -1,7 +1,9 @@
 package main
 
 import (
+	"cmp"
 	"os"
+	"path/filepath"
 	"strings"
 
 	"github.com/spf13/cobra"
@@ -42,6 +44,7 @@ func runCommand() *cobra.Command {
 	flags.BoolVar(&config.Keyed, "keyed", false, "give each event an idempotency key")
 	flags.BoolVar(&config.Verified, "verified", false, "sign and key each event as GitHub does, for channels with that preset")
 	flags.BoolVar(&config.InboundTLS, "inbound-tls", false, "send events over TLS")
+	flags.BoolVar(&config.Spread, "spread", false, "spread each channel over all partitions")
 	flags.DurationVar(&config.ReceiverDelay, "receiver-delay", 0, "how long the receiver takes to answer")
 	flags.Float64Var(&config.FailShare, "fail-share", 0, "the share of events whose first attempt fails, and is retried within a second")
 	flags.StringVar(&config.PayloadDir, "payloads", "", "take the bodies from the .json files under this directory, in place of --sizes")
@@ -81,14 +84,27 @@ func relayCommand() *cobra.Command {
 
 func targetsCommand() *cobra.Command {
 	config := targets.DefaultConfig()
-	command := benchmark("targets", "Measure every throughput and latency target, in rounds that share their baselines", &config, targets.Run)
-	command.PreRunE = findOwn("relay", &config.RelayCommand)
+	command := benchmark("targets", "Measure every target of speed and cost, in rounds that share their trials", &config, targets.Run)
+	command.PreRunE = func(command *cobra.Command, args []string) error {
+		err := findOwn("relay", &config.RelayCommand)(command, args)
+		config.BridgeBinary = cmp.Or(config.BridgeBinary, filepath.Join(filepath.Dir(config.RelayCommand[0]), "bench-jetstream"))
+		return err
+	}
 	flags := command.Flags()
-	flags.StringSliceVar(&config.Only, "only", nil, "run only these, and their baselines: "+strings.Join(config.Names(), ", "))
+	usual, extra := targets.RowNames()
+	flags.StringSliceVar(&config.Only, "only", nil, "the rows to measure (default: "+strings.Join(usual, ", ")+"); the others are "+strings.Join(extra, ", "))
+	flags.StringSliceVar(&config.Skip, "skip", nil, "rows to leave out")
 	flags.IntVar(&config.Rounds, "rounds", config.Rounds, "rounds to run; 0 only reports on --record")
+	flags.IntVar(&config.MinorRounds, "minor-rounds", config.MinorRounds, "how many of the rounds measure latency and the bridge with fsync")
+	flags.DurationVar(&config.Warmup, "warmup", config.Warmup, "load before each measured window")
 	flags.DurationVar(&config.Duration, "duration", config.Duration, "length of each measured window")
-	flags.IntVar(&config.Endpoints, "endpoints", config.Endpoints, "endpoints in that scenario, of which a tenth are active")
-	flags.IntVar(&config.MaxOwed, "max-owed", config.MaxOwed, "deliveries by which batch and fan-out senders may run ahead; 0 for no limit")
+	flags.StringVar(&config.OldBinary, "old-binary", "", "the hookwheel to compare with "+oldBinaryDefault)
+	flags.StringVar(&config.BridgeBinary, "bridge", "", "the JetStream bridge (default: bench-jetstream, beside this program)")
+	flags.StringVar(&config.PayloadDir, "payloads", "", "a directory with providers' bodies as .json files, for the row real")
+	flags.Int64Var(&config.AgedEvents, "aged-events", config.AgedEvents, "events to store first in the row aged")
+	flags.IntVar(&config.SpreadPartitions, "spread-partitions", 0, "the cluster's partitions in the row spread (default: the node's own default)")
+	flags.IntVar(&config.Endpoints, "endpoints", config.Endpoints, "endpoints in that row, of which a tenth are active")
+	flags.IntVar(&config.MaxOwed, "max-owed", config.MaxOwed, "deliveries by which senders may run ahead where a backlog could grow; 0 for no limit")
 	flags.StringVar(&config.Record, "record", "", "append each trial to this file as it ends, and report on all the rounds in it")
 	flags.StringVar(&config.Plot, "plot", "", "draw the ratios in this SVG file")
 	return command
