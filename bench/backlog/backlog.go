@@ -6,7 +6,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"syscall"
 	"time"
 
 	"github.com/hookwheel/hookwheel/bench/gateway"
@@ -36,26 +35,18 @@ type Config struct {
 // DefaultConfig is the run that the targets are for.
 func DefaultConfig() Config { return Config{Events: 10_000_000, LiveDuration: time.Minute} }
 
-func (c Config) check(dir string) error {
+func (c Config) check(s *session.Session) error {
 	err := errors.Join(trial.InRange("events", c.Events, 1000, 100_000_000), trial.InRange("live-duration", c.LiveDuration, time.Second, time.Hour))
 	if err != nil {
 		return err
 	}
-	var disk syscall.Statfs_t
-	if err := syscall.Statfs(dir, &disk); err != nil {
-		return fmt.Errorf("--dir: %w", err)
-	}
-	// Records, the log and compactions need room beside the bodies.
-	if need, free := 2*bodyBytes*float64(c.Events), float64(disk.Bavail)*float64(disk.Bsize); free < need {
-		return fmt.Errorf("--events %d needs %.1f GB under --dir, which has %.1f GB free", c.Events, need/1e9, free/1e9)
-	}
-	return nil
+	return s.CheckRoom(c.Events, bodyBytes)
 }
 
 // Run measures the live rate on one fresh node, and then the backlog on another.
 // If that fails, the report has what was measured until then.
 func Run(ctx context.Context, s *session.Session, config Config) (*Report, error) {
-	if err := config.check(s.Dir); err != nil {
+	if err := config.check(s); err != nil {
 		return nil, err
 	}
 	shape := load.DefaultConfig()

@@ -5,18 +5,26 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
+	"os"
 	"path/filepath"
+	"strconv"
+	"strings"
 	"syscall"
 	"time"
 
 	"github.com/prometheus/procfs"
+	"golang.org/x/sys/unix"
 )
 
 // logExtension ends the names of the partitions' log files.
 const logExtension = ".log"
 
-// Written is the number of bytes that the running process has caused to be written to disk. It
-// leaves out what was deleted before the kernel wrote it.
+// sectorBytes is the unit in which the kernel counts the writes of a device, and of an ended process.
+const sectorBytes = 512
+
+// Written is the number of bytes of files that the running process has made dirty, less what was
+// deleted before the kernel wrote it. The kernel counts whole folios of the page cache, so for
+// small synced writes this is more than reaches the disk.
 func (p *Process) Written() (int64, error) {
 	written, cancelled, err := p.writes()
 	return written - cancelled, err
@@ -40,8 +48,6 @@ func (p *Process) FinishWrites(ctx context.Context) (int64, error) {
 	const (
 		quietInterval = 250 * time.Millisecond
 		quietBytes    = 64 << 10
-		// The kernel reports an ended process's writes in blocks of this size.
-		blockBytes = 512
 	)
 	written, cancelled, err := p.writes()
 	for before := written - quietBytes; err == nil && written-before >= quietBytes; {
@@ -57,7 +63,7 @@ func (p *Process) FinishWrites(ctx context.Context) (int64, error) {
 	if err := p.Terminate(ctx); err != nil {
 		return 0, err
 	}
-	return p.command.ProcessState.SysUsage().(*syscall.Rusage).Oublock*blockBytes - cancelled, nil
+	return p.command.ProcessState.SysUsage().(*syscall.Rusage).Oublock*sectorBytes - cancelled, nil
 }
 
 // DiskUse is the size of a data directory's files.
@@ -83,4 +89,22 @@ func (n *Node) DiskUse() (use DiskUse, err error) {
 		return err
 	})
 	return use, err
+}
+
+// DeviceWritten is the number of bytes that all processes have written to the block device of the
+// node's data directory, or 0 if the kernel does not say.
+func (n *Node) DeviceWritten() int64 {
+	const sectorsField = 6
+	var dir unix.Stat_t
+	if unix.Stat(n.DataDir, &dir) != nil {
+		return 0
+	}
+	device := uint64(dir.Dev) //nolint:unconvert // Its type differs between systems.
+	text, err := os.ReadFile(fmt.Sprintf("/sys/dev/block/%d:%d/stat", unix.Major(device), unix.Minor(device)))
+	fields := strings.Fields(string(text))
+	if err != nil || len(fields) <= sectorsField {
+		return 0
+	}
+	sectors, _ := strconv.ParseInt(fields[sectorsField], 10, 64) // It gives 0 for what is not a number.
+	return sectors * sectorBytes
 }

@@ -6,8 +6,6 @@ import (
 	"fmt"
 	"time"
 
-	"golang.org/x/sys/unix"
-
 	"github.com/hookwheel/hookwheel/bench/gateway"
 	"github.com/hookwheel/hookwheel/bench/internal/trial"
 	"github.com/hookwheel/hookwheel/bench/session"
@@ -49,18 +47,6 @@ func (t Trial) WithAged(ctx context.Context, s *session.Session, events int64, u
 		}
 		return use(a)
 	})
-}
-
-// CheckRoom fails unless the session's disk has room for WithAged.
-func (t Trial) CheckRoom(s *session.Session, events int64) error {
-	var disk unix.Statfs_t
-	if err := unix.Statfs(s.Dir, &disk); err != nil {
-		return err
-	}
-	if free, needed := disk.Bavail*uint64(disk.Bsize), 2*uint64(events)*uint64(t.Config.Sizes[0]); free < needed {
-		return fmt.Errorf("%d stored events need %d MiB, and --dir has %d MiB free", events, needed>>20, free>>20)
-	}
-	return nil
 }
 
 func (a *Aged) fill(ctx context.Context, filler *trial.Trial, target trial.Target, events int64) error {

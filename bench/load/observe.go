@@ -17,7 +17,9 @@ import (
 // Disk is what an acknowledged event costs on disk, as the mean of the nodes.
 type Disk struct {
 	WrittenBytes float64 `json:"written_bytes_per_event,omitempty"`
-	StoredBytes  float64 `json:"stored_bytes_per_event,omitempty"`
+	// DeviceBytes is what the disk was sent meanwhile, by the whole machine.
+	DeviceBytes float64 `json:"device_bytes_per_event,omitempty"`
+	StoredBytes float64 `json:"stored_bytes_per_event,omitempty"`
 	// LogBytes is the size of a node's log at the end, which StoredBytes leaves out.
 	LogBytes int64 `json:"log_bytes,omitempty"`
 }
@@ -26,6 +28,7 @@ type Disk struct {
 // the nodes, and divides what they have added since by the number of events.
 func watchDisk(cluster *gateway.Cluster) (finish func(ctx context.Context, events int64) (Disk, error), err error) {
 	var written, stored int64
+	deviceBefore := cluster.Nodes[0].DeviceWritten()
 	for _, node := range cluster.Nodes {
 		bytes, writtenErr := node.Process().Written()
 		use, useErr := node.DiskUse()
@@ -57,6 +60,7 @@ func watchDisk(cluster *gateway.Cluster) (finish func(ctx context.Context, event
 		}
 		copies := float64(max(1, events) * int64(len(cluster.Nodes)))
 		disk.WrittenBytes, disk.StoredBytes = float64(written)/copies, float64(stored)/copies
+		disk.DeviceBytes = float64(cluster.Nodes[0].DeviceWritten()-deviceBefore) / copies
 		return disk, nil
 	}, nil
 }

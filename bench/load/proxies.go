@@ -88,7 +88,10 @@ func (c comparison) runBridge(ctx context.Context, shape trial.Config, fsync boo
 		return process, "/in/bridge", err
 	})
 	// Otherwise the kernel would write what the bridge left in the page cache during the next trial.
-	return outcome, errors.Join(err, os.RemoveAll(dir))
+	if err := errors.Join(err, os.RemoveAll(dir)); err != nil {
+		return outcome, err
+	}
+	return outcome, os.Remove(dir + ".log")
 }
 
 // NginxCommand is looked up on PATH.

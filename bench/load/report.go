@@ -78,7 +78,8 @@ func (o Outcome) Line() string {
 		line += fmt.Sprintf("; CPU by process %.0f", o.CPUByProcess)
 	}
 	if o.WrittenBytes > 0 {
-		line += fmt.Sprintf("; for an event, %.0f bytes written, %.0f stored, %.1f allocations", o.WrittenBytes, o.StoredBytes, o.Allocations)
+		line += fmt.Sprintf("; for an event, %.0f bytes written (%.0f at the device), %.0f stored, %.1f allocations",
+			o.WrittenBytes, o.DeviceBytes, o.StoredBytes, o.Allocations)
 	}
 	return line
 }
@@ -160,6 +161,7 @@ func (s Size) rows(fanOut int) [][]string {
 		s.figure("CPUs busy, %", 0, func(o Outcome) float64 { return 100 * o.Busy }),
 		s.figure("allocations per event", 1, func(o Outcome) float64 { return o.Allocations }),
 		s.figure("written per event, bytes", 0, func(o Outcome) float64 { return o.WrittenBytes }),
+		s.figure("the same at the device", 0, func(o Outcome) float64 { return o.DeviceBytes }),
 		s.figure("stored per event, bytes", 0, func(o Outcome) float64 { return o.StoredBytes }),
 		s.figure("log at the end, MiB", 0, func(o Outcome) float64 { return float64(o.LogBytes) / summary.Mebibyte }),
 		s.figure("events per delivered batch", 1, func(o Outcome) float64 { return o.eventsPerBatch(fanOut) }),

@@ -10,6 +10,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"syscall"
 	"time"
 
 	"github.com/vbauerster/mpb/v8"
@@ -117,4 +118,17 @@ func (s *Session) Step(label string, length time.Duration) (done func()) {
 		bar.Abort(true)
 		display.Wait()
 	}
+}
+
+// CheckRoom fails unless the run's disk has room for that many stored events of a size.
+func (s *Session) CheckRoom(events int64, bodyBytes int) error {
+	var disk syscall.Statfs_t
+	if err := syscall.Statfs(s.Dir, &disk); err != nil {
+		return fmt.Errorf("--dir: %w", err)
+	}
+	// Records, the log and compactions need room beside the bodies.
+	if need, free := 2*float64(bodyBytes)*float64(events), float64(disk.Bavail)*float64(disk.Bsize); free < need {
+		return fmt.Errorf("%d events need %.1f GB under --dir, which has %.1f GB free", events, need/1e9, free/1e9)
+	}
+	return nil
 }

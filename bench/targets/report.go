@@ -53,7 +53,7 @@ func (r *Report) WriteText(w io.Writer) {
 		}
 	}
 	summary.WriteTable(w, []string{"Scenario", "Rounds", "Window, s", "Delivered a second", "End to end p50, ms", "CPUs busy, %", "Refused", "Lost", "Duplicated"}, speeds)
-	summary.WriteTable(w, []string{"Scenario", "CPU, µs", "CPU in bench, µs", "Peak RSS, MiB", "Bytes written", "Bytes stored", "Allocations"}, costs)
+	summary.WriteTable(w, []string{"Scenario", "CPU, µs", "CPU in bench, µs", "Peak RSS, MiB", "Bytes written", "At the device", "Bytes stored", "Allocations"}, costs)
 	if len(splits) > 0 {
 		summary.WriteTable(w, []string{"CPU per delivery, µs", "Busiest node", "Middle node", "Idlest node"}, splits)
 	}
@@ -83,7 +83,7 @@ func speedRow(name string, trials []Trial) []string {
 func costRow(name string, trials []Trial) []string {
 	return []string{
 		name, cell(trials, 1, cpu), cell(trials, 1, func(o load.Outcome) float64 { return o.OwnCPUMicroseconds }), cell(trials, 0, peakMebibytes),
-		cell(trials, 0, written), cell(trials, 0, stored), cell(trials, 0, func(o load.Outcome) float64 { return o.Allocations }),
+		cell(trials, 0, written), cell(trials, 0, atDevice), cell(trials, 0, stored), cell(trials, 0, func(o load.Outcome) float64 { return o.Allocations }),
 	}
 }
 

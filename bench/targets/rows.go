@@ -51,6 +51,7 @@ func rows() []row {
 	disk := func(size, suffix string, mostWritten float64) []comparison {
 		return []comparison{
 			other("Bytes written for an event, "+size, "node"+suffix, "", written, most(mostWritten)),
+			other("The same at the device, "+size, "node"+suffix, "", atDevice, none),
 			other("Bytes stored for an event, "+size+", over the old binary", "node"+suffix, "old"+suffix, stored, most(1.2)),
 		}
 	}
@@ -103,6 +104,7 @@ func delivered(o load.Outcome) float64     { return o.DeliveredPerSecond }
 func median(o load.Outcome) float64        { return o.EndToEndLatency.P50 }
 func cpu(o load.Outcome) float64           { return o.CPUMicroseconds }
 func written(o load.Outcome) float64       { return o.WrittenBytes }
+func atDevice(o load.Outcome) float64      { return o.DeviceBytes }
 func stored(o load.Outcome) float64        { return o.StoredBytes }
 func peakMebibytes(o load.Outcome) float64 { return float64(o.PeakRSSBytes) / summary.Mebibyte }
 

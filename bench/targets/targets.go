@@ -76,7 +76,7 @@ func (r *run) prepare(ctx context.Context) (err error) {
 				err = fmt.Errorf("--bridge, which `make bridge` builds: %w", err)
 			}
 		case s.name == agedScenario:
-			err = r.trial(s, 0).CheckRoom(r.session, r.AgedEvents)
+			err = r.session.CheckRoom(r.AgedEvents, r.trial(s, 0).Config.Sizes[0])
 		}
 		if err != nil {
 			return err

@@ -30,6 +30,7 @@ func TestEachRowRunsJustTheTrialsThatItNeeds(t *testing.T) {
 			}
 			trial := measured(s.name, 1, 1)
 			trial.CPUMicroseconds, trial.CPUByProcess, trial.PeakRSSBytes, trial.WrittenBytes, trial.StoredBytes = 1, []float64{1}, 1, 1, 1
+			trial.DeviceBytes = 1
 			trials = append(trials, trial)
 		}
 		complete := func(trials []Trial) bool {
