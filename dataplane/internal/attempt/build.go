@@ -45,6 +45,7 @@ type Workspace struct {
 	payload          record.Payload
 	policy           *sched.RetryPolicy
 	headers, details []byte
+	expanded []byte // A body that is stored compressed is expanded here.
 
 	outcome record.Outcome
 	summary record.Attempt
@@ -60,6 +61,9 @@ func (w *Workspace) DropBody() {
 	w.Attempt.Request, w.Attempt.Batch, w.payload, w.Result.failed = event.Request{}, nil, record.Payload{}, nil
 }
 
+// GiveUpBody leaves the memory of the attempt's body to a destination that keeps it.
+func (w *Workspace) GiveUpBody() { w.expanded = nil }
+
 // Builder turns stored deliveries into attempts, and their results into outcomes.
 type Builder struct {
 	Table *routing.Table
@@ -72,7 +76,7 @@ type Builder struct {
 // that outcome instead, which does not count against the endpoint's health.
 func (b *Builder) Build(ctx context.Context, replica partition.Replica, d *Delivery, w *Workspace) (ended *record.Outcome, err error) {
 	payload := &w.payload
-	if found, err := b.readPayload(replica, d, payload); err != nil {
+	if found, err := b.readPayload(replica, d, payload, &w.expanded); err != nil {
 		return nil, err
 	} else if !found {
 		return b.end(d, hookwheelv1.DeliveryStatus_DELIVERY_STATUS_DEAD, hookwheelv1.StatusReason_STATUS_REASON_PAYLOAD_EXPIRED), nil
@@ -112,7 +116,7 @@ func (b *Builder) Build(ctx context.Context, replica partition.Replica, d *Deliv
 }
 
 // readPayload reports false if the payload has expired, whether or not it has been removed yet.
-func (b *Builder) readPayload(replica partition.Replica, d *Delivery, payload *record.Payload) (found bool, err error) {
+func (b *Builder) readPayload(replica partition.Replica, d *Delivery, payload *record.Payload, space *[]byte) (found bool, err error) {
 	if clock.Earliest(b.Clock).UnixMilli() >= d.Record.PayloadDeadlineMs {
 		return false, nil
 	}
@@ -121,8 +125,7 @@ func (b *Builder) readPayload(replica partition.Replica, d *Delivery, payload *r
 			return false, err
 		}
 	}
-	*payload = record.Payload{}
-	return true, payload.UnmarshalVTUnsafe(d.Payload)
+	return true, payload.Decode(d.Payload, space)
 }
 
 func (b *Builder) setJobTarget(projectID ids.ID, w *Workspace) (err error) {

@@ -42,7 +42,7 @@ func (b *Builder) addStoredFailover(replica partition.Replica, d *Delivery, outc
 		return nil
 	}
 	var payload record.Payload
-	found, err := b.readPayload(replica, d, &payload)
+	found, err := b.readPayload(replica, d, &payload, new([]byte))
 	if found && err == nil {
 		b.addFailover(d, &payload, outcome)
 	}

@@ -57,6 +57,7 @@ func (p *Partition) deliver(ctx context.Context, delivery *attempt.Delivery, to 
 	}
 	built()
 	if !to.Send(ctx, &space.Attempt, &space.Result) {
+		space.GiveUpBody()
 		return nil, nil
 	}
 	return builder.Conclude(delivery, space), nil
