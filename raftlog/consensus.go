@@ -23,6 +23,8 @@ const (
 	// because heartbeats queue behind a follower's disk writes. Failover does
 	// not wait for it: see election.go.
 	raftTimeout = 1500 * time.Millisecond
+	// loneRaftTimeout replaces it on a node with no cluster port, where it would only wake each group for nothing.
+	loneRaftTimeout = time.Hour
 	// commitTimeout is how soon idle followers hear of a commit.
 	commitTimeout = 100 * time.Millisecond
 	// Entries are up to 1 MiB, except in a small group.
@@ -69,7 +71,7 @@ func startConsensus(g *Group, db *pebble.DB, log *logstore.Log, at position) (er
 	c.format.Store(uint32(at.format))
 	c.transport = newTransport(c)
 	c.truncation.init(g)
-	if c.raft, err = raft.NewRaft(g.raftConfig(), &applier{c}, log, g.stores.bolt, snapshots{at}, c.transport); err != nil {
+	if c.raft, err = raft.NewRaft(g.raftConfig(), &applier{c}, watchedLog{log, c.transport}, g.stores.bolt, snapshots{at}, c.transport); err != nil {
 		c.cancel()
 		return err
 	}
@@ -92,9 +94,11 @@ func startConsensus(g *Group, db *pebble.DB, log *logstore.Log, at position) (er
 func (g *Group) raftConfig() *raft.Config {
 	config := raft.DefaultConfig()
 	config.LocalID = raft.ServerID(g.host.id)
-	config.HeartbeatTimeout = raftTimeout
-	config.ElectionTimeout = raftTimeout
-	config.LeaderLeaseTimeout = raftTimeout
+	timeout := raftTimeout
+	if g.host.network == nil {
+		timeout = loneRaftTimeout
+	}
+	config.HeartbeatTimeout, config.ElectionTimeout, config.LeaderLeaseTimeout = timeout, timeout, timeout
 	config.CommitTimeout = commitTimeout
 	config.MaxAppendEntries = maxAppendEntries
 	if g.config.Small {

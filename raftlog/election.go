@@ -22,7 +22,8 @@ import (
 // without the random waits, and safety does not depend on it: the election is an
 // ordinary one. A lone voter is its own majority, and so leads as soon as it starts.
 //
-// The same survey finds the leader for a node that is not a member of the group.
+// The same survey finds the leader for a node that is not a member of the group. Shared heartbeats then say when
+// to look again.
 const (
 	leaderSilence = time.Second
 	surveyTimeout = 300 * time.Millisecond
@@ -49,6 +50,13 @@ func (c *leaderContact) begin() (done func()) {
 		c.handling--
 		c.until = time.Now().Add(leaderSilence)
 	}
+}
+
+// renew records a message that needed no handling.
+func (c *leaderContact) renew() {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	c.until = time.Now().Add(leaderSilence)
 }
 
 func (c *leaderContact) hungUp() {
@@ -181,6 +189,8 @@ type watcher struct {
 	seenAt   time.Time // when a leader was last known
 	seenTerm uint64
 	logged   NodeID
+	// relying is set while shared heartbeats watch the leader for a node without a replica.
+	relying bool
 }
 
 func (r *route) watch() {
@@ -200,6 +210,9 @@ func (r *route) watch() {
 
 // look updates the route, and returns how soon to look again. Zero means only when the watcher is woken.
 func (w *watcher) look() time.Duration {
+	if w.relying {
+		w.seenAt, w.relying = time.Now(), false
+	}
 	g := w.group.Load()
 	if g == nil {
 		return w.search(nil)
@@ -246,6 +259,10 @@ func (w *watcher) search(c *consensus) time.Duration {
 	leader, others := w.survey(nodes, w.seenTerm)
 	if leader.leads {
 		w.found(leader.node, leader.term)
+		if w.relying = c == nil && w.host.sharesConnections(); w.relying {
+			w.host.heartbeaterFor(leader.node)
+			return 0
+		}
 		return surveyInterval
 	}
 	if c != nil && !c.stalled() {

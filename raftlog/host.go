@@ -39,6 +39,9 @@ type Config struct {
 	Logger *slog.Logger
 	// Network is nil for a node on its own.
 	Network *Network
+	// HasOldPeers reports whether another node may need connections and heartbeats for each
+	// group, as those of cluster version 1 do. Nil means that none does.
+	HasOldPeers func() bool
 	// OnFatal is told, once and on a goroutine of its own, why the host has
 	// stopped for good. Nil means logging it and exiting.
 	OnFatal func(error)
@@ -62,10 +65,11 @@ type Config struct {
 
 // Host is one node's replicas, and its way to the leaders of all groups.
 type Host struct {
-	id      NodeID
-	config  Config
-	logger  *slog.Logger
-	network *Network
+	id       NodeID
+	config   Config
+	logger   *slog.Logger
+	network  *Network
+	openedAt time.Time
 
 	// ctx ends when the host stops. From then on nothing is acknowledged.
 	ctx  context.Context
@@ -100,9 +104,10 @@ type Host struct {
 	forwardsCharges  atomic.Pointer[func() bool]
 	refusedProposals atomic.Uint64
 
-	routesMu sync.Mutex
-	routes   atomic.Pointer[map[GroupID]*route] // replaced, never changed
-	watchers sync.WaitGroup
+	routesMu     sync.Mutex
+	routes       atomic.Pointer[map[GroupID]*route] // replaced, never changed
+	heartbeaters map[NodeID]*heartbeater            // routesMu guards it
+	watchers     sync.WaitGroup
 }
 
 // Open opens or creates a node's directory. It starts no group.
@@ -115,12 +120,14 @@ func Open(config Config) (*Host, error) {
 	config.ScrubInterval = cmp.Or(config.ScrubInterval, defaultScrubInterval)
 	config.MinSourceWait = cmp.Or(config.MinSourceWait, defaultMinSourceWait)
 	h := &Host{
-		id:        config.NodeID,
-		config:    config,
-		logger:    cmp.Or(config.Logger, slog.New(slog.DiscardHandler)),
-		network:   config.Network,
-		damage:    slices.Clone(config.Damage),
-		receiving: make(chan struct{}, 1),
+		id:           config.NodeID,
+		config:       config,
+		logger:       cmp.Or(config.Logger, slog.New(slog.DiscardHandler)),
+		network:      config.Network,
+		damage:       slices.Clone(config.Damage),
+		receiving:    make(chan struct{}, 1),
+		openedAt:     time.Now(),
+		heartbeaters: map[NodeID]*heartbeater{},
 	}
 	h.routes.Store(&map[GroupID]*route{})
 	h.ctx, h.stop = context.WithCancel(context.Background())

@@ -149,21 +149,49 @@ func awaitOutsideTransfer[F raft.Future](ctx context.Context, l *leadership, ask
 	}
 }
 
-// confirm returns once a majority has recognised this leadership since the call. Raft's own check also counts
-// non-voters, and answers to heartbeats that were sent before the call, so it is used here only to send
-// heartbeats and wait for them.
+// confirm returns once a majority has recognised this leadership since the call.
 func (l *leadership) confirm(ctx context.Context) error {
-	since := time.Now()
+	since, wait := time.Now(), l.awaitOwnHeartbeats
+	if l.group.host.sharesConnections() {
+		wait = l.awaitSharedHeartbeats
+	}
+	if wait(ctx, since) != nil || !l.leadsIn(l.term) {
+		return ErrNotLeader
+	}
+	return nil
+}
+
+// awaitSharedHeartbeats has the next ones sent at once, and waits for a majority's answers. All groups that
+// confirm at the same time share them.
+func (l *leadership) awaitSharedHeartbeats(ctx context.Context, since time.Time) error {
+	for _, node := range l.voters() {
+		if node != l.group.host.id {
+			l.group.host.heartbeaterFor(node).wake.Send()
+		}
+	}
+	ctx, cancel := joinContexts(ctx, l.ctx)
+	defer cancel()
+	for {
+		seen := l.transport.updates.Get()
+		if l.transport.followedSince(l.term, since) {
+			return nil
+		}
+		if err := l.transport.updates.Wait(ctx, seen+1); err != nil {
+			return err
+		}
+	}
+}
+
+// awaitOwnHeartbeats uses Raft's check of a leadership only to send heartbeats and wait for them. That check also
+// counts non-voters, and answers to heartbeats that were sent before the call.
+func (l *leadership) awaitOwnHeartbeats(ctx context.Context, since time.Time) error {
 	for round := 0; !l.transport.followedSince(l.term, since); round++ {
 		if _, err := await(ctx, l.consensus, l.raft.VerifyLeader); err != nil {
-			return ErrNotLeader
+			return err
 		}
 		if round > 1 {
 			sleep(ctx, time.Millisecond)
 		}
-	}
-	if !l.leadsIn(l.term) {
-		return ErrNotLeader
 	}
 	return nil
 }

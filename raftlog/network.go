@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"time"
 
 	"github.com/hookwheel/hookwheel/raftlog/internal/wire"
@@ -40,6 +41,7 @@ func NewNetwork(config NetworkConfig) (*Network, error) { return wire.New(config
 // The services that a host offers for each of its groups.
 const (
 	serviceRaft       = "raftlog.raft"
+	serviceHeartbeat  = "raftlog.heartbeat"
 	serviceCheckpoint = "raftlog.checkpoint"
 	serviceCopyOrder  = "raftlog.copy-order"
 	serviceFiles      = "raftlog.files"
@@ -66,6 +68,7 @@ type groupHandler func(ctx context.Context, g *Group, request []byte) ([]byte, e
 
 func (h *Host) offerServices() {
 	h.network.Serve(serviceRaft, h.serveRaft)
+	h.network.Serve(serviceHeartbeat, h.serveHeartbeats)
 	h.network.Serve(serviceCheckpoint, h.serveCheckpoint)
 	h.network.Serve(serviceFiles, h.serveFiles)
 	h.network.Serve(servicePin, h.servePin)
@@ -87,9 +90,17 @@ func (h *Host) answer(ctx context.Context, c *wire.Conn, handler groupHandler) {
 	connCtx, cancel := joinContexts(h.ctx, ctx)
 	defer cancel()
 	c.Answer(connCtx, func(ctx context.Context, request []byte) ([]byte, error) {
-		g := h.Group(GroupID(c.Service.Group))
+		id := GroupID(c.Service.Group)
+		if c.Service.Shared {
+			d := decoder{data: request}
+			if id = GroupID(d.number()); d.err != nil {
+				return nil, d.err
+			}
+			request = d.data
+		}
+		g := h.Group(id)
 		if g == nil {
-			return nil, &RemoteError{Code: codeNotLeader, Message: fmt.Sprintf("node %s has no replica of group %d", h.id, c.Service.Group)}
+			return nil, &RemoteError{Code: codeNotLeader, Message: fmt.Sprintf("node %s has no replica of group %d", h.id, id)}
 		}
 		answer, err := handler(ctx, g, request)
 		if err == nil {
@@ -121,7 +132,12 @@ func (h *Host) call(ctx context.Context, node NodeID, service string, group Grou
 	if h.network == nil {
 		return nil, errAlone
 	}
-	answer, err := h.network.Exchange(ctx, node, wire.Service{Name: service, Group: uint32(group)}, parts...)
+	to := wire.Service{Name: service, Group: uint32(group)}
+	if h.sharesConnections() {
+		to = wire.Service{Name: service, Shared: true}
+		parts = slices.Concat([][]byte{appendNumbers(nil, uint64(group))}, parts)
+	}
+	answer, err := h.network.Exchange(ctx, node, to, parts...)
 	if remote, ok := errors.AsType[*RemoteError](err); ok && codedErrors[remote.Code] != nil {
 		return nil, codedErrors[remote.Code]
 	}

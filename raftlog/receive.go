@@ -21,11 +21,16 @@ func (h *Host) serveRaft(ctx context.Context, conn *wire.Conn) {
 	h.answer(ctx, conn, func(ctx context.Context, g *Group, message []byte) ([]byte, error) {
 		return g.consensus.Load().receive(ctx, conn.Peer.Node, message)
 	})
-	if g := h.Group(GroupID(conn.Service.Group)); g != nil {
-		if c := g.consensus.Load(); c.leader() == conn.Peer.Node {
-			c.contact.hungUp()
-			g.route.wake.Send()
-		}
+	if g := h.Group(GroupID(conn.Service.Group)); g != nil && !conn.Service.Shared {
+		g.noticeHangUp(conn.Peer.Node)
+	}
+}
+
+// noticeHangUp has the replica miss its leader at once, if that is the node whose heartbeats' connection has ended.
+func (g *Group) noticeHangUp(node NodeID) {
+	if c := g.consensus.Load(); c.leader() == node {
+		c.contact.hungUp()
+		g.route.wake.Send()
 	}
 }
 
@@ -138,5 +143,13 @@ func (t *transport) deliver(ctx context.Context, request any) (any, error) {
 		case <-t.c.ctx.Done():
 			return nil, ErrClosed
 		}
+	}
+}
+
+// offer hands a request to Raft's main loop if that is waiting for one, and ignores the response.
+func (t *transport) offer(request any) {
+	select {
+	case t.inbox <- raft.RPC{Command: request, RespChan: make(chan raft.RPCResponse, 1)}:
+	default:
 	}
 }

@@ -35,6 +35,9 @@ type transport struct {
 	mu        sync.Mutex
 	term      uint64 // of followers
 	followers map[NodeID]progress
+	events    map[NodeID]*followerEvents
+	// updates rises with each change to followers.
+	updates Watermark
 }
 
 // progress is what a leader knows of a follower in its term.
@@ -42,10 +45,16 @@ type progress struct {
 	match       uint64    // its log is the leader's up to here
 	followedAt  time.Time // when the last request that it answered was sent
 	unreachable bool
+
+	// follows and commit are its answer to the last shared heartbeat.
+	follows bool
+	commit  uint64
+	// renewedAt is when the last shared heartbeat that was passed on to Raft was sent.
+	renewedAt time.Time
 }
 
 func newTransport(c *consensus) *transport {
-	return &transport{c: c, inbox: make(chan raft.RPC), ready: make(chan struct{})}
+	return &transport{c: c, inbox: make(chan raft.RPC), ready: make(chan struct{}), events: map[NodeID]*followerEvents{}}
 }
 
 func (t *transport) Consumer() <-chan raft.RPC     { return t.inbox }
@@ -106,10 +115,16 @@ func isHeartbeat(request *raft.AppendEntriesRequest) bool {
 
 func (t *transport) AppendEntries(id raft.ServerID, _ raft.ServerAddress, request *raft.AppendEntriesRequest, response *raft.AppendEntriesResponse) error {
 	node := NodeID(id)
-	if isHeartbeat(request) {
-		return t.append(node, heartbeatTimeout, request, response)
-	}
 	<-t.ready
+	switch {
+	case isHeartbeat(request) && t.c.group.host.sharesConnections():
+		return t.awaitSharedHeartbeat(node, request, response)
+	case isHeartbeat(request):
+		return t.append(node, heartbeatTimeout, request, response)
+	case t.holdIfNeedless(node, request):
+		*response = raft.AppendEntriesResponse{Term: request.Term, Success: true}
+		return nil
+	}
 	// Raft takes the entries that are left in the request as sent.
 	if err := t.chooseEntries(node, request); err != nil {
 		return err
@@ -130,15 +145,20 @@ func (t *transport) AppendEntries(id raft.ServerID, _ raft.ServerAddress, reques
 // would back off further with each error that it saw, up to ten seconds, and
 // leave a follower that has returned waiting for that long.
 func (t *transport) keepSending(node NodeID, term uint64, pause time.Duration, send func() error) error {
-	for {
-		err := send()
-		if err == nil {
-			return nil
-		}
-		if _, member := t.c.member(node); !member || !t.c.leadsIn(term) || !sleep(t.c.ctx, pause) {
-			return err
+	host := t.c.group.host
+	err := send()
+	for err != nil && t.replicatesTo(node, term) && sleep(t.c.ctx, pause) {
+		if !host.sharesConnections() || host.heartbeaterFor(node).awaitContact(t.c.ctx) {
+			err = send()
 		}
 	}
+	return err
+}
+
+// replicatesTo reports whether this node still leads in term, with node as a member.
+func (t *transport) replicatesTo(node NodeID, term uint64) bool {
+	_, member := t.c.member(node)
+	return member && t.c.leadsIn(term)
 }
 
 // announceCommit tells a follower that the entries just sent to it are committed,
@@ -228,6 +248,7 @@ func (t *transport) update(node NodeID, term uint64, change func(*progress)) {
 		p := t.followers[node]
 		change(&p)
 		t.followers[node] = p
+		t.updates.advance()
 	}
 }
 

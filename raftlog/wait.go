@@ -103,6 +103,17 @@ func (w *Watermark) Get() uint64 {
 func (w *Watermark) Set(index uint64) {
 	w.mu.Lock()
 	defer w.mu.Unlock()
+	w.moveTo(index)
+}
+
+// advance raises the index by one.
+func (w *Watermark) advance() {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	w.moveTo(w.index + 1)
+}
+
+func (w *Watermark) moveTo(index uint64) {
 	w.index = index
 	if w.moved != nil {
 		close(w.moved)

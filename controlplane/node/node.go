@@ -123,10 +123,10 @@ func (n *Node) assemble() (err error) {
 	if err != nil {
 		return err
 	}
+	n.table, n.guard = routing.NewTable(), egress.NewGuard()
 	if err := n.openStores(self); err != nil {
 		return err
 	}
-	n.table, n.guard = routing.NewTable(), egress.NewGuard()
 	if config.Dev {
 		n.table.AllowLoopback(catalog.DefaultProject)
 	}
@@ -222,6 +222,7 @@ func (n *Node) openStores(self *clusterpb.Member) (err error) {
 	}
 	n.host, err = raftlog.Open(raftlog.Config{
 		Dir: n.dir.Store(), FS: n.config.FS, NodeID: id, Logger: n.config.Logger, Network: n.network, OnFatal: n.fail, Damage: n.config.Damage,
+		HasOldPeers: func() bool { return n.table.ClusterVersion() < routing.VersionSpread },
 	})
 	return err
 }

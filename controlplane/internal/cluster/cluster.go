@@ -37,7 +37,7 @@ import (
 
 // MaxPartitions bounds a cluster's partitions, since each is a Raft group with
 // its own connections, heartbeats and memtables.
-const MaxPartitions = 64
+const MaxPartitions = 256
 
 // ErrRemoved means that the cluster goes on without this node.
 var ErrRemoved = errors.New("this node was removed from its cluster, or replaced by another of its name: empty its data directory to join again")

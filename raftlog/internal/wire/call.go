@@ -7,13 +7,6 @@ import (
 	"net"
 )
 
-const maxIdlePerDestination = 8
-
-type destination struct {
-	node    NodeID
-	service Service
-}
-
 // Call runs a handler on a node of the address book. It may run it twice.
 func (n *Network) Call(ctx context.Context, node NodeID, name string, request []byte) ([]byte, error) {
 	return n.Exchange(ctx, node, Service{Name: name}, request)
@@ -52,26 +45,26 @@ func (n *Network) Exchange(ctx context.Context, node NodeID, service Service, pa
 		return nil, err
 	}
 	to := destination{node, service}
-	if c := n.takeIdle(to); c != nil {
-		answer, err := c.Exchange(ctx, parts...)
-		if leavesConnUsable(err) {
-			n.keepIdle(to, c)
-			return answer, err
-		}
+	p := n.poolOf(to)
+	c, used, err := n.take(ctx, to, p)
+	if err != nil {
+		return nil, err
+	}
+	answer, err := c.Exchange(ctx, parts...)
+	if used && !leavesConnUsable(err) {
 		if !errors.Is(err, context.Canceled) {
 			n.closeIdle(func(other destination) bool { return other == to }) // They are probably dead too.
 		}
 		if ctx.Err() != nil {
 			return nil, err
 		}
+		if c, err = n.Connect(ctx, node, service); err != nil {
+			return nil, err
+		}
+		answer, err = c.Exchange(ctx, parts...)
 	}
-	c, err := n.Connect(ctx, node, service)
-	if err != nil {
-		return nil, err
-	}
-	answer, err := c.Exchange(ctx, parts...)
 	if leavesConnUsable(err) {
-		n.keepIdle(to, c)
+		n.keepIdle(p, c)
 	}
 	return answer, err
 }
@@ -79,43 +72,4 @@ func (n *Network) Exchange(ctx context.Context, node NodeID, service Service, pa
 func leavesConnUsable(err error) bool {
 	_, remote := errors.AsType[*RemoteError](err)
 	return err == nil || remote
-}
-
-// HangUp closes the idle connections to a service, on every node.
-func (n *Network) HangUp(service Service) {
-	n.closeIdle(func(to destination) bool { return to.service == service })
-}
-
-func (n *Network) takeIdle(to destination) *Conn {
-	n.mu.Lock()
-	defer n.mu.Unlock()
-	idle := n.idle[to]
-	if len(idle) == 0 {
-		return nil
-	}
-	n.idle[to] = idle[:len(idle)-1]
-	return idle[len(idle)-1]
-}
-
-func (n *Network) keepIdle(to destination, c *Conn) {
-	n.mu.Lock()
-	defer n.mu.Unlock()
-	if len(n.idle[to]) >= maxIdlePerDestination || n.ctx.Err() != nil {
-		c.Close()
-		return
-	}
-	n.idle[to] = append(n.idle[to], c)
-}
-
-func (n *Network) closeIdle(matches func(destination) bool) {
-	n.mu.Lock()
-	defer n.mu.Unlock()
-	for to, idle := range n.idle {
-		if matches(to) {
-			for _, c := range idle {
-				c.Close()
-			}
-			delete(n.idle, to)
-		}
-	}
 }

@@ -29,6 +29,8 @@ type Peer struct {
 type Service struct {
 	Name  string
 	Group uint32 `json:",omitempty"`
+	// Shared says that the connection is for all groups, and that each request names its own.
+	Shared bool `json:",omitempty"`
 }
 
 // Handler answers a call by name. It owns request.
@@ -61,7 +63,7 @@ type Network struct {
 	cluster   string
 	addresses map[NodeID]location
 	offers    map[string]offer
-	idle      map[destination][]*Conn
+	pools     map[destination]*pool
 	warning   rate.Sometimes
 }
 
@@ -97,11 +99,12 @@ func New(config Config) (*Network, error) {
 		tls:       secured,
 		addresses: map[NodeID]location{},
 		offers:    map[string]offer{},
-		idle:      map[destination][]*Conn{},
+		pools:     map[destination]*pool{},
 		warning:   rate.Sometimes{Interval: warningInterval},
 	}
 	n.ctx, n.cancel = context.WithCancel(context.Background())
 	n.serving.Go(n.accept)
+	n.serving.Go(n.trimRegularly)
 	return n, nil
 }
 

@@ -1,0 +1,147 @@
+package wire
+
+import (
+	"context"
+	"slices"
+	"time"
+)
+
+const (
+	maxIdlePerDestination = 8
+	// A shared destination may have a call under way for every group.
+	maxIdlePerSharedDestination = 512
+	// Of a shared destination's connections, all but keptConnections are closed once they have been idle for idleLife.
+	keptConnections = 2
+	idleLife        = 5 * time.Second
+	// dialsAtOnce makes a burst of calls use a few connections in turn, which is quicker than a handshake for each.
+	dialsAtOnce = 4
+)
+
+type destination struct {
+	node    NodeID
+	service Service
+}
+
+// pool is the connections to one destination. Network.mu guards idle.
+type pool struct {
+	idle []idleConn // The most recently used is last.
+	// dials holds a token for each connection that is being made.
+	dials chan struct{}
+	// freed passes a connection to a caller that is waiting to dial.
+	freed chan *Conn
+}
+
+type idleConn struct {
+	*Conn
+	since time.Time
+}
+
+func (n *Network) poolOf(to destination) *pool {
+	n.mu.Lock()
+	defer n.mu.Unlock()
+	if n.pools[to] == nil {
+		n.pools[to] = &pool{dials: make(chan struct{}, dialsAtOnce), freed: make(chan *Conn)}
+	}
+	return n.pools[to]
+}
+
+// take returns a connection, and says whether it has been used before. It waits for no call to end, only for
+// other callers' handshakes.
+func (n *Network) take(ctx context.Context, to destination, p *pool) (c *Conn, used bool, err error) {
+	if c := n.takeIdle(p); c != nil {
+		return c, true, nil
+	}
+	select {
+	case c := <-p.freed:
+		return c, true, nil
+	case <-ctx.Done():
+		return nil, false, ctx.Err()
+	case p.dials <- struct{}{}:
+	}
+	defer func() { <-p.dials }()
+	if c := n.takeIdle(p); c != nil {
+		return c, true, nil
+	}
+	c, err = n.Connect(ctx, to.node, to.service)
+	return c, false, err
+}
+
+func (n *Network) takeIdle(p *pool) *Conn {
+	n.mu.Lock()
+	defer n.mu.Unlock()
+	last := len(p.idle) - 1
+	if last < 0 {
+		return nil
+	}
+	c := p.idle[last].Conn
+	p.idle = slices.Delete(p.idle, last, last+1)
+	return c
+}
+
+func (n *Network) keepIdle(p *pool, c *Conn) {
+	select {
+	case p.freed <- c:
+		return
+	default:
+	}
+	most := maxIdlePerDestination
+	if c.Service.Shared {
+		most = maxIdlePerSharedDestination
+	}
+	n.mu.Lock()
+	defer n.mu.Unlock()
+	if len(p.idle) >= most || n.ctx.Err() != nil {
+		c.Close()
+		return
+	}
+	p.idle = append(p.idle, idleConn{c, time.Now()})
+}
+
+// HangUp closes the idle connections to a service, on every node.
+func (n *Network) HangUp(service Service) {
+	n.closeIdle(func(to destination) bool { return to.service == service })
+}
+
+func (n *Network) closeIdle(matches func(destination) bool) {
+	n.mu.Lock()
+	defer n.mu.Unlock()
+	for to, p := range n.pools {
+		if matches(to) {
+			p.closeOldest(len(p.idle))
+		}
+	}
+}
+
+func (p *pool) closeOldest(count int) {
+	for _, c := range p.idle[:count] {
+		c.Close()
+	}
+	p.idle = slices.Delete(p.idle, 0, count)
+}
+
+func (n *Network) trimRegularly() {
+	ticker := time.NewTicker(idleLife)
+	defer ticker.Stop()
+	for {
+		select {
+		case now := <-ticker.C:
+			n.trim(now.Add(-idleLife))
+		case <-n.ctx.Done():
+			return
+		}
+	}
+}
+
+// trim closes the spare shared connections that have been idle since before a time. It leaves a group's own,
+// because their end tells a follower that its leader is gone.
+func (n *Network) trim(before time.Time) {
+	n.mu.Lock()
+	defer n.mu.Unlock()
+	for to, p := range n.pools {
+		old := 0
+		for to.service.Shared && old < len(p.idle)-keptConnections && p.idle[old].since.Before(before) {
+			old++
+		}
+		p.closeOldest(old)
+	}
+}
