@@ -298,7 +298,7 @@ func (f *fetcher) finish() error {
 		return err
 	}
 	// The store is opened read-only, or it would make files with names that the source also uses.
-	options := stateOptions(g.host.cache.Cache, g.config.Small)
+	options := g.stores.pebbleOptions()
 	options.ReadOnly = true
 	db, err := g.host.disk.OpenPebble(g.stores.path(copyDir), options)
 	if err != nil {

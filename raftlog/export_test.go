@@ -6,6 +6,9 @@ import (
 	"github.com/hookwheel/hookwheel/raftlog/internal/logstore"
 )
 
+// HeartbeatInterval is how often a node sends a shared heartbeat.
+const HeartbeatInterval = heartbeatInterval
+
 // AppendUncommitted gives a stopped replica the tail of a leader that was cut off.
 func AppendUncommitted(h *Host, id GroupID, count int) error {
 	_, err := h.withStopped(id, func(_ *stores, log *logstore.Log) error {

@@ -73,7 +73,7 @@ func startGroup(h *Host, config GroupConfig) (_ *Group, err error) {
 		return nil, errors.Join(err, g.state.close(), g.stores.close())
 	}
 	if !config.Small {
-		g.shrinkCache = h.cache.grow()
+		g.shrinkCache = h.cache.grow(g.stores.memTableBytes)
 	}
 	g.route.setGroup(g)
 	return g, nil

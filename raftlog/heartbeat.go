@@ -247,7 +247,7 @@ func (c *consensus) answerHeartbeat(from NodeID, term uint64) (agrees bool, comm
 		return c.leadsIn(c.raft.CurrentTerm()) && !c.stalled(), 0
 	}
 	// The context is checked last: a Raft that has stopped may have a successor with a later term.
-	if c.leader() != from || c.raft.CurrentTerm() != term || c.ctx.Err() != nil {
+	if c.leader() != from || c.raft.CurrentTerm() != term || c.stalled() || c.ctx.Err() != nil {
 		return false, 0
 	}
 	c.contact.renew()

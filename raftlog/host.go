@@ -9,11 +9,13 @@ import (
 	"log/slog"
 	"maps"
 	"os"
+	"runtime"
 	"slices"
 	"sync"
 	"sync/atomic"
 	"time"
 
+	"github.com/cockroachdb/pebble/v2"
 	"github.com/cockroachdb/pebble/v2/vfs"
 
 	"github.com/hookwheel/hookwheel/raftlog/internal/batch"
@@ -54,6 +56,9 @@ type Config struct {
 	// MaxLogBytes bounds the log that is kept for members that are behind. Zero
 	// means a quarter of the disk, and at most 32 GiB.
 	MaxLogBytes int64
+	// MemTableBudget is the size of one memtable of each replica, added up. A busy replica has
+	// two. Zero means DefaultMemTableBudget.
+	MemTableBudget int64
 	// MinSourceWait is the least that a copy waits for its source to return before
 	// it starts over from another, unless the group is waiting for it. Zero means a minute.
 	MinSourceWait time.Duration
@@ -83,8 +88,10 @@ type Host struct {
 	lock io.Closer
 	disk *disk.Disk
 	// logs is nil while the shared log is damaged.
-	logs  atomic.Pointer[segment.Store]
-	cache *blockCache
+	logs             atomic.Pointer[segment.Store]
+	cache            *blockCache
+	files            *pebble.FileCache
+	expectedReplicas atomic.Int64
 
 	// lifecycle is held to start, remove, recover or close replicas.
 	lifecycle sync.Mutex
@@ -141,7 +148,7 @@ func Open(config Config) (*Host, error) {
 		return nil, err
 	}
 	h.opened.Store(true)
-	h.cache = newBlockCache()
+	h.cache, h.files = newBlockCache(), pebble.NewFileCache(runtime.GOMAXPROCS(0), openTables)
 	h.disk.Low() // The first call creates the ballast file.
 	h.watchers.Go(h.scrubRegularly)
 	if h.network != nil {
@@ -209,24 +216,53 @@ func (h *Host) DiskLow() bool { return h.disk.Low() }
 func (h *Host) Start(config GroupConfig) (*Group, error) {
 	var g *Group
 	err := h.change(func() (err error) {
-		if h.Group(config.ID) != nil {
-			return errors.New("it is running already")
-		}
-		if damage, found := h.DamageTo(config.ID); found {
-			return fmt.Errorf("%w: %s", ErrAwaitsRemoval, damage.Cause)
-		}
-		if !config.Small && h.logs.Load() == nil {
-			return fmt.Errorf("%w: the shared log is damaged", ErrAwaitsRemoval)
-		}
-		g, err = startGroup(h, config)
+		g, err = h.start(config)
 		return err
 	})
-	if err != nil && h.Err() != nil {
-		return nil, h.Err() // It may concern another group.
-	} else if err != nil {
-		return nil, startError{config.ID, err}
+	if err != nil {
+		return nil, h.startFailure(config.ID, err)
 	}
 	return g, nil
+}
+
+// StartAll is Start for different groups at once, whose waits for the disk then overlap. It returns each one's error.
+func (h *Host) StartAll(configs []GroupConfig) []error {
+	errs := make([]error, len(configs))
+	err := h.change(func() error {
+		var starts sync.WaitGroup
+		for i, config := range configs {
+			starts.Go(func() { _, errs[i] = h.start(config) })
+		}
+		starts.Wait()
+		return nil
+	})
+	failures := make([]error, len(configs))
+	for i, config := range configs {
+		if failures[i] = h.startFailure(config.ID, err); err == nil { // Otherwise errs may still be written to.
+			failures[i] = h.startFailure(config.ID, errs[i])
+		}
+	}
+	return failures
+}
+
+func (h *Host) start(config GroupConfig) (*Group, error) {
+	if h.Group(config.ID) != nil {
+		return nil, errors.New("it is running already")
+	}
+	if damage, found := h.DamageTo(config.ID); found {
+		return nil, fmt.Errorf("%w: %s", ErrAwaitsRemoval, damage.Cause)
+	}
+	if !config.Small && h.logs.Load() == nil {
+		return nil, fmt.Errorf("%w: the shared log is damaged", ErrAwaitsRemoval)
+	}
+	return startGroup(h, config)
+}
+
+func (h *Host) startFailure(id GroupID, err error) error {
+	if err == nil {
+		return nil
+	}
+	return cmp.Or[error](h.Err(), startError{id, err}) // The host's error may concern another group.
 }
 
 // Group returns the running replica of a group, or nil.
@@ -288,6 +324,7 @@ func (h *Host) shutDown() error {
 			err = errors.Join(err, <-closed)
 		}
 		h.watchers.Wait()
+		h.files.Unref()
 		h.cache.Unref()
 		return errors.Join(err, h.closeLogs(), h.lock.Close())
 	})

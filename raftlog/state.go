@@ -9,56 +9,12 @@ import (
 	"github.com/cockroachdb/pebble/v2/bloom"
 )
 
-const (
-	memTableBytes      = 24 << 20
-	smallMemTableBytes = 1 << 20
-	blockCacheBytes    = 24 << 20
-	maxCachedGroups    = 1024
-)
-
-// blockCache is the cache that all states share. Pebble counts memtables against
-// it, so a fixed size would leave no room for blocks on a node with many groups.
-// It is therefore made huge with all the excess reserved, and each open state
-// releases the share that its memtables will take.
-type blockCache struct {
-	*pebble.Cache
-	mu     sync.Mutex
-	shares []func()
-}
-
-const memTableShare = 2 * memTableBytes
-
-func newBlockCache() *blockCache {
-	c := &blockCache{Cache: pebble.NewCache(blockCacheBytes + maxCachedGroups*memTableShare)}
-	for range maxCachedGroups {
-		c.shares = append(c.shares, c.Reserve(memTableShare))
-	}
-	return c
-}
-
-// grow makes room for one state's memtables, until shrink is called.
-func (c *blockCache) grow() (shrink func()) {
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	if len(c.shares) == 0 {
-		return func() {}
-	}
-	c.shares[len(c.shares)-1]()
-	c.shares = c.shares[:len(c.shares)-1]
-	return func() {
-		c.mu.Lock()
-		defer c.mu.Unlock()
-		c.shares = append(c.shares, c.Reserve(memTableShare))
-	}
-}
-
 // stateOptions tunes Pebble for keys that mostly arrive in order within a few
 // prefixes, large values that are written once, and deletion by range.
-func stateOptions(cache *pebble.Cache, small bool) *pebble.Options {
+func stateOptions(memTableBytes int, small bool) *pebble.Options {
 	options := &pebble.Options{
-		Cache:                       cache,
 		DisableWAL:                  !small,
-		MemTableSize:                memTableBytes,
+		MemTableSize:                uint64(memTableBytes),
 		MemTableStopWritesThreshold: 3,
 		// A compaction out of level 0 can rewrite the keys of the whole level
 		// below. Make those rare, and that level small.
@@ -68,7 +24,6 @@ func stateOptions(cache *pebble.Cache, small bool) *pebble.Options {
 		LBaseMaxBytes:             16 << 20,
 		FlushSplitBytes:           64 << 20,
 		FlushDelayDeleteRange:     10 * time.Second,
-		MaxOpenFiles:              512,
 	}
 	for level := range options.TargetFileSizes {
 		options.TargetFileSizes[level] = 4 << 20 << (level / 2)
@@ -78,7 +33,6 @@ func stateOptions(cache *pebble.Cache, small bool) *pebble.Options {
 	options.Levels[0].FilterPolicy = bloom.FilterPolicy(10)
 	options.ApplyCompressionSettings(func() pebble.DBCompressionSettings { return pebble.DBCompressionFastest })
 	if small {
-		options.MemTableSize = smallMemTableBytes
 		options.L0CompactionThreshold = 4
 		options.Levels[0].BlockSize = 4 << 10
 		return options

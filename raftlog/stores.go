@@ -31,16 +31,20 @@ const sharedMarker = "SHARED-LOG"
 
 // stores is what a replica has on disk apart from its state.
 type stores struct {
-	host    *Host
-	id      GroupID
-	small   bool
-	bolt    *logstore.Bolt
-	backend logstore.Backend
-	naming  sync.Mutex // This is held to make the store's id.
+	host          *Host
+	id            GroupID
+	small         bool
+	memTableBytes int
+	bolt          *logstore.Bolt
+	backend       logstore.Backend
+	naming        sync.Mutex // This is held to make the store's id.
 }
 
 func openStores(h *Host, id GroupID, small bool) (_ *stores, err error) {
-	s := &stores{host: h, id: id, small: small}
+	s := &stores{host: h, id: id, small: small, memTableBytes: h.MemTableBytes()}
+	if small {
+		s.memTableBytes = smallMemTableBytes
+	}
 	if err := h.disk.MakeDir(s.path()); err != nil {
 		return nil, err
 	}
@@ -69,7 +73,13 @@ func (s *stores) close() error { return s.bolt.Close() }
 func (s *stores) path(names ...string) string { return s.host.groupPath(s.id, names...) }
 
 func (s *stores) openPebble(dir string) (*pebble.DB, error) {
-	return s.host.disk.OpenPebble(s.path(dir), stateOptions(s.host.cache.Cache, s.small))
+	return s.host.disk.OpenPebble(s.path(dir), s.pebbleOptions())
+}
+
+func (s *stores) pebbleOptions() *pebble.Options {
+	options := stateOptions(s.memTableBytes, s.small)
+	options.Cache, options.FileCache = s.host.cache.Cache, s.host.files
+	return options
 }
 
 // openState opens the state, after finishing a restore if one was decided.
@@ -103,7 +113,7 @@ func (s *stores) finishRestore() error {
 // openLog opens the log that continues a state, and checks that the replica has
 // not forgotten its term, and with it perhaps a vote.
 func (s *stores) openLog(at position) (*logstore.Log, error) {
-	log, err := logstore.Open(s.host.disk, s.backend, at.index, at.term)
+	log, err := logstore.Open(s.host.disk, s.backend, at.index, at.term, s.memTableBytes/logCacheDivisor)
 	if err != nil {
 		return nil, err
 	}

@@ -21,7 +21,7 @@ func cutTablesByKind(options *pebble.Options) {
 	c := new(tableCutter)
 	options.Experimental.SpanPolicyFunc = c.span
 	options.AddEventListener(pebble.EventListener{FlushBegin: func(flush pebble.FlushInfo) {
-		c.cutting.Store(flush.InputBytes >= options.MemTableSize/4)
+		c.cutting.Store(flush.InputBytes >= FullMemTableBytes/4)
 	}})
 }
 

@@ -10,9 +10,9 @@ import (
 
 func TestOnlyLargeFlushesAreCutByKind(t *testing.T) {
 	const kinds = "aep"
-	for _, test := range []struct{ keys, tables int }{{10, 1}, {6000, len(kinds)}} {
-		options := stateOptions(nil, false)
-		options.FS, options.MemTableSize = vfs.NewMem(), 1<<20
+	for _, test := range []struct{ keys, tables int }{{10, 1}, {12_000, len(kinds)}} {
+		options := stateOptions(FullMemTableBytes, false)
+		options.FS = vfs.NewMem()
 		db, err := pebble.Open("state", options)
 		if err != nil {
 			t.Fatal(err)
@@ -20,7 +20,7 @@ func TestOnlyLargeFlushesAreCutByKind(t *testing.T) {
 		batch := db.NewBatch()
 		for n := range test.keys {
 			for _, kind := range []byte(kinds) {
-				_ = batch.Set(binary.BigEndian.AppendUint32([]byte{kind}, uint32(n)), make([]byte, 20), nil)
+				_ = batch.Set(binary.BigEndian.AppendUint32([]byte{kind}, uint32(n)), make([]byte, 200), nil)
 			}
 		}
 		if err := batch.Commit(pebble.NoSync); err != nil {

@@ -62,7 +62,7 @@ func Run(ctx context.Context, s *session.Session, config Config) (*Report, error
 		for _, partitions := range config.Partitions {
 			r := &run{session: s, config: config, bodies: payload.NewSet(s.Seed, bodyBytes, 0), Result: Result{Nodes: nodes, Partitions: partitions}}
 			if err := r.measure(ctx); err != nil {
-				return report, fmt.Errorf("%s: %w", r.title(), err)
+				return nil, fmt.Errorf("%s: %w", r.title(), err)
 			}
 			report.Results = append(report.Results, r.Result)
 		}

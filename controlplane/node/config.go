@@ -22,6 +22,7 @@ import (
 	"github.com/hookwheel/hookwheel/controlplane/internal/cluster"
 	"github.com/hookwheel/hookwheel/controlplane/secretcheck"
 	hookwheelv1 "github.com/hookwheel/hookwheel/proto/hookwheel/v1"
+	"github.com/hookwheel/hookwheel/raftlog"
 )
 
 // Role says which planes a node runs.
@@ -37,6 +38,7 @@ const (
 // Defaults for what a Config leaves unset.
 const (
 	DefaultPartitions      = 4
+	DefaultMemTableMiB     = raftlog.DefaultMemTableBudget >> 20
 	DefaultShutdownTimeout = 20 * time.Second
 )
 
@@ -68,6 +70,9 @@ type Config struct {
 	Partitions    int
 	AdminKey      string
 	ClusterSecret string
+
+	// MemTableMiB is divided among the memtables of the node's partitions.
+	MemTableMiB int
 
 	// ShutdownDelay is how long a stopping node serves on while not ready.
 	ShutdownDelay time.Duration
@@ -106,6 +111,9 @@ func (c *Config) setDefaults() {
 	if c.Partitions == 0 {
 		c.Partitions = DefaultPartitions
 	}
+	if c.MemTableMiB == 0 {
+		c.MemTableMiB = DefaultMemTableMiB
+	}
 	if c.ShutdownTimeout == 0 {
 		c.ShutdownTimeout = DefaultShutdownTimeout
 	}
@@ -129,6 +137,8 @@ func (c *Config) check() error {
 		return fmt.Errorf("--role is %q: it must be all, data or control", c.Role)
 	case c.Partitions < 1 || c.Partitions > cluster.MaxPartitions:
 		return fmt.Errorf("--partitions is %d: it must be 1 to %d", c.Partitions, cluster.MaxPartitions)
+	case c.MemTableMiB < 1 || c.MemTableMiB > raftlog.MaxMemTableBudget>>20:
+		return fmt.Errorf("--memtable-mib is %d: it must be 1 to %d", c.MemTableMiB, raftlog.MaxMemTableBudget>>20)
 	case c.NodeName != "" && !cluster.ValidName(c.NodeName):
 		return fmt.Errorf("--node-name is %q: it must be 1 to 128 letters, digits, dots, dashes or underscores", c.NodeName)
 	case c.ShutdownDelay < 0 || c.ShutdownTimeout < 0:

@@ -222,7 +222,8 @@ func (n *Node) openStores(self *clusterpb.Member) (err error) {
 	}
 	n.host, err = raftlog.Open(raftlog.Config{
 		Dir: n.dir.Store(), FS: n.config.FS, NodeID: id, Logger: n.config.Logger, Network: n.network, OnFatal: n.fail, Damage: n.config.Damage,
-		HasOldPeers: func() bool { return n.table.ClusterVersion() < routing.VersionSpread },
+		MemTableBudget: int64(n.config.MemTableMiB) << 20,
+		HasOldPeers:    func() bool { return n.table.ClusterVersion() < routing.VersionSpread },
 	})
 	return err
 }

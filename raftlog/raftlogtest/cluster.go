@@ -10,6 +10,7 @@ import (
 	"math/rand/v2"
 	"net"
 	"sync"
+	"sync/atomic"
 	"testing"
 	"time"
 
@@ -38,6 +39,7 @@ type Cluster struct {
 	groups   Groups
 	options  []Option
 	founders []raftlog.NodeID
+	writes   atomic.Int64
 
 	mu    sync.Mutex
 	nodes []*node

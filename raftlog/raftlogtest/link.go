@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"net"
 	"sync"
+	"sync/atomic"
 	"time"
 )
 
@@ -54,6 +55,9 @@ func (c *Cluster) Heal(i int) {
 	}
 }
 
+// Writes counts the writes of the nodes to the connections that they dialed. A small request is one.
+func (c *Cluster) Writes() int { return int(c.writes.Load()) }
+
 // dial connects only to nodes that are up: the port of one that is down may be
 // somebody else's by now.
 func (c *Cluster) dial(ctx context.Context, from *node, address string) (net.Conn, error) {
@@ -70,7 +74,7 @@ func (c *Cluster) dial(ctx context.Context, from *node, address string) (net.Con
 		return nil, err
 	}
 	open, hangUp := context.WithCancel(context.Background())
-	return &linkedConn{Conn: conn, links: [2]*link{&from.link, &to.link}, closed: open.Done(), hangUp: hangUp, over: c.t.Context().Done()}, nil
+	return &linkedConn{Conn: conn, writes: &c.writes, links: [2]*link{&from.link, &to.link}, closed: open.Done(), hangUp: hangUp, over: c.t.Context().Done()}, nil
 }
 
 func (c *Cluster) listeningAt(address string) *node {
@@ -88,6 +92,7 @@ func (c *Cluster) listeningAt(address string) *node {
 type linkedConn struct {
 	net.Conn
 	links  [2]*link
+	writes *atomic.Int64
 	closed <-chan struct{}
 	hangUp func()
 	over   <-chan struct{} // the test has ended
@@ -117,6 +122,7 @@ func (c *linkedConn) Write(data []byte) (int, error) {
 	if err := c.pass(); err != nil {
 		return 0, err
 	}
+	c.writes.Add(1)
 	return c.Conn.Write(data)
 }
 

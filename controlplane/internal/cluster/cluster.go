@@ -35,8 +35,8 @@ import (
 	"github.com/hookwheel/hookwheel/sched/wake"
 )
 
-// MaxPartitions bounds a cluster's partitions, since each is a Raft group with
-// its own connections, heartbeats and memtables.
+// MaxPartitions bounds a cluster's partitions, since each has a store of its own
+// and some calls reach them all.
 const MaxPartitions = 256
 
 // ErrRemoved means that the cluster goes on without this node.
@@ -104,7 +104,8 @@ type Cluster struct {
 	clock      *clockState
 	stopping   atomic.Bool
 	reporting  sync.Mutex
-	sequence   uint64 // of the last report
+	sequence   uint64       // of the last report
+	history    groupHistory // reporting guards it
 
 	replicasDue, stepDue wake.Signal
 }

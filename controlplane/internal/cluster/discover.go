@@ -169,6 +169,9 @@ func checkFounders(founders []*clusterpb.Member) error {
 }
 
 func (c *Cluster) found(founders []*clusterpb.Member) error {
+	if err := checkPartitions(c.config.Partitions, commonVersion(founders)); err != nil {
+		return fmt.Errorf("--partitions: %w", err)
+	}
 	founding := &clusterpb.Founding{ClusterId: identity.NewID(), Members: founders, Partitions: uint32(c.config.Partitions)}
 	return c.adopt(founding.ClusterId, founding)
 }

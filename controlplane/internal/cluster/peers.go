@@ -108,6 +108,9 @@ func (p *peers) update(id string, change func(*peer)) {
 func (p *peers) takeReport(report *clusterpb.Report, isAnswer bool) (first bool) {
 	p.learn(report.Self)
 	p.update(report.Self.GetId(), func(known *peer) {
+		if !complete(report, known.report) {
+			return
+		}
 		incarnation := known.report.GetSelf().GetIncarnation()
 		first = report.Self.Incarnation > incarnation
 		if first {
@@ -158,13 +161,4 @@ func faultIn(report *clusterpb.Report) string {
 		return "this node's disk is nearly full"
 	}
 	return report.GetClockFault()
-}
-
-func groupIn(report *clusterpb.Report, id raftlog.GroupID) *clusterpb.GroupReport {
-	for _, group := range report.GetGroups() {
-		if group.Group == uint32(id) {
-			return group
-		}
-	}
-	return nil
 }

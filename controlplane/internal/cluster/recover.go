@@ -320,5 +320,5 @@ func (r *Recovery) apply(ctx context.Context, host *raftlog.Host, group GroupRec
 	if err := dataplane.MarkRewound(ctx, host, partitionOf(group.id), MaxPartitions); err != nil {
 		return err
 	}
-	return recordReplica(r.dir, group.id)
+	return recordReplicas(r.dir, group.id)
 }

@@ -7,6 +7,7 @@ import (
 
 	"github.com/hookwheel/hookwheel/controlplane/internal/cluster/clusterpb"
 	"github.com/hookwheel/hookwheel/controlplane/internal/cluster/identity"
+	"github.com/hookwheel/hookwheel/controlplane/internal/cluster/placement"
 	"github.com/hookwheel/hookwheel/raftlog"
 )
 
@@ -23,8 +24,11 @@ func (c *Cluster) startCatalog() error {
 		config.Bootstrap = nodeIDs(voters)
 	}
 	c.peers.learn(founding.GetMembers()...)
-	group, err := c.startReplica(config)
+	group, err := c.host.Start(config)
 	if err != nil {
+		return err
+	}
+	if err := recordReplicas(c.config.Dir, catalogGroup); err != nil {
 		return err
 	}
 	c.config.Catalog.Attach(c.host, group)
@@ -50,7 +54,7 @@ func (c *Cluster) checkNothingForgotten() error {
 			err = c.host.Remove(group)
 		} else {
 			// If it is not on record, it was being erased, or was made just before a crash.
-			err = recordReplica(c.config.Dir, group)
+			err = recordReplicas(c.config.Dir, group)
 		}
 		if err != nil {
 			return err
@@ -59,20 +63,40 @@ func (c *Cluster) checkNothingForgotten() error {
 	return nil
 }
 
-// recordReplica notes that the directory must hold a replica of a group.
-func recordReplica(dir *identity.Dir, id raftlog.GroupID) error {
-	if slices.Contains(dir.Get().Groups, uint32(id)) {
+// recordReplicas notes that the directory must hold replicas of some groups.
+func recordReplicas(dir *identity.Dir, ids ...raftlog.GroupID) error {
+	var missing []uint32
+	for _, id := range ids {
+		if !slices.Contains(dir.Get().Groups, uint32(id)) {
+			missing = append(missing, uint32(id))
+		}
+	}
+	if len(missing) == 0 {
 		return nil
 	}
-	return dir.Update(func(own *clusterpb.Identity) { own.Groups = append(own.Groups, uint32(id)) })
+	return dir.Update(func(own *clusterpb.Identity) { own.Groups = append(own.Groups, missing...) })
 }
 
-func (c *Cluster) startReplica(config raftlog.GroupConfig) (*raftlog.Group, error) {
-	group, err := c.host.Start(config)
-	if err != nil {
-		return nil, err
+// startsAtOnce is how many replicas start together. A start mostly waits for the disk.
+const startsAtOnce = 32
+
+// startPartitions starts and records replicas, except those that are damaged.
+func (c *Cluster) startPartitions(configs []raftlog.GroupConfig) error {
+	for some := range slices.Chunk(configs, startsAtOnce) {
+		var started []raftlog.GroupID
+		for i, err := range c.host.StartAll(some) {
+			if err == nil {
+				started = append(started, some[i].ID)
+				c.stepDue.Send()
+			} else if !errors.Is(err, raftlog.ErrAwaitsRemoval) {
+				return fmt.Errorf("partition %d: %w", partitionOf(some[i].ID), err)
+			}
+		}
+		if err := recordReplicas(c.config.Dir, started...); err != nil {
+			return err
+		}
 	}
-	return group, recordReplica(c.config.Dir, config.ID)
+	return nil
 }
 
 // keepReplicas makes this node run what the topology places on it, and no more.
@@ -96,36 +120,44 @@ func (c *Cluster) keepReplicas() error {
 	} else {
 		c.host.SetReplicas(catalogGroup, nodeIDs(controlNodes(topology.Members)))
 	}
+	c.host.ExpectReplicas(expectedReplicas(topology, c.id))
+	var due []raftlog.GroupConfig
 	for partition, placed := range topology.Placements {
-		c.host.SetReplicas(groupOf(partition), nodeIDs(placed.Nodes))
-		if err := c.keepReplica(partition, placed, current); err != nil {
-			return fmt.Errorf("partition %d: %w", partition, err)
+		id := groupOf(partition)
+		c.host.SetReplicas(id, nodeIDs(placed.Nodes))
+		wanted := slices.Contains(placed.Nodes, c.id)
+		stored := slices.Contains(c.config.Dir.Get().Groups, uint32(id))
+		switch {
+		case c.host.Group(id) == nil && (stored || wanted && current):
+			config := c.config.Plane.PartitionConfig(partition)
+			if wanted && placed.Founding && c.mayFound(id) {
+				config.Bootstrap = nodeIDs(placed.Nodes)
+			}
+			due = append(due, config)
+		case stored && !wanted && current && c.removedFrom(id):
+			c.logger.Info("erasing a replica that has moved", "partition", partition)
+			if err := erase(c.config.Dir, c.host, id); err != nil {
+				return fmt.Errorf("partition %d: %w", partition, err)
+			}
 		}
 	}
-	return nil
+	return c.startPartitions(due)
 }
 
-func (c *Cluster) keepReplica(partition int, placed *clusterpb.Placement, current bool) error {
-	id := groupOf(partition)
-	wanted := slices.Contains(placed.Nodes, c.id)
-	stored := slices.Contains(c.config.Dir.Get().Groups, uint32(id))
-	switch {
-	case c.host.Group(id) == nil && (stored || wanted && current):
-		config := c.config.Plane.PartitionConfig(partition)
-		if wanted && placed.Founding && c.mayFound(id) {
-			config.Bootstrap = nodeIDs(placed.Nodes)
+// expectedReplicas returns how many partitions a node has, or will have once they are balanced if that is more.
+func expectedReplicas(topology *clusterpb.Topology, node string) int {
+	placed, dataNodes := 0, 0
+	for _, replicas := range topology.Placements {
+		if slices.Contains(replicas.Nodes, node) {
+			placed++
 		}
-		if _, err := c.startReplica(config); errors.Is(err, raftlog.ErrAwaitsRemoval) {
-			return nil
-		} else if err != nil {
-			return err
-		}
-		c.stepDue.Send()
-	case stored && !wanted && current && c.removedFrom(id):
-		c.logger.Info("erasing a replica that has moved", "partition", partition)
-		return erase(c.config.Dir, c.host, id)
 	}
-	return nil
+	for _, member := range topology.Members {
+		if runsData(member) && member.State == active {
+			dataNodes++
+		}
+	}
+	return max(placed, len(topology.Placements)*placement.Copies/max(dataNodes, placement.Copies))
 }
 
 // removedFrom reports whether a group's leader, too, no longer has this node as a member.

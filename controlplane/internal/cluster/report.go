@@ -2,6 +2,7 @@ package cluster
 
 import (
 	"context"
+	"math"
 	"slices"
 	"sync"
 	"time"
@@ -18,8 +19,21 @@ import (
 // as keeping up. Under load, one that is well is always a few behind.
 const currentWithin = 256
 
+// A report gives a group's load and its time as the leader only as exactly as placement needs them, so that an
+// idle group's part stops changing.
+const (
+	loadsPerUnit = 100
+	ledForStep   = 10 * time.Second
+	mostLedFor   = time.Minute
+)
+
 // report describes this node as it is now.
-func (c *Cluster) report() *clusterpb.Report {
+func (c *Cluster) report() *clusterpb.Report { return c.reportTo("") }
+
+// reportTo is report without the groups that a node knows already.
+func (c *Cluster) reportTo(node string) *clusterpb.Report {
+	var theirs *clusterpb.Report
+	c.peers.update(node, func(known *peer) { theirs = known.report })
 	shortages := c.shortages()
 	c.reporting.Lock()
 	defer c.reporting.Unlock()
@@ -38,6 +52,9 @@ func (c *Cluster) report() *clusterpb.Report {
 	for _, group := range c.running() {
 		report.Groups = append(report.Groups, c.groupReport(group))
 	}
+	sortGroups(report)
+	c.history.note(report)
+	c.history.shorten(report, theirs)
 	return report
 }
 
@@ -61,8 +78,8 @@ func (c *Cluster) groupReport(group *raftlog.Group) *clusterpb.GroupReport {
 		AppliedIndex: status.Applied,
 		CommitIndex:  status.Commit,
 		Stuck:        group.Stuck(),
-		Load:         group.Load(),
-		LedForMs:     group.LedFor().Milliseconds(),
+		Load:         math.Round(group.Load()*loadsPerUnit) / loadsPerUnit,
+		LedForMs:     min(group.LedFor(), mostLedFor).Truncate(ledForStep).Milliseconds(),
 	}
 	if progress, underWay := group.Copy(); underWay {
 		report.Copy = &hookwheelv1.ReplicaCopy{Source: string(progress.Source), DoneBytes: uint64(progress.DoneBytes), TotalBytes: uint64(progress.TotalBytes)}
@@ -79,7 +96,7 @@ func (c *Cluster) groupReport(group *raftlog.Group) *clusterpb.GroupReport {
 
 func (c *Cluster) answerReport(_ context.Context, from raftlog.Peer, theirs *clusterpb.Report) (proto.Message, error) {
 	c.takeReport(theirs, false)
-	ours := c.report()
+	ours := c.reportTo(string(from.Node))
 	ours.CallerRemoved = slices.Contains(c.topology.Load().Removed, string(from.Node))
 	return ours, nil
 }
@@ -101,7 +118,7 @@ func (c *Cluster) poll(ctx context.Context, id string) {
 	defer cancel()
 	askedAt := time.Now()
 	theirs := new(clusterpb.Report)
-	switch err := c.call(limited, id, callReport, c.report(), theirs); {
+	switch err := c.call(limited, id, callReport, c.reportTo(id), theirs); {
 	case err == nil && theirs.CallerRemoved:
 		c.config.Fail(ErrRemoved)
 	case err == nil:

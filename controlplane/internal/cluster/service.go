@@ -128,6 +128,9 @@ func (s Service) AddPartitions(ctx context.Context, request *hookwheelv1.AddPart
 		if total = len(topology.Placements) + int(request.Count); total > MaxPartitions {
 			return nil, connect.Errorf(connect.CodeInvalidArgument, "count: %d more would make %d partitions, and the limit is %d", request.Count, total, MaxPartitions)
 		}
+		if err := checkPartitions(total, asVersion(topology.Version)); err != nil {
+			return nil, connect.Errorf(connect.CodeFailedPrecondition, "count: %v", err)
+		}
 		for range request.Count {
 			topology.Placements = append(topology.Placements, new(clusterpb.Placement))
 		}

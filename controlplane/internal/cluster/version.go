@@ -87,3 +87,14 @@ func (c *Cluster) refuseOlder(joiner *clusterpb.Member) string {
 	}
 	return fmt.Sprintf("the cluster runs a newer version of Hookwheel (cluster version %d; this one runs up to %d): upgrade this node", needed, has)
 }
+
+// firstVersionPartitions is the most that a binary of routing.FirstVersion runs or restores.
+const firstVersionPartitions = 64
+
+// checkPartitions refuses a number of partitions that a cluster of some version cannot have.
+func checkPartitions(count int, version routing.ClusterVersion) error {
+	if count > firstVersionPartitions && version < routing.VersionSpread {
+		return fmt.Errorf("%d partitions are more than the %d that a cluster of version %d can have: upgrade every node first", count, firstVersionPartitions, version)
+	}
+	return nil
+}

@@ -2,11 +2,12 @@
 //
 // No submission waits for another node. Each node adds what it admits to the
 // month's totals, and once a second it asks the partitions for theirs, which
-// tell it what the other nodes have admitted.
+// tell it what the other nodes have admitted. It leaves out those that are idle.
 package quota
 
 import (
 	"context"
+	"maps"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -18,13 +19,20 @@ import (
 	"github.com/hookwheel/hookwheel/sched/wake"
 )
 
-const refreshInterval = time.Second
+const (
+	refreshInterval = time.Second
+	// recheckInterval is how often a partition that seems idle is asked anyway, since this node's replica may be behind.
+	recheckInterval = 15 * time.Second
+)
 
 // Source returns what one partition has counted.
 type Source func(ctx context.Context, partition uint16, query *record.UsageQuery) (*record.UsageDays, error)
 
 // Limiter keeps one node's accounts of the projects that have limits.
 type Limiter struct {
+	// Applied, if set before Run, returns how far this node's replica of a partition has come, or 0 if it cannot tell.
+	Applied func(partition uint16) uint64
+
 	table  *routing.Table
 	clock  clock.Clock
 	source Source
@@ -32,6 +40,17 @@ type Limiter struct {
 
 	mu       sync.Mutex // It orders the replacements of accounts.
 	accounts atomic.Pointer[map[ids.ID]*Account]
+
+	// answers has each partition's last answer. They were for these accounts and this month. Only refresh uses them.
+	answers     []answer
+	answeredFor map[ids.ID]*Account
+	month       time.Time
+}
+
+// answer says when a partition was asked, and how far the local replica had come before that.
+type answer struct {
+	askedAt time.Time
+	applied uint64
 }
 
 // New returns a limiter that follows the table. Call Run.
@@ -76,7 +95,7 @@ func (l *Limiter) Run(ctx context.Context) {
 	}
 }
 
-// refresh asks every partition for its totals. If one is slow to answer, its last totals are kept.
+// refresh asks every partition that may have changed for its totals. If one is slow to answer, its last totals are kept.
 func (l *Limiter) refresh(ctx context.Context, accounts map[ids.ID]*Account) {
 	ctx, cancel := context.WithTimeout(ctx, refreshInterval)
 	defer cancel()
@@ -88,14 +107,26 @@ func (l *Limiter) refresh(ctx context.Context, accounts map[ids.ID]*Account) {
 
 	var asked sync.WaitGroup
 	var answered atomic.Bool
-	for number := range uint16(l.table.Partitions()) {
+	if partitions := l.table.Partitions(); len(l.answers) != partitions || !month.Equal(l.month) || !maps.Equal(accounts, l.answeredFor) {
+		l.answers, l.month, l.answeredFor = make([]answer, partitions), month, accounts
+	}
+	for number := range uint16(len(l.answers)) {
+		next := answer{askedAt: l.clock.Now()}
+		if l.Applied != nil {
+			next.applied = l.Applied(number)
+		}
+		if last := l.answers[number]; next.applied != 0 && next.applied == last.applied && next.askedAt.Sub(last.askedAt).Abs() < recheckInterval {
+			answered.Store(true)
+			continue
+		}
 		asked.Go(func() {
-			answer, err := l.source(ctx, number, query)
+			days, err := l.source(ctx, number, query)
 			if err != nil {
 				return
 			}
 			answered.Store(true)
-			sums := sumByProject(answer)
+			l.answers[number] = next
+			sums := sumByProject(days)
 			for project, account := range accounts {
 				account.setCounted(month, number, sums[project])
 			}
@@ -109,9 +140,9 @@ func (l *Limiter) refresh(ctx context.Context, accounts map[ids.ID]*Account) {
 	}
 }
 
-func sumByProject(answer *record.UsageDays) map[ids.ID]totals {
+func sumByProject(days *record.UsageDays) map[ids.ID]totals {
 	sums := map[ids.ID]totals{}
-	for _, day := range answer.Days {
+	for _, day := range days.Days {
 		project, usage := ids.FromBytes(day.Project), day.Usage
 		sums[project] = sums[project].plus(totals{submissions: int64(usage.GetEvents() + usage.GetJobs()), traffic: int64(usage.GetTrafficBytes())})
 	}

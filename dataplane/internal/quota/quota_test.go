@@ -173,3 +173,24 @@ func TestTheSurplusIsAsDocumented(t *testing.T) {
 		}
 	}
 }
+
+func TestIdlePartitionsAreSeldomAsked(t *testing.T) {
+	c := newCluster(t, 1, &hookwheelv1.Project{IngestLimitPerSecond: new(10.0)})
+	node, source := c.nodes[0], c.nodes[0].source
+	var asked [2]int
+	node.source = func(ctx context.Context, partition uint16, query *record.UsageQuery) (*record.UsageDays, error) {
+		asked[partition]++
+		return source(ctx, partition, query)
+	}
+	applied := [2]uint64{1, 1}
+	node.Applied = func(partition uint16) uint64 { return applied[partition] }
+	const rounds = 2 * int(recheckInterval/refreshInterval)
+	for range rounds {
+		applied[0]++
+		c.refresh()
+		c.clock.Advance(refreshInterval)
+	}
+	if want := [2]int{rounds, 2}; asked != want {
+		t.Errorf("the busy and the idle partition were asked %v times, want %v", asked, want)
+	}
+}

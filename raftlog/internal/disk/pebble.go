@@ -24,7 +24,6 @@ func (d *Disk) OpenPebble(dir string, options *pebble.Options) (*pebble.DB, erro
 		DataCorruption:  func(info pebble.DataCorruptionInfo) { d.config.Fail(Damaged(info.Path, info.Details)) },
 	})
 	options.AddEventListener(d.checkRewrites(dir))
-	options.Experimental.FileCacheShards = 1
 	// This is the usual scheduler without its ticker, which wakes ten times a second to see whether the limit on
 	// compactions has risen. Here the limit is always one.
 	options.Experimental.CompactionScheduler = pebble.NewConcurrencyLimitSchedulerWithNoPeriodicGrantingForTest()

@@ -16,7 +16,6 @@ import (
 )
 
 const (
-	cacheBytes    = 3 << 20
 	entryOverhead = 128
 	markBytes     = 64 << 10
 )
@@ -40,8 +39,9 @@ type Backend interface {
 // A Log always holds the entry that the group's state last applied, and every
 // entry after it. So a gap, or a log that ends before the state, is damage.
 type Log struct {
-	backend Backend
-	disk    *disk.Disk
+	backend    Backend
+	disk       *disk.Disk
+	cacheBytes int
 	// writingSince is when the append under way began, or nil.
 	writingSince atomic.Pointer[time.Time]
 
@@ -62,8 +62,8 @@ type mark struct {
 func entrySize(entry *raft.Log) int { return len(entry.Data) + entryOverhead }
 
 // Open checks that backend can carry a state forward from the entry it applied.
-func Open(d *disk.Disk, backend Backend, applied, appliedTerm uint64) (*Log, error) {
-	l := &Log{backend: backend, disk: d}
+func Open(d *disk.Disk, backend Backend, applied, appliedTerm uint64, cacheBytes int) (*Log, error) {
+	l := &Log{backend: backend, disk: d, cacheBytes: cacheBytes}
 	if err := l.load(applied, appliedTerm); err != nil {
 		return nil, disk.Damaged(backend.Path(), err)
 	}
@@ -189,7 +189,7 @@ func (l *Log) StoreLogs(entries []*raft.Log) error {
 		l.cache = append(l.cache, new(*entry)) // It is copied, since the original is part of a future.
 		l.cached += entrySize(entry)
 	}
-	for l.cached > cacheBytes && len(l.cache) > 1 {
+	for l.cached > l.cacheBytes && len(l.cache) > 1 {
 		l.cached -= entrySize(l.cache[0])
 		l.cache[0] = nil
 		l.cache = l.cache[1:]

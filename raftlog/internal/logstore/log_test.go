@@ -15,6 +15,8 @@ import (
 	"github.com/hookwheel/hookwheel/raftlog/internal/segment"
 )
 
+const cacheBytes = 3 << 20
+
 func must(t *testing.T, err error) {
 	t.Helper()
 	if err != nil {
@@ -45,9 +47,9 @@ func TestLogAgreesWithASlice(t *testing.T) {
 	for name, backend := range map[string]Backend{"shared": openShared(t, d), "bolt": openBolt(t, d)} {
 		t.Run(name, func(t *testing.T) {
 			random := rand.New(rand.NewPCG(3, 4))
-			must(t, Reset(backend, 5, 1))
+			must(t, Reset(backend, 5, 1, cacheBytes))
 			model := []*raft.Log{{Index: 5, Term: 1, Type: raft.LogNoop}}
-			log, err := Open(d, backend, 5, 1)
+			log, err := Open(d, backend, 5, 1, cacheBytes)
 			must(t, err)
 			for step := range uint64(150) {
 				cut := random.IntN(len(model))
@@ -59,7 +61,7 @@ func TestLogAgreesWithASlice(t *testing.T) {
 					must(t, log.DeleteRange(model[cut].Index+1, last))
 					model = model[:cut+1]
 				case 2:
-					log, err = Open(d, backend, model[cut].Index, model[cut].Term)
+					log, err = Open(d, backend, model[cut].Index, model[cut].Term, cacheBytes)
 					must(t, err)
 				default:
 					entry := &raft.Log{Index: last + 1, Term: step + 2, Data: bytes.Repeat([]byte{byte(step)}, random.IntN(1<<random.IntN(20)))}
@@ -90,7 +92,7 @@ func compare(t *testing.T, log *Log, model []*raft.Log) {
 func TestLogAndCacheAreBudgetedInBytes(t *testing.T) {
 	const entryBytes, entries, kept = 256 << 10, 32, 4 << 20
 	d := newDisk(t)
-	log, err := Open(d, openShared(t, d), 0, 0)
+	log, err := Open(d, openShared(t, d), 0, 0, cacheBytes)
 	must(t, err)
 	data := make([]byte, entryBytes)
 	for index := range uint64(entries) {

@@ -75,6 +75,7 @@ func (o *options) addFlags(command *cobra.Command) {
 	flags.StringVar(&config.ControlTLS.CertFile, "control-tls-cert", "", "PEM certificate `file`: serve the control plane over TLS")
 	flags.StringVar(&config.ControlTLS.KeyFile, "control-tls-key", "", "PEM key `file` for --control-tls-cert")
 	flags.IntVar(&config.Partitions, "partitions", node.DefaultPartitions, "how many partitions a new cluster starts with")
+	flags.IntVar(&config.MemTableMiB, "memtable-mib", node.DefaultMemTableMiB, "`MiB` of write buffers to divide among the node's partitions")
 	flags.StringVar((*string)(&config.Role), "role", string(node.RoleAll), "`planes` to run: all, data or control")
 	flags.StringVar(&config.NodeName, "node-name", "", "the node's `name` in its cluster (default: the last one, or the host's)")
 	flags.StringVar(&config.ClusterAddr, "cluster-addr", "127.0.0.1:7872", "`address` for other nodes; opened only with HOOKWHEEL_CLUSTER_SECRET")

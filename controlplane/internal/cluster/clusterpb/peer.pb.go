@@ -190,7 +190,13 @@ type Report struct {
 	// Why some of its replicas do not run, by Raft group.
 	Damage map[uint32]string `protobuf:"bytes,12,rep,name=damage,proto3" json:"damage,omitempty" protobuf_key:"varint,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
 	// What has been short on it within the last minute.
-	Shortages     []*v1.Shortage `protobuf:"bytes,13,rep,name=shortages,proto3" json:"shortages,omitempty"`
+	Shortages []*v1.Shortage `protobuf:"bytes,13,rep,name=shortages,proto3" json:"shortages,omitempty"`
+	// The newest report of the recipient that the sender has: its incarnation.
+	HeardIncarnation uint64 `protobuf:"varint,14,opt,name=heard_incarnation,json=heardIncarnation,proto3" json:"heard_incarnation,omitempty"`
+	// The same report's sequence, or 0 if there is none.
+	HeardSequence uint64 `protobuf:"varint,15,opt,name=heard_sequence,json=heardSequence,proto3" json:"heard_sequence,omitempty"`
+	// Unless it is 0, groups has only those that changed after the report with this sequence.
+	BaseSequence  uint64 `protobuf:"varint,16,opt,name=base_sequence,json=baseSequence,proto3" json:"base_sequence,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -316,6 +322,27 @@ func (x *Report) GetShortages() []*v1.Shortage {
 	return nil
 }
 
+func (x *Report) GetHeardIncarnation() uint64 {
+	if x != nil {
+		return x.HeardIncarnation
+	}
+	return 0
+}
+
+func (x *Report) GetHeardSequence() uint64 {
+	if x != nil {
+		return x.HeardSequence
+	}
+	return 0
+}
+
+func (x *Report) GetBaseSequence() uint64 {
+	if x != nil {
+		return x.BaseSequence
+	}
+	return 0
+}
+
 // One replica's state.
 type GroupReport struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -335,7 +362,7 @@ type GroupReport struct {
 	Stuck bool `protobuf:"varint,7,opt,name=stuck,proto3" json:"stuck,omitempty"`
 	// The work that it has lately applied in a second.
 	Load float64 `protobuf:"fixed64,8,opt,name=load,proto3" json:"load,omitempty"`
-	// For how long it has been leading, in milliseconds.
+	// For how long it has been leading, in milliseconds. It counts in steps of ten seconds, up to a minute.
 	LedForMs int64 `protobuf:"varint,9,opt,name=led_for_ms,json=ledForMs,proto3" json:"led_for_ms,omitempty"`
 	// Present while it is being filled. The source is a node's id.
 	Copy          *v1.ReplicaCopy `protobuf:"bytes,10,opt,name=copy,proto3" json:"copy,omitempty"`
@@ -652,7 +679,7 @@ const file_hookwheel_cluster_v1_peer_proto_rawDesc = "" +
 	"\n" +
 	"cluster_id\x18\x01 \x01(\tR\tclusterId\x126\n" +
 	"\amembers\x18\x02 \x03(\v2\x1c.hookwheel.cluster.v1.MemberR\amembers\x12\x18\n" +
-	"\arefusal\x18\x03 \x01(\tR\arefusal\"\xcd\x04\n" +
+	"\arefusal\x18\x03 \x01(\tR\arefusal\"\xc6\x05\n" +
 	"\x06Report\x120\n" +
 	"\x04self\x18\x01 \x01(\v2\x1c.hookwheel.cluster.v1.MemberR\x04self\x12\x14\n" +
 	"\x05ready\x18\x02 \x01(\bR\x05ready\x12\x1a\n" +
@@ -668,7 +695,10 @@ const file_hookwheel_cluster_v1_peer_proto_rawDesc = "" +
 	"clockFault\x12)\n" +
 	"\x10directory_format\x18\v \x01(\rR\x0fdirectoryFormat\x12@\n" +
 	"\x06damage\x18\f \x03(\v2(.hookwheel.cluster.v1.Report.DamageEntryR\x06damage\x124\n" +
-	"\tshortages\x18\r \x03(\v2\x16.hookwheel.v1.ShortageR\tshortages\x1a9\n" +
+	"\tshortages\x18\r \x03(\v2\x16.hookwheel.v1.ShortageR\tshortages\x12+\n" +
+	"\x11heard_incarnation\x18\x0e \x01(\x04R\x10heardIncarnation\x12%\n" +
+	"\x0eheard_sequence\x18\x0f \x01(\x04R\rheardSequence\x12#\n" +
+	"\rbase_sequence\x18\x10 \x01(\x04R\fbaseSequence\x1a9\n" +
 	"\vDamageEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\rR\x03key\x12\x14\n" +
 	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"\xcd\x02\n" +
