@@ -277,5 +277,11 @@ func (w *watcher) search(c *consensus) time.Duration {
 	if len(nodes) == 0 && len(voters) == 0 {
 		return 0
 	}
+	if c == nil && w.path.Load().leader == "" && w.host.sharesConnections() {
+		for _, node := range nodes {
+			w.host.heartbeaterFor(node)
+		}
+		return 0
+	}
 	return min(max(time.Since(w.seenAt)/32, minSurveyInterval), surveyInterval)
 }

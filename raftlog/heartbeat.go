@@ -20,7 +20,8 @@ import (
 // An answer is as good as one to Raft's own heartbeat: it shows that the replica was in the leader's term after
 // the request was sent. So it also confirms a leadership for a query.
 //
-// A node that has no replica of a group asks in the same message whether the other still leads it.
+// A node that has no replica of a group asks in the same message whether the other leads it. It asks the leader
+// that it knows, or else every replica.
 const (
 	heartbeatInterval = 250 * time.Millisecond
 	// renewalInterval is the least time between two shared heartbeats that are passed on to Raft, at either end.
@@ -50,6 +51,8 @@ type heartbeatGroup struct {
 	// leader is nil if this node has no replica.
 	leader *consensus
 	term   uint64
+	// expected says that this node has no replica, and takes the other for the leader.
+	expected bool
 }
 
 // sharesConnections reports whether the other nodes take shared heartbeats, and any group's calls on one connection.
@@ -107,8 +110,8 @@ func (b *heartbeater) appendGroups(groups []heartbeatGroup) []heartbeatGroup {
 	for _, r := range *b.host.routes.Load() {
 		g := r.group.Load()
 		if g == nil {
-			if r.path.Load().leader == b.node {
-				groups = append(groups, heartbeatGroup{route: r, term: askIfLeading})
+			if leader := r.path.Load().leader; leader == b.node || leader == "" && r.hasReplicaOn(b.node) {
+				groups = append(groups, heartbeatGroup{route: r, term: askIfLeading, expected: leader == b.node})
 			}
 			continue
 		}
@@ -128,9 +131,9 @@ func (b *heartbeater) send(groups []heartbeatGroup) error {
 	var sent []heartbeatGroup
 	var watched []*route
 	for _, group := range groups {
-		if group.leader == nil {
+		if group.expected {
 			watched = append(watched, group.route)
-		} else if group.leader.stalled() {
+		} else if group.leader != nil && group.leader.stalled() {
 			continue
 		}
 		request, sent = appendNumbers(request, uint64(group.route.id), group.term), append(sent, group)
@@ -157,7 +160,7 @@ func (b *heartbeater) send(groups []heartbeatGroup) error {
 			return d.err
 		} else if group.leader != nil {
 			group.leader.transport.takeHeartbeatAnswer(b.node, group.term, sentAt, agrees, commit)
-		} else if !agrees {
+		} else if agrees != group.expected {
 			group.route.wake.Send()
 		}
 	}
@@ -189,9 +192,9 @@ func (b *heartbeater) fail(groups []heartbeatGroup, err error) {
 		b.host.logger.Warn("a node does not answer heartbeats", "node", b.node, "groups", len(groups), "error", err)
 	}
 	for _, group := range groups {
-		if group.leader == nil {
+		if group.expected {
 			group.route.wake.Send()
-		} else {
+		} else if group.leader != nil {
 			group.leader.transport.update(b.node, group.term, func(p *progress) { p.unreachable = true })
 		}
 	}

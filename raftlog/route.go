@@ -119,6 +119,12 @@ func (h *Host) SetReplicas(id GroupID, nodes []NodeID) {
 	}
 }
 
+func (r *route) hasReplicaOn(node NodeID) bool {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	return slices.Contains(r.replicas, node)
+}
+
 // Leader returns the node to which a group's proposals go now, or "".
 func (h *Host) Leader(id GroupID) NodeID {
 	if p := h.route(id).path.Load(); p.ctx.Err() == nil {

@@ -3,6 +3,7 @@ package wire
 import (
 	"context"
 	"slices"
+	"sync/atomic"
 	"time"
 )
 
@@ -15,6 +16,8 @@ const (
 	idleLife        = 5 * time.Second
 	// dialsAtOnce makes a burst of calls use a few connections in turn, which is quicker than a handshake for each.
 	dialsAtOnce = 4
+	// refusalLife is how long a failure to connect is given to other callers too, so that not every group dials a node that is down.
+	refusalLife = 20 * time.Millisecond
 )
 
 type destination struct {
@@ -28,7 +31,13 @@ type pool struct {
 	// dials holds a token for each connection that is being made.
 	dials chan struct{}
 	// freed passes a connection to a caller that is waiting to dial.
-	freed chan *Conn
+	freed   chan *Conn
+	refusal atomic.Pointer[refusal]
+}
+
+type refusal struct {
+	err error
+	at  time.Time
 }
 
 type idleConn struct {
@@ -62,7 +71,12 @@ func (n *Network) take(ctx context.Context, to destination, p *pool) (c *Conn, u
 	if c := n.takeIdle(p); c != nil {
 		return c, true, nil
 	}
-	c, err = n.Connect(ctx, to.node, to.service)
+	if last := p.refusal.Load(); last != nil && time.Since(last.at) < refusalLife {
+		return nil, false, last.err
+	}
+	if c, err = n.Connect(ctx, to.node, to.service); err != nil && ctx.Err() == nil && to.service.Shared {
+		p.refusal.Store(&refusal{err, time.Now()})
+	}
 	return c, false, err
 }
 
