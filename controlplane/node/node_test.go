@@ -71,7 +71,8 @@ func TestBadSettingsAreRefusedBeforeAnythingIsStored(t *testing.T) {
 		"--control-addr " + taken.Addr().String() + " is already in use": func(c *Config) { c.ControlAddr = taken.Addr().String() },
 		`--data-addr is "7870"`:                     func(c *Config) { c.DataAddr = "7870" },
 		`--role is "both"`:                          func(c *Config) { c.Role = "both" },
-		"--partitions is 65":                        func(c *Config) { c.Partitions = 65 },
+		"--partitions is 257":                       func(c *Config) { c.Partitions = 257 },
+		"--memtable-mib is -1":                      func(c *Config) { c.MemTableMiB = -1 },
 		`--node-name is "a b"`:                      func(c *Config) { c.NodeName = "a b" },
 		"--public-url must be":                      func(c *Config) { c.PublicURL = "hooks.example.com" },
 		"cannot be negative":                        func(c *Config) { c.ShutdownDelay = -time.Second },
@@ -176,7 +177,7 @@ func TestTheLastNodeCannotGo(t *testing.T) {
 	r.wantError(err, "last active node")
 	_, err = n.clusterAPI().RemoveNode(t.Context(), &hookwheelv1.RemoveNodeRequest{Node: "b"})
 	r.wantError(err, "not_found")
-	for count, want := range map[int32]string{0: "at least 1", 62: "the limit is 64"} {
+	for count, want := range map[int32]string{0: "at least 1", 254: "the limit is 256"} {
 		_, err = n.clusterAPI().AddPartitions(t.Context(), &hookwheelv1.AddPartitionsRequest{Count: count})
 		r.wantError(err, want)
 	}

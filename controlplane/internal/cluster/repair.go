@@ -26,6 +26,9 @@ const loneTimeouts = 15
 func (c *Cluster) damage() map[uint32]string {
 	var causes map[uint32]string
 	for _, id := range c.config.Dir.Get().Groups {
+		if c.host.Group(raftlog.GroupID(id)) != nil {
+			continue // It was not damaged when it started, and damage that is found later stops the node.
+		}
 		if damage, found := c.host.DamageTo(raftlog.GroupID(id)); found {
 			if causes == nil {
 				causes = map[uint32]string{}

@@ -1,9 +1,10 @@
 package partition
 
+import "cmp"
+
 const (
-	// cacheBytes bounds each of a cache's two generations.
-	cacheBytes      = 4 << 20
-	cacheEntryBytes = 96
+	defaultGenerationBytes = 4 << 20
+	cacheEntryBytes        = 96
 )
 
 // cache keeps the stored values of records that will soon be read again, since a look-up in Pebble
@@ -21,9 +22,9 @@ func (c *cache[K]) get(key K) (value []byte, found bool) {
 	return value, found
 }
 
-// put keeps value, which must never change.
-func (c *cache[K]) put(key K, value []byte) {
-	if c.young == nil || c.youngBytes > cacheBytes {
+// put keeps value, which must never change. generationBytes bounds each of the two generations.
+func (c *cache[K]) put(key K, value []byte, generationBytes int) {
+	if c.young == nil || c.youngBytes > generationBytes {
 		c.young, c.old, c.youngBytes = map[K][]byte{}, c.young, 0
 	}
 	c.remove(key)
@@ -45,7 +46,12 @@ type caches struct {
 	queues  cache[QueueID]
 	minutes cache[queueMinute]
 	usages  cache[projectDay]
+
+	generationBytes int // Zero means the default.
 }
+
+// LimitCaches bounds each generation of the machine's caches. It changes no result.
+func (m *Machine) LimitCaches(bytes int) { m.tx.caches.generationBytes = bytes }
 
 // sharedMessage can be decoded without copying its bytes and strings.
 type sharedMessage interface {
@@ -69,5 +75,5 @@ func readCached[K comparable](tx *transaction, c *cache[K], id K, key []byte, me
 func writeCached[K comparable](tx *transaction, c *cache[K], id K, key []byte, message Message) {
 	value := encode(message)
 	tx.writes.add(setKey, key, value)
-	c.put(id, value)
+	c.put(id, value, cmp.Or(tx.caches.generationBytes, defaultGenerationBytes))
 }

@@ -52,7 +52,7 @@ func (m *Machine) Load(state pebble.Reader, _ uint64) error {
 	if err := m.tx.loadRejections(Reader{state}); err != nil {
 		return err
 	}
-	m.tx.activities, m.tx.caches = activities{}, caches{}
+	m.tx.activities, m.tx.caches = activities{}, caches{generationBytes: m.tx.caches.generationBytes}
 	m.tx.highestEvent = ids.ID{}
 	_, err := Reader{state}.Value(keys.HighestEvent(nil), func(value []byte) error {
 		m.tx.highestEvent = ids.FromBytes(value)

@@ -47,7 +47,7 @@ func TestLogAgreesWithASlice(t *testing.T) {
 	for name, backend := range map[string]Backend{"shared": openShared(t, d), "bolt": openBolt(t, d)} {
 		t.Run(name, func(t *testing.T) {
 			random := rand.New(rand.NewPCG(3, 4))
-			must(t, Reset(backend, 5, 1, cacheBytes))
+			must(t, Reset(backend, 5, 1))
 			model := []*raft.Log{{Index: 5, Term: 1, Type: raft.LogNoop}}
 			log, err := Open(d, backend, 5, 1, cacheBytes)
 			must(t, err)
