@@ -15,6 +15,7 @@ import (
 	"github.com/hookwheel/hookwheel/dataplane/internal/partition/keys"
 	"github.com/hookwheel/hookwheel/dataplane/internal/partition/record"
 	"github.com/hookwheel/hookwheel/dataplane/internal/retention"
+	"github.com/hookwheel/hookwheel/dataplane/internal/spread"
 	"github.com/hookwheel/hookwheel/raftlog"
 )
 
@@ -26,6 +27,7 @@ type leader struct {
 	forwarder *handoff.Forwarder
 	notifier  *notify.Notifier
 	sweeper   *retention.Sweeper
+	releaser  *spread.Releaser
 }
 
 // Lead implements raftlog.Machine. It runs a leader's duties until the leadership ends.
@@ -36,6 +38,7 @@ func (r *replica) Lead(ctx context.Context, group *raftlog.Group) {
 		dispatch:  p.dispatcher.Begin(ctx, local),
 		forwarder: handoff.New(ctx, p.host, local, p.logger),
 		notifier:  p.notifiers.Begin(local),
+		releaser:  p.intake.Fences.NewReleaser(local, p.logger),
 	}
 	l.pull = p.pull.Begin(ctx, local, l.dispatch)
 	l.sweeper = retention.New(retention.Config{
@@ -56,6 +59,7 @@ func (r *replica) Lead(ctx context.Context, group *raftlog.Group) {
 	duties.Go(func() { p.Operations.Lead(ctx, r.number, local) })
 	duties.Go(func() { l.sweeper.Run(ctx) })
 	duties.Go(func() { l.notifier.Run(ctx) })
+	duties.Go(func() { l.releaser.Run(ctx) })
 	l.forwarder.Wait()
 	duties.Wait()
 }
@@ -75,6 +79,9 @@ func (l *leader) observe(changes *partition.Changes) {
 	l.plane.tracer.Attempts(changes.Work.Attempts)
 	if changes.WakeSweeper {
 		l.sweeper.Wake()
+	}
+	if changes.Held {
+		l.releaser.Wake()
 	}
 	for _, target := range changes.Outboxes {
 		l.forwarder.Wake(target)

@@ -33,6 +33,7 @@ import (
 	"github.com/hookwheel/hookwheel/dataplane/internal/partition/lookup"
 	"github.com/hookwheel/hookwheel/dataplane/internal/quota"
 	"github.com/hookwheel/hookwheel/dataplane/internal/rejection"
+	"github.com/hookwheel/hookwheel/dataplane/internal/spread"
 	"github.com/hookwheel/hookwheel/dataplane/internal/telemetry"
 	"github.com/hookwheel/hookwheel/dataplane/query"
 	"github.com/hookwheel/hookwheel/dataplane/replay"
@@ -123,16 +124,19 @@ func New(config Config) *Plane {
 	var background context.Context
 	background, p.stopBackground = context.WithCancel(context.Background())
 	config.Table.Watch(func(change routing.Change) { p.renewRules(background, change.Endpoints) })
-	p.intake = &accept.Intake{Host: config.Host, Table: config.Table, Clock: now, IDs: generator, Rules: p.rules, Tracer: p.tracer}
+	partitions := &client.Client{Host: config.Host, Table: config.Table}
+	p.intake = &accept.Intake{
+		Host: config.Host, Table: config.Table, Clock: now, IDs: generator, Rules: p.rules, Tracer: p.tracer,
+		Fences: &spread.Fences{Host: config.Host, Partitions: partitions}, Balancer: &spread.Balancer{Leaders: config.Host, Table: config.Table},
+	}
 	p.sender = httpclient.New(httpclient.Config{Now: now.Now, Guard: config.Guard, Resolver: config.Resolver, Dial: config.Dial, MaxIdleConns: idleConns})
 	builder := &attempt.Builder{Table: config.Table, Rules: p.rules, Clock: now, IDs: generator}
 	p.dispatcher = dispatch.New(dispatch.Config{
-		Table: config.Table, Clock: now, Logger: logger, Builder: builder, Slots: slots,
+		Table: config.Table, Clock: now, Logger: logger, Builder: builder, Partitions: partitions, Slots: slots,
 		DestinationOf: func(*routing.Endpoint) destination.Destination { return p.sender },
 	})
 	p.pull = pull.New(pull.Config{Catalog: config.Ephemerals, Host: config.Host, Table: config.Table, Builder: builder, Clock: now, Logger: logger})
-	p.notifiers = notify.New(notify.Config{Table: config.Table, Clock: now, Logger: logger, Draft: p.intake.DraftNotification})
-	partitions := &client.Client{Host: config.Host, Table: config.Table}
+	p.notifiers = notify.New(notify.Config{Table: config.Table, Clock: now, Logger: logger, Partitions: partitions, Draft: p.intake.DraftNotification})
 	p.History = &query.Reader{Partitions: partitions, Table: config.Table, Clock: now}
 	p.Explainer = &explain.Explainer{Table: config.Table, History: p.History, Rules: p.rules}
 	p.lookups = &lookup.Service{Table: config.Table, Clock: now, WhyWaiting: p.dispatcher.WhyWaiting, InFlight: p.dispatcher.InFlight, Scans: lookup.NewScans()}

@@ -55,6 +55,7 @@ func (r *replica) Applied(index uint64) {
 	changes := r.Changes()
 	defer changes.Reset() // The next entry may hold no command, and so come without an Apply.
 	r.plane.lookups.Recent(r.number).Add(index, changes.Events)
+	r.plane.intake.Balancer.Applied(r.number, len(changes.Events))
 	r.deadlines.Applied(index, changes)
 	if changes.SweptMS != 0 {
 		r.reclaimer.Swept(changes.SweptMS)
@@ -67,7 +68,7 @@ func (r *replica) Applied(index uint64) {
 // Query implements raftlog.Machine.
 func (r *replica) Query(ctx context.Context, group *raftlog.Group, request []byte) ([]byte, error) {
 	var query record.Query
-	if query.UnmarshalVTUnsafe(request) != nil || query.GetListen() == nil && query.GetHold() == nil {
+	if query.UnmarshalVTUnsafe(request) != nil || query.GetListen() == nil && query.GetHold() == nil && query.GetLoan() == nil {
 		return r.plane.lookups.Answer(ctx, partition.Replica{Number: r.number, Group: group}, request)
 	}
 	l := r.leader.Load()
@@ -76,6 +77,9 @@ func (r *replica) Query(ctx context.Context, group *raftlog.Group, request []byt
 	}
 	if listen := query.GetListen(); listen != nil {
 		return l.pull.Answer(ctx, listen)
+	}
+	if loan := query.GetLoan(); loan != nil {
+		return l.dispatch.AnswerLoan(ctx, loan)
 	}
 	return nil, l.forwarder.Answer(query.GetHold())
 }

@@ -144,11 +144,10 @@ func (g *Gate) Refund(start uint64) {
 
 // Ended learns from an attempt that was made.
 func (g *Gate) Ended(feedback Feedback, start, end time.Time) {
-	saturated := g.running >= g.window.Limit()
+	g.window.Ended(feedback, g.running >= g.window.Limit())
 	g.running--
 	if feedback == Success {
 		g.streak, g.probes = Streak{}, 0
-		g.window.Succeeded(saturated)
 		return
 	}
 	// A stored streak has whole milliseconds, and this one must agree with it.
@@ -158,8 +157,5 @@ func (g *Gate) Ended(feedback Feedback, start, end time.Time) {
 	}
 	if g.lastFailure.After(g.streak.Last) {
 		g.streak.Last = g.lastFailure
-	}
-	if feedback != Failure {
-		g.window.Overloaded()
 	}
 }

@@ -25,6 +25,15 @@ type Window struct {
 // Limit returns how many attempts may be under way at once.
 func (w *Window) Limit() int { return (initialWindow*partsPerCall + int(w.grown)) / partsPerCall }
 
+// Ended records an attempt by its feedback. saturated is as for Succeeded.
+func (w *Window) Ended(feedback Feedback, saturated bool) {
+	if feedback == Success {
+		w.Succeeded(saturated)
+	} else if feedback != Failure {
+		w.Overloaded()
+	}
+}
+
 // Succeeded records a successful attempt. saturated says whether the limit was
 // delaying work; if not, the success says nothing about a larger one.
 func (w *Window) Succeeded(saturated bool) {

@@ -4,6 +4,8 @@ import (
 	"context"
 	"fmt"
 
+	"google.golang.org/protobuf/proto"
+
 	"github.com/hookwheel/hookwheel/dataplane/ids"
 	"github.com/hookwheel/hookwheel/dataplane/internal/partition/client"
 	"github.com/hookwheel/hookwheel/dataplane/internal/partition/lookup"
@@ -29,8 +31,14 @@ func (r *Reader) Deliveries(ctx context.Context, scope Scope, filter *hookwheelv
 
 // deliveries lists what a query selects, within the budget of one page.
 func (r *Reader) deliveries(ctx context.Context, query *record.DeliveryQuery, size int) (Page[*record.Item], error) {
-	query.Scan, query.Limit = r.scan(1), uint32(size)
-	return r.page(ctx, r.Partitions.ForDeliveries(query.Selection), &record.Query{Kind: &record.Query_Deliveries{Deliveries: query}}, size)
+	return r.page(ctx, r.Partitions.ForDeliveries(query.Selection), func(paging Paging) *record.Query {
+		asked := &record.DeliveryQuery{Selection: query.Selection, Scan: r.scan(1), Limit: uint32(paging.Size), Sources: query.Sources, WithJobs: query.WithJobs}
+		if !paging.Before.IsZero() {
+			asked.Selection = proto.CloneOf(query.Selection)
+			asked.Selection.Range = paging.narrow(query.Selection.Range)
+		}
+		return &record.Query{Kind: &record.Query_Deliveries{Deliveries: asked}}
+	}, size)
 }
 
 // deliveriesOrExpected also lists first deliveries that have yet to reach their partition, if the

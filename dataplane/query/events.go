@@ -4,6 +4,8 @@ import (
 	"context"
 	"slices"
 
+	"google.golang.org/protobuf/proto"
+
 	"github.com/hookwheel/hookwheel/dataplane/ids"
 	"github.com/hookwheel/hookwheel/dataplane/internal/partition/record"
 	"github.com/hookwheel/hookwheel/dataplane/internal/present"
@@ -49,8 +51,14 @@ func (r *Reader) Events(ctx context.Context, scope Scope, filter *hookwheelv1.Ev
 }
 
 func (r *Reader) events(ctx context.Context, selection *record.EventSelection, size int) (Page[*record.Item], error) {
-	query := &record.EventQuery{Selection: selection, Scan: r.scan(1), Limit: uint32(size)}
-	return r.page(ctx, r.Partitions.ForEvents(selection), &record.Query{Kind: &record.Query_Events{Events: query}}, size)
+	return r.page(ctx, r.Partitions.ForEvents(selection), func(paging Paging) *record.Query {
+		query := &record.EventQuery{Selection: selection, Scan: r.scan(1), Limit: uint32(paging.Size)}
+		if !paging.Before.IsZero() {
+			query.Selection = proto.CloneOf(selection)
+			query.Selection.Range = paging.narrow(selection.Range)
+		}
+		return &record.Query{Kind: &record.Query_Events{Events: query}}
+	}, size)
 }
 
 // withinStatusBudget returns how many of the events one page may find the status of. Finding a

@@ -7,12 +7,10 @@
 package query
 
 import (
-	"bytes"
 	"cmp"
 	"context"
 	"errors"
 	"fmt"
-	"slices"
 
 	"github.com/hookwheel/hookwheel/dataplane/clock"
 	"github.com/hookwheel/hookwheel/dataplane/ids"
@@ -86,26 +84,6 @@ func showPage[T any](stored Page[*record.Item], show func(*record.Item) T) Page[
 		page.Items = append(page.Items, show(item))
 	}
 	return page
-}
-
-// page merges the pages of several partitions, newest first. It drops what is older than the
-// newest id at which any partition stopped, since that partition may have more matches there.
-func (r *Reader) page(ctx context.Context, numbers []uint16, query *record.Query, size int) (Page[*record.Item], error) {
-	pages, err := client.AskAll[record.Page](ctx, r.Partitions, numbers, query)
-	if err != nil {
-		return Page[*record.Item]{}, err
-	}
-	var merged Page[*record.Item]
-	for _, page := range pages {
-		merged.Items = append(merged.Items, page.Items...)
-		if last := ids.FromBytes(page.Last); last.Compare(merged.Next) > 0 {
-			merged.Next = last
-		}
-	}
-	merged.Items = slices.DeleteFunc(merged.Items, func(item *record.Item) bool { return bytes.Compare(item.Id, merged.Next[:]) < 0 })
-	slices.SortFunc(merged.Items, func(a, b *record.Item) int { return bytes.Compare(b.Id, a.Id) })
-	truncate(&merged, size)
-	return merged, nil
 }
 
 // truncate leaves all but the first size records to the next page.

@@ -17,9 +17,12 @@ import (
 
 // Reports returns the figures of some endpoints, in order, with one query per partition.
 func (r *Reader) Reports(ctx context.Context, endpoints []*routing.Endpoint) ([]*hookwheelv1.EndpointReport, error) {
-	queries := map[uint16][]*record.StatsQuery{}
-	for _, e := range endpoints {
-		queries[e.Partition] = append(queries[e.Partition], &record.StatsQuery{Project: e.Project[:], Endpoint: e.ID[:]})
+	queries, askedFor := map[uint16][]*record.StatsQuery{}, map[uint16][]int{}
+	for i, e := range endpoints {
+		query := &record.StatsQuery{Project: e.Project[:], Endpoint: e.ID[:]}
+		for _, number := range r.Partitions.ForEndpoint(e) {
+			queries[number], askedFor[number] = append(queries[number], query), append(askedFor[number], i)
+		}
 	}
 	numbers := slices.Sorted(maps.Keys(queries))
 	answers, err := client.AskEach[record.BatchStats](ctx, r.Partitions, numbers, func(number uint16) *record.Query {
@@ -28,13 +31,17 @@ func (r *Reader) Reports(ctx context.Context, endpoints []*routing.Endpoint) ([]
 	if err != nil {
 		return nil, err
 	}
+	parts := make([][]*record.QueueStats, len(endpoints))
+	for n, answer := range answers {
+		for k, i := range askedFor[numbers[n]] {
+			parts[i] = append(parts[i], answer.Stats[k])
+		}
+	}
 	reports := make([]*hookwheelv1.EndpointReport, len(endpoints))
 	for i, e := range endpoints {
-		answer := answers[slices.Index(numbers, e.Partition)]
 		reports[i] = &hookwheelv1.EndpointReport{
-			Endpoint: ids.Endpoint.Format(e.ID), Name: e.Name, Paused: e.Paused, Disabled: e.Disabled, Stats: present.EndpointStats(answer.Stats[0], e.Health),
+			Endpoint: ids.Endpoint.Format(e.ID), Name: e.Name, Paused: e.Paused, Disabled: e.Disabled, Stats: present.EndpointStats(joinStats(parts[i]), e.Health),
 		}
-		answer.Stats = answer.Stats[1:]
 	}
 	return reports, nil
 }
@@ -42,11 +49,40 @@ func (r *Reader) Reports(ctx context.Context, endpoints []*routing.Endpoint) ([]
 // Stats returns an endpoint's health, backlog and recent work.
 func (r *Reader) Stats(ctx context.Context, endpoint *routing.Endpoint) (*hookwheelv1.EndpointStats, error) {
 	query := &record.StatsQuery{Project: endpoint.Project[:], Endpoint: endpoint.ID[:]}
-	stats, err := client.Ask[record.QueueStats](ctx, r.Partitions, endpoint.Partition, &record.Query{Kind: &record.Query_Stats{Stats: query}})
+	parts, err := client.AskAll[record.QueueStats](ctx, r.Partitions, r.Partitions.ForEndpoint(endpoint), &record.Query{Kind: &record.Query_Stats{Stats: query}})
 	if err != nil {
 		return nil, err
 	}
-	return present.EndpointStats(stats, endpoint.Health), nil
+	return present.EndpointStats(joinStats(parts), endpoint.Health), nil
+}
+
+// joinStats adds up the parts that partitions have of one endpoint.
+func joinStats(parts []*record.QueueStats) *record.QueueStats {
+	if len(parts) == 1 {
+		return parts[0]
+	}
+	sum, queues, minutes := new(record.QueueStats), make([]*record.Queue, len(parts)), 0
+	for i, part := range parts {
+		queues[i] = &record.Queue{Pending: part.Pending, Dead: part.Dead, Unresolved: part.Unresolved, Streak: part.Streak, LastSuccessMs: part.LastSuccessMs}
+		sum.InFlight += part.InFlight
+		sum.OldestPendingAgeMs = max(sum.OldestPendingAgeMs, part.OldestPendingAgeMs)
+		sum.FirstMinute, minutes = max(sum.FirstMinute, part.FirstMinute), max(minutes, len(part.Minutes))
+	}
+	queue := record.JoinQueues(queues)
+	sum.Pending, sum.Dead, sum.Unresolved, sum.Streak, sum.LastSuccessMs = queue.Pending, queue.Dead, queue.Unresolved, queue.Streak, queue.LastSuccessMs
+	for n := range minutes {
+		total := new(record.Minute)
+		for _, part := range parts {
+			// The minute may have turned between two answers.
+			if at := n + int(sum.FirstMinute-part.FirstMinute); at < len(part.Minutes) {
+				total.Succeeded += part.Minutes[at].Succeeded
+				total.Failed += part.Minutes[at].Failed
+				total.DurationUs += part.Minutes[at].DurationUs
+			}
+		}
+		sum.Minutes = append(sum.Minutes, total)
+	}
+	return sum
 }
 
 // Troubled returns the worst of a project's endpoints that need attention.
@@ -61,6 +97,8 @@ func (r *Reader) Troubled(ctx context.Context, project ids.ID, limit int) (*hook
 		response.Total += int64(answer.Total)
 		worst = append(worst, answer.Worst...)
 	}
+	spread := joinTroubles(answers)
+	response.Total, worst = response.Total+int64(len(spread)), append(worst, spread...)
 	slices.SortFunc(worst, lookup.WorseFirst)
 	var endpoints []*routing.Endpoint
 	for _, trouble := range worst[:min(len(worst), limit)] {
@@ -70,6 +108,21 @@ func (r *Reader) Troubled(ctx context.Context, project ids.ID, limit int) (*hook
 	}
 	response.Endpoints, err = r.Reports(ctx, endpoints)
 	return response, err
+}
+
+// joinTroubles adds up the parts of the endpoints that spread channels feed, and returns those that need attention.
+func joinTroubles(answers []*record.Troubles) []*record.Trouble {
+	sums := map[ids.ID]*record.Trouble{}
+	for _, answer := range answers {
+		for _, part := range answer.Parts {
+			id := ids.FromBytes(part.Endpoint)
+			if other := sums[id]; other != nil {
+				part.Health, part.Pending, part.Unresolved = max(part.Health, other.Health), part.Pending+other.Pending, part.Unresolved+other.Unresolved
+			}
+			sums[id] = part
+		}
+	}
+	return slices.DeleteFunc(slices.Collect(maps.Values(sums)), func(t *record.Trouble) bool { return !lookup.IsTroubled(t) })
 }
 
 // DeadLetterGroups returns the largest groups of a project's unresolved dead letters. If endpoint

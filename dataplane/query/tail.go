@@ -1,6 +1,7 @@
 package query
 
 import (
+	"bytes"
 	"context"
 	"errors"
 
@@ -18,6 +19,8 @@ type Tail struct {
 	scope     Scope
 	selection *record.EventSelection
 	after     map[uint16]uint64
+	// partitions is how many the cluster had when the tail began.
+	partitions int
 }
 
 // Tail returns a tail that begins now.
@@ -34,7 +37,7 @@ func (r *Reader) Tail(ctx context.Context, scope Scope, filter *hookwheelv1.Even
 	if err != nil {
 		return nil, err
 	}
-	t := &Tail{reader: r, scope: scope, selection: selection, after: map[uint16]uint64{}}
+	t := &Tail{reader: r, scope: scope, selection: selection, after: map[uint16]uint64{}, partitions: r.Table.Partitions()}
 	for i, number := range numbers {
 		t.after[number] = tails[i].Index
 	}
@@ -48,23 +51,45 @@ func (t *Tail) SetOwned(endpoints []ids.ID) { t.scope.Owned = endpoints }
 // reports whether there is more. If a partition gives no answer, its position is kept, the others
 // are still read, and the error is an ErrUnavailable that names it.
 func (t *Tail) Poll(ctx context.Context, send func(*hookwheelv1.TailEventsResponse) error) (more bool, unavailable error) {
-	// A partition that was added since the tail began is read from its start.
-	for _, number := range t.reader.Partitions.ForEvents(t.selection) {
-		query := &record.Query{Kind: &record.Query_Tail{Tail: &record.TailQuery{Selection: t.selection, After: new(t.after[number])}}}
-		tail, err := client.Ask[record.Tail](ctx, t.reader.Partitions, number, query)
-		if errors.Is(err, ErrUnavailable) {
-			unavailable = err
+	// A partition that was added, or that a channel was spread to, since the tail began is read from its start.
+	numbers := t.reader.Partitions.ForEvents(t.selection)
+	tails, unavailable := client.TryEach[record.Tail](ctx, t.reader.Partitions, numbers, func(number uint16) *record.Query {
+		return &record.Query{Kind: &record.Query_Tail{Tail: &record.TailQuery{Selection: t.selection, After: new(t.after[number])}}}
+	})
+	if unavailable != nil && !errors.Is(unavailable, ErrUnavailable) {
+		return false, unavailable
+	}
+	var joint record.Tail
+	for i, tail := range tails {
+		if tail == nil {
 			continue
 		}
-		if err == nil {
-			err = t.show(tail, send)
-		}
-		if err != nil {
-			return false, err
-		}
-		t.after[number], more = tail.Index, more || tail.More
+		// What an old partition no longer remembers at its first reading is from before the channel was spread.
+		_, begun := t.after[numbers[i]]
+		joint.Gap = joint.Gap || tail.Gap && (begun || int(numbers[i]) >= t.partitions)
+		joint.Items = interleave(joint.Items, tail.Items)
+		t.after[numbers[i]], more = tail.Index, more || tail.More
+	}
+	if err := t.show(&joint, send); err != nil {
+		return false, err
 	}
 	return more, unavailable
+}
+
+// interleave merges two partitions' events by time, and keeps the order in which each committed its own.
+func interleave(a, b []*record.Item) []*record.Item {
+	if len(b) == 0 {
+		return a
+	}
+	merged := make([]*record.Item, 0, len(a)+len(b))
+	for len(a) > 0 && len(b) > 0 {
+		if bytes.Compare(a[0].Id, b[0].Id) < 0 {
+			merged, a = append(merged, a[0]), a[1:]
+		} else {
+			merged, b = append(merged, b[0]), b[1:]
+		}
+	}
+	return append(append(merged, a...), b...)
 }
 
 func (t *Tail) show(tail *record.Tail, send func(*hookwheelv1.TailEventsResponse) error) error {

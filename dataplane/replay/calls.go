@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"context"
 	"errors"
+	"maps"
 	"slices"
 
 	"github.com/hookwheel/hookwheel/dataplane/ids"
@@ -52,6 +53,34 @@ func (s *Service) storedMatches(ctx context.Context, numbers []uint16, asked *re
 	slices.SortFunc(merged, func(a, b *record.Match) int { return bytes.Compare(a.Key, b.Key) })
 	// Beyond the limit, a partition may have an earlier match that it did not return.
 	return merged[:min(len(merged), int(asked.Limit))], nil
+}
+
+// targetStates returns what the queue of each candidate already has of its event.
+func (s *Service) targetStates(ctx context.Context, sel *selection, candidates []resend) ([]*record.TargetState, error) {
+	states, targets, askedFor := make([]*record.TargetState, len(candidates)), map[uint16][]*record.Target{}, map[uint16][]int{}
+	for i, r := range candidates {
+		states[i] = new(record.TargetState)
+		for _, number := range r.partitions() {
+			targets[number] = append(targets[number], &record.Target{Event: r.Event, Queue: r.queue.Bytes(), Job: r.IsJob()})
+			askedFor[number] = append(askedFor[number], i)
+		}
+	}
+	numbers, sinceMS := slices.Sorted(maps.Keys(targets)), sel.start().UnixMilli()
+	answers, err := client.AskEach[record.TargetStates](ctx, s.Partitions, numbers, func(number uint16) *record.Query {
+		asked := &record.TargetsQuery{Project: sel.Project[:], Operation: sel.ID.Bytes(), SinceMs: sinceMS, Targets: targets[number]}
+		return &record.Query{Kind: &record.Query_Targets{Targets: asked}}
+	})
+	if err != nil {
+		return nil, err
+	}
+	for n, answer := range answers {
+		for k, part := range answer.Items {
+			state := states[askedFor[numbers[n]][k]]
+			state.Pending, state.Made, state.Skipped = state.Pending || part.Pending, state.Made || part.Made, state.Skipped || part.Skipped
+			state.Unresolved, state.NoListener = append(state.Unresolved, part.Unresolved...), part.NoListener
+		}
+	}
+	return states, nil
 }
 
 // remotePayload returns a match's encoded payload from the match's partition. It

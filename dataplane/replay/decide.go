@@ -2,9 +2,9 @@ package replay
 
 import (
 	"context"
+	"slices"
 
 	"github.com/hookwheel/hookwheel/dataplane/ids"
-	"github.com/hookwheel/hookwheel/dataplane/internal/partition/client"
 	"github.com/hookwheel/hookwheel/dataplane/internal/partition/record"
 	"github.com/hookwheel/hookwheel/dataplane/routing"
 	hookwheelv1 "github.com/hookwheel/hookwheel/proto/hookwheel/v1"
@@ -24,12 +24,18 @@ func (r resend) target() [2]ids.ID { return [2]ids.ID{ids.FromBytes(r.Event), r.
 
 func (r resend) isSkipped() bool { return r.skip != hookwheelv1.StatusReason_STATUS_REASON_UNSPECIFIED }
 
-// targetPartition returns the partition of its queue.
-func (r resend) targetPartition() uint16 {
-	if r.endpoint == nil {
-		return r.partition()
+// partitions returns those that are asked what its queue already has of its event. A spread channel's event
+// may also have a replayed delivery in the partition of its ordering key, which refuses a second one itself.
+func (r resend) partitions() []uint16 {
+	switch {
+	case r.endpoint == nil:
+		return []uint16{r.partition()}
+	case !r.endpoint.Spread:
+		return []uint16{r.endpoint.Partition}
 	}
-	return r.endpoint.Partition
+	numbers := []uint16{r.endpoint.Partition, r.partition(), ids.FromBytes(r.Event).Partition()}
+	slices.Sort(numbers)
+	return slices.Compact(numbers)
 }
 
 // decision is what becomes of a batch of matches.
@@ -41,11 +47,9 @@ type decision struct {
 	resolved [][]byte
 }
 
-// decide counts the matches that get no delivery, and returns the others. The
-// matches' queues must all be in one partition.
+// decide counts the matches that get no delivery, and returns the others.
 func (s *Service) decide(ctx context.Context, sel *selection, matches []match, counts *record.Counts) (d decision, err error) {
 	var candidates []resend
-	asked := &record.TargetsQuery{Project: sel.Project[:], Operation: sel.ID.Bytes(), SinceMs: sel.start().UnixMilli()}
 	for _, m := range matches {
 		switch queue, endpoint := s.queueFor(sel, m, counts); {
 		case queue.IsZero():
@@ -53,20 +57,19 @@ func (s *Service) decide(ctx context.Context, sel *selection, matches []match, c
 			counts.Duplicates++ // Another replay has resolved it since it was selected.
 		default:
 			candidates = append(candidates, resend{match: m, queue: queue, endpoint: endpoint})
-			asked.Targets = append(asked.Targets, &record.Target{Event: m.Event, Queue: queue.Bytes(), Job: m.IsJob()})
 		}
 	}
 	if len(candidates) == 0 {
 		return d, nil
 	}
-	states, err := client.Ask[record.TargetStates](ctx, s.Partitions, candidates[0].targetPartition(), &record.Query{Kind: &record.Query_Targets{Targets: asked}})
+	states, err := s.targetStates(ctx, sel, candidates)
 	if err != nil {
 		return d, err
 	}
 
 	made := map[[2]ids.ID]*record.TargetState{} // These are made for earlier matches of this batch.
 	for i, r := range candidates {
-		state := states.Items[i]
+		state := states[i]
 		if earlier := made[r.target()]; earlier != nil {
 			state = earlier
 		}

@@ -11,7 +11,9 @@
 //
 // A replay's delivery is made by the leader of its target's partition, because only
 // that leader can tell whether the event is already on its way to the target. For a
-// replay with a to_endpoint, that leader merges the matches of all partitions.
+// replay with a to_endpoint, that leader merges the matches of all partitions. A
+// spread channel's deliveries are in many partitions, and each hands its replays to
+// the target's, whose state machine makes that check again.
 //
 // The partition of the project's system channel waits for all the others, and then
 // commits the result together with the notification (finish.go).

@@ -56,7 +56,7 @@ func (w *worker) planSending(ctx context.Context, step *record.Step, sel *select
 	cursor.ToResolve = decided.resolved
 	now := w.Clock.Now()
 	for i, r := range decided.resends {
-		recipients[i].Delivery = w.IDs.New(now, r.targetPartition()).Bytes()
+		recipients[i].Delivery = w.IDs.New(now, uint16(recipients[i].Partition)).Bytes()
 		template := r.CopyOfEvent()
 		// A due time puts it in the list of retries, which takes turns with that of new events.
 		template.Replay, template.ReplayOf, template.DueMs = sel.ID[:], r.id.Bytes(), now.UnixMilli()
@@ -140,8 +140,8 @@ func (w *worker) recipients(ctx context.Context, project ids.ID, resends []resen
 					return err
 				}
 			}
-			recipients[i] = r.endpoint.Recipient(ids.FromBytes(r.Channel), &payload)
-			recipients[i].Skip, recipients[i].FilterDeferred = r.skip, r.FilterDeferred
+			recipients[i] = w.Table.LaterRecipient(r.endpoint, ids.FromBytes(r.Channel), &payload)
+			recipients[i].Skip, recipients[i].FilterDeferred, recipients[i].Spread = r.skip, r.FilterDeferred, r.endpoint.Spread
 			return nil
 		})
 	}

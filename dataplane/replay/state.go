@@ -88,7 +88,7 @@ func (s *Service) gather(ctx context.Context, operations []ids.ID) ([]State, err
 			progress := answer.Items[i]
 			phase := progress.Cursor.GetPhase()
 			state.Counts.Add(progress.Counts)
-			state.Counts.Pending += progress.Cursor.GetPending()
+			state.Counts.Pending += progress.Cursor.GetPending() + progress.Counts.GetPending()
 			skipped += progress.Cursor.GetSkipped()
 			state.maySkip = state.maySkip || progress.Cursor.GetMaySkip()
 			state.Ending = cmp.Or(state.Ending, progress.Ending)

@@ -173,7 +173,7 @@ func (t *Table) compileUpdate(update Update, into *contents) *batch {
 func (b *batch) recompileEndpoints(project ids.ID) {
 	for id, saved := range b.into.saved[project] {
 		source := EndpointSource{ID: id, Project: project, Message: &hookwheelv1.Endpoint{}, Secrets: saved.secrets}
-		source.MakerChannels = b.into.endpoints[id].MakerChannels
+		source.MakerChannels, source.Spread = b.into.endpoints[id].MakerChannels, b.into.endpoints[id].Spread
 		b.report(ids.Endpoint, id, proto.Unmarshal(saved.message, source.Message))
 		b.addEndpoint(source, saved.message)
 	}

@@ -31,6 +31,10 @@ type ChannelSource struct {
 	ID, Project ids.ID
 	Message     *hookwheelv1.Channel
 	Token       string // the secret part of its ingest URL
+	// SpreadPartitions is how many partitions its keys hash over, or 0 if it is not spread.
+	SpreadPartitions int
+	// SpreadLater is as in Channel.
+	SpreadLater bool
 }
 
 // Channel is where events come in.
@@ -39,6 +43,9 @@ type Channel struct {
 	Name                string
 	Partition           uint16
 	System, PublishOnly bool
+	// SpreadLater says that it existed before it was spread, so that its own partition may have idempotency
+	// keys, and its endpoints' own partitions lanes, that now belong elsewhere.
+	SpreadLater bool
 	// Headers is the block of custom headers for every delivery.
 	Headers []byte
 	// ForwardHeaders names the headers that are forwarded although they normally are not: those of
@@ -53,8 +60,9 @@ type Channel struct {
 	// Verifier is nil if the secret URL is all that a sender needs.
 	Verifier *provider.Verifier
 
-	eventType Extractor
-	token     string
+	eventType        Extractor
+	token            string
+	spreadPartitions int
 	// signatureHeaders are the headers that the channel's verification names.
 	signatureHeaders [2]string
 	// Both are nil if the channel has no policy. They differ in their default preset.
@@ -135,6 +143,7 @@ func compileChannel(source ChannelSource) (*Channel, error) {
 		cliRetry:       c.retry(message.GetRetry(), cliPreset),
 	}
 	channel.signatureHeaders = [...]string{message.GetVerification().GetHeader(), message.GetVerification().GetTimestampHeader()}
+	channel.spreadPartitions, channel.SpreadLater = source.SpreadPartitions, source.SpreadLater
 	c.verification(channel, message)
 	return channel, c.err
 }

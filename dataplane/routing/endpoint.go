@@ -30,6 +30,8 @@ type EndpointSource struct {
 	Secrets     []Secret
 	// MakerChannels are those of the confined key that made it, if one did, in order of id.
 	MakerChannels []ids.ID
+	// Spread is as in Endpoint.
+	Spread bool
 }
 
 // Endpoint is a recipient of events.
@@ -44,6 +46,8 @@ type Endpoint struct {
 	Batch *Batch
 	// Ephemeral says that it has no part in event status or notifications.
 	Ephemeral bool
+	// Spread says that a spread channel feeds it, or once did, so that any partition may have its deliveries.
+	Spread bool
 	// Fault is set if what was saved no longer compiles. The endpoint then stays
 	// subscribed but is Paused, so that its deliveries wait for the correction.
 	Fault error
@@ -132,6 +136,7 @@ func compileEndpoint(source EndpointSource, project *Project) (*Endpoint, error)
 		CLI:            c.cli(source, project),
 		Batch:          c.batch(message.GetBatch()),
 		Ephemeral:      message.GetEphemeral(),
+		Spread:         source.Spread,
 		Channels:       c.channels(message.GetChannels()),
 		MakerChannels:  source.MakerChannels,
 		Updated:        message.GetUpdateTime().AsTime(),
@@ -193,7 +198,7 @@ func (c *checker) orderingKey(ordering hookwheelv1.Ordering, message *hookwheelv
 	return Extractor{}
 }
 
-// Recipient says how an event's delivery to the endpoint is to be made.
+// Recipient says how an event's delivery is to be made in the endpoint's own partition.
 func (e *Endpoint) Recipient(channel ids.ID, payload *record.Payload) *record.Recipient {
 	recipient := &record.Recipient{Queue: e.ID[:], Partition: uint32(e.Partition), Ephemeral: e.Ephemeral}
 	if e.Disabled {

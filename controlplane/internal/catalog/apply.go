@@ -25,9 +25,11 @@ type applier struct {
 	secrets map[string]bool
 	// channels and endpoints map names to places in config.
 	channels, endpoints map[string]int
-	names               *namer
-	problems            Problems
-	response            *hookwheelv1.ApplyConfigResponse
+	// newlySpread has the places of the channels whose subscribers are to be checked at the end.
+	newlySpread []int
+	names       *namer
+	problems    Problems
+	response    *hookwheelv1.ApplyConfigResponse
 }
 
 // Apply makes the project agree with a configuration that has passed CheckConfig,
@@ -35,6 +37,8 @@ type applier struct {
 // the egress policy is left to the caller.
 func (s *Scope) Apply(ctx context.Context, request *hookwheelv1.ApplyConfigRequest, prune Leftovers) (*hookwheelv1.ApplyConfigResponse, error) {
 	config := request.Config
+	s.applying = true
+	defer func() { s.applying = false }()
 	a := &applier{
 		scope: s, config: config, secrets: make(map[string]bool, len(request.SecretFields)),
 		channels: placesOf(config.Channels), endpoints: placesOf(config.Endpoints),
@@ -55,6 +59,11 @@ func (s *Scope) Apply(ctx context.Context, request *hookwheelv1.ApplyConfigReque
 	if a.problems.Err() == nil {
 		a.prune(prune)
 	}
+	for _, i := range a.newlySpread {
+		if channel, err := s.Channel(config.Channels[i].GetName()); err == nil {
+			a.problems.note(Item("channels", i), s.checkSubscribersOrdering(channel))
+		}
+	}
 	if err := ctx.Err(); err != nil {
 		return nil, err
 	}
@@ -72,6 +81,9 @@ func placesOf[M named](objects []M) map[string]int {
 func (a *applier) applyChannel(i int) error {
 	settings := proto.CloneOf(a.config.Channels[i])
 	old, _ := a.scope.Channel(settings.GetName()) // nil if it is new
+	if settings.GetSpread() && !old.GetSettings().GetSpread() {
+		a.newlySpread = append(a.newlySpread, i)
+	}
 	return applyObject(a, Item("channels", i), settings, old, objectKind[*hookwheelv1.Channel, *record.Channel]{
 		name: "channel", create: a.scope.CreateChannel, update: a.scope.UpdateChannel,
 		setProvenance: func(saved *record.Channel, from *record.Provenance) { saved.Provenance = from },

@@ -25,7 +25,7 @@ func replacement[M proto.Message](old, settings M) Edit[M] {
 	edit := Edit[M]{Set: settings}
 	for field := range old.ProtoReflect().Range {
 		name := field.TextName()
-		if !settings.ProtoReflect().Has(field) && !outputOnly(field) && name != "partition" && name != "paused" && name != "disabled" {
+		if !settings.ProtoReflect().Has(field) && !outputOnly(field) && !slices.Contains([]string{"partition", "spread", "paused", "disabled"}, name) {
 			edit.Clear = append(edit.Clear, name)
 		}
 	}

@@ -99,6 +99,9 @@ func (s *Scope) editChannel(channel *record.Channel, action string, edit Edit[*h
 		return err
 	}
 	orDefault(&settings.PublishOnly, false)
+	if !settings.GetSpread() {
+		settings.Spread = nil // False is stored as absent, so that it changes no channel from before there was such a field.
+	}
 	changed := changedFields(old, settings)
 	if len(changed) == 0 {
 		return nil
@@ -121,6 +124,9 @@ func (s *Scope) editChannel(channel *record.Channel, action string, edit Edit[*h
 	}
 	if settings.Partition == nil {
 		settings.Partition = new(s.tx.nextPartition(&s.tx.catalog.nextChannel))
+	}
+	if err := s.editSpread(channel, old); err != nil {
+		return err
 	}
 	if err := s.keepTokenHeaders(old, settings); err != nil {
 		return err

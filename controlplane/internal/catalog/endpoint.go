@@ -148,6 +148,9 @@ func (s *Scope) editEndpoint(endpoint *record.Endpoint, action string, edit Edit
 	if version := s.tx.catalog.table.ClusterVersion(); settings.Batch != nil && version < routing.VersionBatches {
 		return invalid("batch", "needs cluster version %d, and the cluster is at %d; upgrade every node first", routing.VersionBatches, version)
 	}
+	if err := s.followSpread(endpoint, old); err != nil {
+		return err
+	}
 	if err := s.checkRules(settings, old); err != nil {
 		return err
 	}

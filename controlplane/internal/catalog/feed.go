@@ -81,6 +81,9 @@ func channelSource(channel *record.Channel) routing.ChannelSource {
 		Project: parseID(ids.Project, channel.Settings.GetProject()),
 		Message: channel.Settings,
 		Token:   channel.Token,
+
+		SpreadPartitions: int(channel.SpreadPartitions),
+		SpreadLater:      channel.SpreadLater,
 	}
 }
 
@@ -91,6 +94,7 @@ func endpointSource(endpoint *record.Endpoint) routing.EndpointSource {
 		Message:       endpoint.Settings,
 		Secrets:       routingSecrets(endpoint.Secrets),
 		MakerChannels: parseIDs(ids.Channel, endpoint.MakerChannels),
+		Spread:        endpoint.Spread,
 	}
 }
 

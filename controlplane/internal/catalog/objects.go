@@ -44,6 +44,8 @@ type Scope struct {
 	tx      *Tx
 	actor   Actor
 	project *record.Project
+	// applying says that a whole configuration is being applied, whose endpoints change after its channels.
+	applying bool
 }
 
 // Scope opens the project with the given id or name.

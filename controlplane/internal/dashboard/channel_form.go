@@ -47,6 +47,7 @@ func channelForm(channel *hookwheelv1.Channel) *form.Form {
 		form.Section{Title: "Channel", Help: "Where events come in.", Open: true, Fields: []form.Field{
 			{Path: "name", Label: "Name", Placeholder: "stripe", Help: nameHelp},
 			{Path: "publish_only", Label: "Publish only", Help: "Closes the ingest URL, so that events need an API key.", Wide: true},
+			{Path: "spread", Label: "Spread", Help: "Stores and sends its events in all partitions, for more than one can take. It cannot be turned off again.", Wide: true},
 		}},
 		form.Section{Title: "Verification", Help: "The proof that an inbound request must carry.", Open: true, Fields: []form.Field{
 			{Path: "verification.provider", Label: "Provider", Options: asOptions(provider.Names()...), Placeholder: "None: the secret URL is enough"},

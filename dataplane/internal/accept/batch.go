@@ -1,9 +1,12 @@
 package accept
 
 import (
+	"errors"
 	"sync"
+	"time"
 
 	"github.com/hookwheel/hookwheel/dataplane/internal/partition/record"
+	"github.com/hookwheel/hookwheel/dataplane/routing"
 	"github.com/hookwheel/hookwheel/raftlog"
 )
 
@@ -19,17 +22,62 @@ type batchItem struct {
 // AcceptBatch commits the submissions of each partition in their order.
 func (in *Intake) AcceptBatch(submissions []*Submission) []Outcome {
 	outcomes := make([]Outcome, len(submissions))
-	byPartition := map[uint16][]batchItem{}
+	items := make([]batchItem, len(submissions))
 	for i, submission := range submissions {
-		number := submission.Channel.Partition
-		byPartition[number] = append(byPartition[number], batchItem{submission, &outcomes[i]})
+		items[i] = batchItem{submission, &outcomes[i]}
 	}
+	in.commitAll(items)
+
+	fenced, ctx := items[:0], in.deadlines.next()
+	for _, item := range items {
+		if errors.Is(item.outcome.Err, errFenced) {
+			if item.outcome.Err = in.awaitSpread(ctx, item.submission); item.outcome.Err == nil {
+				fenced = append(fenced, item)
+			}
+		}
+	}
+	if len(fenced) > 0 {
+		in.commitAll(fenced)
+	}
+	return outcomes
+}
+
+func (in *Intake) commitAll(items []batchItem) {
 	var partitions sync.WaitGroup
-	for number, items := range byPartition {
+	for number, items := range in.placeAll(items) {
 		partitions.Go(func() { in.commitItems(number, items) })
 	}
 	partitions.Wait()
-	return outcomes
+}
+
+// placeAll returns the items that each partition is to commit. Those that may go anywhere stay together.
+func (in *Intake) placeAll(items []batchItem) map[uint16][]batchItem {
+	byPartition, unchecked := map[uint16][]batchItem{}, map[*routing.Channel][]batchItem{}
+	var free []batchItem
+	place := func(item batchItem) {
+		if number, fixed := item.submission.fixedPartition(); fixed {
+			byPartition[number] = append(byPartition[number], item)
+		} else {
+			free = append(free, item)
+		}
+	}
+	for _, item := range items {
+		if channel := item.submission.Channel; channel.SpreadLater {
+			unchecked[channel] = append(unchecked[channel], item)
+		} else {
+			place(item)
+		}
+	}
+	for channel, items := range unchecked {
+		for _, item := range in.dropOldDuplicates(channel, items) {
+			place(item)
+		}
+	}
+	if len(free) > 0 {
+		number := in.Balancer.Place(len(free), time.Now())
+		byPartition[number] = append(byPartition[number], free...)
+	}
+	return byPartition
 }
 
 func (in *Intake) commitItems(number uint16, items []batchItem) {
@@ -53,7 +101,7 @@ func (in *Intake) commitSome(number uint16, items []batchItem) (int, error) {
 	var charge raftlog.Charge
 	size := 0
 	for size < record.ChunkBytes && charge.Work < mostBatchWork && len(drafts) < len(items) {
-		d, err := in.draftEvent(items[len(drafts)].submission, nil)
+		d, err := in.draftEvent(number, items[len(drafts)].submission, nil)
 		if err == nil {
 			err = in.commitLeadingChunks(d)
 		}

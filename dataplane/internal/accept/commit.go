@@ -38,7 +38,20 @@ func (in *Intake) Fault() error {
 
 // Accept returns once the event is on a majority of its partition's replicas.
 func (in *Intake) Accept(submission *Submission) (event.Receipt, error) {
-	d, err := in.draftEvent(submission, nil)
+	if !submission.Channel.Spread() {
+		receipt, err := in.acceptIn(submission.Channel.Partition, submission)
+		if !errors.Is(err, errFenced) {
+			return receipt, err
+		}
+		if err := in.awaitSpread(in.deadlines.next(), submission); err != nil {
+			return event.Receipt{}, err
+		}
+	}
+	return in.acceptSpread(submission)
+}
+
+func (in *Intake) acceptIn(number uint16, submission *Submission) (event.Receipt, error) {
+	d, err := in.draftEvent(number, submission, nil)
 	if err != nil {
 		return event.Receipt{}, err
 	}
@@ -57,6 +70,9 @@ func (in *Intake) AcceptJob(job *Job) (event.Receipt, error) {
 func (d *draft) receipt(stored *record.Receipt) (event.Receipt, error) {
 	if stored.Expired {
 		return event.Receipt{}, errExpired
+	}
+	if stored.Fenced {
+		return event.Receipt{}, errFenced
 	}
 	if len(stored.DuplicateOf) == 0 {
 		return event.Receipt{ID: d.id}, nil

@@ -14,6 +14,7 @@ import (
 	"github.com/hookwheel/hookwheel/dataplane/ids"
 	"github.com/hookwheel/hookwheel/dataplane/internal/event"
 	"github.com/hookwheel/hookwheel/dataplane/internal/partition/record"
+	"github.com/hookwheel/hookwheel/dataplane/internal/spread"
 	"github.com/hookwheel/hookwheel/dataplane/internal/target"
 	"github.com/hookwheel/hookwheel/dataplane/internal/telemetry"
 	"github.com/hookwheel/hookwheel/dataplane/routing"
@@ -36,6 +37,9 @@ type Intake struct {
 	IDs    *ids.Generator
 	Rules  *rules.Engine
 	Tracer *telemetry.Tracer
+	// Fences and Balancer are for spread channels.
+	Fences   *spread.Fences
+	Balancer *spread.Balancer
 
 	clockFault  atomic.Pointer[error]
 	unkeyedJobs atomic.Uint32
@@ -108,7 +112,7 @@ func (d *draft) onlyDuplicate() *draft {
 
 // draftEvent routes a submission to its channel's subscribers, or if only is
 // not nil to that endpoint alone.
-func (in *Intake) draftEvent(submission *Submission, only *routing.Endpoint) (*draft, error) {
+func (in *Intake) draftEvent(number uint16, submission *Submission, only *routing.Endpoint) (*draft, error) {
 	channel := submission.Channel
 	project := in.Table.Project(channel.Project)
 	if project == nil {
@@ -116,9 +120,9 @@ func (in *Intake) draftEvent(submission *Submission, only *routing.Endpoint) (*d
 	}
 	payload := payloadOf(&submission.Request)
 	payload.OrderingKey = submission.OrderingKey
-	d := in.newDraft(project, channel.Partition, payload, submission.DeliverAt)
+	d := in.newDraft(project, number, payload, submission.DeliverAt)
 	d.event.Channel, d.event.Type, d.accept.Trace = channel.ID[:], submission.Type, submission.Trace
-	d.owner.Channel = channel.ID
+	d.owner.Channel, d.accept.Spread = channel.ID, channel.Spread()
 	if d.event.IdempotencyKey = submission.IdempotencyKey; submission.IdempotencyKey != "" {
 		d.accept.ContentHash = ids.Digest([]byte(submission.Type), payload.Method, payload.Path, payload.Query, payload.Body).Bytes()
 	}
@@ -129,7 +133,7 @@ func (in *Intake) draftEvent(submission *Submission, only *routing.Endpoint) (*d
 	if only != nil {
 		d.accept.Recipients = append(d.accept.Recipients, only.Recipient(channel.ID, payload))
 	} else {
-		d.accept.Recipients = in.route(submission, payload)
+		d.accept.Recipients = in.route(number, submission, payload)
 	}
 	if recipients := d.accept.Recipients; len(recipients) == 1 {
 		d.owner.Endpoint = ids.FromBytes(recipients[0].Queue) // A flood for one endpoint then delays no other.
@@ -138,6 +142,9 @@ func (in *Intake) draftEvent(submission *Submission, only *routing.Endpoint) (*d
 	}
 	// Read last, so that it covers every endpoint that was seen above.
 	d.accept.CatalogIndex = in.Table.Index()
+	if channel.SpreadLater && submission.OrderingKey != "" {
+		return d, in.awaitOldOrder(channel, d)
+	}
 	return d, nil
 }
 

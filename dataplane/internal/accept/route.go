@@ -14,7 +14,7 @@ import (
 // route returns a recipient for each of the channel's subscribers that wants the event, and a skipped
 // one for each whose filter cannot tell. A filter that would delay the event is deferred: its endpoint
 // gets a delivery, which runs the filter before its first attempt.
-func (in *Intake) route(submission *Submission, payload *record.Payload) (recipients []*record.Recipient) {
+func (in *Intake) route(number uint16, submission *Submission, payload *record.Payload) (recipients []*record.Recipient) {
 	channel := submission.Channel
 	var subject *rules.Subject
 	closeSubject := func() {
@@ -39,7 +39,7 @@ func (in *Intake) route(submission *Submission, payload *record.Payload) (recipi
 		}
 		switch {
 		case errors.Is(err, rules.ErrDeferred):
-			recipient := endpoint.Recipient(channel.ID, payload)
+			recipient := endpoint.FirstRecipient(channel, number, payload)
 			recipient.FilterDeferred = true
 			recipients = append(recipients, recipient)
 		case err != nil:
@@ -48,7 +48,7 @@ func (in *Intake) route(submission *Submission, payload *record.Payload) (recipi
 				Skip: hookwheelv1.StatusReason_STATUS_REASON_FILTER_ERROR, SkipDetail: rules.Detail(err),
 			})
 		case wanted:
-			recipients = append(recipients, endpoint.Recipient(channel.ID, payload))
+			recipients = append(recipients, endpoint.FirstRecipient(channel, number, payload))
 		}
 	}
 	return recipients

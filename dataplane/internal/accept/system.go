@@ -69,7 +69,7 @@ func (in *Intake) draftSystemEvent(projectID ids.ID, notification Notification, 
 	if err != nil {
 		return nil, err
 	}
-	return in.draftEvent(&Submission{
+	return in.draftEvent(channel.Partition, &Submission{
 		Channel: channel,
 		Type:    notification.Type,
 		Request: event.Request{Method: []byte(http.MethodPost), Headers: header.Append(nil, "Content-Type", "application/json"), Body: body},

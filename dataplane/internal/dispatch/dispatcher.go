@@ -16,6 +16,8 @@
 // For an endpoint with batches, one turn starts many claims (batch.go, lanes.go). One worker
 // sends them in one request, and commits their outcomes in one command (sendbatch.go).
 //
+// An endpoint that a spread channel feeds has a queue in each partition (spread.go, loan.go).
+//
 // One mutex guards all queues. Nothing blocks or touches the disk while holding it.
 package dispatch
 
@@ -29,6 +31,7 @@ import (
 	"github.com/hookwheel/hookwheel/dataplane/ids"
 	"github.com/hookwheel/hookwheel/dataplane/internal/attempt"
 	"github.com/hookwheel/hookwheel/dataplane/internal/destination"
+	"github.com/hookwheel/hookwheel/dataplane/internal/partition/client"
 	"github.com/hookwheel/hookwheel/dataplane/routing"
 	"github.com/hookwheel/hookwheel/sched"
 	"github.com/hookwheel/hookwheel/sched/fair"
@@ -40,6 +43,8 @@ type Config struct {
 	Clock   clock.Clock
 	Logger  *slog.Logger
 	Builder *attempt.Builder
+	// Partitions is asked for loans.
+	Partitions *client.Client
 	// DestinationOf returns where workers send an endpoint's attempts, or with nil a job's.
 	// Such a destination must make them itself.
 	DestinationOf func(*routing.Endpoint) destination.Destination
@@ -56,17 +61,19 @@ type Dispatcher struct {
 	starting  startWindow
 	wideSends *fair.Workers
 
-	mu           sync.Mutex
-	partitions   map[uint16]*Partition
-	quiesced     map[uint16]int      // By number, so that it also applies to a leadership that is only beginning.
-	behind       map[*queue]struct{} // Queues that wait for this node's catalog to catch up.
-	budget       sched.Budget[*queue]
-	buffers      sched.Shares[*queue] // The memory of the claims that wait.
-	hosts        map[ids.ID]*host
-	changedHosts sched.Turns[*host]
-	toLoad       sched.Shares[*queue]
-	loaders      int
-	started      claimList // Attempts to hand to workers once the mutex is released.
+	mu             sync.Mutex
+	partitions     map[uint16]*Partition
+	quiesced       map[uint16]int      // By number, so that it also applies to a leadership that is only beginning.
+	behind         map[*queue]struct{} // Queues that wait for this node's catalog to catch up.
+	budget         sched.Budget[*queue]
+	buffers        sched.Shares[*queue] // The memory of the claims that wait.
+	hosts          map[ids.ID]*host
+	changedHosts   sched.Turns[*host]
+	windows        map[ids.ID]*window
+	changedWindows sched.Turns[*window]
+	toLoad         sched.Shares[*queue]
+	loaders        int
+	started        claimList // Attempts to hand to workers once the mutex is released.
 
 	wheel     *sched.Wheel[*queue]
 	alarmAt   time.Time // Zero if no alarm is set.
@@ -83,6 +90,7 @@ func New(config Config) *Dispatcher {
 		budget:     sched.Budget[*queue]{Slots: config.Slots},
 		buffers:    sched.Shares[*queue]{Capacity: bufferBytes},
 		hosts:      map[ids.ID]*host{},
+		windows:    map[ids.ID]*window{},
 		starting:   startWindow{size: startsPerProcessor * int64(runtime.GOMAXPROCS(0))},
 		wideSends:  fair.NewBackgroundWorkers(max(runtime.GOMAXPROCS(0)/2, 1)),
 		wheel:      sched.NewWheel[*queue](config.Clock.Now()),
@@ -116,7 +124,7 @@ func (d *Dispatcher) unlock(now time.Time) {
 
 // unlockAndTake is unlock for a worker, which keeps one attempt for itself.
 func (d *Dispatcher) unlockAndTake(now time.Time) *claim {
-	for d.serveHosts(now); d.budget.Waiting() > 0 && d.starting.hasRoom(); d.serveHosts(now) {
+	for d.serveWaiting(now); d.budget.Waiting() > 0 && d.starting.hasRoom(); d.serveWaiting(now) {
 		q, grant, found := d.budget.Next(now)
 		if !found {
 			break
@@ -134,6 +142,14 @@ func (d *Dispatcher) unlockAndTake(now time.Time) *claim {
 		d.workers.hand(c)
 	}
 	return first
+}
+
+// serveWaiting passes on the places and permits that have come back. A queue that gets one may give up the other.
+func (d *Dispatcher) serveWaiting(now time.Time) {
+	for d.changedWindows.Len()+d.changedHosts.Len() > 0 {
+		d.serveWindows(now)
+		d.serveHosts(now)
+	}
 }
 
 // setAlarm makes the alarm ring no later than at, if it is wanted.

@@ -70,6 +70,10 @@ func (q *queue) setEndpoint(endpoint *routing.Endpoint) {
 	if q.endpoint, q.endpointHost, q.gate.Limits = endpoint, (ids.ID{}), (sched.Limits{}); endpoint == nil {
 		return
 	}
+	if q.sharesWindow() || q.borrows() { // Its own gate must not hold it back as well.
+		q.gate.Limits.MaxConcurrency = max(endpoint.MaxConcurrency, sched.MaxWindow)
+		return
+	}
 	q.gate.Limits = sched.Limits{MaxConcurrency: endpoint.MaxConcurrency, RatePerSecond: endpoint.RatePerSecond, Interval: endpoint.Interval}
 	if endpoint.CircuitBreaker {
 		q.gate.Limits.BreakerFailures, q.gate.Limits.BreakerSpan = endpoint.Health.DownFailures, endpoint.Health.DownDuration
@@ -82,6 +86,8 @@ func (q *queue) limit(now time.Time) (hookwheelv1.StatusReason, time.Time) {
 	switch limit, until := q.gate.Check(now); {
 	case limit != sched.CircuitOpen && q.inRules >= maxInRules && q.nextHasRules():
 		return hookwheelv1.StatusReason_STATUS_REASON_RULE_SHARE, time.Time{}
+	case limit != sched.CircuitOpen && q.awaitsReturn():
+		return hookwheelv1.StatusReason_STATUS_REASON_RATE_LIMIT, time.Time{}
 	case limit != sched.CircuitOpen && q.inRules > 0 && q.gate.Limits.Interval > 0:
 		// An interval can be kept only if rules run one at a time.
 		return hookwheelv1.StatusReason_STATUS_REASON_RATE_LIMIT, time.Time{}

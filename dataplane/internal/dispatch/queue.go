@@ -45,6 +45,8 @@ type queue struct {
 	batchLimit sched.BatchLimit
 	following  []*batch // These are reading their lanes.
 
+	spreadState
+
 	gate         sched.Gate
 	lastAnswer   time.Time // When an attempt last ended without timing out.
 	hasAnswered  bool      // An attempt has ended that way, however long ago.
@@ -71,7 +73,7 @@ func newQueue(p *Partition, id partition.QueueID, state *record.Queue) *queue {
 	if state.LastStartUs != 0 {
 		lastStart = time.UnixMicro(state.LastStartUs)
 	}
-	streak := state.Streak
+	streak := state.HealthStreak()
 	q.gate.Resume(lastStart, sched.Streak{Failures: int(streak.GetFailures()), First: time.UnixMilli(streak.GetFirstMs()), Last: time.UnixMilli(streak.GetLastMs())})
 	return q
 }
@@ -113,16 +115,18 @@ func (d *Dispatcher) review(q *queue, now time.Time) {
 
 func (d *Dispatcher) needsOnlySlots(q *queue, now time.Time) bool {
 	if !d.prepare(q, now) {
-		d.leaveHost(q)
-		return false
+		d.leaveEndpoint(q)
+	} else if d.endpointAdmits(q, now) {
+		return d.hostAdmits(q)
 	}
-	return d.hostAdmits(q)
+	d.leaveHost(q)
+	return false
 }
 
 // prepare reports whether the queue has an attempt that its own limits let start now.
 func (d *Dispatcher) prepare(q *queue, now time.Time) bool {
 	delete(d.behind, q)
-	if q.claims == 0 && !q.loading && !q.purging && !q.hasStoredWork() {
+	if q.claims == 0 && !q.loading && !q.purging && !q.hasStoredWork() && q.lender == nil {
 		d.idle(q, now)
 		return false
 	}
@@ -150,6 +154,7 @@ func (d *Dispatcher) prepare(q *queue, now time.Time) bool {
 	if due := q.sources[cursor.Due].cursor; due != cursor.End && due.DueMS > now.UnixMilli() {
 		wakeAt = sooner(wakeAt, time.UnixMilli(due.DueMS))
 	}
+	wakeAt = sooner(wakeAt, d.lend(q, now))
 	mayStart := q.next() != nil && !q.partition.quiesced
 	if mayStart {
 		limit, until := q.limit(now)
@@ -198,6 +203,7 @@ func (d *Dispatcher) forget(q *queue) {
 	q.slotTicket.Leave()
 	q.loadTicket.Leave()
 	q.buffered.Release()
+	d.forgetSpread(q)
 	d.leaveHost(q)
 	delete(d.behind, q)
 	delete(q.partition.queues, q.id.Queue)
@@ -241,6 +247,7 @@ func (d *Dispatcher) start(q *queue, grant sched.Grant[*queue], now time.Time) {
 
 	c.stage, c.Endpoint, c.grant, c.slots = underWay, q.endpoint, grant, grant.Amount()
 	c.host, q.host = q.host, nil
+	q.passTurn(c)
 	c.enterRules(c)
 	if q.batching() != nil {
 		d.startBatch(c, &q.sources[q.lastList], now)

@@ -34,6 +34,11 @@ func (d *Dispatcher) runBatch(first *claim, space *attempt.Workspace) *claim {
 	now := d.lock()
 	first.batch = nil
 	d.stopped(first)
+	used := useOf(outcome.GetAttempt())
+	if used == notSent && err == nil && request.TooLarge(&space.Result) {
+		used = sentOnly
+	}
+	d.returnTurn(first, used, space)
 	if p.ctx.Err() != nil { // As in run, the next leader repeats the call.
 		q.gate.Withdrawn()
 		for _, c := range b.claims {
@@ -41,12 +46,12 @@ func (d *Dispatcher) runBatch(first *claim, space *attempt.Workspace) *claim {
 		}
 		return d.unlockAndTake(now)
 	}
-	switch {
-	case outcome.GetAttempt() != nil:
+	switch used {
+	case attempted:
 		if q.attemptMade(space, now); space.Result.Succeeded() {
 			q.batchLimit.Succeeded()
 		}
-	case err == nil && request.TooLarge(&space.Result):
+	case sentOnly:
 		q.gate.Withdrawn() // The request has had its turn, but says nothing of the recipient's health.
 		q.answered(now)
 		q.batchLimit.Refused(request.Bytes())

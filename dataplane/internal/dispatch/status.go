@@ -49,6 +49,10 @@ func (d *Dispatcher) WhyWaiting(project, id ids.ID, delivery *record.Delivery) h
 		return limit
 	case delivery.DueMs == 0 && q.sources[cursor.Fresh].hold != notBlocked:
 		return q.sources[cursor.Fresh].hold
+	case q.windowTurn.Waiting():
+		return hookwheelv1.StatusReason_STATUS_REASON_CONCURRENCY
+	case q.loan != nil && !q.loan.granted:
+		return q.whyNoLoan()
 	case q.hostTurn.Waiting():
 		return hookwheelv1.StatusReason_STATUS_REASON_HOST_CONCURRENCY
 	case q.slotTicket.Waiting():
@@ -62,7 +66,8 @@ func (d *Dispatcher) InFlight(number uint16, endpoint ids.ID) int {
 	d.mu.Lock()
 	defer d.mu.Unlock()
 	if p := d.partitions[number]; p != nil && p.queues[endpoint] != nil {
-		return p.queues[endpoint].gate.Running()
+		q := p.queues[endpoint]
+		return q.gate.Running() - q.loansOut() // Their borrowers count those.
 	}
 	return 0
 }

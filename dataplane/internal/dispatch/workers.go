@@ -86,6 +86,7 @@ func (d *Dispatcher) run(c *claim, space *attempt.Workspace) *claim {
 	if aborted {
 		outcome = nil
 	}
+	d.returnTurn(c, useOf(outcome.GetAttempt()), space)
 	if d.stopped(c); outcome.GetAttempt() != nil {
 		q.attemptMade(space, now)
 	} else {

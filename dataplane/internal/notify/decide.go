@@ -53,7 +53,7 @@ func forgetFutureTimes(reported *record.Reported, now time.Time) {
 }
 
 func dueForHealth(state *record.Queue, endpoint *routing.Endpoint) due {
-	policy, streak := endpoint.Health, state.Streak
+	policy, streak := endpoint.Health, state.HealthStreak()
 	down := policy.Of(int(streak.GetFailures()), streak.Span()) == hookwheelv1.Health_HEALTH_DOWN
 	lastReport := time.UnixMilli(state.Reported.GetDownMs())
 	switch reportedDown := state.Reported.GetDown(); {

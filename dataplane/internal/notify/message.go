@@ -21,7 +21,7 @@ func message(what kind, state *record.Queue, endpoint *routing.Endpoint) accept.
 
 	n.Data.Endpoint, n.Data.EndpointName = ids.Endpoint.Format(endpoint.ID), endpoint.Name
 	n.Data.Pending, n.Data.Dead, n.Data.Unresolved = new(state.Pending), new(state.Dead), new(state.Unresolved)
-	if streak := state.Streak; streak != nil {
+	if streak := state.HealthStreak(); streak != nil {
 		n.Data.Failures, n.Data.LastError = streak.Failures, streak.LastError
 		n.Data.FailingSince = time.UnixMilli(streak.FirstMs).UTC()
 	}

@@ -8,6 +8,7 @@ import (
 	"github.com/hookwheel/hookwheel/dataplane/ids"
 	"github.com/hookwheel/hookwheel/dataplane/internal/accept"
 	"github.com/hookwheel/hookwheel/dataplane/internal/partition"
+	"github.com/hookwheel/hookwheel/dataplane/internal/partition/client"
 	"github.com/hookwheel/hookwheel/dataplane/internal/partition/record"
 	"github.com/hookwheel/hookwheel/dataplane/routing"
 	"github.com/hookwheel/hookwheel/sched"
@@ -19,6 +20,8 @@ type Config struct {
 	Table  *routing.Table
 	Clock  clock.Clock
 	Logger *slog.Logger
+	// Partitions is asked about the endpoints that spread channels feed.
+	Partitions *client.Client
 	// Draft returns the command that accepts a notification on a project's system channel.
 	Draft func(project ids.ID, notification accept.Notification) (*record.Command, error)
 }
@@ -39,12 +42,14 @@ func New(config Config) *Notifiers {
 // Begin returns the notifier of a new leadership, which the caller must Run.
 func (all *Notifiers) Begin(replica partition.Replica) *Notifier {
 	n := &Notifier{
-		Notifiers: all,
-		replica:   replica,
-		wake:      wake.New(),
-		changed:   map[partition.QueueID]struct{}{},
-		wheel:     sched.NewWheel[partition.QueueID](all.Clock.Now()),
-		timers:    map[partition.QueueID]*sched.Timer[partition.QueueID]{},
+		Notifiers:  all,
+		replica:    replica,
+		wake:       wake.New(),
+		joinWanted: wake.New(),
+		toJoin:     map[partition.QueueID]*record.Queue{},
+		changed:    map[partition.QueueID]struct{}{},
+		wheel:      sched.NewWheel[partition.QueueID](all.Clock.Now()),
+		timers:     map[partition.QueueID]*sched.Timer[partition.QueueID]{},
 	}
 	all.running.Store(replica.Number, n)
 	return n

@@ -8,6 +8,8 @@ import (
 	"sync"
 	"time"
 
+	"google.golang.org/protobuf/proto"
+
 	"github.com/hookwheel/hookwheel/dataplane/clock"
 	"github.com/hookwheel/hookwheel/dataplane/internal/partition"
 	"github.com/hookwheel/hookwheel/dataplane/internal/partition/keys"
@@ -22,11 +24,12 @@ const retryDelay = time.Second
 // Notifier watches one partition's queues during one leadership.
 type Notifier struct {
 	*Notifiers
-	replica partition.Replica
-	wake    wake.Signal
+	replica          partition.Replica
+	wake, joinWanted wake.Signal
 
 	mu      sync.Mutex
 	changed map[partition.QueueID]struct{}
+	toJoin  map[partition.QueueID]*record.Queue
 
 	// Only Run uses these.
 	wheel  *sched.Wheel[partition.QueueID]
@@ -35,7 +38,7 @@ type Notifier struct {
 
 // Observe takes note of a queue's state. A healthy queue costs next to nothing.
 func (n *Notifier) Observe(id partition.QueueID, state *record.Queue) {
-	if state.Streak == nil && state.UnreportedDead == 0 && !state.Reported.GetDown() {
+	if state.Streak == nil && state.UnreportedDead == 0 && !state.Reported.GetDown() && state.Reported.GetTalliedFailureMs() == 0 && !mayBeFailing(state) {
 		return
 	}
 	n.recheck(id)
@@ -51,6 +54,9 @@ func (n *Notifier) recheck(id partition.QueueID) {
 // Run makes notifications as they fall due, until ctx ends.
 func (n *Notifier) Run(ctx context.Context) {
 	defer n.running.Delete(n.replica.Number)
+	var joining sync.WaitGroup
+	defer joining.Wait()
+	joining.Go(func() { n.joinUntilEnd(ctx) })
 	var last time.Time
 	for ctx.Err() == nil {
 		n.mu.Lock()
@@ -115,6 +121,12 @@ func (n *Notifier) notify(ctx context.Context, id partition.QueueID, now time.Ti
 		return time.Time{}, nil
 	}
 
+	spread := endpoint != nil && endpoint.Spread
+	if endpoint != nil && endpoint.Partition != n.replica.Number {
+		return n.tallyToOwnPartition(ctx, id, state, endpoint.Partition, now), nil
+	} else if spread && mayBeFailing(state) {
+		n.requestJoin(id, proto.CloneOf(state))
+	}
 	// Jobs die in every partition, and one counts them for all.
 	tally := endpoint == nil && system.Partition != n.replica.Number
 	next := dueForDeaths(state, deadGap)
@@ -127,6 +139,9 @@ func (n *Notifier) notify(ctx context.Context, id partition.QueueID, now time.Ti
 		return next.at, nil
 	}
 
+	if spread {
+		n.addOtherCounts(ctx, id, state)
+	}
 	report := &record.Report{
 		Project:  id.Project.Bytes(),
 		Queue:    id.Queue.Bytes(),

@@ -7,7 +7,7 @@ import (
 )
 
 // accept stores an event and routes it. It returns a receipt only if the event is a duplicate of
-// another, or has already expired.
+// another, has already expired, or is stopped by a fence.
 func (tx *transaction) accept(command *record.Accept) *record.Receipt {
 	project, id, event := ids.FromBytes(command.Project), ids.FromBytes(command.Id), command.Event
 	if tx.swept(event.PayloadDeadlineMs) {
@@ -16,6 +16,9 @@ func (tx *transaction) accept(command *record.Accept) *record.Receipt {
 	}
 	if tx.hasEvent(project, id, event) {
 		return nil // The proposer did not learn the outcome, and has repeated the command.
+	}
+	if tx.stoppedByFence(command) {
+		return &record.Receipt{Fenced: true}
 	}
 	if event.IdempotencyKey != "" {
 		if receipt := tx.claimKey(project, id, command); receipt != nil {

@@ -20,6 +20,8 @@ type Changes struct {
 	Queues []QueueChange
 	// Outboxes are the partitions for which there are new hand-offs.
 	Outboxes []uint16
+	// Held says that a delivery was held.
+	Held bool
 	// WakeSweeper says that retention may have work sooner than it knew.
 	WakeSweeper bool
 	// SweptMS is the horizon if a sweep was applied, and otherwise 0.
@@ -57,7 +59,7 @@ func (c *Changes) Reset() {
 	c.Work.reset()
 	clear(c.Deliveries)
 	clear(c.Queues)
-	c.WakeSweeper, c.SweptMS, c.DeadlineMS = false, 0, 0
+	c.Held, c.WakeSweeper, c.SweptMS, c.DeadlineMS = false, false, 0, 0
 	c.Deliveries, c.Queues, c.Outboxes = c.Deliveries[:0], c.Queues[:0], c.Outboxes[:0]
 }
 

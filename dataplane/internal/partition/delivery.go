@@ -23,6 +23,7 @@ type deliveryID struct{ project, id ids.ID }
 type listing struct {
 	fresh   bool
 	waiting bool
+	held    bool
 	dueMS   int64 // Not 0 if it is in the due list.
 	ended   hookwheelv1.DeliveryStatus
 }
@@ -32,7 +33,7 @@ func listingOf(d *record.Delivery) listing {
 	case !d.IsPending():
 		return listing{ended: d.Status}
 	case !d.IsQueued():
-		return listing{waiting: true}
+		return listing{waiting: true, held: d.Held}
 	case d.DueMs == 0:
 		return listing{fresh: true}
 	default:
@@ -114,6 +115,9 @@ func (tx *transaction) relist(d *openDelivery, from, to listing) {
 		} else {
 			tx.unset(key)
 		}
+	}
+	if from.held != to.held {
+		tx.relistHeld(d)
 	}
 	if from.dueMS != to.dueMS {
 		if from.dueMS != 0 {

@@ -31,13 +31,13 @@ func (tx *transaction) leaveLane(d *openDelivery) {
 	}
 	switch next := tx.neighbor(d, d.LaneNext); {
 	case next != nil:
-		next.LanePrevious = d.LanePrevious
+		next.LanePrevious, next.Held = d.LanePrevious, d.Held
 	case len(d.LanePrevious) > 0:
 		tx.put(laneKey(d), d.LanePrevious)
 	default:
 		tx.remove(laneKey(d))
 	}
-	d.Lane, d.LanePrevious, d.LaneNext = nil, nil, nil
+	d.Lane, d.LanePrevious, d.LaneNext, d.Held = nil, nil, nil, false
 }
 
 func (tx *transaction) neighbor(d *openDelivery, id []byte) *openDelivery {

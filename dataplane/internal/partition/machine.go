@@ -52,6 +52,9 @@ func (m *Machine) Load(state pebble.Reader, _ uint64) error {
 	if err := m.tx.loadRejections(Reader{state}); err != nil {
 		return err
 	}
+	if err := m.tx.loadFences(Reader{state}); err != nil {
+		return err
+	}
 	m.tx.activities, m.tx.caches = activities{}, caches{generationBytes: m.tx.caches.generationBytes}
 	m.tx.highestEvent = ids.ID{}
 	_, err := Reader{state}.Value(keys.HighestEvent(nil), func(value []byte) error {
@@ -126,8 +129,11 @@ func (tx *transaction) apply(command *record.Command) (result []byte) {
 	case *record.Command_Report:
 		tx.report(kind.Report)
 	case *record.Command_Tally:
-		project := ids.FromBytes(kind.Tally.Project)
-		tx.queue(QueueID{project, project}).UnreportedDead += kind.Tally.Dead
+		tx.tally(kind.Tally)
+	case *record.Command_Fence:
+		tx.setFence(kind.Fence)
+	case *record.Command_Release:
+		tx.release(kind.Release)
 	case *record.Command_Reject:
 		tx.keepRejection(kind.Reject)
 	case *record.Command_Admit:

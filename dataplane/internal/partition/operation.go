@@ -108,6 +108,9 @@ func (tx *transaction) makeReplayed(work *record.Enqueue, counts *record.Counts)
 	case tx.get(resent) != nil:
 		counts.Duplicates++
 		return
+	case recipient.Spread && !tx.becomeNewestReplayed(project, template, recipient):
+		counts.Pending++
+		return
 	}
 	counts.Created++
 	tx.put(resent, []byte{})
@@ -116,6 +119,19 @@ func (tx *transaction) makeReplayed(work *record.Enqueue, counts *record.Counts)
 	if template.IsJob() {
 		tx.set(keys.With(keys.ReplayedJobs(tx.scratch(), project), event.Derive(0, event.Partition())), recipient.Delivery)
 	}
+}
+
+// becomeNewestReplayed notes a replay's delivery as the newest of its event and target, unless the last
+// one is still pending. Leaders check that too, but those of two partitions may do so at the same time.
+func (tx *transaction) becomeNewestReplayed(project ids.ID, template *record.Delivery, recipient *record.Recipient) bool {
+	key := keys.Resent(nil, template.PayloadDeadlineMs, ids.FromBytes(template.Event), ids.ID{}, ids.FromBytes(recipient.Queue))
+	if last := tx.get(key); last != nil {
+		if d := tx.delivery(project, ids.FromBytes(last)); d != nil && d.IsPending() {
+			return false
+		}
+	}
+	tx.put(key, recipient.Delivery)
+	return true
 }
 
 // finishOperation commits an operation's ending together with its notification, so that exactly one

@@ -97,8 +97,12 @@ func (tx *transaction) admit(command *record.Admit) *record.Admission {
 		return r.Admission
 	}
 	r.Admission = &record.Admission{Submission: command.Accept.Id, Event: command.Accept.Id}
-	if receipt := tx.accept(command.Accept); receipt.GetExpired() {
+	if len(command.StoredEvent) > 0 {
+		r.Admission.Event = command.StoredEvent
+	} else if receipt := tx.accept(command.Accept); receipt.GetExpired() {
 		return nil
+	} else if receipt.GetFenced() {
+		return &record.Admission{Fenced: true}
 	} else if len(receipt.GetDuplicateOf()) > 0 {
 		r.Admission.Event = receipt.DuplicateOf
 	}

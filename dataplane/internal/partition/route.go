@@ -105,5 +105,8 @@ func (tx *transaction) makeDelivery(work *record.Enqueue, recipient *record.Reci
 	queue.CatalogIndex = max(queue.CatalogIndex, work.CatalogIndex)
 	if len(recipient.Lane) > 0 {
 		tx.joinLane(delivery, recipient.Lane)
+		if recipient.LaneMoved {
+			tx.holdIfFirst(delivery)
+		}
 	}
 }

@@ -40,6 +40,7 @@ type transaction struct {
 	activities      activities
 	expiry          expiry
 	rejections      *fairbuffer.Buffer[keptRejection]
+	fenced          map[ids.ID]bool // These are the channels that have a fence.
 
 	changes Changes
 }

@@ -47,8 +47,8 @@ type Channel struct {
 	IngestUrl string `protobuf:"bytes,10,opt,name=ingest_url,json=ingestUrl,proto3" json:"ingest_url,omitempty"`
 	// Output only. This is the project's built-in channel for notifications.
 	System bool `protobuf:"varint,11,opt,name=system,proto3" json:"system,omitempty"`
-	// The partition that stores its events. It may be chosen at creation and
-	// never changes.
+	// The partition that stores its events, unless it is spread. It may be chosen
+	// at creation and never changes.
 	Partition *uint32 `protobuf:"varint,12,opt,name=partition,proto3,oneof" json:"partition,omitempty"`
 	// Added to every delivery of its events. Credentials are masked in answers,
 	// and viewers see only the names.

@@ -50,6 +50,7 @@ func channelFlags() []fields.Flag {
 	return slices.Concat(verificationFlags(), []fields.Flag{
 		headerFlag(),
 		fields.New("publish_only", "close the ingest URL, so that events need an API key"),
+		fields.New("spread", "store and send its events in all partitions; this cannot be turned off again"),
 		fields.New("methods", "take only this HTTP `method` at the ingest URL").Named("method"),
 		fields.New("max_body_bytes", "the largest body to take (default and limit: 33554432)"),
 		fields.New("forward_headers", "pass on the `header` of this name from publish calls, or from the proxies in front of the ingest URL").Named("forward-header"),

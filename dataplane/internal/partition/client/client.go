@@ -76,6 +76,24 @@ func AskEach[A any, P answerPointer[A]](ctx context.Context, c *Client, numbers 
 	return answers, group.Wait()
 }
 
+// TryEach is AskEach for a caller that can do without some answers. Those of partitions that gave none are nil,
+// and the error is one of theirs.
+func TryEach[A any, P answerPointer[A]](ctx context.Context, c *Client, numbers []uint16, query func(number uint16) *record.Query) ([]P, error) {
+	answers := make([]P, len(numbers))
+	var group errgroup.Group
+	group.SetLimit(partitionsAtOnce)
+	for i, number := range numbers {
+		group.Go(func() error {
+			answer, err := Ask[A, P](ctx, c, number, query(number))
+			if err == nil {
+				answers[i] = answer
+			}
+			return err
+		})
+	}
+	return answers, group.Wait()
+}
+
 // Send is Ask for a query whose answer is empty.
 func (c *Client) Send(ctx context.Context, number uint16, query *record.Query) error {
 	_, err := c.call(ctx, number, timeout, query)

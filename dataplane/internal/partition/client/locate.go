@@ -5,6 +5,7 @@ import (
 
 	"github.com/hookwheel/hookwheel/dataplane/ids"
 	"github.com/hookwheel/hookwheel/dataplane/internal/partition/record"
+	"github.com/hookwheel/hookwheel/dataplane/routing"
 )
 
 // All returns the numbers of all partitions.
@@ -16,6 +17,14 @@ func (c *Client) All() []uint16 {
 	return numbers
 }
 
+// ForEndpoint returns the partitions that can have an endpoint's deliveries.
+func (c *Client) ForEndpoint(endpoint *routing.Endpoint) []uint16 {
+	if endpoint.Spread {
+		return c.All()
+	}
+	return []uint16{endpoint.Partition}
+}
+
 // ForEvents returns the partitions that can have the selected events.
 func (c *Client) ForEvents(s *record.EventSelection) []uint16 {
 	if len(s.Ids) > 0 {
@@ -23,7 +32,7 @@ func (c *Client) ForEvents(s *record.EventSelection) []uint16 {
 	}
 	return c.partitionsOf(s.Channels, func(id ids.ID) (uint16, bool) {
 		if channel := c.Table.Channel(id); channel != nil && channel.Project == ids.FromBytes(s.Project) {
-			return channel.Partition, true
+			return channel.Partition, !channel.Spread()
 		}
 		return 0, false
 	})
@@ -39,14 +48,14 @@ func (c *Client) ForDeliveries(s *record.DeliverySelection) []uint16 {
 	}
 	return c.partitionsOf(s.Endpoints, func(id ids.ID) (uint16, bool) {
 		if endpoint := c.Table.Endpoint(id); endpoint != nil && endpoint.Project == ids.FromBytes(s.Project) {
-			return endpoint.Partition, true
+			return endpoint.Partition, !endpoint.Spread
 		}
 		return 0, false
 	})
 }
 
 // partitionsOf returns the partitions of some objects, in order. It returns all partitions if
-// no object is named, or if the partition of one is not known.
+// no object is named, or if one is not known to be in a single partition.
 func (c *Client) partitionsOf(objects [][]byte, locate func(ids.ID) (number uint16, known bool)) []uint16 {
 	wanted := map[uint16]bool{}
 	for _, id := range objects {

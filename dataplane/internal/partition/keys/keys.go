@@ -31,11 +31,16 @@
 //	u project queue due delivery   those of w that wait only for their time
 //	l project queue lane           the id of the last delivery in a FIFO lane
 //
+//	Spread channels
+//	z channel                      Fence
+//	b project queue delivery       held deliveries, which are in w too
+//
 //	Replays and bulk cancels
 //	O operation                    Progress
 //	F                              the newest catalog index by which progress was removed
 //	S replay event delivery        what a replay has selected, until it has sent it all
 //	r deadline event replay queue  the replay has made this delivery; it goes with the payload
+//	r deadline event 0 queue       the newest delivery that any replay made to an endpoint of a spread channel
 //	R project replay delivery      the deliveries that a replay made
 //	J project delivery             a replayed job's first delivery; the value is its newest
 //	U project delivery             dead deliveries that no other has followed; the value is the owner and cause

@@ -37,6 +37,9 @@ func (v View) endpointStats(query *record.StatsQuery) (*record.QueueStats, error
 		stats.Unresolved = queue.Unresolved - end.expired
 	}
 	stats.FirstMinute = v.NowMS/time.Minute.Milliseconds() - seriesMinutes + 1
+	if e := v.Table.Endpoint(endpoint); e != nil && e.Partition != v.Partition && queue.LastStartUs < stats.FirstMinute*time.Minute.Microseconds() {
+		return stats, nil // This part of a spread endpoint has nothing to add to the series.
+	}
 	stats.Minutes, err = v.minutes(project, endpoint, stats.FirstMinute)
 	return stats, err
 }

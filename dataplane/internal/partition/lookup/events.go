@@ -85,7 +85,7 @@ func (v View) planEvents(m *eventMatcher) (lists []*list, err error) {
 		}
 	case len(m.channels) > 0:
 		for id := range m.channels {
-			if channel := v.Table.Channel(id); channel == nil || channel.Partition == v.Partition {
+			if channel := v.Table.Channel(id); channel == nil || channel.Spread() || channel.Partition == v.Partition {
 				lists = append(lists, storedList(keys.ChannelEvents(nil, m.project, id)))
 			}
 		}

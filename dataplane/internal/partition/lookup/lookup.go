@@ -124,6 +124,12 @@ func (v View) Answer(ctx context.Context, request []byte) ([]byte, error) {
 		outbox := new(record.Outbox)
 		_, err := v.Store.Message(keys.Outbox(nil, uint16(kind.Outbox.Target)), outbox)
 		return encode(outbox, err)
+	case *record.Query_Fence:
+		return encode(v.fenceState(kind.Fence))
+	case *record.Query_Lanes:
+		return encode(v.laneStates(kind.Lanes))
+	case *record.Query_Queues:
+		return encode(v.queueParts(kind.Queues))
 	case *record.Query_Tail:
 		return encode(v.tail(kind.Tail))
 	case *record.Query_Stats:

@@ -75,7 +75,7 @@ func unresolvedLists(m *deliveryMatcher) (lists []*list) {
 
 func (v View) endpointLists(m *deliveryMatcher) (lists []*list) {
 	for id := range m.endpoints {
-		if endpoint := v.Table.Endpoint(id); endpoint != nil && endpoint.Partition != v.Partition {
+		if endpoint := v.Table.Endpoint(id); endpoint != nil && !endpoint.Spread && endpoint.Partition != v.Partition {
 			continue
 		}
 		for _, status := range m.statuses {

@@ -31,10 +31,11 @@ func (v View) eachQueue(prefix []byte, visit func(project, id ids.ID, queue *rec
 
 // reportedHealth returns an endpoint's health. A disabled or deleted endpoint counts as healthy,
 // because nothing is sent to it and so its failures would never clear.
+// Only the endpoint's own partition reports it, so that the endpoint is counted once.
 func (v View) reportedHealth(id ids.ID, queue *record.Queue) hookwheelv1.Health {
-	if queue.Streak != nil {
-		if endpoint := v.Table.Endpoint(id); endpoint != nil && !endpoint.Disabled {
-			return endpoint.Health.Of(int(queue.Streak.Failures), queue.Streak.Span())
+	if streak := queue.HealthStreak(); streak != nil {
+		if endpoint := v.Table.Endpoint(id); endpoint != nil && !endpoint.Disabled && endpoint.Partition == v.Partition {
+			return endpoint.Health.Of(int(streak.Failures), streak.Span())
 		}
 	}
 	return hookwheelv1.Health_HEALTH_HEALTHY
@@ -82,15 +83,27 @@ func (v View) troubles(query *record.RankingQuery) (*record.Troubles, error) {
 	answer, worst := new(record.Troubles), ranking[*record.Trouble]{limit: int(query.Limit), compare: WorseFirst}
 	err := v.eachQueue(keys.Queues(nil, ids.FromBytes(query.Project)), func(_, id ids.ID, queue *record.Queue) error {
 		health := v.reportedHealth(id, queue)
-		troubled := health != hookwheelv1.Health_HEALTH_HEALTHY || queue.Unresolved > 0 || queue.Pending >= TroubledBacklog
-		if troubled && v.Table.Endpoint(id) != nil {
+		if health == hookwheelv1.Health_HEALTH_HEALTHY && queue.Unresolved == 0 && queue.Pending == 0 {
+			return nil
+		}
+		trouble := &record.Trouble{Endpoint: id.Bytes(), Health: health, Pending: queue.Pending, Unresolved: queue.Unresolved}
+		switch endpoint := v.Table.Endpoint(id); {
+		case endpoint == nil:
+		case endpoint.Spread:
+			answer.Parts = append(answer.Parts, trouble)
+		case IsTroubled(trouble):
 			answer.Total++
-			worst.offer(&record.Trouble{Endpoint: id.Bytes(), Health: health, Pending: queue.Pending, Unresolved: queue.Unresolved})
+			worst.offer(trouble)
 		}
 		return nil
 	})
 	answer.Worst = worst.items
 	return answer, err
+}
+
+// IsTroubled reports whether an endpoint needs attention.
+func IsTroubled(t *record.Trouble) bool {
+	return t.Health != hookwheelv1.Health_HEALTH_HEALTHY || t.Unresolved > 0 || t.Pending >= TroubledBacklog
 }
 
 // WorseFirst orders endpoints by how much they need attention.
@@ -108,8 +121,8 @@ func (v View) deadGroups(query *record.RankingQuery) (*record.DeadGroups, error)
 	err := v.eachQueue(append(keys.Queues(nil, project), query.Endpoint...), func(_, owner ids.ID, queue *record.Queue) error {
 		answer.Total += queue.Unresolved
 		for _, cause := range queue.Causes {
-			// Every partition has jobs, so their counts must be added up before any is left out.
-			if group := (&record.DeadGroup{Owner: owner.Bytes(), Cause: cause}); owner == project {
+			// Jobs and spread endpoints are in every partition, so their counts must be added up before any is left out.
+			if group := (&record.DeadGroup{Owner: owner.Bytes(), Cause: cause}); owner == project || v.isSpread(owner) {
 				answer.Largest = append(answer.Largest, group)
 			} else {
 				largest.offer(group)

@@ -134,6 +134,8 @@ func projectOf(query *record.Query) ids.ID {
 		subject = kind.Matches
 	case *record.Query_Targets:
 		subject = kind.Targets
+	case *record.Query_Lanes:
+		subject = kind.Lanes
 	case *record.Query_Stats:
 		subject = kind.Stats
 	case *record.Query_Activity:

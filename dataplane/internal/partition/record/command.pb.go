@@ -1846,7 +1846,9 @@ type Tally struct {
 	// The endpoint; empty for jobs. It needs cluster version 2.
 	Queue []byte `protobuf:"bytes,3,opt,name=queue,proto3" json:"queue,omitempty"`
 	// If set, the endpoint's health in all partitions. Such a tally counts nothing, and may be repeated.
-	Health        *JointHealth `protobuf:"bytes,4,opt,name=health,proto3" json:"health,omitempty"`
+	Health *JointHealth `protobuf:"bytes,4,opt,name=health,proto3" json:"health,omitempty"`
+	// If set, when another partition was let start an attempt. Such a tally counts nothing either.
+	LoanStartUs   int64 `protobuf:"varint,5,opt,name=loan_start_us,json=loanStartUs,proto3" json:"loan_start_us,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1907,6 +1909,13 @@ func (x *Tally) GetHealth() *JointHealth {
 		return x.Health
 	}
 	return nil
+}
+
+func (x *Tally) GetLoanStartUs() int64 {
+	if x != nil {
+		return x.LoanStartUs
+	}
+	return 0
 }
 
 // One bounded batch of an operation, which commits with the cursor that follows it.
@@ -2229,12 +2238,13 @@ const file_hookwheel_store_v1_command_proto_rawDesc = "" +
 	"\breported\x18\x03 \x01(\v2\x1c.hookwheel.store.v1.ReportedR\breported\x12\x12\n" +
 	"\x04dead\x18\x04 \x01(\x04R\x04dead\x12\x16\n" +
 	"\x06target\x18\x05 \x01(\rR\x06target\x125\n" +
-	"\acommand\x18\x06 \x01(\v2\x1b.hookwheel.store.v1.CommandR\acommand\"\x84\x01\n" +
+	"\acommand\x18\x06 \x01(\v2\x1b.hookwheel.store.v1.CommandR\acommand\"\xa8\x01\n" +
 	"\x05Tally\x12\x18\n" +
 	"\aproject\x18\x01 \x01(\fR\aproject\x12\x12\n" +
 	"\x04dead\x18\x02 \x01(\x04R\x04dead\x12\x14\n" +
 	"\x05queue\x18\x03 \x01(\fR\x05queue\x127\n" +
-	"\x06health\x18\x04 \x01(\v2\x1f.hookwheel.store.v1.JointHealthR\x06health\"\xc5\x02\n" +
+	"\x06health\x18\x04 \x01(\v2\x1f.hookwheel.store.v1.JointHealthR\x06health\x12\"\n" +
+	"\rloan_start_us\x18\x05 \x01(\x03R\vloanStartUs\"\xc5\x02\n" +
 	"\x04Step\x12\x1c\n" +
 	"\toperation\x18\x01 \x01(\fR\toperation\x12\x16\n" +
 	"\x06number\x18\x02 \x01(\x04R\x06number\x122\n" +

@@ -51,7 +51,7 @@ func (d *Delivery) IsPending() bool {
 }
 
 // IsQueued reports whether the delivery is pending and not behind another in a lane.
-func (d *Delivery) IsQueued() bool { return d.IsPending() && len(d.LanePrevious) == 0 }
+func (d *Delivery) IsQueued() bool { return d.IsPending() && len(d.LanePrevious) == 0 && !d.Held }
 
 // WhyNotDue says what a pending delivery waits for, if it is behind another in its lane or is not
 // due yet.

@@ -634,10 +634,10 @@ func (x *LoanQuery) GetEnding() *LoanReturn {
 // Ends a loan.
 type LoanReturn struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
-	// Whether an attempt was made.
-	Used bool `protobuf:"varint,1,opt,name=used,proto3" json:"used,omitempty"`
-	// Its sched.Feedback.
-	Feedback uint32 `protobuf:"varint,2,opt,name=feedback,proto3" json:"feedback,omitempty"`
+	// Whether a request was sent.
+	Sent bool `protobuf:"varint,1,opt,name=sent,proto3" json:"sent,omitempty"`
+	// Its sched.Feedback, if it counts as an attempt.
+	Feedback *uint32 `protobuf:"varint,2,opt,name=feedback,proto3,oneof" json:"feedback,omitempty"`
 	// How long it took.
 	DurationUs    int64 `protobuf:"varint,3,opt,name=duration_us,json=durationUs,proto3" json:"duration_us,omitempty"`
 	unknownFields protoimpl.UnknownFields
@@ -674,16 +674,16 @@ func (*LoanReturn) Descriptor() ([]byte, []int) {
 	return file_hookwheel_store_v1_spread_proto_rawDescGZIP(), []int{10}
 }
 
-func (x *LoanReturn) GetUsed() bool {
+func (x *LoanReturn) GetSent() bool {
 	if x != nil {
-		return x.Used
+		return x.Sent
 	}
 	return false
 }
 
 func (x *LoanReturn) GetFeedback() uint32 {
-	if x != nil {
-		return x.Feedback
+	if x != nil && x.Feedback != nil {
+		return *x.Feedback
 	}
 	return 0
 }
@@ -788,13 +788,14 @@ const file_hookwheel_store_v1_spread_proto_rawDesc = "" +
 	"\aproject\x18\x01 \x01(\fR\aproject\x12\x14\n" +
 	"\x05queue\x18\x02 \x01(\fR\x05queue\x12\x0e\n" +
 	"\x02id\x18\x03 \x01(\x06R\x02id\x126\n" +
-	"\x06ending\x18\x04 \x01(\v2\x1e.hookwheel.store.v1.LoanReturnR\x06ending\"]\n" +
+	"\x06ending\x18\x04 \x01(\v2\x1e.hookwheel.store.v1.LoanReturnR\x06ending\"o\n" +
 	"\n" +
 	"LoanReturn\x12\x12\n" +
-	"\x04used\x18\x01 \x01(\bR\x04used\x12\x1a\n" +
-	"\bfeedback\x18\x02 \x01(\rR\bfeedback\x12\x1f\n" +
+	"\x04sent\x18\x01 \x01(\bR\x04sent\x12\x1f\n" +
+	"\bfeedback\x18\x02 \x01(\rH\x00R\bfeedback\x88\x01\x01\x12\x1f\n" +
 	"\vduration_us\x18\x03 \x01(\x03R\n" +
-	"durationUs\"B\n" +
+	"durationUsB\v\n" +
+	"\t_feedback\"B\n" +
 	"\n" +
 	"LoanAnswer\x124\n" +
 	"\arefusal\x18\x01 \x01(\x0e2\x1a.hookwheel.v1.StatusReasonR\arefusalBDZBgithub.com/hookwheel/hookwheel/dataplane/internal/partition/recordb\x06proto3"
@@ -848,6 +849,7 @@ func file_hookwheel_store_v1_spread_proto_init() {
 	}
 	file_hookwheel_store_v1_record_proto_init()
 	file_hookwheel_store_v1_spread_proto_msgTypes[0].OneofWrappers = []any{}
+	file_hookwheel_store_v1_spread_proto_msgTypes[10].OneofWrappers = []any{}
 	type x struct{}
 	out := protoimpl.TypeBuilder{
 		File: protoimpl.DescBuilder{

@@ -599,14 +599,14 @@ func (m *LoanReturn) MarshalToSizedBufferVT(dAtA []byte) (int, error) {
 		i--
 		dAtA[i] = 0x18
 	}
-	if m.Feedback != 0 {
-		i = protohelpers.EncodeVarint(dAtA, i, uint64(m.Feedback))
+	if m.Feedback != nil {
+		i = protohelpers.EncodeVarint(dAtA, i, uint64(*m.Feedback))
 		i--
 		dAtA[i] = 0x10
 	}
-	if m.Used {
+	if m.Sent {
 		i--
-		if m.Used {
+		if m.Sent {
 			dAtA[i] = 1
 		} else {
 			dAtA[i] = 0
@@ -872,11 +872,11 @@ func (m *LoanReturn) SizeVT() (n int) {
 	}
 	var l int
 	_ = l
-	if m.Used {
+	if m.Sent {
 		n += 2
 	}
-	if m.Feedback != 0 {
-		n += 1 + protohelpers.SizeOfVarint(uint64(m.Feedback))
+	if m.Feedback != nil {
+		n += 1 + protohelpers.SizeOfVarint(uint64(*m.Feedback))
 	}
 	if m.DurationUs != 0 {
 		n += 1 + protohelpers.SizeOfVarint(uint64(m.DurationUs))
@@ -2338,7 +2338,7 @@ func (m *LoanReturn) UnmarshalVT(dAtA []byte) error {
 		switch fieldNum {
 		case 1:
 			if wireType != 0 {
-				return fmt.Errorf("proto: wrong wireType = %d for field Used", wireType)
+				return fmt.Errorf("proto: wrong wireType = %d for field Sent", wireType)
 			}
 			var v int
 			for shift := uint(0); ; shift += 7 {
@@ -2355,12 +2355,12 @@ func (m *LoanReturn) UnmarshalVT(dAtA []byte) error {
 					break
 				}
 			}
-			m.Used = bool(v != 0)
+			m.Sent = bool(v != 0)
 		case 2:
 			if wireType != 0 {
 				return fmt.Errorf("proto: wrong wireType = %d for field Feedback", wireType)
 			}
-			m.Feedback = 0
+			var v uint32
 			for shift := uint(0); ; shift += 7 {
 				if shift >= 64 {
 					return protohelpers.ErrIntOverflow
@@ -2370,11 +2370,12 @@ func (m *LoanReturn) UnmarshalVT(dAtA []byte) error {
 				}
 				b := dAtA[iNdEx]
 				iNdEx++
-				m.Feedback |= uint32(b&0x7F) << shift
+				v |= uint32(b&0x7F) << shift
 				if b < 0x80 {
 					break
 				}
 			}
+			m.Feedback = &v
 		case 3:
 			if wireType != 0 {
 				return fmt.Errorf("proto: wrong wireType = %d for field DurationUs", wireType)
@@ -3888,7 +3889,7 @@ func (m *LoanReturn) UnmarshalVTUnsafe(dAtA []byte) error {
 		switch fieldNum {
 		case 1:
 			if wireType != 0 {
-				return fmt.Errorf("proto: wrong wireType = %d for field Used", wireType)
+				return fmt.Errorf("proto: wrong wireType = %d for field Sent", wireType)
 			}
 			var v int
 			for shift := uint(0); ; shift += 7 {
@@ -3905,12 +3906,12 @@ func (m *LoanReturn) UnmarshalVTUnsafe(dAtA []byte) error {
 					break
 				}
 			}
-			m.Used = bool(v != 0)
+			m.Sent = bool(v != 0)
 		case 2:
 			if wireType != 0 {
 				return fmt.Errorf("proto: wrong wireType = %d for field Feedback", wireType)
 			}
-			m.Feedback = 0
+			var v uint32
 			for shift := uint(0); ; shift += 7 {
 				if shift >= 64 {
 					return protohelpers.ErrIntOverflow
@@ -3920,11 +3921,12 @@ func (m *LoanReturn) UnmarshalVTUnsafe(dAtA []byte) error {
 				}
 				b := dAtA[iNdEx]
 				iNdEx++
-				m.Feedback |= uint32(b&0x7F) << shift
+				v |= uint32(b&0x7F) << shift
 				if b < 0x80 {
 					break
 				}
 			}
+			m.Feedback = &v
 		case 3:
 			if wireType != 0 {
 				return fmt.Errorf("proto: wrong wireType = %d for field DurationUs", wireType)

@@ -1,0 +1,124 @@
+package notify
+
+import (
+	"context"
+	"maps"
+	"slices"
+	"time"
+
+	"google.golang.org/protobuf/proto"
+
+	"github.com/hookwheel/hookwheel/dataplane/clock"
+	"github.com/hookwheel/hookwheel/dataplane/internal/partition"
+	"github.com/hookwheel/hookwheel/dataplane/internal/partition/client"
+	"github.com/hookwheel/hookwheel/dataplane/internal/partition/record"
+)
+
+// An endpoint that a spread channel feeds has attempts in many partitions, and one health. Only its own
+// partition makes notifications. The others send it a tally when a delivery dies or their streak changes.
+// From then until the failures have ended, it asks them all from time to time, and stores the joint health.
+// So successes, which are most attempts, cause no work here.
+
+const (
+	// The pause between two rounds of asking grows with the number of partitions.
+	shortestJoinGap     = 500 * time.Millisecond
+	joinGapPerPartition = 40 * time.Millisecond
+	// countWait is how long a notification waits for the counts that it quotes.
+	countWait = 2 * time.Second
+)
+
+// tallyToOwnPartition is notify for the part of an endpoint's queue that is in another partition than its own.
+func (n *Notifier) tallyToOwnPartition(ctx context.Context, id partition.QueueID, state *record.Queue, own uint16, now time.Time) (again time.Time) {
+	if state.UnreportedDead == 0 && state.Streak.GetLastMs() == state.Reported.GetTalliedFailureMs() {
+		return time.Time{}
+	}
+	if due := time.UnixMilli(state.Reported.GetDeadMs()).Add(tallyGap); now.Before(due) {
+		return due
+	}
+	report := &record.Report{
+		Project: id.Project.Bytes(), Queue: id.Queue.Bytes(), Reported: reportedAfter(state.Reported, deliveriesDead, now), Dead: state.UnreportedDead, Target: uint32(own),
+	}
+	report.Reported.TalliedFailureMs = state.Streak.GetLastMs()
+	report.Command = &record.Command{Kind: &record.Command_Tally{Tally: &record.Tally{Project: report.Project, Queue: report.Queue, Dead: report.Dead}}}
+	n.replica.Submit(ctx, &record.Command{Kind: &record.Command_Report{Report: report}})
+	return time.Time{}
+}
+
+// mayBeFailing reports whether the joint health of a queue in its endpoint's own partition may be out of date.
+func mayBeFailing(state *record.Queue) bool {
+	joint := state.Joint
+	return state.Tallies != joint.GetTallies() || joint.GetStreak() != nil || state.Streak != nil && state.Streak.LastMs >= joint.GetLastSuccessMs()
+}
+
+// requestJoin has a queue's joint health renewed in the next round. The state must be read before the call.
+func (n *Notifier) requestJoin(id partition.QueueID, state *record.Queue) {
+	n.mu.Lock()
+	n.toJoin[id] = state
+	n.mu.Unlock()
+	n.joinWanted.Send()
+}
+
+// joinUntilEnd renews joint healths until ctx ends. It has its own goroutine, since a partition may be slow to answer.
+func (n *Notifier) joinUntilEnd(ctx context.Context) {
+	for ctx.Err() == nil {
+		clock.Wait(ctx, clock.System{}, n.joinWanted, time.Time{})
+		n.mu.Lock()
+		states := n.toJoin
+		n.toJoin = map[partition.QueueID]*record.Queue{}
+		n.mu.Unlock()
+
+		for queues := range slices.Chunk(slices.Collect(maps.Keys(states)), partition.FanOutBatch) {
+			sums, complete := n.join(ctx, queues)
+			for i, id := range queues {
+				n.storeJoint(ctx, id, states[id], sums[i], complete)
+			}
+		}
+		clock.Sleep(ctx, max(shortestJoinGap, time.Duration(n.Table.Partitions())*joinGapPerPartition))
+		for id := range states {
+			n.recheck(id)
+		}
+	}
+}
+
+// join adds up the parts of some queues, and reports whether every partition answered.
+func (n *Notifier) join(ctx context.Context, queues []partition.QueueID) (sums []*record.Queue, complete bool) {
+	asked := new(record.QueuesQuery)
+	for _, id := range queues {
+		asked.Queues = append(asked.Queues, &record.QueueName{Project: id.Project.Bytes(), Queue: id.Queue.Bytes()})
+	}
+	query := &record.Query{Kind: &record.Query_Queues{Queues: asked}}
+	answers, err := client.TryEach[record.Queues](ctx, n.Partitions, n.Partitions.All(), func(uint16) *record.Query { return query })
+	for i := range queues {
+		var parts []*record.Queue
+		for _, answer := range answers {
+			if answer != nil {
+				parts = append(parts, answer.Items[i])
+			}
+		}
+		sums = append(sums, record.JoinQueues(parts))
+	}
+	return sums, err == nil
+}
+
+func (n *Notifier) storeJoint(ctx context.Context, id partition.QueueID, state, sum *record.Queue, complete bool) {
+	health := &record.JointHealth{Streak: sum.Streak, LastSuccessMs: sum.LastSuccessMs, Tallies: state.Tallies}
+	if !complete {
+		// Failures that a silent partition has counted must not pass for a recovery.
+		if known := state.HealthStreak(); sum.Streak.GetFailures() < known.GetFailures() && sum.LastSuccessMs <= known.GetLastMs() {
+			return
+		}
+		health.Tallies = state.Joint.GetTallies()
+	}
+	if !proto.Equal(health, state.Joint) {
+		tally := &record.Tally{Project: id.Project.Bytes(), Queue: id.Queue.Bytes(), Health: health}
+		n.replica.Submit(ctx, &record.Command{Kind: &record.Command_Tally{Tally: tally}})
+	}
+}
+
+// addOtherCounts replaces the counts that a notification quotes with those of all partitions that answer in time.
+func (n *Notifier) addOtherCounts(ctx context.Context, id partition.QueueID, state *record.Queue) {
+	ctx, cancel := context.WithTimeout(ctx, countWait)
+	defer cancel()
+	sums, _ := n.join(ctx, []partition.QueueID{id})
+	state.Pending, state.Dead, state.Unresolved = sums[0].Pending, sums[0].Dead, sums[0].Unresolved
+}
