@@ -6,6 +6,7 @@ import (
 	"net/http"
 	"slices"
 	"strconv"
+	"strings"
 	"sync"
 	"testing"
 	"time"
@@ -199,5 +200,61 @@ func TestOrderHoldsWithinAndAcrossBatchesWhateverFails(t *testing.T) {
 		if largest := to.sizes()[0]; largest != 20 {
 			t.Errorf("seed %d: the largest batch had %d events", seed, largest)
 		}
+	}
+}
+
+func TestAReplayOfDeadLettersGoesInBatches(t *testing.T) {
+	t.Parallel()
+	r, to := newRig(t), newReceiver(t, 500)
+	endpoint := r.batchEndpoint(to, &hookwheelv1.Endpoint{Retry: schedule(time.Second)})
+	r.settle(r.publishTogether(endpoint, r.numbered(8)...))
+	to.answerWith(200)
+	r.edit(endpoint, func(e *hookwheelv1.Endpoint) {
+		e.Batch.MaxEvents, e.Batch.MaxWait = new(int32(8)), durationpb.New(time.Hour)
+	})
+	r.replay(replayOf(deadLetters()))
+	r.awaitCount(&deliveryFilter{Statuses: []hookwheelv1.DeliveryStatus{succeeded}}, 8)
+	to.requireSizes(8, 8, 1, 1, 1, 1, 1, 1, 1, 1)
+}
+
+func TestABatchsDetailsAreStoredOnceAndExpireWithThePayloads(t *testing.T) {
+	t.Parallel()
+	r, to := newRig(t), newReceiver(t, 200)
+	r.retain(time.Hour, 2*time.Hour)
+	endpoint := r.batchEndpoint(to, &hookwheelv1.Endpoint{Paused: new(true)})
+	old := r.publishTogether(endpoint, r.numbered(10)...)
+	r.clock.Advance(10 * time.Minute)
+	young := r.publishTogether(endpoint, r.numbered(10)...)
+	r.edit(endpoint, func(e *hookwheelv1.Endpoint) { e.Paused = new(false) })
+	r.awaitAll(slices.Concat(old, young), 1)
+	to.requireSizes(20)
+	if got := r.countKeys(0, "a"); got != 2 {
+		t.Errorf("the details are stored %d times for two deadlines", got)
+	}
+
+	r.clock.Advance(52 * time.Minute)
+	eventually(t, "the older copy to go", func() bool { return r.countKeys(0, "a") == 1 })
+	for id, expired := range map[ids.ID]bool{old[9]: true, young[9]: false} {
+		if shown, err := r.plane.History.Attempt(t.Context(), r.scope(), id, 1); err != nil || shown.DetailsExpired != expired {
+			t.Errorf("got %v, %v", shown, err)
+		}
+	}
+	r.clock.Advance(10 * time.Minute)
+	eventually(t, "the other copy to go", func() bool { return r.countKeys(0, "a") == 0 })
+}
+
+func TestAnItemsCredentialIsMaskedInTheStoredAnswer(t *testing.T) {
+	t.Parallel()
+	const credential = "hush-hush-hush-hush"
+	r, to := newRig(t), newReceiver(t, 200)
+	to.handle(func(w http.ResponseWriter, c call) { fmt.Fprint(w, c.body) })
+	submissions := r.numbered(2)
+	submissions[1].Request.Headers = []byte("X-Api-Key: " + credential + "\r\n")
+	deliveries := r.publishTogether(r.batchEndpoint(to, &hookwheelv1.Endpoint{}), submissions...)
+	r.awaitAll(deliveries, 1)
+	shown, err := r.plane.History.Attempt(t.Context(), r.scope(), deliveries[0], 1)
+	must(t, err)
+	if body := string(shown.Details.ResponseBody); !strings.Contains(body, `"x-api-key":"***"`) || !strings.Contains(to.got()[0].body, credential) {
+		t.Errorf("the stored answer is %s", body)
 	}
 }

@@ -41,6 +41,14 @@ func TestActions(t *testing.T) {
 	admin.post(base+"/channels/shop/rotate").want(t, http.StatusOK, "new ingest URL")
 	admin.post(base+"/channels/shop/delete").want(t, http.StatusOK, "Deleted.")
 
+	t.Log("batches can be turned on and off, and an attempt shows its batch")
+	bulk := []string{"name", "bulk", "url", o.endpoint.GetUrl()}
+	admin.post(base+"/new-endpoint", append(bulk, "batch.max_events", "1001")...).want(t, http.StatusBadRequest, `id="h-batch.max_events" class="error"`)
+	admin.post(base+"/new-endpoint", append(bulk, "batch.max_wait", "2s")...).want(t, http.StatusOK, "Up to 100 events and 1", "after at most 2")
+	admin.await(admin.post(base+"/endpoints/bulk/test").want(t, http.StatusOK).path, "in a batch of 1")
+	wantNone(t, admin.post(base+"/endpoints/bulk/edit", bulk...).want(t, http.StatusOK), "<dt>Batches")
+	admin.post(base+"/endpoints/bulk/delete").want(t, http.StatusOK, "Deleted.")
+
 	t.Log("rules can be tried without saving, and a stale form saves nothing")
 	admin.post(endpoint+"/rules", "event", o.events[0], "filter", "body.price > 2.0").want(t, http.StatusOK, "No match")
 	admin.post(endpoint+"/rules", "event", o.events[0], "filter", "body.").want(t, http.StatusBadRequest, `id="h-filter" class="error"`)

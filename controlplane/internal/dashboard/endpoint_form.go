@@ -65,6 +65,11 @@ func endpointForm(endpoint *hookwheelv1.Endpoint) *form.Form {
 			{Path: "ordering_key.header", Label: "Ordering key from a header"},
 			{Path: "ordering_key.field", Label: "Ordering key from the body"},
 		}},
+		form.Section{Title: "Batches", Help: "Several events in one request. Leave all three empty to send each by itself.", Fields: []form.Field{
+			{Path: "batch.max_events", Label: "Most events in a request", Help: "Up to 1,000. The default is 100."},
+			{Path: "batch.max_bytes", Label: "Most bytes in a request", Help: "The default is 1048576. A larger event goes alone."},
+			{Path: "batch.max_wait", Label: "Longest wait for more events", Help: "Such as 200ms. By default there is none."},
+		}},
 		form.Section{Title: "Health and failover", Help: "When it counts as down, and what happens then.", Fields: []form.Field{
 			{Path: "health.degraded_failures", Label: "Degraded after failures in a row", Placeholder: "3"},
 			{Path: "health.down_failures", Label: "Down after failures in a row", Placeholder: "5"},

@@ -13,10 +13,6 @@ import (
 	"github.com/hookwheel/hookwheel/dataplane/internal/header"
 )
 
-// maxItemDepth is how deeply an item's JSON may nest. Some parsers refuse a document that is
-// over 100 levels deep, and the batch adds three of its own.
-const maxItemDepth = 96
-
 // itemWriter writes the items of a batch's body. The zero value is ready.
 type itemWriter struct {
 	// The events of a batch often have the same time, which is then formatted once.
@@ -112,34 +108,11 @@ func appendString[T header.Text](dst []byte, text T) []byte {
 	return dst
 }
 
-// isEmbeddable reports whether a body can stand in a batch as it is: one JSON value in UTF-8 that any
-// parser takes. Text that only happens to be a JSON number, string or literal is not taken for one.
+// isEmbeddable reports whether a body can stand in a batch as it is. Text that only
+// happens to be a JSON number, string or literal is not taken for one.
 func isEmbeddable(body, contentType []byte) bool {
-	value := jsontext.Value(body)
-	if kind := value.Kind(); kind != '{' && kind != '[' && !bytes.Contains(bytes.ToLower(contentType), []byte("json")) {
+	if first := byteAt(body, skipSpace(body, 0)); first != '{' && first != '[' && !bytes.Contains(bytes.ToLower(contentType), []byte("json")) {
 		return false
 	}
-	return value.IsValid(jsontext.AllowDuplicateNames(true)) && !nestsTooDeeply(body)
-}
-
-// nestsTooDeeply needs valid JSON.
-func nestsTooDeeply(text []byte) bool {
-	if bytes.Count(text, []byte("{"))+bytes.Count(text, []byte("[")) <= maxItemDepth {
-		return false
-	}
-	depth, inString := 0, false
-	for i := 0; i < len(text) && depth <= maxItemDepth; i++ {
-		switch c := text[i]; {
-		case c == '\\':
-			i++
-		case c == '"':
-			inString = !inString
-		case inString:
-		case c == '{', c == '[':
-			depth++
-		case c == '}', c == ']':
-			depth--
-		}
-	}
-	return depth > maxItemDepth
+	return isPortableJSON(body)
 }

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"crypto/rand"
 	"errors"
+	"slices"
 	"strconv"
 
 	"github.com/spf13/cobra"
@@ -93,14 +94,16 @@ func showDelivery(s *session, delivery *hookwheelv1.Delivery) {
 }
 
 func showAttempts(s *session, delivery *hookwheelv1.Delivery) {
-	section(s, delivery.GetAttempts(), []show.Column[*hookwheelv1.Attempt]{
+	columns := []show.Column[*hookwheelv1.Attempt]{
 		{Title: "ATTEMPT", Field: "number"},
 		{Title: "STARTED", Field: "start_time"},
 		{Title: "DURATION", Field: "duration"},
 		{Title: "RESULT", Cell: attemptResult},
-		{Title: "URL", Field: "url"},
-		{Title: "ERROR", Field: "error"},
-	})
+	}
+	if slices.ContainsFunc(delivery.GetAttempts(), func(attempt *hookwheelv1.Attempt) bool { return attempt.GetBatchSize() > 0 }) {
+		columns = append(columns, show.Column[*hookwheelv1.Attempt]{Title: "BATCH", Field: "batch_size"})
+	}
+	section(s, delivery.GetAttempts(), append(columns, []show.Column[*hookwheelv1.Attempt]{{Title: "URL", Field: "url"}, {Title: "ERROR", Field: "error"}}...))
 }
 
 func showAttempt(s *session, response *hookwheelv1.GetAttemptResponse) error {
@@ -114,7 +117,11 @@ func showAttempt(s *session, response *hookwheelv1.GetAttemptResponse) error {
 	showHeaders(s, "Response headers", details.GetResponseHeaders())
 	if body := details.GetResponseBody(); len(body) > 0 {
 		s.out.Line("")
-		s.out.Line("Response body")
+		if size := response.GetAttempt().GetBatchSize(); size > 1 {
+			s.out.Line("Response body, for the whole batch of %d", size)
+		} else {
+			s.out.Line("Response body")
+		}
 		s.out.Quoted(body)
 		if details.GetResponseTruncated() {
 			s.out.Line("  (only the first %d bytes were kept)", len(body))

@@ -107,7 +107,7 @@ func typeName(field protoreflect.FieldDescriptor) string {
 		case "Timestamp":
 			return "time"
 		}
-		if field.ContainingOneof() != nil { // Its flag only chooses it.
+		if !field.IsMap() && !field.IsList() { // Its flag only turns it on.
 			return "bool"
 		}
 	}

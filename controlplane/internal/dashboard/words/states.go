@@ -79,6 +79,8 @@ func Outcome(attempt *hookwheelv1.Attempt) Badge {
 	switch attempt.ErrorClass {
 	case hookwheelv1.ErrorClass_ERROR_CLASS_UNSPECIFIED, hookwheelv1.ErrorClass_ERROR_CLASS_STATUS:
 		return Answer(attempt.StatusCode)
+	case hookwheelv1.ErrorClass_ERROR_CLASS_LISTED_AS_FAILED:
+		return Badge{"Listed as failed", "bad"}
 	case hookwheelv1.ErrorClass_ERROR_CLASS_DNS, hookwheelv1.ErrorClass_ERROR_CLASS_TLS:
 		return Badge{strings.ToUpper(SlugOf(attempt.ErrorClass)) + " error", "bad"}
 	}
@@ -118,6 +120,8 @@ func Reason(reason hookwheelv1.StatusReason) string {
 		return "Waiting for a share of the node's slots"
 	case "rule_share":
 		return "Waiting for its filter or transform"
+	case "batch_wait":
+		return "Waiting for its batch to fill"
 	case "filtered":
 		return "The filter did not match"
 	case "circuit_open":
