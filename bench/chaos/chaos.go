@@ -8,12 +8,15 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"slices"
 	"time"
 
 	"github.com/hookwheel/hookwheel/bench/gateway"
 	"github.com/hookwheel/hookwheel/bench/internal/history"
 	"github.com/hookwheel/hookwheel/bench/internal/netcut"
+	"github.com/hookwheel/hookwheel/bench/internal/payload"
 	"github.com/hookwheel/hookwheel/bench/internal/smalldisk"
+	"github.com/hookwheel/hookwheel/bench/internal/traffic"
 	"github.com/hookwheel/hookwheel/bench/internal/trial"
 	"github.com/hookwheel/hookwheel/bench/session"
 	hookwheelv1 "github.com/hookwheel/hookwheel/proto/hookwheel/v1"
@@ -26,8 +29,8 @@ const (
 	// A fault, and the cluster's recovery from it, may take this long. After damage that
 	// includes hashing every replica under load, which takes minutes for each few gigabytes.
 	faultTimeout = 30 * time.Minute
-	// Healthy clusters can lose data too, so a run starts without faults.
-	openingCalm  = 2 * time.Second
+	// Healthy clusters can lose data too, so a run starts and ends without faults.
+	calm         = 2 * time.Second
 	pollInterval = 100 * time.Millisecond
 )
 
@@ -39,16 +42,15 @@ type run struct {
 	cluster  *gateway.Cluster
 	network  netcut.Network
 	balancer trial.Balancer
-	traffic  *traffic
+	traffic  *traffic.Traffic
 	report   *Report
 
 	// smallDisk holds the data of smallNode, if a disk is to be filled.
 	smallDisk *smalldisk.Disk
 	smallNode *gateway.Node
 
-	// status is the cluster as it was when it was last found whole, at observed.
-	status   *hookwheelv1.Cluster
-	observed time.Duration
+	// status is the cluster as it was when it was last found whole.
+	status *hookwheelv1.Cluster
 
 	// newBinary is the one under test. While versions are mixed, lastOld stays on OldBinary.
 	newBinary string
@@ -94,7 +96,7 @@ func Run(ctx context.Context, s *session.Session, config Config) (report *Report
 	if err := r.perform(limited, layout.Dir); err != nil {
 		return nil, err
 	}
-	return r.report, r.report.failure()
+	return r.report, r.report.Failure()
 }
 
 func (r *run) perform(ctx context.Context, dir string) error {
@@ -103,20 +105,34 @@ func (r *run) perform(ctx context.Context, dir string) error {
 		return err
 	}
 	r.session.Logf("seed %d: %d faults on %d nodes", r.session.Seed, len(plan), r.Nodes)
-	if r.traffic, err = newTraffic(r); err != nil {
+	r.traffic, err = traffic.New(traffic.Config{
+		Recorder: r.recorder, Balancer: &r.balancer, Bodies: payload.NewSet(r.session.Seed, r.Size, 0),
+		AdminKey: r.cluster.AdminKey, BulkRate: r.Rate, PlantLoss: r.PlantLoss,
+	})
+	if err != nil {
 		return err
 	}
 	if err := r.start(ctx); err != nil {
 		return fmt.Errorf("start the cluster: %w", err)
 	}
-	r.traffic.start(ctx)
-	if err := gateway.Sleep(ctx, openingCalm); err != nil {
+	r.traffic.Start(ctx)
+	if err := gateway.Sleep(ctx, calm); err != nil {
 		return err
 	}
-	for i, kind := range plan {
-		if err := r.inject(ctx, i, kind); err != nil {
-			return fmt.Errorf("fault %d, %s: %w", i+1, kind.name, err)
-		}
+	// The late channels are spread halfway through the faults that follow any upgrade.
+	late := (slices.IndexFunc(plan, func(k kind) bool { return k.name == finishUpgradeName }) + 1 + len(plan)) / 2
+	if err := r.injectAll(ctx, plan[:late], 0); err != nil {
+		return err
+	}
+	r.session.Logf("spreading two busy channels")
+	if err := r.traffic.SpreadLate(ctx, r.client()); err != nil {
+		return err
+	}
+	if err := r.injectAll(ctx, plan[late:], late); err != nil {
+		return err
+	}
+	if err := gateway.Sleep(ctx, calm); err != nil {
+		return err
 	}
 	if err := r.awaitEvents(ctx); err != nil {
 		return err
@@ -124,8 +140,18 @@ func (r *run) perform(ctx context.Context, dir string) error {
 	if err := r.awaitBindingLimits(ctx); err != nil {
 		return err
 	}
-	r.traffic.stop()
+	r.traffic.Stop()
 	return r.judge(ctx)
+}
+
+// injectAll injects a part of the plan, which begins with the fault of that number.
+func (r *run) injectAll(ctx context.Context, plan []kind, first int) error {
+	for i, kind := range plan {
+		if err := r.inject(ctx, first+i, kind); err != nil {
+			return fmt.Errorf("fault %d, %s: %w", first+i+1, kind.name, err)
+		}
+	}
+	return nil
 }
 
 func (r *run) start(ctx context.Context) error {
@@ -145,7 +171,7 @@ func (r *run) start(ctx context.Context) error {
 	if err := r.observe(ctx); err != nil {
 		return err
 	}
-	return r.traffic.configure(ctx, r.client())
+	return r.traffic.Configure(ctx, r.client(), !r.MixedVersions)
 }
 
 // attach puts a new node behind its proxy and behind the balancer.
@@ -165,8 +191,7 @@ func (r *run) attach(node *gateway.Node) (err error) {
 
 func (r *run) client() *gateway.Client { return r.cluster.Nodes[0].Client }
 
-// observe waits until the cluster is whole. If the partition with the limited
-// endpoints changed leader since it last did, their limits were allowed to lapse.
+// observe waits until the cluster is whole.
 func (r *run) observe(ctx context.Context) error {
 	ctx, cancel := gateway.Watch(ctx, r.cluster.Nodes)
 	defer cancel()
@@ -175,15 +200,8 @@ func (r *run) observe(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	if len(status.GetPartitions()) <= limitedPartition {
-		return fmt.Errorf("the cluster has only %d partitions", len(status.GetPartitions()))
-	}
-	if r.status != nil && r.status.GetPartitions()[limitedPartition].GetTerm() != status.GetPartitions()[limitedPartition].GetTerm() {
-		lapse := history.Span{Start: r.observed, End: r.recorder.Now() + attemptTimeout}
-		r.recorder.Update(func(h *history.History) { h.Lapses = append(h.Lapses, lapse) })
-	}
-	r.status, r.observed = status, asked
-	return nil
+	r.status = status
+	return r.traffic.Observe(status, asked)
 }
 
 // awaitEvents lets the load run on until enough has been acknowledged, for at
@@ -209,7 +227,7 @@ func (r *run) awaitBindingLimits(ctx context.Context) error {
 	ctx, cancel := context.WithTimeout(ctx, faultTimeout)
 	defer cancel()
 	for {
-		if err := r.observe(ctx); err != nil || history.LimitsBound(r.recorder.History(), r.observed) {
+		if err := r.observe(ctx); err != nil || r.traffic.LimitsBound() {
 			return err
 		}
 		if err := gateway.Sleep(ctx, 5*pollInterval); err != nil {
@@ -224,8 +242,7 @@ func (r *run) close(dir string, keepData bool) error {
 	r.balancer.Close()
 	r.network.Close()
 	if r.traffic != nil {
-		r.traffic.stop()
-		r.traffic.receiver.Close()
+		r.traffic.Close()
 	}
 	if r.smallDisk == nil {
 		return nil

@@ -10,6 +10,7 @@ import (
 
 	"github.com/hookwheel/hookwheel/bench/gateway"
 	"github.com/hookwheel/hookwheel/bench/internal/history"
+	"github.com/hookwheel/hookwheel/bench/internal/traffic"
 	hookwheelv1 "github.com/hookwheel/hookwheel/proto/hookwheel/v1"
 )
 
@@ -56,7 +57,7 @@ func (f fault) moveClock(ctx context.Context, direction time.Duration) (string, 
 		return "", err
 	}
 	if f.Nodes == 1 { // It paces by the only clock that it has.
-		lapse.End = f.recorder.Now() + attemptTimeout
+		lapse.End = f.recorder.Now() + traffic.AttemptTimeout
 		f.recorder.Update(func(h *history.History) { h.Lapses = append(h.Lapses, lapse) })
 	}
 	return detail, node.WaitReady(ctx)

@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/hookwheel/hookwheel/bench/gateway"
+	"github.com/hookwheel/hookwheel/bench/internal/traffic"
 	hookwheelv1 "github.com/hookwheel/hookwheel/proto/hookwheel/v1"
 )
 
@@ -38,7 +39,7 @@ func (f fault) replaceNode(ctx context.Context) (string, error) {
 // nodes, the majority that is left is the new member and one that has never heard of it.
 func (f fault) missReplacement(ctx context.Context) (string, error) {
 	old := f.anyNode(f.smallNode)
-	absent := f.anyNode(old, f.leaderOf(bulkPartition))
+	absent := f.anyNode(old, f.leaderOf(traffic.BulkPartition))
 	third := f.anyNode(old, absent)
 	if err := kill(absent); err != nil {
 		return "", err
@@ -101,7 +102,7 @@ func (f fault) join(ctx context.Context) (*gateway.Node, error) {
 
 // remove takes a node out of the cluster. One that is not dead must then stop cleanly.
 func (f fault) remove(ctx context.Context, client *gateway.Client, old *gateway.Node, dead bool) error {
-	err := retry(ctx, func(ctx context.Context) error {
+	err := traffic.Retry(ctx, func(ctx context.Context) error {
 		_, err := client.Cluster.RemoveNode(ctx, &hookwheelv1.RemoveNodeRequest{Node: old.Name})
 		return err
 	})

@@ -5,10 +5,11 @@ import (
 	"fmt"
 
 	"github.com/hookwheel/hookwheel/bench/internal/netcut"
+	"github.com/hookwheel/hookwheel/bench/internal/traffic"
 )
 
 func (f fault) isolateLeader(ctx context.Context) (string, error) {
-	node := f.leaderOf(bulkPartition)
+	node := f.leaderOf(traffic.BulkPartition)
 	f.network.Cut(func(flow netcut.Flow) bool { return flow.From == node.Name || flow.To == node.Name })
 	defer f.network.Heal()
 	return node.Name, f.probeMinority(ctx, node, (shortOutage+longOutage)/2)

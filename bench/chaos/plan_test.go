@@ -62,7 +62,7 @@ func TestASlowRecoveryFailsARunThatSetsALimit(t *testing.T) {
 	for limit, fails := range map[time.Duration]bool{0: false, 2 * time.Second: true, 4 * time.Second: false} {
 		var report Report
 		report.addRecoveries([]history.Recovery{{Acceptance: time.Second, Delivery: 3 * time.Second}}, limit)
-		if err := report.failure(); (err != nil) != fails {
+		if err := report.Failure(); (err != nil) != fails {
 			t.Errorf("with a limit of %s: %v", limit, err)
 		}
 	}

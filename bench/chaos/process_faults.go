@@ -9,6 +9,7 @@ import (
 
 	"github.com/hookwheel/hookwheel/bench/gateway"
 	"github.com/hookwheel/hookwheel/bench/internal/history"
+	"github.com/hookwheel/hookwheel/bench/internal/traffic"
 )
 
 // An outage that is to cause an election lasts this long.
@@ -60,7 +61,7 @@ func (f fault) killNode(ctx context.Context) (string, error) {
 
 // killLeader keeps the node down for long enough that recovery is the others' work.
 func (f fault) killLeader(ctx context.Context) (string, error) {
-	node, at := f.leaderOf(bulkPartition), f.recorder.Now()
+	node, at := f.leaderOf(traffic.BulkPartition), f.recorder.Now()
 	return node.Name, f.crash(ctx, []*gateway.Node{node}, func() error {
 		f.recorder.Update(func(h *history.History) { h.Kills = append(h.Kills, history.Kill{At: at, FirstEvent: len(h.Events)}) })
 		return f.waitBetween(ctx, 2*time.Second, longOutage)
@@ -68,7 +69,7 @@ func (f fault) killLeader(ctx context.Context) (string, error) {
 }
 
 func (f fault) killMajority(ctx context.Context) (string, error) {
-	survivor := f.leaderOf(bulkPartition)
+	survivor := f.leaderOf(traffic.BulkPartition)
 	others := slices.DeleteFunc(slices.Clone(f.cluster.Nodes), func(node *gateway.Node) bool { return node == survivor })
 	return "all but " + survivor.Name, f.crash(ctx, others, func() error { return f.probeMinority(ctx, survivor, time.Second) })
 }
@@ -96,16 +97,14 @@ func (f fault) rollingRestart(ctx context.Context) (string, error) {
 // restartInTurn stops and starts each node cleanly, which must fail no request.
 // With no binary, each node keeps its own.
 func (f fault) restartInTurn(ctx context.Context, nodes []*gateway.Node, binary string) error {
-	span := history.Span{Start: f.recorder.Now()}
-	for _, node := range nodes {
-		if err := node.Switch(ctx, cmp.Or(binary, node.Binary)); err != nil {
-			return err
+	return f.traffic.Gracefully(ctx, func() error {
+		for _, node := range nodes {
+			if err := node.Switch(ctx, cmp.Or(binary, node.Binary)); err != nil {
+				return err
+			}
 		}
-	}
-	span.End = f.recorder.Now()
-	f.recorder.Update(func(h *history.History) { h.Graceful = append(h.Graceful, span) })
-	// The next fault must not catch a request of this one in flight.
-	return f.traffic.awaitAnswers(ctx)
+		return nil
+	})
 }
 
 // probeMinority sends events straight to a node that has no majority, whatever
@@ -114,7 +113,7 @@ func (f fault) probeMinority(ctx context.Context, node *gateway.Node, length tim
 	backend := f.balancer.BackendOf(node)
 	minority := history.Minority{Span: history.Span{Start: f.recorder.Now()}, Node: node.Number}
 	for f.recorder.Now() < minority.Start+length {
-		f.traffic.probe(backend)
+		f.traffic.Probe(backend)
 		if err := gateway.Sleep(ctx, pollInterval/2); err != nil {
 			return err
 		}

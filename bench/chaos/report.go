@@ -1,10 +1,8 @@
 package chaos
 
 import (
-	"errors"
 	"fmt"
 	"io"
-	"strconv"
 	"time"
 
 	"github.com/hookwheel/hookwheel/bench/internal/history"
@@ -66,15 +64,6 @@ func (r *Report) addRecoveries(recoveries []history.Recovery, limit time.Duratio
 	r.Invariants = append(r.Invariants, prompt)
 }
 
-func (r *Report) failure() (err error) {
-	for _, invariant := range r.Invariants {
-		if invariant.Violations > 0 {
-			err = errors.Join(err, fmt.Errorf("broken %d times: %s", invariant.Violations, invariant.Name))
-		}
-	}
-	return err
-}
-
 // WriteText writes the ledger and a table of the invariants.
 func (r *Report) WriteText(w io.Writer) {
 	fmt.Fprintf(w, "seed %d, nodes %d, faults %d, %.0f s\n", r.Seed, r.Nodes, len(r.Faults), r.Seconds)
@@ -84,17 +73,8 @@ func (r *Report) WriteText(w io.Writer) {
 		fmt.Fprintf(w, "kills of a leader %d: acceptance resumed in %s s, delivery in %s s\n",
 			r.Recovery.Kills, r.Recovery.AcceptanceSeconds.Text(2), r.Recovery.DeliverySeconds.Text(2))
 	}
-	var rows [][]string
-	for _, invariant := range r.Invariants {
-		rows = append(rows, []string{invariant.Name, strconv.Itoa(invariant.Checked), strconv.Itoa(invariant.Violations)})
-	}
-	summary.WriteTable(w, []string{"invariant", "cases", "violations"}, rows)
+	r.WriteInvariants(w)
 	for _, skipped := range r.Skipped {
 		fmt.Fprintf(w, "skipped %s: %s\n", skipped.Kind, skipped.Reason)
-	}
-	for _, invariant := range r.Invariants {
-		for _, example := range invariant.Examples {
-			fmt.Fprintf(w, "%s: %s\n", invariant.Name, example)
-		}
 	}
 }

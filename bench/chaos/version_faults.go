@@ -12,11 +12,13 @@ import (
 // versionWithin is how soon the cluster's version must rise, and an old binary be refused.
 const versionWithin = 30 * time.Second
 
+const finishUpgradeName = "finish-upgrade"
+
 // scheduleUpgrade is a schedule whose first third has mixed versions. That part begins
 // with the upgrade of one node, and is followed by the upgrade of the rest.
 func scheduleUpgrade(seed uint64, possible []kind, count int) []kind {
 	switchVersion := kind{name: "switch-version", inject: fault.switchVersion}
-	finish := kind{name: "finish-upgrade", inject: fault.finishUpgrade}
+	finish := kind{name: finishUpgradeName, inject: fault.finishUpgrade}
 	bearable := slices.DeleteFunc(slices.Clone(possible), func(k kind) bool { return k.newOnly })
 	mixed := count / 3
 	return slices.Concat(
@@ -66,7 +68,7 @@ func (f fault) expectOldVersion(ctx context.Context) error {
 	return nil
 }
 
-// finishUpgrade upgrades the nodes that are still old, and then tries the old binary again.
+// finishUpgrade upgrades the nodes that are still old, turns on batches and spread channels, and then tries the old binary again.
 func (f fault) finishUpgrade(ctx context.Context) (string, error) {
 	if err := f.expectOldVersion(ctx); err != nil {
 		return "", err
@@ -82,6 +84,9 @@ func (f fault) finishUpgrade(ctx context.Context) (string, error) {
 		return err == nil, func() string { return err.Error() }
 	}
 	f.versionWaits.Expect(promptly(func(ctx context.Context) error { return f.cluster.WaitVersion(ctx, gateway.NewVersion) }))
+	if err := f.traffic.Upgrade(ctx, f.client()); err != nil {
+		return "", err
+	}
 	f.oldRefused.Expect(promptly(func(ctx context.Context) error { return f.cluster.CheckRefusedOnJoining(ctx, f.OldBinary) }))
 	node := f.anyNode()
 	if err := node.Stop(ctx); err != nil {

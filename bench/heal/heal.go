@@ -15,6 +15,9 @@ import (
 	"github.com/hookwheel/hookwheel/bench/session"
 )
 
+// upgradeRig names the cluster that starts on the old binary.
+const upgradeRig = "the upgrade"
+
 // Run makes one run. If it misses a target or stops early, it returns both
 // the report so far and an error.
 func Run(ctx context.Context, s *session.Session, config Config) (*Report, error) {
@@ -52,7 +55,7 @@ func (r *Report) measure(ctx context.Context, s *session.Session, layout gateway
 	if config.has(phaseUpgrade) {
 		old := layout
 		old.Binary, old.Dir = config.OldBinary, layout.Dir+"-upgrade"
-		err := r.withRig(ctx, s, config, old, "the upgrade", func(g *rig) error {
+		err := r.withRig(ctx, s, config, old, upgradeRig, func(g *rig) error {
 			return g.underLoad(ctx, func(ctx context.Context) (err error) {
 				r.Upgrade, err = g.roll(ctx, phaseUpgrade, layout.Binary)
 				return err
@@ -80,7 +83,7 @@ func (r *Report) measure(ctx context.Context, s *session.Session, layout gateway
 // withRig calls use with a fresh cluster, and then checks what was delivered and stored.
 func (r *Report) withRig(ctx context.Context, s *session.Session, config Config, layout gateway.Config, name string, use func(*rig) error) error {
 	err := trial.WithHookwheel(ctx, layout, func(cluster *gateway.Cluster) error {
-		g, err := newRig(ctx, s, config, cluster)
+		g, err := newRig(ctx, s, config, cluster, name != upgradeRig)
 		if err != nil {
 			return err
 		}

@@ -109,5 +109,10 @@ func sizeChecks(small, large *Stage) (c summary.Checks) {
 func (e Ending) checks() (c summary.Checks) {
 	c.Add("events lost or altered", float64(e.Lost+e.Altered), summary.AtMost(0))
 	c.Add("groups with unequal replicas", float64(e.UnequalGroups), summary.AtMost(0))
+	violations := 0
+	for _, invariant := range e.Side.Invariants {
+		violations += invariant.Violations
+	}
+	c.Add("violations in batches and on spread channels", float64(violations), summary.AtMost(0))
 	return c
 }

@@ -211,20 +211,21 @@ func (g *rig) roll(ctx context.Context, phase, binary string) (*Rolling, error) 
 		return nil, err
 	}
 	start := g.trial.Now()
-	for _, node := range g.cluster.Nodes {
-		if err := node.Switch(ctx, binary); err != nil {
-			return nil, err
+	err = g.side.Gracefully(ctx, func() error {
+		for _, node := range g.cluster.Nodes {
+			if err := node.Switch(ctx, binary); err != nil {
+				return err
+			}
 		}
-	}
-	if phase == phaseUpgrade {
-		limited, cancel := context.WithTimeout(ctx, time.Minute)
-		defer cancel()
-		if err := g.cluster.WaitVersion(limited, gateway.NewVersion); err != nil {
-			return nil, err
+		if phase == phaseUpgrade {
+			if err := g.finishUpgrade(ctx); err != nil {
+				return err
+			}
 		}
-	}
-	// The last node's first requests belong to the restart too.
-	if err := gateway.Sleep(ctx, warmup); err != nil {
+		// The last node's first requests belong to the restart too.
+		return gateway.Sleep(ctx, warmup)
+	})
+	if err != nil {
 		return nil, err
 	}
 	during, err := g.window(ctx, start, g.trial.Now())
@@ -234,4 +235,22 @@ func (g *rig) roll(ctx context.Context, phase, binary string) (*Rolling, error) 
 	rolling := &Rolling{Before: before, During: during}
 	g.session.Logf("%s: %s", phase, rolling)
 	return rolling, nil
+}
+
+// finishUpgrade waits for the new version, and then turns on batches and spread channels.
+func (g *rig) finishUpgrade(ctx context.Context) error {
+	ctx, cancel := context.WithTimeout(ctx, time.Minute)
+	defer cancel()
+	if err := g.cluster.WaitVersion(ctx, gateway.NewVersion); err != nil {
+		return err
+	}
+	if err := g.side.Upgrade(ctx, g.cluster.Nodes[0].Client); err != nil {
+		return err
+	}
+	g.upgraded = true
+	if err := g.spreadLate(ctx); err != nil {
+		return err
+	}
+	// The batches need a while to show that they work.
+	return gateway.Sleep(ctx, warmup)
 }

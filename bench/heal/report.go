@@ -5,6 +5,7 @@ import (
 	"io"
 	"strings"
 
+	"github.com/hookwheel/hookwheel/bench/internal/history"
 	"github.com/hookwheel/hookwheel/bench/internal/summary"
 	"github.com/hookwheel/hookwheel/bench/internal/trial"
 )
@@ -39,6 +40,8 @@ type Ending struct {
 	After string `json:"after"`
 	trial.Tally
 	UnequalGroups int `json:"unequal_groups"`
+	// Side is the verdict on the traffic of batches and spread channels.
+	Side history.Verdict `json:"batches_and_spread"`
 }
 
 // WriteText writes what each phase measured, and a table of the targets.
@@ -59,6 +62,8 @@ func (r *Report) WriteText(w io.Writer) {
 	}
 	for _, e := range r.Endings {
 		fmt.Fprintf(w, "after %s: acknowledged %d, lost %d, altered %d, duplicated %d\n", e.After, e.Acknowledged, e.Lost, e.Altered, e.Duplicated)
+		fmt.Fprintf(w, "and in batches and on spread channels: acknowledged %d, duplicated %d\n", e.Side.Acknowledged, e.Side.Duplicated)
+		e.Side.WriteInvariants(w)
 	}
 	r.Checks.WriteText(w)
 }

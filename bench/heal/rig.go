@@ -3,10 +3,13 @@ package heal
 import (
 	"context"
 	"fmt"
+	"slices"
 	"time"
 
 	"github.com/hookwheel/hookwheel/bench/gateway"
+	"github.com/hookwheel/hookwheel/bench/internal/history"
 	"github.com/hookwheel/hookwheel/bench/internal/payload"
+	"github.com/hookwheel/hookwheel/bench/internal/traffic"
 	"github.com/hookwheel/hookwheel/bench/internal/trial"
 	"github.com/hookwheel/hookwheel/bench/session"
 )
@@ -42,14 +45,18 @@ type rig struct {
 	trial    *trial.Trial
 	target   trial.Target
 	timeline timeline
+	// side is the light traffic of batches and spread channels, whose every invariant is checked.
+	side *traffic.Traffic
+	// upgraded is set once the cluster allows those, and spread once the late channels are spread.
+	upgraded, spread bool
 	// load is the current one, within underLoad.
 	load *trial.Steady
 	// ballastPaths has a channel without endpoints for each partition, once the store has been grown.
 	ballastPaths []string
 }
 
-func newRig(ctx context.Context, s *session.Session, config Config, cluster *gateway.Cluster) (g *rig, err error) {
-	g = &rig{Config: config, session: s, cluster: cluster}
+func newRig(ctx context.Context, s *session.Session, config Config, cluster *gateway.Cluster, upgraded bool) (g *rig, err error) {
+	g = &rig{Config: config, session: s, cluster: cluster, upgraded: upgraded}
 	shape := loadShape(s.Seed)
 	// There are enough senders that those which wait for one partition do not delay the others.
 	shape.Connections = min(trial.BackendConnections, 1+int(10*config.Rate))
@@ -58,10 +65,18 @@ func newRig(ctx context.Context, s *session.Session, config Config, cluster *gat
 	if g.trial, err = trial.New(shape); err != nil {
 		return nil, err
 	}
+	g.side, err = traffic.New(traffic.Config{Recorder: history.NewRecorder(0), Balancer: &g.balancer, Bodies: shape.Bodies, AdminKey: cluster.AdminKey})
+	if err != nil {
+		g.trial.Close()
+		return nil, err
+	}
 	for _, node := range cluster.Nodes {
 		g.balancer.Add(node)
 	}
-	if g.target, err = g.trial.Subscribe(ctx, cluster, nil); err != nil {
+	if g.target, err = g.trial.Subscribe(ctx, cluster, nil); err == nil {
+		err = g.side.Configure(ctx, cluster.Nodes[0].Client, upgraded)
+	}
+	if err != nil {
 		g.close()
 		return nil, err
 	}
@@ -70,6 +85,7 @@ func newRig(ctx context.Context, s *session.Session, config Config, cluster *gat
 }
 
 func (g *rig) close() {
+	g.side.Close()
 	g.balancer.Close()
 	g.trial.Close()
 }
@@ -77,6 +93,8 @@ func (g *rig) close() {
 func (g *rig) underLoad(ctx context.Context, phases func(context.Context) error) error {
 	ctx, g.load = g.trial.Offer(ctx, g.target)
 	defer g.load.Stop()
+	g.side.Start(ctx)
+	defer g.side.Stop()
 	return phases(ctx)
 }
 
@@ -89,11 +107,15 @@ func (g *rig) until(ctx context.Context, check func() error) error {
 
 func (g *rig) awaitWhole(ctx context.Context) error {
 	return g.until(ctx, func() error {
+		asked := g.side.Recorder.Now()
 		status, err := g.status(ctx, nil)
+		if err == nil {
+			err = gateway.CheckWhole(status, nodes)
+		}
 		if err != nil {
 			return err
 		}
-		return gateway.CheckWhole(status, nodes)
+		return g.side.Observe(status, asked)
 	})
 }
 
@@ -103,6 +125,10 @@ func (g *rig) baseline(ctx context.Context, phase string) (Window, error) {
 		return Window{}, err
 	}
 	g.awaitCalm(ctx)
+	// A change of leader excuses the limits back to the last look at the cluster, so look before and after.
+	if err := g.awaitWhole(ctx); err != nil {
+		return Window{}, err
+	}
 	done := g.session.Step(phase+": the baseline", g.Baseline)
 	start := g.trial.Now()
 	err := gateway.Sleep(ctx, g.Baseline)
@@ -110,7 +136,19 @@ func (g *rig) baseline(ctx context.Context, phase string) (Window, error) {
 	if err != nil {
 		return Window{}, err
 	}
-	return g.window(ctx, start, g.trial.Now())
+	window, err := g.window(ctx, start, g.trial.Now())
+	if err == nil {
+		err = g.awaitWhole(ctx)
+	}
+	if err == nil && g.upgraded && !g.spread {
+		err = g.spreadLate(ctx)
+	}
+	return window, err
+}
+
+func (g *rig) spreadLate(ctx context.Context) error {
+	g.spread = true
+	return g.side.SpreadLate(ctx, g.cluster.Nodes[0].Client)
 }
 
 // awaitCalm waits until leaders have spread and less than a second's events are undelivered.
@@ -144,11 +182,21 @@ func (g *rig) conclude(ctx context.Context, name string) (ending Ending, err err
 	if ending.Tally, err = g.trial.Drain(ctx); err != nil {
 		return ending, err
 	}
-	groups, err := trial.HashReplicas(ctx, g.cluster.Nodes[0].Client, nodes)
-	for _, group := range groups {
+	if err := g.awaitWhole(ctx); err != nil {
+		return ending, err
+	}
+	client := g.cluster.Nodes[0].Client
+	records, err := g.side.Drain(ctx, client, trial.StallLimit)
+	if err != nil {
+		return ending, err
+	}
+	records.Groups, err = trial.HashReplicas(ctx, client, nodes)
+	for _, group := range records.Groups {
 		if !group.Equal() {
 			ending.UnequalGroups++
 		}
 	}
+	ending.Side = g.side.Check(records, 0, nodes)
+	ending.Side.Invariants = slices.DeleteFunc(ending.Side.Invariants, func(i history.Invariant) bool { return i.Checked == 0 })
 	return ending, err
 }

@@ -18,7 +18,7 @@ type eventState struct {
 	id           ID
 	acknowledged bool
 	// taken has a bit for each endpoint that answered 200.
-	taken uint16
+	taken uint32
 }
 
 func newIndex(h History) *index {
@@ -32,7 +32,7 @@ func newIndex(h History) *index {
 		if !x.belongs(arrival) {
 			continue
 		}
-		event, bit := &x.events[arrival.Event], uint16(1)<<arrival.Endpoint
+		event, bit := &x.events[arrival.Event], uint32(1)<<arrival.Endpoint
 		if event.id == (ID{}) {
 			event.id = arrival.EventID
 		}
@@ -133,7 +133,7 @@ func (x *index) oneEventPerKey(records Records) Invariant {
 		stored[key]++
 	}
 	for number, event := range x.events {
-		if x.Events[number] == Racing {
+		if x.Events[number].Races() {
 			count := stored[Key(number)]
 			result.Expect(count == 1 || count == 0 && !event.acknowledged,
 				func() string { return fmt.Sprintf("key %s has %d events", Key(number), count) })

@@ -18,21 +18,32 @@ func (x *index) at(endpoint Endpoint) (arrivals []Arrival) {
 	return arrivals
 }
 
-// inOrder wants each event's predecessor taken before the event first arrives.
+// inOrder wants each event's predecessor in its lane taken before the event first arrives.
 // A repeat of an earlier event may come at any time, from a deposed leader.
 func (x *index) inOrder() Invariant {
 	result := Invariant{Name: InOrder}
-	predecessors, previous := map[int]int{}, -1
+	keys, predecessors, latest := map[int]int{}, map[int]int{}, map[Lane]int{}
+	for _, keyed := range x.Keyed {
+		keys[keyed.Event] = keyed.Key
+	}
 	for number, stream := range x.Events {
-		if stream == Ordered {
-			predecessors[number], previous = previous, number
+		if lane := (Lane{stream, keys[number]}); stream.InOrder() {
+			if previous, found := latest[lane]; found {
+				predecessors[number] = previous
+			}
+			latest[lane] = number
 		}
 	}
-	taken := map[int]bool{-1: true}
-	for _, arrival := range x.at(OrderedEndpoint) {
-		before := predecessors[arrival.Event]
-		result.Expect(taken[before], func() string { return fmt.Sprintf("%s, before number %d was taken", arrival, before) })
-		taken[arrival.Event] = taken[arrival.Event] || arrival.Taken
+	taken := map[int]bool{}
+	for endpoint := range Endpoints {
+		if !endpoint.Stream().InOrder() {
+			continue
+		}
+		for _, arrival := range x.at(endpoint) {
+			before, follows := predecessors[arrival.Event]
+			result.Expect(!follows || taken[before], func() string { return fmt.Sprintf("%s, before number %d was taken", arrival, before) })
+			taken[arrival.Event] = taken[arrival.Event] || arrival.Taken
+		}
 	}
 	return result
 }
@@ -50,12 +61,12 @@ func (x *index) limited(endpoint Endpoint) []Arrival {
 	return slices.DeleteFunc(x.at(endpoint), func(a Arrival) bool { return a.Start >= x.Released || within(x.Lapses, a.Start) })
 }
 
-// LimitsBound reports whether both limited endpoints had an arrival before that
+// LimitsBound reports whether each limited endpoint had an arrival before that
 // time which no lapse excuses.
 func LimitsBound(h History, before time.Duration) bool {
 	h.Released = before
 	x := &index{History: h}
-	return len(x.limited(NarrowEndpoint)) > 0 && len(x.limited(PacedEndpoint)) > 0
+	return len(x.limited(NarrowEndpoint)) > 0 && len(x.limited(SpreadNarrow)) > 0 && len(x.limited(PacedEndpoint)) > 0
 }
 
 func within(spans []Span, at time.Duration) bool {
@@ -64,10 +75,12 @@ func within(spans []Span, at time.Duration) bool {
 
 func (x *index) concurrency(rules Rules) Invariant {
 	result := Invariant{Name: ConcurrencyKept}
-	var ends []time.Duration
-	for _, arrival := range x.limited(NarrowEndpoint) {
-		ends = append(slices.DeleteFunc(ends, func(end time.Duration) bool { return end <= arrival.Start }), arrival.End)
-		result.Expect(len(ends) <= rules.MaxConcurrency, func() string { return fmt.Sprintf("%s, making %d at once", arrival, len(ends)) })
+	for _, endpoint := range []Endpoint{NarrowEndpoint, SpreadNarrow} {
+		var ends []time.Duration
+		for _, arrival := range x.limited(endpoint) {
+			ends = append(slices.DeleteFunc(ends, func(end time.Duration) bool { return end <= arrival.Start }), arrival.End)
+			result.Expect(len(ends) <= rules.MaxConcurrency, func() string { return fmt.Sprintf("%s, making %d at once", arrival, len(ends)) })
+		}
 	}
 	return result
 }

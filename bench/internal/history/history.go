@@ -8,60 +8,6 @@ import (
 	"time"
 )
 
-// Stream is one kind of traffic, with a channel of its own.
-type Stream uint8
-
-// The streams.
-const (
-	// Bulk events have no key, are submitted once, and fan out across partitions.
-	Bulk Stream = iota
-	// Racing events are submitted to several nodes at once, under one key.
-	Racing
-	// Failing events die at one endpoint and fail over to another.
-	Failing
-	// Ordered events are submitted one after another to a FIFO endpoint.
-	Ordered
-	// Paused events go to an endpoint that is paused until the faults are over.
-	Paused
-	// Narrow events go to an endpoint with a concurrency limit.
-	Narrow
-	// Paced events go to an endpoint with a rate limit.
-	Paced
-	// Streams is the number of streams.
-	Streams
-)
-
-func (s Stream) String() string {
-	return [...]string{"bulk", "racing", "failing", "ordered", "paused", "narrow", "paced"}[s]
-}
-
-// Endpoint is one recipient.
-type Endpoint uint8
-
-// The endpoints.
-const (
-	BulkNear Endpoint = iota
-	BulkFar
-	RacingEndpoint
-	Primary
-	Backup
-	OrderedEndpoint
-	PausedEndpoint
-	NarrowEndpoint
-	PacedEndpoint
-	// Endpoints is the number of endpoints.
-	Endpoints
-)
-
-func (e Endpoint) String() string {
-	return [...]string{"bulk-near", "bulk-far", "racing", "primary", "backup", "ordered", "paused", "narrow", "paced"}[e]
-}
-
-// Stream is the only stream whose events may reach the endpoint.
-func (e Endpoint) Stream() Stream {
-	return [...]Stream{Bulk, Bulk, Racing, Failing, Failing, Ordered, Paused, Narrow, Paced}[e]
-}
-
 // ID is the text of one of Hookwheel's ids. Being an array, millions of them
 // cost the garbage collector nothing.
 type ID [32]byte
@@ -87,12 +33,14 @@ type Submission struct {
 	// Status is 0 if there was no answer.
 	Status  int
 	EventID ID
+	// Partition is the one that EventID names.
+	Partition uint16
 }
 
 // Acknowledged reports whether the answer was a 2xx.
 func (s Submission) Acknowledged() bool { return s.Status/100 == 2 }
 
-// Arrival is one request at the receiver.
+// Arrival is one event of a request at the receiver.
 type Arrival struct {
 	Span
 	// Event is -1 for a request that names no known event or endpoint.
@@ -100,8 +48,10 @@ type Arrival struct {
 	Endpoint            Endpoint
 	EventID, DeliveryID ID
 	Intact              bool
-	// Taken is set if the receiver answered 200.
+	// Taken is set if the receiver answered 200, and did not list the delivery as failed.
 	Taken bool
+	// BatchSize is 0 for a request that is not a batch.
+	BatchSize uint16
 }
 
 // Minority is a span in which one node could not reach a majority.
@@ -117,10 +67,15 @@ type Kill struct {
 	FirstEvent int
 }
 
+// KeyedEvent is an event with its Lane.Key.
+type KeyedEvent struct{ Event, Key int }
+
 // History is everything that a run observed from outside.
 type History struct {
 	// Events has each event's stream, by the event's number.
-	Events      []Stream
+	Events []Stream
+	// Keyed lists the events that have an ordering key.
+	Keyed       []KeyedEvent
 	Submissions []Submission
 	Arrivals    []Arrival
 
@@ -162,10 +117,12 @@ func (r *Recorder) Update(change func(*History)) {
 }
 
 // NewEvent numbers an event.
-func (r *Recorder) NewEvent(stream Stream) (number int) {
+func (r *Recorder) NewEvent(lane Lane) (number int) {
 	r.Update(func(h *History) {
 		number = len(h.Events)
-		h.Events = append(h.Events, stream)
+		if h.Events = append(h.Events, lane.Stream); lane.Key > 0 {
+			h.Keyed = append(h.Keyed, KeyedEvent{number, lane.Key})
+		}
 	})
 	return number
 }

@@ -1,15 +1,22 @@
 package history
 
 import (
+	"errors"
 	"fmt"
+	"io"
+	"maps"
+	"slices"
+	"strconv"
 	"time"
+
+	"github.com/hookwheel/hookwheel/bench/internal/summary"
 )
 
 // Records is what Hookwheel's API says once the run has drained.
 type Records struct {
 	// Pending has the events with work still to do.
 	Pending map[ID]bool
-	// RacingKeys has the idempotency key of every stored Racing event.
+	// RacingKeys has the idempotency key of every stored event of the streams that race.
 	RacingKeys []string
 	// Primaries and Backups are all the deliveries of those two endpoints.
 	Primaries, Backups []Delivery
@@ -40,6 +47,8 @@ func (g Group) Equal() bool {
 
 // Rules are the settings that a history is checked against.
 type Rules struct {
+	// Streams are those that were sent.
+	Streams        []Stream
 	MinEvents      int
 	Replicas       int
 	MaxConcurrency int
@@ -64,6 +73,8 @@ const (
 	MinoritySilent  = "a minority never acknowledges"
 	GracefulRestart = "a rolling restart fails no request"
 	EqualReplicas   = "replicas end with equal hashes"
+	BatchesUsed     = "batches were sent, and failed in part"
+	SpreadUsed      = "a spread channel uses several partitions"
 	EnoughTraffic   = "there was enough traffic"
 )
 
@@ -106,7 +117,6 @@ type Verdict struct {
 func Check(h History, records Records, rules Rules) Verdict {
 	x := newIndex(h)
 	lost, altered, stuck := x.lost(records), x.altered(), x.stuck(records)
-	concurrency, rate := x.concurrency(rules), x.rate(rules)
 	verdict := Verdict{Lost: lost.Violations, Altered: altered.Violations, Stuck: stuck.Violations, Duplicated: x.duplicated}
 	for _, event := range x.events {
 		if event.acknowledged {
@@ -120,9 +130,9 @@ func Check(h History, records Records, rules Rules) Verdict {
 	}
 	verdict.Invariants = []Invariant{
 		lost, altered, stuck, x.sameIDs(), x.oneEventPerKey(records), x.oneFailover(records),
-		x.inOrder(), x.pauseKept(), concurrency, rate,
+		x.inOrder(), x.pauseKept(), x.concurrency(rules), x.rate(rules),
 		x.onlyUnavailable(), x.minoritySilent(), x.graceful(), equalReplicas(records, rules),
-		x.enoughTraffic(rules, concurrency, rate),
+		x.batchesUsed(rules), x.spreadUsed(rules), x.enoughTraffic(rules),
 	}
 	return verdict
 }
@@ -148,7 +158,7 @@ func equalReplicas(records Records, rules Rules) Invariant {
 	return result
 }
 
-func (x *index) enoughTraffic(rules Rules, limits ...Invariant) Invariant {
+func (x *index) enoughTraffic(rules Rules) Invariant {
 	result := Invariant{Name: EnoughTraffic}
 	var acknowledged [Streams]int
 	for number, event := range x.events {
@@ -156,7 +166,7 @@ func (x *index) enoughTraffic(rules Rules, limits ...Invariant) Invariant {
 			acknowledged[x.Events[number]]++
 		}
 	}
-	for stream := range Streams {
+	for _, stream := range rules.Streams {
 		least := 1
 		if stream == Bulk {
 			least = rules.MinEvents
@@ -165,8 +175,62 @@ func (x *index) enoughTraffic(rules Rules, limits ...Invariant) Invariant {
 			return fmt.Sprintf("%d %s events were acknowledged, and %d are needed", acknowledged[stream], stream, least)
 		})
 	}
-	for _, limit := range limits {
-		result.Expect(limit.Checked > 0, func() string { return "nothing arrived to show that " + limit.Name })
+	for _, endpoint := range []Endpoint{NarrowEndpoint, SpreadNarrow, PacedEndpoint} {
+		if slices.Contains(rules.Streams, endpoint.Stream()) {
+			result.Expect(len(x.limited(endpoint)) > 0, func() string { return fmt.Sprintf("nothing arrived to show that the limit of %s holds", endpoint) })
+		}
 	}
 	return result
+}
+
+func (x *index) batchesUsed(rules Rules) Invariant {
+	result := Invariant{Name: BatchesUsed}
+	for endpoint := range Endpoints {
+		if endpoint.Batches() && slices.Contains(rules.Streams, endpoint.Stream()) {
+			failedInPart := func(a Arrival) bool { return a.Endpoint == endpoint && a.BatchSize > 1 && !a.Taken }
+			result.Expect(slices.ContainsFunc(x.Arrivals, failedInPart), func() string { return fmt.Sprintf("%s failed no event of a batch", endpoint) })
+		}
+	}
+	return result
+}
+
+func (x *index) spreadUsed(rules Rules) Invariant {
+	result := Invariant{Name: SpreadUsed}
+	for _, stream := range rules.Streams {
+		if !stream.Spreads() {
+			continue
+		}
+		partitions := map[uint16]bool{}
+		for _, submission := range x.Submissions {
+			if submission.Acknowledged() && x.Events[submission.Event] == stream {
+				partitions[submission.Partition] = true
+			}
+		}
+		result.Expect(len(partitions) > 1, func() string { return fmt.Sprintf("%s used only %v", stream, slices.Collect(maps.Keys(partitions))) })
+	}
+	return result
+}
+
+// Failure names each broken invariant, or is nil.
+func (v Verdict) Failure() (err error) {
+	for _, invariant := range v.Invariants {
+		if invariant.Violations > 0 {
+			err = errors.Join(err, fmt.Errorf("broken %d times: %s", invariant.Violations, invariant.Name))
+		}
+	}
+	return err
+}
+
+// WriteInvariants writes a table of the invariants, and examples of the violations.
+func (v Verdict) WriteInvariants(w io.Writer) {
+	var rows [][]string
+	for _, invariant := range v.Invariants {
+		rows = append(rows, []string{invariant.Name, strconv.Itoa(invariant.Checked), strconv.Itoa(invariant.Violations)})
+	}
+	summary.WriteTable(w, []string{"invariant", "cases", "violations"}, rows)
+	for _, invariant := range v.Invariants {
+		for _, example := range invariant.Examples {
+			fmt.Fprintf(w, "%s: %s\n", invariant.Name, example)
+		}
+	}
 }

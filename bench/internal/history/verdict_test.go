@@ -56,6 +56,27 @@ func (f *fixture) burst(endpoint Endpoint, count int, at, gap time.Duration) {
 	}
 }
 
+// pair adds two events in different partitions, of which the first fails once at each endpoint.
+// Where they have ordering keys, the second overtakes it.
+func (f *fixture) pair(stream Stream) {
+	first, second, secondAt := f.event(stream, 0), f.event(stream, 0), 200*ms
+	f.Submissions[len(f.Submissions)-1].Partition = 1
+	if stream.InOrder() && stream.Spreads() {
+		f.Keyed, secondAt = append(f.Keyed, KeyedEvent{first, 1}, KeyedEvent{second, 2}), 50*ms
+	}
+	if stream.Races() {
+		f.RacingKeys = append(f.RacingKeys, Key(first), Key(second))
+	}
+	for endpoint := range Endpoints {
+		if endpoint.Stream() == stream {
+			failed := f.arrive(first, endpoint, ms)
+			failed.Taken, failed.BatchSize = false, 2
+			f.arrive(first, endpoint, 100*ms)
+			f.arrive(second, endpoint, secondAt)
+		}
+	}
+}
+
 func (f *fixture) first(endpoint Endpoint) *Arrival {
 	return &f.Arrivals[slices.IndexFunc(f.Arrivals, func(a Arrival) bool { return a.Endpoint == endpoint })]
 }
@@ -102,6 +123,12 @@ func newFixture() *fixture {
 	f.burst(PacedEndpoint, 100, 0, 100*ms)
 	f.burst(PacedEndpoint, 10, 15*time.Second, 0) // Bunched by a stall.
 	f.burst(PacedEndpoint, 50, f.Released, 0)
+
+	for stream := range Streams {
+		if f.Streams = append(f.Streams, stream); stream >= Batched {
+			f.pair(stream)
+		}
+	}
 	return f
 }
 
@@ -150,6 +177,22 @@ func TestEveryCheckCatchesAPlantedFault(t *testing.T) {
 		{"a failover of nothing", OneFailover, func(f *fixture) { f.Backups = append(f.Backups, Delivery{ID: NewID("dlv_x")}) }},
 		{"no records at all", OneFailover, func(f *fixture) { f.Primaries, f.Backups = nil, nil }},
 		{"a retry is overtaken", InOrder, func(f *fixture) { f.arrive(f.first(OrderedEndpoint).Event+1, OrderedEndpoint, 50*ms) }},
+		{"a batch is out of order", InOrder, func(f *fixture) {
+			head := f.first(BatchedOrderedEndpoint).Event
+			f.arrive(head+1, BatchedOrderedEndpoint, 50*ms)
+			f.arrive(head, BatchedOrderedEndpoint, 50*ms)
+		}},
+		{"a retry with the same key is overtaken", InOrder, func(f *fixture) { f.Keyed[len(f.Keyed)-1].Key = 1 }},
+		{"a key from before the spread is stored again", OneEventPerKey, func(f *fixture) {
+			f.RacingKeys = append(f.RacingKeys, Key(f.first(LateKeyedEndpoint).Event))
+		}},
+		{"each partition applies the limit alone", ConcurrencyKept, func(f *fixture) {
+			for range 3 {
+				f.arrive(f.first(SpreadNarrow).Event, SpreadNarrow, time.Second)
+			}
+		}},
+		{"events come singly", BatchesUsed, func(f *fixture) { f.first(SpreadBatched).BatchSize = 1 }},
+		{"a channel stays in its partition", SpreadUsed, func(f *fixture) { f.Submissions[len(f.Submissions)-1].Partition = 0 }},
 		{"sent while paused", PauseKept, func(f *fixture) { f.first(PausedEndpoint).Start = time.Second }},
 		{"one too many at once", ConcurrencyKept, func(f *fixture) { f.burst(NarrowEndpoint, 3, time.Second, ms) }},
 		{"twice the rate", RateKept, func(f *fixture) { f.burst(PacedEndpoint, 30, 50*time.Second, 50*ms) }},
@@ -207,9 +250,10 @@ func TestRecoveryCountsOnlyNewEvents(t *testing.T) {
 func TestLimitsAreBoundOnlyOutsideLapses(t *testing.T) {
 	f := &fixture{}
 	f.burst(NarrowEndpoint, 1, time.Second, 0)
+	f.burst(SpreadNarrow, 1, time.Second, 0)
 	f.burst(PacedEndpoint, 1, 3*time.Second, 0)
 	if LimitsBound(f.History, 2*time.Second) || !LimitsBound(f.History, 4*time.Second) {
-		t.Error("want the limits bound only once both endpoints have had an arrival")
+		t.Error("want the limits bound only once each endpoint has had an arrival")
 	}
 	if f.Lapses = []Span{{0, 2 * time.Second}}; LimitsBound(f.History, 4*time.Second) {
 		t.Error("an excused arrival counted")
