@@ -2,6 +2,7 @@ package dataplane
 
 import (
 	"context"
+	"encoding/json"
 	"fmt"
 	"net/http"
 	"slices"
@@ -371,13 +372,19 @@ func TestDeadLettersOfAllPartitionsAreCountedAndReplayedAsOne(t *testing.T) {
 	t.Parallel()
 	const each, all = 2, 2 * partitions
 	r, to := newRig(t), newReceiver(t, http.StatusGone)
-	endpoint := r.endpoint(to, nil)
+	endpoint, listener := r.endpoint(to, &hookwheelv1.Endpoint{Health: &hookwheelv1.HealthPolicy{DownFailures: new(int32(1000))}}), r.listen(200, &hookwheelv1.Endpoint{})
 	r.spread()
 	events := r.publishInEach(each)
 	r.awaitDeadGroups(all)
-	eventually(t, "the endpoint's own partition to have counted every death", func() bool {
+	eventually(t, "notifications to count every death once", func() bool {
 		r.clock.Advance(time.Second)
-		return r.queueIn(1, endpoint).UnreportedDead == 0 && r.queue(endpoint).Tallies > 0
+		var last accept.Notification
+		counted := uint64(0)
+		for _, body := range listener.bodies() {
+			must(t, json.Unmarshal([]byte(body), &last))
+			counted += last.Data.Count
+		}
+		return counted == all && *last.Data.Dead == all
 	})
 
 	// Each event now has a dead delivery in its own partition, and another in the endpoint's.

@@ -23,8 +23,6 @@ const (
 	// The pause between two rounds of asking grows with the number of partitions.
 	shortestJoinGap     = 500 * time.Millisecond
 	joinGapPerPartition = 40 * time.Millisecond
-	// countWait is how long a notification waits for the counts that it quotes.
-	countWait = 2 * time.Second
 )
 
 // tallyToOwnPartition is notify for the part of an endpoint's queue that is in another partition than its own.
@@ -50,12 +48,28 @@ func mayBeFailing(state *record.Queue) bool {
 	return state.Tallies != joint.GetTallies() || joint.GetStreak() != nil || state.Streak != nil && state.Streak.LastMs >= joint.GetLastSuccessMs()
 }
 
-// requestJoin has a queue's joint health renewed in the next round. The state must be read before the call.
-func (n *Notifier) requestJoin(id partition.QueueID, state *record.Queue) {
+// joinRequest asks for a queue's joint health to be renewed.
+type joinRequest struct {
+	// state was read before the request.
+	state *record.Queue
+	// forNotification says that a notification waits for the counts that it quotes.
+	forNotification bool
+}
+
+func (n *Notifier) requestJoin(id partition.QueueID, request joinRequest) {
 	n.mu.Lock()
-	n.toJoin[id] = state
+	n.toJoin[id] = request
 	n.mu.Unlock()
 	n.joinWanted.Send()
+}
+
+// takeCounts returns the sum that a notification has waited for, or nil.
+func (n *Notifier) takeCounts(id partition.QueueID) *record.Queue {
+	n.mu.Lock()
+	defer n.mu.Unlock()
+	sum := n.counts[id]
+	delete(n.counts, id)
+	return sum
 }
 
 // joinUntilEnd renews joint healths until ctx ends. It has its own goroutine, since a partition may be slow to answer.
@@ -63,18 +77,24 @@ func (n *Notifier) joinUntilEnd(ctx context.Context) {
 	for ctx.Err() == nil {
 		clock.Wait(ctx, clock.System{}, n.joinWanted, time.Time{})
 		n.mu.Lock()
-		states := n.toJoin
-		n.toJoin = map[partition.QueueID]*record.Queue{}
+		requests := n.toJoin
+		n.toJoin = map[partition.QueueID]joinRequest{}
 		n.mu.Unlock()
 
-		for queues := range slices.Chunk(slices.Collect(maps.Keys(states)), partition.FanOutBatch) {
+		for queues := range slices.Chunk(slices.Collect(maps.Keys(requests)), partition.FanOutBatch) {
 			sums, complete := n.join(ctx, queues)
 			for i, id := range queues {
-				n.storeJoint(ctx, id, states[id], sums[i], complete)
+				n.storeJoint(ctx, id, requests[id].state, sums[i], complete)
+				if requests[id].forNotification {
+					n.mu.Lock()
+					n.counts[id] = sums[i]
+					n.mu.Unlock()
+					n.recheck(id)
+				}
 			}
 		}
 		clock.Sleep(ctx, max(shortestJoinGap, time.Duration(n.Table.Partitions())*joinGapPerPartition))
-		for id := range states {
+		for id := range requests {
 			n.recheck(id)
 		}
 	}
@@ -113,12 +133,4 @@ func (n *Notifier) storeJoint(ctx context.Context, id partition.QueueID, state, 
 		tally := &record.Tally{Project: id.Project.Bytes(), Queue: id.Queue.Bytes(), Health: health}
 		n.replica.Submit(ctx, &record.Command{Kind: &record.Command_Tally{Tally: tally}})
 	}
-}
-
-// addOtherCounts replaces the counts that a notification quotes with those of all partitions that answer in time.
-func (n *Notifier) addOtherCounts(ctx context.Context, id partition.QueueID, state *record.Queue) {
-	ctx, cancel := context.WithTimeout(ctx, countWait)
-	defer cancel()
-	sums, _ := n.join(ctx, []partition.QueueID{id})
-	state.Pending, state.Dead, state.Unresolved = sums[0].Pending, sums[0].Dead, sums[0].Unresolved
 }

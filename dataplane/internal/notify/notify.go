@@ -29,7 +29,8 @@ type Notifier struct {
 
 	mu      sync.Mutex
 	changed map[partition.QueueID]struct{}
-	toJoin  map[partition.QueueID]*record.Queue
+	toJoin  map[partition.QueueID]joinRequest
+	counts  map[partition.QueueID]*record.Queue
 
 	// Only Run uses these.
 	wheel  *sched.Wheel[partition.QueueID]
@@ -103,7 +104,7 @@ func (n *Notifier) setTimer(id partition.QueueID, at time.Time) {
 // notify submits the notification that is due for a queue now, whose commit brings
 // the queue back here. Otherwise it returns when one will be, if ever.
 func (n *Notifier) notify(ctx context.Context, id partition.QueueID, now time.Time) (again time.Time, err error) {
-	state := new(record.Queue)
+	state, counts := new(record.Queue), n.takeCounts(id)
 	err = n.replica.Read(func(store partition.Reader) error {
 		_, err := store.Message(keys.With(keys.Queues(nil, id.Project), id.Queue), state)
 		return err
@@ -125,7 +126,7 @@ func (n *Notifier) notify(ctx context.Context, id partition.QueueID, now time.Ti
 	if endpoint != nil && endpoint.Partition != n.replica.Number {
 		return n.tallyToOwnPartition(ctx, id, state, endpoint.Partition, now), nil
 	} else if spread && mayBeFailing(state) {
-		n.requestJoin(id, proto.CloneOf(state))
+		n.requestJoin(id, joinRequest{state: proto.CloneOf(state)})
 	}
 	// Jobs die in every partition, and one counts them for all.
 	tally := endpoint == nil && system.Partition != n.replica.Number
@@ -139,8 +140,11 @@ func (n *Notifier) notify(ctx context.Context, id partition.QueueID, now time.Ti
 		return next.at, nil
 	}
 
-	if spread {
-		n.addOtherCounts(ctx, id, state)
+	if spread && (counts == nil || state.Joint == nil) {
+		n.requestJoin(id, joinRequest{state: state, forNotification: true})
+		return time.Time{}, nil
+	} else if spread {
+		state.Pending, state.Dead, state.Unresolved = counts.Pending, counts.Dead, counts.Unresolved
 	}
 	report := &record.Report{
 		Project:  id.Project.Bytes(),
