@@ -19,8 +19,8 @@ type Tail struct {
 	scope     Scope
 	selection *record.EventSelection
 	after     map[uint16]uint64
-	// partitions is how many the cluster had when the tail began.
-	partitions int
+	// atStart is how many partitions the cluster had when the tail began.
+	atStart int
 }
 
 // Tail returns a tail that begins now.
@@ -37,12 +37,15 @@ func (r *Reader) Tail(ctx context.Context, scope Scope, filter *hookwheelv1.Even
 	if err != nil {
 		return nil, err
 	}
-	t := &Tail{reader: r, scope: scope, selection: selection, after: map[uint16]uint64{}, partitions: r.Table.Partitions()}
+	t := &Tail{reader: r, scope: scope, selection: selection, after: map[uint16]uint64{}, atStart: r.Table.Partitions()}
 	for i, number := range numbers {
 		t.after[number] = tails[i].Index
 	}
 	return t, nil
 }
+
+// Partitions returns how many partitions the next Poll will ask.
+func (t *Tail) Partitions() int { return len(t.reader.Partitions.ForEvents(t.selection)) }
 
 // SetOwned replaces the Owned of the tail's scope, since a tail outlasts changes to endpoints.
 func (t *Tail) SetOwned(endpoints []ids.ID) { t.scope.Owned = endpoints }
@@ -66,7 +69,7 @@ func (t *Tail) Poll(ctx context.Context, send func(*hookwheelv1.TailEventsRespon
 		}
 		// What an old partition no longer remembers at its first reading is from before the channel was spread.
 		_, begun := t.after[numbers[i]]
-		joint.Gap = joint.Gap || tail.Gap && (begun || int(numbers[i]) >= t.partitions)
+		joint.Gap = joint.Gap || tail.Gap && (begun || int(numbers[i]) >= t.atStart)
 		joint.Items = interleave(joint.Items, tail.Items)
 		t.after[numbers[i]], more = tail.Index, more || tail.More
 	}

@@ -111,7 +111,7 @@ func TestOrdinaryTailsNeverWait(t *testing.T) {
 		for range 16 {
 			pacer := tailPacer{turns: turns}
 			for page := range 10 {
-				must(t, pacer.beforePoll(t.Context(), page > 0))
+				must(t, pacer.beforePoll(t.Context(), page > 0, 1))
 				for range 20 {
 					must(t, pacer.beforeSend(t.Context()))
 				}

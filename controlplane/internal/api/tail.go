@@ -25,7 +25,7 @@ const (
 	// mostTails bounds the tails on a node.
 	mostTails = 1024
 	// All tails together get tailTurnsPerProcessor in each paceInterval, so very many of them are slower and not costlier.
-	tailTurnsPerProcessor, eventsPerTurn = 64, 100
+	tailTurnsPerProcessor, eventsPerTurn, partitionsPerTurn = 64, 100, 8
 )
 
 // tailPacer takes one tail's turns.
@@ -35,12 +35,12 @@ type tailPacer struct {
 	sent  int
 }
 
-// beforePoll takes a turn unless the tail is catching up. Those reads are charged as queries.
-func (p *tailPacer) beforePoll(ctx context.Context, more bool) error {
-	if more {
-		return nil
+// beforePoll takes a turn for each partitionsPerTurn, unless the tail is catching up. Those reads are charged as queries.
+func (p *tailPacer) beforePoll(ctx context.Context, more bool, partitions int) (err error) {
+	for left := partitions; left > 0 && !more && err == nil; left -= partitionsPerTurn {
+		err = pace(ctx, p.turns, p.owner)
 	}
-	return pace(ctx, p.turns, p.owner)
+	return err
 }
 
 // beforeSend takes a turn for each eventsPerTurn.
@@ -88,7 +88,7 @@ func (s eventService) TailEvents(ctx context.Context, request *hookwheelv1.TailE
 				return readerGone(err)
 			}
 		}
-		if err := pacer.beforePoll(ctx, more); err != nil {
+		if err := pacer.beforePoll(ctx, more, tail.Partitions()); err != nil {
 			return err
 		}
 		if index := s.config.Table.Index(); index != configured {
