@@ -85,7 +85,7 @@ func (in *Intake) commit(d *draft) (event.Receipt, error) {
 	if err := in.commitLeadingChunks(d); err != nil {
 		return event.Receipt{}, err
 	}
-	d.command = d.appendAccept(d.command[:0], commandAcceptField)
+	d.command = d.appendAccept(d.command[:0], record.AcceptField)
 	span := in.Tracer.Commit(&d.accept, 1)
 	err := in.proposeEncoded(d.id.Partition(), d.charge(), d.command, &d.stored)
 	if span.End(err); err != nil {

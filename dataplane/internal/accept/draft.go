@@ -61,8 +61,8 @@ type draft struct {
 // recycle lets a later submission use the space of one that is committed.
 func (in *Intake) recycle(d *draft) {
 	const maxBytes = 64 << 10
-	if cap(d.payload.head)+cap(d.command) <= maxBytes {
-		*d = draft{payload: encodedPayload{head: d.payload.head}, command: d.command}
+	if cap(d.payload.head)+cap(d.payload.space)+cap(d.command) <= maxBytes {
+		*d = draft{payload: encodedPayload{head: d.payload.head, space: d.payload.space}, command: d.command}
 		in.drafts.Put(d)
 	}
 }
@@ -91,7 +91,7 @@ func (in *Intake) newDraft(project *routing.Project, number uint16, payload *rec
 		d = new(draft)
 	}
 	d.id, d.owner.Project = in.IDs.New(now, number), project.ID
-	d.payload.encode(payload)
+	d.payload.encode(payload, in.Table.ClusterVersion() >= routing.VersionCompressed)
 	accepted := clock.Latest(in.Clock, d.id.Time())
 	d.event.PayloadDeadlineMs = accepted.Add(project.PayloadRetention).UnixMilli()
 	d.event.HistoryDeadlineMs = accepted.Add(project.HistoryRetention).UnixMilli()

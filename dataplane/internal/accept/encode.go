@@ -11,7 +11,6 @@ import (
 // Accept commands are put together by hand, so that a body goes from the request
 // to the command in one copy. These are the field numbers that it takes.
 const (
-	commandAcceptField      = 1
 	commandAcceptBatchField = 10
 	batchAcceptsField       = 1
 	acceptLastChunkField    = 4

@@ -64,11 +64,11 @@ func expectCommand(t *testing.T, byHand []byte, generated *record.Command) {
 }
 
 func TestAcceptsMadeByHandMatchGeneratedOnes(t *testing.T) {
-	in := &Intake{Clock: clock.System{}, IDs: new(ids.Generator)}
+	in := &Intake{Clock: clock.System{}, IDs: new(ids.Generator), Table: routing.NewTable()}
 	for _, payload := range samplePayloads() {
 		d := sampleDraft(in, payload)
 		want := &record.Command{Kind: &record.Command_Accept{Accept: generatedAccept(t, d, payload)}}
-		d.command = d.appendAccept(d.command[:0], commandAcceptField)
+		d.command = d.appendAccept(d.command[:0], record.AcceptField)
 		expectCommand(t, d.command, want)
 		if !proto.Equal(d.wholeAccept(), want.GetAccept()) {
 			t.Errorf("the whole Accept of a payload of %d bytes differs", d.event.PayloadBytes)
@@ -78,7 +78,7 @@ func TestAcceptsMadeByHandMatchGeneratedOnes(t *testing.T) {
 }
 
 func TestBatchesMadeByHandMatchGeneratedOnes(t *testing.T) {
-	in := &Intake{Clock: clock.System{}, IDs: new(ids.Generator)}
+	in := &Intake{Clock: clock.System{}, IDs: new(ids.Generator), Table: routing.NewTable()}
 	var drafts []*draft
 	var want record.AcceptBatch
 	for _, payload := range samplePayloads() {

@@ -3,21 +3,35 @@ package accept
 import (
 	"slices"
 
+	"google.golang.org/protobuf/encoding/protowire"
+
 	"github.com/hookwheel/hookwheel/dataplane/internal/partition/record"
 )
 
-// bodyField is the number of Payload.body.
-const bodyField = 5
+// These are the numbers of Payload.body and Payload.compressed_body.
+const (
+	bodyField           = 5
+	compressedBodyField = 8
+)
 
 // encodedPayload is a record.Payload's encoding in two parts, so that the body
 // is not copied. A message's fields may come in any order.
-type encodedPayload struct{ head, body []byte }
+type encodedPayload struct {
+	head, body []byte
+	space      []byte // A compressed body is made here.
+}
 
-// encode reuses the space of the last head.
-func (p *encodedPayload) encode(payload *record.Payload) {
-	p.body, payload.Body = payload.Body, nil
-	p.head = appendFieldStart(record.Append(p.head[:0], payload), bodyField, len(p.body))
-	payload.Body = p.body
+// encode reuses the space of the last call. A body that it compresses stays so in the log, between nodes and in the store.
+func (p *encodedPayload) encode(payload *record.Payload, mayCompress bool) {
+	body, field := payload.Body, protowire.Number(bodyField)
+	if p.body = body; mayCompress {
+		if compressed := record.CompressBody(&p.space, body); compressed != nil {
+			p.body, field = compressed, compressedBodyField
+		}
+	}
+	payload.Body = nil
+	p.head = appendFieldStart(record.Append(p.head[:0], payload), field, len(p.body))
+	payload.Body = body
 }
 
 func (p *encodedPayload) size() int { return len(p.head) + len(p.body) }

@@ -45,7 +45,7 @@ type Workspace struct {
 	payload          record.Payload
 	policy           *sched.RetryPolicy
 	headers, details []byte
-	expanded []byte // A body that is stored compressed is expanded here.
+	expanded         []byte // A body that is stored compressed is expanded here.
 
 	outcome record.Outcome
 	summary record.Attempt

@@ -29,10 +29,12 @@ func (tx *transaction) accept(command *record.Accept) *record.Receipt {
 		return nil
 	}
 
+	event.Recipients = append(tx.recipients[:0], event.Recipients...)
 	for n, recipient := range command.Recipients {
 		event.AddRecipient(recipient)
 		recipient.Delivery = id.Derive(uint32(n), uint16(recipient.Partition)).Bytes()
 	}
+	tx.recipients = event.Recipients
 	tx.newEvents[id] = struct{}{}
 	tx.scheduleExpiry(project, id, event.PayloadDeadlineMs, event.HistoryDeadlineMs)
 	tx.meterAccept(project, id, command)
@@ -48,22 +50,23 @@ func (tx *transaction) accept(command *record.Accept) *record.Receipt {
 	}
 	tx.putChunk(event.PayloadDeadlineMs, id, record.LastChunk(event.PayloadBytes), command.LastChunk)
 
+	tx.template = record.Delivery{
+		Event:             command.Id,
+		Channel:           event.Channel,
+		EventType:         event.Type,
+		PayloadDeadlineMs: event.PayloadDeadlineMs,
+		HistoryDeadlineMs: event.HistoryDeadlineMs,
+		PayloadBytes:      event.PayloadBytes,
+		DueMs:             event.DueMs,
+		Trace:             command.Trace,
+		Wide:              command.Wide,
+	}
 	tx.route(&record.Enqueue{
 		Project:      command.Project,
 		Recipients:   command.Recipients,
 		CatalogIndex: command.CatalogIndex,
 		LastChunk:    command.LastChunk,
-		Template: &record.Delivery{
-			Event:             command.Id,
-			Channel:           event.Channel,
-			EventType:         event.Type,
-			PayloadDeadlineMs: event.PayloadDeadlineMs,
-			HistoryDeadlineMs: event.HistoryDeadlineMs,
-			PayloadBytes:      event.PayloadBytes,
-			DueMs:             event.DueMs,
-			Trace:             command.Trace,
-			Wide:              command.Wide,
-		},
+		Template:     &tx.template,
 	})
 	return nil
 }

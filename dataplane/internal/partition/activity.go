@@ -110,7 +110,7 @@ func (tx *transaction) countDelivery(d *openDelivery) {
 
 // countAttempt counts a delivery's last attempt. Call it before DueMs is changed for the next one.
 func (tx *transaction) countAttempt(d *openDelivery, attempt *record.Attempt) {
-	recorded := RecordedAttempt{Attempt: attempt, ID: d.id, Delivery: d.Delivery, Number: len(d.Attempts)}
+	recorded := RecordedAttempt{Attempt: attempt, ID: d.id, Delivery: &d.Delivery, Number: len(d.Attempts)}
 	activity := tx.activity(d.project, (attempt.StartUs+attempt.DurationUs)/1000)
 	activity.AttemptDurations = record.Histogram(activity.AttemptDurations).With(time.Duration(attempt.DurationUs) * time.Microsecond)
 	if !attempt.Succeeded() {

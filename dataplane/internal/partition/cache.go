@@ -71,9 +71,10 @@ func readCached[K comparable](tx *transaction, c *cache[K], id K, key []byte, me
 	return found
 }
 
-// writeCached writes a record to the store and to the cache.
-func writeCached[K comparable](tx *transaction, c *cache[K], id K, key []byte, message Message) {
+// writeCached writes a record to the store and to the cache, and returns its encoding.
+func writeCached[K comparable](tx *transaction, c *cache[K], id K, key []byte, message Message) []byte {
 	value := encode(message)
 	tx.writes.add(setKey, key, value)
 	c.put(id, value, cmp.Or(tx.caches.generationBytes, defaultGenerationBytes))
+	return value
 }

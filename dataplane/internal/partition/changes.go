@@ -1,6 +1,8 @@
 package partition
 
 import (
+	"sync"
+
 	"github.com/hookwheel/hookwheel/dataplane/ids"
 	"github.com/hookwheel/hookwheel/dataplane/internal/partition/record"
 )
@@ -12,7 +14,8 @@ type QueueID struct{ Project, Queue ids.ID }
 type EventID struct{ Project, Event ids.ID }
 
 // Changes tells the leader what a commit did, so that it need not poll the
-// store. The records are never changed again, and may be kept.
+// store. Queues, payloads and pending deliveries in Deliveries are never changed again, and may be
+// kept. The other records are valid until Reset.
 type Changes struct {
 	// Deliveries were made, moved in their queue, ended, or named by an Outcome.
 	Deliveries []DeliveryChange
@@ -32,6 +35,8 @@ type Changes struct {
 	Events []EventID
 	// Work is for metrics and traces.
 	Work Work
+
+	borrowed []*openDelivery
 }
 
 // DeliveryChange is a delivery as a commit left it.
@@ -57,6 +62,7 @@ type QueueChange struct {
 func (c *Changes) Reset() {
 	c.Events = c.Events[:0]
 	c.Work.reset()
+	c.returnDeliveries()
 	clear(c.Deliveries)
 	clear(c.Queues)
 	c.Held, c.WakeSweeper, c.SweptMS, c.DeadlineMS = false, false, 0, 0
@@ -67,4 +73,23 @@ func (c *Changes) noteDeadline(deadlineMS int64) {
 	if c.DeadlineMS == 0 || deadlineMS < c.DeadlineMS {
 		c.DeadlineMS = deadlineMS
 	}
+}
+
+var spareDeliveries = sync.Pool{New: func() any { return new(openDelivery) }}
+
+// borrowDelivery returns an empty delivery that is valid until Reset.
+func (c *Changes) borrowDelivery(project, id ids.ID) *openDelivery {
+	open := spareDeliveries.Get().(*openDelivery)
+	open.project, open.id = project, id
+	c.borrowed = append(c.borrowed, open)
+	return open
+}
+
+func (c *Changes) returnDeliveries() {
+	for _, open := range c.borrowed {
+		*open = openDelivery{}
+		spareDeliveries.Put(open)
+	}
+	clear(c.borrowed)
+	c.borrowed = c.borrowed[:0]
 }

@@ -10,7 +10,7 @@ import (
 // openDelivery is a delivery that the transaction has read or made. Commands change only the
 // record. Its index keys are derived from the record when that is written.
 type openDelivery struct {
-	*record.Delivery
+	record.Delivery
 	project, id ids.ID
 	stored      listing // These are the lists that the store has it in.
 	payload     []byte  // This is the encoded payload, if the command contained all of it.
@@ -52,45 +52,48 @@ func (d *openDelivery) owner() QueueID {
 	return d.queueID()
 }
 
-func (tx *transaction) addDelivery(project, id ids.ID, delivery *record.Delivery) *openDelivery {
-	open := &openDelivery{Delivery: delivery, project: project, id: id}
-	tx.deliveries[id] = open
+func (tx *transaction) addDelivery(open *openDelivery) {
+	tx.deliveries[open.id] = open
 	tx.deliveriesInUse = append(tx.deliveriesInUse, open)
-	return open
 }
 
 // delivery opens a delivery for change. It is nil if the project has no such one.
 func (tx *transaction) delivery(project, id ids.ID) *openDelivery {
 	if open, found := tx.deliveries[id]; found && open.project == project {
-		if tx.historySwept(open.Delivery) {
+		if tx.historySwept(&open.Delivery) {
 			return nil
 		}
 		return open
 	}
-	delivery := new(record.Delivery)
+	open := tx.changes.borrowDelivery(project, id)
 	key := keys.With(keys.Deliveries(tx.scratch(), project), id)
-	if !readCached(tx, &tx.caches.pending, deliveryID{project, id}, key, delivery) || tx.historySwept(delivery) {
+	if !readCached(tx, &tx.caches.pending, deliveryID{project, id}, key, &open.Delivery) || tx.historySwept(&open.Delivery) {
 		return nil
 	}
-	open := tx.addDelivery(project, id, delivery)
-	open.stored = listingOf(delivery)
+	open.stored = listingOf(&open.Delivery)
+	tx.addDelivery(open)
 	return open
 }
 
 func (tx *transaction) writeDelivery(d *openDelivery) {
+	var pending []byte
 	if key, id := keys.With(keys.Deliveries(tx.scratch(), d.project), d.id), (deliveryID{d.project, d.id}); d.IsPending() {
-		writeCached(tx, &tx.caches.pending, id, key, d.Delivery)
+		pending = writeCached(tx, &tx.caches.pending, id, key, &d.Delivery)
 	} else {
-		tx.setMessage(key, d.Delivery)
+		tx.setMessage(key, &d.Delivery)
 		tx.caches.pending.remove(id)
 	}
-	now := listingOf(d.Delivery)
+	now := listingOf(&d.Delivery)
 	if now != d.stored {
 		tx.relist(d, d.stored, now)
 	} else if !d.answered {
 		return
 	}
-	change := DeliveryChange{Project: d.project, ID: d.id, Delivery: d.Delivery, Payload: d.payload, Answered: d.answered}
+	change := DeliveryChange{Project: d.project, ID: d.id, Delivery: &d.Delivery, Payload: d.payload, Answered: d.answered}
+	if pending != nil && !tx.following {
+		change.Delivery = new(record.Delivery)
+		tx.fail(change.Delivery.UnmarshalVTUnsafe(pending))
+	}
 	if d.IsQueued() {
 		change.Queue = tx.queue(d.queueID())
 	}

@@ -22,10 +22,17 @@ type expiry struct {
 	horizon *record.Horizon // It equals the stored one.
 	// marked contains markers that are known to be stored, so that most events write none.
 	marked map[keys.Marker]struct{}
+	// lastMarked has the last two of them, which spares most events the map.
+	lastMarked [2]keys.Marker
+}
+
+func (e *expiry) forgetMarkers() {
+	clear(e.marked)
+	e.lastMarked = [2]keys.Marker{}
 }
 
 func (e *expiry) load(state Reader) (err error) {
-	clear(e.marked)
+	e.forgetMarkers()
 	e.horizon, err = state.Horizon()
 	return err
 }
@@ -83,11 +90,16 @@ func (tx *transaction) putMarker(project, id ids.ID, deadlineMS int64, history b
 		FromMS:   madeMS &^ (width - 1),
 		BeforeMS: madeMS&^(width-1) + width,
 	}
+	last := &tx.expiry.lastMarked
+	if marker == last[0] || marker == last[1] {
+		return
+	}
+	last[0], last[1] = marker, last[0]
 	if _, stored := tx.expiry.marked[marker]; stored {
 		return
 	}
 	if len(tx.expiry.marked) == maxCachedMarkers {
-		clear(tx.expiry.marked)
+		tx.expiry.forgetMarkers()
 	}
 	tx.expiry.marked[marker] = struct{}{}
 	tx.set(marker.Key(tx.scratch()), nil)
@@ -109,7 +121,7 @@ func (tx *transaction) sweep(command *record.Sweep) []byte {
 	horizon.Sequence, horizon.TimeMs, horizon.Watched = horizon.Sequence+1, command.TimeMs, command.Watch
 	tx.setMessage(keys.Horizon(tx.scratch()), horizon)
 	tx.changes.SweptMS = horizon.TimeMs
-	clear(tx.expiry.marked)
+	tx.expiry.forgetMarkers()
 
 	tx.sweepRejections()
 	tx.writeSweptDeliveries()
@@ -137,7 +149,7 @@ func (tx *transaction) sweep(command *record.Sweep) []byte {
 func (tx *transaction) writeSweptDeliveries() {
 	open := tx.deliveriesInUse[:0]
 	for _, d := range tx.deliveriesInUse {
-		if tx.historySwept(d.Delivery) {
+		if tx.historySwept(&d.Delivery) {
 			tx.writeDelivery(d)
 		} else {
 			open = append(open, d)

@@ -12,9 +12,8 @@ import (
 // already has the key.
 func (tx *transaction) claimKey(project, id ids.ID, command *record.Accept) *record.Receipt {
 	event := command.Event
-	receiptKey := keys.Receipt(nil, event.PayloadDeadlineMs, id)
 	receipt := new(record.Receipt)
-	if tx.getMessage(receiptKey, receipt) {
+	if tx.getMessage(keys.Receipt(tx.scratch(), event.PayloadDeadlineMs, id), receipt) {
 		return receipt // A repeat of the same command does not count as another duplicate.
 	}
 
@@ -22,7 +21,7 @@ func (tx *transaction) claimKey(project, id ids.ID, command *record.Accept) *rec
 	if !event.IsJob() {
 		scope = ids.FromBytes(event.Channel)
 	}
-	key := keys.With(keys.Idempotency(nil, project, event.IdempotencyKey), scope)
+	key := keys.With(keys.Idempotency(make([]byte, 0, usualKeyBytes+len(event.IdempotencyKey)), project, event.IdempotencyKey), scope)
 	var claim record.Idempotency
 	if !tx.getMessage(key, &claim) || claim.DeadlineMs <= id.UnixMilli() || tx.swept(claim.DeadlineMs) {
 		if command.OnlyDuplicate {
@@ -39,7 +38,7 @@ func (tx *transaction) claimKey(project, id ids.ID, command *record.Accept) *rec
 	tx.changes.Work.Duplicates++
 	receipt.DuplicateOf = claim.Event
 	receipt.ContentDiffers = !bytes.Equal(claim.ContentHash, command.ContentHash)
-	tx.putMessage(receiptKey, receipt)
+	tx.putMessage(keys.Receipt(tx.scratch(), event.PayloadDeadlineMs, id), receipt)
 	tx.putMarker(project, id, event.PayloadDeadlineMs, false)
 	var original record.Event
 	if originalKey := tx.eventKey(project, ids.FromBytes(claim.Event), event); tx.getMessage(originalKey, &original) {

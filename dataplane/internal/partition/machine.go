@@ -22,11 +22,11 @@ import (
 
 // Machine applies one replica's log. It is not safe for concurrent use.
 type Machine struct {
-	// Following is set on a follower. Nobody keeps the records in Changes there, so they may point
-	// into the log entry. On a leader, one slow delivery would keep the whole entry in memory.
+	// Following is set on a follower, which sends nothing and so keeps nothing of Changes.
 	Following bool
 
-	tx transaction
+	tx      transaction
+	decoder decoder
 }
 
 // NewMachine returns the state machine of a partition.
@@ -67,23 +67,17 @@ func (m *Machine) Load(state pebble.Reader, _ uint64) error {
 // Apply writes the effects of commands to batch and sets their results.
 func (m *Machine) Apply(state pebble.Reader, batch *pebble.Batch, commands []raftlog.Command) error {
 	tx := &m.tx
-	tx.begin(state, batch)
+	tx.begin(state, batch, m.Following)
 	for i := range commands {
-		var command record.Command
-		if m.Following {
-			tx.fail(command.UnmarshalVTUnsafe(commands[i].Data))
-		} else {
-			tx.fail(command.UnmarshalVT(commands[i].Data))
-		}
-		if !command.IsComplete() {
-			tx.fail(errIncompleteCommand)
-		} else if tx.err == nil {
-			commands[i].Result = tx.apply(&command)
+		command, err := m.decoder.decode(commands[i].Data)
+		if tx.fail(err); err == nil {
+			commands[i].Result = tx.apply(command)
 		}
 		if tx.err != nil {
-			return fmt.Errorf("partition %d, log entry %d: %w", tx.partition, commands[i].Index, tx.err)
+			return errors.Join(fmt.Errorf("partition %d, log entry %d: %w", tx.partition, commands[i].Index, tx.err), tx.reads.finish())
 		}
 	}
+	m.decoder = decoder{} // It points into the log entry.
 	tx.finish()
 	return tx.err
 }

@@ -34,7 +34,10 @@ func (tx *transaction) writeQueues() {
 			tx.unset(key)
 			tx.caches.queues.remove(id)
 		} else {
-			writeCached(tx, &tx.caches.queues, id, key, queue)
+			// Decoding the record again keeps it from pointing into the log entry, which it outlives.
+			stored := writeCached(tx, &tx.caches.queues, id, key, queue)
+			*queue = record.Queue{}
+			tx.fail(queue.UnmarshalVTUnsafe(stored))
 		}
 		tx.changes.Queues = append(tx.changes.Queues, QueueChange{ID: id, State: queue})
 	}

@@ -135,9 +135,16 @@ type iteratorReader struct {
 
 // Get implements pebble.Reader. The value is valid until the next call.
 func (s *iteratorReader) Get(key []byte) ([]byte, io.Closer, error) {
-	if !s.iterator.SeekGE(key) || !bytes.Equal(s.iterator.Key(), key) {
-		return nil, nil, cmp.Or(s.iterator.Error(), pebble.ErrNotFound)
-	}
-	value, err := s.iterator.ValueAndErr()
-	return value, io.NopCloser(nil), err
+	return valueAt(s.iterator, s.iterator.SeekGE(key) && bytes.Equal(s.iterator.Key(), key))
 }
+
+// valueAt returns what Get would, for an iterator that has sought a key.
+func valueAt(iterator *pebble.Iterator, found bool) ([]byte, io.Closer, error) {
+	if !found {
+		return nil, nil, cmp.Or(iterator.Error(), pebble.ErrNotFound)
+	}
+	value, err := iterator.ValueAndErr()
+	return value, nothingToClose, err
+}
+
+var nothingToClose = io.NopCloser(nil)

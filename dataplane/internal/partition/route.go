@@ -1,6 +1,7 @@
 package partition
 
 import (
+	"bytes"
 	"maps"
 	"slices"
 
@@ -78,7 +79,9 @@ func (tx *transaction) enqueueHandedOff(work *record.Enqueue) {
 }
 
 func (tx *transaction) makeDelivery(work *record.Enqueue, recipient *record.Recipient) {
-	delivery := tx.addDelivery(ids.FromBytes(work.Project), ids.FromBytes(recipient.Delivery), work.Template.CopyOfEvent())
+	delivery := tx.changes.borrowDelivery(ids.FromBytes(work.Project), ids.FromBytes(recipient.Delivery))
+	delivery.SetEventOf(work.Template)
+	tx.addDelivery(delivery)
 	tx.scheduleExpiry(delivery.project, delivery.id, delivery.PayloadDeadlineMs, delivery.HistoryDeadlineMs)
 	delivery.Queue, delivery.Ephemeral = recipient.Queue, recipient.Ephemeral
 	delivery.FilterDeferred, delivery.Wide = recipient.FilterDeferred, work.Template.Wide
@@ -95,9 +98,7 @@ func (tx *transaction) makeDelivery(work *record.Enqueue, recipient *record.Reci
 	}
 
 	delivery.Status, delivery.DueMs = hookwheelv1.DeliveryStatus_DELIVERY_STATUS_PENDING, work.Template.DueMs
-	if len(work.LastChunk) == int(delivery.PayloadBytes) {
-		delivery.payload = work.LastChunk
-	}
+	delivery.payload = tx.payloadToSend(work)
 	queue := tx.queue(delivery.queueID())
 	queue.Jobs = delivery.IsJob()
 	queue.Pending++
@@ -109,4 +110,18 @@ func (tx *transaction) makeDelivery(work *record.Enqueue, recipient *record.Reci
 			tx.holdIfFirst(delivery)
 		}
 	}
+}
+
+// payloadToSend returns the encoded payload if the leader can take all of it from the command. It is a
+// copy, which the event's deliveries share: one slow delivery would keep the whole log entry in memory.
+func (tx *transaction) payloadToSend(work *record.Enqueue) []byte {
+	chunk := work.LastChunk
+	if tx.following || len(chunk) == 0 || len(chunk) != int(work.Template.PayloadBytes) {
+		return nil
+	}
+	if len(tx.payloadCopy) == 0 || &tx.payloadCopy[0] != &chunk[0] {
+		tx.payloadCopy = bytes.Clone(chunk)
+		work.LastChunk = tx.payloadCopy
+	}
+	return tx.payloadCopy
 }

@@ -23,7 +23,9 @@ type Message interface {
 // step. Nothing is committed once it is set.
 type transaction struct {
 	partition uint16
-	state     Reader
+	following bool
+	state     Reader // It reads through reads.
+	reads     reads
 	writes    writes
 	caches    caches
 	err       error
@@ -42,11 +44,17 @@ type transaction struct {
 	rejections      *fairbuffer.Buffer[keptRejection]
 	fenced          map[ids.ID]bool // These are the channels that have a fence.
 
+	// These are reused from one accepted event to the next.
+	template    record.Delivery
+	recipients  []byte
+	payloadCopy []byte // This is what payloadToSend last made.
+
 	changes Changes
 }
 
-func (tx *transaction) begin(state pebble.Reader, batch *pebble.Batch) {
-	tx.state, tx.writes.batch, tx.err = Reader{state}, batch, nil
+func (tx *transaction) begin(state pebble.Reader, batch *pebble.Batch, following bool) {
+	tx.reads.Reader, tx.state = state, Reader{&tx.reads}
+	tx.writes.batch, tx.following, tx.err = batch, following, nil
 	tx.changes.Reset()
 }
 
@@ -61,9 +69,11 @@ func (tx *transaction) finish() {
 	tx.writeActivities()
 	tx.writeHighestEvent()
 	tx.fail(tx.writes.drain())
+	tx.fail(tx.reads.finish())
 
 	clear(tx.deliveriesInUse)
 	tx.deliveriesInUse = tx.deliveriesInUse[:0]
+	tx.template, tx.payloadCopy = record.Delivery{}, nil
 	clear(tx.deliveries)
 	clear(tx.newEvents)
 	clear(tx.raw)
@@ -78,11 +88,13 @@ func (tx *transaction) fail(err error) {
 	}
 }
 
+// usualKeyBytes is enough for any key that has no text in it.
+const usualKeyBytes = 96
+
 // scratch returns space for one key, which the next call reuses.
 func (tx *transaction) scratch() []byte {
-	const longestUsualKey = 96
 	if tx.key == nil {
-		tx.key = make([]byte, longestUsualKey)
+		tx.key = make([]byte, usualKeyBytes)
 	}
 	return tx.key[:0]
 }

@@ -2,6 +2,7 @@ package partition
 
 import (
 	"bytes"
+	"cmp"
 	"errors"
 	"slices"
 
@@ -28,6 +29,7 @@ type writes struct {
 
 type write struct {
 	kind       pebble.InternalKeyKind
+	number     int32 // This is its place among the writes of its kind of key.
 	key, value []byte
 }
 
@@ -45,7 +47,7 @@ func (w *writes) copyOf(data []byte) []byte { return append(w.reserve(len(data))
 
 // add copies key, and keeps value until the writes are drained.
 func (w *writes) add(kind pebble.InternalKeyKind, key, value []byte) {
-	w.byKind[key[0]] = append(w.byKind[key[0]], write{kind, w.copyOf(key), value})
+	w.byKind[key[0]] = append(w.byKind[key[0]], write{kind, int32(len(w.byKind[key[0]])), w.copyOf(key), value})
 }
 
 func (w *writes) deleteRange(start, end []byte) error {
@@ -59,7 +61,7 @@ func (w *writes) drain() (err error) {
 		if len(list) == 0 {
 			continue
 		}
-		slices.SortStableFunc(list, func(a, b write) int { return bytes.Compare(a.key, b.key) })
+		slices.SortFunc(list, func(a, b write) int { return cmp.Or(bytes.Compare(a.key, b.key), int(a.number-b.number)) })
 		for i := 0; i < len(list) && err == nil; i++ {
 			err = list[i].addTo(w.batch)
 		}

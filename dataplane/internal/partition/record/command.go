@@ -2,6 +2,12 @@ package record
 
 import "slices"
 
+// These are the numbers of the fields of Command that every event has.
+const (
+	AcceptField  = 1
+	OutcomeField = 3
+)
+
 // IsComplete reports whether a decoded command has every part that is needed to apply it. Protobuf
 // itself treats each part as optional.
 func (c *Command) IsComplete() bool {

@@ -78,13 +78,13 @@ func (d *Delivery) IsFiltered() bool {
 
 // CopyOfEvent returns a new delivery with those fields of d that describe its event.
 func (d *Delivery) CopyOfEvent() *Delivery {
-	return &Delivery{
-		Event:             d.Event,
-		Channel:           d.Channel,
-		EventType:         d.EventType,
-		PayloadDeadlineMs: d.PayloadDeadlineMs,
-		HistoryDeadlineMs: d.HistoryDeadlineMs,
-		PayloadBytes:      d.PayloadBytes,
-		Trace:             d.Trace,
-	}
+	copied := new(Delivery)
+	copied.SetEventOf(d)
+	return copied
+}
+
+// SetEventOf copies to d those fields of other that describe its event.
+func (d *Delivery) SetEventOf(other *Delivery) {
+	d.Event, d.Channel, d.EventType, d.Trace = other.Event, other.Channel, other.EventType, other.Trace
+	d.PayloadDeadlineMs, d.HistoryDeadlineMs, d.PayloadBytes = other.PayloadDeadlineMs, other.HistoryDeadlineMs, other.PayloadBytes
 }
