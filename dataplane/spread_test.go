@@ -484,3 +484,44 @@ func TestARejectionOfASpreadChannelIsAcceptedWhereItsKeyBelongs(t *testing.T) {
 		t.Fatalf("got %v, want the last two to name %s", listed, original)
 	}
 }
+
+func TestABreakerRetriesUsageAndRetentionReachEveryPartition(t *testing.T) {
+	t.Parallel()
+	r, to := newRig(t), newReceiver(t, 500)
+	endpoint := r.endpoint(to, &hookwheelv1.Endpoint{Retry: schedule(time.Hour, time.Hour, time.Hour), Health: quicklyDown()})
+	r.spread()
+	var deliveries []ids.ID
+	for _, event := range r.publishInEach(1) {
+		deliveries = append(deliveries, r.deliveryTo(event, endpoint))
+		r.awaitAttempts(deliveries[len(deliveries)-1], 1)
+	}
+	usage, err := r.plane.History.Usage(t.Context(), r.table.Project(r.project.ID), &hookwheelv1.GetUsageRequest{})
+	if must(t, err); usage.Total.Attempts != partitions || usage.Total.Events < partitions {
+		t.Fatalf("got %v", usage)
+	}
+
+	// The second failure that the endpoint's own gate counts is one in the other partition.
+	r.edit(endpoint, func(e *hookwheelv1.Endpoint) { e.CircuitBreaker = new(true) })
+	retryNow := func(delivery ids.ID) {
+		_, err := r.plane.Operations.Retry(t.Context(), r.scope(), delivery, func() error { return nil })
+		must(t, err)
+	}
+	retryNow(deliveries[1])
+	r.awaitAttempts(deliveries[1], 2)
+	eventually(t, "the loan to be returned", func() bool {
+		r.fence()
+		waiting := &record.Delivery{Queue: endpoint[:], Channel: r.channel[:], Status: hookwheelv1.DeliveryStatus_DELIVERY_STATUS_PENDING}
+		return r.plane.dispatcher.WhyWaiting(r.project.ID, deliveries[0], waiting) == hookwheelv1.StatusReason_STATUS_REASON_CIRCUIT_OPEN
+	})
+	for _, delivery := range deliveries {
+		retryNow(delivery)
+		r.awaitWaiting(delivery, hookwheelv1.StatusReason_STATUS_REASON_CIRCUIT_OPEN)
+	}
+	to.requireCalls(partitions + 1)
+
+	r.edit(endpoint, func(e *hookwheelv1.Endpoint) { e.Paused = new(true) })
+	r.advanceTo(time.UnixMilli(r.delivery(deliveries[0]).PayloadDeadlineMs).Add(time.Hour))
+	for _, delivery := range deliveries {
+		r.awaitEnd(delivery, dead, hookwheelv1.StatusReason_STATUS_REASON_PAYLOAD_EXPIRED)
+	}
+}
