@@ -28,6 +28,13 @@ func (f fault) moveClock(ctx context.Context, direction time.Duration) (string, 
 	offset := direction * [...]time.Duration{time.Minute, time.Hour, 40 * day, 400 * day}[f.random.IntN(4)]
 	detail := fmt.Sprintf("%s by %s", node.Name, offset.Abs())
 	lapse := history.Span{Start: f.recorder.Now()}
+	if f.Nodes == 1 { // It follows the only clock that it has, by which earlier keys may have expired.
+		f.traffic.NoRepeats.Store(true)
+		defer f.traffic.NoRepeats.Store(false)
+		if err := f.traffic.AwaitAnswers(ctx); err != nil {
+			return "", err
+		}
+	}
 	if restart {
 		detail += ", across a restart"
 		if err := kill(node); err != nil {

@@ -47,6 +47,9 @@ type Traffic struct {
 	receiver    *trial.Receiver
 	inboundPath string
 
+	// NoRepeats, while it is set, keeps the late streams from submitting their recent events again.
+	NoRepeats atomic.Bool
+
 	batches atomic.Int64
 	planted atomic.Pointer[int]
 
@@ -131,7 +134,7 @@ func (t *Traffic) offer(ctx context.Context, stream history.Stream, copies, burs
 		for next := time.Now(); gateway.Sleep(ctx, time.Until(next)) == nil; next = next.Add(interval) {
 			for range burst {
 				e := t.newEvent(history.Lane{Stream: stream})
-				if send(e, copies); stream.Late() {
+				if send(e, copies); stream.Late() && !t.NoRepeats.Load() {
 					send(remember(&recent, e), 1)
 				}
 			}
@@ -151,7 +154,7 @@ func (t *Traffic) offerInOrder(ctx context.Context, lane history.Lane, interval 
 			e := left.(event)
 			if !t.submitUntilAcknowledged(ctx, e) {
 				t.interrupted.Store(lane, e)
-			} else if lane.Stream.Late() {
+			} else if lane.Stream.Late() && !t.NoRepeats.Load() {
 				t.race(t.Balancer.Pick(ctx, 1), remember(&recent, e))
 			}
 		}
@@ -238,13 +241,19 @@ func (t *Traffic) Gracefully(ctx context.Context, restart func() error) error {
 	span.End = t.Recorder.Now()
 	t.Recorder.Update(func(h *history.History) { h.Graceful = append(h.Graceful, span) })
 	// The next fault must not catch one of these requests in flight.
+	return t.AwaitAnswers(ctx)
+}
+
+// AwaitAnswers waits until every request that has begun has ended.
+func (t *Traffic) AwaitAnswers(ctx context.Context) error {
+	now := t.Recorder.Now()
 	for waiting := true; waiting; {
 		if err := gateway.Sleep(ctx, retryInterval); err != nil {
 			return err
 		}
 		waiting = false
 		for _, start := range t.unanswered.Range {
-			waiting = waiting || start.(time.Duration) <= span.End
+			waiting = waiting || start.(time.Duration) <= now
 		}
 	}
 	return nil
