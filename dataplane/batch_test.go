@@ -248,3 +248,25 @@ func TestANewLeaderRepeatsABatchThatWasUnderWay(t *testing.T) {
 		t.Errorf("got %v", calls)
 	}
 }
+
+func TestASpreadChannelsLanesGoInBatchesWithinTheEndpointsLimit(t *testing.T) {
+	t.Parallel()
+	r, to := newRig(t), newReceiver(t, 200)
+	release := to.hang()
+	endpoint := r.batchEndpoint(to, &hookwheelv1.Endpoint{
+		Batch: batchesOf(10), Ordering: hookwheelv1.Ordering_ORDERING_FIFO_PER_KEY.Enum(), MaxConcurrency: new(int32(1)), Paused: new(true),
+	})
+	r.spread()
+	var deliveries []ids.ID
+	for number := range uint16(partitions) {
+		deliveries = append(deliveries, r.publishTogether(endpoint, r.numbered(20, orderedBy(r.keyIn(number, "lane")))...)...)
+	}
+	eventually(t, "the lanes to be free", func() bool { return r.delivery(deliveries[0]).IsQueued() && r.delivery(deliveries[20]).IsQueued() })
+	r.edit(endpoint, func(e *hookwheelv1.Endpoint) { e.Paused = new(false) })
+	to.await(1)
+	r.fence()
+	to.requireCalls(1)
+	close(release)
+	r.awaitAll(deliveries, 1)
+	to.requireSizes(10, 10, 10, 10)
+}

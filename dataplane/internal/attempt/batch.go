@@ -80,7 +80,7 @@ func (b *Batch) Reset() {
 }
 
 // Grow makes room for a body of about this size.
-func (b *Batch) Grow(bytes int) { b.body = slices.Grow(b.body, bytes) }
+func (b *Batch) Grow(size int) { b.body = slices.Grow(b.body, size) }
 
 // Size returns how many deliveries the request carries.
 func (b *Batch) Size() int { return len(b.members) }
@@ -127,11 +127,12 @@ func (b *Builder) BuildBatch(ctx context.Context, replica partition.Replica, del
 // add makes an item of the attempt that is built in w, unless it does not fit or needs other headers than the request has.
 func (b *Batch) add(d *Delivery, w *Workspace, request *Attempt, maxBytes int) bool {
 	a, before, first := &w.Attempt, len(b.body), len(b.members) == 0
-	if first {
+	switch {
+	case first:
 		*request = Attempt{Target: a.Target, ChannelHeaders: a.ChannelHeaders, Channel: a.Channel, Expires: a.Expires}
-	} else if before+len(a.Request.Body) > maxBytes || !bytes.Equal(a.ChannelHeaders, request.ChannelHeaders) {
+	case before+len(a.Request.Body) > maxBytes, !bytes.Equal(a.ChannelHeaders, request.ChannelHeaders):
 		return false
-	} else {
+	default:
 		b.body = append(b.body, ',')
 	}
 	if b.body = b.writer.append(b.body, a, ids.FromBytes(d.Record.Event).UnixMilli()); !first && len(b.body)+len(batchClosing) > maxBytes {

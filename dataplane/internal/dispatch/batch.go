@@ -94,7 +94,7 @@ func (q *queue) batching() *routing.Batch {
 
 // nextBatch estimates the batch that a list's first claim would start. The deliveries that wait
 // in lanes are not in memory, so they are taken to be like those that are.
-func (q *queue) nextBatch(source *source) (events, bytes int) {
+func (q *queue) nextBatch(source *source) (events, size int) {
 	if events = source.claims; len(source.head().Record.Lane) > 0 {
 		events += max(q.pending-q.claims, 0)
 	}
@@ -113,9 +113,9 @@ func (d *Dispatcher) holdBatches(q *queue, now time.Time) (until time.Time) {
 		if source.hold = notBlocked; limits == nil || source.head() == nil {
 			continue
 		}
-		events, bytes := q.nextBatch(source)
+		events, size := q.nextBatch(source)
 		switch {
-		case events >= limits.MaxEvents || bytes >= q.maxBatchBytes():
+		case events >= limits.MaxEvents || size >= q.maxBatchBytes():
 		case source.loading || d.wantsLoad(q, list, now):
 			source.hold = awaitsLoad
 		case limits.MaxWait > 0 && list == cursor.Fresh && source.cursor == cursor.End:

@@ -30,7 +30,7 @@ type load struct {
 func (d *Dispatcher) wantsLoad(q *queue, list cursor.List, now time.Time) bool {
 	source := &q.sources[list]
 	source.head() // Claims that were released must not make the list look full.
-	return source.cursor.DueMS <= now.UnixMilli() && source.ready.length <= d.lookahead(q, now)/2
+	return source.cursor.DueMS <= now.UnixMilli() && source.ready.length <= q.lookahead(now)/2
 }
 
 func (d *Dispatcher) requestLoad(q *queue, now time.Time) {
@@ -56,10 +56,10 @@ func (d *Dispatcher) loadNext() (more bool) {
 		return false
 	}
 	var loads []load
-	room := min(loadPayloadBytes, d.bufferRoom(q, now)-bufferBytes/4)
+	room := min(loadPayloadBytes, q.bufferRoom(q.class(now).Suspect())-bufferBytes/4)
 	for list := range cursor.Lists {
 		if d.wantsLoad(q, list, now) {
-			loads = append(loads, load{list: list, from: q.sources[list].cursor, limit: d.lookahead(q, now), nowMS: now.UnixMilli(), room: room})
+			loads = append(loads, load{list: list, from: q.sources[list].cursor, limit: q.lookahead(now), nowMS: now.UnixMilli(), room: room})
 			q.sources[list].loading = true
 			q.sources[list].cursor = cursor.End // Commits during the read move it back.
 		}

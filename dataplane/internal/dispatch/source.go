@@ -56,11 +56,16 @@ func (d *Dispatcher) offer(q *queue, change *partition.DeliveryChange, now time.
 	delivery := change.Delivery
 	at := cursor.Of(change.ID, delivery)
 	source := &q.sources[at.List()]
-	room, roomy := d.lookahead(q, now), d.bufferRoom(q, now) > 0
-	if roomy && !q.class(now).Suspect() {
-		room = longestBuffer
+	if delivery.DueMs != 0 || source.cursor != cursor.End || q.loading {
+		source.cursor.Rewind(at)
+		return
 	}
-	if delivery.DueMs != 0 || source.cursor != cursor.End || q.loading || source.ready.length >= room {
+	suspect := q.class(now).Suspect()
+	roomy, longest := q.bufferRoom(suspect) > 0, longestBuffer
+	if suspect || !roomy {
+		longest = q.lookahead(now)
+	}
+	if source.ready.length >= longest {
 		source.cursor.Rewind(at)
 		return
 	}
@@ -73,8 +78,8 @@ func (d *Dispatcher) offer(q *queue, change *partition.DeliveryChange, now time.
 
 // bufferRoom returns how much more memory a queue's waiting claims may take. A suspect's may wait for
 // long, so it leaves half for the others.
-func (d *Dispatcher) bufferRoom(q *queue, now time.Time) int {
-	if q.class(now).Suspect() {
+func (q *queue) bufferRoom(suspect bool) int {
+	if suspect {
 		return q.buffered.Room() - bufferBytes/2
 	}
 	return q.buffered.Room()
@@ -92,8 +97,8 @@ func (q *queue) countBuffered(c *claim, change int) {
 }
 
 // lookahead is how many claims a list should have ready.
-func (d *Dispatcher) lookahead(q *queue, now time.Time) int {
-	if d.bufferRoom(q, now) <= 0 {
+func (q *queue) lookahead(now time.Time) int {
+	if q.bufferRoom(q.class(now).Suspect()) <= 0 {
 		return min(q.gate.Running()+2, largestLoad)
 	}
 	claims := min(max(2*q.gate.Concurrency(), 16), largestLoad)
