@@ -270,3 +270,18 @@ func TestASpreadChannelsLanesGoInBatchesWithinTheEndpointsLimit(t *testing.T) {
 	r.awaitAll(deliveries, 1)
 	to.requireSizes(10, 10, 10, 10)
 }
+
+func TestABatchPresentsItsOAuth2Token(t *testing.T) {
+	t.Parallel()
+	r, to, tokens := newRig(t), newReceiver(t, 200), newReceiver(t, 200)
+	tokens.handle(func(w http.ResponseWriter, _ call) {
+		w.Header().Set("Content-Type", "application/json")
+		fmt.Fprint(w, `{"access_token":"granted","token_type":"Bearer"}`)
+	})
+	endpoint := r.batchEndpoint(to, &hookwheelv1.Endpoint{Oauth2: &hookwheelv1.OAuth2{TokenUrl: &tokens.url, ClientId: new("id"), ClientSecret: new("secret")}})
+	r.awaitAll(r.publishTogether(endpoint, r.numbered(3)...), 1)
+	to.requireSizes(3)
+	if got := to.got()[0].header.Get("Authorization"); got != "Bearer granted" {
+		t.Errorf("got %q", got)
+	}
+}
