@@ -76,7 +76,7 @@ func acceptRejections(v *visit) error {
 	if err != nil {
 		return err
 	}
-	v.Notice = fmt.Sprintf("Checked again. Accepted: %s. Duplicates: %s. Skipped: %s. Still failing: %s.",
-		words.Count(int64(outcome.Accepted)), words.Count(int64(outcome.Duplicates)), words.Count(int64(outcome.Skipped)), words.Count(int64(len(outcome.Rejected))))
+	v.Notice = success(fmt.Sprintf("Checked again. Accepted: %s. Duplicates: %s. Skipped: %s. Still failing: %s.",
+		words.Count(int64(outcome.Accepted)), words.Count(int64(outcome.Duplicates)), words.Count(int64(outcome.Skipped)), words.Count(int64(len(outcome.Rejected)))))
 	return rejectionsPage(v)
 }

@@ -139,9 +139,9 @@ func rotateSecret(v *visit) error {
 	if err != nil {
 		return err
 	}
-	v.Notice = "The secret is new, and the old one no longer signs."
+	v.Notice = success("The secret is new, and the old one no longer signs.")
 	if grace > 0 {
-		v.Notice = "The secret is new. The old one also signs until " + words.Time("Jan 2, 15:04 UTC.", rotated.PreviousExpireTime)
+		v.Notice = success("The secret is new. The old one also signs until " + words.Time("Jan 2, 15:04 UTC.", rotated.PreviousExpireTime))
 	}
 	return showEndpoint(v, rotated.Secret)
 }

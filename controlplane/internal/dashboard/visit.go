@@ -37,8 +37,10 @@ type visit struct {
 	CSRF    string
 	// Base is the path of the project's pages.
 	Base string
-	// Problem is why an action failed, and Notice how one went.
-	Problem, Notice string
+	// Problem is why an action failed.
+	Problem string
+	// Notice says how an action went.
+	Notice banner
 }
 
 // rights say what a page offers. The API decides what happens.
@@ -140,26 +142,4 @@ func (v *visit) posted() bool { return v.r.Method == http.MethodPost }
 func (v *visit) redirect(target string) error {
 	http.Redirect(v.w, v.r, target, http.StatusSeeOther)
 	return nil
-}
-
-// done leads to one of the project's pages, which says how an action went.
-func (v *visit) done(page, outcome string) error {
-	return v.redirect(v.Base + page + "?done=" + outcome)
-}
-
-// notice returns the text for an outcome. The URL has only the outcome's name, so that a link cannot put text
-// on a page.
-func notice(outcome string) string {
-	return map[string]string{
-		"created":  "Created.",
-		"saved":    "Saved.",
-		"deleted":  "Deleted.",
-		"revoked":  "The key is revoked.",
-		"paused":   "Paused. Events are still accepted, and wait here.",
-		"resumed":  "Resumed. The backlog is being delivered.",
-		"rotated":  "The channel has a new ingest URL. The old one no longer works.",
-		"tested":   "A test event is on its way.",
-		"retried":  "The next attempt is due now.",
-		"canceled": "Canceled.",
-	}[outcome]
 }
