@@ -23,8 +23,9 @@ const (
 	// because heartbeats queue behind a follower's disk writes. Failover does
 	// not wait for it: see election.go.
 	raftTimeout = 1500 * time.Millisecond
-	// loneRaftTimeout replaces it on a node with no cluster port, where it would only wake each group for nothing.
-	loneRaftTimeout = time.Hour
+	// endlessTimeout replaces it where it would only wake each group for nothing: on a node with no cluster
+	// port, and on a follower that gets shared heartbeats.
+	endlessTimeout = time.Hour
 	// commitTimeout is how soon idle followers hear of a commit.
 	commitTimeout = 100 * time.Millisecond
 	// Entries are up to 1 MiB, except in a small group.
@@ -57,6 +58,7 @@ type consensus struct {
 	// restartLeadership is signaled to end the leadership, if any, and to begin another if the node may lead.
 	restartLeadership wake.Signal
 	contact           leaderContact
+	timeout           followerTimeout
 	// format is the state's. committingSince is when the commit under way began, or nil.
 	format          atomic.Uint32
 	committingSince atomic.Pointer[time.Time]
@@ -76,10 +78,13 @@ func startConsensus(g *Group, db *pebble.DB, log *logstore.Log, at position) (er
 		return err
 	}
 	close(c.transport.ready)
-	// The observer only wakes the watcher, so it needs no channel.
+	// The observer does its work at once, so it needs no channel.
 	c.raft.RegisterObserver(raft.NewObserver(nil, false, func(o *raft.Observation) bool {
 		switch o.Data.(type) {
-		case raft.LeaderObservation, raft.RaftState:
+		case raft.RaftState:
+			c.resumeTimeout()
+			g.route.wake.Send()
+		case raft.LeaderObservation:
 			g.route.wake.Send()
 		}
 		return false
@@ -96,7 +101,7 @@ func (g *Group) raftConfig() *raft.Config {
 	config.LocalID = raft.ServerID(g.host.id)
 	timeout := raftTimeout
 	if g.host.network == nil {
-		timeout = loneRaftTimeout
+		timeout = endlessTimeout
 	}
 	config.HeartbeatTimeout, config.ElectionTimeout, config.LeaderLeaseTimeout = timeout, timeout, timeout
 	config.CommitTimeout = commitTimeout

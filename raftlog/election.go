@@ -3,6 +3,9 @@ package raftlog
 import (
 	"cmp"
 	"context"
+	"crypto/sha256"
+	"encoding/binary"
+	"math/rand/v2"
 	"slices"
 	"sync"
 	"time"
@@ -84,6 +87,7 @@ type surveyAnswer struct {
 	lastTerm, lastIndex uint64
 	barred              bool   // It may not lead.
 	needs               uint64 // This is the first log entry that should be kept for it.
+	rank                uint64 // It decides between equal logs. The one who asks computes it.
 }
 
 func (c *consensus) ownAnswer() (surveyAnswer, bool) {
@@ -93,7 +97,7 @@ func (c *consensus) ownAnswer() (surveyAnswer, bool) {
 	defer c.users.leave()
 	last := lastEntry(c.log)
 	s := surveyAnswer{node: c.group.host.id, term: c.raft.CurrentTerm(), lastTerm: last.Term, lastIndex: last.Index, barred: c.group.host.barred.Load()}
-	s.needs = c.group.needs()
+	s.needs, s.rank = c.group.needs(), c.group.route.rank(s.node)
 	s.leads = c.leadsIn(s.term)
 	quiet := c.contact.timeLeft() == 0
 	s.missesLeader = quiet && !s.leads && last.Index > 0
@@ -125,7 +129,7 @@ func (r *route) survey(nodes []NodeID, minTerm uint64) (leader surveyAnswer, oth
 				return
 			}
 			d := decoder{data: answer}
-			s := surveyAnswer{node, d.number() == 1, d.number() == 1, d.number() == 1, d.number(), d.number(), d.number(), d.number() == 1, d.number()}
+			s := surveyAnswer{node, d.number() == 1, d.number() == 1, d.number() == 1, d.number(), d.number(), d.number(), d.number() == 1, d.number(), r.rank(node)}
 			if d.err != nil && s.lastTerm == s.term { // At cluster version 1, a node may not say what it needs.
 				s.needs = s.lastIndex
 			}
@@ -149,6 +153,16 @@ func (r *route) survey(nodes []NodeID, minTerm uint64) (leader surveyAnswer, oth
 	return surveyAnswer{}, others
 }
 
+// rank orders the nodes differently for each group, so that elections spread the leaders. All nodes must agree on
+// it, and those of cluster version 1 go by the node's id alone.
+func (r *route) rank(node NodeID) uint64 {
+	if !r.host.sharesConnections() {
+		return 0
+	}
+	sum := sha256.Sum256(appendNumbers([]byte(node), uint64(r.id)))
+	return binary.BigEndian.Uint64(sum[:])
+}
+
 // shouldCampaign decides from a survey that found no leader.
 func shouldCampaign(own surveyAnswer, others []surveyAnswer, voters []NodeID) bool {
 	if !own.missesLeader || !slices.Contains(voters, own.node) {
@@ -162,7 +176,7 @@ func shouldCampaign(own surveyAnswer, others []surveyAnswer, voters []NodeID) bo
 		if !s.missesLeader || !slices.Contains(voters, s.node) {
 			continue
 		}
-		if cmp.Or(cmp.Compare(s.lastTerm, own.lastTerm), cmp.Compare(s.lastIndex, own.lastIndex), cmp.Compare(flag(own.barred), flag(s.barred)), cmp.Compare(own.node, s.node)) > 0 {
+		if cmp.Or(cmp.Compare(s.lastTerm, own.lastTerm), cmp.Compare(s.lastIndex, own.lastIndex), cmp.Compare(flag(own.barred), flag(s.barred)), cmp.Compare(s.rank, own.rank), cmp.Compare(own.node, s.node)) > 0 {
 			return false // It runs the same survey, and will stand itself.
 		}
 		supporters++
@@ -191,6 +205,8 @@ type watcher struct {
 	logged   NodeID
 	// relying is set while shared heartbeats watch the leader for a node without a replica.
 	relying bool
+	// fallBackAt is when Raft's own timeout takes over from a replica's search. It is zero unless one is under way.
+	fallBackAt time.Time
 }
 
 func (r *route) watch() {
@@ -220,12 +236,19 @@ func (w *watcher) look() time.Duration {
 	c := g.consensus.Load()
 	leader := c.leader()
 	if leader == w.host.id {
+		w.fallBackAt = time.Time{}
 		w.found(leader, c.raft.CurrentTerm())
 		return 0
 	}
 	if left := c.contact.timeLeft(); left > 0 && leader != "" {
+		w.fallBackAt = time.Time{}
 		w.found(leader, c.raft.CurrentTerm())
 		return left
+	}
+	if w.fallBackAt.IsZero() {
+		w.fallBackAt = time.Now().Add(leaderSilence + rand.N(raftTimeout)) // The replicas must not all stand at once.
+	} else if time.Now().After(w.fallBackAt) {
+		c.resumeTimeout()
 	}
 	return w.search(c)
 }

@@ -15,7 +15,8 @@ import (
 //
 // A shared heartbeat only stands in for messages that would change nothing. While the answers show that, the
 // transport holds Raft's empty messages back (quiet.go). After any other answer they go out as Raft made them. So
-// terms, votes and logs change only by Raft's own messages, and Raft's timeouts still run out if the heartbeats stop.
+// terms, votes and logs change only by Raft's own messages. If the answers stop, the leader's lease runs out. If
+// the heartbeats stop, the followers' watchers (election.go) start an election.
 //
 // An answer is as good as one to Raft's own heartbeat: it shows that the replica was in the leader's term after
 // the request was sent. So it also confirms a leadership for a query.
@@ -24,8 +25,8 @@ import (
 // that it knows, or else every replica.
 const (
 	heartbeatInterval = 250 * time.Millisecond
-	// renewalInterval is the least time between two shared heartbeats that are passed on to Raft, at either end.
-	// Every second one is, which leaves a second to spare before Raft's timeouts.
+	// renewalInterval is the least time between two shared heartbeats that renew a leader's lease in Raft.
+	// Every second one does, which leaves a second to spare.
 	renewalInterval = 400 * time.Millisecond
 	// askIfLeading is sent in place of a term by a node that has no replica.
 	askIfLeading = 0
@@ -254,8 +255,6 @@ func (c *consensus) answerHeartbeat(from NodeID, term uint64) (agrees bool, comm
 		return false, 0
 	}
 	c.contact.renew()
-	if time.Since(c.raft.LastContact()) >= renewalInterval {
-		c.transport.offer(newHeartbeat(from, term))
-	}
+	c.suspendTimeout()
 	return true, c.raft.CommitIndex()
 }

@@ -27,18 +27,18 @@ func encodeAppend(request *raft.AppendEntriesRequest) [][]byte {
 	return listParts(header, data)
 }
 
-// newHeartbeat returns a leader's message with nothing in it but the term.
-func newHeartbeat(leader NodeID, term uint64) *raft.AppendEntriesRequest {
-	id := []byte(leader)
-	return &raft.AppendEntriesRequest{RPCHeader: raft.RPCHeader{ProtocolVersion: raft.ProtocolVersionMax, ID: id, Addr: id}, Term: term}
-}
-
 // decodeAppend reads what follows the first byte. The entries point into message.
 func decodeAppend(message []byte, leader NodeID) (*raft.AppendEntriesRequest, error) {
 	d := decoder{data: message}
-	request := newHeartbeat(leader, d.number())
-	request.PrevLogEntry, request.PrevLogTerm, request.LeaderCommitIndex = d.number(), d.number(), d.number()
-	request.Entries = make([]*raft.Log, d.count())
+	id := []byte(leader)
+	request := &raft.AppendEntriesRequest{
+		RPCHeader:         raft.RPCHeader{ProtocolVersion: raft.ProtocolVersionMax, ID: id, Addr: id},
+		Term:              d.number(),
+		PrevLogEntry:      d.number(),
+		PrevLogTerm:       d.number(),
+		LeaderCommitIndex: d.number(),
+		Entries:           make([]*raft.Log, d.count()),
+	}
 	for i := range request.Entries {
 		request.Entries[i] = &raft.Log{
 			Index:      request.PrevLogEntry + 1 + uint64(i),

@@ -2,6 +2,7 @@ package raftlog
 
 import (
 	"context"
+	"sync"
 	"time"
 
 	"github.com/hashicorp/raft"
@@ -101,6 +102,39 @@ func (t *transport) holdIfNeedless(node NodeID, request *raft.AppendEntriesReque
 			return false
 		}
 	}
+}
+
+// followerTimeout is Raft's timeout for a silent leader. Raft does not see shared heartbeats, so the timeout is
+// suspended while they come. It is resumed when the replica stops being a follower, and when the watcher's own
+// quicker election has not happened in time.
+type followerTimeout struct {
+	mu        sync.Mutex
+	suspended bool
+}
+
+func (c *consensus) suspendTimeout() {
+	c.timeout.mu.Lock()
+	defer c.timeout.mu.Unlock()
+	// Raft changes its state before it tells its observer, so a change after this check resumes the timeout.
+	if !c.timeout.suspended && c.raft.State() == raft.Follower {
+		c.timeout.suspended = true
+		c.setTimeouts(endlessTimeout)
+	}
+}
+
+func (c *consensus) resumeTimeout() {
+	c.timeout.mu.Lock()
+	defer c.timeout.mu.Unlock()
+	if c.timeout.suspended {
+		c.timeout.suspended = false
+		c.setTimeouts(raftTimeout)
+	}
+}
+
+func (c *consensus) setTimeouts(timeout time.Duration) {
+	config := c.raft.ReloadableConfig()
+	config.HeartbeatTimeout, config.ElectionTimeout = timeout, timeout
+	_ = c.raft.ReloadConfig(config) // It refuses only timeouts that are shorter than the lease.
 }
 
 // watchedLog is the log as Raft sees it. It tells the transport of new entries.

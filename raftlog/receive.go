@@ -145,11 +145,3 @@ func (t *transport) deliver(ctx context.Context, request any) (any, error) {
 		}
 	}
 }
-
-// offer hands a request to Raft's main loop if that is waiting for one, and ignores the response.
-func (t *transport) offer(request any) {
-	select {
-	case t.inbox <- raft.RPC{Command: request, RespChan: make(chan raft.RPCResponse, 1)}:
-	default:
-	}
-}

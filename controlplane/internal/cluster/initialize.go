@@ -85,15 +85,20 @@ func firstPlacements(founding *clusterpb.Founding) []*clusterpb.Placement {
 	}
 	var placements []*clusterpb.Placement
 	for partition := range int(founding.Partitions) {
-		nodes := placement.Founders(cluster)
-		group := placement.Group{Partition: partition}
-		for _, node := range nodes {
-			group.Replicas = append(group.Replicas, placement.Replica{Node: node})
-		}
-		cluster.Groups = append(cluster.Groups, group)
-		placements = append(placements, &clusterpb.Placement{Nodes: nodes, Founding: true})
+		placements = append(placements, &clusterpb.Placement{Nodes: addFounded(&cluster, partition), Founding: true})
 	}
 	return placements
+}
+
+// addFounded chooses a new partition's nodes, and adds it to the plan so that it counts in the next choice.
+func addFounded(cluster *placement.Cluster, partition int) (nodes []string) {
+	nodes = placement.Founders(*cluster)
+	group := placement.Group{Partition: partition}
+	for _, node := range nodes {
+		group.Replicas = append(group.Replicas, placement.Replica{Node: node})
+	}
+	cluster.Groups = append(cluster.Groups, group)
+	return nodes
 }
 
 // firstAdminKey returns the operator's key, or else one that is safely in

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"slices"
+	"sync"
 	"time"
 
 	"github.com/hookwheel/hookwheel/controlplane/internal/catalog"
@@ -21,6 +22,8 @@ const (
 	// possible as soon as a replica has started or caught up.
 	busyInterval = 25 * time.Millisecond
 	busyFor      = time.Second
+	// transfersAtOnce is how many partitions that are not busy may change their leaders together.
+	transfersAtOnce = 16
 )
 
 var errStaleStep = errors.New("the cluster has changed since this step was chosen")
@@ -56,7 +59,7 @@ func (r *rebalancer) run() error {
 		r.openPartitions(v)
 		r.raiseVersion(v)
 		if step, due := r.next(v); due {
-			r.attempt(v, step)
+			r.attemptAll(v, r.withMoreTransfers(v, step))
 			steppedAt = time.Now()
 		} else if time.Since(steppedAt) < busyFor {
 			clock.Sleep(r.ctx, busyInterval)
@@ -72,12 +75,37 @@ func (r *rebalancer) next(v view) (placement.Step, bool) {
 	if len(steps) == 0 {
 		clear(r.backoffs)
 	}
+	return r.firstDue(steps)
+}
+
+func (r *rebalancer) firstDue(steps []placement.Step) (placement.Step, bool) {
 	for _, step := range steps {
 		if time.Now().After(r.backoffs[step].until) {
 			return step, true
 		}
 	}
 	return placement.Step{}, false
+}
+
+// withMoreTransfers returns a step. If it moves the leadership of a partition that is not busy, the like steps
+// that the planner would take next come with it.
+func (r *rebalancer) withMoreTransfers(v view, first placement.Step) []placement.Step {
+	plan := v.plan()
+	var steps []placement.Step
+	for step, due := first, true; due && len(steps) < transfersAtOnce; step, due = r.firstDue(placement.Steps(plan)) {
+		if step.Action != placement.Transfer || step.Partition == placement.Catalog {
+			break
+		}
+		group := &plan.Groups[step.Partition-placement.Catalog]
+		if group.Busy() || slices.ContainsFunc(steps, func(taken placement.Step) bool { return taken.Partition == step.Partition }) {
+			break
+		}
+		steps, group.Leader = append(steps, step), step.Node
+	}
+	if len(steps) == 0 {
+		return []placement.Step{first}
+	}
+	return steps
 }
 
 // unplacedMembers returns the steps that add to the topology the members that only Raft knows of. That happens
@@ -95,11 +123,23 @@ func (v view) unplacedMembers() []placement.Step {
 	return steps
 }
 
-func (r *rebalancer) attempt(v view, step placement.Step) {
+// attemptAll takes steps of different groups at once.
+func (r *rebalancer) attemptAll(v view, steps []placement.Step) {
 	ctx, cancel := context.WithTimeout(r.ctx, stepLimit)
 	defer cancel()
+	errs := make([]error, len(steps))
+	var attempts sync.WaitGroup
+	for i, step := range steps {
+		attempts.Go(func() { errs[i] = r.take(ctx, v, step) })
+	}
+	attempts.Wait()
+	for i, step := range steps {
+		r.noteOutcome(v, step, errs[i])
+	}
+}
+
+func (r *rebalancer) noteOutcome(v view, step placement.Step, err error) {
 	logger := r.logger.With("action", step.Action, "node", nameOf(v.topology, step.Node), "group", placement.GroupName(step.Partition))
-	err := r.take(ctx, v, step)
 	if err == nil {
 		logger.Info("changed the placement")
 		delete(r.backoffs, step)
@@ -115,8 +155,7 @@ func (r *rebalancer) attempt(v view, step placement.Step) {
 func (r *rebalancer) take(ctx context.Context, v view, step placement.Step) error {
 	switch step.Action {
 	case placement.Found:
-		founders := placement.Founders(v.plan())
-		return r.changePlacement(ctx, v, step, func(placed *clusterpb.Placement) { placed.Nodes, placed.Founding = founders, true })
+		return r.foundPartitions(ctx, v)
 	case placement.Place:
 		return r.changePlacement(ctx, v, step, func(placed *clusterpb.Placement) { placed.Nodes = append(placed.Nodes, step.Node) })
 	case placement.Unplace:
@@ -139,6 +178,24 @@ func (r *rebalancer) take(ctx context.Context, v view, step placement.Step) erro
 		})
 	}
 	return r.askLeader(ctx, v, step)
+}
+
+// foundPartitions places all partitions that have no replica, in one commit.
+func (r *rebalancer) foundPartitions(ctx context.Context, v view) error {
+	return r.changeTopology(ctx, func(topology *clusterpb.Topology) error {
+		plan := v.plan()
+		for _, group := range slices.Clone(plan.Groups) {
+			if group.Partition == placement.Catalog || len(group.Replicas) > 0 {
+				continue
+			}
+			placed := topology.Placements[group.Partition]
+			if len(placed.Nodes) > 0 {
+				return errStaleStep
+			}
+			placed.Nodes, placed.Founding = addFounded(&plan, group.Partition), true
+		}
+		return nil
+	})
 }
 
 func (r *rebalancer) changePlacement(ctx context.Context, v view, step placement.Step, change func(*clusterpb.Placement)) error {

@@ -17,6 +17,9 @@ const (
 
 func (g Group) weight() float64 { return idleWeight + g.Load }
 
+// Busy reports whether a group has enough traffic for a change of its leader to be felt.
+func (g Group) Busy() bool { return g.Load > idleWeight }
+
 // spreadReplicas starts moving one replica to an emptier node. Repair finishes
 // the move: it promotes the new replica and drops the fullest node's.
 func (p planner) spreadReplicas() (Step, bool) {
@@ -54,7 +57,7 @@ func (p planner) spreadLeaders() (Step, bool) {
 			}
 			continue
 		}
-		if group.Load > idleWeight && group.LedFor < shortestLead {
+		if group.Busy() && group.LedFor < shortestLead {
 			continue
 		}
 		from := p.leads[group.Leader]
