@@ -141,6 +141,7 @@ func New(config Config) *Plane {
 	p.Explainer = &explain.Explainer{Table: config.Table, History: p.History, Rules: p.rules}
 	p.lookups = &lookup.Service{Table: config.Table, Clock: now, WhyWaiting: p.dispatcher.WhyWaiting, InFlight: p.dispatcher.InFlight, Scans: lookup.NewScans()}
 	limiter := quota.New(config.Table, now, p.History.PartitionUsage)
+	limiter.Applied = p.appliedIndex
 	limited := accept.Limited{Intake: p.intake, Limiter: limiter}
 	keeper := rejection.NewKeeper(config.Table, now, generator, p.intake.KeepRejection, logger)
 	p.Rejections = &rejection.Reviewer{History: p.History, Commit: limited.AcceptRejection, PublicURL: config.PublicURL}

@@ -17,6 +17,9 @@ import (
 // StateFormat is the newest version of a partition's state that this binary reads.
 const StateFormat = uint32(routing.NewestVersion)
 
+// cacheDivisor gives the size of a machine's caches from that of its memtable, so that both follow the node's budget.
+const cacheDivisor = 6
+
 // GroupOf returns the Raft group of a partition.
 func GroupOf(number int) raftlog.GroupID { return partition.GroupOf(uint16(number)) }
 
@@ -25,7 +28,23 @@ func GroupOf(number int) raftlog.GroupID { return partition.GroupOf(uint16(numbe
 func (p *Plane) PartitionConfig(number int) raftlog.GroupConfig {
 	reclaimer := &retention.Reclaimer{Host: p.host, Group: GroupOf(number), Clock: p.intake.Clock, Logger: p.logger.With("partition", number)}
 	r := &replica{Machine: partition.NewMachine(uint16(number)), plane: p, number: uint16(number), reclaimer: reclaimer}
+	r.LimitCaches(p.host.MemTableBytes() / cacheDivisor)
 	return raftlog.GroupConfig{ID: GroupOf(number), Format: StateFormat, WriteFormat: p.table.WriteFormat, Machine: r, Expired: r.deadlines.Expired}
+}
+
+// appliedIndex returns how far this node's replica of a partition has come, or 0 if it has none that keeps up.
+func (p *Plane) appliedIndex(number uint16) uint64 {
+	group := p.host.Group(partition.GroupOf(number))
+	if group == nil {
+		return 0
+	}
+	if _, copying := group.Copy(); copying {
+		return 0
+	}
+	if status := group.Status(); status.Leader != "" {
+		return status.Applied
+	}
+	return 0
 }
 
 // replica joins a partition's state machine to the work that its leader does.

@@ -40,3 +40,17 @@ func CountsFollower(g *Group, node NodeID) bool {
 	}
 	return state.applied != nil
 }
+
+// LoseElection has a follower stand, and then hear from the winner of that term. It reports
+// whether the replica is then a follower, and whether it agrees with the winner's shared heartbeat.
+func LoseElection(g *Group, winner NodeID) (follows, agrees bool) {
+	c := g.consensus.Load()
+	c.campaign(g.ctx)
+	header := raft.RPCHeader{ProtocolVersion: raft.ProtocolVersionMax, ID: []byte(winner), Addr: []byte(winner)}
+	_, _ = c.transport.deliver(g.ctx, &raft.AppendEntriesRequest{RPCHeader: header}) // Raft answers once its term has risen.
+	term := c.raft.CurrentTerm()
+	_, _ = c.transport.deliver(g.ctx, &raft.AppendEntriesRequest{RPCHeader: header, Term: term})
+	follows = c.raft.State() == raft.Follower
+	agrees, _ = c.answerHeartbeat(winner, term)
+	return follows, agrees
+}

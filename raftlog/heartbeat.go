@@ -5,6 +5,8 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/hashicorp/raft"
+
 	"github.com/hookwheel/hookwheel/raftlog/internal/wire"
 	"github.com/hookwheel/hookwheel/sched/wake"
 )
@@ -250,8 +252,9 @@ func (c *consensus) answerHeartbeat(from NodeID, term uint64) (agrees bool, comm
 	if term == askIfLeading {
 		return c.leadsIn(c.raft.CurrentTerm()) && !c.stalled(), 0
 	}
+	// A candidate that lost may know its leader, and still need Raft's own heartbeat to become a follower.
 	// The context is checked last: a Raft that has stopped may have a successor with a later term.
-	if c.leader() != from || c.raft.CurrentTerm() != term || c.stalled() || c.ctx.Err() != nil {
+	if c.raft.State() != raft.Follower || c.leader() != from || c.raft.CurrentTerm() != term || c.stalled() || c.ctx.Err() != nil {
 		return false, 0
 	}
 	c.contact.renew()

@@ -128,3 +128,16 @@ func TestGroupsKeepTheirOwnHeartbeatsUntilNoPeerIsOld(t *testing.T) {
 	}
 	c.awaitQuiet(3, only(large))
 }
+
+func TestACandidateThatLostAsksForRaftsOwnHeartbeat(t *testing.T) {
+	t.Parallel()
+	c := startCluster(t, 3, only(large))
+	c.put(0, large, "k", 10)
+	leader := c.Leader(large)
+	loser := (leader + 1) % 3
+	c.Isolate(loser)
+	if follows, agrees := raftlog.LoseElection(c.group(loser, large), raftlogtest.ID(leader)); agrees && !follows {
+		t.Error("it agrees with shared heartbeats, and so would stay a candidate for good")
+	}
+	c.Heal(loser)
+}
