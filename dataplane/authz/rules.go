@@ -80,10 +80,12 @@ func ruleFor(action Action) rule {
 		rpc.ReplayServiceCancelReplayProcedure,
 		rpc.DeliveryServiceRetryDeliveryProcedure,
 		rpc.DeliveryServiceCancelDeliveriesProcedure,
+		rpc.DeliveryServiceDismissDeliveriesProcedure,
 		rpc.EndpointServiceTestEndpointProcedure:
 		return rule{roles: operators}
 
 	case rpc.JobServiceGetJobProcedure,
+		rpc.JobServiceGetJobPayloadProcedure,
 		rpc.ProjectServiceGetUsageProcedure,
 		rpc.StatsServiceGetActivityProcedure,
 		rpc.StatsServiceListTroubledEndpointsProcedure,

@@ -36,6 +36,9 @@ type Reader struct {
 
 	// Channel is the one that took the message's event or rejections.
 	Channel Channel
+	// Public are texts that every reader of the message's event sees anyway: its idempotency key and
+	// its type. A header with such a value is not masked for its name alone.
+	Public []string
 	// Delivery is the one that the message's attempt belongs to.
 	Delivery *hookwheelv1.Delivery
 	// Event is the request that Delivery carries, unmasked. It is nil for a job.
@@ -62,6 +65,8 @@ func (r *Reader) mask(message protoreflect.Message) {
 	switch typed := message.Interface().(type) {
 	case *hookwheelv1.Payload:
 		r.maskRequest(typed)
+	case *hookwheelv1.GetJobPayloadResponse:
+		r.maskJob(typed.Payload)
 	case *hookwheelv1.Rejection:
 		r.maskRejection(typed)
 	case *hookwheelv1.AttemptDetails:

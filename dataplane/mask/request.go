@@ -2,6 +2,7 @@ package mask
 
 import (
 	"bytes"
+	"slices"
 	"strings"
 
 	"github.com/hookwheel/hookwheel/dataplane/internal/header"
@@ -33,7 +34,9 @@ func (r *Reader) maskRequest(request *hookwheelv1.Payload) {
 	if !r.Trusted {
 		secrets := r.secretsOf(request)
 		defer secrets.Release()
-		request.Body = secrets.Mask(replace(request.Body, secretsInBody(request), whole))
+		maskBody(request, func(plain *hookwheelv1.Payload) []byte {
+			return secrets.Mask(replace(plain.Body, secretsInBody(plain), whole))
+		})
 		if r.Channel.System {
 			request.Body = replace(request.Body, urlsInNotification(request.Body), origin)
 		}
@@ -44,7 +47,50 @@ func (r *Reader) maskRequest(request *hookwheelv1.Payload) {
 		maskNamed(request.Headers, r.Channel.TokenHeaders...)
 	}
 	request.Query = strings.TrimPrefix(URL("/?"+request.Query), "/?")
-	maskCredentials(request.Headers)
+	maskCredentials(slices.DeleteFunc(slices.Clone(request.Headers), r.isPublic))
+}
+
+// isPublic reports whether a header is the source of its event's idempotency key or type.
+func (r *Reader) isPublic(field *hookwheelv1.Header) bool {
+	return len(field.Value) > 0 && slices.Contains(r.Public, string(field.Value)) &&
+		!isAmong(field.Name, "Authorization", "Cookie") && !isAmong(field.Name, r.Channel.TokenHeaders...)
+}
+
+// maskJob masks what a job's request has beyond an event's. Its headers are custom ones, so a
+// viewer sees neither their values nor the credentials among them in the body.
+func (r *Reader) maskJob(request *hookwheelv1.Payload) {
+	if r.Trusted || request == nil {
+		return
+	}
+	secrets := NewSecrets()
+	defer secrets.Release()
+	for _, field := range request.Headers {
+		if !isPlainHeader(field.Name) {
+			secrets.addHeader([]byte(field.Name), field.Value)
+			field.Value = []byte(Masked)
+		}
+	}
+	maskBody(request, func(plain *hookwheelv1.Payload) []byte {
+		return replace(plain.Body, secrets.find(plain.Body, false), whole)
+	})
+}
+
+// maskBody replaces a request's body with what masked returns. A gzip body is searched inflated. It is left
+// inflated if that changes it, and is hidden if not all of it can be searched.
+func maskBody(request *hookwheelv1.Payload, masked func(plain *hookwheelv1.Payload) []byte) {
+	if IsGzip(request.Body) {
+		body := []byte(Masked)
+		inflated, complete := Inflate(request.Body)
+		if complete {
+			body = masked(&hookwheelv1.Payload{Headers: request.Headers, Body: inflated})
+		}
+		if !complete || !bytes.Equal(body, inflated) {
+			request.Body = body
+			request.Headers = slices.DeleteFunc(request.Headers, func(field *hookwheelv1.Header) bool { return header.Is(field.Name, "Content-Encoding") })
+			return
+		}
+	}
+	request.Body = masked(request)
 }
 
 func maskText(secrets *Secrets, text string) string {
@@ -62,6 +108,10 @@ func (r *Reader) secretsOf(request *hookwheelv1.Payload) *Secrets {
 		if isAmong(field.Name, r.Channel.TokenHeaders...) {
 			secrets.addHeader([]byte(field.Name), field.Value)
 		}
+	}
+	if IsGzip(request.GetBody()) {
+		inflated, _ := Inflate(request.Body)
+		request = &hookwheelv1.Payload{Headers: request.Headers, Body: inflated}
 	}
 	var previous []byte
 	for _, place := range secretsInBody(request) {

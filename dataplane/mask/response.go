@@ -2,16 +2,11 @@ package mask
 
 import (
 	"bytes"
-	"compress/gzip"
 	"errors"
 	"io"
-	"sync"
 
 	"github.com/hookwheel/hookwheel/dataplane/internal/header"
 )
-
-// maxInflatedBytes is how much of a compressed body is searched.
-const maxInflatedBytes = 256 << 10
 
 // Response is what is kept of a recipient's answer.
 type Response struct {
@@ -43,7 +38,7 @@ func (s *Secrets) MaskResponse(r Response, limit int) (_ Response, checked bool)
 	}
 	s.unmasked = false
 	r.Headers = s.maskHeaders(r.Headers)
-	if bytes.HasPrefix(r.Body, []byte("\x1f\x8b")) { // Every gzip stream starts so.
+	if IsGzip(r.Body) {
 		return s.maskCompressed(r, limit)
 	}
 	r.Body = replace(r.Body, s.find(r.Body, r.Truncated), whole)
@@ -68,23 +63,10 @@ func (s *Secrets) maskHeaders(block []byte) []byte {
 	return replace(block, found, whole)
 }
 
-// inflater is the memory that inflating one body takes.
-type inflater struct {
-	reader gzip.Reader
-	output bytes.Buffer
-}
-
-var inflaters = sync.Pool{New: func() any { return new(inflater) }}
-
 func (s *Secrets) maskCompressed(r Response, limit int) (_ Response, checked bool) {
 	in := inflaters.Get().(*inflater)
 	defer inflaters.Put(in)
-	in.output.Reset()
-	err := in.reader.Reset(bytes.NewReader(r.Body))
-	if err == nil {
-		_, err = io.CopyN(&in.output, &in.reader, maxInflatedBytes)
-	}
-	// No error means that there is more than maxInflatedBytes.
+	err := in.inflate(r.Body)
 	ended := errors.Is(err, io.EOF)
 	found := s.find(in.output.Bytes(), !ended)
 	if len(found) == 0 {

@@ -4,6 +4,9 @@ import (
 	"bytes"
 	"encoding/base64"
 	"sync"
+	"unicode/utf8"
+
+	"golang.org/x/text/encoding/charmap"
 
 	"github.com/hookwheel/hookwheel/dataplane/internal/header"
 )
@@ -66,7 +69,7 @@ func (s *Secrets) Release() {
 	unusedSecrets.Put(s)
 }
 
-// add adds a value, both as it is and unescaped. It may have no name.
+// add adds a value, as it is, unescaped and in Latin-1. It may have no name.
 func (s *Secrets) add(name, value []byte, credential bool) {
 	credential = credential || s.forViewer
 	switch {
@@ -84,6 +87,11 @@ func (s *Secrets) add(name, value []byte, credential bool) {
 	s.list = append(s.list, secret{value, name, credential})
 	if levels := s.unescape(value); len(levels) > 1 {
 		s.list = append(s.list, secret{copyOf(s, levels[len(levels)-1].text), name, credential})
+	}
+	if utf8.RuneCount(value) < len(value) { // It is not ASCII, so a body in Latin-1 would spell it differently.
+		if latin1, err := charmap.Windows1252.NewEncoder().Bytes(value); err == nil {
+			s.list = append(s.list, secret{latin1, name, credential})
+		}
 	}
 }
 

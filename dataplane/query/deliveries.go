@@ -7,6 +7,7 @@ import (
 	"google.golang.org/protobuf/proto"
 
 	"github.com/hookwheel/hookwheel/dataplane/ids"
+	"github.com/hookwheel/hookwheel/dataplane/internal/event"
 	"github.com/hookwheel/hookwheel/dataplane/internal/partition/client"
 	"github.com/hookwheel/hookwheel/dataplane/internal/partition/lookup"
 	"github.com/hookwheel/hookwheel/dataplane/internal/partition/record"
@@ -121,6 +122,10 @@ func (r *Reader) Count(ctx context.Context, scope Scope, filter *hookwheelv1.Del
 
 func (r *Reader) delivery(ctx context.Context, scope Scope, id ids.ID) (*record.Item, error) {
 	selection := &record.DeliverySelection{Project: scope.Project[:], Channels: encodeIDs(scope.Channels), Endpoints: encodeIDs(scope.Owned), Ids: [][]byte{id[:]}}
+	// The test of a confined caller's endpoint is on the system channel, but is nobody else's.
+	if project := r.Table.Project(scope.Project); project != nil && len(scope.Channels) > 0 && len(scope.Owned) > 0 {
+		selection.Channels = append(selection.Channels, project.SystemChannel[:])
+	}
 	// The delivery's own partition is asked first, so that a stored delivery is found even if others are down.
 	deliveries, err := r.deliveries(ctx, &record.DeliveryQuery{Selection: selection}, 1)
 	if err == nil && len(deliveries.Items) == 0 {
@@ -131,11 +136,14 @@ func (r *Reader) delivery(ctx context.Context, scope Scope, id ids.ID) (*record.
 	if err != nil {
 		return nil, err
 	}
-	if len(deliveries.Items) == 0 {
+	if len(deliveries.Items) == 0 || !scope.seesChannelOf(deliveries.Items[0].Delivery) && !isTest(deliveries.Items[0].Delivery) {
 		return nil, ErrNotFound
 	}
 	return deliveries.Items[0], nil
 }
+
+// isTest reports whether a delivery of the system channel carries a test to the endpoint that it was meant for.
+func isTest(d *record.Delivery) bool { return d.EventType == event.TestType && !d.IsLater() }
 
 // Delivery returns one delivery.
 func (r *Reader) Delivery(ctx context.Context, scope Scope, id ids.ID) (*hookwheelv1.Delivery, error) {

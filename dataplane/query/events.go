@@ -123,21 +123,27 @@ func (r *Reader) Stored(ctx context.Context, scope Scope, id ids.ID) (*record.Ev
 	if err != nil {
 		return nil, nil, err
 	}
-	item.Event.Recipients = nil // They can be many, and are not needed.
-	payload := new(record.Payload)
-	expired, err := r.fetch(ctx, id.Partition(), &record.Query{Kind: &record.Query_Payload{Payload: item}}, payload)
-	if expired || err != nil {
-		return item.Event, nil, err
-	}
-	return item.Event, payload, payload.Expand(new([]byte))
+	payload, err := r.payload(ctx, item)
+	return item.Event, payload, err
 }
 
-// ChannelOf returns the channel that accepted an event. Unlike Event, it asks
-// only the event's own partition.
-func (r *Reader) ChannelOf(ctx context.Context, scope Scope, event ids.ID) (ids.ID, error) {
-	item, err := r.event(ctx, scope, event)
-	if err != nil {
-		return ids.ID{}, err
+// payload returns the payload of an event or job, or nil if it has expired.
+func (r *Reader) payload(ctx context.Context, item *record.Item) (*record.Payload, error) {
+	item.Event.Recipients = nil // They can be many, and are not needed.
+	payload := new(record.Payload)
+	expired, err := r.fetch(ctx, ids.FromBytes(item.Id).Partition(), &record.Query{Kind: &record.Query_Payload{Payload: item}}, payload)
+	if expired || err != nil {
+		return nil, err
 	}
-	return ids.FromBytes(item.Event.Channel), nil
+	return payload, payload.Expand(new([]byte))
+}
+
+// EventWithoutStatus returns an event with no status and no count of recipients. Unlike Event, it asks
+// only the event's own partition.
+func (r *Reader) EventWithoutStatus(ctx context.Context, scope Scope, id ids.ID) (*hookwheelv1.Event, error) {
+	item, err := r.event(ctx, scope, id)
+	if err != nil {
+		return nil, err
+	}
+	return r.presenter(scope.Project).Event(item, hookwheelv1.EventStatus_EVENT_STATUS_UNSPECIFIED, 0), nil
 }

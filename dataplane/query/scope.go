@@ -31,6 +31,10 @@ func (s Scope) Owns(endpoint ids.ID) bool {
 	return found || len(s.Owned) == 0
 }
 
+func (s Scope) seesChannelOf(d *record.Delivery) bool {
+	return len(s.Channels) == 0 || slices.Contains(s.Channels, ids.FromBytes(d.Channel))
+}
+
 // SelectedEndpoints returns the endpoints whose deliveries are seen; none means all.
 func (s Scope) SelectedEndpoints() []ids.ID {
 	if len(s.Endpoints) == 0 {

@@ -65,6 +65,9 @@ func joinStats(parts []*record.QueueStats) *record.QueueStats {
 	for i, part := range parts {
 		queues[i] = &record.Queue{Pending: part.Pending, Dead: part.Dead, Unresolved: part.Unresolved, Streak: part.Streak, LastSuccessMs: part.LastSuccessMs}
 		sum.InFlight += part.InFlight
+		if len(sum.OldestPending) == 0 || part.OldestPendingAgeMs > sum.OldestPendingAgeMs {
+			sum.OldestPending = part.OldestPending
+		}
 		sum.OldestPendingAgeMs = max(sum.OldestPendingAgeMs, part.OldestPendingAgeMs)
 		sum.FirstMinute, minutes = max(sum.FirstMinute, part.FirstMinute), max(minutes, len(part.Minutes))
 	}

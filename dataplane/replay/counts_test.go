@@ -26,7 +26,7 @@ func TestAReplayCountsWhatItCannotSend(t *testing.T) {
 		f.previewAndRun(replay, &record.Counts{Selected: 4, Created: 1, Skipped: 1, Expired: 1, Undeliverable: 1})
 		f.requireCount(withStatus(skipped), 1)
 		f.requireCount(deadLetters(), 3)
-		want := " is completed. Selected: 4, new deliveries: 1, skipped: 1, expired: 1, undeliverable: 1."
+		want := " has made its deliveries, which may not have arrived. Selected: 4, new deliveries: 1, skipped: 1, expired: 1, undeliverable: 1."
 		if got := f.notification.Load().Text; got != "Replay "+ids.Replay.Format(replay.ID)+want {
 			t.Errorf("the notification says %q", got)
 		}

@@ -54,7 +54,7 @@ func (s *Service) decide(ctx context.Context, sel *selection, matches []match, c
 		switch queue, endpoint := s.queueFor(sel, m, counts); {
 		case queue.IsZero():
 		case sel.deliveries.GetUnresolved() && !m.unresolved:
-			counts.Duplicates++ // Another replay has resolved it since it was selected.
+			counts.Duplicates++ // It has been resolved since it was selected.
 		default:
 			candidates = append(candidates, resend{match: m, queue: queue, endpoint: endpoint})
 		}

@@ -84,7 +84,7 @@ func (d dryRun) awaitIncoming(ctx context.Context) error {
 }
 
 func (d dryRun) count(ctx context.Context, matches []match) error {
-	if d.counts.Selected += uint64(len(matches)); d.selection.Cancels {
+	if d.counts.Selected += uint64(len(matches)); !d.selection.IsReplay() {
 		return nil
 	}
 	decided, err := d.decide(ctx, d.selection, matches, d.counts)

@@ -49,7 +49,7 @@ func (w *worker) finish(ctx context.Context, operation *routing.Operation, progr
 
 	ending := &record.Ending{Counts: state.Counts, Stopped: state.stopped, TimeMs: w.Clock.Now().UnixMilli()}
 	command := &record.Finish{Operation: operation.ID[:], Ending: ending}
-	if !operation.Cancels {
+	if operation.IsReplay() {
 		draft, err := w.DraftNotification(operation.Project, notification(operation, ending))
 		if err != nil {
 			return err
@@ -91,10 +91,14 @@ func notification(operation *routing.Operation, ending *record.Ending) accept.No
 		Selected: counts.Selected, Created: counts.Created, Skipped: counts.Skipped,
 		Duplicates: counts.Duplicates, Expired: counts.Expired, Undeliverable: counts.Undeliverable,
 	}
-	if ending.Stopped {
-		data.Status = "canceled"
+	summary := "is completed"
+	switch {
+	case ending.Stopped:
+		data.Status, summary = "canceled", "is canceled"
+	case counts.Created > 0:
+		summary = "has made its deliveries, which may not have arrived"
 	}
-	text := fmt.Sprintf("Replay %s is %s. Selected: %d, new deliveries: %d", data.Replay, data.Status, counts.Selected, counts.Created)
+	text := fmt.Sprintf("Replay %s %s. Selected: %d, new deliveries: %d", data.Replay, summary, counts.Selected, counts.Created)
 	for _, unsent := range []struct {
 		name  string
 		count uint64

@@ -9,7 +9,7 @@ import (
 	hookwheelv1 "github.com/hookwheel/hookwheel/proto/hookwheel/v1"
 )
 
-// planSelecting fills in a step that stores or cancels the matches after a
+// planSelecting fills in a step that stores, cancels or dismisses the matches after a
 // cursor, which is nil at the start.
 func (w *worker) planSelecting(ctx context.Context, step *record.Step, sel *selection, cursor *record.Cursor) (err error) {
 	var matches []match
@@ -23,24 +23,31 @@ func (w *worker) planSelecting(ctx context.Context, step *record.Step, sel *sele
 	switch sendsAll := w.sendsAll(sel); {
 	case span != nil:
 		step.Cursor = &record.Cursor{From: span.From, Before: span.Before}
-	case sel.Cancels, cursor == nil && len(matches) == 0 && !sendsAll:
+	case !sel.IsReplay(), cursor == nil && len(matches) == 0 && !sendsAll:
 		step.Cursor = &record.Cursor{Phase: record.Phase_PHASE_COMPLETED}
 	default:
 		step.Cursor = &record.Cursor{Phase: record.Phase_PHASE_SENDING, SendsAll: sendsAll}
 	}
-	if sel.Cancels {
-		var deliveries [][]byte
+	switch {
+	case sel.Cancels:
+		step.End = w.cancellation(sel.Project, deliveriesOf(matches))
+	case sel.Dismisses:
+		dismissal := &record.Dismissal{Reason: sel.Message.Reason, Actor: sel.Message.Actor, TimeMs: w.Clock.Now().UnixMilli()}
+		step.Dismiss = &record.Dismiss{Project: sel.Project[:], Deliveries: deliveriesOf(matches), Dismissal: dismissal}
+	default:
+		step.Counts.Selected = uint64(len(matches))
 		for _, m := range matches {
-			deliveries = append(deliveries, m.id.Bytes())
+			step.Matches = append(step.Matches, slices.Concat(m.Event, m.id[:]))
 		}
-		step.End = w.cancellation(sel.Project, deliveries)
-		return err
-	}
-	step.Counts.Selected = uint64(len(matches))
-	for _, m := range matches {
-		step.Matches = append(step.Matches, slices.Concat(m.Event, m.id[:]))
 	}
 	return err
+}
+
+func deliveriesOf(matches []match) (deliveries [][]byte) {
+	for _, m := range matches {
+		deliveries = append(deliveries, m.id.Bytes())
+	}
+	return deliveries
 }
 
 // sendsAll reports whether this partition has a replay's to_endpoint, and so sends the matches of all partitions.

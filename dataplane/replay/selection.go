@@ -84,6 +84,7 @@ func (s *Service) compile(operation *routing.Operation) (*selection, error) {
 	scope.Channels, scope.Endpoints = parse(ids.Channel, filter.GetChannels()), parse(ids.Endpoint, filter.GetEndpoints())
 	sel.deliveries, err = query.CompileDeliveries(scope, filter)
 	sel.span = sel.deliveries.Range
+	sel.deliveries.Unresolved = sel.deliveries.Unresolved || operation.Dismisses
 	if operation.Cancels {
 		sel.deliveries.Statuses = []hookwheelv1.DeliveryStatus{pending}
 	}

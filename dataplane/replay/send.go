@@ -12,6 +12,7 @@ import (
 	"github.com/hookwheel/hookwheel/dataplane/internal/partition"
 	"github.com/hookwheel/hookwheel/dataplane/internal/partition/keys"
 	"github.com/hookwheel/hookwheel/dataplane/internal/partition/record"
+	"github.com/hookwheel/hookwheel/dataplane/routing"
 )
 
 const (
@@ -60,6 +61,7 @@ func (w *worker) planSending(ctx context.Context, step *record.Step, sel *select
 		template := r.CopyOfEvent()
 		// A due time puts it in the list of retries, which takes turns with that of new events.
 		template.Replay, template.ReplayOf, template.DueMs = sel.ID[:], r.id.Bytes(), now.UnixMilli()
+		template.InOutcomes = w.Table.ClusterVersion() >= routing.VersionOutcomes
 		step.Resends = append(step.Resends, &record.Enqueue{
 			Project: sel.Project[:], Template: template, Recipients: recipients[i : i+1], CatalogIndex: w.Table.Index(),
 		})

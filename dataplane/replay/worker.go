@@ -23,6 +23,9 @@ const (
 	warningInterval = time.Minute
 )
 
+// errVersionBehind means that an operation has reached this node before the cluster version that allowed it.
+var errVersionBehind = errors.New("this node has yet to learn the cluster's version")
+
 // Replica is the leader's copy of a partition, such as a partition.Replica.
 type Replica interface {
 	Read(read func(partition.Reader) error) error
@@ -105,7 +108,7 @@ func (w *worker) run(ctx context.Context, id ids.ID, arrived arrival) {
 		}
 		if err != nil && ctx.Err() == nil {
 			warnings.Do(func() {
-				w.Logger.Warn("a replay or cancel cannot go on; trying again", "partition", w.number, "id", ids.Replay.Format(id), "error", err)
+				w.Logger.Warn("a replay, cancel or dismissal cannot go on; trying again", "partition", w.number, "id", ids.Replay.Format(id), "error", err)
 			})
 			clock.Sleep(ctx, retryDelay)
 		}
@@ -156,6 +159,9 @@ func (w *worker) step(ctx context.Context, operation *routing.Operation, index u
 		Operation: operation.ID[:], Number: progress.Steps + 1, CatalogIndex: index, Counts: new(record.Counts), Cursor: progress.Cursor.Next(),
 	}
 	command := &record.Command{Kind: &record.Command_Step{Step: step}}
+	if operation.Dismisses && w.Table.ClusterVersion() < routing.VersionDismissals {
+		return errVersionBehind
+	}
 	if operation.Stop {
 		step.Cursor.Phase = record.Phase_PHASE_STOPPED
 		return w.replica.Commit(ctx, command)

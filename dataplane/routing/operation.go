@@ -8,7 +8,7 @@ import (
 	hookwheelv1 "github.com/hookwheel/hookwheel/proto/hookwheel/v1"
 )
 
-// Operation is a replay or bulk cancel. It is in the table until the catalog
+// Operation is a replay, bulk cancel or dismissal. It is in the table until the catalog
 // has stored its result, so partitions work on it without the control plane.
 type Operation struct {
 	ID, Project ids.ID
@@ -19,9 +19,14 @@ type Operation struct {
 	Owned []ids.ID
 	// Cancels says that it cancels the deliveries that it selects.
 	Cancels bool
+	// Dismisses says that it dismisses them.
+	Dismisses bool
 	// Stop says that the operation itself has been canceled.
 	Stop bool
 }
+
+// IsReplay reports whether the operation makes deliveries.
+func (o *Operation) IsReplay() bool { return !o.Cancels && !o.Dismisses }
 
 // Operation returns an operation by its id, and the table's index at that moment.
 func (t *Table) Operation(id ids.ID) (operation *Operation, index uint64) {

@@ -17,6 +17,10 @@ const (
 	VersionSpread ClusterVersion = 2
 	// VersionCompressed lets payloads be compressed before they are committed.
 	VersionCompressed ClusterVersion = 2
+	// VersionDismissals lets dead letters be dismissed.
+	VersionDismissals ClusterVersion = 2
+	// VersionOutcomes has partitions count each replay's deliveries by status.
+	VersionOutcomes ClusterVersion = 2
 	// NewestVersion is the highest that this binary can run.
 	NewestVersion = VersionResolvedLetters
 )

@@ -109,10 +109,11 @@ func TestProjectsLearnNothingOfEachOther(t *testing.T) {
 	}
 	// These check their arguments before they look for the project.
 	required := map[string]string{
-		"DeliveryService/CancelDeliveries": `, "filter": {"jobs_only": true}`,
-		"ReplayService/CreateReplay":       `, "replay": {"filter": {"unresolved": true}, "reason": "r"}`,
-		"ReplayService/GetReplay":          `, "id": "rpl_0"`,
-		"ReplayService/CancelReplay":       `, "id": "rpl_0"`,
+		"DeliveryService/CancelDeliveries":  `, "filter": {"jobs_only": true}`,
+		"DeliveryService/DismissDeliveries": `, "filter": {"jobs_only": true}, "reason": "r"`,
+		"ReplayService/CreateReplay":        `, "replay": {"filter": {"unresolved": true}, "reason": "r"}`,
+		"ReplayService/GetReplay":           `, "id": "rpl_0"`,
+		"ReplayService/CancelReplay":        `, "id": "rpl_0"`,
 	}
 	eachMethod(func(name string, method protoreflect.MethodDescriptor) {
 		if authorize(&routing.Key{Role: hookwheelv1.Role_ROLE_OPERATOR}, "/hookwheel.v1."+name) != nil {

@@ -12,7 +12,7 @@ type deliveryService struct{ *Server }
 
 func (s deliveryService) GetDelivery(ctx context.Context, request *hookwheelv1.GetDeliveryRequest) (*hookwheelv1.GetDeliveryResponse, error) {
 	ref := historyRef{noun: "delivery", kind: ids.Delivery, project: request.Project, field: "id", value: request.Id}
-	delivery, err := readHistory(ctx, s.Server, ref, s.config.Plane.History.Delivery)
+	delivery, err := readHistory(ctx, s.Server, ref, s.config.Plane.History.DeliveryWithSuccessors)
 	return &hookwheelv1.GetDeliveryResponse{Delivery: delivery}, err
 }
 

@@ -11,12 +11,21 @@ import (
 // jobService ignores channels, because jobs have none and authz refuses confined keys.
 type jobService struct{ *Server }
 
+func jobRef(project, id string) historyRef {
+	return historyRef{noun: "job", kind: ids.Job, project: project, field: "id", value: id}
+}
+
 func (s jobService) GetJob(ctx context.Context, request *hookwheelv1.GetJobRequest) (*hookwheelv1.GetJobResponse, error) {
-	ref := historyRef{noun: "job", kind: ids.Job, project: request.Project, field: "id", value: request.Id}
-	job, err := readHistory(ctx, s.Server, ref, func(ctx context.Context, scope query.Scope, id ids.ID) (*hookwheelv1.Job, error) {
+	job, err := readHistory(ctx, s.Server, jobRef(request.Project, request.Id), func(ctx context.Context, scope query.Scope, id ids.ID) (*hookwheelv1.Job, error) {
 		return s.config.Plane.History.Job(ctx, scope.Project, id)
 	})
 	return &hookwheelv1.GetJobResponse{Job: job}, err
+}
+
+func (s jobService) GetJobPayload(ctx context.Context, request *hookwheelv1.GetJobPayloadRequest) (*hookwheelv1.GetJobPayloadResponse, error) {
+	return readHistory(ctx, s.Server, jobRef(request.Project, request.Id), func(ctx context.Context, scope query.Scope, id ids.ID) (*hookwheelv1.GetJobPayloadResponse, error) {
+		return s.config.Plane.History.JobPayload(ctx, scope.Project, id)
+	})
 }
 
 func (s jobService) ListJobs(ctx context.Context, request *hookwheelv1.ListJobsRequest) (*hookwheelv1.ListJobsResponse, error) {

@@ -89,19 +89,17 @@ func (m *maskedStream) describeSource(reader *mask.Reader) error {
 }
 
 func (m *maskedStream) describeEvent(reader *mask.Reader, projectRef, event string) error {
-	if reader.Trusted {
-		return nil
-	}
 	project, err := m.server.project(m.ctx, projectRef)
 	if err != nil {
 		return err
 	}
 	id, _ := ids.Event.Parse(event)
-	channel, err := m.server.config.Plane.History.ChannelOf(m.ctx, query.Scope{Project: project.ID}, id)
+	found, err := m.server.config.Plane.History.EventWithoutStatus(m.ctx, query.Scope{Project: project.ID}, id)
 	if err != nil {
 		return err
 	}
-	return m.describeChannel(reader, projectRef, ids.Channel.Format(channel))
+	reader.Public = []string{found.IdempotencyKey, found.Type}
+	return m.describeChannel(reader, projectRef, found.Channel)
 }
 
 func (m *maskedStream) describeDelivery(reader *mask.Reader, projectRef, delivery string) error {

@@ -1,6 +1,7 @@
 package api
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"slices"
@@ -16,13 +17,15 @@ import (
 	hookwheelv1 "github.com/hookwheel/hookwheel/proto/hookwheel/v1"
 )
 
-// This file has what replays and bulk cancels share.
+// This file has what replays, bulk cancels and dismissals share.
 
 const (
 	maxReasonBytes    = 1024
 	maxRequestIDBytes = 256
 	// partitionWait keeps a partition with no leader from delaying a new operation.
 	partitionWait = time.Second
+	// bulkLimit is how long a bulk cancel or a dismissal waits for its work.
+	bulkLimit = 10 * time.Second
 )
 
 func formatIDs(kind ids.Kind, list []ids.ID) (texts []string) {
@@ -52,7 +55,7 @@ func (s *Server) resolveSelection(ctx context.Context, projectRef string, operat
 }
 
 func draftOf(scope query.Scope, operation *record.Operation) *routing.Operation {
-	return &routing.Operation{Project: scope.Project, Message: operation.Settings, Owned: scope.Owned, Cancels: operation.Cancels}
+	return &routing.Operation{Project: scope.Project, Message: operation.Settings, Owned: scope.Owned, Cancels: operation.Cancels, Dismisses: operation.Dismisses}
 }
 
 func (s *Server) dryRun(ctx context.Context, scope query.Scope, operation *record.Operation) (*hookwheelv1.Replay, error) {
@@ -62,8 +65,40 @@ func (s *Server) dryRun(ctx context.Context, scope query.Scope, operation *recor
 	return s.config.Plane.Operations.DryRun(ctx, draftOf(scope, operation))
 }
 
+// bulkRequest asks to cancel or dismiss deliveries.
+type bulkRequest interface {
+	GetProject() string
+	GetFilter() *hookwheelv1.DeliveryFilter
+	GetReason() string
+	GetDryRun() bool
+	GetRequestId() string
+}
+
+// runBulk carries out a request as the kind of operation that draft is. It returns how many deliveries
+// it has changed so far, or in a dry run would.
+func (s *Server) runBulk(ctx context.Context, request bulkRequest, draft *record.Operation) (count int64, finished bool, err error) {
+	if err := cmp.Or(checkLength("reason", request.GetReason(), maxReasonBytes), checkLength("request_id", request.GetRequestId(), maxRequestIDBytes)); err != nil {
+		return 0, false, err
+	}
+	draft.Settings = &hookwheelv1.Replay{Selection: &hookwheelv1.Replay_Filter{Filter: request.GetFilter()}, Reason: request.GetReason()}
+	scope, err := s.resolveSelection(ctx, request.GetProject(), draft)
+	if err != nil {
+		return 0, false, err
+	}
+	if request.GetDryRun() {
+		counted, err := s.dryRun(ctx, scope, draft)
+		return counted.GetSelected(), !counted.GetSelecting(), err
+	}
+	operation, _, err := s.start(ctx, scope.Project, draft, request.GetRequestId())
+	if err != nil {
+		return 0, false, err
+	}
+	s.follow(ctx, operation, bulkLimit)
+	return operation.Canceled + operation.Dismissed, isOver(operation), nil
+}
+
 // checkNamed refuses an id that names nothing, which would otherwise pass for a
-// replay or cancel with nothing to do.
+// request with nothing to do.
 func (s *Server) checkNamed(ctx context.Context, project ids.ID, settings *hookwheelv1.Replay) error {
 	scope, err := s.historyScope(ctx, ids.Project.Format(project), nil, nil)
 	if err != nil {
@@ -138,7 +173,7 @@ func (s *Server) start(ctx context.Context, project ids.ID, given *record.Operat
 
 func fillState(operation *record.Operation, state replay.State) {
 	state.Show(operation.Settings)
-	operation.Canceled = int64(state.Counts.GetCanceled())
+	operation.Canceled, operation.Dismissed = int64(state.Counts.GetCanceled()), int64(state.Counts.GetDismissed())
 }
 
 func isOver(operation *record.Operation) bool { return operation.Settings.FinishTime != nil }
@@ -171,7 +206,7 @@ func (s *Server) refresh(ctx context.Context, operations ...*record.Operation) e
 	return s.view(ctx, open[0].Settings.Project, func(scope *catalog.Scope) error {
 		for i, operation := range open {
 			if closed := scope.ClosedOperation(list[i]); closed != nil {
-				operation.Settings, operation.Canceled = closed.Settings, closed.Canceled
+				operation.Settings, operation.Canceled, operation.Dismissed = closed.Settings, closed.Canceled, closed.Dismissed
 				continue
 			}
 			s.setInitialStatus(operation)

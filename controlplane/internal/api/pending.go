@@ -1,10 +1,8 @@
 package api
 
 import (
-	"cmp"
 	"context"
 	"slices"
-	"time"
 
 	"google.golang.org/protobuf/proto"
 
@@ -14,9 +12,6 @@ import (
 	"github.com/hookwheel/hookwheel/dataplane/query"
 	hookwheelv1 "github.com/hookwheel/hookwheel/proto/hookwheel/v1"
 )
-
-// cancelLimit is how long CancelDeliveries waits for its work.
-const cancelLimit = 10 * time.Second
 
 func (s deliveryService) RetryDelivery(ctx context.Context, request *hookwheelv1.RetryDeliveryRequest) (*hookwheelv1.RetryDeliveryResponse, error) {
 	if err := checkLength("reason", request.Reason, maxReasonBytes); err != nil {
@@ -36,25 +31,11 @@ func (s deliveryService) RetryDelivery(ctx context.Context, request *hookwheelv1
 }
 
 func (s deliveryService) CancelDeliveries(ctx context.Context, request *hookwheelv1.CancelDeliveriesRequest) (*hookwheelv1.CancelDeliveriesResponse, error) {
-	err := cmp.Or(checkCancelFilter(request.Filter), checkLength("reason", request.Reason, maxReasonBytes), checkLength("request_id", request.RequestId, maxRequestIDBytes))
-	if err != nil {
+	if err := checkCancelFilter(request.Filter); err != nil {
 		return nil, err
 	}
-	draft := &record.Operation{Cancels: true, Settings: &hookwheelv1.Replay{Selection: &hookwheelv1.Replay_Filter{Filter: request.Filter}, Reason: request.Reason}}
-	scope, err := s.resolveSelection(ctx, request.Project, draft)
-	if err != nil {
-		return nil, err
-	}
-	if request.DryRun {
-		counted, err := s.dryRun(ctx, scope, draft)
-		return &hookwheelv1.CancelDeliveriesResponse{Canceled: counted.GetSelected(), Finished: !counted.GetSelecting()}, err
-	}
-	operation, _, err := s.start(ctx, scope.Project, draft, request.RequestId)
-	if err != nil {
-		return nil, err
-	}
-	s.follow(ctx, operation, cancelLimit)
-	return &hookwheelv1.CancelDeliveriesResponse{Canceled: operation.Canceled, Finished: isOver(operation)}, nil
+	canceled, finished, err := s.runBulk(ctx, request, &record.Operation{Cancels: true})
+	return &hookwheelv1.CancelDeliveriesResponse{Canceled: canceled, Finished: finished}, err
 }
 
 func checkCancelFilter(filter *hookwheelv1.DeliveryFilter) error {

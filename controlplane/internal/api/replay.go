@@ -17,8 +17,12 @@ import (
 	hookwheelv1 "github.com/hookwheel/hookwheel/proto/hookwheel/v1"
 )
 
-// stopLimit is how long CancelReplay waits to show the replay as stopped.
-const stopLimit = 5 * time.Second
+const (
+	// stopLimit is how long CancelReplay waits to show the replay as stopped.
+	stopLimit = 5 * time.Second
+	// outcomesWait keeps a partition with no leader from hiding the replays that are over.
+	outcomesWait = 3 * time.Second
+)
 
 type replayService struct{ *Server }
 
@@ -45,7 +49,7 @@ func (s replayService) CreateReplay(ctx context.Context, request *hookwheelv1.Cr
 		return nil, err
 	}
 	if repeat {
-		err = s.refresh(ctx, operation)
+		err = s.refreshWithOutcomes(ctx, operation)
 	} else if !isOver(operation) {
 		s.setInitialStatus(operation)
 	}
@@ -109,10 +113,29 @@ func (s replayService) stored(ctx context.Context, projectRef, id string) (opera
 	return operation, err
 }
 
+func (s replayService) refreshWithOutcomes(ctx context.Context, operations ...*record.Operation) error {
+	if err := s.refresh(ctx, operations...); err != nil {
+		return err
+	}
+	s.addOutcomes(ctx, operations...)
+	return nil
+}
+
+// addOutcomes leaves them out if a partition gives no answer.
+func (s replayService) addOutcomes(ctx context.Context, operations ...*record.Operation) {
+	replays := make([]*hookwheelv1.Replay, len(operations))
+	for i, operation := range operations {
+		replays[i] = operation.Settings
+	}
+	ctx, cancel := context.WithTimeout(ctx, outcomesWait)
+	defer cancel()
+	_ = s.config.Plane.Operations.AddOutcomes(ctx, replays...)
+}
+
 func (s replayService) GetReplay(ctx context.Context, request *hookwheelv1.GetReplayRequest) (*hookwheelv1.GetReplayResponse, error) {
 	operation, err := s.stored(ctx, request.Project, request.Id)
 	if err == nil {
-		err = s.refresh(ctx, operation)
+		err = s.refreshWithOutcomes(ctx, operation)
 	}
 	return &hookwheelv1.GetReplayResponse{Replay: operation.GetSettings()}, err
 }
@@ -128,7 +151,7 @@ func (s replayService) ListReplays(ctx context.Context, request *hookwheelv1.Lis
 		return nil
 	})
 	if err == nil {
-		err = s.refresh(ctx, page.Items...)
+		err = s.refreshWithOutcomes(ctx, page.Items...)
 	}
 	response := &hookwheelv1.ListReplaysResponse{NextPageToken: pageToken(ids.Replay, page.Next)}
 	for _, operation := range page.Items {
@@ -162,5 +185,6 @@ func (s replayService) CancelReplay(ctx context.Context, request *hookwheelv1.Ca
 		return nil, err
 	}
 	s.follow(ctx, operation, stopLimit)
+	s.addOutcomes(ctx, operation)
 	return &hookwheelv1.CancelReplayResponse{Replay: operation.Settings}, nil
 }

@@ -188,8 +188,8 @@ func (s *Scope) replayVisibility() func(*record.Operation) bool {
 		return !found && id != authz.NoEndpoint
 	}
 	return func(operation *record.Operation) bool {
-		if operation.Cancels || !s.confined() {
-			return !operation.Cancels
+		if !isReplay(operation) || !s.confined() {
+			return isReplay(operation)
 		}
 		replay := operation.Settings
 		channels, endpoints := replay.GetFilter().GetChannels(), replay.GetFilter().GetEndpoints()
@@ -212,5 +212,5 @@ func sameRequest(a, b *record.Operation) bool {
 		}
 		return replay
 	}
-	return a.Cancels == b.Cancels && proto.Equal(requested(a), requested(b))
+	return a.Cancels == b.Cancels && a.Dismisses == b.Dismisses && proto.Equal(requested(a), requested(b))
 }

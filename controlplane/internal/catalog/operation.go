@@ -27,14 +27,17 @@ const (
 
 func operationSource(operation *record.Operation) routing.Operation {
 	return routing.Operation{
-		ID:      parseID(ids.Replay, operation.Settings.Id),
-		Project: parseID(ids.Project, operation.Settings.Project),
-		Message: operation.Settings,
-		Cancels: operation.Cancels,
-		Stop:    operation.Stop,
-		Owned:   parseIDs(ids.Endpoint, operation.OwnedEndpoints),
+		ID:        parseID(ids.Replay, operation.Settings.Id),
+		Project:   parseID(ids.Project, operation.Settings.Project),
+		Message:   operation.Settings,
+		Cancels:   operation.Cancels,
+		Dismisses: operation.Dismisses,
+		Stop:      operation.Stop,
+		Owned:     parseIDs(ids.Endpoint, operation.OwnedEndpoints),
 	}
 }
+
+func isReplay(operation *record.Operation) bool { return !operation.Cancels && !operation.Dismisses }
 
 func (s *Scope) operation(id string) *record.Operation {
 	value := s.tx.Get(operationPrefix(s.projectID()) + id)
@@ -89,14 +92,17 @@ func asked(replay *hookwheelv1.Replay) *hookwheelv1.Replay {
 	return &hookwheelv1.Replay{Selection: replay.Selection, Reason: replay.Reason, ScheduleTime: replay.ScheduleTime, ToEndpoint: replay.ToEndpoint}
 }
 
-// CreateOperation stores a replay or bulk cancel whose references are ids, or
+// CreateOperation stores a replay, bulk cancel or dismissal whose references are ids, or
 // returns the one that has the request id.
 func (s *Scope) CreateOperation(given *record.Operation, requestID string) (*record.Operation, error) {
 	if earlier, err := s.Requested(requestID, given); earlier != nil || err != nil {
 		return earlier, err
 	}
+	if version := s.tx.catalog.table.ClusterVersion(); given.Dismisses && version < routing.VersionDismissals {
+		return nil, refuse(ErrInUse, "dismissing needs cluster version %d, and the cluster is at %d; upgrade every node first", routing.VersionDismissals, version)
+	}
 	if len(s.OpenOperations()) >= maxOpenOperations {
-		return nil, refuse(ErrInUse, "the project has %d replays and cancels scheduled or running, which is the limit; wait for one, or cancel one", maxOpenOperations)
+		return nil, refuse(ErrInUse, "the project has %d replays, cancels and dismissals scheduled or running, which is the limit; wait for one, or cancel one", maxOpenOperations)
 	}
 	s.removeExpiredOperations()
 	settings := asked(given.Settings)
@@ -105,7 +111,7 @@ func (s *Scope) CreateOperation(given *record.Operation, requestID string) (*rec
 		return nil, err
 	}
 	settings.Id, settings.Project, settings.Actor, settings.CreateTime = s.tx.newID(ids.Replay), s.projectID(), s.actor.Name, s.tx.timestamp()
-	operation := &record.Operation{Settings: settings, Cancels: given.Cancels, OwnedEndpoints: given.OwnedEndpoints}
+	operation := &record.Operation{Settings: settings, Cancels: given.Cancels, Dismisses: given.Dismisses, OwnedEndpoints: given.OwnedEndpoints}
 	if err := s.saveOpen(operation); err != nil {
 		return nil, err
 	}
@@ -114,8 +120,11 @@ func (s *Scope) CreateOperation(given *record.Operation, requestID string) (*rec
 		s.tx.Put(requestedKey(s.projectID(), settings.Id), []byte(s.ownRequestID(requestID)))
 	}
 	entry := &record.AuditEntry{Action: "replay.create", Object: settings.Id, Reason: settings.Reason, Selection: selection}
-	if given.Cancels {
+	if !isReplay(given) {
 		entry.Action, entry.Object = "delivery.cancel", ""
+		if given.Dismisses {
+			entry.Action = "delivery.dismiss"
+		}
 		if named := settings.GetFilter().GetIds(); len(named) == 1 {
 			entry.Object = named[0]
 		}

@@ -35,6 +35,15 @@ func (x *Explainer) Preview(ctx context.Context, scope query.Scope, id ids.ID, e
 	if err != nil {
 		return nil, err
 	}
+	response, err := x.tryRules(ctx, endpoint, event, channel)
+	if err != nil {
+		return nil, err
+	}
+	response.NotSubscribed = channel == nil || !slices.Contains(endpoint.Channels, channel.ID)
+	return response, nil
+}
+
+func (x *Explainer) tryRules(ctx context.Context, endpoint *routing.Endpoint, event rules.Event, channel *routing.Channel) (_ *hookwheelv1.PreviewEndpointResponse, err error) {
 	switch matches, err := x.tryFilter(ctx, endpoint, event); {
 	case ctx.Err() != nil:
 		return nil, ctx.Err()

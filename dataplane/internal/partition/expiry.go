@@ -140,6 +140,9 @@ func (tx *transaction) sweep(command *record.Sweep) []byte {
 		}
 	}
 	tx.sweepQueues(command)
+	for _, change := range command.Outcomes {
+		tx.changeOutcomes(change.Replay, func(outcomes *record.Outcomes) { outcomes.Add(change.Added) })
+	}
 	tx.sweepActivities(command.ActivityBeforeDay)
 	return encode(horizon)
 }

@@ -57,6 +57,9 @@ func (tx *transaction) step(command *record.Step) {
 	if command.End != nil {
 		progress.Counts.Canceled += tx.endAll(command.End)
 	}
+	if command.Dismiss != nil {
+		progress.Counts.Dismissed += tx.dismissAll(command.Dismiss)
+	}
 	tx.putProgress(command.Operation, progress)
 }
 
@@ -115,9 +118,32 @@ func (tx *transaction) makeReplayed(work *record.Enqueue, counts *record.Counts)
 	counts.Created++
 	tx.put(resent, []byte{})
 	tx.makeDelivery(work, recipient)
+	if template.InOutcomes {
+		made := tx.deliveries[ids.FromBytes(recipient.Delivery)]
+		made.InOutcomes = true
+		tx.changeOutcomes(made.Replay, func(outcomes *record.Outcomes) { outcomes.Count(made.Status, 1) })
+	}
 	tx.set(keys.With(keys.Replayed(tx.scratch(), project, replay), ids.FromBytes(recipient.Delivery)), nil)
 	if template.IsJob() {
 		tx.set(keys.With(keys.ReplayedJobs(tx.scratch(), project), event.Derive(0, event.Partition())), recipient.Delivery)
+	}
+}
+
+// Outcomes reads the counts of a replay's deliveries in this partition.
+func (r Reader) Outcomes(replay ids.ID) (*record.Outcomes, error) {
+	outcomes := new(record.Outcomes)
+	_, err := r.Message(keys.Outcomes(nil, replay), outcomes)
+	return outcomes, err
+}
+
+// changeOutcomes updates those counts. Their record goes when retention has removed the last delivery.
+func (tx *transaction) changeOutcomes(replay []byte, change func(*record.Outcomes)) {
+	key, outcomes := keys.Outcomes(nil, ids.FromBytes(replay)), new(record.Outcomes)
+	tx.getMessage(key, outcomes)
+	if change(outcomes); outcomes.Total() == 0 {
+		tx.remove(key)
+	} else {
+		tx.putMessage(key, outcomes)
 	}
 }
 

@@ -131,6 +131,12 @@ func (tx *transaction) endAll(command *record.End) (ended uint64) {
 func (tx *transaction) end(d *openDelivery, status hookwheelv1.DeliveryStatus, reason hookwheelv1.StatusReason, timeMS int64, reportable bool) {
 	d.Status, d.Reason, d.EndMs, d.DueMs = status, reason, timeMS, 0
 	tx.countEnd(d)
+	if d.InOutcomes {
+		tx.changeOutcomes(d.Replay, func(outcomes *record.Outcomes) {
+			outcomes.Pending--
+			outcomes.Count(status, 1)
+		})
+	}
 	if len(d.Lane) > 0 {
 		tx.leaveLane(d)
 	}

@@ -9,10 +9,10 @@ import (
 	hookwheelv1 "github.com/hookwheel/hookwheel/proto/hookwheel/v1"
 )
 
-// A dead delivery is unresolved until a replay or failover follows it. That is not stored in its
-// record but in separate lists, which it joins when it dies and leaves at most once.
+// A dead delivery is unresolved until a replay or failover follows it, or it is dismissed. That is
+// not stored in its record but in separate lists, which it joins when it dies and leaves at most once.
 
-// IsUnresolved reports whether a delivery is dead and has no successor other than a skipped one.
+// IsUnresolved reports whether a delivery is dead, is not dismissed, and has no successor other than a skipped one.
 func (r Reader) IsUnresolved(project, id ids.ID) (bool, error) {
 	return r.Value(keys.With(keys.Unresolved(nil, project), id), func([]byte) error { return nil })
 }
@@ -62,14 +62,26 @@ func (tx *transaction) resolveAll(command *record.End) {
 	}
 }
 
-func (tx *transaction) unlistUnresolved(project, id ids.ID) {
+// dismissAll is resolveAll for dead letters that nothing follows. Each one that was unresolved records why.
+func (tx *transaction) dismissAll(command *record.Dismiss) (dismissed uint64) {
+	for _, id := range command.Deliveries {
+		if d := tx.delivery(ids.FromBytes(command.Project), ids.FromBytes(id)); d != nil && tx.unlistUnresolved(d.project, d.id) {
+			d.Dismissal = command.Dismissal
+			dismissed++
+		}
+	}
+	return dismissed
+}
+
+func (tx *transaction) unlistUnresolved(project, id ids.ID) (wasListed bool) {
 	key := keys.With(keys.Unresolved(nil, project), id)
 	value := tx.get(key)
 	if value == nil {
-		return
+		return false
 	}
 	death := decodeDeath(value)
 	tx.remove(key)
 	tx.unsetOnce(keys.With(keys.UnresolvedOf(tx.scratch(), project, death.Owner), id))
 	tx.queue(QueueID{project, death.Owner}).RemoveUnresolved(death.Cause, 1)
+	return true
 }

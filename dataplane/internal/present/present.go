@@ -82,6 +82,10 @@ func (p Presenter) Delivery(item *record.Item) *hookwheelv1.Delivery {
 		Replay:         ids.Replay.Format(ids.FromBytes(d.Replay)),
 		FailoverOf:     ids.Delivery.Format(ids.FromBytes(d.FailoverOf)),
 		PayloadExpired: p.NowMS >= d.PayloadDeadlineMs,
+		Resolved:       item.Resolved,
+	}
+	if dismissal := d.Dismissal; dismissal != nil {
+		shown.Dismissal = &hookwheelv1.Dismissal{Reason: dismissal.Reason, Actor: dismissal.Actor, Time: timestamp(dismissal.TimeMs)}
 	}
 	if d.IsJob() {
 		shown.Job = ids.Job.Format(ids.FromBytes(d.Event))
@@ -95,6 +99,12 @@ func (p Presenter) Delivery(item *record.Item) *hookwheelv1.Delivery {
 		shown.Attempts = append(shown.Attempts, Attempt(attempt, i+1))
 	}
 	return shown
+}
+
+// Successor shows a delivery as what followed a dead one.
+func (p Presenter) Successor(item *record.Item) *hookwheelv1.Successor {
+	d := p.Delivery(item)
+	return &hookwheelv1.Successor{Delivery: d.Id, Endpoint: d.Endpoint, Replay: d.Replay, Status: d.Status, CreateTime: d.CreateTime}
 }
 
 // Attempt shows an attempt. Numbers count from 1.

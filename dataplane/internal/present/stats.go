@@ -15,16 +15,17 @@ import (
 func EndpointStats(stats *record.QueueStats, health routing.HealthPolicy) *hookwheelv1.EndpointStats {
 	failures := stats.Streak.GetFailures()
 	shown := &hookwheelv1.EndpointStats{
-		Health:              health.Of(int(failures), stats.Streak.Span()),
-		Pending:             int64(stats.Pending),
-		Dead:                int64(stats.Dead),
-		Unresolved:          int64(stats.Unresolved),
-		OldestPendingAge:    durationpb.New(time.Duration(stats.OldestPendingAgeMs) * time.Millisecond),
-		InFlight:            int32(stats.InFlight),
-		ConsecutiveFailures: int32(failures),
-		FailingSince:        timestamp(stats.Streak.GetFirstMs()),
-		LastError:           stats.Streak.GetLastError(),
-		LastSuccessTime:     timestamp(stats.LastSuccessMs),
+		Health:                health.Of(int(failures), stats.Streak.Span()),
+		Pending:               int64(stats.Pending),
+		Dead:                  int64(stats.Dead),
+		Unresolved:            int64(stats.Unresolved),
+		OldestPendingDelivery: ids.Delivery.Format(ids.FromBytes(stats.OldestPending)),
+		OldestPendingAge:      durationpb.New(time.Duration(stats.OldestPendingAgeMs) * time.Millisecond),
+		InFlight:              int32(stats.InFlight),
+		ConsecutiveFailures:   int32(failures),
+		FailingSince:          timestamp(stats.Streak.GetFirstMs()),
+		LastError:             stats.Streak.GetLastError(),
+		LastSuccessTime:       timestamp(stats.LastSuccessMs),
 	}
 	for n, minute := range stats.Minutes {
 		meanUS := minute.DurationUs / int64(max(minute.Succeeded+minute.Failed, 1))

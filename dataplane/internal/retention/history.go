@@ -27,7 +27,10 @@ func (s *Sweeper) removeHistory(ctx context.Context, marker keys.Marker) error {
 	if err != nil {
 		return err
 	}
-	p := &plan{partition: s.Partition, project: marker.Project, horizon: horizon, runs: map[string]*run{}, dead: map[ids.ID]uint64{}, unresolved: map[partition.Death]uint64{}}
+	p := &plan{
+		partition: s.Partition, project: marker.Project, horizon: horizon,
+		runs: map[string]*run{}, dead: map[ids.ID]uint64{}, unresolved: map[partition.Death]uint64{}, outcomes: map[ids.ID]*record.Outcomes{},
+	}
 	// Deliveries go first. If one is postponed the events and jobs stay too, so that no delivery is
 	// left without its job.
 	if err := s.planList(ctx, p, keys.Deliveries(nil, p.project), marker, p.addDelivery); err != nil {
@@ -83,6 +86,10 @@ func (s *Sweeper) commitPlan(ctx context.Context, p *plan) (err error) {
 	for death, count := range p.unresolved {
 		sweep.Unresolved = append(sweep.Unresolved, &record.QueueCount{Project: p.project[:], Queue: death.Owner.Bytes(), Cause: uint32(death.Cause), Count: count})
 	}
+	for replay, added := range p.outcomes {
+		sweep.Outcomes = append(sweep.Outcomes, &record.OutcomesChange{Replay: replay.Bytes(), Added: added})
+	}
+	clear(p.outcomes)
 	clear(p.dead)
 	clear(p.unresolved)
 	p.ranges, p.keys, p.records, p.deletions = nil, nil, 0, 0
@@ -106,6 +113,7 @@ type plan struct {
 	keys       [][]byte
 	dead       map[ids.ID]uint64
 	unresolved map[partition.Death]uint64
+	outcomes   map[ids.ID]*record.Outcomes // These are what each replay's counts lose, as negative numbers.
 	records    int
 	deletions  int // This includes the keys and ranges that the open runs will become.
 }
@@ -196,6 +204,12 @@ func (p *plan) unlistDelivery(id ids.ID, d *record.Delivery, unresolved *partiti
 		p.unlist(keys.Replayed(p.scratch[:0], project, ids.FromBytes(d.Replay)), id)
 	} else if d.IsJob() {
 		p.unlist(keys.ReplayedJobs(p.scratch[:0], project), id)
+	}
+	if replay := ids.FromBytes(d.Replay); d.InOutcomes {
+		if p.outcomes[replay] == nil {
+			p.outcomes[replay] = new(record.Outcomes)
+		}
+		p.outcomes[replay].Count(d.Status, -1)
 	}
 	if unresolved != nil {
 		p.unlist(keys.Unresolved(p.scratch[:0], project), id)

@@ -389,7 +389,14 @@ type Delivery struct {
 	// The id of the delivery that a replay made this one from, if any.
 	ReplayOf string `protobuf:"bytes,20,opt,name=replay_of,json=replayOf,proto3" json:"replay_of,omitempty"`
 	// The id of the replay that made it, if any.
-	Replay        string `protobuf:"bytes,21,opt,name=replay,proto3" json:"replay,omitempty"`
+	Replay string `protobuf:"bytes,21,opt,name=replay,proto3" json:"replay,omitempty"`
+	// It is dead, and another delivery has followed it or it was dismissed.
+	Resolved bool `protobuf:"varint,22,opt,name=resolved,proto3" json:"resolved,omitempty"`
+	// Who dismissed it and why, if anyone did.
+	Dismissal *Dismissal `protobuf:"bytes,23,opt,name=dismissal,proto3" json:"dismissal,omitempty"`
+	// The newest 100 failovers and replays that followed a dead delivery, oldest
+	// first. Only GetDelivery gives them, and only while every partition answers.
+	Successors    []*Successor `protobuf:"bytes,24,rep,name=successors,proto3" json:"successors,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -543,6 +550,173 @@ func (x *Delivery) GetReplay() string {
 	return ""
 }
 
+func (x *Delivery) GetResolved() bool {
+	if x != nil {
+		return x.Resolved
+	}
+	return false
+}
+
+func (x *Delivery) GetDismissal() *Dismissal {
+	if x != nil {
+		return x.Dismissal
+	}
+	return nil
+}
+
+func (x *Delivery) GetSuccessors() []*Successor {
+	if x != nil {
+		return x.Successors
+	}
+	return nil
+}
+
+// The decision that a dead letter need not be sent.
+type Dismissal struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// Why.
+	Reason string `protobuf:"bytes,1,opt,name=reason,proto3" json:"reason,omitempty"`
+	// The name of the key that dismissed it.
+	Actor string `protobuf:"bytes,2,opt,name=actor,proto3" json:"actor,omitempty"`
+	// When.
+	Time          *timestamppb.Timestamp `protobuf:"bytes,3,opt,name=time,proto3" json:"time,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Dismissal) Reset() {
+	*x = Dismissal{}
+	mi := &file_hookwheel_v1_delivery_proto_msgTypes[1]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Dismissal) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Dismissal) ProtoMessage() {}
+
+func (x *Dismissal) ProtoReflect() protoreflect.Message {
+	mi := &file_hookwheel_v1_delivery_proto_msgTypes[1]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Dismissal.ProtoReflect.Descriptor instead.
+func (*Dismissal) Descriptor() ([]byte, []int) {
+	return file_hookwheel_v1_delivery_proto_rawDescGZIP(), []int{1}
+}
+
+func (x *Dismissal) GetReason() string {
+	if x != nil {
+		return x.Reason
+	}
+	return ""
+}
+
+func (x *Dismissal) GetActor() string {
+	if x != nil {
+		return x.Actor
+	}
+	return ""
+}
+
+func (x *Dismissal) GetTime() *timestamppb.Timestamp {
+	if x != nil {
+		return x.Time
+	}
+	return nil
+}
+
+// A delivery that followed a dead one.
+type Successor struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// Its id.
+	Delivery string `protobuf:"bytes,1,opt,name=delivery,proto3" json:"delivery,omitempty"`
+	// The id of its endpoint. Empty for a job.
+	Endpoint string `protobuf:"bytes,2,opt,name=endpoint,proto3" json:"endpoint,omitempty"`
+	// The id of the replay that made it. Empty for a failover.
+	Replay string `protobuf:"bytes,3,opt,name=replay,proto3" json:"replay,omitempty"`
+	// Where it stands.
+	Status DeliveryStatus `protobuf:"varint,4,opt,name=status,proto3,enum=hookwheel.v1.DeliveryStatus" json:"status,omitempty"`
+	// When it was made.
+	CreateTime    *timestamppb.Timestamp `protobuf:"bytes,5,opt,name=create_time,json=createTime,proto3" json:"create_time,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Successor) Reset() {
+	*x = Successor{}
+	mi := &file_hookwheel_v1_delivery_proto_msgTypes[2]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Successor) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Successor) ProtoMessage() {}
+
+func (x *Successor) ProtoReflect() protoreflect.Message {
+	mi := &file_hookwheel_v1_delivery_proto_msgTypes[2]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Successor.ProtoReflect.Descriptor instead.
+func (*Successor) Descriptor() ([]byte, []int) {
+	return file_hookwheel_v1_delivery_proto_rawDescGZIP(), []int{2}
+}
+
+func (x *Successor) GetDelivery() string {
+	if x != nil {
+		return x.Delivery
+	}
+	return ""
+}
+
+func (x *Successor) GetEndpoint() string {
+	if x != nil {
+		return x.Endpoint
+	}
+	return ""
+}
+
+func (x *Successor) GetReplay() string {
+	if x != nil {
+		return x.Replay
+	}
+	return ""
+}
+
+func (x *Successor) GetStatus() DeliveryStatus {
+	if x != nil {
+		return x.Status
+	}
+	return DeliveryStatus_DELIVERY_STATUS_UNSPECIFIED
+}
+
+func (x *Successor) GetCreateTime() *timestamppb.Timestamp {
+	if x != nil {
+		return x.CreateTime
+	}
+	return nil
+}
+
 // The summary of one HTTP call.
 type Attempt struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -569,7 +743,7 @@ type Attempt struct {
 
 func (x *Attempt) Reset() {
 	*x = Attempt{}
-	mi := &file_hookwheel_v1_delivery_proto_msgTypes[1]
+	mi := &file_hookwheel_v1_delivery_proto_msgTypes[3]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -581,7 +755,7 @@ func (x *Attempt) String() string {
 func (*Attempt) ProtoMessage() {}
 
 func (x *Attempt) ProtoReflect() protoreflect.Message {
-	mi := &file_hookwheel_v1_delivery_proto_msgTypes[1]
+	mi := &file_hookwheel_v1_delivery_proto_msgTypes[3]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -594,7 +768,7 @@ func (x *Attempt) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Attempt.ProtoReflect.Descriptor instead.
 func (*Attempt) Descriptor() ([]byte, []int) {
-	return file_hookwheel_v1_delivery_proto_rawDescGZIP(), []int{1}
+	return file_hookwheel_v1_delivery_proto_rawDescGZIP(), []int{3}
 }
 
 func (x *Attempt) GetNumber() int32 {
@@ -675,7 +849,7 @@ type AttemptDetails struct {
 
 func (x *AttemptDetails) Reset() {
 	*x = AttemptDetails{}
-	mi := &file_hookwheel_v1_delivery_proto_msgTypes[2]
+	mi := &file_hookwheel_v1_delivery_proto_msgTypes[4]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -687,7 +861,7 @@ func (x *AttemptDetails) String() string {
 func (*AttemptDetails) ProtoMessage() {}
 
 func (x *AttemptDetails) ProtoReflect() protoreflect.Message {
-	mi := &file_hookwheel_v1_delivery_proto_msgTypes[2]
+	mi := &file_hookwheel_v1_delivery_proto_msgTypes[4]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -700,7 +874,7 @@ func (x *AttemptDetails) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use AttemptDetails.ProtoReflect.Descriptor instead.
 func (*AttemptDetails) Descriptor() ([]byte, []int) {
-	return file_hookwheel_v1_delivery_proto_rawDescGZIP(), []int{2}
+	return file_hookwheel_v1_delivery_proto_rawDescGZIP(), []int{4}
 }
 
 func (x *AttemptDetails) GetRequestHeaders() []*Header {
@@ -764,7 +938,7 @@ type DeliveryFilter struct {
 	Since *timestamppb.Timestamp `protobuf:"bytes,10,opt,name=since,proto3" json:"since,omitempty"`
 	// Made before this time.
 	Until *timestamppb.Timestamp `protobuf:"bytes,11,opt,name=until,proto3" json:"until,omitempty"`
-	// Only dead deliveries that no other delivery has followed.
+	// Only dead deliveries that no other delivery has followed, and that are not dismissed.
 	Unresolved bool `protobuf:"varint,12,opt,name=unresolved,proto3" json:"unresolved,omitempty"`
 	// The ids of the replays that made them.
 	Replays       []string `protobuf:"bytes,13,rep,name=replays,proto3" json:"replays,omitempty"`
@@ -774,7 +948,7 @@ type DeliveryFilter struct {
 
 func (x *DeliveryFilter) Reset() {
 	*x = DeliveryFilter{}
-	mi := &file_hookwheel_v1_delivery_proto_msgTypes[3]
+	mi := &file_hookwheel_v1_delivery_proto_msgTypes[5]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -786,7 +960,7 @@ func (x *DeliveryFilter) String() string {
 func (*DeliveryFilter) ProtoMessage() {}
 
 func (x *DeliveryFilter) ProtoReflect() protoreflect.Message {
-	mi := &file_hookwheel_v1_delivery_proto_msgTypes[3]
+	mi := &file_hookwheel_v1_delivery_proto_msgTypes[5]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -799,7 +973,7 @@ func (x *DeliveryFilter) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use DeliveryFilter.ProtoReflect.Descriptor instead.
 func (*DeliveryFilter) Descriptor() ([]byte, []int) {
-	return file_hookwheel_v1_delivery_proto_rawDescGZIP(), []int{3}
+	return file_hookwheel_v1_delivery_proto_rawDescGZIP(), []int{5}
 }
 
 func (x *DeliveryFilter) GetIds() []string {
@@ -906,7 +1080,7 @@ type GetDeliveryRequest struct {
 
 func (x *GetDeliveryRequest) Reset() {
 	*x = GetDeliveryRequest{}
-	mi := &file_hookwheel_v1_delivery_proto_msgTypes[4]
+	mi := &file_hookwheel_v1_delivery_proto_msgTypes[6]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -918,7 +1092,7 @@ func (x *GetDeliveryRequest) String() string {
 func (*GetDeliveryRequest) ProtoMessage() {}
 
 func (x *GetDeliveryRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_hookwheel_v1_delivery_proto_msgTypes[4]
+	mi := &file_hookwheel_v1_delivery_proto_msgTypes[6]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -931,7 +1105,7 @@ func (x *GetDeliveryRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use GetDeliveryRequest.ProtoReflect.Descriptor instead.
 func (*GetDeliveryRequest) Descriptor() ([]byte, []int) {
-	return file_hookwheel_v1_delivery_proto_rawDescGZIP(), []int{4}
+	return file_hookwheel_v1_delivery_proto_rawDescGZIP(), []int{6}
 }
 
 func (x *GetDeliveryRequest) GetProject() string {
@@ -959,7 +1133,7 @@ type GetDeliveryResponse struct {
 
 func (x *GetDeliveryResponse) Reset() {
 	*x = GetDeliveryResponse{}
-	mi := &file_hookwheel_v1_delivery_proto_msgTypes[5]
+	mi := &file_hookwheel_v1_delivery_proto_msgTypes[7]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -971,7 +1145,7 @@ func (x *GetDeliveryResponse) String() string {
 func (*GetDeliveryResponse) ProtoMessage() {}
 
 func (x *GetDeliveryResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_hookwheel_v1_delivery_proto_msgTypes[5]
+	mi := &file_hookwheel_v1_delivery_proto_msgTypes[7]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -984,7 +1158,7 @@ func (x *GetDeliveryResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use GetDeliveryResponse.ProtoReflect.Descriptor instead.
 func (*GetDeliveryResponse) Descriptor() ([]byte, []int) {
-	return file_hookwheel_v1_delivery_proto_rawDescGZIP(), []int{5}
+	return file_hookwheel_v1_delivery_proto_rawDescGZIP(), []int{7}
 }
 
 func (x *GetDeliveryResponse) GetDelivery() *Delivery {
@@ -1011,7 +1185,7 @@ type ListDeliveriesRequest struct {
 
 func (x *ListDeliveriesRequest) Reset() {
 	*x = ListDeliveriesRequest{}
-	mi := &file_hookwheel_v1_delivery_proto_msgTypes[6]
+	mi := &file_hookwheel_v1_delivery_proto_msgTypes[8]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1023,7 +1197,7 @@ func (x *ListDeliveriesRequest) String() string {
 func (*ListDeliveriesRequest) ProtoMessage() {}
 
 func (x *ListDeliveriesRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_hookwheel_v1_delivery_proto_msgTypes[6]
+	mi := &file_hookwheel_v1_delivery_proto_msgTypes[8]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1036,7 +1210,7 @@ func (x *ListDeliveriesRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListDeliveriesRequest.ProtoReflect.Descriptor instead.
 func (*ListDeliveriesRequest) Descriptor() ([]byte, []int) {
-	return file_hookwheel_v1_delivery_proto_rawDescGZIP(), []int{6}
+	return file_hookwheel_v1_delivery_proto_rawDescGZIP(), []int{8}
 }
 
 func (x *ListDeliveriesRequest) GetProject() string {
@@ -1081,7 +1255,7 @@ type ListDeliveriesResponse struct {
 
 func (x *ListDeliveriesResponse) Reset() {
 	*x = ListDeliveriesResponse{}
-	mi := &file_hookwheel_v1_delivery_proto_msgTypes[7]
+	mi := &file_hookwheel_v1_delivery_proto_msgTypes[9]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1093,7 +1267,7 @@ func (x *ListDeliveriesResponse) String() string {
 func (*ListDeliveriesResponse) ProtoMessage() {}
 
 func (x *ListDeliveriesResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_hookwheel_v1_delivery_proto_msgTypes[7]
+	mi := &file_hookwheel_v1_delivery_proto_msgTypes[9]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1106,7 +1280,7 @@ func (x *ListDeliveriesResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListDeliveriesResponse.ProtoReflect.Descriptor instead.
 func (*ListDeliveriesResponse) Descriptor() ([]byte, []int) {
-	return file_hookwheel_v1_delivery_proto_rawDescGZIP(), []int{7}
+	return file_hookwheel_v1_delivery_proto_rawDescGZIP(), []int{9}
 }
 
 func (x *ListDeliveriesResponse) GetDeliveries() []*Delivery {
@@ -1138,7 +1312,7 @@ type GetAttemptRequest struct {
 
 func (x *GetAttemptRequest) Reset() {
 	*x = GetAttemptRequest{}
-	mi := &file_hookwheel_v1_delivery_proto_msgTypes[8]
+	mi := &file_hookwheel_v1_delivery_proto_msgTypes[10]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1150,7 +1324,7 @@ func (x *GetAttemptRequest) String() string {
 func (*GetAttemptRequest) ProtoMessage() {}
 
 func (x *GetAttemptRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_hookwheel_v1_delivery_proto_msgTypes[8]
+	mi := &file_hookwheel_v1_delivery_proto_msgTypes[10]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1163,7 +1337,7 @@ func (x *GetAttemptRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use GetAttemptRequest.ProtoReflect.Descriptor instead.
 func (*GetAttemptRequest) Descriptor() ([]byte, []int) {
-	return file_hookwheel_v1_delivery_proto_rawDescGZIP(), []int{8}
+	return file_hookwheel_v1_delivery_proto_rawDescGZIP(), []int{10}
 }
 
 func (x *GetAttemptRequest) GetProject() string {
@@ -1202,7 +1376,7 @@ type GetAttemptResponse struct {
 
 func (x *GetAttemptResponse) Reset() {
 	*x = GetAttemptResponse{}
-	mi := &file_hookwheel_v1_delivery_proto_msgTypes[9]
+	mi := &file_hookwheel_v1_delivery_proto_msgTypes[11]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1214,7 +1388,7 @@ func (x *GetAttemptResponse) String() string {
 func (*GetAttemptResponse) ProtoMessage() {}
 
 func (x *GetAttemptResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_hookwheel_v1_delivery_proto_msgTypes[9]
+	mi := &file_hookwheel_v1_delivery_proto_msgTypes[11]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1227,7 +1401,7 @@ func (x *GetAttemptResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use GetAttemptResponse.ProtoReflect.Descriptor instead.
 func (*GetAttemptResponse) Descriptor() ([]byte, []int) {
-	return file_hookwheel_v1_delivery_proto_rawDescGZIP(), []int{9}
+	return file_hookwheel_v1_delivery_proto_rawDescGZIP(), []int{11}
 }
 
 func (x *GetAttemptResponse) GetAttempt() *Attempt {
@@ -1264,7 +1438,7 @@ type CountDeliveriesRequest struct {
 
 func (x *CountDeliveriesRequest) Reset() {
 	*x = CountDeliveriesRequest{}
-	mi := &file_hookwheel_v1_delivery_proto_msgTypes[10]
+	mi := &file_hookwheel_v1_delivery_proto_msgTypes[12]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1276,7 +1450,7 @@ func (x *CountDeliveriesRequest) String() string {
 func (*CountDeliveriesRequest) ProtoMessage() {}
 
 func (x *CountDeliveriesRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_hookwheel_v1_delivery_proto_msgTypes[10]
+	mi := &file_hookwheel_v1_delivery_proto_msgTypes[12]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1289,7 +1463,7 @@ func (x *CountDeliveriesRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use CountDeliveriesRequest.ProtoReflect.Descriptor instead.
 func (*CountDeliveriesRequest) Descriptor() ([]byte, []int) {
-	return file_hookwheel_v1_delivery_proto_rawDescGZIP(), []int{10}
+	return file_hookwheel_v1_delivery_proto_rawDescGZIP(), []int{12}
 }
 
 func (x *CountDeliveriesRequest) GetProject() string {
@@ -1319,7 +1493,7 @@ type CountDeliveriesResponse struct {
 
 func (x *CountDeliveriesResponse) Reset() {
 	*x = CountDeliveriesResponse{}
-	mi := &file_hookwheel_v1_delivery_proto_msgTypes[11]
+	mi := &file_hookwheel_v1_delivery_proto_msgTypes[13]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1331,7 +1505,7 @@ func (x *CountDeliveriesResponse) String() string {
 func (*CountDeliveriesResponse) ProtoMessage() {}
 
 func (x *CountDeliveriesResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_hookwheel_v1_delivery_proto_msgTypes[11]
+	mi := &file_hookwheel_v1_delivery_proto_msgTypes[13]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1344,7 +1518,7 @@ func (x *CountDeliveriesResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use CountDeliveriesResponse.ProtoReflect.Descriptor instead.
 func (*CountDeliveriesResponse) Descriptor() ([]byte, []int) {
-	return file_hookwheel_v1_delivery_proto_rawDescGZIP(), []int{11}
+	return file_hookwheel_v1_delivery_proto_rawDescGZIP(), []int{13}
 }
 
 func (x *CountDeliveriesResponse) GetCount() int64 {
@@ -1376,7 +1550,7 @@ type RetryDeliveryRequest struct {
 
 func (x *RetryDeliveryRequest) Reset() {
 	*x = RetryDeliveryRequest{}
-	mi := &file_hookwheel_v1_delivery_proto_msgTypes[12]
+	mi := &file_hookwheel_v1_delivery_proto_msgTypes[14]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1388,7 +1562,7 @@ func (x *RetryDeliveryRequest) String() string {
 func (*RetryDeliveryRequest) ProtoMessage() {}
 
 func (x *RetryDeliveryRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_hookwheel_v1_delivery_proto_msgTypes[12]
+	mi := &file_hookwheel_v1_delivery_proto_msgTypes[14]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1401,7 +1575,7 @@ func (x *RetryDeliveryRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use RetryDeliveryRequest.ProtoReflect.Descriptor instead.
 func (*RetryDeliveryRequest) Descriptor() ([]byte, []int) {
-	return file_hookwheel_v1_delivery_proto_rawDescGZIP(), []int{12}
+	return file_hookwheel_v1_delivery_proto_rawDescGZIP(), []int{14}
 }
 
 func (x *RetryDeliveryRequest) GetProject() string {
@@ -1436,7 +1610,7 @@ type RetryDeliveryResponse struct {
 
 func (x *RetryDeliveryResponse) Reset() {
 	*x = RetryDeliveryResponse{}
-	mi := &file_hookwheel_v1_delivery_proto_msgTypes[13]
+	mi := &file_hookwheel_v1_delivery_proto_msgTypes[15]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1448,7 +1622,7 @@ func (x *RetryDeliveryResponse) String() string {
 func (*RetryDeliveryResponse) ProtoMessage() {}
 
 func (x *RetryDeliveryResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_hookwheel_v1_delivery_proto_msgTypes[13]
+	mi := &file_hookwheel_v1_delivery_proto_msgTypes[15]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1461,7 +1635,7 @@ func (x *RetryDeliveryResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use RetryDeliveryResponse.ProtoReflect.Descriptor instead.
 func (*RetryDeliveryResponse) Descriptor() ([]byte, []int) {
-	return file_hookwheel_v1_delivery_proto_rawDescGZIP(), []int{13}
+	return file_hookwheel_v1_delivery_proto_rawDescGZIP(), []int{15}
 }
 
 func (x *RetryDeliveryResponse) GetDelivery() *Delivery {
@@ -1491,7 +1665,7 @@ type CancelDeliveriesRequest struct {
 
 func (x *CancelDeliveriesRequest) Reset() {
 	*x = CancelDeliveriesRequest{}
-	mi := &file_hookwheel_v1_delivery_proto_msgTypes[14]
+	mi := &file_hookwheel_v1_delivery_proto_msgTypes[16]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1503,7 +1677,7 @@ func (x *CancelDeliveriesRequest) String() string {
 func (*CancelDeliveriesRequest) ProtoMessage() {}
 
 func (x *CancelDeliveriesRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_hookwheel_v1_delivery_proto_msgTypes[14]
+	mi := &file_hookwheel_v1_delivery_proto_msgTypes[16]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1516,7 +1690,7 @@ func (x *CancelDeliveriesRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use CancelDeliveriesRequest.ProtoReflect.Descriptor instead.
 func (*CancelDeliveriesRequest) Descriptor() ([]byte, []int) {
-	return file_hookwheel_v1_delivery_proto_rawDescGZIP(), []int{14}
+	return file_hookwheel_v1_delivery_proto_rawDescGZIP(), []int{16}
 }
 
 func (x *CancelDeliveriesRequest) GetProject() string {
@@ -1567,7 +1741,7 @@ type CancelDeliveriesResponse struct {
 
 func (x *CancelDeliveriesResponse) Reset() {
 	*x = CancelDeliveriesResponse{}
-	mi := &file_hookwheel_v1_delivery_proto_msgTypes[15]
+	mi := &file_hookwheel_v1_delivery_proto_msgTypes[17]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1579,7 +1753,7 @@ func (x *CancelDeliveriesResponse) String() string {
 func (*CancelDeliveriesResponse) ProtoMessage() {}
 
 func (x *CancelDeliveriesResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_hookwheel_v1_delivery_proto_msgTypes[15]
+	mi := &file_hookwheel_v1_delivery_proto_msgTypes[17]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1592,7 +1766,7 @@ func (x *CancelDeliveriesResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use CancelDeliveriesResponse.ProtoReflect.Descriptor instead.
 func (*CancelDeliveriesResponse) Descriptor() ([]byte, []int) {
-	return file_hookwheel_v1_delivery_proto_rawDescGZIP(), []int{15}
+	return file_hookwheel_v1_delivery_proto_rawDescGZIP(), []int{17}
 }
 
 func (x *CancelDeliveriesResponse) GetCanceled() int64 {
@@ -1609,11 +1783,149 @@ func (x *CancelDeliveriesResponse) GetFinished() bool {
 	return false
 }
 
+// The request of DeliveryService.DismissDeliveries.
+type DismissDeliveriesRequest struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// The project's id or name. Default: the key's own.
+	Project string `protobuf:"bytes,1,opt,name=project,proto3" json:"project,omitempty"`
+	// Which deliveries to dismiss, if they are unresolved. It must not be empty.
+	Filter *DeliveryFilter `protobuf:"bytes,2,opt,name=filter,proto3" json:"filter,omitempty"`
+	// Why, in up to 1,024 bytes. Required. Each delivery shows it, and so does the audit log.
+	Reason string `protobuf:"bytes,3,opt,name=reason,proto3" json:"reason,omitempty"`
+	// Only count, up to 2,000,000. No reason is needed.
+	DryRun bool `protobuf:"varint,4,opt,name=dry_run,json=dryRun,proto3" json:"dry_run,omitempty"`
+	// Makes the call safe to repeat: a repeat reports on the first call's work.
+	// Up to 256 bytes.
+	RequestId     string `protobuf:"bytes,5,opt,name=request_id,json=requestId,proto3" json:"request_id,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *DismissDeliveriesRequest) Reset() {
+	*x = DismissDeliveriesRequest{}
+	mi := &file_hookwheel_v1_delivery_proto_msgTypes[18]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *DismissDeliveriesRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*DismissDeliveriesRequest) ProtoMessage() {}
+
+func (x *DismissDeliveriesRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_hookwheel_v1_delivery_proto_msgTypes[18]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use DismissDeliveriesRequest.ProtoReflect.Descriptor instead.
+func (*DismissDeliveriesRequest) Descriptor() ([]byte, []int) {
+	return file_hookwheel_v1_delivery_proto_rawDescGZIP(), []int{18}
+}
+
+func (x *DismissDeliveriesRequest) GetProject() string {
+	if x != nil {
+		return x.Project
+	}
+	return ""
+}
+
+func (x *DismissDeliveriesRequest) GetFilter() *DeliveryFilter {
+	if x != nil {
+		return x.Filter
+	}
+	return nil
+}
+
+func (x *DismissDeliveriesRequest) GetReason() string {
+	if x != nil {
+		return x.Reason
+	}
+	return ""
+}
+
+func (x *DismissDeliveriesRequest) GetDryRun() bool {
+	if x != nil {
+		return x.DryRun
+	}
+	return false
+}
+
+func (x *DismissDeliveriesRequest) GetRequestId() string {
+	if x != nil {
+		return x.RequestId
+	}
+	return ""
+}
+
+// The answer of DeliveryService.DismissDeliveries.
+type DismissDeliveriesResponse struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// How many dead letters are dismissed so far, or in a dry run would be.
+	Dismissed int64 `protobuf:"varint,1,opt,name=dismissed,proto3" json:"dismissed,omitempty"`
+	// False if the work outlasted the 10 seconds that the call waits for it.
+	Finished      bool `protobuf:"varint,2,opt,name=finished,proto3" json:"finished,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *DismissDeliveriesResponse) Reset() {
+	*x = DismissDeliveriesResponse{}
+	mi := &file_hookwheel_v1_delivery_proto_msgTypes[19]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *DismissDeliveriesResponse) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*DismissDeliveriesResponse) ProtoMessage() {}
+
+func (x *DismissDeliveriesResponse) ProtoReflect() protoreflect.Message {
+	mi := &file_hookwheel_v1_delivery_proto_msgTypes[19]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use DismissDeliveriesResponse.ProtoReflect.Descriptor instead.
+func (*DismissDeliveriesResponse) Descriptor() ([]byte, []int) {
+	return file_hookwheel_v1_delivery_proto_rawDescGZIP(), []int{19}
+}
+
+func (x *DismissDeliveriesResponse) GetDismissed() int64 {
+	if x != nil {
+		return x.Dismissed
+	}
+	return 0
+}
+
+func (x *DismissDeliveriesResponse) GetFinished() bool {
+	if x != nil {
+		return x.Finished
+	}
+	return false
+}
+
 var File_hookwheel_v1_delivery_proto protoreflect.FileDescriptor
 
 const file_hookwheel_v1_delivery_proto_rawDesc = "" +
 	"\n" +
-	"\x1bhookwheel/v1/delivery.proto\x12\fhookwheel.v1\x1a\x1egoogle/protobuf/duration.proto\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x19hookwheel/v1/header.proto\x1a\x19hookwheel/v1/secret.proto\"\x8a\x05\n" +
+	"\x1bhookwheel/v1/delivery.proto\x12\fhookwheel.v1\x1a\x1egoogle/protobuf/duration.proto\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x19hookwheel/v1/header.proto\x1a\x19hookwheel/v1/secret.proto\"\x96\x06\n" +
 	"\bDelivery\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\tR\x02id\x12\x18\n" +
 	"\aproject\x18\x02 \x01(\tR\aproject\x12\x14\n" +
@@ -1635,7 +1947,23 @@ const file_hookwheel_v1_delivery_proto_rawDesc = "" +
 	"failoverOf\x12'\n" +
 	"\x0fpayload_expired\x18\x0e \x01(\bR\x0epayloadExpired\x12\x1b\n" +
 	"\treplay_of\x18\x14 \x01(\tR\breplayOf\x12\x16\n" +
-	"\x06replay\x18\x15 \x01(\tR\x06replay\"\xc2\x02\n" +
+	"\x06replay\x18\x15 \x01(\tR\x06replay\x12\x1a\n" +
+	"\bresolved\x18\x16 \x01(\bR\bresolved\x125\n" +
+	"\tdismissal\x18\x17 \x01(\v2\x17.hookwheel.v1.DismissalR\tdismissal\x127\n" +
+	"\n" +
+	"successors\x18\x18 \x03(\v2\x17.hookwheel.v1.SuccessorR\n" +
+	"successors\"i\n" +
+	"\tDismissal\x12\x16\n" +
+	"\x06reason\x18\x01 \x01(\tR\x06reason\x12\x14\n" +
+	"\x05actor\x18\x02 \x01(\tR\x05actor\x12.\n" +
+	"\x04time\x18\x03 \x01(\v2\x1a.google.protobuf.TimestampR\x04time\"\xce\x01\n" +
+	"\tSuccessor\x12\x1a\n" +
+	"\bdelivery\x18\x01 \x01(\tR\bdelivery\x12\x1a\n" +
+	"\bendpoint\x18\x02 \x01(\tR\bendpoint\x12\x16\n" +
+	"\x06replay\x18\x03 \x01(\tR\x06replay\x124\n" +
+	"\x06status\x18\x04 \x01(\x0e2\x1c.hookwheel.v1.DeliveryStatusR\x06status\x12;\n" +
+	"\vcreate_time\x18\x05 \x01(\v2\x1a.google.protobuf.TimestampR\n" +
+	"createTime\"\xc2\x02\n" +
 	"\aAttempt\x12\x16\n" +
 	"\x06number\x18\x01 \x01(\x05R\x06number\x129\n" +
 	"\n" +
@@ -1718,6 +2046,16 @@ const file_hookwheel_v1_delivery_proto_rawDesc = "" +
 	"request_id\x18\x05 \x01(\tR\trequestId\"R\n" +
 	"\x18CancelDeliveriesResponse\x12\x1a\n" +
 	"\bcanceled\x18\x01 \x01(\x03R\bcanceled\x12\x1a\n" +
+	"\bfinished\x18\x02 \x01(\bR\bfinished\"\xba\x01\n" +
+	"\x18DismissDeliveriesRequest\x12\x18\n" +
+	"\aproject\x18\x01 \x01(\tR\aproject\x124\n" +
+	"\x06filter\x18\x02 \x01(\v2\x1c.hookwheel.v1.DeliveryFilterR\x06filter\x12\x16\n" +
+	"\x06reason\x18\x03 \x01(\tR\x06reason\x12\x17\n" +
+	"\adry_run\x18\x04 \x01(\bR\x06dryRun\x12\x1d\n" +
+	"\n" +
+	"request_id\x18\x05 \x01(\tR\trequestId\"U\n" +
+	"\x19DismissDeliveriesResponse\x12\x1c\n" +
+	"\tdismissed\x18\x01 \x01(\x03R\tdismissed\x12\x1a\n" +
 	"\bfinished\x18\x02 \x01(\bR\bfinished*\xc2\x01\n" +
 	"\x0eDeliveryStatus\x12\x1f\n" +
 	"\x1bDELIVERY_STATUS_UNSPECIFIED\x10\x00\x12\x1b\n" +
@@ -1775,7 +2113,7 @@ const file_hookwheel_v1_delivery_proto_rawDesc = "" +
 	"\x11ERROR_CLASS_PROXY\x10\n" +
 	"\x12\x17\n" +
 	"\x13ERROR_CLASS_REQUEST\x10\v\x12 \n" +
-	"\x1cERROR_CLASS_LISTED_AS_FAILED\x10\f2\xb0\x04\n" +
+	"\x1cERROR_CLASS_LISTED_AS_FAILED\x10\f2\x96\x05\n" +
 	"\x0fDeliveryService\x12R\n" +
 	"\vGetDelivery\x12 .hookwheel.v1.GetDeliveryRequest\x1a!.hookwheel.v1.GetDeliveryResponse\x12[\n" +
 	"\x0eListDeliveries\x12#.hookwheel.v1.ListDeliveriesRequest\x1a$.hookwheel.v1.ListDeliveriesResponse\x12O\n" +
@@ -1783,7 +2121,8 @@ const file_hookwheel_v1_delivery_proto_rawDesc = "" +
 	"GetAttempt\x12\x1f.hookwheel.v1.GetAttemptRequest\x1a .hookwheel.v1.GetAttemptResponse\x12^\n" +
 	"\x0fCountDeliveries\x12$.hookwheel.v1.CountDeliveriesRequest\x1a%.hookwheel.v1.CountDeliveriesResponse\x12X\n" +
 	"\rRetryDelivery\x12\".hookwheel.v1.RetryDeliveryRequest\x1a#.hookwheel.v1.RetryDeliveryResponse\x12a\n" +
-	"\x10CancelDeliveries\x12%.hookwheel.v1.CancelDeliveriesRequest\x1a&.hookwheel.v1.CancelDeliveriesResponseB?Z=github.com/hookwheel/hookwheel/proto/hookwheel/v1;hookwheelv1b\x06proto3"
+	"\x10CancelDeliveries\x12%.hookwheel.v1.CancelDeliveriesRequest\x1a&.hookwheel.v1.CancelDeliveriesResponse\x12d\n" +
+	"\x11DismissDeliveries\x12&.hookwheel.v1.DismissDeliveriesRequest\x1a'.hookwheel.v1.DismissDeliveriesResponseB?Z=github.com/hookwheel/hookwheel/proto/hookwheel/v1;hookwheelv1b\x06proto3"
 
 var (
 	file_hookwheel_v1_delivery_proto_rawDescOnce sync.Once
@@ -1798,71 +2137,83 @@ func file_hookwheel_v1_delivery_proto_rawDescGZIP() []byte {
 }
 
 var file_hookwheel_v1_delivery_proto_enumTypes = make([]protoimpl.EnumInfo, 3)
-var file_hookwheel_v1_delivery_proto_msgTypes = make([]protoimpl.MessageInfo, 16)
+var file_hookwheel_v1_delivery_proto_msgTypes = make([]protoimpl.MessageInfo, 20)
 var file_hookwheel_v1_delivery_proto_goTypes = []any{
-	(DeliveryStatus)(0),              // 0: hookwheel.v1.DeliveryStatus
-	(StatusReason)(0),                // 1: hookwheel.v1.StatusReason
-	(ErrorClass)(0),                  // 2: hookwheel.v1.ErrorClass
-	(*Delivery)(nil),                 // 3: hookwheel.v1.Delivery
-	(*Attempt)(nil),                  // 4: hookwheel.v1.Attempt
-	(*AttemptDetails)(nil),           // 5: hookwheel.v1.AttemptDetails
-	(*DeliveryFilter)(nil),           // 6: hookwheel.v1.DeliveryFilter
-	(*GetDeliveryRequest)(nil),       // 7: hookwheel.v1.GetDeliveryRequest
-	(*GetDeliveryResponse)(nil),      // 8: hookwheel.v1.GetDeliveryResponse
-	(*ListDeliveriesRequest)(nil),    // 9: hookwheel.v1.ListDeliveriesRequest
-	(*ListDeliveriesResponse)(nil),   // 10: hookwheel.v1.ListDeliveriesResponse
-	(*GetAttemptRequest)(nil),        // 11: hookwheel.v1.GetAttemptRequest
-	(*GetAttemptResponse)(nil),       // 12: hookwheel.v1.GetAttemptResponse
-	(*CountDeliveriesRequest)(nil),   // 13: hookwheel.v1.CountDeliveriesRequest
-	(*CountDeliveriesResponse)(nil),  // 14: hookwheel.v1.CountDeliveriesResponse
-	(*RetryDeliveryRequest)(nil),     // 15: hookwheel.v1.RetryDeliveryRequest
-	(*RetryDeliveryResponse)(nil),    // 16: hookwheel.v1.RetryDeliveryResponse
-	(*CancelDeliveriesRequest)(nil),  // 17: hookwheel.v1.CancelDeliveriesRequest
-	(*CancelDeliveriesResponse)(nil), // 18: hookwheel.v1.CancelDeliveriesResponse
-	(*timestamppb.Timestamp)(nil),    // 19: google.protobuf.Timestamp
-	(*durationpb.Duration)(nil),      // 20: google.protobuf.Duration
-	(*Header)(nil),                   // 21: hookwheel.v1.Header
+	(DeliveryStatus)(0),               // 0: hookwheel.v1.DeliveryStatus
+	(StatusReason)(0),                 // 1: hookwheel.v1.StatusReason
+	(ErrorClass)(0),                   // 2: hookwheel.v1.ErrorClass
+	(*Delivery)(nil),                  // 3: hookwheel.v1.Delivery
+	(*Dismissal)(nil),                 // 4: hookwheel.v1.Dismissal
+	(*Successor)(nil),                 // 5: hookwheel.v1.Successor
+	(*Attempt)(nil),                   // 6: hookwheel.v1.Attempt
+	(*AttemptDetails)(nil),            // 7: hookwheel.v1.AttemptDetails
+	(*DeliveryFilter)(nil),            // 8: hookwheel.v1.DeliveryFilter
+	(*GetDeliveryRequest)(nil),        // 9: hookwheel.v1.GetDeliveryRequest
+	(*GetDeliveryResponse)(nil),       // 10: hookwheel.v1.GetDeliveryResponse
+	(*ListDeliveriesRequest)(nil),     // 11: hookwheel.v1.ListDeliveriesRequest
+	(*ListDeliveriesResponse)(nil),    // 12: hookwheel.v1.ListDeliveriesResponse
+	(*GetAttemptRequest)(nil),         // 13: hookwheel.v1.GetAttemptRequest
+	(*GetAttemptResponse)(nil),        // 14: hookwheel.v1.GetAttemptResponse
+	(*CountDeliveriesRequest)(nil),    // 15: hookwheel.v1.CountDeliveriesRequest
+	(*CountDeliveriesResponse)(nil),   // 16: hookwheel.v1.CountDeliveriesResponse
+	(*RetryDeliveryRequest)(nil),      // 17: hookwheel.v1.RetryDeliveryRequest
+	(*RetryDeliveryResponse)(nil),     // 18: hookwheel.v1.RetryDeliveryResponse
+	(*CancelDeliveriesRequest)(nil),   // 19: hookwheel.v1.CancelDeliveriesRequest
+	(*CancelDeliveriesResponse)(nil),  // 20: hookwheel.v1.CancelDeliveriesResponse
+	(*DismissDeliveriesRequest)(nil),  // 21: hookwheel.v1.DismissDeliveriesRequest
+	(*DismissDeliveriesResponse)(nil), // 22: hookwheel.v1.DismissDeliveriesResponse
+	(*timestamppb.Timestamp)(nil),     // 23: google.protobuf.Timestamp
+	(*durationpb.Duration)(nil),       // 24: google.protobuf.Duration
+	(*Header)(nil),                    // 25: hookwheel.v1.Header
 }
 var file_hookwheel_v1_delivery_proto_depIdxs = []int32{
-	19, // 0: hookwheel.v1.Delivery.create_time:type_name -> google.protobuf.Timestamp
+	23, // 0: hookwheel.v1.Delivery.create_time:type_name -> google.protobuf.Timestamp
 	0,  // 1: hookwheel.v1.Delivery.status:type_name -> hookwheel.v1.DeliveryStatus
 	1,  // 2: hookwheel.v1.Delivery.status_reason:type_name -> hookwheel.v1.StatusReason
-	19, // 3: hookwheel.v1.Delivery.next_attempt_time:type_name -> google.protobuf.Timestamp
-	4,  // 4: hookwheel.v1.Delivery.attempts:type_name -> hookwheel.v1.Attempt
-	19, // 5: hookwheel.v1.Attempt.start_time:type_name -> google.protobuf.Timestamp
-	20, // 6: hookwheel.v1.Attempt.duration:type_name -> google.protobuf.Duration
-	2,  // 7: hookwheel.v1.Attempt.error_class:type_name -> hookwheel.v1.ErrorClass
-	21, // 8: hookwheel.v1.AttemptDetails.request_headers:type_name -> hookwheel.v1.Header
-	21, // 9: hookwheel.v1.AttemptDetails.response_headers:type_name -> hookwheel.v1.Header
-	0,  // 10: hookwheel.v1.DeliveryFilter.statuses:type_name -> hookwheel.v1.DeliveryStatus
-	1,  // 11: hookwheel.v1.DeliveryFilter.status_reasons:type_name -> hookwheel.v1.StatusReason
-	19, // 12: hookwheel.v1.DeliveryFilter.since:type_name -> google.protobuf.Timestamp
-	19, // 13: hookwheel.v1.DeliveryFilter.until:type_name -> google.protobuf.Timestamp
-	3,  // 14: hookwheel.v1.GetDeliveryResponse.delivery:type_name -> hookwheel.v1.Delivery
-	6,  // 15: hookwheel.v1.ListDeliveriesRequest.filter:type_name -> hookwheel.v1.DeliveryFilter
-	3,  // 16: hookwheel.v1.ListDeliveriesResponse.deliveries:type_name -> hookwheel.v1.Delivery
-	4,  // 17: hookwheel.v1.GetAttemptResponse.attempt:type_name -> hookwheel.v1.Attempt
-	5,  // 18: hookwheel.v1.GetAttemptResponse.details:type_name -> hookwheel.v1.AttemptDetails
-	6,  // 19: hookwheel.v1.CountDeliveriesRequest.filter:type_name -> hookwheel.v1.DeliveryFilter
-	3,  // 20: hookwheel.v1.RetryDeliveryResponse.delivery:type_name -> hookwheel.v1.Delivery
-	6,  // 21: hookwheel.v1.CancelDeliveriesRequest.filter:type_name -> hookwheel.v1.DeliveryFilter
-	7,  // 22: hookwheel.v1.DeliveryService.GetDelivery:input_type -> hookwheel.v1.GetDeliveryRequest
-	9,  // 23: hookwheel.v1.DeliveryService.ListDeliveries:input_type -> hookwheel.v1.ListDeliveriesRequest
-	11, // 24: hookwheel.v1.DeliveryService.GetAttempt:input_type -> hookwheel.v1.GetAttemptRequest
-	13, // 25: hookwheel.v1.DeliveryService.CountDeliveries:input_type -> hookwheel.v1.CountDeliveriesRequest
-	15, // 26: hookwheel.v1.DeliveryService.RetryDelivery:input_type -> hookwheel.v1.RetryDeliveryRequest
-	17, // 27: hookwheel.v1.DeliveryService.CancelDeliveries:input_type -> hookwheel.v1.CancelDeliveriesRequest
-	8,  // 28: hookwheel.v1.DeliveryService.GetDelivery:output_type -> hookwheel.v1.GetDeliveryResponse
-	10, // 29: hookwheel.v1.DeliveryService.ListDeliveries:output_type -> hookwheel.v1.ListDeliveriesResponse
-	12, // 30: hookwheel.v1.DeliveryService.GetAttempt:output_type -> hookwheel.v1.GetAttemptResponse
-	14, // 31: hookwheel.v1.DeliveryService.CountDeliveries:output_type -> hookwheel.v1.CountDeliveriesResponse
-	16, // 32: hookwheel.v1.DeliveryService.RetryDelivery:output_type -> hookwheel.v1.RetryDeliveryResponse
-	18, // 33: hookwheel.v1.DeliveryService.CancelDeliveries:output_type -> hookwheel.v1.CancelDeliveriesResponse
-	28, // [28:34] is the sub-list for method output_type
-	22, // [22:28] is the sub-list for method input_type
-	22, // [22:22] is the sub-list for extension type_name
-	22, // [22:22] is the sub-list for extension extendee
-	0,  // [0:22] is the sub-list for field type_name
+	23, // 3: hookwheel.v1.Delivery.next_attempt_time:type_name -> google.protobuf.Timestamp
+	6,  // 4: hookwheel.v1.Delivery.attempts:type_name -> hookwheel.v1.Attempt
+	4,  // 5: hookwheel.v1.Delivery.dismissal:type_name -> hookwheel.v1.Dismissal
+	5,  // 6: hookwheel.v1.Delivery.successors:type_name -> hookwheel.v1.Successor
+	23, // 7: hookwheel.v1.Dismissal.time:type_name -> google.protobuf.Timestamp
+	0,  // 8: hookwheel.v1.Successor.status:type_name -> hookwheel.v1.DeliveryStatus
+	23, // 9: hookwheel.v1.Successor.create_time:type_name -> google.protobuf.Timestamp
+	23, // 10: hookwheel.v1.Attempt.start_time:type_name -> google.protobuf.Timestamp
+	24, // 11: hookwheel.v1.Attempt.duration:type_name -> google.protobuf.Duration
+	2,  // 12: hookwheel.v1.Attempt.error_class:type_name -> hookwheel.v1.ErrorClass
+	25, // 13: hookwheel.v1.AttemptDetails.request_headers:type_name -> hookwheel.v1.Header
+	25, // 14: hookwheel.v1.AttemptDetails.response_headers:type_name -> hookwheel.v1.Header
+	0,  // 15: hookwheel.v1.DeliveryFilter.statuses:type_name -> hookwheel.v1.DeliveryStatus
+	1,  // 16: hookwheel.v1.DeliveryFilter.status_reasons:type_name -> hookwheel.v1.StatusReason
+	23, // 17: hookwheel.v1.DeliveryFilter.since:type_name -> google.protobuf.Timestamp
+	23, // 18: hookwheel.v1.DeliveryFilter.until:type_name -> google.protobuf.Timestamp
+	3,  // 19: hookwheel.v1.GetDeliveryResponse.delivery:type_name -> hookwheel.v1.Delivery
+	8,  // 20: hookwheel.v1.ListDeliveriesRequest.filter:type_name -> hookwheel.v1.DeliveryFilter
+	3,  // 21: hookwheel.v1.ListDeliveriesResponse.deliveries:type_name -> hookwheel.v1.Delivery
+	6,  // 22: hookwheel.v1.GetAttemptResponse.attempt:type_name -> hookwheel.v1.Attempt
+	7,  // 23: hookwheel.v1.GetAttemptResponse.details:type_name -> hookwheel.v1.AttemptDetails
+	8,  // 24: hookwheel.v1.CountDeliveriesRequest.filter:type_name -> hookwheel.v1.DeliveryFilter
+	3,  // 25: hookwheel.v1.RetryDeliveryResponse.delivery:type_name -> hookwheel.v1.Delivery
+	8,  // 26: hookwheel.v1.CancelDeliveriesRequest.filter:type_name -> hookwheel.v1.DeliveryFilter
+	8,  // 27: hookwheel.v1.DismissDeliveriesRequest.filter:type_name -> hookwheel.v1.DeliveryFilter
+	9,  // 28: hookwheel.v1.DeliveryService.GetDelivery:input_type -> hookwheel.v1.GetDeliveryRequest
+	11, // 29: hookwheel.v1.DeliveryService.ListDeliveries:input_type -> hookwheel.v1.ListDeliveriesRequest
+	13, // 30: hookwheel.v1.DeliveryService.GetAttempt:input_type -> hookwheel.v1.GetAttemptRequest
+	15, // 31: hookwheel.v1.DeliveryService.CountDeliveries:input_type -> hookwheel.v1.CountDeliveriesRequest
+	17, // 32: hookwheel.v1.DeliveryService.RetryDelivery:input_type -> hookwheel.v1.RetryDeliveryRequest
+	19, // 33: hookwheel.v1.DeliveryService.CancelDeliveries:input_type -> hookwheel.v1.CancelDeliveriesRequest
+	21, // 34: hookwheel.v1.DeliveryService.DismissDeliveries:input_type -> hookwheel.v1.DismissDeliveriesRequest
+	10, // 35: hookwheel.v1.DeliveryService.GetDelivery:output_type -> hookwheel.v1.GetDeliveryResponse
+	12, // 36: hookwheel.v1.DeliveryService.ListDeliveries:output_type -> hookwheel.v1.ListDeliveriesResponse
+	14, // 37: hookwheel.v1.DeliveryService.GetAttempt:output_type -> hookwheel.v1.GetAttemptResponse
+	16, // 38: hookwheel.v1.DeliveryService.CountDeliveries:output_type -> hookwheel.v1.CountDeliveriesResponse
+	18, // 39: hookwheel.v1.DeliveryService.RetryDelivery:output_type -> hookwheel.v1.RetryDeliveryResponse
+	20, // 40: hookwheel.v1.DeliveryService.CancelDeliveries:output_type -> hookwheel.v1.CancelDeliveriesResponse
+	22, // 41: hookwheel.v1.DeliveryService.DismissDeliveries:output_type -> hookwheel.v1.DismissDeliveriesResponse
+	35, // [35:42] is the sub-list for method output_type
+	28, // [28:35] is the sub-list for method input_type
+	28, // [28:28] is the sub-list for extension type_name
+	28, // [28:28] is the sub-list for extension extendee
+	0,  // [0:28] is the sub-list for field type_name
 }
 
 func init() { file_hookwheel_v1_delivery_proto_init() }
@@ -1878,7 +2229,7 @@ func file_hookwheel_v1_delivery_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_hookwheel_v1_delivery_proto_rawDesc), len(file_hookwheel_v1_delivery_proto_rawDesc)),
 			NumEnums:      3,
-			NumMessages:   16,
+			NumMessages:   20,
 			NumExtensions: 0,
 			NumServices:   1,
 		},

@@ -1207,8 +1207,10 @@ type EndpointStats struct {
 	LastError string `protobuf:"bytes,81,opt,name=last_error,json=lastError,proto3" json:"last_error,omitempty"`
 	// When an attempt last succeeded.
 	LastSuccessTime *timestamppb.Timestamp `protobuf:"bytes,82,opt,name=last_success_time,json=lastSuccessTime,proto3" json:"last_success_time,omitempty"`
-	unknownFields   protoimpl.UnknownFields
-	sizeCache       protoimpl.SizeCache
+	// The id of its oldest pending delivery, which in FIFO order holds up the others.
+	OldestPendingDelivery string `protobuf:"bytes,30,opt,name=oldest_pending_delivery,json=oldestPendingDelivery,proto3" json:"oldest_pending_delivery,omitempty"`
+	unknownFields         protoimpl.UnknownFields
+	sizeCache             protoimpl.SizeCache
 }
 
 func (x *EndpointStats) Reset() {
@@ -1316,6 +1318,13 @@ func (x *EndpointStats) GetLastSuccessTime() *timestamppb.Timestamp {
 		return x.LastSuccessTime
 	}
 	return nil
+}
+
+func (x *EndpointStats) GetOldestPendingDelivery() string {
+	if x != nil {
+		return x.OldestPendingDelivery
+	}
+	return ""
 }
 
 // One minute of an endpoint's attempts.
@@ -2651,7 +2660,10 @@ type PreviewEndpointResponse struct {
 	Detail string `protobuf:"bytes,2,opt,name=detail,proto3" json:"detail,omitempty"`
 	// What would be sent, before the endpoint's URL and the custom and reserved
 	// headers are added. Credentials are masked.
-	Payload       *Payload `protobuf:"bytes,3,opt,name=payload,proto3" json:"payload,omitempty"`
+	Payload *Payload `protobuf:"bytes,3,opt,name=payload,proto3" json:"payload,omitempty"`
+	// The endpoint does not subscribe to the event's channel, so it would not get
+	// the event whatever the result.
+	NotSubscribed bool `protobuf:"varint,4,opt,name=not_subscribed,json=notSubscribed,proto3" json:"not_subscribed,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -2705,6 +2717,13 @@ func (x *PreviewEndpointResponse) GetPayload() *Payload {
 		return x.Payload
 	}
 	return nil
+}
+
+func (x *PreviewEndpointResponse) GetNotSubscribed() bool {
+	if x != nil {
+		return x.NotSubscribed
+	}
+	return false
 }
 
 // The request of EndpointService.GetEndpointStats.
@@ -2933,7 +2952,7 @@ const file_hookwheel_v1_endpoint_proto_rawDesc = "" +
 	"\x0fca_certificates\x18\x03 \x01(\tH\x02R\x0ecaCertificates\x88\x01\x01B\x15\n" +
 	"\x13_client_certificateB\r\n" +
 	"\v_client_keyB\x12\n" +
-	"\x10_ca_certificates\"\x85\x04\n" +
+	"\x10_ca_certificates\"\xbd\x04\n" +
 	"\rEndpointStats\x12,\n" +
 	"\x06health\x18\x01 \x01(\x0e2\x14.hookwheel.v1.HealthR\x06health\x12\x18\n" +
 	"\apending\x18\x02 \x01(\x03R\apending\x12\x12\n" +
@@ -2948,7 +2967,8 @@ const file_hookwheel_v1_endpoint_proto_rawDesc = "" +
 	"\rfailing_since\x18P \x01(\v2\x1a.google.protobuf.TimestampR\ffailingSince\x12#\n" +
 	"\n" +
 	"last_error\x18Q \x01(\tB\x04\xf0\xa0\x1c\bR\tlastError\x12F\n" +
-	"\x11last_success_time\x18R \x01(\v2\x1a.google.protobuf.TimestampR\x0flastSuccessTime\"\xbe\x01\n" +
+	"\x11last_success_time\x18R \x01(\v2\x1a.google.protobuf.TimestampR\x0flastSuccessTime\x126\n" +
+	"\x17oldest_pending_delivery\x18\x1e \x01(\tR\x15oldestPendingDelivery\"\xbe\x01\n" +
 	"\vStatsMinute\x129\n" +
 	"\n" +
 	"start_time\x18\x01 \x01(\v2\x1a.google.protobuf.TimestampR\tstartTime\x12\x1c\n" +
@@ -3033,11 +3053,12 @@ const file_hookwheel_v1_endpoint_proto_rawDesc = "" +
 	"\ttransform\x18\x05 \x01(\tH\x01R\ttransform\x88\x01\x01B\t\n" +
 	"\a_filterB\f\n" +
 	"\n" +
-	"_transform\"\x97\x01\n" +
+	"_transform\"\xbe\x01\n" +
 	"\x17PreviewEndpointResponse\x123\n" +
 	"\x06result\x18\x01 \x01(\x0e2\x1b.hookwheel.v1.PreviewResultR\x06result\x12\x16\n" +
 	"\x06detail\x18\x02 \x01(\tR\x06detail\x12/\n" +
-	"\apayload\x18\x03 \x01(\v2\x15.hookwheel.v1.PayloadR\apayload\"C\n" +
+	"\apayload\x18\x03 \x01(\v2\x15.hookwheel.v1.PayloadR\apayload\x12%\n" +
+	"\x0enot_subscribed\x18\x04 \x01(\bR\rnotSubscribed\"C\n" +
 	"\x17GetEndpointStatsRequest\x12\x18\n" +
 	"\aproject\x18\x01 \x01(\tR\aproject\x12\x0e\n" +
 	"\x02id\x18\x02 \x01(\tR\x02id\"M\n" +

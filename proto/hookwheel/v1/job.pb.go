@@ -389,6 +389,117 @@ func (x *GetJobResponse) GetJob() *Job {
 	return nil
 }
 
+// The request of JobService.GetJobPayload.
+type GetJobPayloadRequest struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// The project's id or name. Default: the key's own.
+	Project string `protobuf:"bytes,1,opt,name=project,proto3" json:"project,omitempty"`
+	// The job's id.
+	Id            string `protobuf:"bytes,2,opt,name=id,proto3" json:"id,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *GetJobPayloadRequest) Reset() {
+	*x = GetJobPayloadRequest{}
+	mi := &file_hookwheel_v1_job_proto_msgTypes[4]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *GetJobPayloadRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*GetJobPayloadRequest) ProtoMessage() {}
+
+func (x *GetJobPayloadRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_hookwheel_v1_job_proto_msgTypes[4]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use GetJobPayloadRequest.ProtoReflect.Descriptor instead.
+func (*GetJobPayloadRequest) Descriptor() ([]byte, []int) {
+	return file_hookwheel_v1_job_proto_rawDescGZIP(), []int{4}
+}
+
+func (x *GetJobPayloadRequest) GetProject() string {
+	if x != nil {
+		return x.Project
+	}
+	return ""
+}
+
+func (x *GetJobPayloadRequest) GetId() string {
+	if x != nil {
+		return x.Id
+	}
+	return ""
+}
+
+// The answer of JobService.GetJobPayload.
+type GetJobPayloadResponse struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// The request, without its URL and with credentials masked. Viewers see only the
+	// names of custom headers. Absent once it has expired.
+	Payload *Payload `protobuf:"bytes,1,opt,name=payload,proto3" json:"payload,omitempty"`
+	// Retention has removed the payload.
+	Expired       bool `protobuf:"varint,2,opt,name=expired,proto3" json:"expired,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *GetJobPayloadResponse) Reset() {
+	*x = GetJobPayloadResponse{}
+	mi := &file_hookwheel_v1_job_proto_msgTypes[5]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *GetJobPayloadResponse) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*GetJobPayloadResponse) ProtoMessage() {}
+
+func (x *GetJobPayloadResponse) ProtoReflect() protoreflect.Message {
+	mi := &file_hookwheel_v1_job_proto_msgTypes[5]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use GetJobPayloadResponse.ProtoReflect.Descriptor instead.
+func (*GetJobPayloadResponse) Descriptor() ([]byte, []int) {
+	return file_hookwheel_v1_job_proto_rawDescGZIP(), []int{5}
+}
+
+func (x *GetJobPayloadResponse) GetPayload() *Payload {
+	if x != nil {
+		return x.Payload
+	}
+	return nil
+}
+
+func (x *GetJobPayloadResponse) GetExpired() bool {
+	if x != nil {
+		return x.Expired
+	}
+	return false
+}
+
 // The request of JobService.ListJobs.
 type ListJobsRequest struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -406,7 +517,7 @@ type ListJobsRequest struct {
 
 func (x *ListJobsRequest) Reset() {
 	*x = ListJobsRequest{}
-	mi := &file_hookwheel_v1_job_proto_msgTypes[4]
+	mi := &file_hookwheel_v1_job_proto_msgTypes[6]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -418,7 +529,7 @@ func (x *ListJobsRequest) String() string {
 func (*ListJobsRequest) ProtoMessage() {}
 
 func (x *ListJobsRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_hookwheel_v1_job_proto_msgTypes[4]
+	mi := &file_hookwheel_v1_job_proto_msgTypes[6]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -431,7 +542,7 @@ func (x *ListJobsRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListJobsRequest.ProtoReflect.Descriptor instead.
 func (*ListJobsRequest) Descriptor() ([]byte, []int) {
-	return file_hookwheel_v1_job_proto_rawDescGZIP(), []int{4}
+	return file_hookwheel_v1_job_proto_rawDescGZIP(), []int{6}
 }
 
 func (x *ListJobsRequest) GetProject() string {
@@ -476,7 +587,7 @@ type ListJobsResponse struct {
 
 func (x *ListJobsResponse) Reset() {
 	*x = ListJobsResponse{}
-	mi := &file_hookwheel_v1_job_proto_msgTypes[5]
+	mi := &file_hookwheel_v1_job_proto_msgTypes[7]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -488,7 +599,7 @@ func (x *ListJobsResponse) String() string {
 func (*ListJobsResponse) ProtoMessage() {}
 
 func (x *ListJobsResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_hookwheel_v1_job_proto_msgTypes[5]
+	mi := &file_hookwheel_v1_job_proto_msgTypes[7]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -501,7 +612,7 @@ func (x *ListJobsResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListJobsResponse.ProtoReflect.Descriptor instead.
 func (*ListJobsResponse) Descriptor() ([]byte, []int) {
-	return file_hookwheel_v1_job_proto_rawDescGZIP(), []int{5}
+	return file_hookwheel_v1_job_proto_rawDescGZIP(), []int{7}
 }
 
 func (x *ListJobsResponse) GetJobs() []*Job {
@@ -522,7 +633,7 @@ var File_hookwheel_v1_job_proto protoreflect.FileDescriptor
 
 const file_hookwheel_v1_job_proto_rawDesc = "" +
 	"\n" +
-	"\x16hookwheel/v1/job.proto\x12\fhookwheel.v1\x1a\x1egoogle/protobuf/duration.proto\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x1bhookwheel/v1/delivery.proto\x1a\x18hookwheel/v1/retry.proto\x1a\x19hookwheel/v1/secret.proto\"\xc1\x05\n" +
+	"\x16hookwheel/v1/job.proto\x12\fhookwheel.v1\x1a\x1egoogle/protobuf/duration.proto\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x1bhookwheel/v1/delivery.proto\x1a\x18hookwheel/v1/event.proto\x1a\x18hookwheel/v1/retry.proto\x1a\x19hookwheel/v1/secret.proto\"\xc1\x05\n" +
 	"\x03Job\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\tR\x02id\x12\x18\n" +
 	"\aproject\x18\x02 \x01(\tR\aproject\x12\x16\n" +
@@ -556,7 +667,13 @@ const file_hookwheel_v1_job_proto_rawDesc = "" +
 	"\aproject\x18\x01 \x01(\tR\aproject\x12\x0e\n" +
 	"\x02id\x18\x02 \x01(\tR\x02id\"5\n" +
 	"\x0eGetJobResponse\x12#\n" +
-	"\x03job\x18\x01 \x01(\v2\x11.hookwheel.v1.JobR\x03job\"\x98\x01\n" +
+	"\x03job\x18\x01 \x01(\v2\x11.hookwheel.v1.JobR\x03job\"@\n" +
+	"\x14GetJobPayloadRequest\x12\x18\n" +
+	"\aproject\x18\x01 \x01(\tR\aproject\x12\x0e\n" +
+	"\x02id\x18\x02 \x01(\tR\x02id\"b\n" +
+	"\x15GetJobPayloadResponse\x12/\n" +
+	"\apayload\x18\x01 \x01(\v2\x15.hookwheel.v1.PayloadR\apayload\x12\x18\n" +
+	"\aexpired\x18\x02 \x01(\bR\aexpired\"\x98\x01\n" +
 	"\x0fListJobsRequest\x12\x18\n" +
 	"\aproject\x18\x01 \x01(\tR\aproject\x12/\n" +
 	"\x06filter\x18\x02 \x01(\v2\x17.hookwheel.v1.JobFilterR\x06filter\x12\x1b\n" +
@@ -565,10 +682,11 @@ const file_hookwheel_v1_job_proto_rawDesc = "" +
 	"page_token\x18\x04 \x01(\tR\tpageToken\"a\n" +
 	"\x10ListJobsResponse\x12%\n" +
 	"\x04jobs\x18\x01 \x03(\v2\x11.hookwheel.v1.JobR\x04jobs\x12&\n" +
-	"\x0fnext_page_token\x18\x02 \x01(\tR\rnextPageToken2\x9c\x01\n" +
+	"\x0fnext_page_token\x18\x02 \x01(\tR\rnextPageToken2\xf6\x01\n" +
 	"\n" +
 	"JobService\x12C\n" +
-	"\x06GetJob\x12\x1b.hookwheel.v1.GetJobRequest\x1a\x1c.hookwheel.v1.GetJobResponse\x12I\n" +
+	"\x06GetJob\x12\x1b.hookwheel.v1.GetJobRequest\x1a\x1c.hookwheel.v1.GetJobResponse\x12X\n" +
+	"\rGetJobPayload\x12\".hookwheel.v1.GetJobPayloadRequest\x1a#.hookwheel.v1.GetJobPayloadResponse\x12I\n" +
 	"\bListJobs\x12\x1d.hookwheel.v1.ListJobsRequest\x1a\x1e.hookwheel.v1.ListJobsResponseB?Z=github.com/hookwheel/hookwheel/proto/hookwheel/v1;hookwheelv1b\x06proto3"
 
 var (
@@ -583,43 +701,49 @@ func file_hookwheel_v1_job_proto_rawDescGZIP() []byte {
 	return file_hookwheel_v1_job_proto_rawDescData
 }
 
-var file_hookwheel_v1_job_proto_msgTypes = make([]protoimpl.MessageInfo, 6)
+var file_hookwheel_v1_job_proto_msgTypes = make([]protoimpl.MessageInfo, 8)
 var file_hookwheel_v1_job_proto_goTypes = []any{
 	(*Job)(nil),                   // 0: hookwheel.v1.Job
 	(*JobFilter)(nil),             // 1: hookwheel.v1.JobFilter
 	(*GetJobRequest)(nil),         // 2: hookwheel.v1.GetJobRequest
 	(*GetJobResponse)(nil),        // 3: hookwheel.v1.GetJobResponse
-	(*ListJobsRequest)(nil),       // 4: hookwheel.v1.ListJobsRequest
-	(*ListJobsResponse)(nil),      // 5: hookwheel.v1.ListJobsResponse
-	(*Delivery)(nil),              // 6: hookwheel.v1.Delivery
-	(*timestamppb.Timestamp)(nil), // 7: google.protobuf.Timestamp
-	(*RetryPolicy)(nil),           // 8: hookwheel.v1.RetryPolicy
-	(*durationpb.Duration)(nil),   // 9: google.protobuf.Duration
-	(DeliveryStatus)(0),           // 10: hookwheel.v1.DeliveryStatus
+	(*GetJobPayloadRequest)(nil),  // 4: hookwheel.v1.GetJobPayloadRequest
+	(*GetJobPayloadResponse)(nil), // 5: hookwheel.v1.GetJobPayloadResponse
+	(*ListJobsRequest)(nil),       // 6: hookwheel.v1.ListJobsRequest
+	(*ListJobsResponse)(nil),      // 7: hookwheel.v1.ListJobsResponse
+	(*Delivery)(nil),              // 8: hookwheel.v1.Delivery
+	(*timestamppb.Timestamp)(nil), // 9: google.protobuf.Timestamp
+	(*RetryPolicy)(nil),           // 10: hookwheel.v1.RetryPolicy
+	(*durationpb.Duration)(nil),   // 11: google.protobuf.Duration
+	(DeliveryStatus)(0),           // 12: hookwheel.v1.DeliveryStatus
+	(*Payload)(nil),               // 13: hookwheel.v1.Payload
 }
 var file_hookwheel_v1_job_proto_depIdxs = []int32{
-	6,  // 0: hookwheel.v1.Job.delivery:type_name -> hookwheel.v1.Delivery
-	7,  // 1: hookwheel.v1.Job.create_time:type_name -> google.protobuf.Timestamp
-	8,  // 2: hookwheel.v1.Job.retry:type_name -> hookwheel.v1.RetryPolicy
-	9,  // 3: hookwheel.v1.Job.timeout:type_name -> google.protobuf.Duration
-	7,  // 4: hookwheel.v1.Job.deliver_at:type_name -> google.protobuf.Timestamp
-	7,  // 5: hookwheel.v1.Job.payload_expire_time:type_name -> google.protobuf.Timestamp
-	7,  // 6: hookwheel.v1.Job.history_expire_time:type_name -> google.protobuf.Timestamp
-	10, // 7: hookwheel.v1.JobFilter.statuses:type_name -> hookwheel.v1.DeliveryStatus
-	7,  // 8: hookwheel.v1.JobFilter.since:type_name -> google.protobuf.Timestamp
-	7,  // 9: hookwheel.v1.JobFilter.until:type_name -> google.protobuf.Timestamp
+	8,  // 0: hookwheel.v1.Job.delivery:type_name -> hookwheel.v1.Delivery
+	9,  // 1: hookwheel.v1.Job.create_time:type_name -> google.protobuf.Timestamp
+	10, // 2: hookwheel.v1.Job.retry:type_name -> hookwheel.v1.RetryPolicy
+	11, // 3: hookwheel.v1.Job.timeout:type_name -> google.protobuf.Duration
+	9,  // 4: hookwheel.v1.Job.deliver_at:type_name -> google.protobuf.Timestamp
+	9,  // 5: hookwheel.v1.Job.payload_expire_time:type_name -> google.protobuf.Timestamp
+	9,  // 6: hookwheel.v1.Job.history_expire_time:type_name -> google.protobuf.Timestamp
+	12, // 7: hookwheel.v1.JobFilter.statuses:type_name -> hookwheel.v1.DeliveryStatus
+	9,  // 8: hookwheel.v1.JobFilter.since:type_name -> google.protobuf.Timestamp
+	9,  // 9: hookwheel.v1.JobFilter.until:type_name -> google.protobuf.Timestamp
 	0,  // 10: hookwheel.v1.GetJobResponse.job:type_name -> hookwheel.v1.Job
-	1,  // 11: hookwheel.v1.ListJobsRequest.filter:type_name -> hookwheel.v1.JobFilter
-	0,  // 12: hookwheel.v1.ListJobsResponse.jobs:type_name -> hookwheel.v1.Job
-	2,  // 13: hookwheel.v1.JobService.GetJob:input_type -> hookwheel.v1.GetJobRequest
-	4,  // 14: hookwheel.v1.JobService.ListJobs:input_type -> hookwheel.v1.ListJobsRequest
-	3,  // 15: hookwheel.v1.JobService.GetJob:output_type -> hookwheel.v1.GetJobResponse
-	5,  // 16: hookwheel.v1.JobService.ListJobs:output_type -> hookwheel.v1.ListJobsResponse
-	15, // [15:17] is the sub-list for method output_type
-	13, // [13:15] is the sub-list for method input_type
-	13, // [13:13] is the sub-list for extension type_name
-	13, // [13:13] is the sub-list for extension extendee
-	0,  // [0:13] is the sub-list for field type_name
+	13, // 11: hookwheel.v1.GetJobPayloadResponse.payload:type_name -> hookwheel.v1.Payload
+	1,  // 12: hookwheel.v1.ListJobsRequest.filter:type_name -> hookwheel.v1.JobFilter
+	0,  // 13: hookwheel.v1.ListJobsResponse.jobs:type_name -> hookwheel.v1.Job
+	2,  // 14: hookwheel.v1.JobService.GetJob:input_type -> hookwheel.v1.GetJobRequest
+	4,  // 15: hookwheel.v1.JobService.GetJobPayload:input_type -> hookwheel.v1.GetJobPayloadRequest
+	6,  // 16: hookwheel.v1.JobService.ListJobs:input_type -> hookwheel.v1.ListJobsRequest
+	3,  // 17: hookwheel.v1.JobService.GetJob:output_type -> hookwheel.v1.GetJobResponse
+	5,  // 18: hookwheel.v1.JobService.GetJobPayload:output_type -> hookwheel.v1.GetJobPayloadResponse
+	7,  // 19: hookwheel.v1.JobService.ListJobs:output_type -> hookwheel.v1.ListJobsResponse
+	17, // [17:20] is the sub-list for method output_type
+	14, // [14:17] is the sub-list for method input_type
+	14, // [14:14] is the sub-list for extension type_name
+	14, // [14:14] is the sub-list for extension extendee
+	0,  // [0:14] is the sub-list for field type_name
 }
 
 func init() { file_hookwheel_v1_job_proto_init() }
@@ -628,6 +752,7 @@ func file_hookwheel_v1_job_proto_init() {
 		return
 	}
 	file_hookwheel_v1_delivery_proto_init()
+	file_hookwheel_v1_event_proto_init()
 	file_hookwheel_v1_retry_proto_init()
 	file_hookwheel_v1_secret_proto_init()
 	type x struct{}
@@ -636,7 +761,7 @@ func file_hookwheel_v1_job_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_hookwheel_v1_job_proto_rawDesc), len(file_hookwheel_v1_job_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   6,
+			NumMessages:   8,
 			NumExtensions: 0,
 			NumServices:   1,
 		},

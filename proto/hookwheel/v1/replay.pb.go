@@ -32,7 +32,7 @@ const (
 	ReplayStatus_REPLAY_STATUS_SCHEDULED ReplayStatus = 1
 	// It is selecting, or making deliveries.
 	ReplayStatus_REPLAY_STATUS_RUNNING ReplayStatus = 2
-	// It has made all its deliveries, which may still be pending.
+	// It has made all its deliveries, which may still be pending or have failed: see outcomes.
 	ReplayStatus_REPLAY_STATUS_COMPLETED ReplayStatus = 3
 	// It was stopped before that.
 	ReplayStatus_REPLAY_STATUS_CANCELED ReplayStatus = 4
@@ -121,7 +121,7 @@ type Replay struct {
 	// How many deliveries it has made, not counting the skipped. Output only.
 	Created int64 `protobuf:"varint,14,opt,name=created,proto3" json:"created,omitempty"`
 	// Matches whose event and target already had a delivery from it, and dead
-	// letters that another replay resolved first. Output only.
+	// letters that were resolved in another way first. Output only.
 	Duplicates int64 `protobuf:"varint,15,opt,name=duplicates,proto3" json:"duplicates,omitempty"`
 	// Matches that were not sent because their payload had expired. Output only.
 	Expired int64 `protobuf:"varint,16,opt,name=expired,proto3" json:"expired,omitempty"`
@@ -134,7 +134,10 @@ type Replay struct {
 	// Deliveries that it made and that were skipped, and so not sent: the endpoint
 	// is disabled, has no listener and keeps no backlog, or its transform returned
 	// null before the replay ended. Output only.
-	Skipped       int64 `protobuf:"varint,19,opt,name=skipped,proto3" json:"skipped,omitempty"`
+	Skipped int64 `protobuf:"varint,19,opt,name=skipped,proto3" json:"skipped,omitempty"`
+	// Where the deliveries that it has made stand now. Absent until it has made
+	// one, and while a partition gives no answer. Output only.
+	Outcomes      *ReplayOutcomes `protobuf:"bytes,20,opt,name=outcomes,proto3" json:"outcomes,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -313,6 +316,13 @@ func (x *Replay) GetSkipped() int64 {
 	return 0
 }
 
+func (x *Replay) GetOutcomes() *ReplayOutcomes {
+	if x != nil {
+		return x.Outcomes
+	}
+	return nil
+}
+
 type isReplay_Selection interface {
 	isReplay_Selection()
 }
@@ -330,6 +340,97 @@ type Replay_EventFilter struct {
 func (*Replay_Filter) isReplay_Selection() {}
 
 func (*Replay_EventFilter) isReplay_Selection() {}
+
+// Counts a replay's deliveries by their status now.
+type ReplayOutcomes struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// Those that succeeded.
+	Delivered int64 `protobuf:"varint,1,opt,name=delivered,proto3" json:"delivered,omitempty"`
+	// Those that are pending.
+	Waiting int64 `protobuf:"varint,2,opt,name=waiting,proto3" json:"waiting,omitempty"`
+	// Those that were passed over.
+	Skipped int64 `protobuf:"varint,3,opt,name=skipped,proto3" json:"skipped,omitempty"`
+	// Those that failed for good.
+	Dead int64 `protobuf:"varint,4,opt,name=dead,proto3" json:"dead,omitempty"`
+	// Those that were called off.
+	Canceled int64 `protobuf:"varint,5,opt,name=canceled,proto3" json:"canceled,omitempty"`
+	// Those whose history has expired, or that were made at cluster version 1.
+	Unknown       int64 `protobuf:"varint,6,opt,name=unknown,proto3" json:"unknown,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *ReplayOutcomes) Reset() {
+	*x = ReplayOutcomes{}
+	mi := &file_hookwheel_v1_replay_proto_msgTypes[1]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *ReplayOutcomes) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*ReplayOutcomes) ProtoMessage() {}
+
+func (x *ReplayOutcomes) ProtoReflect() protoreflect.Message {
+	mi := &file_hookwheel_v1_replay_proto_msgTypes[1]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use ReplayOutcomes.ProtoReflect.Descriptor instead.
+func (*ReplayOutcomes) Descriptor() ([]byte, []int) {
+	return file_hookwheel_v1_replay_proto_rawDescGZIP(), []int{1}
+}
+
+func (x *ReplayOutcomes) GetDelivered() int64 {
+	if x != nil {
+		return x.Delivered
+	}
+	return 0
+}
+
+func (x *ReplayOutcomes) GetWaiting() int64 {
+	if x != nil {
+		return x.Waiting
+	}
+	return 0
+}
+
+func (x *ReplayOutcomes) GetSkipped() int64 {
+	if x != nil {
+		return x.Skipped
+	}
+	return 0
+}
+
+func (x *ReplayOutcomes) GetDead() int64 {
+	if x != nil {
+		return x.Dead
+	}
+	return 0
+}
+
+func (x *ReplayOutcomes) GetCanceled() int64 {
+	if x != nil {
+		return x.Canceled
+	}
+	return 0
+}
+
+func (x *ReplayOutcomes) GetUnknown() int64 {
+	if x != nil {
+		return x.Unknown
+	}
+	return 0
+}
 
 // The request of ReplayService.CreateReplay.
 type CreateReplayRequest struct {
@@ -349,7 +450,7 @@ type CreateReplayRequest struct {
 
 func (x *CreateReplayRequest) Reset() {
 	*x = CreateReplayRequest{}
-	mi := &file_hookwheel_v1_replay_proto_msgTypes[1]
+	mi := &file_hookwheel_v1_replay_proto_msgTypes[2]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -361,7 +462,7 @@ func (x *CreateReplayRequest) String() string {
 func (*CreateReplayRequest) ProtoMessage() {}
 
 func (x *CreateReplayRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_hookwheel_v1_replay_proto_msgTypes[1]
+	mi := &file_hookwheel_v1_replay_proto_msgTypes[2]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -374,7 +475,7 @@ func (x *CreateReplayRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use CreateReplayRequest.ProtoReflect.Descriptor instead.
 func (*CreateReplayRequest) Descriptor() ([]byte, []int) {
-	return file_hookwheel_v1_replay_proto_rawDescGZIP(), []int{1}
+	return file_hookwheel_v1_replay_proto_rawDescGZIP(), []int{2}
 }
 
 func (x *CreateReplayRequest) GetProject() string {
@@ -417,7 +518,7 @@ type CreateReplayResponse struct {
 
 func (x *CreateReplayResponse) Reset() {
 	*x = CreateReplayResponse{}
-	mi := &file_hookwheel_v1_replay_proto_msgTypes[2]
+	mi := &file_hookwheel_v1_replay_proto_msgTypes[3]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -429,7 +530,7 @@ func (x *CreateReplayResponse) String() string {
 func (*CreateReplayResponse) ProtoMessage() {}
 
 func (x *CreateReplayResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_hookwheel_v1_replay_proto_msgTypes[2]
+	mi := &file_hookwheel_v1_replay_proto_msgTypes[3]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -442,7 +543,7 @@ func (x *CreateReplayResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use CreateReplayResponse.ProtoReflect.Descriptor instead.
 func (*CreateReplayResponse) Descriptor() ([]byte, []int) {
-	return file_hookwheel_v1_replay_proto_rawDescGZIP(), []int{2}
+	return file_hookwheel_v1_replay_proto_rawDescGZIP(), []int{3}
 }
 
 func (x *CreateReplayResponse) GetReplay() *Replay {
@@ -465,7 +566,7 @@ type GetReplayRequest struct {
 
 func (x *GetReplayRequest) Reset() {
 	*x = GetReplayRequest{}
-	mi := &file_hookwheel_v1_replay_proto_msgTypes[3]
+	mi := &file_hookwheel_v1_replay_proto_msgTypes[4]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -477,7 +578,7 @@ func (x *GetReplayRequest) String() string {
 func (*GetReplayRequest) ProtoMessage() {}
 
 func (x *GetReplayRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_hookwheel_v1_replay_proto_msgTypes[3]
+	mi := &file_hookwheel_v1_replay_proto_msgTypes[4]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -490,7 +591,7 @@ func (x *GetReplayRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use GetReplayRequest.ProtoReflect.Descriptor instead.
 func (*GetReplayRequest) Descriptor() ([]byte, []int) {
-	return file_hookwheel_v1_replay_proto_rawDescGZIP(), []int{3}
+	return file_hookwheel_v1_replay_proto_rawDescGZIP(), []int{4}
 }
 
 func (x *GetReplayRequest) GetProject() string {
@@ -518,7 +619,7 @@ type GetReplayResponse struct {
 
 func (x *GetReplayResponse) Reset() {
 	*x = GetReplayResponse{}
-	mi := &file_hookwheel_v1_replay_proto_msgTypes[4]
+	mi := &file_hookwheel_v1_replay_proto_msgTypes[5]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -530,7 +631,7 @@ func (x *GetReplayResponse) String() string {
 func (*GetReplayResponse) ProtoMessage() {}
 
 func (x *GetReplayResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_hookwheel_v1_replay_proto_msgTypes[4]
+	mi := &file_hookwheel_v1_replay_proto_msgTypes[5]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -543,7 +644,7 @@ func (x *GetReplayResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use GetReplayResponse.ProtoReflect.Descriptor instead.
 func (*GetReplayResponse) Descriptor() ([]byte, []int) {
-	return file_hookwheel_v1_replay_proto_rawDescGZIP(), []int{4}
+	return file_hookwheel_v1_replay_proto_rawDescGZIP(), []int{5}
 }
 
 func (x *GetReplayResponse) GetReplay() *Replay {
@@ -570,7 +671,7 @@ type ListReplaysRequest struct {
 
 func (x *ListReplaysRequest) Reset() {
 	*x = ListReplaysRequest{}
-	mi := &file_hookwheel_v1_replay_proto_msgTypes[5]
+	mi := &file_hookwheel_v1_replay_proto_msgTypes[6]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -582,7 +683,7 @@ func (x *ListReplaysRequest) String() string {
 func (*ListReplaysRequest) ProtoMessage() {}
 
 func (x *ListReplaysRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_hookwheel_v1_replay_proto_msgTypes[5]
+	mi := &file_hookwheel_v1_replay_proto_msgTypes[6]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -595,7 +696,7 @@ func (x *ListReplaysRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListReplaysRequest.ProtoReflect.Descriptor instead.
 func (*ListReplaysRequest) Descriptor() ([]byte, []int) {
-	return file_hookwheel_v1_replay_proto_rawDescGZIP(), []int{5}
+	return file_hookwheel_v1_replay_proto_rawDescGZIP(), []int{6}
 }
 
 func (x *ListReplaysRequest) GetProject() string {
@@ -641,7 +742,7 @@ type ReplayFilter struct {
 
 func (x *ReplayFilter) Reset() {
 	*x = ReplayFilter{}
-	mi := &file_hookwheel_v1_replay_proto_msgTypes[6]
+	mi := &file_hookwheel_v1_replay_proto_msgTypes[7]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -653,7 +754,7 @@ func (x *ReplayFilter) String() string {
 func (*ReplayFilter) ProtoMessage() {}
 
 func (x *ReplayFilter) ProtoReflect() protoreflect.Message {
-	mi := &file_hookwheel_v1_replay_proto_msgTypes[6]
+	mi := &file_hookwheel_v1_replay_proto_msgTypes[7]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -666,7 +767,7 @@ func (x *ReplayFilter) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ReplayFilter.ProtoReflect.Descriptor instead.
 func (*ReplayFilter) Descriptor() ([]byte, []int) {
-	return file_hookwheel_v1_replay_proto_rawDescGZIP(), []int{6}
+	return file_hookwheel_v1_replay_proto_rawDescGZIP(), []int{7}
 }
 
 func (x *ReplayFilter) GetStatuses() []ReplayStatus {
@@ -704,7 +805,7 @@ type ListReplaysResponse struct {
 
 func (x *ListReplaysResponse) Reset() {
 	*x = ListReplaysResponse{}
-	mi := &file_hookwheel_v1_replay_proto_msgTypes[7]
+	mi := &file_hookwheel_v1_replay_proto_msgTypes[8]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -716,7 +817,7 @@ func (x *ListReplaysResponse) String() string {
 func (*ListReplaysResponse) ProtoMessage() {}
 
 func (x *ListReplaysResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_hookwheel_v1_replay_proto_msgTypes[7]
+	mi := &file_hookwheel_v1_replay_proto_msgTypes[8]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -729,7 +830,7 @@ func (x *ListReplaysResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListReplaysResponse.ProtoReflect.Descriptor instead.
 func (*ListReplaysResponse) Descriptor() ([]byte, []int) {
-	return file_hookwheel_v1_replay_proto_rawDescGZIP(), []int{7}
+	return file_hookwheel_v1_replay_proto_rawDescGZIP(), []int{8}
 }
 
 func (x *ListReplaysResponse) GetReplays() []*Replay {
@@ -761,7 +862,7 @@ type CancelReplayRequest struct {
 
 func (x *CancelReplayRequest) Reset() {
 	*x = CancelReplayRequest{}
-	mi := &file_hookwheel_v1_replay_proto_msgTypes[8]
+	mi := &file_hookwheel_v1_replay_proto_msgTypes[9]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -773,7 +874,7 @@ func (x *CancelReplayRequest) String() string {
 func (*CancelReplayRequest) ProtoMessage() {}
 
 func (x *CancelReplayRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_hookwheel_v1_replay_proto_msgTypes[8]
+	mi := &file_hookwheel_v1_replay_proto_msgTypes[9]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -786,7 +887,7 @@ func (x *CancelReplayRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use CancelReplayRequest.ProtoReflect.Descriptor instead.
 func (*CancelReplayRequest) Descriptor() ([]byte, []int) {
-	return file_hookwheel_v1_replay_proto_rawDescGZIP(), []int{8}
+	return file_hookwheel_v1_replay_proto_rawDescGZIP(), []int{9}
 }
 
 func (x *CancelReplayRequest) GetProject() string {
@@ -821,7 +922,7 @@ type CancelReplayResponse struct {
 
 func (x *CancelReplayResponse) Reset() {
 	*x = CancelReplayResponse{}
-	mi := &file_hookwheel_v1_replay_proto_msgTypes[9]
+	mi := &file_hookwheel_v1_replay_proto_msgTypes[10]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -833,7 +934,7 @@ func (x *CancelReplayResponse) String() string {
 func (*CancelReplayResponse) ProtoMessage() {}
 
 func (x *CancelReplayResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_hookwheel_v1_replay_proto_msgTypes[9]
+	mi := &file_hookwheel_v1_replay_proto_msgTypes[10]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -846,7 +947,7 @@ func (x *CancelReplayResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use CancelReplayResponse.ProtoReflect.Descriptor instead.
 func (*CancelReplayResponse) Descriptor() ([]byte, []int) {
-	return file_hookwheel_v1_replay_proto_rawDescGZIP(), []int{9}
+	return file_hookwheel_v1_replay_proto_rawDescGZIP(), []int{10}
 }
 
 func (x *CancelReplayResponse) GetReplay() *Replay {
@@ -860,7 +961,7 @@ var File_hookwheel_v1_replay_proto protoreflect.FileDescriptor
 
 const file_hookwheel_v1_replay_proto_rawDesc = "" +
 	"\n" +
-	"\x19hookwheel/v1/replay.proto\x12\fhookwheel.v1\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x1bhookwheel/v1/delivery.proto\x1a\x18hookwheel/v1/event.proto\"\xdd\x05\n" +
+	"\x19hookwheel/v1/replay.proto\x12\fhookwheel.v1\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x1bhookwheel/v1/delivery.proto\x1a\x18hookwheel/v1/event.proto\"\x97\x06\n" +
 	"\x06Replay\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\tR\x02id\x12\x18\n" +
 	"\aproject\x18\x02 \x01(\tR\aproject\x126\n" +
@@ -886,8 +987,16 @@ const file_hookwheel_v1_replay_proto_rawDesc = "" +
 	"\aexpired\x18\x10 \x01(\x03R\aexpired\x12$\n" +
 	"\rundeliverable\x18\x11 \x01(\x03R\rundeliverable\x12\x18\n" +
 	"\apending\x18\x12 \x01(\x03R\apending\x12\x18\n" +
-	"\askipped\x18\x13 \x01(\x03R\askippedB\v\n" +
-	"\tselection\"\x95\x01\n" +
+	"\askipped\x18\x13 \x01(\x03R\askipped\x128\n" +
+	"\boutcomes\x18\x14 \x01(\v2\x1c.hookwheel.v1.ReplayOutcomesR\boutcomesB\v\n" +
+	"\tselection\"\xac\x01\n" +
+	"\x0eReplayOutcomes\x12\x1c\n" +
+	"\tdelivered\x18\x01 \x01(\x03R\tdelivered\x12\x18\n" +
+	"\awaiting\x18\x02 \x01(\x03R\awaiting\x12\x18\n" +
+	"\askipped\x18\x03 \x01(\x03R\askipped\x12\x12\n" +
+	"\x04dead\x18\x04 \x01(\x03R\x04dead\x12\x1a\n" +
+	"\bcanceled\x18\x05 \x01(\x03R\bcanceled\x12\x18\n" +
+	"\aunknown\x18\x06 \x01(\x03R\aunknown\"\x95\x01\n" +
 	"\x13CreateReplayRequest\x12\x18\n" +
 	"\aproject\x18\x01 \x01(\tR\aproject\x12,\n" +
 	"\x06replay\x18\x02 \x01(\v2\x14.hookwheel.v1.ReplayR\x06replay\x12\x17\n" +
@@ -945,52 +1054,54 @@ func file_hookwheel_v1_replay_proto_rawDescGZIP() []byte {
 }
 
 var file_hookwheel_v1_replay_proto_enumTypes = make([]protoimpl.EnumInfo, 1)
-var file_hookwheel_v1_replay_proto_msgTypes = make([]protoimpl.MessageInfo, 10)
+var file_hookwheel_v1_replay_proto_msgTypes = make([]protoimpl.MessageInfo, 11)
 var file_hookwheel_v1_replay_proto_goTypes = []any{
 	(ReplayStatus)(0),             // 0: hookwheel.v1.ReplayStatus
 	(*Replay)(nil),                // 1: hookwheel.v1.Replay
-	(*CreateReplayRequest)(nil),   // 2: hookwheel.v1.CreateReplayRequest
-	(*CreateReplayResponse)(nil),  // 3: hookwheel.v1.CreateReplayResponse
-	(*GetReplayRequest)(nil),      // 4: hookwheel.v1.GetReplayRequest
-	(*GetReplayResponse)(nil),     // 5: hookwheel.v1.GetReplayResponse
-	(*ListReplaysRequest)(nil),    // 6: hookwheel.v1.ListReplaysRequest
-	(*ReplayFilter)(nil),          // 7: hookwheel.v1.ReplayFilter
-	(*ListReplaysResponse)(nil),   // 8: hookwheel.v1.ListReplaysResponse
-	(*CancelReplayRequest)(nil),   // 9: hookwheel.v1.CancelReplayRequest
-	(*CancelReplayResponse)(nil),  // 10: hookwheel.v1.CancelReplayResponse
-	(*DeliveryFilter)(nil),        // 11: hookwheel.v1.DeliveryFilter
-	(*EventFilter)(nil),           // 12: hookwheel.v1.EventFilter
-	(*timestamppb.Timestamp)(nil), // 13: google.protobuf.Timestamp
+	(*ReplayOutcomes)(nil),        // 2: hookwheel.v1.ReplayOutcomes
+	(*CreateReplayRequest)(nil),   // 3: hookwheel.v1.CreateReplayRequest
+	(*CreateReplayResponse)(nil),  // 4: hookwheel.v1.CreateReplayResponse
+	(*GetReplayRequest)(nil),      // 5: hookwheel.v1.GetReplayRequest
+	(*GetReplayResponse)(nil),     // 6: hookwheel.v1.GetReplayResponse
+	(*ListReplaysRequest)(nil),    // 7: hookwheel.v1.ListReplaysRequest
+	(*ReplayFilter)(nil),          // 8: hookwheel.v1.ReplayFilter
+	(*ListReplaysResponse)(nil),   // 9: hookwheel.v1.ListReplaysResponse
+	(*CancelReplayRequest)(nil),   // 10: hookwheel.v1.CancelReplayRequest
+	(*CancelReplayResponse)(nil),  // 11: hookwheel.v1.CancelReplayResponse
+	(*DeliveryFilter)(nil),        // 12: hookwheel.v1.DeliveryFilter
+	(*EventFilter)(nil),           // 13: hookwheel.v1.EventFilter
+	(*timestamppb.Timestamp)(nil), // 14: google.protobuf.Timestamp
 }
 var file_hookwheel_v1_replay_proto_depIdxs = []int32{
-	11, // 0: hookwheel.v1.Replay.filter:type_name -> hookwheel.v1.DeliveryFilter
-	12, // 1: hookwheel.v1.Replay.event_filter:type_name -> hookwheel.v1.EventFilter
-	13, // 2: hookwheel.v1.Replay.schedule_time:type_name -> google.protobuf.Timestamp
+	12, // 0: hookwheel.v1.Replay.filter:type_name -> hookwheel.v1.DeliveryFilter
+	13, // 1: hookwheel.v1.Replay.event_filter:type_name -> hookwheel.v1.EventFilter
+	14, // 2: hookwheel.v1.Replay.schedule_time:type_name -> google.protobuf.Timestamp
 	0,  // 3: hookwheel.v1.Replay.status:type_name -> hookwheel.v1.ReplayStatus
-	13, // 4: hookwheel.v1.Replay.create_time:type_name -> google.protobuf.Timestamp
-	13, // 5: hookwheel.v1.Replay.finish_time:type_name -> google.protobuf.Timestamp
-	1,  // 6: hookwheel.v1.CreateReplayRequest.replay:type_name -> hookwheel.v1.Replay
-	1,  // 7: hookwheel.v1.CreateReplayResponse.replay:type_name -> hookwheel.v1.Replay
-	1,  // 8: hookwheel.v1.GetReplayResponse.replay:type_name -> hookwheel.v1.Replay
-	7,  // 9: hookwheel.v1.ListReplaysRequest.filter:type_name -> hookwheel.v1.ReplayFilter
-	0,  // 10: hookwheel.v1.ReplayFilter.statuses:type_name -> hookwheel.v1.ReplayStatus
-	13, // 11: hookwheel.v1.ReplayFilter.since:type_name -> google.protobuf.Timestamp
-	13, // 12: hookwheel.v1.ReplayFilter.until:type_name -> google.protobuf.Timestamp
-	1,  // 13: hookwheel.v1.ListReplaysResponse.replays:type_name -> hookwheel.v1.Replay
-	1,  // 14: hookwheel.v1.CancelReplayResponse.replay:type_name -> hookwheel.v1.Replay
-	2,  // 15: hookwheel.v1.ReplayService.CreateReplay:input_type -> hookwheel.v1.CreateReplayRequest
-	4,  // 16: hookwheel.v1.ReplayService.GetReplay:input_type -> hookwheel.v1.GetReplayRequest
-	6,  // 17: hookwheel.v1.ReplayService.ListReplays:input_type -> hookwheel.v1.ListReplaysRequest
-	9,  // 18: hookwheel.v1.ReplayService.CancelReplay:input_type -> hookwheel.v1.CancelReplayRequest
-	3,  // 19: hookwheel.v1.ReplayService.CreateReplay:output_type -> hookwheel.v1.CreateReplayResponse
-	5,  // 20: hookwheel.v1.ReplayService.GetReplay:output_type -> hookwheel.v1.GetReplayResponse
-	8,  // 21: hookwheel.v1.ReplayService.ListReplays:output_type -> hookwheel.v1.ListReplaysResponse
-	10, // 22: hookwheel.v1.ReplayService.CancelReplay:output_type -> hookwheel.v1.CancelReplayResponse
-	19, // [19:23] is the sub-list for method output_type
-	15, // [15:19] is the sub-list for method input_type
-	15, // [15:15] is the sub-list for extension type_name
-	15, // [15:15] is the sub-list for extension extendee
-	0,  // [0:15] is the sub-list for field type_name
+	14, // 4: hookwheel.v1.Replay.create_time:type_name -> google.protobuf.Timestamp
+	14, // 5: hookwheel.v1.Replay.finish_time:type_name -> google.protobuf.Timestamp
+	2,  // 6: hookwheel.v1.Replay.outcomes:type_name -> hookwheel.v1.ReplayOutcomes
+	1,  // 7: hookwheel.v1.CreateReplayRequest.replay:type_name -> hookwheel.v1.Replay
+	1,  // 8: hookwheel.v1.CreateReplayResponse.replay:type_name -> hookwheel.v1.Replay
+	1,  // 9: hookwheel.v1.GetReplayResponse.replay:type_name -> hookwheel.v1.Replay
+	8,  // 10: hookwheel.v1.ListReplaysRequest.filter:type_name -> hookwheel.v1.ReplayFilter
+	0,  // 11: hookwheel.v1.ReplayFilter.statuses:type_name -> hookwheel.v1.ReplayStatus
+	14, // 12: hookwheel.v1.ReplayFilter.since:type_name -> google.protobuf.Timestamp
+	14, // 13: hookwheel.v1.ReplayFilter.until:type_name -> google.protobuf.Timestamp
+	1,  // 14: hookwheel.v1.ListReplaysResponse.replays:type_name -> hookwheel.v1.Replay
+	1,  // 15: hookwheel.v1.CancelReplayResponse.replay:type_name -> hookwheel.v1.Replay
+	3,  // 16: hookwheel.v1.ReplayService.CreateReplay:input_type -> hookwheel.v1.CreateReplayRequest
+	5,  // 17: hookwheel.v1.ReplayService.GetReplay:input_type -> hookwheel.v1.GetReplayRequest
+	7,  // 18: hookwheel.v1.ReplayService.ListReplays:input_type -> hookwheel.v1.ListReplaysRequest
+	10, // 19: hookwheel.v1.ReplayService.CancelReplay:input_type -> hookwheel.v1.CancelReplayRequest
+	4,  // 20: hookwheel.v1.ReplayService.CreateReplay:output_type -> hookwheel.v1.CreateReplayResponse
+	6,  // 21: hookwheel.v1.ReplayService.GetReplay:output_type -> hookwheel.v1.GetReplayResponse
+	9,  // 22: hookwheel.v1.ReplayService.ListReplays:output_type -> hookwheel.v1.ListReplaysResponse
+	11, // 23: hookwheel.v1.ReplayService.CancelReplay:output_type -> hookwheel.v1.CancelReplayResponse
+	20, // [20:24] is the sub-list for method output_type
+	16, // [16:20] is the sub-list for method input_type
+	16, // [16:16] is the sub-list for extension type_name
+	16, // [16:16] is the sub-list for extension extendee
+	0,  // [0:16] is the sub-list for field type_name
 }
 
 func init() { file_hookwheel_v1_replay_proto_init() }
@@ -1010,7 +1121,7 @@ func file_hookwheel_v1_replay_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_hookwheel_v1_replay_proto_rawDesc), len(file_hookwheel_v1_replay_proto_rawDesc)),
 			NumEnums:      1,
-			NumMessages:   10,
+			NumMessages:   11,
 			NumExtensions: 0,
 			NumServices:   1,
 		},

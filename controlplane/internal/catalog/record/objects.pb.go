@@ -721,7 +721,7 @@ func (x *AuditEntry) GetSelection() string {
 	return ""
 }
 
-// A stored replay or bulk cancel.
+// A stored replay, bulk cancel or dismissal.
 type Operation struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// What the API shows. It has a status and counts once the result is stored.
@@ -735,8 +735,12 @@ type Operation struct {
 	// The ids of the endpoints of the confined key that made it, in order, if the
 	// request named none to select by. A delivery filter then holds them too.
 	OwnedEndpoints []string `protobuf:"bytes,5,rep,name=owned_endpoints,json=ownedEndpoints,proto3" json:"owned_endpoints,omitempty"`
-	unknownFields  protoimpl.UnknownFields
-	sizeCache      protoimpl.SizeCache
+	// It dismisses what its filter selects, and is no replay. It needs cluster version 2.
+	Dismisses bool `protobuf:"varint,6,opt,name=dismisses,proto3" json:"dismisses,omitempty"`
+	// How many dead letters it dismissed.
+	Dismissed     int64 `protobuf:"varint,7,opt,name=dismissed,proto3" json:"dismissed,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
 }
 
 func (x *Operation) Reset() {
@@ -804,6 +808,20 @@ func (x *Operation) GetOwnedEndpoints() []string {
 	return nil
 }
 
+func (x *Operation) GetDismisses() bool {
+	if x != nil {
+		return x.Dismisses
+	}
+	return false
+}
+
+func (x *Operation) GetDismissed() int64 {
+	if x != nil {
+		return x.Dismissed
+	}
+	return 0
+}
+
 var File_hookwheel_catalog_v1_objects_proto protoreflect.FileDescriptor
 
 const file_hookwheel_catalog_v1_objects_proto_rawDesc = "" +
@@ -865,13 +883,15 @@ const file_hookwheel_catalog_v1_objects_proto_rawDesc = "" +
 	"objectName\x12\x16\n" +
 	"\x06fields\x18\a \x03(\tR\x06fields\x12\x16\n" +
 	"\x06reason\x18\x14 \x01(\tR\x06reason\x12\x1c\n" +
-	"\tselection\x18\x15 \x01(\tR\tselection\"\xb0\x01\n" +
+	"\tselection\x18\x15 \x01(\tR\tselection\"\xec\x01\n" +
 	"\tOperation\x120\n" +
 	"\bsettings\x18\x01 \x01(\v2\x14.hookwheel.v1.ReplayR\bsettings\x12\x18\n" +
 	"\acancels\x18\x02 \x01(\bR\acancels\x12\x12\n" +
 	"\x04stop\x18\x03 \x01(\bR\x04stop\x12\x1a\n" +
 	"\bcanceled\x18\x04 \x01(\x03R\bcanceled\x12'\n" +
-	"\x0fowned_endpoints\x18\x05 \x03(\tR\x0eownedEndpointsBEZCgithub.com/hookwheel/hookwheel/controlplane/internal/catalog/recordb\x06proto3"
+	"\x0fowned_endpoints\x18\x05 \x03(\tR\x0eownedEndpoints\x12\x1c\n" +
+	"\tdismisses\x18\x06 \x01(\bR\tdismisses\x12\x1c\n" +
+	"\tdismissed\x18\a \x01(\x03R\tdismissedBEZCgithub.com/hookwheel/hookwheel/controlplane/internal/catalog/recordb\x06proto3"
 
 var (
 	file_hookwheel_catalog_v1_objects_proto_rawDescOnce sync.Once

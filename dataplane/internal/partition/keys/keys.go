@@ -35,15 +35,16 @@
 //	z channel                      Fence
 //	b project queue delivery       held deliveries, which are in w too
 //
-//	Replays and bulk cancels
+//	Replays, bulk cancels and dismissals
 //	O operation                    Progress
 //	F                              the newest catalog index by which progress was removed
 //	S replay event delivery        what a replay has selected, until it has sent it all
 //	r deadline event replay queue  the replay has made this delivery; it goes with the payload
 //	r deadline event 0 queue       the newest delivery that any replay made to an endpoint of a spread channel
 //	R project replay delivery      the deliveries that a replay made
+//	C replay                       Outcomes; it goes with the last of those deliveries
 //	J project delivery             a replayed job's first delivery; the value is its newest
-//	U project delivery             dead deliveries that no other has followed; the value is the owner and cause
+//	U project delivery             unresolved dead letters; the value is the owner and cause
 //	D project owner delivery       the same, by owner
 //
 //	Retention and usage

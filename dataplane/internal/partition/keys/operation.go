@@ -7,6 +7,7 @@ const (
 	forgotten       = 'F'
 	match           = 'S'
 	replayed        = 'R'
+	outcomes        = 'C'
 	replayedJob     = 'J'
 	unresolved      = 'U'
 	ownerUnresolved = 'D'
@@ -32,10 +33,13 @@ func Replayed(dst []byte, project, replay ids.ID) []byte {
 	return With(ofProject(dst, replayed, project), replay)
 }
 
+// Outcomes is the key of the counts of a replay's deliveries by status.
+func Outcomes(dst []byte, replay ids.ID) []byte { return With(append(dst, outcomes), replay) }
+
 // ReplayedJobs lists the first deliveries of jobs that have a newer one, whose id is the value.
 func ReplayedJobs(dst []byte, project ids.ID) []byte { return ofProject(dst, replayedJob, project) }
 
-// Unresolved lists a project's dead deliveries that no other has followed. The value is their owner and cause.
+// Unresolved lists a project's unresolved dead letters. The value is their owner and cause.
 func Unresolved(dst []byte, project ids.ID) []byte { return ofProject(dst, unresolved, project) }
 
 // UnresolvedOf is Unresolved for one endpoint, or for a project's jobs.

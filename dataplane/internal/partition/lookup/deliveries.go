@@ -1,6 +1,7 @@
 package lookup
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"slices"
@@ -29,7 +30,7 @@ type deliveryMatcher struct {
 	project                          ids.ID
 	span                             Span
 	ids, events, channels, endpoints set[ids.ID]
-	jobsOnly, unresolved             bool
+	jobsOnly, laterOnly, unresolved  bool
 	statuses                         []hookwheelv1.DeliveryStatus // If this is empty, nothing matches.
 	reasons                          set[hookwheelv1.StatusReason]
 	statusCodes                      set[uint32]
@@ -50,6 +51,7 @@ func (v View) newDeliveryMatcher(s *record.DeliverySelection) (*deliveryMatcher,
 		channels:     idSet(s.Channels),
 		endpoints:    idSet(s.Endpoints),
 		jobsOnly:     s.JobsOnly,
+		laterOnly:    s.LaterOnly,
 		unresolved:   s.Unresolved,
 		statuses:     possibleStatuses(s),
 		reasons:      setOf(s.Reasons),
@@ -94,7 +96,7 @@ func possibleStatuses(s *record.DeliverySelection) []hookwheelv1.DeliveryStatus 
 // delivery is unresolved.
 func (m *deliveryMatcher) matches(id ids.ID, d *record.Delivery) bool {
 	switch {
-	case d.IsJob() && len(m.endpoints) > 0, !d.IsJob() && m.jobsOnly, !m.replays.allows(ids.FromBytes(d.Replay)):
+	case d.IsJob() && len(m.endpoints) > 0, !d.IsJob() && m.jobsOnly, m.laterOnly && !d.IsLater(), !m.replays.allows(ids.FromBytes(d.Replay)):
 		return false
 	case len(m.statusCodes) > 0 && (len(d.Attempts) == 0 || !m.statusCodes.has(d.Attempts[len(d.Attempts)-1].StatusCode)):
 		return false
@@ -227,22 +229,36 @@ func (v View) deliveryPage(query *record.DeliveryQuery) (*record.Page, error) {
 		return len(page.Items) < int(query.Limit)
 	})
 	page.Last = last.Bytes()
-	if err != nil || !query.WithJobs {
-		return page, err
+	if err != nil {
+		return nil, err
 	}
-	jobs := keys.Jobs(nil, ids.FromBytes(query.Selection.Project))
+	project := ids.FromBytes(query.Selection.Project)
 	for _, item := range page.Items {
-		job := ids.FromBytes(item.Delivery.Event)
-		item.Event = new(record.Event)
-		if found, err := v.Store.Message(keys.With(jobs, job), item.Event); err != nil {
-			return nil, err
-		} else if !found {
-			return nil, fmt.Errorf("job %s has a delivery, but is not stored", ids.Job.Format(job))
+		if query.WithJobs {
+			if err := v.addJob(project, item); err != nil {
+				return nil, err
+			}
 		}
-		newest, err := v.newestOfJob(ids.FromBytes(query.Selection.Project), ids.FromBytes(item.Id))
-		if item.Newest = newest.Bytes(); err != nil {
-			return nil, err
+		if item.Delivery.Status == dead && !query.Selection.Unresolved {
+			unresolved, err := v.Store.IsUnresolved(project, cmp.Or(ids.FromBytes(item.Newest), ids.FromBytes(item.Id)))
+			if item.Resolved = !unresolved; err != nil {
+				return nil, err
+			}
 		}
 	}
 	return page, nil
+}
+
+// addJob adds to a job's delivery the job itself, and the id of the delivery if it is not the first.
+func (v View) addJob(project ids.ID, item *record.Item) error {
+	job := ids.FromBytes(item.Delivery.Event)
+	item.Event = new(record.Event)
+	if found, err := v.Store.Message(keys.With(keys.Jobs(nil, project), job), item.Event); err != nil {
+		return err
+	} else if !found {
+		return fmt.Errorf("job %s has a delivery, but is not stored", ids.Job.Format(job))
+	}
+	newest, err := v.newestOfJob(project, ids.FromBytes(item.Id))
+	item.Newest = newest.Bytes()
+	return err
 }

@@ -24,7 +24,7 @@ func (v View) endpointStats(query *record.StatsQuery) (*record.QueueStats, error
 		return nil, err
 	}
 	if !oldest.IsZero() {
-		stats.OldestPendingAgeMs = max(v.NowMS-oldest.UnixMilli(), 0)
+		stats.OldestPending, stats.OldestPendingAgeMs = oldest.Bytes(), max(v.NowMS-oldest.UnixMilli(), 0)
 	}
 	if stats.Dead, _, err = v.unexpired(project, endpoint, dead, queue.Dead); err != nil {
 		return nil, err

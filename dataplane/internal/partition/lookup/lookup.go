@@ -116,6 +116,8 @@ func (v View) Answer(ctx context.Context, request []byte) ([]byte, error) {
 		return encode(v.rejections(kind.Rejections))
 	case *record.Query_Progress:
 		return encode(v.progresses(kind.Progress))
+	case *record.Query_Outcomes:
+		return encode(v.outcomes(kind.Outcomes))
 	case *record.Query_Matches:
 		return encode(v.matches(kind.Matches))
 	case *record.Query_Targets:

@@ -44,9 +44,10 @@ func (v View) planDeliveries(m *deliveryMatcher) ([]*list, error) {
 
 func eventLists(m *deliveryMatcher) (lists []*list) {
 	for event := range m.events {
-		lists = append(lists,
-			&list{prefix: keys.Deliveries(nil, m.project), span: MomentOf(event)},
-			storedList(keys.LaterDeliveries(nil, m.project, event)))
+		if !m.laterOnly {
+			lists = append(lists, &list{prefix: keys.Deliveries(nil, m.project), span: MomentOf(event)})
+		}
+		lists = append(lists, storedList(keys.LaterDeliveries(nil, m.project, event)))
 	}
 	return lists
 }

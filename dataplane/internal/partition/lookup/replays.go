@@ -185,3 +185,15 @@ func (v View) progresses(query *record.ProgressQuery) (*record.Progresses, error
 	}
 	return answer, nil
 }
+
+func (v View) outcomes(query *record.ProgressQuery) (*record.OutcomesList, error) {
+	answer := new(record.OutcomesList)
+	for _, replay := range query.Operations {
+		outcomes, err := v.Store.Outcomes(ids.FromBytes(replay))
+		if err != nil {
+			return nil, err
+		}
+		answer.Items = append(answer.Items, outcomes)
+	}
+	return answer, nil
+}

@@ -379,7 +379,7 @@ type Command_Admit struct {
 }
 
 type Command_Step struct {
-	// Take one step of a replay or bulk cancel.
+	// Take one step of a replay, bulk cancel or dismissal.
 	Step *Step `protobuf:"bytes,50,opt,name=step,proto3,oneof"`
 }
 
@@ -1936,7 +1936,9 @@ type Step struct {
 	// Deliveries to make, each with one recipient.
 	Resends []*Enqueue `protobuf:"bytes,7,rep,name=resends,proto3" json:"resends,omitempty"`
 	// Deliveries to cancel.
-	End           *End `protobuf:"bytes,8,opt,name=end,proto3" json:"end,omitempty"`
+	End *End `protobuf:"bytes,8,opt,name=end,proto3" json:"end,omitempty"`
+	// Dead letters to dismiss. It needs cluster version 2.
+	Dismiss       *Dismiss `protobuf:"bytes,9,opt,name=dismiss,proto3" json:"dismiss,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -2027,6 +2029,77 @@ func (x *Step) GetEnd() *End {
 	return nil
 }
 
+func (x *Step) GetDismiss() *Dismiss {
+	if x != nil {
+		return x.Dismiss
+	}
+	return nil
+}
+
+// Resolves those of the named deliveries that are unresolved dead letters.
+type Dismiss struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// The project.
+	Project []byte `protobuf:"bytes,1,opt,name=project,proto3" json:"project,omitempty"`
+	// The deliveries.
+	Deliveries [][]byte `protobuf:"bytes,2,rep,name=deliveries,proto3" json:"deliveries,omitempty"`
+	// What each of them records.
+	Dismissal     *Dismissal `protobuf:"bytes,3,opt,name=dismissal,proto3" json:"dismissal,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Dismiss) Reset() {
+	*x = Dismiss{}
+	mi := &file_hookwheel_store_v1_command_proto_msgTypes[19]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Dismiss) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Dismiss) ProtoMessage() {}
+
+func (x *Dismiss) ProtoReflect() protoreflect.Message {
+	mi := &file_hookwheel_store_v1_command_proto_msgTypes[19]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Dismiss.ProtoReflect.Descriptor instead.
+func (*Dismiss) Descriptor() ([]byte, []int) {
+	return file_hookwheel_store_v1_command_proto_rawDescGZIP(), []int{19}
+}
+
+func (x *Dismiss) GetProject() []byte {
+	if x != nil {
+		return x.Project
+	}
+	return nil
+}
+
+func (x *Dismiss) GetDeliveries() [][]byte {
+	if x != nil {
+		return x.Deliveries
+	}
+	return nil
+}
+
+func (x *Dismiss) GetDismissal() *Dismissal {
+	if x != nil {
+		return x.Dismissal
+	}
+	return nil
+}
+
 // Stores how an operation ended, unless that is stored already.
 type Finish struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -2042,7 +2115,7 @@ type Finish struct {
 
 func (x *Finish) Reset() {
 	*x = Finish{}
-	mi := &file_hookwheel_store_v1_command_proto_msgTypes[19]
+	mi := &file_hookwheel_store_v1_command_proto_msgTypes[20]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2054,7 +2127,7 @@ func (x *Finish) String() string {
 func (*Finish) ProtoMessage() {}
 
 func (x *Finish) ProtoReflect() protoreflect.Message {
-	mi := &file_hookwheel_store_v1_command_proto_msgTypes[19]
+	mi := &file_hookwheel_store_v1_command_proto_msgTypes[20]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2067,7 +2140,7 @@ func (x *Finish) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Finish.ProtoReflect.Descriptor instead.
 func (*Finish) Descriptor() ([]byte, []int) {
-	return file_hookwheel_store_v1_command_proto_rawDescGZIP(), []int{19}
+	return file_hookwheel_store_v1_command_proto_rawDescGZIP(), []int{20}
 }
 
 func (x *Finish) GetOperation() []byte {
@@ -2244,7 +2317,7 @@ const file_hookwheel_store_v1_command_proto_rawDesc = "" +
 	"\x04dead\x18\x02 \x01(\x04R\x04dead\x12\x14\n" +
 	"\x05queue\x18\x03 \x01(\fR\x05queue\x127\n" +
 	"\x06health\x18\x04 \x01(\v2\x1f.hookwheel.store.v1.JointHealthR\x06health\x12\"\n" +
-	"\rloan_start_us\x18\x05 \x01(\x03R\vloanStartUs\"\xc5\x02\n" +
+	"\rloan_start_us\x18\x05 \x01(\x03R\vloanStartUs\"\xfc\x02\n" +
 	"\x04Step\x12\x1c\n" +
 	"\toperation\x18\x01 \x01(\fR\toperation\x12\x16\n" +
 	"\x06number\x18\x02 \x01(\x04R\x06number\x122\n" +
@@ -2253,7 +2326,14 @@ const file_hookwheel_store_v1_command_proto_rawDesc = "" +
 	"\rcatalog_index\x18\x05 \x01(\x04R\fcatalogIndex\x12\x18\n" +
 	"\amatches\x18\x06 \x03(\fR\amatches\x125\n" +
 	"\aresends\x18\a \x03(\v2\x1b.hookwheel.store.v1.EnqueueR\aresends\x12)\n" +
-	"\x03end\x18\b \x01(\v2\x17.hookwheel.store.v1.EndR\x03end\"\x9a\x01\n" +
+	"\x03end\x18\b \x01(\v2\x17.hookwheel.store.v1.EndR\x03end\x125\n" +
+	"\adismiss\x18\t \x01(\v2\x1b.hookwheel.store.v1.DismissR\adismiss\"\x80\x01\n" +
+	"\aDismiss\x12\x18\n" +
+	"\aproject\x18\x01 \x01(\fR\aproject\x12\x1e\n" +
+	"\n" +
+	"deliveries\x18\x02 \x03(\fR\n" +
+	"deliveries\x12;\n" +
+	"\tdismissal\x18\x03 \x01(\v2\x1d.hookwheel.store.v1.DismissalR\tdismissal\"\x9a\x01\n" +
 	"\x06Finish\x12\x1c\n" +
 	"\toperation\x18\x01 \x01(\fR\toperation\x122\n" +
 	"\x06ending\x18\x02 \x01(\v2\x1a.hookwheel.store.v1.EndingR\x06ending\x12>\n" +
@@ -2271,7 +2351,7 @@ func file_hookwheel_store_v1_command_proto_rawDescGZIP() []byte {
 	return file_hookwheel_store_v1_command_proto_rawDescData
 }
 
-var file_hookwheel_store_v1_command_proto_msgTypes = make([]protoimpl.MessageInfo, 20)
+var file_hookwheel_store_v1_command_proto_msgTypes = make([]protoimpl.MessageInfo, 21)
 var file_hookwheel_store_v1_command_proto_goTypes = []any{
 	(*Command)(nil),        // 0: hookwheel.store.v1.Command
 	(*Accept)(nil),         // 1: hookwheel.store.v1.Accept
@@ -2292,24 +2372,26 @@ var file_hookwheel_store_v1_command_proto_goTypes = []any{
 	(*Report)(nil),         // 16: hookwheel.store.v1.Report
 	(*Tally)(nil),          // 17: hookwheel.store.v1.Tally
 	(*Step)(nil),           // 18: hookwheel.store.v1.Step
-	(*Finish)(nil),         // 19: hookwheel.store.v1.Finish
-	(*Sweep)(nil),          // 20: hookwheel.store.v1.Sweep
-	(*Rejection)(nil),      // 21: hookwheel.store.v1.Rejection
-	(*Forget)(nil),         // 22: hookwheel.store.v1.Forget
-	(*Retry)(nil),          // 23: hookwheel.store.v1.Retry
-	(*SetLease)(nil),       // 24: hookwheel.store.v1.SetLease
-	(*Fence)(nil),          // 25: hookwheel.store.v1.Fence
-	(*Release)(nil),        // 26: hookwheel.store.v1.Release
-	(*Event)(nil),          // 27: hookwheel.store.v1.Event
-	(v1.StatusReason)(0),   // 28: hookwheel.v1.StatusReason
-	(*Delivery)(nil),       // 29: hookwheel.store.v1.Delivery
-	(*Attempt)(nil),        // 30: hookwheel.store.v1.Attempt
-	(v1.DeliveryStatus)(0), // 31: hookwheel.v1.DeliveryStatus
-	(*Reported)(nil),       // 32: hookwheel.store.v1.Reported
-	(*JointHealth)(nil),    // 33: hookwheel.store.v1.JointHealth
-	(*Cursor)(nil),         // 34: hookwheel.store.v1.Cursor
-	(*Counts)(nil),         // 35: hookwheel.store.v1.Counts
-	(*Ending)(nil),         // 36: hookwheel.store.v1.Ending
+	(*Dismiss)(nil),        // 19: hookwheel.store.v1.Dismiss
+	(*Finish)(nil),         // 20: hookwheel.store.v1.Finish
+	(*Sweep)(nil),          // 21: hookwheel.store.v1.Sweep
+	(*Rejection)(nil),      // 22: hookwheel.store.v1.Rejection
+	(*Forget)(nil),         // 23: hookwheel.store.v1.Forget
+	(*Retry)(nil),          // 24: hookwheel.store.v1.Retry
+	(*SetLease)(nil),       // 25: hookwheel.store.v1.SetLease
+	(*Fence)(nil),          // 26: hookwheel.store.v1.Fence
+	(*Release)(nil),        // 27: hookwheel.store.v1.Release
+	(*Event)(nil),          // 28: hookwheel.store.v1.Event
+	(v1.StatusReason)(0),   // 29: hookwheel.v1.StatusReason
+	(*Delivery)(nil),       // 30: hookwheel.store.v1.Delivery
+	(*Attempt)(nil),        // 31: hookwheel.store.v1.Attempt
+	(v1.DeliveryStatus)(0), // 32: hookwheel.v1.DeliveryStatus
+	(*Reported)(nil),       // 33: hookwheel.store.v1.Reported
+	(*JointHealth)(nil),    // 34: hookwheel.store.v1.JointHealth
+	(*Cursor)(nil),         // 35: hookwheel.store.v1.Cursor
+	(*Counts)(nil),         // 36: hookwheel.store.v1.Counts
+	(*Dismissal)(nil),      // 37: hookwheel.store.v1.Dismissal
+	(*Ending)(nil),         // 38: hookwheel.store.v1.Ending
 }
 var file_hookwheel_store_v1_command_proto_depIdxs = []int32{
 	1,  // 0: hookwheel.store.v1.Command.accept:type_name -> hookwheel.store.v1.Accept
@@ -2323,51 +2405,53 @@ var file_hookwheel_store_v1_command_proto_depIdxs = []int32{
 	17, // 8: hookwheel.store.v1.Command.tally:type_name -> hookwheel.store.v1.Tally
 	3,  // 9: hookwheel.store.v1.Command.accept_batch:type_name -> hookwheel.store.v1.AcceptBatch
 	14, // 10: hookwheel.store.v1.Command.rewind:type_name -> hookwheel.store.v1.Rewind
-	20, // 11: hookwheel.store.v1.Command.sweep:type_name -> hookwheel.store.v1.Sweep
-	21, // 12: hookwheel.store.v1.Command.reject:type_name -> hookwheel.store.v1.Rejection
+	21, // 11: hookwheel.store.v1.Command.sweep:type_name -> hookwheel.store.v1.Sweep
+	22, // 12: hookwheel.store.v1.Command.reject:type_name -> hookwheel.store.v1.Rejection
 	2,  // 13: hookwheel.store.v1.Command.admit:type_name -> hookwheel.store.v1.Admit
 	18, // 14: hookwheel.store.v1.Command.step:type_name -> hookwheel.store.v1.Step
-	19, // 15: hookwheel.store.v1.Command.finish:type_name -> hookwheel.store.v1.Finish
-	22, // 16: hookwheel.store.v1.Command.forget:type_name -> hookwheel.store.v1.Forget
-	23, // 17: hookwheel.store.v1.Command.retry:type_name -> hookwheel.store.v1.Retry
-	24, // 18: hookwheel.store.v1.Command.set_lease:type_name -> hookwheel.store.v1.SetLease
+	20, // 15: hookwheel.store.v1.Command.finish:type_name -> hookwheel.store.v1.Finish
+	23, // 16: hookwheel.store.v1.Command.forget:type_name -> hookwheel.store.v1.Forget
+	24, // 17: hookwheel.store.v1.Command.retry:type_name -> hookwheel.store.v1.Retry
+	25, // 18: hookwheel.store.v1.Command.set_lease:type_name -> hookwheel.store.v1.SetLease
 	11, // 19: hookwheel.store.v1.Command.custody:type_name -> hookwheel.store.v1.Custody
-	25, // 20: hookwheel.store.v1.Command.fence:type_name -> hookwheel.store.v1.Fence
-	26, // 21: hookwheel.store.v1.Command.release:type_name -> hookwheel.store.v1.Release
+	26, // 20: hookwheel.store.v1.Command.fence:type_name -> hookwheel.store.v1.Fence
+	27, // 21: hookwheel.store.v1.Command.release:type_name -> hookwheel.store.v1.Release
 	10, // 22: hookwheel.store.v1.Command.batch_outcome:type_name -> hookwheel.store.v1.BatchOutcome
-	27, // 23: hookwheel.store.v1.Accept.event:type_name -> hookwheel.store.v1.Event
+	28, // 23: hookwheel.store.v1.Accept.event:type_name -> hookwheel.store.v1.Event
 	6,  // 24: hookwheel.store.v1.Accept.recipients:type_name -> hookwheel.store.v1.Recipient
 	1,  // 25: hookwheel.store.v1.Admit.accept:type_name -> hookwheel.store.v1.Accept
 	1,  // 26: hookwheel.store.v1.AcceptBatch.accepts:type_name -> hookwheel.store.v1.Accept
 	4,  // 27: hookwheel.store.v1.Receipts.receipts:type_name -> hookwheel.store.v1.Receipt
-	28, // 28: hookwheel.store.v1.Recipient.skip:type_name -> hookwheel.v1.StatusReason
-	29, // 29: hookwheel.store.v1.Enqueue.template:type_name -> hookwheel.store.v1.Delivery
+	29, // 28: hookwheel.store.v1.Recipient.skip:type_name -> hookwheel.v1.StatusReason
+	30, // 29: hookwheel.store.v1.Enqueue.template:type_name -> hookwheel.store.v1.Delivery
 	6,  // 30: hookwheel.store.v1.Enqueue.recipients:type_name -> hookwheel.store.v1.Recipient
-	30, // 31: hookwheel.store.v1.Outcome.attempt:type_name -> hookwheel.store.v1.Attempt
-	31, // 32: hookwheel.store.v1.Outcome.status:type_name -> hookwheel.v1.DeliveryStatus
-	28, // 33: hookwheel.store.v1.Outcome.reason:type_name -> hookwheel.v1.StatusReason
+	31, // 31: hookwheel.store.v1.Outcome.attempt:type_name -> hookwheel.store.v1.Attempt
+	32, // 32: hookwheel.store.v1.Outcome.status:type_name -> hookwheel.v1.DeliveryStatus
+	29, // 33: hookwheel.store.v1.Outcome.reason:type_name -> hookwheel.v1.StatusReason
 	6,  // 34: hookwheel.store.v1.Outcome.failover:type_name -> hookwheel.store.v1.Recipient
-	30, // 35: hookwheel.store.v1.BatchOutcome.attempt:type_name -> hookwheel.store.v1.Attempt
+	31, // 35: hookwheel.store.v1.BatchOutcome.attempt:type_name -> hookwheel.store.v1.Attempt
 	9,  // 36: hookwheel.store.v1.BatchOutcome.sent:type_name -> hookwheel.store.v1.Outcome
 	9,  // 37: hookwheel.store.v1.BatchOutcome.unsent:type_name -> hookwheel.store.v1.Outcome
 	9,  // 38: hookwheel.store.v1.Custody.outcomes:type_name -> hookwheel.store.v1.Outcome
-	31, // 39: hookwheel.store.v1.End.status:type_name -> hookwheel.v1.DeliveryStatus
-	28, // 40: hookwheel.store.v1.End.reason:type_name -> hookwheel.v1.StatusReason
+	32, // 39: hookwheel.store.v1.End.status:type_name -> hookwheel.v1.DeliveryStatus
+	29, // 40: hookwheel.store.v1.End.reason:type_name -> hookwheel.v1.StatusReason
 	0,  // 41: hookwheel.store.v1.Handoffs.commands:type_name -> hookwheel.store.v1.Command
-	32, // 42: hookwheel.store.v1.Report.reported:type_name -> hookwheel.store.v1.Reported
+	33, // 42: hookwheel.store.v1.Report.reported:type_name -> hookwheel.store.v1.Reported
 	0,  // 43: hookwheel.store.v1.Report.command:type_name -> hookwheel.store.v1.Command
-	33, // 44: hookwheel.store.v1.Tally.health:type_name -> hookwheel.store.v1.JointHealth
-	34, // 45: hookwheel.store.v1.Step.cursor:type_name -> hookwheel.store.v1.Cursor
-	35, // 46: hookwheel.store.v1.Step.counts:type_name -> hookwheel.store.v1.Counts
+	34, // 44: hookwheel.store.v1.Tally.health:type_name -> hookwheel.store.v1.JointHealth
+	35, // 45: hookwheel.store.v1.Step.cursor:type_name -> hookwheel.store.v1.Cursor
+	36, // 46: hookwheel.store.v1.Step.counts:type_name -> hookwheel.store.v1.Counts
 	8,  // 47: hookwheel.store.v1.Step.resends:type_name -> hookwheel.store.v1.Enqueue
 	12, // 48: hookwheel.store.v1.Step.end:type_name -> hookwheel.store.v1.End
-	36, // 49: hookwheel.store.v1.Finish.ending:type_name -> hookwheel.store.v1.Ending
-	1,  // 50: hookwheel.store.v1.Finish.notification:type_name -> hookwheel.store.v1.Accept
-	51, // [51:51] is the sub-list for method output_type
-	51, // [51:51] is the sub-list for method input_type
-	51, // [51:51] is the sub-list for extension type_name
-	51, // [51:51] is the sub-list for extension extendee
-	0,  // [0:51] is the sub-list for field type_name
+	19, // 49: hookwheel.store.v1.Step.dismiss:type_name -> hookwheel.store.v1.Dismiss
+	37, // 50: hookwheel.store.v1.Dismiss.dismissal:type_name -> hookwheel.store.v1.Dismissal
+	38, // 51: hookwheel.store.v1.Finish.ending:type_name -> hookwheel.store.v1.Ending
+	1,  // 52: hookwheel.store.v1.Finish.notification:type_name -> hookwheel.store.v1.Accept
+	53, // [53:53] is the sub-list for method output_type
+	53, // [53:53] is the sub-list for method input_type
+	53, // [53:53] is the sub-list for extension type_name
+	53, // [53:53] is the sub-list for extension extendee
+	0,  // [0:53] is the sub-list for field type_name
 }
 
 func init() { file_hookwheel_store_v1_command_proto_init() }
@@ -2412,7 +2496,7 @@ func file_hookwheel_store_v1_command_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_hookwheel_store_v1_command_proto_rawDesc), len(file_hookwheel_store_v1_command_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   20,
+			NumMessages:   21,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

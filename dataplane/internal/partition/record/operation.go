@@ -14,7 +14,36 @@ func (c *Counts) Add(other *Counts) {
 	c.Expired += other.GetExpired()
 	c.Undeliverable += other.GetUndeliverable()
 	c.Canceled += other.GetCanceled()
+	c.Dismissed += other.GetDismissed()
 }
+
+// Add adds other's counts to o.
+func (o *Outcomes) Add(other *Outcomes) {
+	o.Pending += other.GetPending()
+	o.Succeeded += other.GetSucceeded()
+	o.Dead += other.GetDead()
+	o.Canceled += other.GetCanceled()
+	o.Skipped += other.GetSkipped()
+}
+
+// Count adds to the count of one status.
+func (o *Outcomes) Count(status hookwheelv1.DeliveryStatus, added int64) {
+	switch status {
+	case hookwheelv1.DeliveryStatus_DELIVERY_STATUS_PENDING:
+		o.Pending += added
+	case hookwheelv1.DeliveryStatus_DELIVERY_STATUS_SUCCEEDED:
+		o.Succeeded += added
+	case hookwheelv1.DeliveryStatus_DELIVERY_STATUS_DEAD:
+		o.Dead += added
+	case hookwheelv1.DeliveryStatus_DELIVERY_STATUS_CANCELED:
+		o.Canceled += added
+	case hookwheelv1.DeliveryStatus_DELIVERY_STATUS_SKIPPED:
+		o.Skipped += added
+	}
+}
+
+// Total returns how many deliveries are counted.
+func (o *Outcomes) Total() int64 { return o.Pending + o.Succeeded + o.Dead + o.Canceled + o.Skipped }
 
 // RaiseSkipped moves deliveries from Created to Skipped, until that many are skipped.
 func (c *Counts) RaiseSkipped(skipped uint64) {

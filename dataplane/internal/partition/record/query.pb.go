@@ -51,6 +51,7 @@ type Query struct {
 	//	*Query_Listen
 	//	*Query_Matches
 	//	*Query_Targets
+	//	*Query_Outcomes
 	//	*Query_Fence
 	//	*Query_Lanes
 	//	*Query_Queues
@@ -277,6 +278,15 @@ func (x *Query) GetTargets() *TargetsQuery {
 	return nil
 }
 
+func (x *Query) GetOutcomes() *ProgressQuery {
+	if x != nil {
+		if x, ok := x.Kind.(*Query_Outcomes); ok {
+			return x.Outcomes
+		}
+	}
+	return nil
+}
+
 func (x *Query) GetFence() *FenceQuery {
 	if x != nil {
 		if x, ok := x.Kind.(*Query_Fence); ok {
@@ -417,6 +427,11 @@ type Query_Targets struct {
 	Targets *TargetsQuery `protobuf:"bytes,54,opt,name=targets,proto3,oneof"`
 }
 
+type Query_Outcomes struct {
+	// Answered with OutcomesList. It needs cluster version 2.
+	Outcomes *ProgressQuery `protobuf:"bytes,55,opt,name=outcomes,proto3,oneof"`
+}
+
 type Query_Fence struct {
 	// Answered with FenceState.
 	Fence *FenceQuery `protobuf:"bytes,90,opt,name=fence,proto3,oneof"`
@@ -476,6 +491,8 @@ func (*Query_Listen) isQuery_Kind() {}
 func (*Query_Matches) isQuery_Kind() {}
 
 func (*Query_Targets) isQuery_Kind() {}
+
+func (*Query_Outcomes) isQuery_Kind() {}
 
 func (*Query_Fence) isQuery_Kind() {}
 
@@ -673,7 +690,9 @@ type DeliverySelection struct {
 	// The replays that made them.
 	Replays [][]byte `protobuf:"bytes,50,rep,name=replays,proto3" json:"replays,omitempty"`
 	// Selects jobs, by their first delivery's id and their newest delivery's state.
-	NewestOfJobs  bool `protobuf:"varint,51,opt,name=newest_of_jobs,json=newestOfJobs,proto3" json:"newest_of_jobs,omitempty"`
+	NewestOfJobs bool `protobuf:"varint,51,opt,name=newest_of_jobs,json=newestOfJobs,proto3" json:"newest_of_jobs,omitempty"`
+	// Only those that a failover or replay made.
+	LaterOnly     bool `protobuf:"varint,52,opt,name=later_only,json=laterOnly,proto3" json:"later_only,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -809,6 +828,13 @@ func (x *DeliverySelection) GetReplays() [][]byte {
 func (x *DeliverySelection) GetNewestOfJobs() bool {
 	if x != nil {
 		return x.NewestOfJobs
+	}
+	return false
+}
+
+func (x *DeliverySelection) GetLaterOnly() bool {
+	if x != nil {
+		return x.LaterOnly
 	}
 	return false
 }
@@ -1033,7 +1059,9 @@ type Item struct {
 	// The delivery. If it is pending, its reason says why.
 	Delivery *Delivery `protobuf:"bytes,3,opt,name=delivery,proto3" json:"delivery,omitempty"`
 	// The id of the delivery, if it stands in for a replayed job's first.
-	Newest        []byte `protobuf:"bytes,50,opt,name=newest,proto3" json:"newest,omitempty"`
+	Newest []byte `protobuf:"bytes,50,opt,name=newest,proto3" json:"newest,omitempty"`
+	// Whether the delivery is dead, and no longer an unresolved dead letter.
+	Resolved      bool `protobuf:"varint,51,opt,name=resolved,proto3" json:"resolved,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1094,6 +1122,13 @@ func (x *Item) GetNewest() []byte {
 		return x.Newest
 	}
 	return nil
+}
+
+func (x *Item) GetResolved() bool {
+	if x != nil {
+		return x.Resolved
+	}
+	return false
 }
 
 // What a scan found.
@@ -1638,6 +1673,8 @@ type QueueStats struct {
 	Unresolved uint64 `protobuf:"varint,50,opt,name=unresolved,proto3" json:"unresolved,omitempty"`
 	// When the newest successful attempt ended.
 	LastSuccessMs int64 `protobuf:"varint,80,opt,name=last_success_ms,json=lastSuccessMs,proto3" json:"last_success_ms,omitempty"`
+	// The oldest delivery that is pending.
+	OldestPending []byte `protobuf:"bytes,51,opt,name=oldest_pending,json=oldestPending,proto3" json:"oldest_pending,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1733,6 +1770,13 @@ func (x *QueueStats) GetLastSuccessMs() int64 {
 		return x.LastSuccessMs
 	}
 	return 0
+}
+
+func (x *QueueStats) GetOldestPending() []byte {
+	if x != nil {
+		return x.OldestPending
+	}
+	return nil
 }
 
 // Asks about several endpoints' queues.
@@ -2520,7 +2564,7 @@ var File_hookwheel_store_v1_query_proto protoreflect.FileDescriptor
 
 const file_hookwheel_store_v1_query_proto_rawDesc = "" +
 	"\n" +
-	"\x1ehookwheel/store/v1/query.proto\x12\x12hookwheel.store.v1\x1a!hookwheel/store/v1/listener.proto\x1a\"hookwheel/store/v1/operation.proto\x1a\x1fhookwheel/store/v1/record.proto\x1a\"hookwheel/store/v1/rejection.proto\x1a\"hookwheel/store/v1/retention.proto\x1a\x1fhookwheel/store/v1/spread.proto\x1a\x1ehookwheel/store/v1/stats.proto\x1a\x1bhookwheel/v1/delivery.proto\"\xc2\v\n" +
+	"\x1ehookwheel/store/v1/query.proto\x12\x12hookwheel.store.v1\x1a!hookwheel/store/v1/listener.proto\x1a\"hookwheel/store/v1/operation.proto\x1a\x1fhookwheel/store/v1/record.proto\x1a\"hookwheel/store/v1/rejection.proto\x1a\"hookwheel/store/v1/retention.proto\x1a\x1fhookwheel/store/v1/spread.proto\x1a\x1ehookwheel/store/v1/stats.proto\x1a\x1bhookwheel/v1/delivery.proto\"\x83\f\n" +
 	"\x05Query\x128\n" +
 	"\x06events\x18\x01 \x01(\v2\x1e.hookwheel.store.v1.EventQueryH\x00R\x06events\x12C\n" +
 	"\n" +
@@ -2547,7 +2591,8 @@ const file_hookwheel_store_v1_query_proto_rawDesc = "" +
 	"batchStats\x129\n" +
 	"\x06listen\x184 \x01(\v2\x1f.hookwheel.store.v1.ListenQueryH\x00R\x06listen\x12<\n" +
 	"\amatches\x185 \x01(\v2 .hookwheel.store.v1.MatchesQueryH\x00R\amatches\x12<\n" +
-	"\atargets\x186 \x01(\v2 .hookwheel.store.v1.TargetsQueryH\x00R\atargets\x126\n" +
+	"\atargets\x186 \x01(\v2 .hookwheel.store.v1.TargetsQueryH\x00R\atargets\x12?\n" +
+	"\boutcomes\x187 \x01(\v2!.hookwheel.store.v1.ProgressQueryH\x00R\boutcomes\x126\n" +
 	"\x05fence\x18Z \x01(\v2\x1e.hookwheel.store.v1.FenceQueryH\x00R\x05fence\x126\n" +
 	"\x05lanes\x18[ \x01(\v2\x1e.hookwheel.store.v1.LanesQueryH\x00R\x05lanes\x129\n" +
 	"\x06queues\x18\\ \x01(\v2\x1f.hookwheel.store.v1.QueuesQueryH\x00R\x06queues\x123\n" +
@@ -2563,7 +2608,7 @@ const file_hookwheel_store_v1_query_proto_rawDesc = "" +
 	"\bchannels\x18\x04 \x03(\fR\bchannels\x12\x14\n" +
 	"\x05types\x18\x05 \x03(\tR\x05types\x12)\n" +
 	"\x10idempotency_keys\x18\x06 \x03(\tR\x0fidempotencyKeys\x12\x18\n" +
-	"\amoments\x18\a \x03(\fR\amoments\"\x90\x04\n" +
+	"\amoments\x18\a \x03(\fR\amoments\"\xaf\x04\n" +
 	"\x11DeliverySelection\x12\x18\n" +
 	"\aproject\x18\x01 \x01(\fR\aproject\x121\n" +
 	"\x05range\x18\x02 \x01(\v2\x1b.hookwheel.store.v1.IdRangeR\x05range\x12\x10\n" +
@@ -2583,7 +2628,9 @@ const file_hookwheel_store_v1_query_proto_rawDesc = "" +
 	"unresolved\x12\x19\n" +
 	"\bjob_keys\x18\r \x03(\tR\ajobKeys\x12\x18\n" +
 	"\areplays\x182 \x03(\fR\areplays\x12$\n" +
-	"\x0enewest_of_jobs\x183 \x01(\bR\fnewestOfJobs\"Y\n" +
+	"\x0enewest_of_jobs\x183 \x01(\bR\fnewestOfJobs\x12\x1d\n" +
+	"\n" +
+	"later_only\x184 \x01(\bR\tlaterOnly\"Y\n" +
 	"\x04Scan\x12!\n" +
 	"\foldest_first\x18\x01 \x01(\bR\voldestFirst\x12\x18\n" +
 	"\arecords\x18\x02 \x01(\rR\arecords\x12\x14\n" +
@@ -2598,12 +2645,13 @@ const file_hookwheel_store_v1_query_proto_rawDesc = "" +
 	"\x04scan\x18\x02 \x01(\v2\x18.hookwheel.store.v1.ScanR\x04scan\x12\x14\n" +
 	"\x05limit\x18\x03 \x01(\rR\x05limit\x122\n" +
 	"\asources\x18\x04 \x03(\v2\x18.hookwheel.store.v1.ItemR\asources\x12\x1b\n" +
-	"\twith_jobs\x18\x05 \x01(\bR\bwithJobs\"\x99\x01\n" +
+	"\twith_jobs\x18\x05 \x01(\bR\bwithJobs\"\xb5\x01\n" +
 	"\x04Item\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\fR\x02id\x12/\n" +
 	"\x05event\x18\x02 \x01(\v2\x19.hookwheel.store.v1.EventR\x05event\x128\n" +
 	"\bdelivery\x18\x03 \x01(\v2\x1c.hookwheel.store.v1.DeliveryR\bdelivery\x12\x16\n" +
-	"\x06newest\x182 \x01(\fR\x06newest\"J\n" +
+	"\x06newest\x182 \x01(\fR\x06newest\x12\x1a\n" +
+	"\bresolved\x183 \x01(\bR\bresolved\"J\n" +
 	"\x04Page\x12.\n" +
 	"\x05items\x18\x01 \x03(\v2\x18.hookwheel.store.v1.ItemR\x05items\x12\x12\n" +
 	"\x04last\x18\x02 \x01(\fR\x04last\"3\n" +
@@ -2638,7 +2686,7 @@ const file_hookwheel_store_v1_query_proto_rawDesc = "" +
 	"\n" +
 	"StatsQuery\x12\x18\n" +
 	"\aproject\x18\x01 \x01(\fR\aproject\x12\x1a\n" +
-	"\bendpoint\x18\x02 \x01(\fR\bendpoint\"\xdf\x02\n" +
+	"\bendpoint\x18\x02 \x01(\fR\bendpoint\"\x86\x03\n" +
 	"\n" +
 	"QueueStats\x12\x18\n" +
 	"\apending\x18\x01 \x01(\x04R\apending\x12\x12\n" +
@@ -2651,7 +2699,8 @@ const file_hookwheel_store_v1_query_proto_rawDesc = "" +
 	"\n" +
 	"unresolved\x182 \x01(\x04R\n" +
 	"unresolved\x12&\n" +
-	"\x0flast_success_ms\x18P \x01(\x03R\rlastSuccessMs\"K\n" +
+	"\x0flast_success_ms\x18P \x01(\x03R\rlastSuccessMs\x12%\n" +
+	"\x0eoldest_pending\x183 \x01(\fR\roldestPending\"K\n" +
 	"\x0fBatchStatsQuery\x128\n" +
 	"\aqueries\x18\x01 \x03(\v2\x1e.hookwheel.store.v1.StatsQueryR\aqueries\"B\n" +
 	"\n" +
@@ -2788,40 +2837,41 @@ var file_hookwheel_store_v1_query_proto_depIdxs = []int32{
 	35, // 17: hookwheel.store.v1.Query.listen:type_name -> hookwheel.store.v1.ListenQuery
 	23, // 18: hookwheel.store.v1.Query.matches:type_name -> hookwheel.store.v1.MatchesQuery
 	26, // 19: hookwheel.store.v1.Query.targets:type_name -> hookwheel.store.v1.TargetsQuery
-	36, // 20: hookwheel.store.v1.Query.fence:type_name -> hookwheel.store.v1.FenceQuery
-	37, // 21: hookwheel.store.v1.Query.lanes:type_name -> hookwheel.store.v1.LanesQuery
-	38, // 22: hookwheel.store.v1.Query.queues:type_name -> hookwheel.store.v1.QueuesQuery
-	39, // 23: hookwheel.store.v1.Query.loan:type_name -> hookwheel.store.v1.LoanQuery
-	1,  // 24: hookwheel.store.v1.EventSelection.range:type_name -> hookwheel.store.v1.IdRange
-	1,  // 25: hookwheel.store.v1.DeliverySelection.range:type_name -> hookwheel.store.v1.IdRange
-	40, // 26: hookwheel.store.v1.DeliverySelection.statuses:type_name -> hookwheel.v1.DeliveryStatus
-	41, // 27: hookwheel.store.v1.DeliverySelection.reasons:type_name -> hookwheel.v1.StatusReason
-	2,  // 28: hookwheel.store.v1.EventQuery.selection:type_name -> hookwheel.store.v1.EventSelection
-	4,  // 29: hookwheel.store.v1.EventQuery.scan:type_name -> hookwheel.store.v1.Scan
-	3,  // 30: hookwheel.store.v1.DeliveryQuery.selection:type_name -> hookwheel.store.v1.DeliverySelection
-	4,  // 31: hookwheel.store.v1.DeliveryQuery.scan:type_name -> hookwheel.store.v1.Scan
-	7,  // 32: hookwheel.store.v1.DeliveryQuery.sources:type_name -> hookwheel.store.v1.Item
-	42, // 33: hookwheel.store.v1.Item.event:type_name -> hookwheel.store.v1.Event
-	43, // 34: hookwheel.store.v1.Item.delivery:type_name -> hookwheel.store.v1.Delivery
-	7,  // 35: hookwheel.store.v1.Page.items:type_name -> hookwheel.store.v1.Item
-	12, // 36: hookwheel.store.v1.Standings.first:type_name -> hookwheel.store.v1.Standing
-	12, // 37: hookwheel.store.v1.Standings.later:type_name -> hookwheel.store.v1.Standing
-	40, // 38: hookwheel.store.v1.Standing.status:type_name -> hookwheel.v1.DeliveryStatus
-	44, // 39: hookwheel.store.v1.QueueStats.streak:type_name -> hookwheel.store.v1.Streak
-	45, // 40: hookwheel.store.v1.QueueStats.minutes:type_name -> hookwheel.store.v1.Minute
-	15, // 41: hookwheel.store.v1.BatchStatsQuery.queries:type_name -> hookwheel.store.v1.StatsQuery
-	16, // 42: hookwheel.store.v1.BatchStats.stats:type_name -> hookwheel.store.v1.QueueStats
-	2,  // 43: hookwheel.store.v1.TailQuery.selection:type_name -> hookwheel.store.v1.EventSelection
-	7,  // 44: hookwheel.store.v1.Tail.items:type_name -> hookwheel.store.v1.Item
-	25, // 45: hookwheel.store.v1.Matches.items:type_name -> hookwheel.store.v1.Match
-	43, // 46: hookwheel.store.v1.Match.delivery:type_name -> hookwheel.store.v1.Delivery
-	27, // 47: hookwheel.store.v1.TargetsQuery.targets:type_name -> hookwheel.store.v1.Target
-	29, // 48: hookwheel.store.v1.TargetStates.items:type_name -> hookwheel.store.v1.TargetState
-	49, // [49:49] is the sub-list for method output_type
-	49, // [49:49] is the sub-list for method input_type
-	49, // [49:49] is the sub-list for extension type_name
-	49, // [49:49] is the sub-list for extension extendee
-	0,  // [0:49] is the sub-list for field type_name
+	32, // 20: hookwheel.store.v1.Query.outcomes:type_name -> hookwheel.store.v1.ProgressQuery
+	36, // 21: hookwheel.store.v1.Query.fence:type_name -> hookwheel.store.v1.FenceQuery
+	37, // 22: hookwheel.store.v1.Query.lanes:type_name -> hookwheel.store.v1.LanesQuery
+	38, // 23: hookwheel.store.v1.Query.queues:type_name -> hookwheel.store.v1.QueuesQuery
+	39, // 24: hookwheel.store.v1.Query.loan:type_name -> hookwheel.store.v1.LoanQuery
+	1,  // 25: hookwheel.store.v1.EventSelection.range:type_name -> hookwheel.store.v1.IdRange
+	1,  // 26: hookwheel.store.v1.DeliverySelection.range:type_name -> hookwheel.store.v1.IdRange
+	40, // 27: hookwheel.store.v1.DeliverySelection.statuses:type_name -> hookwheel.v1.DeliveryStatus
+	41, // 28: hookwheel.store.v1.DeliverySelection.reasons:type_name -> hookwheel.v1.StatusReason
+	2,  // 29: hookwheel.store.v1.EventQuery.selection:type_name -> hookwheel.store.v1.EventSelection
+	4,  // 30: hookwheel.store.v1.EventQuery.scan:type_name -> hookwheel.store.v1.Scan
+	3,  // 31: hookwheel.store.v1.DeliveryQuery.selection:type_name -> hookwheel.store.v1.DeliverySelection
+	4,  // 32: hookwheel.store.v1.DeliveryQuery.scan:type_name -> hookwheel.store.v1.Scan
+	7,  // 33: hookwheel.store.v1.DeliveryQuery.sources:type_name -> hookwheel.store.v1.Item
+	42, // 34: hookwheel.store.v1.Item.event:type_name -> hookwheel.store.v1.Event
+	43, // 35: hookwheel.store.v1.Item.delivery:type_name -> hookwheel.store.v1.Delivery
+	7,  // 36: hookwheel.store.v1.Page.items:type_name -> hookwheel.store.v1.Item
+	12, // 37: hookwheel.store.v1.Standings.first:type_name -> hookwheel.store.v1.Standing
+	12, // 38: hookwheel.store.v1.Standings.later:type_name -> hookwheel.store.v1.Standing
+	40, // 39: hookwheel.store.v1.Standing.status:type_name -> hookwheel.v1.DeliveryStatus
+	44, // 40: hookwheel.store.v1.QueueStats.streak:type_name -> hookwheel.store.v1.Streak
+	45, // 41: hookwheel.store.v1.QueueStats.minutes:type_name -> hookwheel.store.v1.Minute
+	15, // 42: hookwheel.store.v1.BatchStatsQuery.queries:type_name -> hookwheel.store.v1.StatsQuery
+	16, // 43: hookwheel.store.v1.BatchStats.stats:type_name -> hookwheel.store.v1.QueueStats
+	2,  // 44: hookwheel.store.v1.TailQuery.selection:type_name -> hookwheel.store.v1.EventSelection
+	7,  // 45: hookwheel.store.v1.Tail.items:type_name -> hookwheel.store.v1.Item
+	25, // 46: hookwheel.store.v1.Matches.items:type_name -> hookwheel.store.v1.Match
+	43, // 47: hookwheel.store.v1.Match.delivery:type_name -> hookwheel.store.v1.Delivery
+	27, // 48: hookwheel.store.v1.TargetsQuery.targets:type_name -> hookwheel.store.v1.Target
+	29, // 49: hookwheel.store.v1.TargetStates.items:type_name -> hookwheel.store.v1.TargetState
+	50, // [50:50] is the sub-list for method output_type
+	50, // [50:50] is the sub-list for method input_type
+	50, // [50:50] is the sub-list for extension type_name
+	50, // [50:50] is the sub-list for extension extendee
+	0,  // [0:50] is the sub-list for field type_name
 }
 
 func init() { file_hookwheel_store_v1_query_proto_init() }
@@ -2857,6 +2907,7 @@ func file_hookwheel_store_v1_query_proto_init() {
 		(*Query_Listen)(nil),
 		(*Query_Matches)(nil),
 		(*Query_Targets)(nil),
+		(*Query_Outcomes)(nil),
 		(*Query_Fence)(nil),
 		(*Query_Lanes)(nil),
 		(*Query_Queues)(nil),

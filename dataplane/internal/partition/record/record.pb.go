@@ -408,7 +408,11 @@ type Delivery struct {
 	// Whether it is a first delivery of an event that Accept.wide marked.
 	Wide bool `protobuf:"varint,20,opt,name=wide,proto3" json:"wide,omitempty"`
 	// Whether it heads its lane here, and waits for that lane to empty in its endpoint's own partition.
-	Held          bool `protobuf:"varint,90,opt,name=held,proto3" json:"held,omitempty"`
+	Held bool `protobuf:"varint,90,opt,name=held,proto3" json:"held,omitempty"`
+	// Whether its replay's Outcomes count it. It needs cluster version 2.
+	InOutcomes bool `protobuf:"varint,55,opt,name=in_outcomes,json=inOutcomes,proto3" json:"in_outcomes,omitempty"`
+	// Set if it is a dead letter that was dismissed.
+	Dismissal     *Dismissal `protobuf:"bytes,56,opt,name=dismissal,proto3" json:"dismissal,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -632,6 +636,84 @@ func (x *Delivery) GetHeld() bool {
 	return false
 }
 
+func (x *Delivery) GetInOutcomes() bool {
+	if x != nil {
+		return x.InOutcomes
+	}
+	return false
+}
+
+func (x *Delivery) GetDismissal() *Dismissal {
+	if x != nil {
+		return x.Dismissal
+	}
+	return nil
+}
+
+// The decision that a dead letter need not be sent.
+type Dismissal struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// Why.
+	Reason string `protobuf:"bytes,1,opt,name=reason,proto3" json:"reason,omitempty"`
+	// The name of the key that asked.
+	Actor string `protobuf:"bytes,2,opt,name=actor,proto3" json:"actor,omitempty"`
+	// When.
+	TimeMs        int64 `protobuf:"varint,3,opt,name=time_ms,json=timeMs,proto3" json:"time_ms,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Dismissal) Reset() {
+	*x = Dismissal{}
+	mi := &file_hookwheel_store_v1_record_proto_msgTypes[4]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Dismissal) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Dismissal) ProtoMessage() {}
+
+func (x *Dismissal) ProtoReflect() protoreflect.Message {
+	mi := &file_hookwheel_store_v1_record_proto_msgTypes[4]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Dismissal.ProtoReflect.Descriptor instead.
+func (*Dismissal) Descriptor() ([]byte, []int) {
+	return file_hookwheel_store_v1_record_proto_rawDescGZIP(), []int{4}
+}
+
+func (x *Dismissal) GetReason() string {
+	if x != nil {
+		return x.Reason
+	}
+	return ""
+}
+
+func (x *Dismissal) GetActor() string {
+	if x != nil {
+		return x.Actor
+	}
+	return ""
+}
+
+func (x *Dismissal) GetTimeMs() int64 {
+	if x != nil {
+		return x.TimeMs
+	}
+	return 0
+}
+
 // The summary of one HTTP call. Its number is its place in the delivery's list.
 type Attempt struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -657,7 +739,7 @@ type Attempt struct {
 
 func (x *Attempt) Reset() {
 	*x = Attempt{}
-	mi := &file_hookwheel_store_v1_record_proto_msgTypes[4]
+	mi := &file_hookwheel_store_v1_record_proto_msgTypes[5]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -669,7 +751,7 @@ func (x *Attempt) String() string {
 func (*Attempt) ProtoMessage() {}
 
 func (x *Attempt) ProtoReflect() protoreflect.Message {
-	mi := &file_hookwheel_store_v1_record_proto_msgTypes[4]
+	mi := &file_hookwheel_store_v1_record_proto_msgTypes[5]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -682,7 +764,7 @@ func (x *Attempt) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Attempt.ProtoReflect.Descriptor instead.
 func (*Attempt) Descriptor() ([]byte, []int) {
-	return file_hookwheel_store_v1_record_proto_rawDescGZIP(), []int{4}
+	return file_hookwheel_store_v1_record_proto_rawDescGZIP(), []int{5}
 }
 
 func (x *Attempt) GetStartUs() int64 {
@@ -763,7 +845,7 @@ type AttemptDetails struct {
 
 func (x *AttemptDetails) Reset() {
 	*x = AttemptDetails{}
-	mi := &file_hookwheel_store_v1_record_proto_msgTypes[5]
+	mi := &file_hookwheel_store_v1_record_proto_msgTypes[6]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -775,7 +857,7 @@ func (x *AttemptDetails) String() string {
 func (*AttemptDetails) ProtoMessage() {}
 
 func (x *AttemptDetails) ProtoReflect() protoreflect.Message {
-	mi := &file_hookwheel_store_v1_record_proto_msgTypes[5]
+	mi := &file_hookwheel_store_v1_record_proto_msgTypes[6]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -788,7 +870,7 @@ func (x *AttemptDetails) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use AttemptDetails.ProtoReflect.Descriptor instead.
 func (*AttemptDetails) Descriptor() ([]byte, []int) {
-	return file_hookwheel_store_v1_record_proto_rawDescGZIP(), []int{5}
+	return file_hookwheel_store_v1_record_proto_rawDescGZIP(), []int{6}
 }
 
 func (x *AttemptDetails) GetSentHeaders() []byte {
@@ -848,7 +930,7 @@ type Idempotency struct {
 
 func (x *Idempotency) Reset() {
 	*x = Idempotency{}
-	mi := &file_hookwheel_store_v1_record_proto_msgTypes[6]
+	mi := &file_hookwheel_store_v1_record_proto_msgTypes[7]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -860,7 +942,7 @@ func (x *Idempotency) String() string {
 func (*Idempotency) ProtoMessage() {}
 
 func (x *Idempotency) ProtoReflect() protoreflect.Message {
-	mi := &file_hookwheel_store_v1_record_proto_msgTypes[6]
+	mi := &file_hookwheel_store_v1_record_proto_msgTypes[7]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -873,7 +955,7 @@ func (x *Idempotency) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Idempotency.ProtoReflect.Descriptor instead.
 func (*Idempotency) Descriptor() ([]byte, []int) {
-	return file_hookwheel_store_v1_record_proto_rawDescGZIP(), []int{6}
+	return file_hookwheel_store_v1_record_proto_rawDescGZIP(), []int{7}
 }
 
 func (x *Idempotency) GetEvent() []byte {
@@ -937,7 +1019,7 @@ type Queue struct {
 
 func (x *Queue) Reset() {
 	*x = Queue{}
-	mi := &file_hookwheel_store_v1_record_proto_msgTypes[7]
+	mi := &file_hookwheel_store_v1_record_proto_msgTypes[8]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -949,7 +1031,7 @@ func (x *Queue) String() string {
 func (*Queue) ProtoMessage() {}
 
 func (x *Queue) ProtoReflect() protoreflect.Message {
-	mi := &file_hookwheel_store_v1_record_proto_msgTypes[7]
+	mi := &file_hookwheel_store_v1_record_proto_msgTypes[8]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -962,7 +1044,7 @@ func (x *Queue) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Queue.ProtoReflect.Descriptor instead.
 func (*Queue) Descriptor() ([]byte, []int) {
-	return file_hookwheel_store_v1_record_proto_rawDescGZIP(), []int{7}
+	return file_hookwheel_store_v1_record_proto_rawDescGZIP(), []int{8}
 }
 
 func (x *Queue) GetJobs() bool {
@@ -1085,7 +1167,7 @@ type JointHealth struct {
 
 func (x *JointHealth) Reset() {
 	*x = JointHealth{}
-	mi := &file_hookwheel_store_v1_record_proto_msgTypes[8]
+	mi := &file_hookwheel_store_v1_record_proto_msgTypes[9]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1097,7 +1179,7 @@ func (x *JointHealth) String() string {
 func (*JointHealth) ProtoMessage() {}
 
 func (x *JointHealth) ProtoReflect() protoreflect.Message {
-	mi := &file_hookwheel_store_v1_record_proto_msgTypes[8]
+	mi := &file_hookwheel_store_v1_record_proto_msgTypes[9]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1110,7 +1192,7 @@ func (x *JointHealth) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use JointHealth.ProtoReflect.Descriptor instead.
 func (*JointHealth) Descriptor() ([]byte, []int) {
-	return file_hookwheel_store_v1_record_proto_rawDescGZIP(), []int{8}
+	return file_hookwheel_store_v1_record_proto_rawDescGZIP(), []int{9}
 }
 
 func (x *JointHealth) GetStreak() *Streak {
@@ -1151,7 +1233,7 @@ type Cause struct {
 
 func (x *Cause) Reset() {
 	*x = Cause{}
-	mi := &file_hookwheel_store_v1_record_proto_msgTypes[9]
+	mi := &file_hookwheel_store_v1_record_proto_msgTypes[10]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1163,7 +1245,7 @@ func (x *Cause) String() string {
 func (*Cause) ProtoMessage() {}
 
 func (x *Cause) ProtoReflect() protoreflect.Message {
-	mi := &file_hookwheel_store_v1_record_proto_msgTypes[9]
+	mi := &file_hookwheel_store_v1_record_proto_msgTypes[10]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1176,7 +1258,7 @@ func (x *Cause) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Cause.ProtoReflect.Descriptor instead.
 func (*Cause) Descriptor() ([]byte, []int) {
-	return file_hookwheel_store_v1_record_proto_rawDescGZIP(), []int{9}
+	return file_hookwheel_store_v1_record_proto_rawDescGZIP(), []int{10}
 }
 
 func (x *Cause) GetCode() uint32 {
@@ -1226,7 +1308,7 @@ type Streak struct {
 
 func (x *Streak) Reset() {
 	*x = Streak{}
-	mi := &file_hookwheel_store_v1_record_proto_msgTypes[10]
+	mi := &file_hookwheel_store_v1_record_proto_msgTypes[11]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1238,7 +1320,7 @@ func (x *Streak) String() string {
 func (*Streak) ProtoMessage() {}
 
 func (x *Streak) ProtoReflect() protoreflect.Message {
-	mi := &file_hookwheel_store_v1_record_proto_msgTypes[10]
+	mi := &file_hookwheel_store_v1_record_proto_msgTypes[11]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1251,7 +1333,7 @@ func (x *Streak) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Streak.ProtoReflect.Descriptor instead.
 func (*Streak) Descriptor() ([]byte, []int) {
-	return file_hookwheel_store_v1_record_proto_rawDescGZIP(), []int{10}
+	return file_hookwheel_store_v1_record_proto_rawDescGZIP(), []int{11}
 }
 
 func (x *Streak) GetFailures() uint32 {
@@ -1308,7 +1390,7 @@ type Reported struct {
 
 func (x *Reported) Reset() {
 	*x = Reported{}
-	mi := &file_hookwheel_store_v1_record_proto_msgTypes[11]
+	mi := &file_hookwheel_store_v1_record_proto_msgTypes[12]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1320,7 +1402,7 @@ func (x *Reported) String() string {
 func (*Reported) ProtoMessage() {}
 
 func (x *Reported) ProtoReflect() protoreflect.Message {
-	mi := &file_hookwheel_store_v1_record_proto_msgTypes[11]
+	mi := &file_hookwheel_store_v1_record_proto_msgTypes[12]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1333,7 +1415,7 @@ func (x *Reported) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Reported.ProtoReflect.Descriptor instead.
 func (*Reported) Descriptor() ([]byte, []int) {
-	return file_hookwheel_store_v1_record_proto_rawDescGZIP(), []int{11}
+	return file_hookwheel_store_v1_record_proto_rawDescGZIP(), []int{12}
 }
 
 func (x *Reported) GetSequence() uint64 {
@@ -1386,7 +1468,7 @@ type Minute struct {
 
 func (x *Minute) Reset() {
 	*x = Minute{}
-	mi := &file_hookwheel_store_v1_record_proto_msgTypes[12]
+	mi := &file_hookwheel_store_v1_record_proto_msgTypes[13]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1398,7 +1480,7 @@ func (x *Minute) String() string {
 func (*Minute) ProtoMessage() {}
 
 func (x *Minute) ProtoReflect() protoreflect.Message {
-	mi := &file_hookwheel_store_v1_record_proto_msgTypes[12]
+	mi := &file_hookwheel_store_v1_record_proto_msgTypes[13]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1411,7 +1493,7 @@ func (x *Minute) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Minute.ProtoReflect.Descriptor instead.
 func (*Minute) Descriptor() ([]byte, []int) {
-	return file_hookwheel_store_v1_record_proto_rawDescGZIP(), []int{12}
+	return file_hookwheel_store_v1_record_proto_rawDescGZIP(), []int{13}
 }
 
 func (x *Minute) GetSucceeded() uint64 {
@@ -1453,7 +1535,7 @@ type Outbox struct {
 
 func (x *Outbox) Reset() {
 	*x = Outbox{}
-	mi := &file_hookwheel_store_v1_record_proto_msgTypes[13]
+	mi := &file_hookwheel_store_v1_record_proto_msgTypes[14]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1465,7 +1547,7 @@ func (x *Outbox) String() string {
 func (*Outbox) ProtoMessage() {}
 
 func (x *Outbox) ProtoReflect() protoreflect.Message {
-	mi := &file_hookwheel_store_v1_record_proto_msgTypes[13]
+	mi := &file_hookwheel_store_v1_record_proto_msgTypes[14]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1478,7 +1560,7 @@ func (x *Outbox) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Outbox.ProtoReflect.Descriptor instead.
 func (*Outbox) Descriptor() ([]byte, []int) {
-	return file_hookwheel_store_v1_record_proto_rawDescGZIP(), []int{13}
+	return file_hookwheel_store_v1_record_proto_rawDescGZIP(), []int{14}
 }
 
 func (x *Outbox) GetWritten() uint64 {
@@ -1522,7 +1604,7 @@ type Inbox struct {
 
 func (x *Inbox) Reset() {
 	*x = Inbox{}
-	mi := &file_hookwheel_store_v1_record_proto_msgTypes[14]
+	mi := &file_hookwheel_store_v1_record_proto_msgTypes[15]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1534,7 +1616,7 @@ func (x *Inbox) String() string {
 func (*Inbox) ProtoMessage() {}
 
 func (x *Inbox) ProtoReflect() protoreflect.Message {
-	mi := &file_hookwheel_store_v1_record_proto_msgTypes[14]
+	mi := &file_hookwheel_store_v1_record_proto_msgTypes[15]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1547,7 +1629,7 @@ func (x *Inbox) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Inbox.ProtoReflect.Descriptor instead.
 func (*Inbox) Descriptor() ([]byte, []int) {
-	return file_hookwheel_store_v1_record_proto_rawDescGZIP(), []int{14}
+	return file_hookwheel_store_v1_record_proto_rawDescGZIP(), []int{15}
 }
 
 func (x *Inbox) GetApplied() uint64 {
@@ -1602,7 +1684,7 @@ const file_hookwheel_store_v1_record_proto_rawDesc = "" +
 	"\n" +
 	"timeout_ms\x18\x02 \x01(\x03R\ttimeoutMs\x12/\n" +
 	"\x05retry\x18\x03 \x01(\v2\x19.hookwheel.v1.RetryPolicyR\x05retry\x12%\n" +
-	"\x0estore_response\x18\x04 \x01(\bR\rstoreResponse\"\xe5\x06\n" +
+	"\x0estore_response\x18\x04 \x01(\bR\rstoreResponse\"\xc3\a\n" +
 	"\bDelivery\x12\x14\n" +
 	"\x05event\x18\x01 \x01(\fR\x05event\x12\x18\n" +
 	"\achannel\x18\x02 \x01(\fR\achannel\x12\x14\n" +
@@ -1633,7 +1715,14 @@ const file_hookwheel_store_v1_record_proto_rawDesc = "" +
 	"\tephemeral\x186 \x01(\bR\tephemeral\x12'\n" +
 	"\x0ffilter_deferred\x18\x13 \x01(\bR\x0efilterDeferred\x12\x12\n" +
 	"\x04wide\x18\x14 \x01(\bR\x04wide\x12\x12\n" +
-	"\x04held\x18Z \x01(\bR\x04held\"\xfe\x01\n" +
+	"\x04held\x18Z \x01(\bR\x04held\x12\x1f\n" +
+	"\vin_outcomes\x187 \x01(\bR\n" +
+	"inOutcomes\x12;\n" +
+	"\tdismissal\x188 \x01(\v2\x1d.hookwheel.store.v1.DismissalR\tdismissal\"R\n" +
+	"\tDismissal\x12\x16\n" +
+	"\x06reason\x18\x01 \x01(\tR\x06reason\x12\x14\n" +
+	"\x05actor\x18\x02 \x01(\tR\x05actor\x12\x17\n" +
+	"\atime_ms\x18\x03 \x01(\x03R\x06timeMs\"\xfe\x01\n" +
 	"\aAttempt\x12\x19\n" +
 	"\bstart_us\x18\x01 \x01(\x03R\astartUs\x12\x1f\n" +
 	"\vduration_us\x18\x02 \x01(\x03R\n" +
@@ -1728,48 +1817,50 @@ func file_hookwheel_store_v1_record_proto_rawDescGZIP() []byte {
 	return file_hookwheel_store_v1_record_proto_rawDescData
 }
 
-var file_hookwheel_store_v1_record_proto_msgTypes = make([]protoimpl.MessageInfo, 15)
+var file_hookwheel_store_v1_record_proto_msgTypes = make([]protoimpl.MessageInfo, 16)
 var file_hookwheel_store_v1_record_proto_goTypes = []any{
 	(*Event)(nil),          // 0: hookwheel.store.v1.Event
 	(*Payload)(nil),        // 1: hookwheel.store.v1.Payload
 	(*JobSettings)(nil),    // 2: hookwheel.store.v1.JobSettings
 	(*Delivery)(nil),       // 3: hookwheel.store.v1.Delivery
-	(*Attempt)(nil),        // 4: hookwheel.store.v1.Attempt
-	(*AttemptDetails)(nil), // 5: hookwheel.store.v1.AttemptDetails
-	(*Idempotency)(nil),    // 6: hookwheel.store.v1.Idempotency
-	(*Queue)(nil),          // 7: hookwheel.store.v1.Queue
-	(*JointHealth)(nil),    // 8: hookwheel.store.v1.JointHealth
-	(*Cause)(nil),          // 9: hookwheel.store.v1.Cause
-	(*Streak)(nil),         // 10: hookwheel.store.v1.Streak
-	(*Reported)(nil),       // 11: hookwheel.store.v1.Reported
-	(*Minute)(nil),         // 12: hookwheel.store.v1.Minute
-	(*Outbox)(nil),         // 13: hookwheel.store.v1.Outbox
-	(*Inbox)(nil),          // 14: hookwheel.store.v1.Inbox
-	(*v1.RetryPolicy)(nil), // 15: hookwheel.v1.RetryPolicy
-	(v1.DeliveryStatus)(0), // 16: hookwheel.v1.DeliveryStatus
-	(v1.StatusReason)(0),   // 17: hookwheel.v1.StatusReason
-	(v1.ErrorClass)(0),     // 18: hookwheel.v1.ErrorClass
-	(*Lease)(nil),          // 19: hookwheel.store.v1.Lease
+	(*Dismissal)(nil),      // 4: hookwheel.store.v1.Dismissal
+	(*Attempt)(nil),        // 5: hookwheel.store.v1.Attempt
+	(*AttemptDetails)(nil), // 6: hookwheel.store.v1.AttemptDetails
+	(*Idempotency)(nil),    // 7: hookwheel.store.v1.Idempotency
+	(*Queue)(nil),          // 8: hookwheel.store.v1.Queue
+	(*JointHealth)(nil),    // 9: hookwheel.store.v1.JointHealth
+	(*Cause)(nil),          // 10: hookwheel.store.v1.Cause
+	(*Streak)(nil),         // 11: hookwheel.store.v1.Streak
+	(*Reported)(nil),       // 12: hookwheel.store.v1.Reported
+	(*Minute)(nil),         // 13: hookwheel.store.v1.Minute
+	(*Outbox)(nil),         // 14: hookwheel.store.v1.Outbox
+	(*Inbox)(nil),          // 15: hookwheel.store.v1.Inbox
+	(*v1.RetryPolicy)(nil), // 16: hookwheel.v1.RetryPolicy
+	(v1.DeliveryStatus)(0), // 17: hookwheel.v1.DeliveryStatus
+	(v1.StatusReason)(0),   // 18: hookwheel.v1.StatusReason
+	(v1.ErrorClass)(0),     // 19: hookwheel.v1.ErrorClass
+	(*Lease)(nil),          // 20: hookwheel.store.v1.Lease
 }
 var file_hookwheel_store_v1_record_proto_depIdxs = []int32{
 	2,  // 0: hookwheel.store.v1.Event.job:type_name -> hookwheel.store.v1.JobSettings
 	2,  // 1: hookwheel.store.v1.Payload.job:type_name -> hookwheel.store.v1.JobSettings
-	15, // 2: hookwheel.store.v1.JobSettings.retry:type_name -> hookwheel.v1.RetryPolicy
-	16, // 3: hookwheel.store.v1.Delivery.status:type_name -> hookwheel.v1.DeliveryStatus
-	17, // 4: hookwheel.store.v1.Delivery.reason:type_name -> hookwheel.v1.StatusReason
-	4,  // 5: hookwheel.store.v1.Delivery.attempts:type_name -> hookwheel.store.v1.Attempt
-	18, // 6: hookwheel.store.v1.Attempt.error_class:type_name -> hookwheel.v1.ErrorClass
-	10, // 7: hookwheel.store.v1.Queue.streak:type_name -> hookwheel.store.v1.Streak
-	11, // 8: hookwheel.store.v1.Queue.reported:type_name -> hookwheel.store.v1.Reported
-	9,  // 9: hookwheel.store.v1.Queue.causes:type_name -> hookwheel.store.v1.Cause
-	19, // 10: hookwheel.store.v1.Queue.lease:type_name -> hookwheel.store.v1.Lease
-	8,  // 11: hookwheel.store.v1.Queue.joint:type_name -> hookwheel.store.v1.JointHealth
-	10, // 12: hookwheel.store.v1.JointHealth.streak:type_name -> hookwheel.store.v1.Streak
-	13, // [13:13] is the sub-list for method output_type
-	13, // [13:13] is the sub-list for method input_type
-	13, // [13:13] is the sub-list for extension type_name
-	13, // [13:13] is the sub-list for extension extendee
-	0,  // [0:13] is the sub-list for field type_name
+	16, // 2: hookwheel.store.v1.JobSettings.retry:type_name -> hookwheel.v1.RetryPolicy
+	17, // 3: hookwheel.store.v1.Delivery.status:type_name -> hookwheel.v1.DeliveryStatus
+	18, // 4: hookwheel.store.v1.Delivery.reason:type_name -> hookwheel.v1.StatusReason
+	5,  // 5: hookwheel.store.v1.Delivery.attempts:type_name -> hookwheel.store.v1.Attempt
+	4,  // 6: hookwheel.store.v1.Delivery.dismissal:type_name -> hookwheel.store.v1.Dismissal
+	19, // 7: hookwheel.store.v1.Attempt.error_class:type_name -> hookwheel.v1.ErrorClass
+	11, // 8: hookwheel.store.v1.Queue.streak:type_name -> hookwheel.store.v1.Streak
+	12, // 9: hookwheel.store.v1.Queue.reported:type_name -> hookwheel.store.v1.Reported
+	10, // 10: hookwheel.store.v1.Queue.causes:type_name -> hookwheel.store.v1.Cause
+	20, // 11: hookwheel.store.v1.Queue.lease:type_name -> hookwheel.store.v1.Lease
+	9,  // 12: hookwheel.store.v1.Queue.joint:type_name -> hookwheel.store.v1.JointHealth
+	11, // 13: hookwheel.store.v1.JointHealth.streak:type_name -> hookwheel.store.v1.Streak
+	14, // [14:14] is the sub-list for method output_type
+	14, // [14:14] is the sub-list for method input_type
+	14, // [14:14] is the sub-list for extension type_name
+	14, // [14:14] is the sub-list for extension extendee
+	0,  // [0:14] is the sub-list for field type_name
 }
 
 func init() { file_hookwheel_store_v1_record_proto_init() }
@@ -1784,7 +1875,7 @@ func file_hookwheel_store_v1_record_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_hookwheel_store_v1_record_proto_rawDesc), len(file_hookwheel_store_v1_record_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   15,
+			NumMessages:   16,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

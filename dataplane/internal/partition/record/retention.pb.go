@@ -176,8 +176,10 @@ type Sweep struct {
 	Unresolved []*QueueCount `protobuf:"bytes,50,rep,name=unresolved,proto3" json:"unresolved,omitempty"`
 	// If not 0, the day since the Unix epoch before which activity is deleted.
 	ActivityBeforeDay uint32 `protobuf:"varint,80,opt,name=activity_before_day,json=activityBeforeDay,proto3" json:"activity_before_day,omitempty"`
-	unknownFields     protoimpl.UnknownFields
-	sizeCache         protoimpl.SizeCache
+	// Takes the deleted deliveries out of their replays' counts. It needs cluster version 2.
+	Outcomes      []*OutcomesChange `protobuf:"bytes,55,rep,name=outcomes,proto3" json:"outcomes,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
 }
 
 func (x *Sweep) Reset() {
@@ -285,6 +287,13 @@ func (x *Sweep) GetActivityBeforeDay() uint32 {
 		return x.ActivityBeforeDay
 	}
 	return 0
+}
+
+func (x *Sweep) GetOutcomes() []*OutcomesChange {
+	if x != nil {
+		return x.Outcomes
+	}
+	return nil
 }
 
 // A half-open range of keys.
@@ -675,7 +684,7 @@ var File_hookwheel_store_v1_retention_proto protoreflect.FileDescriptor
 
 const file_hookwheel_store_v1_retention_proto_rawDesc = "" +
 	"\n" +
-	"\"hookwheel/store/v1/retention.proto\x12\x12hookwheel.store.v1\"s\n" +
+	"\"hookwheel/store/v1/retention.proto\x12\x12hookwheel.store.v1\x1a\"hookwheel/store/v1/operation.proto\"s\n" +
 	"\aHorizon\x12\x1a\n" +
 	"\bsequence\x18\x01 \x01(\x04R\bsequence\x12\x17\n" +
 	"\atime_ms\x18\x02 \x01(\x03R\x06timeMs\x123\n" +
@@ -683,7 +692,7 @@ const file_hookwheel_store_v1_retention_proto_rawDesc = "" +
 	"\x05Slice\x12\x18\n" +
 	"\aproject\x18\x01 \x01(\fR\aproject\x12\x17\n" +
 	"\afrom_ms\x18\x02 \x01(\x03R\x06fromMs\x12\x1b\n" +
-	"\tbefore_ms\x18\x03 \x01(\x03R\bbeforeMs\"\xda\x03\n" +
+	"\tbefore_ms\x18\x03 \x01(\x03R\bbeforeMs\"\x9a\x04\n" +
 	"\x05Sweep\x12\x1a\n" +
 	"\bsequence\x18\x01 \x01(\x04R\bsequence\x12\x17\n" +
 	"\atime_ms\x18\x02 \x01(\x03R\x06timeMs\x12/\n" +
@@ -697,7 +706,8 @@ const file_hookwheel_store_v1_retention_proto_rawDesc = "" +
 	"\n" +
 	"unresolved\x182 \x03(\v2\x1e.hookwheel.store.v1.QueueCountR\n" +
 	"unresolved\x12.\n" +
-	"\x13activity_before_day\x18P \x01(\rR\x11activityBeforeDay\"2\n" +
+	"\x13activity_before_day\x18P \x01(\rR\x11activityBeforeDay\x12>\n" +
+	"\boutcomes\x187 \x03(\v2\".hookwheel.store.v1.OutcomesChangeR\boutcomes\"2\n" +
 	"\bKeyRange\x12\x14\n" +
 	"\x05start\x18\x01 \x01(\fR\x05start\x12\x10\n" +
 	"\x03end\x18\x02 \x01(\fR\x03end\"h\n" +
@@ -740,15 +750,16 @@ func file_hookwheel_store_v1_retention_proto_rawDescGZIP() []byte {
 
 var file_hookwheel_store_v1_retention_proto_msgTypes = make([]protoimpl.MessageInfo, 9)
 var file_hookwheel_store_v1_retention_proto_goTypes = []any{
-	(*Horizon)(nil),    // 0: hookwheel.store.v1.Horizon
-	(*Slice)(nil),      // 1: hookwheel.store.v1.Slice
-	(*Sweep)(nil),      // 2: hookwheel.store.v1.Sweep
-	(*KeyRange)(nil),   // 3: hookwheel.store.v1.KeyRange
-	(*QueueCount)(nil), // 4: hookwheel.store.v1.QueueCount
-	(*Usage)(nil),      // 5: hookwheel.store.v1.Usage
-	(*UsageQuery)(nil), // 6: hookwheel.store.v1.UsageQuery
-	(*UsageDays)(nil),  // 7: hookwheel.store.v1.UsageDays
-	(*UsageDay)(nil),   // 8: hookwheel.store.v1.UsageDay
+	(*Horizon)(nil),        // 0: hookwheel.store.v1.Horizon
+	(*Slice)(nil),          // 1: hookwheel.store.v1.Slice
+	(*Sweep)(nil),          // 2: hookwheel.store.v1.Sweep
+	(*KeyRange)(nil),       // 3: hookwheel.store.v1.KeyRange
+	(*QueueCount)(nil),     // 4: hookwheel.store.v1.QueueCount
+	(*Usage)(nil),          // 5: hookwheel.store.v1.Usage
+	(*UsageQuery)(nil),     // 6: hookwheel.store.v1.UsageQuery
+	(*UsageDays)(nil),      // 7: hookwheel.store.v1.UsageDays
+	(*UsageDay)(nil),       // 8: hookwheel.store.v1.UsageDay
+	(*OutcomesChange)(nil), // 9: hookwheel.store.v1.OutcomesChange
 }
 var file_hookwheel_store_v1_retention_proto_depIdxs = []int32{
 	1, // 0: hookwheel.store.v1.Horizon.watched:type_name -> hookwheel.store.v1.Slice
@@ -757,13 +768,14 @@ var file_hookwheel_store_v1_retention_proto_depIdxs = []int32{
 	4, // 3: hookwheel.store.v1.Sweep.dead:type_name -> hookwheel.store.v1.QueueCount
 	4, // 4: hookwheel.store.v1.Sweep.orphans:type_name -> hookwheel.store.v1.QueueCount
 	4, // 5: hookwheel.store.v1.Sweep.unresolved:type_name -> hookwheel.store.v1.QueueCount
-	8, // 6: hookwheel.store.v1.UsageDays.days:type_name -> hookwheel.store.v1.UsageDay
-	5, // 7: hookwheel.store.v1.UsageDay.usage:type_name -> hookwheel.store.v1.Usage
-	8, // [8:8] is the sub-list for method output_type
-	8, // [8:8] is the sub-list for method input_type
-	8, // [8:8] is the sub-list for extension type_name
-	8, // [8:8] is the sub-list for extension extendee
-	0, // [0:8] is the sub-list for field type_name
+	9, // 6: hookwheel.store.v1.Sweep.outcomes:type_name -> hookwheel.store.v1.OutcomesChange
+	8, // 7: hookwheel.store.v1.UsageDays.days:type_name -> hookwheel.store.v1.UsageDay
+	5, // 8: hookwheel.store.v1.UsageDay.usage:type_name -> hookwheel.store.v1.Usage
+	9, // [9:9] is the sub-list for method output_type
+	9, // [9:9] is the sub-list for method input_type
+	9, // [9:9] is the sub-list for extension type_name
+	9, // [9:9] is the sub-list for extension extendee
+	0, // [0:9] is the sub-list for field type_name
 }
 
 func init() { file_hookwheel_store_v1_retention_proto_init() }
@@ -771,6 +783,7 @@ func file_hookwheel_store_v1_retention_proto_init() {
 	if File_hookwheel_store_v1_retention_proto != nil {
 		return
 	}
+	file_hookwheel_store_v1_operation_proto_init()
 	type x struct{}
 	out := protoimpl.TypeBuilder{
 		File: protoimpl.DescBuilder{

@@ -41,6 +41,9 @@ const (
 	// DeliveryServiceCancelDeliveriesProcedure is the procedure name of the DeliveryService's
 	// CancelDeliveries RPC.
 	DeliveryServiceCancelDeliveriesProcedure = "/hookwheel.v1.DeliveryService/CancelDeliveries"
+	// DeliveryServiceDismissDeliveriesProcedure is the procedure name of the DeliveryService's
+	// DismissDeliveries RPC.
+	DeliveryServiceDismissDeliveriesProcedure = "/hookwheel.v1.DeliveryService/DismissDeliveries"
 )
 
 var (
@@ -86,6 +89,13 @@ var (
 			Procedure:  DeliveryServiceCancelDeliveriesProcedure,
 		}
 	})
+	deliveryServiceDismissDeliveriesSpec = sync.OnceValue(func() connect.Spec {
+		return connect.Spec{
+			StreamType: connect.StreamTypeUnary,
+			Schema:     v1.File_hookwheel_v1_delivery_proto.Services().ByName("DeliveryService").Methods().ByName("DismissDeliveries"),
+			Procedure:  DeliveryServiceDismissDeliveriesProcedure,
+		}
+	})
 )
 
 // DeliveryServiceClient is a client for the hookwheel.v1.DeliveryService service.
@@ -104,6 +114,9 @@ type DeliveryServiceClient interface {
 	// Cancels the pending deliveries that match a filter. The work is durable,
 	// and goes on if the call returns first.
 	CancelDeliveries(context.Context, *v1.CancelDeliveriesRequest) (*v1.CancelDeliveriesResponse, error)
+	// Resolves the dead letters that match a filter without sending them. The work
+	// is durable, and goes on if the call returns first.
+	DismissDeliveries(context.Context, *v1.DismissDeliveriesRequest) (*v1.DismissDeliveriesResponse, error)
 }
 
 // NewDeliveryServiceClient constructs a client for the hookwheel.v1.DeliveryService service.
@@ -128,6 +141,9 @@ type DeliveryServiceHandler interface {
 	// Cancels the pending deliveries that match a filter. The work is durable,
 	// and goes on if the call returns first.
 	CancelDeliveries(context.Context, *v1.CancelDeliveriesRequest) (*v1.CancelDeliveriesResponse, error)
+	// Resolves the dead letters that match a filter without sending them. The work
+	// is durable, and goes on if the call returns first.
+	DismissDeliveries(context.Context, *v1.DismissDeliveriesRequest) (*v1.DismissDeliveriesResponse, error)
 }
 
 // RegisterDeliveryServiceHandler registers svc as the hookwheel.v1.DeliveryService implementation
@@ -141,6 +157,7 @@ func RegisterDeliveryServiceHandler(server *connect.Server, svc DeliveryServiceH
 		connect.Method{Spec: deliveryServiceCountDeliveriesSpec(), Handler: adapter.countDeliveries},
 		connect.Method{Spec: deliveryServiceRetryDeliverySpec(), Handler: adapter.retryDelivery},
 		connect.Method{Spec: deliveryServiceCancelDeliveriesSpec(), Handler: adapter.cancelDeliveries},
+		connect.Method{Spec: deliveryServiceDismissDeliveriesSpec(), Handler: adapter.dismissDeliveries},
 	)
 }
 
@@ -169,6 +186,10 @@ func (UnimplementedDeliveryServiceHandler) RetryDelivery(context.Context, *v1.Re
 
 func (UnimplementedDeliveryServiceHandler) CancelDeliveries(context.Context, *v1.CancelDeliveriesRequest) (*v1.CancelDeliveriesResponse, error) {
 	return nil, connect.NewError(connect.CodeUnimplemented, "hookwheel.v1.DeliveryService.CancelDeliveries is not implemented")
+}
+
+func (UnimplementedDeliveryServiceHandler) DismissDeliveries(context.Context, *v1.DismissDeliveriesRequest) (*v1.DismissDeliveriesResponse, error) {
+	return nil, connect.NewError(connect.CodeUnimplemented, "hookwheel.v1.DeliveryService.DismissDeliveries is not implemented")
 }
 
 type deliveryServiceClient struct {
@@ -218,6 +239,14 @@ func (c *deliveryServiceClient) RetryDelivery(ctx context.Context, req *v1.Retry
 func (c *deliveryServiceClient) CancelDeliveries(ctx context.Context, req *v1.CancelDeliveriesRequest) (*v1.CancelDeliveriesResponse, error) {
 	var res v1.CancelDeliveriesResponse
 	if err := c.client.CallUnary(ctx, deliveryServiceCancelDeliveriesSpec(), req, &res); err != nil {
+		return nil, err
+	}
+	return &res, nil
+}
+
+func (c *deliveryServiceClient) DismissDeliveries(ctx context.Context, req *v1.DismissDeliveriesRequest) (*v1.DismissDeliveriesResponse, error) {
+	var res v1.DismissDeliveriesResponse
+	if err := c.client.CallUnary(ctx, deliveryServiceDismissDeliveriesSpec(), req, &res); err != nil {
 		return nil, err
 	}
 	return &res, nil
@@ -291,6 +320,18 @@ func (h deliveryServiceHandler) cancelDeliveries(ctx context.Context, _ connect.
 		return err
 	}
 	res, err := h.svc.CancelDeliveries(ctx, &req)
+	if err != nil {
+		return err
+	}
+	return stream.Send(res)
+}
+
+func (h deliveryServiceHandler) dismissDeliveries(ctx context.Context, _ connect.Spec, stream connect.ServerStream) error {
+	var req v1.DismissDeliveriesRequest
+	if err := stream.Receive(&req); err != nil {
+		return err
+	}
+	res, err := h.svc.DismissDeliveries(ctx, &req)
 	if err != nil {
 		return err
 	}

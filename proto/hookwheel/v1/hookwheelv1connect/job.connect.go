@@ -26,6 +26,8 @@ const (
 const (
 	// JobServiceGetJobProcedure is the procedure name of the JobService's GetJob RPC.
 	JobServiceGetJobProcedure = "/hookwheel.v1.JobService/GetJob"
+	// JobServiceGetJobPayloadProcedure is the procedure name of the JobService's GetJobPayload RPC.
+	JobServiceGetJobPayloadProcedure = "/hookwheel.v1.JobService/GetJobPayload"
 	// JobServiceListJobsProcedure is the procedure name of the JobService's ListJobs RPC.
 	JobServiceListJobsProcedure = "/hookwheel.v1.JobService/ListJobs"
 )
@@ -36,6 +38,13 @@ var (
 			StreamType: connect.StreamTypeUnary,
 			Schema:     v1.File_hookwheel_v1_job_proto.Services().ByName("JobService").Methods().ByName("GetJob"),
 			Procedure:  JobServiceGetJobProcedure,
+		}
+	})
+	jobServiceGetJobPayloadSpec = sync.OnceValue(func() connect.Spec {
+		return connect.Spec{
+			StreamType: connect.StreamTypeUnary,
+			Schema:     v1.File_hookwheel_v1_job_proto.Services().ByName("JobService").Methods().ByName("GetJobPayload"),
+			Procedure:  JobServiceGetJobPayloadProcedure,
 		}
 	})
 	jobServiceListJobsSpec = sync.OnceValue(func() connect.Spec {
@@ -51,6 +60,8 @@ var (
 type JobServiceClient interface {
 	// Returns one job.
 	GetJob(context.Context, *v1.GetJobRequest) (*v1.GetJobResponse, error)
+	// Returns the headers and the body that a job was submitted with.
+	GetJobPayload(context.Context, *v1.GetJobPayloadRequest) (*v1.GetJobPayloadResponse, error)
 	// Lists jobs, newest first.
 	ListJobs(context.Context, *v1.ListJobsRequest) (*v1.ListJobsResponse, error)
 }
@@ -65,6 +76,8 @@ func NewJobServiceClient(client *connect.Client) JobServiceClient {
 type JobServiceHandler interface {
 	// Returns one job.
 	GetJob(context.Context, *v1.GetJobRequest) (*v1.GetJobResponse, error)
+	// Returns the headers and the body that a job was submitted with.
+	GetJobPayload(context.Context, *v1.GetJobPayloadRequest) (*v1.GetJobPayloadResponse, error)
 	// Lists jobs, newest first.
 	ListJobs(context.Context, *v1.ListJobsRequest) (*v1.ListJobsResponse, error)
 }
@@ -74,6 +87,7 @@ func RegisterJobServiceHandler(server *connect.Server, svc JobServiceHandler) {
 	adapter := jobServiceHandler{svc: svc}
 	server.Register(
 		connect.Method{Spec: jobServiceGetJobSpec(), Handler: adapter.getJob},
+		connect.Method{Spec: jobServiceGetJobPayloadSpec(), Handler: adapter.getJobPayload},
 		connect.Method{Spec: jobServiceListJobsSpec(), Handler: adapter.listJobs},
 	)
 }
@@ -83,6 +97,10 @@ type UnimplementedJobServiceHandler struct{}
 
 func (UnimplementedJobServiceHandler) GetJob(context.Context, *v1.GetJobRequest) (*v1.GetJobResponse, error) {
 	return nil, connect.NewError(connect.CodeUnimplemented, "hookwheel.v1.JobService.GetJob is not implemented")
+}
+
+func (UnimplementedJobServiceHandler) GetJobPayload(context.Context, *v1.GetJobPayloadRequest) (*v1.GetJobPayloadResponse, error) {
+	return nil, connect.NewError(connect.CodeUnimplemented, "hookwheel.v1.JobService.GetJobPayload is not implemented")
 }
 
 func (UnimplementedJobServiceHandler) ListJobs(context.Context, *v1.ListJobsRequest) (*v1.ListJobsResponse, error) {
@@ -96,6 +114,14 @@ type jobServiceClient struct {
 func (c *jobServiceClient) GetJob(ctx context.Context, req *v1.GetJobRequest) (*v1.GetJobResponse, error) {
 	var res v1.GetJobResponse
 	if err := c.client.CallUnary(ctx, jobServiceGetJobSpec(), req, &res); err != nil {
+		return nil, err
+	}
+	return &res, nil
+}
+
+func (c *jobServiceClient) GetJobPayload(ctx context.Context, req *v1.GetJobPayloadRequest) (*v1.GetJobPayloadResponse, error) {
+	var res v1.GetJobPayloadResponse
+	if err := c.client.CallUnary(ctx, jobServiceGetJobPayloadSpec(), req, &res); err != nil {
 		return nil, err
 	}
 	return &res, nil
@@ -117,6 +143,18 @@ func (h jobServiceHandler) getJob(ctx context.Context, _ connect.Spec, stream co
 		return err
 	}
 	res, err := h.svc.GetJob(ctx, &req)
+	if err != nil {
+		return err
+	}
+	return stream.Send(res)
+}
+
+func (h jobServiceHandler) getJobPayload(ctx context.Context, _ connect.Spec, stream connect.ServerStream) error {
+	var req v1.GetJobPayloadRequest
+	if err := stream.Receive(&req); err != nil {
+		return err
+	}
+	res, err := h.svc.GetJobPayload(ctx, &req)
 	if err != nil {
 		return err
 	}
