@@ -130,7 +130,7 @@ func New(config Config) *Plane {
 		Fences: &spread.Fences{Host: config.Host, Partitions: partitions}, Balancer: &spread.Balancer{Leaders: config.Host, Table: config.Table},
 	}
 	p.sender = httpclient.New(httpclient.Config{Now: now.Now, Guard: config.Guard, Resolver: config.Resolver, Dial: config.Dial, MaxIdleConns: idleConns})
-	builder := &attempt.Builder{Table: config.Table, Rules: p.rules, Clock: now, IDs: generator}
+	builder := &attempt.Builder{Table: config.Table, Rules: p.rules, Clock: now, IDs: generator, Bodies: &p.intake.Bodies}
 	p.dispatcher = dispatch.New(dispatch.Config{
 		Table: config.Table, Clock: now, Logger: logger, Builder: builder, Partitions: partitions, Slots: slots,
 		DestinationOf: func(*routing.Endpoint) destination.Destination { return p.sender },

@@ -99,11 +99,12 @@ func (id ID) Derive(n uint32, partition uint16) ID {
 // Digest hashes its parts to the size of an id. The result contains no time or partition.
 func Digest(parts ...[]byte) ID {
 	hash := sha256.New()
+	var space [sha256.Size]byte
 	for _, part := range parts {
-		hash.Write(binary.BigEndian.AppendUint32(nil, uint32(len(part))))
+		hash.Write(binary.BigEndian.AppendUint32(space[:0], uint32(len(part))))
 		hash.Write(part)
 	}
-	return ID(hash.Sum(nil))
+	return ID(hash.Sum(space[:0]))
 }
 
 // Floor returns the lowest id of the millisecond that contains t.

@@ -138,7 +138,7 @@ func (w *worker) recipients(ctx context.Context, project ids.ID, resends []resen
 					r.PayloadDeadlineMs = 0
 					return errNoPayload
 				}
-				if err = errors.Join(err, payload.Decode(encoded, new([]byte))); err != nil {
+				if err = errors.Join(err, payload.UnmarshalVTUnsafe(encoded), payload.Expand(new([]byte))); err != nil {
 					return err
 				}
 			}

@@ -6,6 +6,7 @@ package accept
 import (
 	"encoding/binary"
 	"errors"
+	"net/http"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -40,6 +41,8 @@ type Intake struct {
 	// Fences and Balancer are for spread channels.
 	Fences   *spread.Fences
 	Balancer *spread.Balancer
+	// Bodies is for the attempts that this node makes.
+	Bodies event.Bodies
 
 	clockFault  atomic.Pointer[error]
 	unkeyedJobs atomic.Uint32
@@ -49,13 +52,14 @@ type Intake struct {
 
 // draft is an event or job that is ready to be proposed.
 type draft struct {
-	id      ids.ID
-	owner   sched.Owner
-	accept  record.Accept // Without its last chunk.
-	event   record.Event
-	payload encodedPayload
-	command []byte
-	stored  record.Receipt
+	id             ids.ID
+	owner          sched.Owner
+	accept         record.Accept // Without its last chunk.
+	event          record.Event
+	payload        encodedPayload
+	command        []byte
+	stored         record.Receipt
+	firstRecipient [1]*record.Recipient // Most events have one, whose list then needs no allocation.
 }
 
 // recycle lets a later submission use the space of one that is committed.
@@ -91,11 +95,15 @@ func (in *Intake) newDraft(project *routing.Project, number uint16, payload *rec
 		d = new(draft)
 	}
 	d.id, d.owner.Project = in.IDs.New(now, number), project.ID
-	d.payload.encode(payload, in.Table.ClusterVersion() >= routing.VersionCompressed)
+	if d.payload.encode(payload, in.Table.ClusterVersion() >= routing.VersionCompressed) {
+		in.Bodies.Put(d.id, payload.Body)
+	}
 	accepted := clock.Latest(in.Clock, d.id.Time())
 	d.event.PayloadDeadlineMs = accepted.Add(project.PayloadRetention).UnixMilli()
 	d.event.HistoryDeadlineMs = accepted.Add(project.HistoryRetention).UnixMilli()
-	d.event.Method = string(payload.Method)
+	if d.event.Method = http.MethodPost; string(payload.Method) != http.MethodPost { // The usual one needs no allocation.
+		d.event.Method = string(payload.Method)
+	}
 	d.event.BodyBytes, d.event.PayloadBytes = uint32(len(payload.Body)), uint32(d.payload.size())
 	if deliverAt.After(now) {
 		d.event.DueMs = record.CeilMillis(deliverAt)
@@ -133,7 +141,7 @@ func (in *Intake) draftEvent(number uint16, submission *Submission, only *routin
 	if only != nil {
 		d.accept.Recipients = append(d.accept.Recipients, only.Recipient(channel.ID, payload))
 	} else {
-		d.accept.Recipients = in.route(number, submission, payload)
+		d.accept.Recipients = in.route(d.firstRecipient[:0], number, submission, payload)
 	}
 	if recipients := d.accept.Recipients; len(recipients) == 1 {
 		d.owner.Endpoint = ids.FromBytes(recipients[0].Queue) // A flood for one endpoint then delays no other.

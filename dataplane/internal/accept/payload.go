@@ -22,7 +22,7 @@ type encodedPayload struct {
 }
 
 // encode reuses the space of the last call. A body that it compresses stays so in the log, between nodes and in the store.
-func (p *encodedPayload) encode(payload *record.Payload, mayCompress bool) {
+func (p *encodedPayload) encode(payload *record.Payload, mayCompress bool) (isCompressed bool) {
 	body, field := payload.Body, protowire.Number(bodyField)
 	if p.body = body; mayCompress {
 		if compressed := record.CompressBody(&p.space, body); compressed != nil {
@@ -30,8 +30,9 @@ func (p *encodedPayload) encode(payload *record.Payload, mayCompress bool) {
 		}
 	}
 	payload.Body = nil
-	p.head = appendFieldStart(record.Append(p.head[:0], payload), field, len(p.body))
+	p.head = appendFieldStart(payload.Append(p.head[:0]), field, len(p.body))
 	payload.Body = body
+	return field == compressedBodyField
 }
 
 func (p *encodedPayload) size() int { return len(p.head) + len(p.body) }

@@ -11,10 +11,10 @@ import (
 	"github.com/hookwheel/hookwheel/sched"
 )
 
-// route returns a recipient for each of the channel's subscribers that wants the event, and a skipped
+// route appends a recipient for each of the channel's subscribers that wants the event, and a skipped
 // one for each whose filter cannot tell. A filter that would delay the event is deferred: its endpoint
 // gets a delivery, which runs the filter before its first attempt.
-func (in *Intake) route(number uint16, submission *Submission, payload *record.Payload) (recipients []*record.Recipient) {
+func (in *Intake) route(recipients []*record.Recipient, number uint16, submission *Submission, payload *record.Payload) []*record.Recipient {
 	channel := submission.Channel
 	var subject *rules.Subject
 	closeSubject := func() {

@@ -70,6 +70,8 @@ type Builder struct {
 	Rules *rules.Engine
 	Clock clock.Clock
 	IDs   *ids.Generator
+	// Bodies may be nil.
+	Bodies *event.Bodies
 }
 
 // Build puts a delivery's next attempt in w.Attempt. If the delivery ends without one, it returns
@@ -125,7 +127,14 @@ func (b *Builder) readPayload(replica partition.Replica, d *Delivery, payload *r
 			return false, err
 		}
 	}
-	return true, payload.Decode(d.Payload, space)
+	*payload = record.Payload{}
+	if err := payload.UnmarshalVTUnsafe(d.Payload); err != nil {
+		return true, err
+	}
+	if len(payload.CompressedBody) > 0 && b.Bodies.Take(ids.FromBytes(d.Record.Event), space) {
+		payload.Body, payload.CompressedBody = *space, nil
+	}
+	return true, payload.Expand(space)
 }
 
 func (b *Builder) setJobTarget(projectID ids.ID, w *Workspace) (err error) {

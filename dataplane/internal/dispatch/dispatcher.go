@@ -96,7 +96,7 @@ func New(config Config) *Dispatcher {
 		wheel:      sched.NewWheel[*queue](config.Clock.Now()),
 		stopAlarm:  func() {},
 	}
-	d.workers = workers{idle: make(chan *claim), run: d.run}
+	d.workers.run = d.run
 	config.Table.Watch(d.configurationChanged)
 	return d
 }
@@ -106,7 +106,7 @@ func (d *Dispatcher) Close() {
 	d.mu.Lock()
 	defer d.mu.Unlock()
 	d.stopAlarm()
-	close(d.workers.idle)
+	d.workers.close()
 }
 
 // lock takes the mutex and returns the time that the step works with.

@@ -3,7 +3,7 @@ package dispatch
 import (
 	"context"
 	"errors"
-	"sync/atomic"
+	"sync"
 	"time"
 
 	"github.com/hookwheel/hookwheel/dataplane/internal/attempt"
@@ -20,30 +20,56 @@ var errHandedOver = errors.New("the destination handed an attempt over, which it
 
 // workers are the goroutines that make attempts. The budget bounds their number.
 type workers struct {
-	idle    chan *claim
-	waiting atomic.Int32
-	run     func(*claim, *attempt.Workspace) (next *claim)
+	run func(*claim, *attempt.Workspace) (next *claim)
+
+	mu sync.Mutex
+	// idle has a channel for each worker that waits. The last to finish goes first, since its memory is still in the processor's cache.
+	idle   []chan *claim
+	closed bool
 }
 
 func (w *workers) hand(c *claim) {
-	select {
-	case w.idle <- c:
-	default:
+	w.mu.Lock()
+	last := len(w.idle) - 1
+	if last < 0 {
+		w.mu.Unlock()
 		go w.work(c)
+		return
 	}
+	worker := w.idle[last]
+	w.idle = w.idle[:last]
+	w.mu.Unlock()
+	worker <- c
 }
 
 func (w *workers) work(c *claim) {
 	var space attempt.Workspace
+	next := make(chan *claim, 1)
 	for c != nil {
-		if c = w.run(c, &space); c != nil {
-			continue
+		if c = w.run(c, &space); c == nil && w.wait(next) {
+			c = <-next
 		}
-		if w.waiting.Add(1) <= maxIdleWorkers {
-			c = <-w.idle
-		}
-		w.waiting.Add(-1)
 	}
+}
+
+// wait makes a worker idle, unless it should end.
+func (w *workers) wait(worker chan *claim) bool {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	if w.closed || len(w.idle) == maxIdleWorkers {
+		return false
+	}
+	w.idle = append(w.idle, worker)
+	return true
+}
+
+func (w *workers) close() {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	for _, worker := range w.idle {
+		close(worker)
+	}
+	w.idle, w.closed = nil, true
 }
 
 // deliver builds a delivery's next attempt, sends it and judges it, for a worker and for a Feed alike.

@@ -1,10 +1,13 @@
 package partition
 
 import (
+	"bytes"
 	"errors"
 	"io"
 
 	"github.com/cockroachdb/pebble/v2"
+
+	"github.com/hookwheel/hookwheel/dataplane/internal/partition/keys"
 )
 
 // A filter tells cheaply that a table lacks a key, but only while it is in Pebble's cache: it is far
@@ -29,6 +32,8 @@ type kindIterator struct {
 	*pebble.Iterator
 	kind        byte
 	usesFilters bool
+	// The store has no key from gapStart up to gapEnd. They are set only by a look-up in order.
+	gapStart, gapEnd []byte
 }
 
 // Get implements pebble.Reader. The value is valid until the next call.
@@ -38,21 +43,41 @@ func (r *reads) Get(key []byte) ([]byte, io.Closer, error) {
 		return nil, nil, err
 	}
 	r.filterDebt = max(r.filterDebt-filterBytesPerRead, 0)
-	return valueAt(iterator, iterator.SeekPrefixGE(key))
+	if keys.IsLookedUpInOrder(key) {
+		return valueAt(iterator.Iterator, iterator.seekInOrder(key))
+	}
+	return valueAt(iterator.Iterator, iterator.SeekPrefixGE(key))
 }
 
-func (r *reads) iteratorOf(kind byte) (*pebble.Iterator, error) {
-	for _, open := range r.open {
-		if open.kind == kind {
-			return open.Iterator, nil
+// seekInOrder learns from each miss how far the next key is, which answers the look-ups that follow.
+func (i *kindIterator) seekInOrder(key []byte) (found bool) {
+	if bytes.Compare(i.gapStart, key) <= 0 && bytes.Compare(key, i.gapEnd) < 0 {
+		return false
+	}
+	next := []byte{i.kind + 1}
+	if i.SeekGE(key) {
+		next = i.Key()
+	}
+	if bytes.Equal(next, key) {
+		return true
+	}
+	i.gapStart, i.gapEnd = append(i.gapStart[:0], key...), append(i.gapEnd[:0], next...)
+	return false
+}
+
+func (r *reads) iteratorOf(kind byte) (*kindIterator, error) {
+	for i := range r.open {
+		if r.open[i].kind == kind {
+			return &r.open[i], nil
 		}
 	}
 	usesFilters := r.filterDebt < mostFilterBytes
 	iterator, err := r.NewIter(&pebble.IterOptions{LowerBound: []byte{kind}, UpperBound: []byte{kind + 1}, UseL6Filters: usesFilters})
-	if err == nil {
-		r.open = append(r.open, kindIterator{iterator, kind, usesFilters})
+	if err != nil {
+		return nil, err
 	}
-	return iterator, err
+	r.open = append(r.open, kindIterator{Iterator: iterator, kind: kind, usesFilters: usesFilters})
+	return &r.open[len(r.open)-1], nil
 }
 
 // finish closes the iterators, which would not see what the transaction commits.

@@ -2,7 +2,6 @@ package partition
 
 import (
 	"bytes"
-	"cmp"
 	"errors"
 	"slices"
 
@@ -29,7 +28,6 @@ type writes struct {
 
 type write struct {
 	kind       pebble.InternalKeyKind
-	number     int32 // This is its place among the writes of its kind of key.
 	key, value []byte
 }
 
@@ -47,7 +45,7 @@ func (w *writes) copyOf(data []byte) []byte { return append(w.reserve(len(data))
 
 // add copies key, and keeps value until the writes are drained.
 func (w *writes) add(kind pebble.InternalKeyKind, key, value []byte) {
-	w.byKind[key[0]] = append(w.byKind[key[0]], write{kind, int32(len(w.byKind[key[0]])), w.copyOf(key), value})
+	w.byKind[key[0]] = append(w.byKind[key[0]], write{kind, w.copyOf(key), value})
 }
 
 func (w *writes) deleteRange(start, end []byte) error {
@@ -61,7 +59,7 @@ func (w *writes) drain() (err error) {
 		if len(list) == 0 {
 			continue
 		}
-		slices.SortFunc(list, func(a, b write) int { return cmp.Or(bytes.Compare(a.key, b.key), int(a.number-b.number)) })
+		slices.SortStableFunc(list, func(a, b write) int { return bytes.Compare(a.key, b.key) })
 		for i := 0; i < len(list) && err == nil; i++ {
 			err = list[i].addTo(w.batch)
 		}

@@ -2,6 +2,7 @@ package record
 
 import (
 	"fmt"
+	"slices"
 
 	"github.com/klauspost/compress/s2"
 )
@@ -27,16 +28,7 @@ func CompressBody(space *[]byte, body []byte) []byte {
 	return *space
 }
 
-// Decode reads a stored payload without copying it. A compressed body is expanded into *space, which grows as needed.
-func (p *Payload) Decode(encoded []byte, space *[]byte) error {
-	*p = Payload{}
-	if err := p.UnmarshalVTUnsafe(encoded); err != nil {
-		return err
-	}
-	return p.Expand(space)
-}
-
-// Expand replaces a CompressedBody with the Body, which it puts in *space.
+// Expand replaces a CompressedBody with the Body, which it puts in *space. That grows as needed.
 func (p *Payload) Expand(space *[]byte) error {
 	if len(p.CompressedBody) == 0 {
 		return nil
@@ -47,4 +39,12 @@ func (p *Payload) Expand(space *[]byte) error {
 	}
 	*space, p.Body, p.CompressedBody = body, body, nil
 	return nil
+}
+
+// Append is the function Append without its interface, which would cost each payload an allocation.
+func (p *Payload) Append(dst []byte) []byte {
+	start, size := len(dst), p.SizeVT()
+	dst = slices.Grow(dst, size)[:start+size]
+	mustMarshal(p.MarshalToSizedBufferVT(dst[start:]))
+	return dst
 }

@@ -2,6 +2,7 @@ package record
 
 import (
 	"bytes"
+	"errors"
 	"math/rand/v2"
 	"testing"
 )
@@ -23,11 +24,11 @@ func TestBodiesComeBackAsTheyWere(t *testing.T) {
 		} else if !compressed {
 			stored.Body = body
 		}
-		read := Payload{Query: []byte("left from an earlier use")}
-		if err := read.Decode(Append(nil, stored), &expandSpace); err != nil {
+		var read Payload
+		if err := errors.Join(read.UnmarshalVT(Append(nil, stored)), read.Expand(&expandSpace)); err != nil {
 			t.Fatal(err)
 		}
-		if !bytes.Equal(read.Body, body) || read.CompressedBody != nil || read.Query != nil || !bytes.Equal(read.Headers, stored.Headers) {
+		if !bytes.Equal(read.Body, body) || read.CompressedBody != nil || !bytes.Equal(read.Headers, stored.Headers) {
 			t.Errorf("a body of %d bytes came back as %d", size, len(read.Body))
 		}
 	}
@@ -36,7 +37,7 @@ func TestBodiesComeBackAsTheyWere(t *testing.T) {
 func TestADamagedBodyIsAnError(t *testing.T) {
 	compressed := CompressBody(new([]byte), make([]byte, minCompressedBytes))
 	cut := &Payload{CompressedBody: compressed[:len(compressed)-1]}
-	if err := new(Payload).Decode(Append(nil, cut), new([]byte)); err == nil {
+	if err := cut.Expand(new([]byte)); err == nil {
 		t.Error("it was decoded")
 	}
 }
