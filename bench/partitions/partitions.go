@@ -34,7 +34,7 @@ type Config struct {
 
 // DefaultConfig compares the default number of partitions with the most.
 func DefaultConfig() Config {
-	return Config{Partitions: []int{4, 256}, Nodes: []int{1, 3}, Settle: 10 * time.Second, Idle: 10 * time.Second, Busy: 5 * time.Second}
+	return Config{Partitions: []int{4, 256}, Nodes: []int{1, 3}, Settle: 5 * time.Second, Idle: 5 * time.Second, Busy: 5 * time.Second}
 }
 
 func (c Config) check() error {
