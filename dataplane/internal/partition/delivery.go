@@ -90,7 +90,7 @@ func (tx *transaction) writeDelivery(d *openDelivery) {
 		return
 	}
 	change := DeliveryChange{Project: d.project, ID: d.id, Delivery: &d.Delivery, Payload: d.payload, Answered: d.answered}
-	if pending != nil && !tx.following {
+	if pending != nil {
 		change.Delivery = new(record.Delivery)
 		tx.fail(change.Delivery.UnmarshalVTUnsafe(pending))
 	}

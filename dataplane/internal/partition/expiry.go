@@ -3,6 +3,8 @@ package partition
 import (
 	"math/bits"
 
+	"google.golang.org/protobuf/proto"
+
 	"github.com/hookwheel/hookwheel/dataplane/ids"
 	"github.com/hookwheel/hookwheel/dataplane/internal/partition/keys"
 	"github.com/hookwheel/hookwheel/dataplane/internal/partition/record"
@@ -118,7 +120,7 @@ func (tx *transaction) sweep(command *record.Sweep) []byte {
 			tx.unsetRange(keys.WithTime(list[:1:1], horizon.TimeMs+1), keys.WithTime(list[:1:1], command.TimeMs+1))
 		}
 	}
-	horizon.Sequence, horizon.TimeMs, horizon.Watched = horizon.Sequence+1, command.TimeMs, command.Watch
+	horizon.Sequence, horizon.TimeMs, horizon.Watched = horizon.Sequence+1, command.TimeMs, proto.CloneOf(command.Watch) // It outlives the log entry.
 	tx.setMessage(keys.Horizon(tx.scratch()), horizon)
 	tx.changes.SweptMS = horizon.TimeMs
 	tx.expiry.forgetMarkers()

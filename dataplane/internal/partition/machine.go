@@ -22,7 +22,7 @@ import (
 
 // Machine applies one replica's log. It is not safe for concurrent use.
 type Machine struct {
-	// Following is set on a follower, which sends nothing and so keeps nothing of Changes.
+	// Following leaves the payloads out of Changes, which spares a follower their copies.
 	Following bool
 
 	tx      transaction
