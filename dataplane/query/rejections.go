@@ -1,7 +1,9 @@
 package query
 
 import (
+	"bytes"
 	"context"
+	"slices"
 
 	"github.com/hookwheel/hookwheel/dataplane/ids"
 	"github.com/hookwheel/hookwheel/dataplane/internal/partition/client"
@@ -23,6 +25,32 @@ func (r *Reader) Rejections(ctx context.Context, channel *routing.Channel, pagin
 		page.Items = append(page.Items, shown)
 	}
 	page.Next = ids.FromBytes(stored.Next)
+	return page, nil
+}
+
+// NewestRejections lists the newest rejection of each of a project's channels, without its request.
+func (r *Reader) NewestRejections(ctx context.Context, project ids.ID, paging Paging) (page Page[*hookwheelv1.Rejection], err error) {
+	answers, err := client.AskAll[record.RejectionPage](ctx, r.Partitions, r.Partitions.All(), &record.Query{Kind: &record.Query_Rejections{Rejections: &record.RejectionQuery{Limit: 1}}})
+	if err != nil {
+		return page, err
+	}
+	var newest []*record.Rejection
+	for _, answer := range answers {
+		for _, rejection := range answer.Rejections {
+			channel := r.Table.Channel(ids.FromBytes(rejection.Channel))
+			if channel != nil && channel.Project == project && (paging.Before.IsZero() || bytes.Compare(rejection.Id, paging.Before[:]) < 0) {
+				newest = append(newest, rejection)
+			}
+		}
+	}
+	slices.SortFunc(newest, func(a, b *record.Rejection) int { return bytes.Compare(b.Id, a.Id) })
+	if len(newest) > paging.Size {
+		newest = newest[:paging.Size]
+		page.Next = ids.FromBytes(newest[paging.Size-1].Id)
+	}
+	for _, rejection := range newest {
+		page.Items = append(page.Items, present.Rejection(rejection))
+	}
 	return page, nil
 }
 

@@ -11,6 +11,7 @@ import (
 	"github.com/hookwheel/hookwheel/controlplane/internal/catalog"
 	"github.com/hookwheel/hookwheel/controlplane/internal/catalog/record"
 	"github.com/hookwheel/hookwheel/dataplane"
+	"github.com/hookwheel/hookwheel/dataplane/authz"
 	"github.com/hookwheel/hookwheel/dataplane/ids"
 	"github.com/hookwheel/hookwheel/dataplane/query"
 	"github.com/hookwheel/hookwheel/dataplane/routing"
@@ -18,16 +19,28 @@ import (
 )
 
 func (s channelService) ListRejections(ctx context.Context, request *hookwheelv1.ListRejectionsRequest) (*hookwheelv1.ListRejectionsResponse, error) {
-	channel, err := s.routedChannel(ctx, request.Project, request.Channel)
-	if err != nil {
-		return nil, err
-	}
 	paging, err := readPaging(ids.Rejection, request)
 	if err != nil {
 		return nil, err
 	}
-	page, err := s.config.Plane.History.Rejections(ctx, channel, paging)
+	page, err := s.rejections(ctx, request, paging)
 	return &hookwheelv1.ListRejectionsResponse{Rejections: page.Items, NextPageToken: historyToken(ids.Rejection, page.Next)}, err
+}
+
+// rejections lists one channel's, or else the newest of each channel. A confined key must name one.
+func (s channelService) rejections(ctx context.Context, request *hookwheelv1.ListRejectionsRequest, paging query.Paging) (page query.Page[*hookwheelv1.Rejection], err error) {
+	if request.Channel == "" && !authz.Of(caller(ctx)).Confined() {
+		project, err := s.project(ctx, request.Project)
+		if err != nil {
+			return page, err
+		}
+		return s.config.Plane.History.NewestRejections(ctx, project.ID, paging)
+	}
+	channel, err := s.routedChannel(ctx, request.Project, request.Channel)
+	if err != nil {
+		return page, err
+	}
+	return s.config.Plane.History.Rejections(ctx, channel, paging)
 }
 
 func (s channelService) AcceptRejections(ctx context.Context, request *hookwheelv1.AcceptRejectionsRequest) (*hookwheelv1.AcceptRejectionsResponse, error) {

@@ -72,7 +72,7 @@ func TestInABrowser(t *testing.T) {
 	b.see(".snippet", must(r.api.Endpoints.GetEndpointSecret(t.Context(), &hookwheelv1.GetEndpointSecretRequest{Id: "billing"}))(t).Secret)
 
 	t.Log("every page fits a phone, and names its inputs")
-	b.do(chromedp.EmulateViewport(375, 700))
+	b.do(chromedp.EmulateViewport(360, 700))
 	for _, page := range r.everyPage(o) {
 		b.open(page)
 		b.await(`document.documentElement.scrollWidth <= innerWidth`)

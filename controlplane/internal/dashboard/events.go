@@ -11,6 +11,9 @@ import (
 
 func eventsPage(v *visit) error {
 	p := v.parameters()
+	if v.Typed("live") != "" && p.Get("status")+p.Get("since")+p.Get("until")+p.Get("page") != "" {
+		return v.redirect(v.Link("status", "", "since", "", "until", "")) // A tail cannot apply them.
+	}
 	request := &hookwheelv1.ListEventsRequest{Project: v.project, Filter: p.eventFilter(), PageSize: pageSize, PageToken: v.Typed("page")}
 	return filteredList(v, p, "events", "Events", v.events.ListEvents, request)
 }

@@ -3,10 +3,12 @@ package dashboard
 import (
 	"context"
 	"fmt"
+	"net/http"
 	"net/url"
 	"strconv"
 	"strings"
 
+	"connectrpc.com/connect/v2"
 	"google.golang.org/protobuf/reflect/protoreflect"
 	"google.golang.org/protobuf/types/known/timestamppb"
 
@@ -116,7 +118,7 @@ func (p *parameters) deliveryFilter() *hookwheelv1.DeliveryFilter {
 // listed shows a list. If the list's filter was refused, it shows the filter with the reason above it.
 func (v *visit) listed(page, title string, data any, err error) error {
 	if err != nil {
-		if !v.Filtered() {
+		if !v.Filtered() || statusOf(connect.CodeOf(err)) == http.StatusServiceUnavailable {
 			return err
 		}
 		v.noteError(err)
@@ -142,3 +144,29 @@ type choices struct {
 func (*visit) Choices() choices {
 	return choices{hookwheelv1.EventStatus(0).Descriptor(), hookwheelv1.DeliveryStatus(0).Descriptor()}
 }
+
+// TypedTime returns a time in the URL as its input takes it, or as it is if it is no time.
+func (v *visit) TypedTime(name string) string {
+	at, err := words.ParseTime(v.Typed(name))
+	if err != nil {
+		return v.Typed(name)
+	}
+	return strings.TrimSuffix(words.Time("2006-01-02T15:04:05", at), ":00")
+}
+
+// Period describes the time filter in the URL.
+func (v *visit) Period() string {
+	since, until := strings.Replace(v.TypedTime("since"), "T", " ", 1), strings.Replace(v.TypedTime("until"), "T", " ", 1)
+	switch {
+	case since != "" && until != "":
+		return since + " to " + until
+	case since != "":
+		return "From " + since
+	case until != "":
+		return "Before " + until
+	}
+	return "Any time"
+}
+
+// TypedAll returns every value that a parameter has in the URL.
+func (v *visit) TypedAll(name string) []string { return v.parameters().texts(name) }

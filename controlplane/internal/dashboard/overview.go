@@ -18,6 +18,7 @@ const (
 
 type overview struct {
 	Window        string
+	Alerts        []banner
 	Activity      *hookwheelv1.GetActivityResponse
 	Charts        activityCharts
 	Troubled      *hookwheelv1.ListTroubledEndpointsResponse
@@ -45,14 +46,19 @@ func overviewPage(v *visit) error {
 		page.Notifications, err = v.notifications()
 		return err
 	})
+	c.Go(func() (err error) {
+		page.Alerts, err = v.alerts()
+		return err
+	})
 	if err := c.Wait(); err != nil {
 		return err
 	}
+	page.Alerts = append(page.Alerts, v.rateAlerts(page.Activity)...)
 	if page.Activity.GetTotal().GetAccepted() == 0 {
 		if unused, err := v.unused(); err != nil {
 			return err
 		} else if unused {
-			return welcomePage(v)
+			return welcomePage(v, page.Alerts)
 		}
 	}
 	page.Charts = chartActivity(page.Activity.Series)
@@ -94,11 +100,12 @@ func (v *visit) unused() (bool, error) {
 
 // welcome is how far a project is on the way to its first event.
 type welcome struct {
+	Alerts   []banner
 	Channel  *hookwheelv1.Channel
 	Endpoint *hookwheelv1.Endpoint
 }
 
-func welcomePage(v *visit) error {
+func welcomePage(v *visit, alerts []banner) error {
 	var channels *hookwheelv1.ListChannelsResponse
 	var endpoints *hookwheelv1.ListEndpointsResponse
 	c := v.together()
@@ -107,7 +114,7 @@ func welcomePage(v *visit) error {
 	if err := c.Wait(); err != nil {
 		return err
 	}
-	var page welcome
+	page := welcome{Alerts: alerts}
 	for _, channel := range channels.Channels {
 		if !channel.System && page.Channel == nil {
 			page.Channel = channel

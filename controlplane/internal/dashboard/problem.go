@@ -62,6 +62,9 @@ func (v *visit) fail(err error) {
 	v.noteError(err)
 	message := v.Problem
 	v.Problem = ""
+	if v.status == http.StatusServiceUnavailable && !v.posted() && v.renderOutage(message) == nil {
+		return
+	}
 	if v.render("error", http.StatusText(v.status), message) != nil {
 		http.Error(v.w, message, v.status)
 	}

@@ -14,6 +14,8 @@ import (
 	"strings"
 	"sync"
 
+	"google.golang.org/protobuf/types/known/timestamppb"
+
 	"github.com/hookwheel/hookwheel/controlplane/internal/dashboard/form"
 	"github.com/hookwheel/hookwheel/controlplane/internal/dashboard/payload"
 	"github.com/hookwheel/hookwheel/controlplane/internal/dashboard/words"
@@ -31,8 +33,9 @@ func newViews() views {
 	})
 	all := make(views)
 	for _, file := range must(fs.Glob(files, "templates/pages/*.html")) {
-		all[strings.TrimSuffix(path.Base(file), ".html")] = sync.OnceValue(func() *template.Template {
-			return template.Must(must(shared().Clone()).ParseFS(files, file))
+		name := strings.TrimSuffix(path.Base(file), ".html")
+		all[name] = sync.OnceValue(func() *template.Template {
+			return template.Must(must(shared().Clone()).Funcs(template.FuncMap{"page": func() string { return name }}).ParseFS(files, file))
 		})
 	}
 	return all
@@ -42,6 +45,8 @@ func functions() template.FuncMap {
 	static := "/static/" + staticVersion() + "/"
 	return template.FuncMap{
 		"static":   func(file string) string { return static + file },
+		"page":     func() string { return "" }, // Each page replaces this with its name.
+		"now":      timestamppb.Now,
 		"int64":    func(n any) int64 { return reflect.ValueOf(n).Convert(reflect.TypeFor[int64]()).Int() },
 		"text":     func(value []byte) string { return strings.ToValidUTF8(string(value), "\uFFFD") },
 		"list":     func(items ...string) []string { return items },
@@ -96,6 +101,9 @@ type view struct {
 
 // With returns the view for a nested template.
 func (w view) With(data any) view { return view{w.visit, w.Title, data} }
+
+// Posted reports whether the page answers a form, and so cannot be fetched again.
+func (w view) Posted() bool { return w.posted() }
 
 func (v *visit) render(page, title string, data any) error {
 	return v.renderPart(page, "layout", view{v, title, data})

@@ -4,6 +4,7 @@ import (
 	"encoding/json"
 	"fmt"
 	"net/http"
+	"slices"
 	"time"
 
 	hookwheelv1 "github.com/hookwheel/hookwheel/proto/hookwheel/v1"
@@ -12,7 +13,7 @@ import (
 // tailRowsPerSecond is more than anyone can read, and keeps a busy project from freezing the page.
 const tailRowsPerSecond = 20
 
-// tailEvents streams table rows as server-sent events. A browser reconnects when the stream ends.
+// tailEvents streams table rows as server-sent events. The page reconnects when the stream ends.
 func tailEvents(v *visit) error {
 	filter := v.parameters().eventFilter()
 	stream, err := v.events.TailEvents(v.ctx, &hookwheelv1.TailEventsRequest{
@@ -28,7 +29,7 @@ func tailEvents(v *visit) error {
 	}
 	v.w.Header().Set("Content-Type", "text/event-stream")
 	v.w.Header().Set("X-Accel-Buffering", "no")
-	t := tail{visit: v}
+	t := tail{visit: v, ids: filter.Ids}
 	for err == nil && t.pass(message) == nil {
 		message, err = stream.Receive()
 	}
@@ -37,6 +38,8 @@ func tailEvents(v *visit) error {
 
 type tail struct {
 	*visit
+	// ids are the only events to show, if there are any. The API's tail takes none.
+	ids []string
 	// second is when the current second began, and rows how many events it has had.
 	second time.Time
 	rows   int
@@ -56,6 +59,11 @@ func (t *tail) pass(message *hookwheelv1.TailEventsResponse) error {
 		return t.send("alive", "")
 	}
 	switch t.rows++; {
+	case len(t.ids) > 0 && !slices.Contains(t.ids, message.Event.Id):
+		if t.rows > 1 {
+			return nil
+		}
+		return t.send("alive", "") // The API's own sign of life comes only in silence.
 	case t.rows == tailRowsPerSecond+1:
 		return t.send("gap", "")
 	case t.rows > tailRowsPerSecond:

@@ -1,4 +1,4 @@
-// The server renders every page. This adds dialogs, copying, refreshing and the live tail.
+// The server renders every page. This adds dialogs, menus, copying, filters and the charts' values.
 "use strict";
 
 const root = document.documentElement;
@@ -67,6 +67,8 @@ on("formdata", ".filters", (_, { formData }) => {
 on("change", ".filters select", (select) => {
   if (!keyed) select.form.requestSubmit(); // Arrow keys pass through values on the way to the one that is meant.
 });
+// After Back, a browser would show what was typed last above the list that came before it.
+addEventListener("pageshow", ({ persisted }) => persisted && all(".filters").forEach((form) => form.reset()));
 let keyed = false;
 on("keydown", "select", () => (keyed = true));
 on("pointerdown", "select", () => (keyed = false));
@@ -100,24 +102,6 @@ async function suggest(input) {
 on("input", "[data-suggest]", suggest);
 on("focus", "[data-suggest]", suggest);
 
-// Returns one of our pages or fragments, or null if it cannot be had now.
-async function load(url) {
-  try {
-    const response = await fetch(url);
-    return response.ok && !response.redirected ? new DOMParser().parseFromString(await response.text(), "text/html") : null;
-  } catch {
-    return null;
-  }
-}
-
-on("toggle", "details[data-load][open]", async (details) => {
-  const target = details.querySelector(".exchange");
-  if (target.childElementCount) return;
-  target.textContent = "Loading…";
-  const fragment = await load(details.dataset.load);
-  target.replaceChildren(...(fragment?.body.childNodes ?? ["This attempt cannot be read now. Reload the page to try again."]));
-});
-
 function showPoint(plot, column) {
   plot.querySelector(".current")?.classList.remove("current");
   const tip = plot.querySelector(".tip");
@@ -139,47 +123,6 @@ on("keydown", ".plot", (plot, event) => {
   showPoint(plot, columns.at(current < 0 ? -1 : (current + step) % columns.length));
 });
 
-// Whatever the visitor has opened, chosen, focused or selected would be lost by replacing it.
-function inUse(region) {
-  const selection = getSelection();
-  return region.querySelector(":focus-visible, dialog[open], details[data-load][open], .current, .tab input:checked:not([checked])") ||
-    (!selection.isCollapsed && selection.containsNode(region, true));
-}
-
-// A region is fetched again for as long as its page marks it, ever less often.
-function follow(round = 0) {
-  const region = document.querySelector("[data-refresh]");
-  if (!region) return;
-  setTimeout(async () => {
-    const page = !document.hidden && !inUse(region) && (await load(location.href));
-    if (page && !inUse(region)) {
-      if (!page.getElementById(region.id)) return location.reload();
-      for (const id of [region.id, region.dataset.also]) document.getElementById(id)?.replaceWith(page.getElementById(id));
-    }
-    follow(round + 1);
-  }, 1000 * Math.max(region.dataset.refresh, Math.min(round / 30, 10)));
-}
-
-function tail(rows) {
-  const mostRows = 100;
-  const state = document.getElementById("tail-state");
-  const say = (text, tone) => Object.assign(state, { textContent: text, className: `badge ${tone}` });
-  const showGap = () => (document.getElementById("tail-gap").hidden = false);
-  const source = new EventSource(rows.dataset.tail);
-  source.onopen = () => say("Live", "good");
-  source.onerror = () => {
-    showGap();
-    if (source.readyState === EventSource.CLOSED) say("Disconnected: reload", "bad");
-    else say("Reconnecting", "warn");
-  };
-  source.addEventListener("gap", showGap);
-  source.addEventListener("row", (event) => {
-    document.getElementById("tail-waiting")?.remove();
-    rows.insertAdjacentHTML("afterbegin", JSON.parse(event.data));
-    rows.children[mostRows]?.remove();
-  });
-}
-
 document.addEventListener("DOMContentLoaded", () => {
   const url = new URL(location);
   if (url.searchParams.has("done")) {
@@ -189,6 +132,4 @@ document.addEventListener("DOMContentLoaded", () => {
   document.querySelector("dialog[data-show]")?.showModal();
   document.querySelector("[aria-invalid]")?.focus();
   all("[data-selected]").forEach((button) => countSelected(button.form));
-  all("[data-tail]").forEach(tail);
-  follow();
 });

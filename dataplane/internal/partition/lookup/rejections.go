@@ -14,6 +14,9 @@ import (
 const rejectionPageBytes = 2 << 20
 
 func (v View) rejections(query *record.RejectionQuery) (page *record.RejectionPage, err error) {
+	if len(query.Channel) == 0 {
+		return v.newestRejections()
+	}
 	list := func(id []byte) []byte { return append(keys.Rejections(nil, ids.FromBytes(query.Channel)), id...) }
 	bounds := &pebble.IterOptions{LowerBound: list(query.Id), UpperBound: keys.End(list(query.Id))}
 	if len(query.Before) > 0 {
@@ -43,6 +46,29 @@ func (v View) rejections(query *record.RejectionQuery) (page *record.RejectionPa
 		err = v.addBody(page.Rejections[0])
 	}
 	return page, err
+}
+
+// newestRejections returns each channel's newest rejection, without its request. The partition's limit on rejections bounds them.
+func (v View) newestRejections() (page *record.RejectionPage, err error) {
+	stored, err := v.Store.Store.NewIter(&pebble.IterOptions{LowerBound: keys.AllRejections(nil), UpperBound: keys.End(keys.AllRejections(nil))})
+	if err != nil {
+		return nil, err
+	}
+	defer func() { err = errors.Join(err, stored.Close()) }()
+	page = new(record.RejectionPage)
+	for valid := stored.Last(); valid; {
+		r := new(record.Rejection)
+		value, err := stored.ValueAndErr()
+		if err := errors.Join(err, r.UnmarshalVT(value)); err != nil {
+			return nil, err
+		}
+		if v.NowMS < r.DeadlineMs {
+			r.Request = nil
+			page.Rejections = append(page.Rejections, r)
+		}
+		valid = stored.SeekLT(keys.Rejections(nil, ids.FromBytes(r.Channel)))
+	}
+	return page, nil
 }
 
 func (v View) addBody(r *record.Rejection) (err error) {

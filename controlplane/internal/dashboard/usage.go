@@ -11,20 +11,12 @@ import (
 	hookwheelv1 "github.com/hookwheel/hookwheel/proto/hookwheel/v1"
 )
 
-// This file has the pages that only report: the audit log, usage and the cluster.
-
-func auditPage(v *visit) error {
-	p := v.parameters()
-	filter := &hookwheelv1.AuditFilter{Actors: p.texts("actor"), Actions: p.texts("action"), Objects: p.texts("object"), Since: p.time("since"), Until: p.time("until")}
-	request := &hookwheelv1.ListAuditEntriesRequest{Project: v.project, Filter: filter, PageSize: pageSize, PageToken: v.Typed("page")}
-	return filteredList(v, p, "audit", "Audit log", v.audit.ListAuditEntries, request)
-}
-
 type usageView struct {
 	*hookwheelv1.GetUsageResponse
 	Month             time.Time
 	Previous, Next    string
 	Accepted, Traffic chart.Chart
+	Quota             banner
 }
 
 func usagePage(v *visit) error {
@@ -41,6 +33,8 @@ func usagePage(v *visit) error {
 	page := usageView{GetUsageResponse: usage, Month: month, Previous: month.AddDate(0, -1, 0).Format(layout)}
 	if end.Before(time.Now()) {
 		page.Next = end.Format(layout)
+	} else {
+		page.Quota = quotaAlert(usage)
 	}
 	var days []*hookwheelv1.Usage
 	for day := month; day.Before(end); day = day.AddDate(0, 0, 1) {
@@ -52,12 +46,4 @@ func usagePage(v *visit) error {
 	page.Accepted, page.Traffic = chartUsage(days)
 	slices.Reverse(usage.Days)
 	return v.render("usage", "Usage", page)
-}
-
-func clusterPage(v *visit) error {
-	found, err := v.cluster.GetCluster(v.ctx, new(hookwheelv1.GetClusterRequest))
-	if err != nil {
-		return err
-	}
-	return v.render("cluster", "Cluster", found.Cluster)
 }

@@ -1,0 +1,184 @@
+// This keeps a page current, or says since when and why it is not. It needs app.js.
+"use strict";
+
+const answerLimitMs = 15_000;
+
+// Returns one of our pages or fragments as {page, ok}, and with a fault if it is not what was asked for.
+// A fault has a reason, and may have a link to the next step.
+async function load(url) {
+  let response, page;
+  try {
+    response = await fetch(url, { signal: AbortSignal.timeout(answerLimitMs) });
+    page = new DOMParser().parseFromString(await response.text(), "text/html");
+  } catch {
+    return { fault: { reason: navigator.onLine ? "Hookwheel does not answer." : "This device is offline." } };
+  }
+  if (new URL(response.url).pathname === "/sign-in") {
+    return { fault: { reason: "Your session has ended.", link: ["Sign in", response.url], signedOut: true } };
+  }
+  if (response.ok) return { page };
+  const reason = page.querySelector("#page [role=alert]")?.textContent ?? `The server answered with status ${response.status}.`;
+  const next = page.querySelector("#page [data-next]");
+  return { page, fault: { reason, link: next && [next.textContent, next.getAttribute("href")] } };
+}
+
+on("toggle", "details[data-load][open]", async (details) => {
+  const target = details.querySelector(".exchange");
+  if (target.childElementCount) return;
+  target.textContent = "Loading…";
+  const { page, fault } = await load(details.dataset.load);
+  target.replaceChildren(...(fault ? [`${fault.reason} Close this and open it to try again.`] : page.body.childNodes));
+});
+
+// The page's own fault says more than that of its stream, so it is shown first.
+const faults = { page: null, stream: null };
+
+function report(source, fault) {
+  faults[source] = fault;
+  const shown = faults.page ?? faults.stream;
+  const banner = document.getElementById("stale");
+  const since = document.getElementById("as-of").textContent;
+  const text = shown ? `Not updated since ${since}. ${shown.reason}${shown.paused ? "" : " This page keeps trying."}` : "";
+  const [label, href] = shown?.link ?? ["", ""];
+  // A screen reader would read the same text again.
+  if (banner.querySelector("span").textContent !== text) banner.querySelector("span").textContent = text;
+  Object.assign(banner.querySelector("a"), { textContent: label, href, hidden: !href });
+  banner.hidden = !shown;
+  document.getElementById("page").classList.toggle("stale", Boolean(shown) && !shown.paused);
+}
+
+// Nodes with the same identity are two versions of one thing.
+const identity = (node) => [node.nodeName, ...["id", "class", "action", "data-load", "data-open"].map((name) => node.getAttribute?.(name))].join();
+
+// Changes a node to match its fresh version. What stays keeps its focus, scrolling and chosen tab.
+function patch(node, fresh) {
+  if (node.isEqualNode(fresh) || node.matches?.("form, details[data-load] .exchange")) return;
+  if (!node.attributes) return void (node.data = fresh.data);
+  if (node.matches("details")) fresh.open = node.open;
+  for (const name of node.getAttributeNames()) if (!fresh.hasAttribute(name)) node.removeAttribute(name);
+  for (const { name, value } of fresh.attributes) if (node.getAttribute(name) !== value) node.setAttribute(name, value);
+  patchChildren(node, fresh);
+}
+
+function patchChildren(parent, fresh) {
+  let next = parent.firstChild;
+  const removeUpTo = (end) => {
+    while (next !== end) [next] = [next.nextSibling, next.remove()];
+  };
+  for (const child of [...fresh.childNodes]) {
+    const wanted = identity(child);
+    let match = next;
+    // White space is everywhere, so only elements are looked for further on.
+    while (match && identity(match) !== wanted) match = child.attributes ? match.nextSibling : null;
+    if (match) {
+      removeUpTo(match);
+      patch(match, child);
+      next = match.nextSibling;
+    } else {
+      parent.insertBefore(child, next);
+    }
+  }
+  removeUpTo(null);
+}
+
+function update(content, fresh) {
+  const points = all(".plot:has(.current)").map((plot) => [plot, all("[data-tip]", plot).indexOf(plot.querySelector(".current"))]);
+  for (const [plot] of points) showPoint(plot, null);
+  patchChildren(content, fresh);
+  for (const [plot, index] of points) showPoint(plot, all("[data-tip]", plot)[index]);
+}
+
+// Returns why a change to the page would now take something from the visitor.
+function pause(content) {
+  const selection = getSelection();
+  if (content.querySelector("dialog[open]")) return { reason: "Updates wait while a dialog is open.", paused: true };
+  if (!selection.isCollapsed && selection.containsNode(content, true)) return { reason: "Updates wait while text is selected.", paused: true };
+  return null;
+}
+
+async function refresh() {
+  const content = document.getElementById("page");
+  const { page, fault } = await load(location.href);
+  const fresh = page?.getElementById("page");
+  // A page that lacks only some of its figures says so itself, and is as good as a whole one.
+  const samePage = fresh?.dataset.page === content.dataset.page;
+  if (fault && !samePage) return report("page", fault);
+  if (!fresh) return report("page", { reason: "The answer did not come from Hookwheel." });
+  // The forms of an earlier session would be refused.
+  if (!samePage || faults.page?.signedOut) return location.reload();
+  // A tail brings its own rows, and is current only while its stream is open.
+  const streamed = content.querySelector("[data-tail]");
+  const paused = streamed ? null : pause(content);
+  if (!streamed && !paused) update(content, fresh);
+  if (!paused && !faults.stream) document.getElementById("as-of").textContent = page.getElementById("as-of").textContent;
+  report("page", paused);
+}
+
+// A page is fetched again for as long as an element of it has data-refresh: at first after that many seconds, and later at least
+// 10 apart. The answer to a form has no address that could be fetched.
+function follow() {
+  const mark = () => document.querySelector("#page:not([data-posted]) [data-refresh]");
+  let timer, busy, round = 0;
+  const schedule = () => {
+    if (mark()) timer = setTimeout(run, 1000 * Math.max(mark().dataset.refresh, Math.min(round++ / 30, 10)));
+  };
+  const run = async () => {
+    if (busy || document.hidden || !mark()) return;
+    clearTimeout(timer);
+    busy = true;
+    try {
+      await refresh();
+    } finally {
+      busy = false;
+      schedule();
+    }
+  };
+  document.addEventListener("visibilitychange", run);
+  addEventListener("online", run);
+  schedule();
+  return run;
+}
+
+function tail(rows, refreshNow) {
+  const mostRows = 100, retryMs = 2000;
+  const silenceLimitMs = 40_000; // The server writes every 15 s.
+  const say = (text, tone) => Object.assign(document.getElementById("tail-state"), { textContent: text, className: `badge ${tone}` });
+  const showGap = () => (document.getElementById("tail-gap").hidden = false);
+  let source, timer;
+  const after = (ms, action) => {
+    clearTimeout(timer);
+    timer = setTimeout(action, ms);
+  };
+  // A browser gives up for good at an answer such as 503, so reconnecting is not left to it.
+  const lose = () => {
+    source.close();
+    say("Reconnecting", "warn");
+    showGap();
+    report("stream", { reason: "The tail has lost its connection." });
+    refreshNow();
+    after(retryMs, connect);
+  };
+  const connect = () => {
+    source = new EventSource(rows.dataset.tail);
+    after(silenceLimitMs, lose);
+    source.onerror = lose;
+    source.onopen = () => {
+      say("Live", "good");
+      report("stream", null);
+      if (faults.page) refreshNow();
+    };
+    for (const kind of ["alive", "gap", "row"]) source.addEventListener(kind, () => after(silenceLimitMs, lose));
+    source.addEventListener("gap", showGap);
+    source.addEventListener("row", (event) => {
+      document.getElementById("tail-waiting")?.remove();
+      rows.insertAdjacentHTML("afterbegin", JSON.parse(event.data));
+      rows.children[mostRows]?.remove();
+    });
+  };
+  connect();
+}
+
+document.addEventListener("DOMContentLoaded", () => {
+  const refreshNow = follow();
+  for (const rows of all("[data-tail]")) tail(rows, refreshNow);
+});
