@@ -71,6 +71,9 @@ func (m *maskedStream) Send(message any) error {
 func (m *maskedStream) describeSource(reader *mask.Reader) error {
 	switch request := m.request.(type) {
 	case *hookwheelv1.ListRejectionsRequest:
+		if request.Channel == "" {
+			return nil // That answer has no requests.
+		}
 		return m.server.lookUp(m.ctx, request.Project, func(scope *catalog.Scope) error {
 			channel, err := scope.Channel(request.Channel)
 			if err == nil {

@@ -5,7 +5,6 @@ import (
 	"slices"
 	"strconv"
 	"sync"
-	"time"
 
 	hookwheelv1 "github.com/hookwheel/hookwheel/proto/hookwheel/v1"
 )
@@ -80,11 +79,10 @@ func urgency(delivery *hookwheelv1.Delivery, others []*hookwheelv1.Delivery) int
 	return 0
 }
 
-// Moving reports whether a delivery is about to change, so that its page should follow it.
+// Moving reports whether a delivery may still change, so that its page should follow it.
 func (t timeline) Moving() bool {
-	const soon = time.Minute
 	return slices.ContainsFunc(t, func(entry timelineEntry) bool {
-		return entry.Status == hookwheelv1.DeliveryStatus_DELIVERY_STATUS_PENDING && time.Until(entry.NextAttemptTime.AsTime()) < soon
+		return entry.Status == hookwheelv1.DeliveryStatus_DELIVERY_STATUS_PENDING
 	})
 }
 

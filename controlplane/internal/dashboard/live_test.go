@@ -108,9 +108,9 @@ func TestPagesStayTrueInABrowser(t *testing.T) {
 	t.Log("a job's page follows a job whose next attempt is far off, with an attempt open")
 	retry := func(attempts int) {
 		r.until(func() error {
-			found, err := r.api.Jobs.GetJob(t.Context(), &hookwheelv1.GetJobRequest{Id: job})
+			found, err := r.api.Deliveries.ListDeliveries(t.Context(), &hookwheelv1.ListDeliveriesRequest{Filter: &hookwheelv1.DeliveryFilter{JobsOnly: true}})
 			if err == nil {
-				_, err = r.api.Deliveries.RetryDelivery(t.Context(), &hookwheelv1.RetryDeliveryRequest{Id: found.Job.Delivery.Id})
+				_, err = r.api.Deliveries.RetryDelivery(t.Context(), &hookwheelv1.RetryDeliveryRequest{Id: found.Deliveries[0].Id})
 			}
 			return err
 		})
