@@ -182,6 +182,9 @@ func accessRows() []accessRow {
 		row(post+"/new-key", admins),
 		row(post+"/keys/{id}/delete", admins),
 		row(get+"/cluster", admins),
+		row(get+"/projects", allReaders),
+		row(post+"/projects", admins),
+		row(get+"/{unknown...}", allReaders, p+"/nothing"),
 
 		row("control /healthz", anyone),
 		row("control /readyz", anyone),
@@ -331,10 +334,10 @@ func (o *owners) checkConfinement(row accessRow, isStream bool, caller *user, ab
 	if len(row.requestsOrPath()) == 0 {
 		t.Errorf("%s is open to confined keys, so its row needs a request", row.route)
 	}
-	// A page may show the time or a random request id, and shortens ids.
-	varying := regexp.MustCompile(`<time.*?</time>|name="request_id" value="\w+"|\b(ch|ep|evt|dlv|rpl)_[\w…]+`)
+	// A page may show the time or a random token, and shortens ids.
+	varying := regexp.MustCompile(`<time.*?</time>|name="(request_id|once)" value="\w+"|\b(ch|ep|evt|dlv|rpl)_[\w…]+`)
 	for _, request := range row.requestsOrPath() {
-		if row.who == allReaders && !isStream {
+		if row.who == allReaders && !isStream && !strings.HasSuffix(row.route, "{unknown...}") {
 			got := caller.try(row, isStream, request, o.ours)
 			if o.wantNothingPrivate(row.route, got); got.status != http.StatusOK {
 				t.Errorf("%s %s, of its own: %d %.300s", row.route, request, got.status, got.body)

@@ -55,11 +55,15 @@ func TestSettingsAreMaskedByRoleAndRestored(t *testing.T) {
 
 func TestAMaskThatStandsForNothingIsRefused(t *testing.T) {
 	for settings, field := range map[string]string{
-		`url: "https://other.test/***"`:            "url",
-		`url: "https://a.test/***/more"`:           "url",
-		`headers {key: "X-New" value: "***"}`:      "headers[X-New]",
-		`tls {client_key: "***"}`:                  "tls.client_key",
-		`oauth2 {token_url: "https://b.test/***"}`: "oauth2.token_url",
+		`url: "https://other.test/***"`:                "url",
+		`url: "https://a.test/***/more"`:               "url",
+		`headers {key: "X-New" value: "***"}`:          "headers[X-New]",
+		`headers {key: "X-Token" value: "Bearer ***"}`: "headers[X-Token]",
+		`oauth2 {client_secret: "***2"}`:               "oauth2.client_secret",
+		`url: "https://a.test/?key=new***"`:            "url",
+		`url: "https://a.test/#***"`:                   "url",
+		`tls {client_key: "***"}`:                      "tls.client_key",
+		`oauth2 {token_url: "https://b.test/***"}`:     "oauth2.token_url",
 	} {
 		if refusal := Restore(endpointOf(t, settings), endpointOf(t, storedEndpoint)); refusal == nil || refusal.Field != field {
 			t.Errorf("%s: %v", settings, refusal)

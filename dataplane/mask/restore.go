@@ -3,6 +3,7 @@ package mask
 import (
 	"cmp"
 	"fmt"
+	"slices"
 	"strings"
 
 	"google.golang.org/protobuf/proto"
@@ -11,6 +12,9 @@ import (
 
 // NothingStored is the message for a mask that has no stored value to restore.
 const NothingStored = Masked + " stands for a hidden value, but none is stored here; give the real one"
+
+// PartlyMasked is the message for a mask inside a longer value, which would be saved as stars.
+const PartlyMasked = Masked + " keeps the stored value only if it stands alone; give the whole value, or only " + Masked
 
 // Refusal says why a mask in some settings cannot be replaced.
 type Refusal struct{ Field, Problem string }
@@ -46,34 +50,49 @@ func restore(settings, stored protoreflect.Message, prefix string) (refusal *Ref
 			refusal = &Refusal{path, NothingStored}
 		case value.String() == Masked, mark == urlSetting && IsShownURL(value.String(), old.String()):
 			settings.Set(field, old)
-		case mark == urlSetting && containsMask(value.String()):
+		case mark == urlSetting && strings.Contains(value.String(), Masked):
 			// Hidden credentials are never moved into a different URL.
 			refusal = &Refusal{path, Masked + " stands for hidden credentials; a new URL must have the real ones"}
+		case mark == writeOnly && IsPartlyMasked(value.String(), old.String()):
+			refusal = &Refusal{path, PartlyMasked}
 		}
 	}
 	return refusal
 }
 
-func containsMask(url string) bool {
-	return strings.Contains(url, Masked+"@") || strings.Contains(url, "="+Masked) || strings.Contains(url, "/"+Masked)
+// IsPartlyMasked reports whether a text has a mask inside it. One that is stored already, stars and all, has not.
+func IsPartlyMasked(text string, stored ...string) bool {
+	return text != Masked && strings.Contains(text, Masked) && !slices.Contains(stored, text)
 }
 
 func restoreMap(path string, entries, stored protoreflect.Map) *Refusal {
 	for key, entry := range entries.Range {
-		if entry.String() != Masked {
-			continue
+		var old string
+		if stored.Has(key) {
+			old = stored.Get(key).String()
 		}
-		if !stored.Has(key) || stored.Get(key).String() == "" {
-			return &Refusal{path + "[" + key.String() + "]", NothingStored}
+		switch field := path + "[" + key.String() + "]"; {
+		case IsPartlyMasked(entry.String(), old):
+			return &Refusal{field, PartlyMasked}
+		case entry.String() != Masked:
+		case old == "":
+			return &Refusal{field, NothingStored}
+		default:
+			entries.Set(key, stored.Get(key))
 		}
-		entries.Set(key, stored.Get(key))
 	}
 	return nil
 }
 
 func restoreList(path string, items, stored protoreflect.List) *Refusal {
+	old := make([]string, stored.Len())
+	for i := range old {
+		old[i] = stored.Get(i).String()
+	}
 	for i := range items.Len() {
 		switch field := fmt.Sprintf("%s[%d]", path, i); {
+		case IsPartlyMasked(items.Get(i).String(), old...):
+			return &Refusal{field, PartlyMasked}
 		case items.Get(i).String() != Masked:
 		case items.Len() < stored.Len():
 			// Restoring by position would keep the old secret when a rotation ends.

@@ -21,7 +21,14 @@ func unhide(settings, old proto.Message, from *record.Provenance) (err error) {
 	}
 	stored := describe(old)
 	mask.RewriteTexts(settings, func(path, text string) string {
-		if text != mask.Masked || !slices.Contains(from.SecretFields, path) {
+		if !slices.Contains(from.SecretFields, path) {
+			return text
+		}
+		// Code may have stars of its own, and mask.Restore knows the masks in URLs.
+		if mask.IsPartlyMasked(text, stored[path]) && path != "filter" && path != "transform" && !strings.HasSuffix(path, "url") {
+			err = invalid(path, "%s", mask.PartlyMasked)
+		}
+		if text != mask.Masked {
 			return text
 		}
 		if stored[path] == "" {

@@ -36,7 +36,7 @@ func TestActions(t *testing.T) {
 		want(t, http.StatusBadRequest, `value="mail"`, "X-Team: mail", `id="h-url" class="error"`)
 	admin.post(base+"/new-endpoint", "name", "mail", "cli.deliver_backlog", "true").want(t, http.StatusOK, "Created.", "hookwheel listen")
 	admin.post(base+"/new-channel", "name", "shop", "verification.provider", "github", "verification.secrets", signingSecret).want(t, http.StatusOK, "verified as github")
-	admin.post(base+"/channels/shop/edit", "name", "shop", "verification.secrets", "***").want(t, http.StatusOK, "Any request to its secret URL")
+	admin.confirm(base+"/channels/shop/edit", "name", "shop", "verification.secrets", "***").want(t, http.StatusOK, "Any request to its secret URL")
 	admin.post(base+"/channels/orders/delete", "dialog", "delete").want(t, http.StatusConflict, "data-show")
 	admin.post(base+"/channels/shop/rotate").want(t, http.StatusOK, "new ingest URL")
 	admin.post(base+"/channels/shop/delete").want(t, http.StatusOK, "Deleted.")
@@ -46,7 +46,7 @@ func TestActions(t *testing.T) {
 	admin.post(base+"/new-endpoint", append(bulk, "batch.max_events", "1001")...).want(t, http.StatusBadRequest, `id="h-batch.max_events" class="error"`)
 	admin.post(base+"/new-endpoint", append(bulk, "batch.max_wait", "2s")...).want(t, http.StatusOK, "Up to 100 events and 1", "after at most 2")
 	admin.await(admin.post(base+"/endpoints/bulk/test").want(t, http.StatusOK).path, "in a batch of 1")
-	wantNone(t, admin.post(base+"/endpoints/bulk/edit", bulk...).want(t, http.StatusOK), "<dt>Batches")
+	wantNone(t, admin.confirm(base+"/endpoints/bulk/edit", bulk...).want(t, http.StatusOK), "<dt>Batches")
 	admin.post(base+"/endpoints/bulk/delete").want(t, http.StatusOK, "Deleted.")
 
 	t.Log("rules can be tried without saving, and a stale form saves nothing")

@@ -4,6 +4,7 @@ import (
 	"google.golang.org/protobuf/proto"
 
 	"github.com/hookwheel/hookwheel/controlplane/internal/dashboard/form"
+	"github.com/hookwheel/hookwheel/dataplane/mask"
 	"github.com/hookwheel/hookwheel/dataplane/provider"
 	hookwheelv1 "github.com/hookwheel/hookwheel/proto/hookwheel/v1"
 )
@@ -26,19 +27,38 @@ func editChannel(v *visit) error {
 	if err != nil {
 		return err
 	}
-	after, page, etag := proto.CloneOf(before), "/channels/"+before.Id, v.etag(before.Etag)
+	before.Retry = editableRetry(before.Retry, &hookwheelv1.RetryPolicy{Preset: hookwheelv1.RetryPreset_RETRY_PRESET_EXPONENTIAL.Enum()})
+	after, page := proto.CloneOf(before), "/channels/"+before.Id
 	inputs := channelForm(after)
 	if v.submit(inputs, after, func() error {
 		if before.Verification != nil && after.Verification.GetProvider() == "" {
 			after.Verification = nil // Choosing no provider takes its secrets away too.
 		}
+		if err := checkEmptiedSecrets(before.Verification, after.Verification); err != nil {
+			return err
+		}
+		if err := inputs.Confirm(channelConsequences(before, after)); err != nil {
+			return err
+		}
 		set, cleared := form.Changes(before, after)
-		_, err := v.channels.UpdateChannel(v.ctx, &hookwheelv1.UpdateChannelRequest{Project: v.project, Id: before.Id, Channel: set, Clear: cleared, Etag: etag})
+		_, err := v.channels.UpdateChannel(v.ctx, &hookwheelv1.UpdateChannelRequest{Project: v.project, Id: before.Id, Channel: set, Clear: cleared, Etag: before.Etag})
 		return err
 	}) {
 		return v.done(page, "saved")
 	}
-	return v.renderEditor("Edit "+before.GetName(), v.May.Change, editor{Form: inputs, Submit: "Save changes", Back: page, Etag: etag})
+	return v.renderEditor("Edit "+before.GetName(), v.May.Change, editor{Form: inputs, Submit: "Save changes", Back: page})
+}
+
+// checkEmptiedSecrets refuses what the API would take as a wish to keep the saved secrets.
+func checkEmptiedSecrets(before, after *hookwheelv1.Verification) error {
+	switch {
+	case after == nil:
+	case len(after.Secrets) == 0:
+		return invalid("verification.secrets", "a provider needs a secret. Type one, or choose the provider None to stop verifying")
+	case after.GetProvider() == before.GetProvider() && after.VerifyToken == nil && before.GetVerifyToken() != "":
+		return invalid("verification.verify_token", "a saved token can be replaced, but not removed. Type a new one, or %s to keep it", mask.Masked)
+	}
+	return nil
 }
 
 func channelForm(channel *hookwheelv1.Channel) *form.Form {
@@ -52,11 +72,11 @@ func channelForm(channel *hookwheelv1.Channel) *form.Form {
 		form.Section{Title: "Verification", Help: "The proof that an inbound request must carry.", Open: true, Fields: []form.Field{
 			{Path: "verification.provider", Label: "Provider", Options: asOptions(provider.Names()...), Placeholder: "None: the secret URL is enough"},
 			{Path: "verification.tolerance", Label: "Time tolerance", Placeholder: "The provider's"},
-			{Path: "verification.secrets", Label: "Secrets", Control: form.Area, Help: "One or two, each on a line. *** keeps a saved one.", Wide: true},
+			{Path: "verification.secrets", Label: "Secrets", Control: form.Area, Help: "One or two, each on a line. *** alone keeps a saved one.", Wide: true},
 		}},
 		form.Section{Title: "Verification details", Help: "For hmac, token, meta and twilio.", Fields: []form.Field{
 			{Path: "verification.header", Label: "Signature or token header", Placeholder: "X-Signature"},
-			{Path: "verification.prefix", Label: "Prefix", Placeholder: "sha256="},
+			{Path: "verification.prefix", Label: "Prefix", Placeholder: "sha256=", Exact: true, Help: "A space at its end counts, as in “Bearer ”."},
 			{Path: "verification.algorithm", Label: "Algorithm", Options: asOptions("sha256", "sha512", "sha1")},
 			{Path: "verification.encoding", Label: "Encoding", Options: asOptions("hex", "base64")},
 			{Path: "verification.timestamp_header", Label: "Timestamp header"},
@@ -72,13 +92,13 @@ func channelForm(channel *hookwheelv1.Channel) *form.Form {
 		}},
 		form.Section{Title: "Requests and answers", Help: "What the channel takes, and what it replies.", Fields: []form.Field{
 			{Path: "methods", Label: "Methods", Placeholder: "All"},
-			{Path: "max_body_bytes", Label: "Largest body, in bytes", Placeholder: "33554432"},
+			{Path: "max_body_bytes", Label: "Largest body", Placeholder: "32 MiB", Help: "In bytes, or with a unit."},
 			{Path: "response.status_code", Label: "Answer's status", Placeholder: "200"},
 			{Path: "response.content_type", Label: "Answer's content type"},
-			{Path: "response.body", Label: "Answer's body", Control: form.Area, Placeholder: "The event's id, as JSON", Wide: true},
+			{Path: "response.body", Label: "Answer's body", Control: form.Area, Placeholder: "The event's id, as JSON", Exact: true, Wide: true},
 			{Path: "forward_headers", Label: "Publish and proxy headers that travel on", Wide: true},
 		}},
-		retrySection("For endpoints that have no policy of their own."),
+		retrySection("For endpoints that have no policy of their own.", "the project's policy"),
 		headersSection(),
 	)
 }

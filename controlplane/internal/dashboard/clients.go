@@ -2,6 +2,8 @@ package dashboard
 
 import (
 	"context"
+	"regexp"
+	"strings"
 
 	"connectrpc.com/connect/v2"
 	"golang.org/x/sync/errgroup"
@@ -24,9 +26,16 @@ type clients struct {
 	cluster    rpc.ClusterServiceClient
 }
 
-func newClients(transport connect.Transport, token string) clients {
+// readsOnly matches the procedures that change nothing.
+var readsOnly = regexp.MustCompile(`/(Get|BatchGet|List|Count)\w+$`)
+
+// newClients returns clients that, if held is not nil, answer it to every call but a read of what is not secret.
+func newClients(transport connect.Transport, token string, held error) clients {
 	client := connect.NewClient(transport, func(next connect.ClientFunc) connect.ClientFunc {
 		return func(ctx context.Context, spec connect.Spec) (connect.ClientStream, error) {
+			if held != nil && (!readsOnly.MatchString(spec.Procedure) || strings.HasSuffix(spec.Procedure, "Secret")) {
+				return nil, held
+			}
 			ctx, info := connect.NewClientContext(ctx)
 			info.RequestHeader().Set("Authorization", "Bearer "+token)
 			return next(ctx, spec)

@@ -15,6 +15,7 @@ import (
 	"connectrpc.com/connect/v2"
 
 	"github.com/hookwheel/hookwheel/controlplane/internal/catalog"
+	"github.com/hookwheel/hookwheel/dataplane/ids"
 	"github.com/hookwheel/hookwheel/dataplane/routing"
 )
 
@@ -51,16 +52,18 @@ type Config struct {
 
 // Dashboard is an http.Handler.
 type Dashboard struct {
-	config     Config
-	sessions   sealer
-	views      views
-	handler    http.Handler
-	invitation atomic.Pointer[invitation]
+	config      Config
+	sessions    sealer
+	views       views
+	handler     http.Handler
+	submissions submissions
+	invitation  atomic.Pointer[invitation]
 }
 
 // New returns a dashboard.
 func New(config Config) *Dashboard {
 	d := &Dashboard{config: config, sessions: newSealer(config.Secret), views: newViews()}
+	d.submissions.byKey = make(map[ids.ID][]*submission)
 	mux := http.NewServeMux()
 	for pattern, handler := range d.Routes() {
 		mux.Handle(pattern, handler)
@@ -105,7 +108,8 @@ type route struct {
 	handler      handler
 }
 
-// projectRoutes are the pages and actions of one project. No GET changes anything or reveals a secret.
+// projectRoutes are the pages and actions of one project. No GET changes anything, or shows a secret that
+// a POST has not just asked for. A POST that changes something ends in a redirect.
 func projectRoutes() []route {
 	const get, post = http.MethodGet, http.MethodPost
 	return []route{
@@ -165,6 +169,9 @@ func projectRoutes() []route {
 		{post, "/new-key", newKey},
 		{post, "/keys/{id}/delete", orBackTo(keysPage, deleteKey)},
 		{get, "/cluster", clusterPage},
+		{get, "/projects", projectsPage},
+		{post, "/projects", orBackTo(projectsPage, createProject)},
+		{get, "/{unknown...}", notFound},
 	}
 }
 

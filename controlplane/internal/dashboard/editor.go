@@ -9,12 +9,13 @@ import (
 
 	"github.com/hookwheel/hookwheel/controlplane/internal/dashboard/form"
 	"github.com/hookwheel/hookwheel/controlplane/internal/dashboard/words"
+	hookwheelv1 "github.com/hookwheel/hookwheel/proto/hookwheel/v1"
 )
 
 // editor is a page that is one form.
 type editor struct {
-	Form               *form.Form
-	Submit, Back, Etag string
+	Form         *form.Form
+	Submit, Back string
 }
 
 // submit reads a posted form into message and calls save. It reports whether
@@ -23,27 +24,36 @@ func (v *visit) submit(inputs *form.Form, message proto.Message, save func() err
 	if !v.posted() {
 		return false
 	}
-	if err := inputs.Read(v.r.PostForm, message); err != nil {
-		v.Problem, v.status = words.Sentence(err.Error()), http.StatusBadRequest
-		return false
+	err := inputs.Read(v.r.PostForm, message)
+	if v.held != nil && !errors.Is(err, form.ErrConflict) {
+		err = v.held
 	}
-	err := save()
 	if err == nil {
-		return true
+		err = save()
 	}
-	v.noteError(err)
-	if refusal, ok := errors.AsType[*connect.Error](err); ok && inputs.Blame(refusal.Message()) {
-		v.Problem = words.Sentence(form.ErrUnreadable.Error())
+	switch {
+	case err == nil:
+		return true
+	case errors.Is(err, form.ErrUnconfirmed):
+	case errors.Is(err, form.ErrInvalid):
+		v.Problem, v.status = words.Sentence(err.Error()), http.StatusBadRequest
+	case errors.Is(err, form.ErrConflict):
+		v.Problem, v.status = words.Sentence(err.Error()), http.StatusConflict
+	default:
+		v.noteError(err)
+		v.blame(inputs, err)
 	}
 	return false
 }
 
-// etag is that of the object as the visitor first saw it.
-func (v *visit) etag(current string) string {
-	if v.posted() {
-		return v.Typed("etag")
+// blame moves a refusal from the top of the page to the field that it names, and reports whether the form has that field.
+func (v *visit) blame(inputs *form.Form, err error) bool {
+	refusal, ok := errors.AsType[*connect.Error](err)
+	if !ok || !inputs.Blame(refusal.Message()) {
+		return false
 	}
-	return current
+	v.Problem = words.Sentence(form.ErrInvalid.Error())
+	return true
 }
 
 func (v *visit) renderEditor(title string, allowed bool, content editor) error {
@@ -67,9 +77,21 @@ func asOptions(values ...string) (options []form.Option) {
 	return options
 }
 
-func retrySection(help string) form.Section {
+// editableRetry leaves out what the form has no input for, so that emptying the inputs removes the policy. A policy
+// with no field set would look like none, so it is shown as what it means.
+func editableRetry(policy, meant *hookwheelv1.RetryPolicy) *hookwheelv1.RetryPolicy {
+	if policy == nil {
+		return nil
+	}
+	if policy.KeepsTrying = nil; proto.Size(policy) == 0 {
+		return editableRetry(meant, nil)
+	}
+	return policy
+}
+
+func retrySection(help, inherited string) form.Section {
 	return form.Section{Title: "Retries", Help: help, Fields: []form.Field{
-		{Path: "retry.preset", Label: "Preset"},
+		{Path: "retry.preset", Label: "Preset", Help: "With all of these empty, " + inherited + " applies."},
 		{Path: "retry.max_attempts", Label: "Most attempts", Placeholder: "The preset's"},
 		{Path: "retry.initial_delay", Label: "First delay", Placeholder: "30s"},
 		{Path: "retry.schedule", Label: "Or every delay", Placeholder: "1m, 10m, 1h"},
@@ -79,7 +101,7 @@ func retrySection(help string) form.Section {
 
 func headersSection() form.Section {
 	return form.Section{Title: "Headers and labels", Help: "Headers go with every delivery. Labels are your own notes.", Fields: []form.Field{
-		{Path: "headers", Label: "Headers", Placeholder: "Authorization: Bearer …", Help: "One on each line. *** keeps a saved value.", Wide: true},
+		{Path: "headers", Label: "Headers", Placeholder: "Authorization: Bearer …", Help: "One on each line. *** alone keeps a saved value.", Wide: true},
 		{Path: "labels", Label: "Labels", Placeholder: "team=billing", Help: "One on each line.", Wide: true},
 	}}
 }

@@ -29,17 +29,23 @@ func editEndpoint(v *visit) error {
 	if before.GetFailover() != "" {
 		before.Failover = new(v.Ref(before.GetFailover()).Name)
 	}
-	after, page, etag := proto.CloneOf(before), "/endpoints/"+before.Id, v.etag(before.Etag)
+	before.Retry = editableRetry(before.Retry, before.EffectiveRetry)
+	after, page := proto.CloneOf(before), "/endpoints/"+before.Id
 	inputs := endpointForm(after)
-	if v.submit(inputs, after, func() error { return v.saveEndpoint(before, after, etag) }) {
+	if v.submit(inputs, after, func() error {
+		if err := inputs.Confirm(endpointConsequences(before, after)); err != nil {
+			return err
+		}
+		return v.saveEndpoint(before, after)
+	}) {
 		return v.done(page, "saved")
 	}
-	return v.renderEditor("Edit "+before.GetName(), v.May.Change, editor{Form: inputs, Submit: "Save changes", Back: page, Etag: etag})
+	return v.renderEditor("Edit "+before.GetName(), v.May.Change, editor{Form: inputs, Submit: "Save changes", Back: page})
 }
 
-func (v *visit) saveEndpoint(before, after *hookwheelv1.Endpoint, etag string) error {
+func (v *visit) saveEndpoint(before, after *hookwheelv1.Endpoint) error {
 	set, cleared := form.Changes(before, after)
-	_, err := v.endpoints.UpdateEndpoint(v.ctx, &hookwheelv1.UpdateEndpointRequest{Project: v.project, Id: before.Id, Endpoint: set, Clear: cleared, Etag: etag})
+	_, err := v.endpoints.UpdateEndpoint(v.ctx, &hookwheelv1.UpdateEndpointRequest{Project: v.project, Id: before.Id, Endpoint: set, Clear: cleared, Etag: before.Etag})
 	return err
 }
 
@@ -47,15 +53,15 @@ func endpointForm(endpoint *hookwheelv1.Endpoint) *form.Form {
 	return form.New(endpoint,
 		form.Section{Title: "Endpoint", Help: "Which events it gets, and where they go.", Open: true, Fields: []form.Field{
 			{Path: "name", Label: "Name", Placeholder: "billing", Help: nameHelp},
-			{Path: "channels", Label: "Channels", Suggest: "channel", Help: "Names, with commas between them."},
+			{Path: "channels", Label: "Channels", Suggest: "channel", Help: "Names, with commas or spaces between them."},
 			{Path: "url", Label: "URL", Placeholder: "https://example.com/webhooks", Wide: true},
 			{Path: "cli.deliver_backlog", Label: "Or deliver to hookwheel listen", Placeholder: "No, call the URL", Options: []form.Option{
 				{Value: "true", Label: "Yes, and keep events while it is away"}, {Value: "false", Label: "Yes, and skip events while it is away"},
 			}},
-			{Path: "event_types", Label: "Event types", Placeholder: "All", Help: "Exact, or like invoice.*"},
+			{Path: "event_types", Label: "Event types", Placeholder: "All", Help: `Like push, invoice.* or "with a space".`},
 			{Path: "disabled", Label: "Disabled", Help: "New deliveries are recorded as skipped. To keep them, pause it instead.", Wide: true},
 		}},
-		retrySection("By default, the channel's or the project's policy."),
+		retrySection("By default, the channel's or the project's policy.", "the channel's or the project's policy"),
 		form.Section{Title: "Limits and order", Help: "How fast, and in what order, it is called.", Fields: []form.Field{
 			{Path: "timeout", Label: "Timeout", Placeholder: "The retry preset's", Help: "From 1s to 30s."},
 			{Path: "max_concurrency", Label: "Most attempts at once", Placeholder: "Adapts, up to 512"},
@@ -67,7 +73,7 @@ func endpointForm(endpoint *hookwheelv1.Endpoint) *form.Form {
 		}},
 		form.Section{Title: "Batches", Help: "Several events in one request. Leave all three empty to send each by itself.", Fields: []form.Field{
 			{Path: "batch.max_events", Label: "Most events in a request", Help: "Up to 1,000. The default is 100."},
-			{Path: "batch.max_bytes", Label: "Most bytes in a request", Help: "The default is 1048576. A larger event goes alone."},
+			{Path: "batch.max_bytes", Label: "Most bytes in a request", Help: "The default is 1 MiB. A larger event goes alone."},
 			{Path: "batch.max_wait", Label: "Longest wait for more events", Help: "Such as 200ms. By default there is none."},
 		}},
 		form.Section{Title: "Health and failover", Help: "When it counts as down, and what happens then.", Fields: []form.Field{
@@ -82,12 +88,12 @@ func endpointForm(endpoint *hookwheelv1.Endpoint) *form.Form {
 			{Path: "signature_header", Label: "Second signature header", Placeholder: "Stripe-Signature"},
 			{Path: "idempotency_key_mode", Label: "Idempotency-Key carries"},
 			{Path: "standard_webhooks.header_prefix", Label: "Standard Webhooks prefix", Options: asOptions("webhook", "svix")},
-			{Path: "response_limit_bytes", Label: "Bytes kept of a response", Placeholder: "4096"},
+			{Path: "response_limit_bytes", Label: "Bytes kept of a response", Placeholder: "4 KiB"},
 			{Path: "standard_webhooks.enabled", Label: "Also sign as Standard Webhooks", Wide: true},
 			{Path: "store_response", Label: "Keep response bodies", Wide: true},
 			{Path: "follow_redirects", Label: "Follow up to 3 redirects", Wide: true},
 		}},
-		form.Section{Title: "OAuth2 and TLS", Help: "Client credentials and certificates. *** keeps a saved value.", Fields: []form.Field{
+		form.Section{Title: "OAuth2 and TLS", Help: "Client credentials and certificates. *** alone keeps a saved value.", Fields: []form.Field{
 			{Path: "oauth2.token_url", Label: "Token URL", Wide: true},
 			{Path: "oauth2.client_id", Label: "Client id"},
 			{Path: "oauth2.client_secret", Label: "Client secret"},

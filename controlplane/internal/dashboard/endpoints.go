@@ -1,11 +1,10 @@
 package dashboard
 
 import (
-	"time"
-
 	"google.golang.org/protobuf/types/known/durationpb"
 
 	"github.com/hookwheel/hookwheel/controlplane/internal/dashboard/chart"
+	"github.com/hookwheel/hookwheel/controlplane/internal/dashboard/form"
 	"github.com/hookwheel/hookwheel/controlplane/internal/dashboard/words"
 	hookwheelv1 "github.com/hookwheel/hookwheel/proto/hookwheel/v1"
 )
@@ -65,7 +64,7 @@ type endpointView struct {
 	Stats             *hookwheelv1.EndpointStats
 	Attempts, Latency chart.Chart
 	Deliveries        *hookwheelv1.ListDeliveriesResponse
-	// Secret is set only in the answer to revealing or rotating it.
+	// Secret is set only just after revealing or rotating it.
 	Secret string
 }
 
@@ -79,10 +78,8 @@ func (e endpointView) LastFailure() *hookwheelv1.Delivery {
 	return nil
 }
 
-func endpointPage(v *visit) error { return showEndpoint(v, "") }
-
-func showEndpoint(v *visit, secret string) (err error) {
-	page := endpointView{Secret: secret}
+func endpointPage(v *visit) (err error) {
+	page := endpointView{Secret: v.result.Secret}
 	if page.Endpoint, err = v.endpoint(); err != nil {
 		return err
 	}
@@ -127,23 +124,23 @@ func revealSecret(v *visit) error {
 	if err != nil {
 		return err
 	}
-	return showEndpoint(v, found.Secret)
+	return v.doneWith("/endpoints/"+v.id, result{Secret: found.Secret})
 }
 
 func rotateSecret(v *visit) error {
-	grace, err := time.ParseDuration(v.Typed("grace_period"))
+	grace, err := form.ParseDuration(v.Typed("grace_period"))
 	if err != nil {
-		return invalid("grace period", "%.64q is not a duration like 30m or 24h", v.Typed("grace_period"))
+		return invalid("grace_period", "%v", err)
 	}
 	rotated, err := v.endpoints.RotateEndpointSecret(v.ctx, &hookwheelv1.RotateEndpointSecretRequest{Project: v.project, Id: v.id, GracePeriod: durationpb.New(grace)})
 	if err != nil {
 		return err
 	}
-	v.Notice = success("The secret is new, and the old one no longer signs.")
+	said := success("The secret is new, and the old one no longer signs.")
 	if grace > 0 {
-		v.Notice = success("The secret is new. The old one also signs until " + words.Time("Jan 2, 15:04 UTC.", rotated.PreviousExpireTime))
+		said = success("The secret is new. The old one also signs until " + words.Time("Jan 2, 15:04 UTC.", rotated.PreviousExpireTime))
 	}
-	return showEndpoint(v, rotated.Secret)
+	return v.doneWith("/endpoints/"+v.id, result{Secret: rotated.Secret, Notice: said})
 }
 
 func deleteEndpoint(v *visit) error {

@@ -7,6 +7,12 @@ import (
 )
 
 func keysPage(v *visit) error {
+	if v.result.Secret != "" {
+		return v.render("token", "Copy the new key", v.result)
+	}
+	if v.r.URL.Query().Has("result") {
+		v.Notice = warning("The new key's token is no longer shown. If you have not copied it, revoke the key and make another.")
+	}
 	page, err := v.keys.ListKeys(v.ctx, &hookwheelv1.ListKeysRequest{Project: v.project, PageSize: pageSize, PageToken: v.Typed("page")})
 	return v.listed("keys", "API keys", page, err)
 }
@@ -23,14 +29,14 @@ func newKey(v *visit) error {
 			{Value: "admin", Label: "Admin: everything, in every project"},
 		}},
 		{Path: "channels", Label: "Only these channels", Placeholder: "All", Suggest: "channel"},
-		{Path: "expire_time", Label: "Expires (UTC)", Control: form.Time, Help: "Empty means never."},
+		{Path: "expire_time", Label: "Expires (UTC)", Control: form.Time, Future: true, Help: "Empty means never."},
 	}})
 	var created *hookwheelv1.CreateKeyResponse
 	if v.submit(inputs, key, func() (err error) {
 		created, err = v.keys.CreateKey(v.ctx, &hookwheelv1.CreateKeyRequest{Project: v.project, Key: key})
 		return err
 	}) {
-		return v.render("token", "Copy the new key", created)
+		return v.doneWith("/keys", result{Secret: created.Token, Name: created.Key.GetName()})
 	}
 	return v.renderEditor("New API key", v.May.Administer, editor{Form: inputs, Submit: "Create key", Back: "/keys"})
 }

@@ -89,6 +89,7 @@ func (v *visit) LinkTo(page string, changes ...string) string {
 	query := v.r.URL.Query()
 	query.Del("page")
 	query.Del("done")
+	query.Del("result")
 	for pair := range slices.Chunk(changes, 2) {
 		query.Set(pair[0], pair[1])
 	}
@@ -128,20 +129,4 @@ func (v *visit) Section() string {
 		return noun + "s"
 	}
 	return parts[afterProject]
-}
-
-// dialog is a question that an action asks first.
-type dialog struct {
-	ID, Title, Action, CSRF string
-	// Problem is why the action has just failed.
-	Problem string
-}
-
-// Dialog describes the form that posts to one of the project's actions.
-func (v *visit) Dialog(id, title, action string) dialog {
-	d := dialog{ID: id, Title: title, Action: action, CSRF: v.CSRF}
-	if v.Typed("dialog") == id {
-		d.Problem = v.Problem
-	}
-	return d
 }

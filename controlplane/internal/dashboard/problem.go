@@ -33,7 +33,7 @@ func (v *visit) noteError(err error) {
 		v.w.Header().Set("Retry-After", "1")
 	}
 	if refusal.Code() == connect.CodeAborted {
-		v.Problem = "Someone changed this after you opened it, so nothing was saved. Open it again to see their change."
+		v.Problem = "Someone changed this after you opened it, so nothing was saved. Try again."
 	}
 }
 
@@ -73,11 +73,15 @@ func (v *visit) fail(err error) {
 // orBackTo runs an action, and if that fails shows the page that offered it, with the cause.
 func orBackTo(page, action handler) handler {
 	return func(v *visit) error {
-		err := action(v)
+		err := v.held
+		if err == nil {
+			err = action(v)
+		}
 		if err == nil {
 			return nil
 		}
 		v.noteError(err)
+		v.blameDialog(err)
 		return page(v)
 	}
 }

@@ -1,15 +1,19 @@
 package dashboard
 
-import hookwheelv1 "github.com/hookwheel/hookwheel/proto/hookwheel/v1"
+import (
+	"slices"
+
+	hookwheelv1 "github.com/hookwheel/hookwheel/proto/hookwheel/v1"
+)
 
 func home(v *visit) error { return v.redirect(v.Base) }
 
-// Switchable returns the projects that the switcher offers. The list of projects has the rest.
+// Switchable returns the projects that the switcher offers, the current one among them. The list of projects has the rest.
 func (v *visit) Switchable() []*hookwheelv1.Project {
 	const few = 8
 	page, err := v.projects.ListProjects(v.ctx, &hookwheelv1.ListProjectsRequest{PageSize: few})
-	if err != nil {
-		return []*hookwheelv1.Project{v.Project}
+	if err != nil || !slices.ContainsFunc(page.Projects, func(listed *hookwheelv1.Project) bool { return listed.Id == v.project }) {
+		return append(page.GetProjects(), v.Project)
 	}
 	return page.Projects
 }

@@ -2,6 +2,7 @@ package dashboard
 
 import (
 	"bytes"
+	"crypto/rand"
 	"crypto/sha256"
 	"embed"
 	"encoding/hex"
@@ -50,6 +51,7 @@ func functions() template.FuncMap {
 		"int64":    func(n any) int64 { return reflect.ValueOf(n).Convert(reflect.TypeFor[int64]()).Int() },
 		"text":     func(value []byte) string { return strings.ToValidUTF8(string(value), "\uFFFD") },
 		"list":     func(items ...string) []string { return items },
+		"random":   rand.Text,
 		"endsIn":   strings.HasSuffix,
 		"sentence": words.Sentence,
 		"join":     strings.Join,

@@ -63,7 +63,7 @@ func replayForm(v *visit) error {
 func replaySection() form.Section {
 	return form.Section{Fields: []form.Field{
 		{Path: "reason", Label: "Reason", Placeholder: "The endpoint's URL is fixed", Help: "Kept in the audit log.", Wide: true},
-		{Path: "schedule_time", Label: "Start at (UTC)", Control: form.Time, Help: "Empty starts now. A later replay takes what matches then."},
+		{Path: "schedule_time", Label: "Start at (UTC)", Control: form.Time, Future: true, Help: "Empty starts now. A later replay takes what matches then."},
 		{Path: "to_endpoint", Label: "Send to", Placeholder: "Each delivery's own endpoint", Suggest: "endpoint"},
 	}}
 }

@@ -8,11 +8,11 @@ import (
 )
 
 type rulesView struct {
-	Endpoint    *hookwheelv1.Endpoint
-	Form        *form.Form
-	Etag, Event string
-	Recent      []*hookwheelv1.Event
-	Preview     *hookwheelv1.PreviewEndpointResponse
+	Endpoint *hookwheelv1.Endpoint
+	Form     *form.Form
+	Event    string
+	Recent   []*hookwheelv1.Event
+	Preview  *hookwheelv1.PreviewEndpointResponse
 }
 
 // rulesPage tries an endpoint's filter and transform on a stored event, and saves them.
@@ -22,11 +22,11 @@ func rulesPage(v *visit) error {
 		return err
 	}
 	after := proto.CloneOf(before)
-	page := rulesView{Endpoint: before, Form: form.New(after, rulesSection()), Etag: v.etag(before.Etag), Event: v.Typed("event")}
+	page := rulesView{Endpoint: before, Form: form.New(after, rulesSection()), Event: v.Typed("event")}
 	saving := v.r.PostForm.Has("save")
 	if v.submit(page.Form, after, func() (err error) {
 		if saving {
-			return v.saveEndpoint(before, after, page.Etag)
+			return v.saveEndpoint(before, after)
 		}
 		page.Preview, err = v.endpoints.PreviewEndpoint(v.ctx, &hookwheelv1.PreviewEndpointRequest{
 			Project: v.project, Id: before.Id, Event: page.Event, Filter: new(after.GetFilter()), Transform: new(after.GetTransform()),

@@ -140,15 +140,20 @@ func TestSessions(t *testing.T) {
 	admin.rig = sibling
 	admin.post("/projects", "name", "made-elsewhere").want(t, http.StatusOK, "Send your first event")
 	admin.rig = foreign
-	admin.get(base).want(t, http.StatusOK, "Sign in to Hookwheel")
+	admin.get(base).want(t, http.StatusOK, "Sign in to Hookwheel", "another cluster secret")
 	admin.rig = r
 
 	t.Log("a session ends with its key, or on signing out")
 	viewer := r.signIn(r.newKey("", "viewer", hookwheelv1.Role_ROLE_VIEWER))
 	admin.post(base+"/keys/viewer/delete").want(t, http.StatusOK, "revoked")
-	viewer.get(base).want(t, http.StatusOK, "Sign in to Hookwheel")
+	viewer.get(base).want(t, http.StatusOK, "Sign in to Hookwheel", "was revoked")
 	admin.post("/sign-out")
-	admin.get(base).want(t, http.StatusOK, "Sign in to Hookwheel")
+	admin.get(base).want(t, http.StatusOK, "Sign in to Hookwheel", "You have signed out")
+
+	t.Log("a browser that has dropped the cookie is told that the time was up")
+	late := r.signIn(adminKey)
+	late.client.Jar.SetCookies(must(url.Parse(r.url))(t), []*http.Cookie{{Name: cookie.Name, Path: cookie.Path, MaxAge: -1}})
+	late.post(base+"/new-channel", "name", markup).want(t, http.StatusUnauthorized, "lasts 12 hours", html.EscapeString(markup))
 
 	t.Log("keys that cannot read are refused")
 	r.stranger().post("/sign-in", "key", "wrong").want(t, http.StatusUnauthorized, "not valid")

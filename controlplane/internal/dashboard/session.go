@@ -7,10 +7,13 @@ import (
 	"crypto/hkdf"
 	"crypto/rand"
 	"crypto/sha256"
+	"crypto/subtle"
 	"encoding/base64"
 	"encoding/json"
 	"net/http"
 	"time"
+
+	"connectrpc.com/connect/v2"
 
 	"github.com/hookwheel/hookwheel/controlplane/internal/catalog"
 	"github.com/hookwheel/hookwheel/dataplane/routing"
@@ -20,6 +23,10 @@ const (
 	sessionCookie   = "hookwheel_session"
 	sessionLifetime = 12 * time.Hour
 	sessionIDBytes  = 16
+
+	// endingCookie outlasts the session's cookie, and says why that is gone.
+	endingCookie   = "hookwheel_ending"
+	endingLifetime = 30 * 24 * time.Hour
 )
 
 // session is what a cookie holds. It is encrypted, so a browser's profile does
@@ -50,6 +57,17 @@ func (d *Dashboard) identify(current session) (*routing.Key, error) {
 	return key, d.config.API.CheckSession(current.stored(key))
 }
 
+// checkFormSession returns an error unless the posted form was shown in this session.
+func (v *visit) checkFormSession() error {
+	switch {
+	case subtle.ConstantTimeCompare([]byte(v.r.PostForm.Get("csrf")), []byte(v.session.CSRF)) == 1:
+		return nil
+	case v.r.PostForm.Has("resumed"):
+		return connect.NewError(connect.CodePermissionDenied, "you are signed in again, and nothing was changed yet. Check this page, and try again")
+	}
+	return connect.NewError(connect.CodePermissionDenied, "this form is not from your session, so nothing was changed. Check this page, and try again")
+}
+
 // SessionToken returns the API key in a request's session, or "". The key may no longer be valid.
 func (d *Dashboard) SessionToken(r *http.Request) string {
 	if current, ok := d.sessions.open(r); ok {
@@ -66,27 +84,34 @@ func newSealer(secret string) sealer {
 	return sealer{must(cipher.NewGCMWithRandomNonce(must(aes.NewCipher(key))))}
 }
 
-func (s sealer) seal(content session) string {
-	return base64.RawURLEncoding.EncodeToString(s.aead.Seal(nil, nil, must(json.Marshal(content)), nil))
+// seal encrypts a cookie's content as JSON. It opens only for the same owner, which is empty for a session itself.
+func (s sealer) seal(content any, owner string) string {
+	return base64.RawURLEncoding.EncodeToString(s.aead.Seal(nil, nil, must(json.Marshal(content)), []byte(owner)))
+}
+
+// unseal reads one of a request's cookies into content, and reports whether it could.
+func (s sealer) unseal(r *http.Request, name, owner string, content any) bool {
+	cookie, err := r.Cookie(name)
+	if err != nil {
+		return false
+	}
+	sealed, err := base64.RawURLEncoding.DecodeString(cookie.Value)
+	if err != nil {
+		return false
+	}
+	plain, err := s.aead.Open(nil, nil, sealed, []byte(owner))
+	return err == nil && json.Unmarshal(plain, content) == nil
 }
 
 // open returns the request's session, if it has one that is still valid.
 func (s sealer) open(r *http.Request) (content session, ok bool) {
-	cookie, err := r.Cookie(sessionCookie)
-	if err != nil {
-		return content, false
-	}
-	sealed, err := base64.RawURLEncoding.DecodeString(cookie.Value)
-	if err != nil {
-		return content, false
-	}
-	plain, err := s.aead.Open(nil, nil, sealed, nil)
-	return content, err == nil && json.Unmarshal(plain, &content) == nil && time.Now().Before(content.Expires)
+	ok = s.unseal(r, sessionCookie, "", &content)
+	return content, ok && time.Now().Before(content.Expires)
 }
 
-func (v *visit) setSessionCookie(value string, lifetime time.Duration) {
+func (v *visit) setCookie(name, value string, lifetime time.Duration) {
 	http.SetCookie(v.w, &http.Cookie{
-		Name:  sessionCookie,
+		Name:  name,
 		Value: value,
 		// Cookies ignore ports. With the path "/", opening an ingest URL on this
 		// host would pass the session on to the channel's endpoints.

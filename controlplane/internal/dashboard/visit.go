@@ -2,7 +2,6 @@ package dashboard
 
 import (
 	"context"
-	"crypto/subtle"
 	"net/http"
 	"unicode/utf8"
 
@@ -29,6 +28,12 @@ type visit struct {
 	refs        map[string]ref
 	status      int
 	session     session
+	// held is set for a form that is not from this session. It is shown again, and nothing is changed.
+	held error
+	// result is that of the action which led here.
+	result result
+	// dialogErrors are those of the posted dialog's inputs, by name.
+	dialogErrors map[string]string
 
 	// Key and Project are nil until the visitor has signed in.
 	Key     *routing.Key
@@ -88,10 +93,11 @@ func (d *Dashboard) private(handle handler) http.Handler {
 		if !ok {
 			return v.askToSignIn()
 		}
-		if v.posted() && subtle.ConstantTimeCompare([]byte(v.r.PostForm.Get("csrf")), []byte(current.CSRF)) != 1 {
-			return connect.NewError(connect.CodePermissionDenied, "this form is not from your session, so nothing was changed. Reload its page and try again")
-		}
 		v.session = current
+		if v.posted() {
+			// A second click ends the first request. Its action goes on, so that the second can be told how it went.
+			v.ctx, v.held = context.WithoutCancel(v.ctx), v.checkFormSession()
+		}
 		ctx, cancel := context.WithDeadline(v.ctx, current.Expires)
 		defer cancel()
 		ctx, stop := authz.While(ctx, v.checkSession)
@@ -99,7 +105,7 @@ func (d *Dashboard) private(handle handler) http.Handler {
 		v.ctx = ctx
 		err := v.enter()
 		if err == nil {
-			err = handle(v)
+			err = v.once(handle)
 		}
 		if connect.CodeOf(err) == connect.CodeUnauthenticated {
 			return v.askToSignIn()
@@ -120,7 +126,7 @@ func (v *visit) enter() error {
 	if err != nil {
 		return err
 	}
-	v.clients = newClients(v.dashboard.config.API.Transport(), v.session.Token)
+	v.clients = newClients(v.dashboard.config.API.Transport(), v.session.Token, v.held)
 	found, err := v.projects.GetProject(v.ctx, &hookwheelv1.GetProjectRequest{Id: v.r.PathValue("project")})
 	if err != nil {
 		return err
@@ -134,6 +140,7 @@ func (v *visit) enter() error {
 		AddChannels: authz.Allows(key, rpc.ChannelServiceCreateChannelProcedure),
 	}
 	v.Notice = notice(v.r.URL.Query().Get("done"))
+	v.takeResult()
 	return nil
 }
 

@@ -1,5 +1,6 @@
-// Package form binds an HTML form to the fields of an API message. It only
-// converts between text and values: what is allowed is for the API to say.
+// Package form binds an HTML form to the fields of an API message. It converts
+// between text and values, and keeps what was typed when saving fails. What is
+// allowed is for the API to say.
 package form
 
 import (
@@ -7,6 +8,7 @@ import (
 	"fmt"
 	"iter"
 	"net/url"
+	"slices"
 	"strings"
 
 	"google.golang.org/protobuf/proto"
@@ -15,8 +17,16 @@ import (
 	"github.com/hookwheel/hookwheel/controlplane/internal/dashboard/words"
 )
 
-// ErrUnreadable means that some fields of a form now have an Error.
-var ErrUnreadable = errors.New("some fields need to be corrected")
+// The reasons for which a form is shown again with nothing saved.
+var (
+	// ErrInvalid means that some fields now have an Error.
+	ErrInvalid = errors.New("nothing was changed. Correct the marked field")
+	// ErrConflict means that the object has changed since the form was opened.
+	ErrConflict = errors.New("someone changed this after you opened it, so nothing was saved. " +
+		"The form now has their changes and yours: check it, and save again")
+	// ErrUnconfirmed means that the form now has Consequences to confirm.
+	ErrUnconfirmed = errors.New("the change has not been confirmed")
+)
 
 // Control is the kind of input that a field has.
 type Control string
@@ -46,8 +56,16 @@ type Field struct {
 	Suggest string
 	// Wide takes a whole row.
 	Wide bool
-	// Value and Error are set by the Form's methods.
+	// Exact text is saved with the spaces around it. Code always is.
+	Exact bool
+	// Future refuses a time that has passed.
+	Future bool
+
+	// The rest is set by the Form's methods.
 	Value, Error string
+	Secrecy      Secrecy
+	// saved is the text of the stored value.
+	saved string
 }
 
 // Section is a group of fields.
@@ -61,15 +79,26 @@ type Section struct {
 // Form is the inputs for one message.
 type Form struct {
 	Sections []Section
+	// Etag is that of the message, if it is a stored one.
+	Etag string
+	// Consequences are what the visitor is being asked to confirm.
+	Consequences []string
+	// confirmed is the Confirmation that was posted.
+	confirmed string
 }
 
 // New returns a form that shows the values of message.
 func New(message proto.Message, sections ...Section) *Form {
-	f := &Form{sections}
+	f := &Form{Sections: sections}
+	if stored, ok := message.(interface{ GetEtag() string }); ok {
+		f.Etag = stored.GetEtag()
+	}
 	for _, field := range f.fields() {
 		parent, descriptor := locate(message.ProtoReflect(), field.Path, false)
 		field.chooseControl(descriptor)
-		field.Value = field.write(parent, descriptor)
+		field.saved = field.write(parent, descriptor)
+		field.Value, field.Secrecy = field.saved, secrecyOf(descriptor, field.saved)
+		field.fitSaved()
 	}
 	return f
 }
@@ -103,6 +132,17 @@ func (field *Field) chooseControl(descriptor protoreflect.FieldDescriptor) {
 	}
 }
 
+// fitSaved makes sure that the input can hold the stored value, or a browser would send another one back.
+func (field *Field) fitSaved() {
+	isSaved := func(option Option) bool { return option.Value == field.saved }
+	switch {
+	case field.Control == Select && field.saved != "" && !slices.ContainsFunc(field.Options, isSaved):
+		field.Options = append(slices.Clip(field.Options), Option{field.saved, field.saved})
+	case field.Control == Text && strings.ContainsAny(field.saved, "\r\n"):
+		field.Control = Area
+	}
+}
+
 // Options lists an enum's values, but for the unspecified one.
 func Options(enum protoreflect.EnumDescriptor) (options []Option) {
 	for i := 1; i < enum.Values().Len(); i++ {
@@ -113,31 +153,42 @@ func Options(enum protoreflect.EnumDescriptor) (options []Option) {
 }
 
 // Read takes what was typed into the form, and into the message that it shows.
-// A field whose text is as it was shown is left exactly as it is.
+// A field that the visitor has not changed keeps exactly what is stored now.
 func (f *Form) Read(typed url.Values, message proto.Message) (err error) {
+	f.confirmed = typed.Get("confirmed")
+	opened, _ := url.ParseQuery(typed.Get("shown")) // A field that it lacks counts as changed.
 	chosen := make(map[string]*Field)
 	for section, field := range f.fields() {
-		text := lineFeeds(typed.Get(field.Path))
+		text, shown := lineFeeds(typed.Get(field.Path)), opened.Get(field.Path)
 		var problem error
-		if text != lineFeeds(field.Value) {
-			problem = field.read(message.ProtoReflect(), text)
+		if text != lineFeeds(field.saved) && digest(text) != shown {
+			field.Value = text
+			if problem = field.read(message.ProtoReflect(), text); problem == nil {
+				problem = field.overwrites(shown)
+			}
 		}
-		field.Value = text
-		if choice := choiceOf(message, field.Path); choice != "" && strings.TrimSpace(text) != "" {
+		if choice := choiceOf(message, field.Path); choice != "" && strings.TrimSpace(field.Value) != "" {
 			if other := chosen[choice]; other != nil {
 				problem = fmt.Errorf("give either this or “%s”, not both", other.Label)
 			}
 			chosen[choice] = field
 		}
 		if problem != nil {
-			field.Error, section.Open, err = words.Sentence(problem.Error()), true, ErrUnreadable
+			field.Error, err = words.Sentence(problem.Error()), ErrInvalid
 		}
+		changedByOthers := shown != "" && shown != digest(field.saved)
+		section.Open = section.Open || problem != nil || field.Value != field.saved || changedByOthers
+	}
+	if etag := typed.Get("etag"); etag != "" && etag != f.Etag {
+		return ErrConflict
 	}
 	return err
 }
 
-// lineFeeds undoes what a browser does to the line ends in a text area.
-func lineFeeds(text string) string { return strings.ReplaceAll(text, "\r\n", "\n") }
+// lineFeeds undoes what a browser does to line ends.
+func lineFeeds(text string) string {
+	return strings.ReplaceAll(strings.ReplaceAll(text, "\r\n", "\n"), "\r", "\n")
+}
 
 // choiceOf names the oneof that a field, or the message that holds it, belongs to.
 func choiceOf(message proto.Message, path string) string {
@@ -149,22 +200,6 @@ func choiceOf(message proto.Message, path string) string {
 		}
 	}
 	return ""
-}
-
-// Blame shows an error of the API, "path: problem", beside the field that it
-// names, and reports whether the form has that field.
-func (f *Form) Blame(message string) bool {
-	path, problem, _ := strings.Cut(message, ": ")
-	path, item, _ := strings.Cut(path, "[")
-	for section, field := range f.fields() {
-		if strings.HasPrefix(field.Path+".", path+".") || strings.HasSuffix(path, "."+field.Path) {
-			if field.Error, section.Open = words.Sentence(problem), true; item != "" {
-				field.Error = message
-			}
-			return true
-		}
-	}
-	return false
 }
 
 // Changes returns the update that turns before into after: the top-level fields

@@ -29,9 +29,12 @@ func TestAnEditChangesOnlyWhatWasTyped(t *testing.T) {
 		{typed: "retry.schedule=1m,+2h", set: "retry {max_attempts: 3 schedule {seconds: 60} schedule {seconds: 7200}}"},
 		{typed: "ordering=fifo&headers=C:+d:e", set: `ordering: ORDERING_FIFO headers {key: "C" value: "d:e"}`},
 		{typed: "url=&cli.deliver_backlog=false", set: "cli {deliver_backlog: false}", cleared: "url"},
+		{typed: `event_types="a,b"+push+pull_request`, set: `event_types: ["a,b", "push", "pull_request"]`},
+		{typed: "headers=A:++padded%0AB:+++z+", set: `headers {key: "A" value: " padded"} headers {key: "B" value: "z"}`},
+		{typed: `event_types="a`, problem: "not closed"},
 		{typed: "cli.deliver_backlog=true", problem: "not both"},
-		{typed: "timeout=10", problem: "is not a duration"},
-		{typed: "retry.max_attempts=4294967297", problem: "is not a whole number"},
+		{typed: "timeout=10", problem: "needs a unit"},
+		{typed: "retry.max_attempts=4294967297", problem: "is too large"},
 		{typed: "headers=A:+1%0AA:+2", problem: "Line 2 repeats"},
 	} {
 		before, after := endpoint(t, saved), endpoint(t, saved)

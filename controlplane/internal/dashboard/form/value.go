@@ -10,9 +10,12 @@ import (
 	"google.golang.org/protobuf/proto"
 	"google.golang.org/protobuf/reflect/protoreflect"
 	"google.golang.org/protobuf/types/known/durationpb"
+	"google.golang.org/protobuf/types/known/timestamppb"
 
 	"github.com/hookwheel/hookwheel/controlplane/internal/dashboard/words"
 )
+
+// This file converts between a field's text and its value in the message.
 
 // locate returns the field at a path and the message that holds it. With create, it makes the messages on the way.
 func locate(message protoreflect.Message, path string, create bool) (protoreflect.Message, protoreflect.FieldDescriptor) {
@@ -35,18 +38,11 @@ func (field *Field) pairSeparator() string {
 	return "="
 }
 
-// listSeparator is what stands between the items of a list.
-func (field *Field) listSeparator() string {
-	if field.Control == Area {
-		return "\n"
-	}
-	return ", "
-}
-
 func (field *Field) write(parent protoreflect.Message, descriptor protoreflect.FieldDescriptor) string {
 	var items []string
 	switch value := parent.Get(descriptor); {
-	case !parent.Has(descriptor):
+	case !parent.Has(descriptor), field.Control == Checkbox && !value.Bool():
+		return ""
 	case descriptor.IsMap():
 		for key, entry := range value.Map().Range {
 			items = append(items, key.String()+field.pairSeparator()+entry.String())
@@ -56,11 +52,13 @@ func (field *Field) write(parent protoreflect.Message, descriptor protoreflect.F
 		for i := range value.List().Len() {
 			items = append(items, writeOne(descriptor, value.List().Get(i)))
 		}
-	case field.Control == Checkbox && !value.Bool():
+		if field.Control != Area {
+			return joinList(items)
+		}
 	default:
 		return writeOne(descriptor, value)
 	}
-	return strings.Join(items, field.listSeparator())
+	return strings.Join(items, "\n")
 }
 
 func writeOne(descriptor protoreflect.FieldDescriptor, value protoreflect.Value) string {
@@ -70,9 +68,15 @@ func writeOne(descriptor protoreflect.FieldDescriptor, value protoreflect.Value)
 			return words.Slug(known)
 		}
 		return ""
+	case protoreflect.DoubleKind:
+		return strconv.FormatFloat(value.Float(), 'f', -1, 64)
 	case protoreflect.MessageKind:
-		span, _ := value.Message().Interface().(*durationpb.Duration)
-		return strings.NewReplacer("h0m0s", "h", "m0s", "m").Replace(span.AsDuration().String())
+		switch message := value.Message().Interface().(type) {
+		case *durationpb.Duration:
+			return writeDuration(message.AsDuration())
+		case *timestamppb.Timestamp:
+			return words.Time("2006-01-02T15:04:05", message)
+		}
 	}
 	return value.String()
 }
@@ -85,9 +89,6 @@ func (field *Field) read(message protoreflect.Message, text string) error {
 	}
 	defer prune(message, field.Path)
 	parent.Clear(descriptor)
-	if field.Control != Code {
-		text = strings.TrimSpace(text)
-	}
 	switch {
 	case blank && field.Control == Checkbox && parent == message:
 		parent.Set(descriptor, protoreflect.ValueOfBool(false)) // Cleared, it would be its default, which may be true.
@@ -95,18 +96,12 @@ func (field *Field) read(message protoreflect.Message, text string) error {
 	case descriptor.IsMap():
 		return field.readMap(parent.Mutable(descriptor).Map(), text)
 	case descriptor.IsList():
-		for item := range strings.SplitSeq(text, field.listSeparator()[:1]) {
-			if item = strings.TrimSpace(item); item == "" {
-				continue
-			}
-			value, err := readOne(descriptor, item)
-			if err != nil {
-				return err
-			}
-			parent.Mutable(descriptor).List().Append(value)
-		}
+		return field.readList(parent.Mutable(descriptor).List(), descriptor, text)
 	default:
-		value, err := readOne(descriptor, text)
+		if !field.Exact && field.Control != Code {
+			text = strings.TrimSpace(text)
+		}
+		value, err := field.readOne(descriptor, text)
 		if err != nil {
 			return err
 		}
@@ -115,7 +110,7 @@ func (field *Field) read(message protoreflect.Message, text string) error {
 	return nil
 }
 
-// prune removes a nested message whose last field was cleared.
+// prune removes a nested message whose last field was cleared, since an empty one would override what is inherited.
 func prune(message protoreflect.Message, path string) {
 	name, _, nested := strings.Cut(path, ".")
 	descriptor := message.Descriptor().Fields().ByTextName(name)
@@ -124,52 +119,87 @@ func prune(message protoreflect.Message, path string) {
 	}
 }
 
-func (field *Field) readMap(entries protoreflect.Map, text string) error {
-	for number, line := range strings.Split(text, "\n") {
-		name, value, paired := strings.Cut(line, field.pairSeparator()[:1])
-		key := protoreflect.ValueOfString(strings.TrimSpace(name)).MapKey()
-		switch {
-		case strings.TrimSpace(line) == "":
-			continue
-		case !paired:
-			return fmt.Errorf("line %d must have the form name%svalue", number+1, field.pairSeparator())
-		case entries.Has(key):
-			return fmt.Errorf("line %d repeats %.64q", number+1, key.String())
+func (field *Field) readList(list protoreflect.List, descriptor protoreflect.FieldDescriptor, text string) (err error) {
+	var items []string
+	switch {
+	case field.Control == Area:
+		items = splitLines(text)
+	case descriptor.Kind() == protoreflect.MessageKind:
+		items = splitDurations(text)
+	default:
+		if items, err = splitList(text); err != nil {
+			return err
 		}
-		entries.Set(key, protoreflect.ValueOfString(strings.TrimSpace(value)))
+	}
+	for _, item := range items {
+		value, err := field.readOne(descriptor, item)
+		if err != nil {
+			return err
+		}
+		list.Append(value)
 	}
 	return nil
 }
 
-func readOne(descriptor protoreflect.FieldDescriptor, text string) (protoreflect.Value, error) {
-	not := func(what string, err error) error {
-		if err != nil {
-			return fmt.Errorf("%.64q is not %s", text, what)
-		}
-		return nil
+func (field *Field) readMap(entries protoreflect.Map, text string) error {
+	separator, unchanged := field.pairSeparator(), make(map[string]bool)
+	for line := range strings.SplitSeq(field.saved, "\n") {
+		unchanged[line] = true
 	}
+	for number, line := range strings.Split(text, "\n") {
+		name, value, paired := strings.Cut(line, separator)
+		if !unchanged[line] {
+			name, value, paired = strings.Cut(line, strings.TrimSpace(separator))
+			name, value = strings.TrimSpace(name), strings.TrimSpace(value)
+		}
+		key := protoreflect.ValueOfString(name).MapKey()
+		switch {
+		case strings.TrimSpace(line) == "":
+			continue
+		case !paired:
+			return fmt.Errorf("line %d must have the form name%svalue", number+1, separator)
+		case entries.Has(key):
+			return fmt.Errorf("line %d repeats %s", number+1, quote(name))
+		}
+		entries.Set(key, protoreflect.ValueOfString(value))
+	}
+	return nil
+}
+
+func (field *Field) readOne(descriptor protoreflect.FieldDescriptor, text string) (protoreflect.Value, error) {
 	switch descriptor.Kind() {
 	case protoreflect.BoolKind:
 		on, err := strconv.ParseBool(text)
-		return protoreflect.ValueOfBool(on), not("true or false", err)
+		if err != nil {
+			err = fmt.Errorf("%s is not true or false", quote(text))
+		}
+		return protoreflect.ValueOfBool(on), err
 	case protoreflect.Int32Kind:
-		n, err := strconv.ParseInt(text, 10, 32)
-		return protoreflect.ValueOfInt32(int32(n)), not("a whole number up to 2,147,483,647", err)
+		n, err := parseWhole(string(descriptor.Name()), text)
+		return protoreflect.ValueOfInt32(n), err
 	case protoreflect.DoubleKind:
-		n, err := strconv.ParseFloat(text, 64)
-		return protoreflect.ValueOfFloat64(n), not("a number", err)
+		n, err := parseNumber(text)
+		return protoreflect.ValueOfFloat64(n), err
 	case protoreflect.EnumKind:
 		number, err := EnumNumber(descriptor.Enum(), text)
 		return protoreflect.ValueOfEnum(number), err
 	case protoreflect.MessageKind:
 		if descriptor.Message().FullName() == "google.protobuf.Timestamp" {
-			at, err := words.ParseTime(text)
+			at, err := field.readTime(text)
 			return protoreflect.ValueOfMessage(at.ProtoReflect()), err
 		}
-		span, err := time.ParseDuration(text)
-		return protoreflect.ValueOfMessage(durationpb.New(span).ProtoReflect()), not("a duration like 30s, 5m or 24h", err)
+		span, err := ParseDuration(text)
+		return protoreflect.ValueOfMessage(durationpb.New(span).ProtoReflect()), err
 	}
 	return protoreflect.ValueOfString(text), nil
+}
+
+func (field *Field) readTime(text string) (*timestamppb.Timestamp, error) {
+	at, err := words.ParseTime(text)
+	if now := time.Now().UTC(); err == nil && field.Future && !at.AsTime().After(now) {
+		err = fmt.Errorf("this time has passed: it is now %s. Give a later one, or leave it empty", now.Format("Jan 2, 15:04 UTC"))
+	}
+	return at, err
 }
 
 // EnumNumber returns the value of one of an enum's Options.

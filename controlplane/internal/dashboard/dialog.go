@@ -1,0 +1,52 @@
+package dashboard
+
+import (
+	"github.com/hookwheel/hookwheel/controlplane/internal/dashboard/form"
+)
+
+// dialog is a question that an action asks first.
+type dialog struct {
+	ID, Title, Action, CSRF string
+	// Problem is why the action has just failed.
+	Problem string
+}
+
+// Dialog describes the form that posts to one of the project's actions.
+func (v *visit) Dialog(id, title, action string) dialog {
+	d := dialog{ID: id, Title: title, Action: action, CSRF: v.CSRF}
+	if v.Typed("dialog") == id {
+		d.Problem = v.Problem
+	}
+	return d
+}
+
+// dialogFields are the inputs that dialogs have, by name.
+var dialogFields = map[string]form.Field{
+	"reason":       {Label: "Reason, for the audit log"},
+	"name":         {Label: "Name", Help: nameHelp},
+	"grace_period": {Label: "Grace period", Value: "24h", Help: "Such as 1h or 7d, up to 30d. 0 ends the old secret at once."},
+}
+
+// DialogField returns an input of a dialog, with what was typed in it and any error.
+func (v *visit) DialogField(name string) form.Field {
+	field := dialogFields[name]
+	field.Path = name
+	if v.r.PostForm.Has(name) {
+		field.Value = v.r.PostForm.Get(name)
+	}
+	field.Error = v.dialogErrors[name]
+	return field
+}
+
+// blameDialog shows a refusal at the input of the posted dialog that it is about, if there is one.
+func (v *visit) blameDialog(err error) {
+	if v.Typed("dialog") == "" {
+		return
+	}
+	for name := range dialogFields {
+		fields := []form.Field{v.DialogField(name)}
+		if v.r.PostForm.Has(name) && v.blame(&form.Form{Sections: []form.Section{{Fields: fields}}}, err) {
+			v.dialogErrors = map[string]string{name: fields[0].Error}
+		}
+	}
+}
