@@ -258,3 +258,60 @@ func TestAnItemsCredentialIsMaskedInTheStoredAnswer(t *testing.T) {
 		t.Errorf("the stored answer is %s", body)
 	}
 }
+
+// answerTo returns what is stored of the answer to a delivery's first attempt.
+func (r *rig) answerTo(delivery ids.ID) *hookwheelv1.AttemptDetails {
+	r.t.Helper()
+	r.awaitAttempts(delivery, 1)
+	shown, err := r.plane.History.Attempt(r.t.Context(), r.scope(), delivery, 1)
+	must(r.t, err)
+	return shown.Details
+}
+
+func TestViewersReadTheAnswerToABatchOfOneOnlyIfItsItemWasSearchedFor(t *testing.T) {
+	t.Parallel()
+	r, to := newRig(t), newReceiver(t, 200)
+	to.handle(func(w http.ResponseWriter, c call) { fmt.Fprint(w, c.body) })
+	endpoint := r.batchEndpoint(to, &hookwheelv1.Endpoint{Transform: new(`function transform(e) { return e.rawBody == "[]" ? {...e, path: "/a" + "/path"} : e }`)})
+	for body, hidden := range map[string]bool{`{"a":1}`: false, "token=hush-hush-hush": true, "[]": true} {
+		if got := r.answerTo(r.publishTogether(endpoint, r.submission(body))[0]); got.ResponseUnchecked != hidden {
+			t.Errorf("the echo of %s is hidden from viewers: %v", body, got.ResponseUnchecked)
+		}
+	}
+}
+
+func TestABatchsManyCredentialsLeaveNoneInTheStoredAnswer(t *testing.T) {
+	t.Parallel()
+	const events, token = 300, "aB3dE5gH7jK9mN1pQ3sT5vW7"
+	for distinct, want := range map[int]string{1: "/*** ***", events: "***"} {
+		r, to := newRig(t), newReceiver(t, 200)
+		to.url += "/" + token
+		to.handle(func(w http.ResponseWriter, c call) {
+			fmt.Fprint(w, c.target, " ", itemsOf(t, c)[events-1].Headers["authorization"])
+		})
+		submissions := r.numbered(events)
+		for n, submission := range submissions {
+			submission.Request.Headers = fmt.Appendf(nil, "Authorization: Bearer hush-hush-%d\r\n", n%distinct)
+		}
+		endpoint := r.batchEndpoint(to, &hookwheelv1.Endpoint{Batch: &hookwheelv1.Batch{MaxEvents: new(int32(events)), MaxWait: durationpb.New(time.Hour)}})
+		if got := r.answerTo(r.publishTogether(endpoint, submissions...)[0]).ResponseBody; string(got) != want {
+			t.Errorf("with %d credentials the stored answer is %q, want %q", distinct, got, want)
+		}
+	}
+}
+
+func TestABatchFollowsARedirectOnlyWithinItsOrigin(t *testing.T) {
+	t.Parallel()
+	r, to, away := newRig(t), newReceiver(t, 200), newReceiver(t, 200)
+	to.handle(func(w http.ResponseWriter, c call) {
+		w.Header().Set("Location", map[string]string{"/": "/moved", "/moved": away.url}[c.target])
+		w.WriteHeader(http.StatusTemporaryRedirect)
+	})
+	for _, id := range r.publishTogether(r.batchEndpoint(to, &hookwheelv1.Endpoint{FollowRedirects: new(true)}), r.numbered(2)...) {
+		if got := r.awaitAttempts(id, 1).Attempts[0]; got.ErrorClass != hookwheelv1.ErrorClass_ERROR_CLASS_REDIRECT || !strings.Contains(got.Error, "another origin") {
+			t.Errorf("got %v", got)
+		}
+	}
+	to.requireSizes(2, 2)
+	away.requireCalls(0)
+}

@@ -31,6 +31,7 @@ func (r Response) MayEcho() bool {
 // may read the result. They may not if some of it could not be searched, or if it
 // repeats an ordinary value, which is left as it is. A compressed body that contains a
 // credential is kept inflated, up to limit bytes.
+// If there were too many credentials to search for, all that could repeat one is masked.
 // Nothing is allocated for a plain response that contains none.
 func (s *Secrets) MaskResponse(r Response, limit int) (_ Response, checked bool) {
 	if len(s.list) == 0 {
@@ -38,12 +39,32 @@ func (s *Secrets) MaskResponse(r Response, limit int) (_ Response, checked bool)
 	}
 	s.unmasked = false
 	r.Headers = s.maskHeaders(r.Headers)
+	if s.lostCredential {
+		return maskWhole(r), false
+	}
 	if IsGzip(r.Body) {
 		return s.maskCompressed(r, limit)
 	}
 	r.Body = replace(r.Body, s.find(r.Body, r.Truncated), whole)
 	coding, _ := header.Get(r.Headers, "Content-Encoding")
 	return r, s.maskedAll() && (len(r.Body) == 0 || isAmong(coding, "", "identity"))
+}
+
+// maskWhole keeps only the parts of a response that cannot repeat a credential.
+func maskWhole(r Response) Response {
+	masked := Response{Body: r.Body}
+	if len(r.Body) >= minCredentialBytes {
+		masked.Body = []byte(Masked)
+	}
+	for name, value := range header.All(r.Headers) {
+		if !isPlainHeader(name) {
+			value = []byte(Masked)
+		}
+		if !header.Is(name, "Content-Encoding") {
+			masked.Headers = header.AppendField(masked.Headers, name, value)
+		}
+	}
+	return masked
 }
 
 func (s *Secrets) maskedAll() bool { return !s.incomplete && !s.unmasked }

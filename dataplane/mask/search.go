@@ -11,7 +11,11 @@ const (
 
 // Mask returns text with each value in it masked, be it a credential or not, and
 // escaped or not. If there is none, the result is text itself and nothing is allocated.
+// If there were too many credentials to search for, all of a text is masked.
 func (s *Secrets) Mask(text []byte) []byte {
+	if s.lostCredential && len(text) >= minCredentialBytes {
+		return []byte(Masked)
+	}
 	s.search(text, false)
 	s.matches = append(s.matches, s.ordinaryMatches...)
 	return replace(text, s.matches, whole)

@@ -3,6 +3,7 @@ package mask
 import (
 	"bytes"
 	"encoding/base64"
+	"slices"
 	"sync"
 	"unicode/utf8"
 
@@ -34,6 +35,8 @@ type Secrets struct {
 	list []secret
 	// incomplete says that there were more than maxSecrets.
 	incomplete bool
+	// lostCredential says that a credential was among those left out, so that no text is known to be free of them.
+	lostCredential bool
 	// forViewer says that nothing which is masked will be stored, so every value
 	// can be treated as a credential.
 	forViewer bool
@@ -65,7 +68,7 @@ func NewSecrets() *Secrets { return unusedSecrets.Get().(*Secrets) }
 func (s *Secrets) Release() {
 	clear(s.list)
 	s.list, s.incomplete, s.copies, s.levels[0].text = s.list[:0], false, s.copies[:0], nil
-	s.forViewer = false
+	s.forViewer, s.lostCredential = false, false
 	unusedSecrets.Put(s)
 }
 
@@ -73,25 +76,39 @@ func (s *Secrets) Release() {
 func (s *Secrets) add(name, value []byte, credential bool) {
 	credential = credential || s.forViewer
 	switch {
-	case len(value) == 0 || string(value) == Masked:
+	case len(value) == 0, string(value) == Masked, s.lostCredential:
 		return
 	case len(value) >= minValueBytes, len(value) >= minCredentialBytes && IsCredential(name):
 		name = nil
 	case len(name) == 0:
 		return
 	}
-	if len(s.list) >= maxSecrets {
-		s.incomplete = true
-		return
-	}
-	s.list = append(s.list, secret{value, name, credential})
+	s.put(secret{value, name, credential})
 	if levels := s.unescape(value); len(levels) > 1 {
-		s.list = append(s.list, secret{copyOf(s, levels[len(levels)-1].text), name, credential})
+		s.put(secret{copyOf(s, levels[len(levels)-1].text), name, credential})
 	}
 	if utf8.RuneCount(value) < len(value) { // It is not ASCII, so a body in Latin-1 would spell it differently.
 		if latin1, err := charmap.Windows1252.NewEncoder().Bytes(value); err == nil {
-			s.list = append(s.list, secret{latin1, name, credential})
+			s.put(secret{latin1, name, credential})
 		}
+	}
+}
+
+// put lists a secret once. In a full list, a credential takes the place of an ordinary value.
+func (s *Secrets) put(added secret) {
+	place := slices.IndexFunc(s.list, func(listed secret) bool {
+		return bytes.Equal(listed.text, added.text) && bytes.Equal(listed.name, added.name)
+	})
+	if place < 0 {
+		if len(s.list) < maxSecrets {
+			s.list = append(s.list, added)
+			return
+		}
+		place = slices.IndexFunc(s.list, func(listed secret) bool { return !listed.credential })
+		s.incomplete, s.lostCredential = true, s.lostCredential || added.credential && place < 0
+	}
+	if place >= 0 && added.credential {
+		s.list[place] = added
 	}
 }
 

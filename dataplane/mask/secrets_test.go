@@ -176,6 +176,33 @@ func TestTooManySecretsLeaveAResponseUnchecked(t *testing.T) {
 	}
 }
 
+func TestNoCredentialIsStoredHoweverManySecretsThereAre(t *testing.T) {
+	const last = "the-last-credential"
+	for name, test := range map[string]struct {
+		fill    func(*Secrets, int)
+		want    string
+		checked bool
+	}{
+		"repeats":         {func(s *Secrets, _ int) { s.AddAuthorization("Bearer always-the-same") }, "got ***", true},
+		"ordinary values": {func(s *Secrets, i int) { s.AddRequestTarget(fmt.Append(nil, "/orders", i)) }, "got ***", false},
+		"credentials":     {func(s *Secrets, i int) { s.AddAuthorization(fmt.Sprint("secret", i)) }, Masked, false},
+	} {
+		secrets := NewSecrets()
+		for i := range 2 * maxSecrets {
+			test.fill(secrets, i)
+		}
+		secrets.AddAuthorization(last)
+		got, checked := secrets.MaskResponse(Response{Headers: []byte("X-Echo: " + last + "\r\n"), Body: []byte("got " + last)}, 100)
+		if string(got.Body) != test.want || string(got.Headers) != "X-Echo: ***\r\n" || checked != test.checked {
+			t.Errorf("%s: got %q and %q, checked: %v", name, got.Headers, got.Body, checked)
+		}
+		if text := secrets.Mask([]byte("got " + last)); string(text) != test.want {
+			t.Errorf("%s: a text is masked as %q", name, text)
+		}
+		secrets.Release()
+	}
+}
+
 func FuzzMaskResponse(f *testing.F) {
 	f.Add("/a/aBcD1234eFgH?x=%41", []byte(`\ud83d\ude00 &#x41; %2 /a/aBcD`))
 	f.Fuzz(func(t *testing.T, secret string, body []byte) {

@@ -58,6 +58,8 @@ type Batch struct {
 	outcomes []record.Outcome // This is the memory of outcome.Sent.
 
 	severalChannels bool
+	// unsearched says that an item has something that viewers may not read, in a form that masking does not look for.
+	unsearched bool
 	// These gather the parts of the items in which a credential may stand.
 	originalHeaders, transformHeaders, queries []byte
 }
@@ -87,6 +89,9 @@ func (b *Batch) Size() int { return len(b.members) }
 
 // Bytes returns the length of the body.
 func (b *Batch) Bytes() int { return len(b.body) }
+
+// Capacity returns about how much memory Reset keeps.
+func (b *Batch) Capacity() int { return cap(b.body) + cap(b.originalHeaders) }
 
 // Unsent returns the outcomes of the deliveries that have ended without an attempt.
 func (b *Batch) Unsent() []*record.Outcome { return b.outcome.Unsent }
@@ -143,6 +148,7 @@ func (b *Batch) add(d *Delivery, w *Workspace, request *Attempt, maxBytes int) b
 	b.members = append(b.members, member{d, w.policy})
 	b.numbered = append(append(b.numbered, d.ID[:]...), byte(a.Number))
 	b.severalChannels = b.severalChannels || a.Channel != request.Channel
+	b.unsearched = b.unsearched || b.writer.usedBase64 || a.Transform != nil && len(a.Request.Path)+len(a.Request.Query) > 0
 	b.originalHeaders = append(b.originalHeaders, a.Request.Headers...)
 	b.transformHeaders = append(b.transformHeaders, a.TransformHeaders...)
 	if len(a.Request.Query) > 0 {
@@ -167,7 +173,7 @@ func (b *Builder) ConcludeBatch(replica partition.Replica, batch *Batch, w *Work
 		result.Class, result.Message = hookwheelv1.ErrorClass_ERROR_CLASS_LISTED_AS_FAILED, listedMessage
 	}
 	// A viewer's view of a response is masked with the help of one event, which cannot vouch for the others.
-	result.ResponseChecked = result.ResponseChecked && (size == 1 || !result.Response().MayEcho())
+	result.ResponseChecked = result.ResponseChecked && (size == 1 && !batch.unsearched || !result.Response().MayEcho())
 	w.details = appendDetails(w.details[:0], result, batch.severalChannels)
 	concluded.Details, concluded.Attempt = w.details, batch.summary(result)
 

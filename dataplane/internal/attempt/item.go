@@ -21,6 +21,7 @@ type itemWriter struct {
 
 	contentType []byte
 	fields      []field // These are the item's other headers.
+	usedBase64  bool    // The last item has its body in that form.
 }
 
 type field struct{ name, value []byte }
@@ -45,7 +46,7 @@ func (w *itemWriter) append(dst []byte, a *Attempt, createdMS int64) []byte {
 	dst = appendMember(dst, `,"path":`, request.Path)
 	dst = appendMember(dst, `,"query":`, request.Query)
 	dst = w.appendHeaders(dst)
-	if isEmbeddable(request.Body, w.contentType) {
+	if w.usedBase64 = !isEmbeddable(request.Body, w.contentType); !w.usedBase64 {
 		return append(append(append(dst, `,"json":`...), request.Body...), '}')
 	}
 	return append(base64.StdEncoding.AppendEncode(append(dst, `,"body_base64":"`...), request.Body), `"}`...)

@@ -21,9 +21,6 @@ func (c *call) maskEchoes(a *attempt.Attempt, result *attempt.Result) {
 	} else {
 		secrets.AddOriginal(a.Request.Headers, a.Request.Query)
 	}
-	if a.Batch != nil {
-		a.Batch.AddSecrets(secrets)
-	}
 	if c.bearer != nil {
 		secrets.AddAuthorization(c.bearer.authorization)
 	}
@@ -37,6 +34,9 @@ func (c *call) maskEchoes(a *attempt.Attempt, result *attempt.Result) {
 	if a.Transform != nil {
 		secrets.AddTransform(a.Transform)
 		secrets.AddRequestTarget(u.AppendRequestTarget(nil, a.Request.Path, a.Request.Query))
+	}
+	if a.Batch != nil { // These can be too many, so they come after the endpoint's own.
+		a.Batch.AddSecrets(secrets)
 	}
 	if redirected {
 		// A redirect's target is the only text of the recipient's that a message quotes.

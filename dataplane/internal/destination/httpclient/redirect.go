@@ -5,6 +5,7 @@ import (
 	"net/url"
 	"strings"
 
+	"github.com/hookwheel/hookwheel/dataplane/internal/attempt"
 	"github.com/hookwheel/hookwheel/dataplane/internal/header"
 	"github.com/hookwheel/hookwheel/dataplane/internal/target"
 	"github.com/hookwheel/hookwheel/dataplane/mask"
@@ -22,7 +23,7 @@ func isRedirect(status int) bool {
 }
 
 // follow turns h into the hop that the response just read redirects to.
-func (c *call) follow(h *hop, status, followed int) *failure {
+func (c *call) follow(a *attempt.Attempt, h *hop, status, followed int) *failure {
 	location, _ := header.Get(c.responseHeaders, "Location")
 	if len(location) == 0 {
 		return fail(classRedirect, "answered %s without a Location", describeStatus(status))
@@ -37,6 +38,9 @@ func (c *call) follow(h *hop, status, followed int) *failure {
 		return fail(classRedirect, "%v", err).during(stage)
 	}
 	if next.Origin() != h.route.URL.Origin() {
+		if a.Batch != nil {
+			return fail(classRedirect, "a batch is not sent on to another origin, since its body may hold credentials").during(stage)
+		}
 		h.foreign, h.bearer, h.route.TLS = true, nil, h.route.TLS.WithoutCertificate()
 	}
 	h.route.URL = next

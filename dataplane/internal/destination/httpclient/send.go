@@ -170,7 +170,7 @@ func (c *call) deliver(a *attempt.Attempt, result *attempt.Result) *failure {
 			return nil
 		}
 		if a.Target.FollowRedirects && isRedirect(result.Status) {
-			if failed = c.follow(&h, result.Status, redirects); failed == nil {
+			if failed = c.follow(a, &h, result.Status, redirects); failed == nil {
 				continue
 			}
 		} else if redirects > 0 {
