@@ -156,6 +156,44 @@ func TestABatchWaitsUntilItIsFullOrMaxWaitHasPassed(t *testing.T) {
 	}
 }
 
+func TestATestNeverWaitsForABatchToFill(t *testing.T) {
+	t.Parallel()
+	for _, ordering := range []hookwheelv1.Ordering{hookwheelv1.Ordering_ORDERING_NONE, hookwheelv1.Ordering_ORDERING_FIFO} {
+		r, to := newRig(t), newReceiver(t, 200)
+		endpoint := r.batchEndpoint(to, &hookwheelv1.Endpoint{Ordering: &ordering, Batch: &hookwheelv1.Batch{MaxWait: durationpb.New(time.Hour)}})
+		for _, restart := range []bool{false, true} {
+			r.clock.Advance(time.Second)
+			r.awaitWaiting(r.publishTogether(endpoint, r.numbered(2)...)[0], hookwheelv1.StatusReason_STATUS_REASON_BATCH_WAIT)
+			r.edit(endpoint, func(e *hookwheelv1.Endpoint) { e.Paused = new(true) })
+			_, test, err := r.plane.TestEndpoint(t.Context(), r.table.Endpoint(endpoint))
+			must(t, err)
+			eventually(t, "the test to be stored", func() bool { return r.queue(endpoint).Pending == 3 })
+			after := r.publishTogether(endpoint, r.numbered(1)...)
+			if restart {
+				r.cutPower(0)
+			}
+			r.edit(endpoint, func(e *hookwheelv1.Endpoint) { e.Paused = new(false) })
+			r.awaitAll(append(after, test), 1)
+		}
+	}
+}
+
+func TestABacklogOfCompressedBodiesGoesInFullBatches(t *testing.T) {
+	t.Parallel()
+	r, to := newRig(t), newReceiver(t, 200)
+	endpoint := r.batchEndpoint(to, &hookwheelv1.Endpoint{Paused: new(true)})
+	for range 6 {
+		submissions := r.numbered(100)
+		for _, submission := range submissions {
+			submission.Request.Body = []byte(`["` + strings.Repeat("x", 8<<10) + `"]`)
+		}
+		r.publishTogether(endpoint, submissions...)
+	}
+	r.edit(endpoint, func(e *hookwheelv1.Endpoint) { e.Paused = new(false) })
+	eventually(t, "the backlog to go", func() bool { return r.queue(endpoint).Pending == 0 })
+	to.requireSizes(slices.Repeat([]int{100}, 6)...)
+}
+
 func TestLimitsAndHealthCountRequests(t *testing.T) {
 	t.Parallel()
 	r, to := newRig(t), newReceiver(t, 500)

@@ -2,12 +2,14 @@ package dispatch
 
 import (
 	"bytes"
+	"encoding/base64"
 	"slices"
 	"time"
 
 	"github.com/hookwheel/hookwheel/dataplane/ids"
 	"github.com/hookwheel/hookwheel/dataplane/internal/attempt"
 	"github.com/hookwheel/hookwheel/dataplane/internal/event"
+	"github.com/hookwheel/hookwheel/dataplane/internal/partition"
 	"github.com/hookwheel/hookwheel/dataplane/internal/partition/cursor"
 	"github.com/hookwheel/hookwheel/dataplane/internal/partition/record"
 	"github.com/hookwheel/hookwheel/dataplane/routing"
@@ -24,6 +26,8 @@ type batch struct {
 	room   batchRoom
 	// maxBytes bounds the body, which only the builder can measure.
 	maxBytes int
+	// preload is how many of the first claims have their payloads read together. The builder reads the others one by one.
+	preload int
 	// changed is nil unless the batch has yet to follow its lanes. It has what commits have changed meanwhile.
 	changed map[ids.ID]struct{}
 }
@@ -72,6 +76,9 @@ func (r *batchRoom) admit(d *record.Delivery) bool {
 	switch {
 	case r.events == 0:
 		r.headers, r.retries = settings.headers, retries
+		// The growth of the last batch may be far from this event's, and no limit turns the first one away.
+		inBase64 := sched.BatchGrowth{}.Estimate(1, base64.StdEncoding.EncodedLen(int(d.PayloadBytes)))
+		size = min(size, max(r.maxBytes, inBase64))
 	case r.events >= min(r.maxEvents, largest), size > r.maxBytes, d.DueMs > r.now.UnixMilli():
 		return false
 	case retries != r.retries, !bytes.Equal(settings.headers, r.headers):
@@ -127,16 +134,29 @@ func (d *Dispatcher) holdBatches(q *queue, now time.Time) (until time.Time) {
 	return until
 }
 
-// endOfWait returns how long a list's first claim waits for others. A test does not wait, nor does
-// a delivery that must go alone, and none spends over half of its payload's life on it.
+// skipWait lets the deliveries that a queue has by now go without waiting for others.
+func (q *queue) skipWait(nowMS int64) {
+	source := &q.sources[cursor.Fresh]
+	source.noWaitThroughMS = max(source.noWaitThroughMS, nowMS)
+}
+
+// noteTest keeps a new test from waiting for a batch to fill. It may be anywhere in its list or its lane, so all before it go too.
+func (q *queue) noteTest(change *partition.DeliveryChange, now time.Time) {
+	if d := change.Delivery; d.GetEventType() == event.TestType && d.IsPending() && len(d.Attempts) == 0 {
+		q.skipWait(max(now.UnixMilli(), change.ID.UnixMilli()))
+	}
+}
+
+// endOfWait returns how long a list's first claim waits for others. A delivery that must go
+// alone does not wait, and none spends over half of its payload's life on it.
 func (d *Dispatcher) endOfWait(q *queue, source *source, now time.Time) time.Time {
 	first := source.head()
 	policy, timeout := d.Table.Retry(q.endpoint, ids.FromBytes(first.Record.Channel))
-	if source.ready.last.Record.EventType == event.TestType || attempt.LargestBatch(first.Record, policy, timeout, now) == 1 {
-		return now
-	}
 	if first.waitsSinceMS == 0 || first.waitsSinceMS > now.UnixMilli() { // The clock that made its id may be ahead.
 		first.waitsSinceMS = min(first.ID.UnixMilli(), now.UnixMilli())
+	}
+	if first.waitsSinceMS <= source.noWaitThroughMS || attempt.LargestBatch(first.Record, policy, timeout, now) == 1 {
+		return now
 	}
 	halfLife := time.Duration(first.Record.PayloadDeadlineMs-first.waitsSinceMS) * time.Millisecond / 2
 	return time.UnixMilli(first.waitsSinceMS).Add(min(q.batching().MaxWait, halfLife))
@@ -165,12 +185,35 @@ func (d *Dispatcher) startBatch(first *claim, source *source, now time.Time) {
 		}
 	}
 	source.ready.prepend(passed)
-	first.grant.Resize(1 + b.room.bytes/bytesPerSlot)
+	b.planMemory()
+	if !first.inRules && q.gate.Limits.Interval > 0 { // Building takes time, as rules do, and an interval counts from its end.
+		first.inRules = true
+		q.inRules++
+	}
 
 	if !b.room.isFull() && slices.ContainsFunc(b.claims, func(c *claim) bool { return len(c.Record.Lane) > 0 }) {
 		first.grant.Resize(max(first.grant.Amount(), first.slots))
 		b.changed, q.following = map[ids.ID]struct{}{}, append(q.following, b)
 	}
+}
+
+// planMemory chooses the payloads to read together, and takes the slots that building needs. Each payload is
+// dropped once it is in the body, but a transform or a filter can leave the body far smaller than the payloads.
+func (b *batch) planMemory() {
+	limit := max(loadPayloadBytes, b.room.bytes)
+	var stored, held, largestUnread int
+	for i, c := range b.claims {
+		size := int(c.Record.PayloadBytes)
+		switch stored += size; {
+		case i == 0 || stored <= limit:
+			b.preload, held = i+1, stored
+		case c.Payload != nil:
+			held += size
+		default:
+			largestUnread = max(largestUnread, size)
+		}
+	}
+	b.claims[0].grant.Resize(1 + max(b.room.bytes, held+largestUnread)/bytesPerSlot)
 }
 
 // join puts a claim under way in a batch.

@@ -15,3 +15,19 @@ func (p *Partition) Idle() (idle bool, claims, bufferedBytes int) {
 	}
 	return idle, len(p.claims), d.buffers.Used()
 }
+
+// BytesPerSlot is the memory that one slot stands for.
+const BytesPerSlot = bytesPerSlot
+
+// PayloadBytesUnderWay returns how much payload the attempts under way have in memory. Only the
+// worker of the one request that is under way may call it.
+func (p *Partition) PayloadBytesUnderWay() (bytes int) {
+	p.dispatcher.mu.Lock()
+	defer p.dispatcher.mu.Unlock()
+	for _, c := range p.claims {
+		if c.stage == underWay {
+			bytes += len(c.Payload)
+		}
+	}
+	return bytes
+}

@@ -44,6 +44,7 @@ func (d *Dispatcher) followLanes(b *batch) {
 			b.join(c)
 		}
 	}
+	b.planMemory()
 }
 
 // readLane returns claims, not yet made, for those behind first that the batch has room for.

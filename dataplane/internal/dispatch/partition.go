@@ -63,6 +63,7 @@ func (p *Partition) Resume(id partition.QueueID, state *record.Queue) {
 	defer d.unlock(now)
 	q := p.queue(id, state)
 	q.sources[cursor.Fresh].cursor, q.sources[cursor.Due].cursor = cursor.Position{}, cursor.Position{}
+	q.skipWait(now.UnixMilli()) // A test may be among the stored deliveries.
 	d.review(q, now)
 }
 
@@ -129,6 +130,7 @@ func (p *Partition) observe(change *partition.DeliveryChange, now time.Time) *qu
 	}
 	if q != nil {
 		q.noteChange(change.ID)
+		q.noteTest(change, now)
 	}
 	return q
 }

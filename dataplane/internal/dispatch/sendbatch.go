@@ -20,7 +20,7 @@ func (d *Dispatcher) runBatch(first *claim, space *attempt.Workspace) *claim {
 	b, q, p := first.batch, first.queue, first.queue.partition
 	request := batchRequests.Get().(*attempt.Batch)
 	defer func() {
-		if space.DropBody(); request.Bytes() <= maxPooledBatchBytes {
+		if space.DropBody(); request.Capacity() <= maxPooledBatchBytes {
 			request.Reset()
 			batchRequests.Put(request)
 		}
@@ -28,7 +28,7 @@ func (d *Dispatcher) runBatch(first *claim, space *attempt.Workspace) *claim {
 	if b.changed != nil {
 		d.followLanes(b)
 	}
-	d.begin(b.claims...)
+	d.begin(b.claims[:b.preload]...)
 	outcome, err := d.deliverBatch(b, request, space)
 
 	now := d.lock()

@@ -27,6 +27,8 @@ type source struct {
 	loading              bool
 	// hold says why the claims must not start yet, although their queue could.
 	hold hookwheelv1.StatusReason
+	// The deliveries that were made up to this time do not wait for a batch to fill.
+	noWaitThroughMS int64
 }
 
 // These are the reasons for a hold.

@@ -19,7 +19,7 @@ func (d *Dispatcher) WhyWaiting(project, id ids.ID, delivery *record.Delivery) h
 	q := new(queue)
 	var feed *Feed
 	if p := d.partitions[id.Partition()]; p != nil {
-		if c := p.claims[id]; c != nil && c.inRules {
+		if c := p.claims[id]; c != nil && c.inRules && c.HasRules() {
 			return hookwheelv1.StatusReason_STATUS_REASON_RULE_SHARE
 		} else if c != nil && c.stage != buffered {
 			return hookwheelv1.StatusReason_STATUS_REASON_IN_FLIGHT
