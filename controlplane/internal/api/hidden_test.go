@@ -32,6 +32,20 @@ func TestAMaskCannotStandForOneOfTwoSecrets(t *testing.T) {
 	f.expect(f.apply(channel(`"***"`), "", ""), "changes", "[]")
 }
 
+func TestAMaskInsideALongerValueIsNeverSaved(t *testing.T) {
+	t.Parallel()
+	f := newFixture(t)
+	f.apply(`{"name": "c", "labels": {"pin": "hush"}, "headers": {"Authorization": "Bearer hush"}, "verification": {"provider": "basic", "secrets": ["ann:hush"]}}`,
+		"", `"secret_fields": ["channels[0].labels.pin"],`)
+	before := f.configuration()
+	for _, edit := range []string{
+		`"headers": {"Authorization": "Bearer ***"}`, `"verification": {"provider": "basic", "secrets": ["bob:***"]}`, `"labels": {"pin": "***2"}`,
+	} {
+		f.refused("invalid_argument: only if it stands alone", "ChannelService/UpdateChannel", `{"id": "c", "channel": {%s}}`, edit)
+	}
+	f.wantUntouched(before)
+}
+
 func TestApplyingAnExportUndoesNoResume(t *testing.T) {
 	t.Parallel()
 	f := newFixture(t)

@@ -70,6 +70,25 @@ func TestAFormThatArrivesAgainActsOnce(t *testing.T) {
 	}
 }
 
+func TestAnEmptyRetryPolicyIsShownAndCanBeRemoved(t *testing.T) {
+	t.Parallel()
+	r := newRig(t, "")
+	r.newOutage(0)
+	ctx, admin := t.Context(), r.signIn(adminKey)
+	must(r.api.Channels.UpdateChannel(ctx, &hookwheelv1.UpdateChannelRequest{Id: "orders", Channel: &hookwheelv1.Channel{
+		Retry: &hookwheelv1.RetryPolicy{MaxAttempts: new(int32(3))},
+	}}))(t)
+	must(r.api.Endpoints.UpdateEndpoint(ctx, &hookwheelv1.UpdateEndpointRequest{Id: "billing", Endpoint: &hookwheelv1.Endpoint{Retry: new(hookwheelv1.RetryPolicy)}}))(t)
+	const page = base + "/endpoints/billing"
+	admin.get(page).want(t, http.StatusOK, "8 attempts", "its own policy")
+	admin.get(page+"/edit").want(t, http.StatusOK, `value="exponential" selected`)
+	admin.post(page+"/edit", "name", "billing", "channels", "orders", "url", r.receiver).want(t, http.StatusOK, "3 attempts", "inherited")
+	admin.post(base+"/channels/orders/edit", "name", "orders").want(t, http.StatusOK, "Saved")
+	if channel := must(r.api.Channels.GetChannel(ctx, &hookwheelv1.GetChannelRequest{Id: "orders"}))(t).Channel; channel.Retry != nil {
+		t.Errorf("the channel still has a policy: %v", channel.Retry)
+	}
+}
+
 // save is enter, and then a press of the main button.
 func (b *browser) save(fields ...string) {
 	b.t.Helper()

@@ -54,7 +54,7 @@ func (f *Form) find(path string) (foundIn *Section, found *Field, item string) {
 }
 
 var (
-	startsWithVerb = regexp.MustCompile(`^(must|is|may|can|cannot|has|needs|does|contains|starts|ends|looks) `)
+	startsWithVerb = regexp.MustCompile(`^(must|is|may|can|cannot|has|needs|does|contains|starts|ends|looks|names) `)
 	notFound       = regexp.MustCompile(`^(\w+) (".*") not found$`)
 	// term matches a quoted text, a name with an underscore, or a duration as Go writes it.
 	term = regexp.MustCompile(`"(?:[^"\\]|\\.)*"|\b[A-Za-z]\w*_\w+\b|\b\d+[hm][\dm]*0s\b`)
