@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"hash/maphash"
+	"slices"
 	"time"
 
 	"github.com/hookwheel/hookwheel/dataplane/internal/partition/record"
@@ -70,17 +71,17 @@ func (d dryRun) awaitIncoming(ctx context.Context) error {
 	ctx, cancel := context.WithTimeout(ctx, incomingWait)
 	defer cancel()
 	target := d.Table.Endpoint(d.selection.to)
-	for number := range uint16(d.Table.Partitions()) {
-		if !d.selection.selectsDeliveriesIn(number) && (target == nil || target.Partition != number) {
-			continue
-		}
-		if err := d.poll(ctx, d.selection.Project, d.incomingArrived(ctx, number)); errors.Is(err, context.DeadlineExceeded) {
-			return fmt.Errorf("%w: deliveries are still on their way to partition %d, and would not be counted", query.ErrUnavailable, number)
-		} else if err != nil {
-			return err
-		}
+	numbers := slices.DeleteFunc(slices.Clone(d.Partitions.All()), func(number uint16) bool {
+		return !d.selection.selectsDeliveriesIn(number) && (target == nil || target.Partition != number)
+	})
+	if len(numbers) == 0 {
+		return nil
 	}
-	return nil
+	err := d.poll(ctx, d.selection.Project, d.incomingArrived(ctx, numbers...))
+	if errors.Is(err, context.DeadlineExceeded) {
+		return fmt.Errorf("%w: deliveries are still on their way to their partitions, and would not be counted", query.ErrUnavailable)
+	}
+	return err
 }
 
 func (d dryRun) count(ctx context.Context, matches []match) error {

@@ -13,7 +13,8 @@
 // that leader can tell whether the event is already on its way to the target. For a
 // replay with a to_endpoint, that leader merges the matches of all partitions. A
 // spread channel's deliveries are in many partitions, and each hands its replays to
-// the target's, whose state machine makes that check again.
+// the target's own partition, or to that of their ordering key if the target keeps
+// order. The state machine there makes that check again.
 //
 // The partition of the project's system channel waits for all the others, and then
 // commits the result together with the notification (finish.go).
@@ -56,6 +57,7 @@ type Service struct {
 
 	dryRuns   *projectTurns
 	slowPolls *fair.Semaphore
+	surveys   surveys
 
 	mu       sync.Mutex
 	watchers map[wake.Signal]struct{}
@@ -65,6 +67,7 @@ type Service struct {
 func New(config Config) *Service {
 	s := &Service{Config: config, watchers: map[wake.Signal]struct{}{}}
 	s.dryRuns, s.slowPolls = newProjectTurns(dryRunsAtOnce, dryRunsOfAProject), fair.NewSemaphore(slowPollsAtOnce)
+	s.surveys.turn = make(chan struct{}, 1)
 	s.Table.Watch(func(routing.Change) {
 		s.mu.Lock()
 		defer s.mu.Unlock()

@@ -142,8 +142,8 @@ func (w *worker) recipients(ctx context.Context, project ids.ID, resends []resen
 					return err
 				}
 			}
-			recipients[i] = w.Table.LaterRecipient(r.endpoint, ids.FromBytes(r.Channel), &payload)
-			recipients[i].Skip, recipients[i].FilterDeferred, recipients[i].Spread = r.skip, r.FilterDeferred, r.endpoint.Spread
+			recipients[i] = w.Table.LaterRecipient(r.endpoint, r.Delivery, &payload)
+			recipients[i].Skip, recipients[i].FilterDeferred = r.skip, r.FilterDeferred
 			return nil
 		})
 	}

@@ -9,7 +9,6 @@ import (
 	"github.com/hookwheel/hookwheel/dataplane/clock"
 	"github.com/hookwheel/hookwheel/dataplane/ids"
 	"github.com/hookwheel/hookwheel/dataplane/internal/partition"
-	"github.com/hookwheel/hookwheel/dataplane/internal/partition/client"
 	"github.com/hookwheel/hookwheel/dataplane/internal/partition/keys"
 	"github.com/hookwheel/hookwheel/dataplane/internal/partition/record"
 	"github.com/hookwheel/hookwheel/sched"
@@ -71,7 +70,7 @@ func (s *Service) pendingArrived(ctx context.Context, number uint16, cursor *rec
 	if len(cursor.GetMatch()) == 0 {
 		return s.incomingArrived(ctx, number)
 	}
-	return s.outboxesEmptied(ctx, number)
+	return s.handoffsArrived(ctx, []uint16{number})
 }
 
 // awaitSources returns the partitions whose matches this one sends to a replay's to_endpoint. The
@@ -121,40 +120,6 @@ func (w *worker) awaitSender(ctx context.Context, sel *selection, sender uint16)
 	}
 	// A backup must not have the matches deleted here and still unsent there.
 	return w.awaitNoBackup(ctx, w.number)
-}
-
-// incomingArrived returns a condition for poll. It is met once a partition has applied all the
-// hand-offs that were written for it before the first check. It goes by the sources'
-// confirmations, because after a recovery the count in the partition's inbox may be from an
-// earlier epoch.
-func (s *Service) incomingArrived(ctx context.Context, number uint16) func() (bool, error) {
-	ordinary, wide := s.outboxesEmptied(ctx, number), s.outboxesEmptied(ctx, number|keys.Wide)
-	return func() (bool, error) {
-		ordinaryMet, err := ordinary()
-		wideMet, wideErr := wide()
-		return ordinaryMet && wideMet, errors.Join(err, wideErr)
-	}
-}
-
-// outboxesEmptied is that condition for one outbox of each partition.
-func (s *Service) outboxesEmptied(ctx context.Context, target uint16) func() (bool, error) {
-	asked := &record.Query{Kind: &record.Query_Outbox{Outbox: &record.OutboxQuery{Target: uint32(target)}}}
-	var first []*record.Outbox
-	return func() (bool, error) {
-		outboxes, err := client.AskAll[record.Outbox](ctx, s.Partitions, s.Partitions.All(), asked)
-		if err != nil {
-			return false, err
-		}
-		if first == nil {
-			first = outboxes
-		}
-		for source := range min(len(first), len(outboxes)) {
-			if outboxes[source].Confirmed < first[source].Written {
-				return false, nil
-			}
-		}
-		return true, nil
-	}
 }
 
 func (w *worker) handoffsConfirmed(handoffs []*record.Awaited) (all bool, err error) {

@@ -173,7 +173,8 @@ func (t *Table) compileUpdate(update Update, into *contents) *batch {
 func (b *batch) recompileEndpoints(project ids.ID) {
 	for id, saved := range b.into.saved[project] {
 		source := EndpointSource{ID: id, Project: project, Message: &hookwheelv1.Endpoint{}, Secrets: saved.secrets}
-		source.MakerChannels, source.Spread = b.into.endpoints[id].MakerChannels, b.into.endpoints[id].Spread
+		old := b.into.endpoints[id]
+		source.MakerChannels, source.Spread, source.SpreadLater = old.MakerChannels, old.Spread, old.SpreadLater
 		b.report(ids.Endpoint, id, proto.Unmarshal(saved.message, source.Message))
 		b.addEndpoint(source, saved.message)
 	}

@@ -30,8 +30,8 @@ type EndpointSource struct {
 	Secrets     []Secret
 	// MakerChannels are those of the confined key that made it, if one did, in order of id.
 	MakerChannels []ids.ID
-	// Spread is as in Endpoint.
-	Spread bool
+	// These are as in Endpoint.
+	Spread, SpreadLater bool
 }
 
 // Endpoint is a recipient of events.
@@ -48,6 +48,8 @@ type Endpoint struct {
 	Ephemeral bool
 	// Spread says that a spread channel feeds it, or once did, so that any partition may have its deliveries.
 	Spread bool
+	// SpreadLater says that it existed before that, so that its own partition may have lanes that now belong elsewhere.
+	SpreadLater bool
 	// Fault is set if what was saved no longer compiles. The endpoint then stays
 	// subscribed but is Paused, so that its deliveries wait for the correction.
 	Fault error
@@ -137,6 +139,7 @@ func compileEndpoint(source EndpointSource, project *Project) (*Endpoint, error)
 		Batch:          c.batch(message.GetBatch()),
 		Ephemeral:      message.GetEphemeral(),
 		Spread:         source.Spread,
+		SpreadLater:    source.SpreadLater,
 		Channels:       c.channels(message.GetChannels()),
 		MakerChannels:  source.MakerChannels,
 		Updated:        message.GetUpdateTime().AsTime(),

@@ -37,23 +37,24 @@ func SpreadCannotKeep(endpoint *hookwheelv1.Endpoint) string {
 
 // recipientOn places a delivery in the endpoint's own partition, unless it keeps order on a spread
 // channel. The lane of an ordering key is then in that key's partition, whatever limits the endpoint
-// gains or loses, so that nothing can overtake. The channel is nil if it has been deleted.
-func (e *Endpoint) recipientOn(channel *Channel, id ids.ID, payload *record.Payload) *record.Recipient {
-	recipient := e.Recipient(id, payload)
-	if e.Spread && channel != nil && channel.Spread() && payload.OrderingKey != "" && e.ordersByPublisher() {
+// gains or loses, so that nothing can overtake.
+func (e *Endpoint) recipientOn(channel *Channel, payload *record.Payload) *record.Recipient {
+	recipient := e.Recipient(channel.ID, payload)
+	if channel.Spread() && e.followsKey(payload) {
 		number := channel.PartitionOf(payload.OrderingKey)
-		recipient.Partition, recipient.LaneMoved = uint32(number), channel.SpreadLater && number != e.Partition
+		recipient.Partition, recipient.LaneMoved = uint32(number), (channel.SpreadLater || e.SpreadLater) && number != e.Partition
 	}
 	return recipient
 }
 
-func (e *Endpoint) ordersByPublisher() bool {
-	return e.ordering == hookwheelv1.Ordering_ORDERING_FIFO_PER_KEY && e.orderingKey == Extractor{}
+// followsKey reports whether a spread channel would put the lane of a payload in the partition of its ordering key.
+func (e *Endpoint) followsKey(payload *record.Payload) bool {
+	return e.Spread && payload.OrderingKey != "" && e.ordering == hookwheelv1.Ordering_ORDERING_FIFO_PER_KEY && e.orderingKey == Extractor{}
 }
 
 // FirstRecipient says how the first delivery is to be made of an event that is committed in the given partition.
 func (e *Endpoint) FirstRecipient(channel *Channel, number uint16, payload *record.Payload) *record.Recipient {
-	recipient := e.recipientOn(channel, channel.ID, payload)
+	recipient := e.recipientOn(channel, payload)
 	if e.Spread && channel.Spread() && !e.Ordered() && !e.Limited() {
 		recipient.Partition = uint32(number)
 	}
@@ -62,6 +63,16 @@ func (e *Endpoint) FirstRecipient(channel *Channel, number uint16, payload *reco
 
 // LaterRecipient says how a replay's or a failover's delivery is to be made. Its partition does not depend
 // on which one asks, so that one partition sees all such deliveries of an event to an endpoint.
-func (t *Table) LaterRecipient(e *Endpoint, channel ids.ID, payload *record.Payload) *record.Recipient {
-	return e.recipientOn(t.Channel(channel), channel, payload)
+func (t *Table) LaterRecipient(e *Endpoint, of *record.Delivery, payload *record.Payload) (recipient *record.Recipient) {
+	id := ids.FromBytes(of.Channel)
+	if channel := t.Channel(id); channel != nil {
+		recipient = e.recipientOn(channel, payload)
+	} else if recipient = e.Recipient(id, payload); e.followsKey(payload) {
+		// The channel is deleted. If it was spread, the event is in its key's partition, and so is the lane.
+		// If not, the lane moves there behind what the endpoint's own partition has of it.
+		number := ids.FromBytes(of.Event).Partition()
+		recipient.Partition, recipient.LaneMoved = uint32(number), number != e.Partition
+	}
+	recipient.Spread = e.Spread
+	return recipient
 }

@@ -95,6 +95,7 @@ func endpointSource(endpoint *record.Endpoint) routing.EndpointSource {
 		Secrets:       routingSecrets(endpoint.Secrets),
 		MakerChannels: parseIDs(ids.Channel, endpoint.MakerChannels),
 		Spread:        endpoint.Spread,
+		SpreadLater:   endpoint.SpreadLater,
 	}
 }
 

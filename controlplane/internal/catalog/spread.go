@@ -28,7 +28,7 @@ func (s *Scope) editSpread(channel *record.Channel, old *hookwheelv1.Channel) er
 			continue
 		}
 		// Nothing that the API shows changes, so the endpoint keeps its etag.
-		endpoint.Spread = true
+		endpoint.Spread, endpoint.SpreadLater = true, true
 		if err := s.tx.save(objectPrefix+endpoint.Settings.Id, endpoint); err != nil {
 			return err
 		}
@@ -76,8 +76,8 @@ func (s *Scope) followSpread(endpoint *record.Endpoint, old *hookwheelv1.Endpoin
 			return invalid("ordering", "asks for %s, but channel %q is spread, and %s", wanted, channel.GetName(), spreadOrders)
 		case wasCLI && !isCLI && old.GetOrdering() == hookwheelv1.Ordering_ORDERING_FIFO_PER_KEY:
 			return invalid("url", "channel %q is spread, so new deliveries would overtake those that wait for the listener; make a new endpoint instead", channel.GetName())
-		default:
-			endpoint.Spread = !isCLI
+		case !isCLI && !endpoint.Spread:
+			endpoint.Spread, endpoint.SpreadLater = true, old.GetDestination() != nil
 		}
 	}
 	return nil

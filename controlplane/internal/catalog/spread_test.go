@@ -43,6 +43,11 @@ func TestSpreadIsTurnedOnOnceAndKeepsItsPlacement(t *testing.T) {
 	}
 	f.wantRefused(editEndpoint("early", &hookwheelv1.Endpoint{Destination: &hookwheelv1.Endpoint_Cli{Cli: &hookwheelv1.Cli{}}}), "a listener does not read")
 
+	f.change(editEndpoint("apart", &hookwheelv1.Endpoint{Channels: []string{"orders"}}))
+	if !f.routedEndpoint("early").SpreadLater || !f.routedEndpoint("apart").SpreadLater || f.routedEndpoint("late").SpreadLater {
+		t.Error("the endpoints that existed before they had a spread channel are not those that say so")
+	}
+
 	before := f.routedChannel("orders")
 	must(t, f.Update(t.Context(), func(tx *Tx) error {
 		tx.SetPartitions(4 * testPartitions)

@@ -43,6 +43,7 @@ func (in *Intake) AcceptBatch(submissions []*Submission) []Outcome {
 }
 
 func (in *Intake) commitAll(items []batchItem) {
+	unifyChannels(items)
 	var partitions sync.WaitGroup
 	for number, items := range in.placeAll(items) {
 		partitions.Go(func() { in.commitItems(number, items) })
@@ -55,7 +56,7 @@ func (in *Intake) placeAll(items []batchItem) map[uint16][]batchItem {
 	byPartition, unchecked := map[uint16][]batchItem{}, map[*routing.Channel][]batchItem{}
 	var free []batchItem
 	place := func(item batchItem) {
-		if number, fixed := item.submission.fixedPartition(); fixed {
+		if number, fixed := in.fixedPartition(item.submission); fixed {
 			byPartition[number] = append(byPartition[number], item)
 		} else {
 			free = append(free, item)

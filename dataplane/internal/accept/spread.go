@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/hookwheel/hookwheel/dataplane/clock"
+	"github.com/hookwheel/hookwheel/dataplane/ids"
 	"github.com/hookwheel/hookwheel/dataplane/internal/event"
 	"github.com/hookwheel/hookwheel/dataplane/routing"
 )
@@ -15,10 +16,11 @@ import (
 // tablePoll is how often a submission that a fence has refused looks for the channel's new settings.
 const tablePoll = 5 * time.Millisecond
 
-var errFenced = errors.New("the channel has become spread, and this node's configuration does not say so yet")
+var errFenced = errors.New("the channel has become spread, and this node's configuration does not say so yet; " +
+	"if that lasts, as it can after the catalog was recovered, turn the channel's spread on again")
 
 // fixedPartition returns the partition that a submission must be committed in, unless any will do.
-func (s *Submission) fixedPartition() (number uint16, fixed bool) {
+func (in *Intake) fixedPartition(s *Submission) (number uint16, fixed bool) {
 	switch {
 	case !s.Channel.Spread():
 		return s.Channel.Partition, true
@@ -27,7 +29,28 @@ func (s *Submission) fixedPartition() (number uint16, fixed bool) {
 	case s.IdempotencyKey != "":
 		return s.Channel.PartitionOf(s.IdempotencyKey), true
 	}
+	for _, endpoint := range in.Table.Candidates(s.Channel.ID, s.Type) {
+		if endpoint.Ordered() && endpoint.WantsType(s.Type) {
+			return s.Channel.Partition, true // Events with no key share a lane, and one log keeps its order.
+		}
+	}
 	return 0, false
+}
+
+// unifyChannels gives all items of a channel the same settings, if any item has it as spread. Items are looked
+// up one by one, so a change may fall between two that have the same ordering key, and they must be placed alike.
+func unifyChannels(items []batchItem) {
+	chosen := map[ids.ID]*routing.Channel{}
+	for _, item := range items {
+		if channel := item.submission.Channel; channel.Spread() {
+			chosen[channel.ID] = channel
+		}
+	}
+	for _, item := range items {
+		if channel := chosen[item.submission.Channel.ID]; channel != nil {
+			item.submission.Channel = channel
+		}
+	}
 }
 
 // mayHaveOldKey reports whether an event from before its channel was spread may have a submission's key.
@@ -41,7 +64,7 @@ func (in *Intake) acceptSpread(submission *Submission) (event.Receipt, error) {
 			return outcome.Receipt, outcome.Err
 		}
 	}
-	number, fixed := submission.fixedPartition()
+	number, fixed := in.fixedPartition(submission)
 	if !fixed {
 		number = in.Balancer.Place(1, time.Now())
 	}

@@ -84,7 +84,7 @@ func (b *Builder) addFailover(d *Delivery, payload *record.Payload, outcome *rec
 	if failover == nil {
 		return
 	}
-	outcome.Failover = b.Table.LaterRecipient(failover, ids.FromBytes(d.Record.Channel), payload)
+	outcome.Failover = b.Table.LaterRecipient(failover, d.Record, payload)
 	outcome.Failover.Delivery = b.IDs.New(b.Clock.Now(), uint16(outcome.Failover.Partition)).Bytes()
 	outcome.CatalogIndex = b.Table.Index()
 }

@@ -21,17 +21,18 @@ const (
 // delivery up. Its Endpoint is set when its attempt starts.
 type claim struct {
 	attempt.Delivery
-	queue    *queue
-	stage    stage
-	bytes    int // The memory that it takes while it is buffered.
-	slots    int // Those that it started with.
-	grant    sched.Grant[*queue]
-	host     *host // Set while it has a permit.
-	hasPlace bool  // It has a place in its queue's window.
-	loan     *loan
-	inRules  bool
-	start    uint64 // Its number at its queue's gate.
-	next     *claim
+	queue         *queue
+	stage         stage
+	bytes         int // The memory that it takes while it is buffered.
+	slots         int // Those that it started with.
+	grant         sched.Grant[*queue]
+	host          *host // Set while it has a permit.
+	hasPlace      bool  // It has a place in its queue's window.
+	loan          *loan
+	inRules       bool
+	inWindowRules bool   // It counts in the inRules of that window too.
+	start         uint64 // Its number at its queue's gate.
+	next          *claim
 
 	batch        *batch // Set while it stands for one.
 	stale        bool   // A commit has changed the delivery since it started.
@@ -49,6 +50,9 @@ func (c *claim) enterRules(carried *claim) {
 	if !c.inRules && carried.HasRules() {
 		c.inRules = true
 		c.queue.inRules++
+		if c.inWindowRules = c.hasPlace; c.hasPlace {
+			c.queue.window.inRules++
+		}
 	}
 }
 
@@ -56,6 +60,7 @@ func (c *claim) leaveRules() {
 	if c.inRules {
 		c.inRules = false
 		c.queue.inRules--
+		c.queue.leaveWindowRules(&c.inWindowRules)
 	}
 }
 

@@ -24,12 +24,12 @@ import (
 const (
 	// loanWait is how long a request for a loan waits for the gate, before it is refused and made again.
 	loanWait = 3 * time.Second
-	// A loan must be used within its freshness, or late starts could come together. That doubles each time
-	// that it is missed, so that a node which is short of slots still gets on.
-	loanFreshness      = 50 * time.Millisecond
-	freshnessDoublings = 7
-	// loanLife is when a loan that is never returned stops counting.
-	loanLife       = routing.MaxTimeout + 2*loanFreshness<<freshnessDoublings
+	// A loan must be used while it is fresh. Under a rate that is one gap between starts, within the first
+	// two bounds, or late starts could come together. Other limits hold for as long as the loan is out.
+	shortestFreshness, pacedFreshness, longestFreshness = time.Millisecond, 50 * time.Millisecond, 5 * time.Second
+	// loanLife is when a loan that is never returned stops counting. The end of its borrower's leadership
+	// would be too early, since an attempt may outlast that.
+	loanLife       = routing.MaxTimeout + 2*longestFreshness
 	loanRetryDelay = 100 * time.Millisecond
 	// storedLoanGap is the gap between starts from which a loan's start is stored, as an attempt's is.
 	storedLoanGap = time.Second
@@ -39,9 +39,16 @@ var errNoLongerLeading = errors.New("its leader has just stepped down")
 
 // borrower is the state of a queue outside its endpoint's own partition.
 type borrower struct {
-	loan        *loan // Set while it has one, or asks for one.
-	loansMissed int
-	refusal     hookwheelv1.StatusReason // Why its last request was refused.
+	loan    *loan                    // Set while it has one, or asks for one.
+	refusal hookwheelv1.StatusReason // Why its last request was refused.
+	// kept has the slots of a turn that found its loan too old, while it asks for another.
+	kept *keptTurn
+}
+
+// keptTurn is the slots that a queue was granted, and how many it had asked for.
+type keptTurn struct {
+	grant  sched.Grant[*queue]
+	wanted int
 }
 
 // loan is one attempt's turn, as the borrower knows it.
@@ -49,26 +56,46 @@ type loan struct {
 	queue     partition.QueueID
 	from      uint16
 	id        uint64
+	replaces  uint64
 	granted   bool
 	grantedAt time.Time
 }
 
 func (d *Dispatcher) callLender(ctx context.Context, l *loan, ending *record.LoanReturn) (*record.LoanAnswer, error) {
-	query := &record.LoanQuery{Project: l.queue.Project[:], Queue: l.queue.Queue[:], Id: l.id, Ending: ending}
+	query := &record.LoanQuery{Project: l.queue.Project[:], Queue: l.queue.Queue[:], Id: l.id, Replaces: l.replaces, Ending: ending}
 	return client.Ask[record.LoanAnswer](ctx, d.Partitions, l.from, &record.Query{Kind: &record.Query_Loan{Loan: query}})
 }
 
-// hasLoan reports whether a queue may start an attempt. Otherwise it asks for a loan, unless it is doing so.
-func (d *Dispatcher) hasLoan(q *queue, now time.Time) bool {
-	if q.loan != nil && q.loan.granted && now.Sub(q.loan.grantedAt) > loanFreshness<<q.loansMissed {
-		q.loansMissed = min(q.loansMissed+1, freshnessDoublings)
-		d.dropLoan(q)
-	}
+// hasLoan reports whether a queue has a loan, however old. Otherwise it asks for one, unless it is doing so.
+func (d *Dispatcher) hasLoan(q *queue) bool {
 	if q.loan == nil {
-		q.loan = &loan{queue: q.id, from: q.endpoint.Partition, id: rand.Uint64()}
-		go d.borrow(q, q.loan)
+		d.askForLoan(q, 0)
 	}
 	return q.loan.granted
+}
+
+func (d *Dispatcher) askForLoan(q *queue, replaces uint64) {
+	q.loan = &loan{queue: q.id, from: q.endpoint.Partition, id: rand.Uint64() | 1, replaces: replaces}
+	go d.borrow(q, q.loan)
+}
+
+// freshness returns how long after its grant a loan may be used.
+func freshness(endpoint *routing.Endpoint) time.Duration {
+	if endpoint.RatePerSecond == 0 {
+		return longestFreshness
+	}
+	return max(time.Duration(min(float64(time.Second)/endpoint.RatePerSecond, float64(pacedFreshness))), shortestFreshness)
+}
+
+// renewsLoan reports whether a queue's loan has grown too old while it waited for its permit and slots. It then
+// keeps both for the length of one more request, since it would otherwise wait for them again, with the same result.
+func (d *Dispatcher) renewsLoan(q *queue, grant sched.Grant[*queue], now time.Time) bool {
+	if q.loan == nil || !q.loan.granted || now.Sub(q.loan.grantedAt) <= freshness(q.endpoint) {
+		return false
+	}
+	q.kept = &keptTurn{grant, q.slotsWanted()}
+	d.askForLoan(q, q.loan.id)
+	return true
 }
 
 func (d *Dispatcher) borrow(q *queue, l *loan) {
@@ -90,13 +117,27 @@ func (d *Dispatcher) borrow(q *queue, l *loan) {
 	if l.granted, l.grantedAt, q.refusal = granted, now, answer.GetRefusal(); !granted {
 		q.loan = nil
 	}
-	if q.partition.ctx.Err() == nil {
+	leading := q.partition.ctx.Err() == nil
+	if kept := q.kept; kept != nil && leading && granted && q.next() != nil && q.slotsWanted() <= kept.wanted {
+		q.kept = nil
+		d.takeTurn(q, kept.grant, now)
+		return
+	}
+	if q.releaseKept(); leading {
 		d.review(q, now)
+	}
+}
+
+func (q *queue) releaseKept() {
+	if q.kept != nil {
+		q.kept.grant.Release()
+		q.kept = nil
 	}
 }
 
 // dropLoan returns a queue's unused loan. A request that is under way goes on, and leads to a review.
 func (d *Dispatcher) dropLoan(q *queue) {
+	q.releaseKept()
 	if q.loan != nil && q.loan.granted {
 		go d.returnLoan(q.loan, new(record.LoanReturn))
 		q.loan = nil
@@ -120,8 +161,9 @@ func (q *queue) whyNoLoan() hookwheelv1.StatusReason {
 
 // lender is the state of a queue that other partitions borrow from.
 type lender struct {
-	loans  map[uint64]*lent
-	asking sched.Turns[*lent]
+	loans map[uint64]*lent
+	// Those that are renewing have had their turn, and go before those that are asking.
+	asking, renewing sched.Turns[*lent]
 	// lentLast says that the queue's own deliveries have the next turn.
 	lentLast bool
 }
@@ -145,7 +187,7 @@ func (q *queue) loansOut() int {
 	if q.lender == nil {
 		return 0
 	}
-	return len(q.lender.loans) - q.lender.asking.Len()
+	return len(q.lender.loans) - q.lender.asking.Len() - q.lender.renewing.Len()
 }
 
 // AnswerLoan grants a loan once the endpoint's limits allow, or takes one back.
@@ -154,6 +196,7 @@ func (p *Partition) AnswerLoan(ctx context.Context, query *record.LoanQuery) ([]
 	if query.Ending != nil {
 		p.whileLeading(func(now time.Time) {
 			if q := p.queues[id.Queue]; q != nil {
+				q.settleLoan(query.Replaces, new(record.LoanReturn), now) // The request may never have arrived.
 				d.endLoan(q, query.Id, query.Ending, now)
 			}
 		})
@@ -171,7 +214,8 @@ func (p *Partition) AnswerLoan(ctx context.Context, query *record.LoanQuery) ([]
 	var request *lent
 	if !p.whileLeading(func(now time.Time) {
 		q = p.queue(id, state)
-		request = q.request(query.Id)
+		q.settleLoan(query.Replaces, new(record.LoanReturn), now)
+		request = q.request(query.Id, query.Replaces != 0)
 		d.review(q, now)
 	}) {
 		return nil, errNoLongerLeading
@@ -207,7 +251,7 @@ func (p *Partition) whileLeading(step func(now time.Time)) bool {
 }
 
 // request puts a request in the line for loans, unless it is a repeat.
-func (q *queue) request(id uint64) *lent {
+func (q *queue) request(id uint64, renews bool) *lent {
 	if q.lender == nil {
 		q.lender = &lender{loans: map[uint64]*lent{}}
 	}
@@ -215,7 +259,11 @@ func (q *queue) request(id uint64) *lent {
 	if l == nil {
 		l = &lent{id: id, granted: make(chan struct{})}
 		l.turn.Value, q.lender.loans[id] = l, l
-		q.lender.asking.Join(&l.turn)
+		if renews {
+			q.lender.renewing.Join(&l.turn)
+		} else {
+			q.lender.asking.Join(&l.turn)
+		}
 	}
 	return l
 }
@@ -223,15 +271,18 @@ func (q *queue) request(id uint64) *lent {
 // lend grants the loans that the gate allows, in turn with the queue's own attempts. It returns when it
 // will allow the next, or zero if something must happen first.
 func (d *Dispatcher) lend(q *queue, now time.Time) (until time.Time) {
-	for q.lender != nil && q.lender.asking.Len() > 0 && !q.partition.quiesced {
+	for q.lender != nil && q.lender.asking.Len()+q.lender.renewing.Len() > 0 && !q.partition.quiesced {
 		if limit, until := q.gate.Check(now); limit != sched.NoLimit {
 			return until
 		}
-		limits := q.gate.Limits
-		if q.lender.lentLast && q.next() != nil || q.awaitsReturn() || limits.Interval > 0 && q.inRules > 0 {
+		limits, line, ownTurn := q.gate.Limits, &q.lender.asking, q.lender.lentLast && q.next() != nil
+		if q.lender.renewing.Len() > 0 {
+			line, ownTurn = &q.lender.renewing, false
+		}
+		if ownTurn || q.awaitsReturn() || limits.Interval > 0 && q.inRules > 0 {
 			break
 		}
-		l, _ := q.lender.asking.Pop()
+		l, _ := line.Pop()
 		l.start, q.lender.lentLast = q.gate.Started(now), true
 		l.expiry = time.AfterFunc(loanLife, func() {
 			q.partition.whileLeading(func(now time.Time) { d.endLoan(q, l.id, &record.LoanReturn{Sent: true}, now) })
@@ -245,8 +296,16 @@ func (d *Dispatcher) lend(q *queue, now time.Time) (until time.Time) {
 	return time.Time{}
 }
 
-// endLoan ends a loan or withdraws a request, if the queue still has it.
+// endLoan settles a loan, and passes on the turn that this frees.
 func (d *Dispatcher) endLoan(q *queue, id uint64, ending *record.LoanReturn, now time.Time) {
+	q.settleLoan(id, ending, now)
+	if q.partition.queues[q.id.Queue] == q { // A timer or a request may outlast its queue.
+		d.review(q, now)
+	}
+}
+
+// settleLoan ends a loan or withdraws a request, if the queue still has it.
+func (q *queue) settleLoan(id uint64, ending *record.LoanReturn, now time.Time) {
 	if q.lender == nil || q.lender.loans[id] == nil {
 		return
 	}
@@ -272,5 +331,4 @@ func (d *Dispatcher) endLoan(q *queue, id uint64, ending *record.LoanReturn, now
 	if delete(q.lender.loans, id); len(q.lender.loans) == 0 {
 		q.lender = nil
 	}
-	d.review(q, now)
 }

@@ -116,8 +116,10 @@ func (d *Dispatcher) review(q *queue, now time.Time) {
 func (d *Dispatcher) needsOnlySlots(q *queue, now time.Time) bool {
 	if !d.prepare(q, now) {
 		d.leaveEndpoint(q)
-	} else if d.endpointAdmits(q, now) {
+	} else if d.endpointAdmits(q) {
 		return d.hostAdmits(q)
+	} else if q.kept != nil {
+		return false
 	}
 	d.leaveHost(q)
 	return false
@@ -233,7 +235,7 @@ func (d *Dispatcher) takeTurn(q *queue, grant sched.Grant[*queue], now time.Time
 		// It stays on disk. Either the sweeper ends it, or the clock is put right and the leader starts again.
 		d.release(next)
 		grant.Release()
-	} else {
+	} else if !d.renewsLoan(q, grant, now) {
 		d.start(q, grant, now)
 	}
 	d.review(q, now)

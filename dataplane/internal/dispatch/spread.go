@@ -17,15 +17,19 @@ import (
 type window struct {
 	sched.Window
 	queues, places int
+	inRules        int // The places whose attempts have yet to get through their filter and transform.
 	waiting        sched.Turns[*queue]
 	turn           sched.Turn[*window]
 }
 
+func (w *window) hasRoom() bool { return w.places < w.Limit() && w.inRules < maxInRules }
+
 // spreadState is what a queue needs only if a spread channel feeds its endpoint.
 type spreadState struct {
-	window     *window // Set from its first use until the queue is forgotten.
-	hasPlace   bool
-	windowTurn sched.Turn[*queue]
+	window       *window // Set from its first use until the queue is forgotten.
+	hasPlace     bool
+	placeInRules bool // Its place counts in the window's inRules.
+	windowTurn   sched.Turn[*queue]
 
 	borrower
 	lender *lender // Set while other partitions have loans, or ask for them.
@@ -40,14 +44,14 @@ func (q *queue) borrows() bool {
 }
 
 // endpointAdmits reports whether the endpoint's other queues leave room for an attempt. Otherwise the queue waits for that.
-func (d *Dispatcher) endpointAdmits(q *queue, now time.Time) bool {
+func (d *Dispatcher) endpointAdmits(q *queue) bool {
 	if q.sharesWindow() {
 		d.dropLoan(q)
 		return d.windowAdmits(q)
 	}
 	d.leaveWindow(q)
 	if q.borrows() {
-		return d.hasLoan(q, now)
+		return d.hasLoan(q)
 	}
 	d.dropLoan(q)
 	return true
@@ -70,15 +74,33 @@ func (d *Dispatcher) windowAdmits(q *queue) bool {
 	}
 	switch w := q.window; {
 	case q.hasPlace:
-	case w.places >= w.Limit() || w.waiting.Len() > 0:
+	case !w.hasRoom() || w.waiting.Len() > 0:
 		w.waiting.Join(&q.windowTurn)
 	default:
-		w.places, q.hasPlace = w.places+1, true
+		q.takePlace()
 	}
 	return q.hasPlace
 }
 
+func (q *queue) takePlace() {
+	q.window.places++
+	if q.hasPlace, q.placeInRules = true, q.nextHasRules(); q.placeInRules {
+		q.window.inRules++
+	}
+}
+
+// leaveWindowRules stops counting a place as one that has rules to run, if the flag says that it is counted.
+func (q *queue) leaveWindowRules(counted *bool) {
+	if w := q.window; *counted {
+		*counted = false
+		if w.inRules--; w.waiting.Len() > 0 {
+			q.partition.dispatcher.changedWindows.Join(&w.turn)
+		}
+	}
+}
+
 func (d *Dispatcher) leaveWindow(q *queue) {
+	q.leaveWindowRules(&q.placeInRules)
 	if q.windowTurn.Leave(); q.hasPlace {
 		q.hasPlace = false
 		d.returnPlace(q.window)
@@ -94,9 +116,9 @@ func (d *Dispatcher) returnPlace(w *window) {
 // serveWindows passes on the places that have come back.
 func (d *Dispatcher) serveWindows(now time.Time) {
 	for w, found := d.changedWindows.Pop(); found; w, found = d.changedWindows.Pop() {
-		for w.waiting.Len() > 0 && w.places < w.Limit() {
+		for w.waiting.Len() > 0 && w.hasRoom() {
 			q, _ := w.waiting.Pop()
-			w.places, q.hasPlace = w.places+1, true
+			q.takePlace()
 			d.review(q, now)
 		}
 	}
@@ -105,8 +127,9 @@ func (d *Dispatcher) serveWindows(now time.Time) {
 // passTurn gives a claim that starts the place or the loan that its queue has.
 func (q *queue) passTurn(c *claim) {
 	c.hasPlace, q.hasPlace = q.hasPlace, false
+	q.leaveWindowRules(&q.placeInRules) // From now on the claim counts itself.
 	if q.loan != nil && q.loan.granted {
-		c.loan, q.loan, q.loansMissed = q.loan, nil, 0
+		c.loan, q.loan = q.loan, nil
 	}
 	if q.lender != nil {
 		q.lender.lentLast = false

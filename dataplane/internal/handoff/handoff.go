@@ -26,9 +26,11 @@ import (
 const (
 	batchBytes      = 1 << 20
 	batchDeliveries = 4 * partition.FanOutBatch
-	proposalTimeout = 5 * time.Second
-	retryDelay      = 100 * time.Millisecond
-	warningInterval = time.Minute
+	// wideBatchDeliveries is so few that one record of a wide event ends a batch, while those of a spread channel share one.
+	wideBatchDeliveries = 100
+	proposalTimeout     = 5 * time.Second
+	retryDelay          = 100 * time.Millisecond
+	warningInterval     = time.Minute
 )
 
 // Forwarder empties one partition's outboxes during one leadership. Each target
@@ -145,7 +147,7 @@ func (s *sender) readBatch() (batch *record.Handoffs, large *record.Delivery, er
 	batch = &record.Handoffs{Source: uint32(s.replica.Number | s.target&keys.Wide)}
 	size, deliveries, mostDeliveries := 0, 0, batchDeliveries
 	if s.target&keys.Wide != 0 {
-		mostDeliveries = 1 // A record of a wide event is a commit's worth of work already.
+		mostDeliveries = wideBatchDeliveries
 	}
 	err = s.replica.Read(func(store partition.Reader) error {
 		var outbox record.Outbox

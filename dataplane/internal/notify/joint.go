@@ -6,6 +6,7 @@ import (
 	"slices"
 	"time"
 
+	"golang.org/x/sync/errgroup"
 	"google.golang.org/protobuf/proto"
 
 	"github.com/hookwheel/hookwheel/dataplane/clock"
@@ -23,6 +24,8 @@ const (
 	// The pause between two rounds of asking grows with the number of partitions.
 	shortestJoinGap     = 500 * time.Millisecond
 	joinGapPerPartition = 40 * time.Millisecond
+	// talliesAtOnce bounds the partitions that are being told of a success.
+	talliesAtOnce = 16
 )
 
 // tallyToOwnPartition is notify for the part of an endpoint's queue that is in another partition than its own.
@@ -107,7 +110,8 @@ func (n *Notifier) join(ctx context.Context, queues []partition.QueueID) (sums [
 		asked.Queues = append(asked.Queues, &record.QueueName{Project: id.Project.Bytes(), Queue: id.Queue.Bytes()})
 	}
 	query := &record.Query{Kind: &record.Query_Queues{Queues: asked}}
-	answers, err := client.TryEach[record.Queues](ctx, n.Partitions, n.Partitions.All(), func(uint16) *record.Query { return query })
+	numbers := n.Partitions.All()
+	answers, err := client.TryEach[record.Queues](ctx, n.Partitions, numbers, func(uint16) *record.Query { return query })
 	for i := range queues {
 		var parts []*record.Queue
 		for _, answer := range answers {
@@ -117,7 +121,26 @@ func (n *Notifier) join(ctx context.Context, queues []partition.QueueID) (sums [
 		}
 		sums = append(sums, record.JoinQueues(parts))
 	}
+	var telling errgroup.Group
+	telling.SetLimit(talliesAtOnce)
+	for k, answer := range answers {
+		telling.Go(func() error { return n.endOldFailures(ctx, numbers[k], queues, answer.GetItems(), sums) })
+	}
+	_ = telling.Wait() // The sums leave those failures out anyway, and the next round tries again.
 	return sums, err == nil
+}
+
+// endOldFailures tells a partition of the successes that have ended some of its failures, so that it counts anew.
+func (n *Notifier) endOldFailures(ctx context.Context, number uint16, queues []partition.QueueID, parts, sums []*record.Queue) error {
+	for i, part := range parts {
+		if successMS := sums[i].LastSuccessMs; part.Streak.Since(successMS) != part.Streak {
+			tally := &record.Tally{Project: queues[i].Project.Bytes(), Queue: queues[i].Queue.Bytes(), SuccessMs: successMS}
+			if err := n.Partitions.Propose(ctx, number, &record.Command{Kind: &record.Command_Tally{Tally: tally}}); err != nil {
+				return err
+			}
+		}
+	}
+	return nil
 }
 
 func (n *Notifier) storeJoint(ctx context.Context, id partition.QueueID, state, sum *record.Queue, complete bool) {

@@ -67,7 +67,7 @@ func (tx *transaction) accept(command *record.Accept) *record.Receipt {
 		CatalogIndex: command.CatalogIndex,
 		LastChunk:    command.LastChunk,
 		Template:     &tx.template,
-	})
+	}, command.Wide || command.Spread)
 	return nil
 }
 

@@ -148,9 +148,10 @@ func (tx *transaction) changeOutcomes(replay []byte, change func(*record.Outcome
 }
 
 // becomeNewestReplayed notes a replay's delivery as the newest of its event and target, unless the last
-// one is still pending. Leaders check that too, but those of two partitions may do so at the same time.
+// replay's or failover's is still pending. Leaders check that too, but those of two partitions may do so
+// at the same time, and they do not ask the partition of the event's ordering key.
 func (tx *transaction) becomeNewestReplayed(project ids.ID, template *record.Delivery, recipient *record.Recipient) bool {
-	key := keys.Resent(nil, template.PayloadDeadlineMs, ids.FromBytes(template.Event), ids.ID{}, ids.FromBytes(recipient.Queue))
+	key := newestLaterKey(template, recipient)
 	if last := tx.get(key); last != nil {
 		if d := tx.delivery(project, ids.FromBytes(last)); d != nil && d.IsPending() {
 			return false

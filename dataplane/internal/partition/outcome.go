@@ -114,7 +114,7 @@ func (tx *transaction) failOver(dead *openDelivery, outcome *record.Outcome) {
 		Template:     template,
 		Recipients:   []*record.Recipient{outcome.Failover},
 		CatalogIndex: outcome.CatalogIndex,
-	})
+	}, false)
 }
 
 func (tx *transaction) endAll(command *record.End) (ended uint64) {

@@ -17,8 +17,9 @@ import (
 const FanOutBatch = 256
 
 // route makes a delivery for each recipient in this partition, and hands off the others. The
-// payload is already stored in this partition.
-func (tx *transaction) route(work *record.Enqueue) {
+// payload is already stored in this partition. Of work that comes in bulk, the deliveries that keep no
+// order use the second outbox.
+func (tx *transaction) route(work *record.Enqueue, bulk bool) {
 	var handedOff map[uint16][]*record.Recipient
 	madeHere := 0
 	for _, recipient := range work.Recipients {
@@ -31,7 +32,7 @@ func (tx *transaction) route(work *record.Enqueue) {
 		if handedOff == nil {
 			handedOff = map[uint16][]*record.Recipient{}
 		}
-		if work.Template.Wide && len(recipient.Lane) == 0 { // Those that keep order must all go one way.
+		if bulk && len(recipient.Lane) == 0 { // Those that keep order must all go one way.
 			target |= keys.Wide
 		}
 		handedOff[target] = append(handedOff[target], recipient)
@@ -99,6 +100,9 @@ func (tx *transaction) makeDelivery(work *record.Enqueue, recipient *record.Reci
 
 	delivery.Status, delivery.DueMs = hookwheelv1.DeliveryStatus_DELIVERY_STATUS_PENDING, work.Template.DueMs
 	delivery.payload = tx.payloadToSend(work)
+	if recipient.Spread && len(delivery.FailoverOf) > 0 && !tx.swept(delivery.PayloadDeadlineMs) {
+		tx.put(newestLaterKey(work.Template, recipient), recipient.Delivery)
+	}
 	queue := tx.queue(delivery.queueID())
 	queue.Jobs = delivery.IsJob()
 	queue.Pending++

@@ -48,6 +48,11 @@ func (tx *transaction) noteFence(channel ids.ID) {
 func (tx *transaction) setFence(command *record.Fence) {
 	channel := ids.FromBytes(command.Channel)
 	key := keys.With(keys.Fences(nil), channel)
+	if command.Deleted {
+		tx.remove(key)
+		delete(tx.fenced, channel)
+		return
+	}
 	var stored record.Fence
 	if tx.getMessage(key, &stored); stored.KeysUntilMs == nil {
 		tx.putMessage(key, command)
@@ -94,6 +99,11 @@ func (tx *transaction) relistHeld(d *openDelivery) {
 	}
 }
 
+// newestLaterKey is the key of the newest delivery that a replay or a failover has made of an event to a spread endpoint.
+func newestLaterKey(template *record.Delivery, recipient *record.Recipient) []byte {
+	return keys.Resent(nil, template.PayloadDeadlineMs, ids.FromBytes(template.Event), ids.ID{}, ids.FromBytes(recipient.Queue))
+}
+
 // tally records what has happened in other partitions, for the notifications that this one makes.
 func (tx *transaction) tally(command *record.Tally) {
 	project := ids.FromBytes(command.Project)
@@ -105,6 +115,8 @@ func (tx *transaction) tally(command *record.Tally) {
 	switch {
 	case command.Health != nil:
 		queue.Joint = command.Health
+	case command.SuccessMs != 0:
+		queue.Streak = queue.Streak.Since(command.SuccessMs)
 	case command.LoanStartUs != 0:
 		queue.LastStartUs = max(queue.LastStartUs, command.LoanStartUs)
 	default:

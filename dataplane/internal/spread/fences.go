@@ -26,6 +26,7 @@ import (
 	"github.com/hookwheel/hookwheel/dataplane/ids"
 	"github.com/hookwheel/hookwheel/dataplane/internal/partition"
 	"github.com/hookwheel/hookwheel/dataplane/internal/partition/client"
+	"github.com/hookwheel/hookwheel/dataplane/internal/partition/keys"
 	"github.com/hookwheel/hookwheel/dataplane/internal/partition/record"
 	"github.com/hookwheel/hookwheel/dataplane/routing"
 	"github.com/hookwheel/hookwheel/raftlog"
@@ -44,10 +45,10 @@ type Fences struct {
 	Partitions *client.Client
 
 	tries singleflight.Group
-	known sync.Map // From a fact to its value, which never changes.
+	known sync.Map // From a fact that holds to its channel's fence, which never changes.
 }
 
-// fact names something that takes calls to a channel's own partition to establish.
+// fact names something that is established from a channel's own partition.
 type fact struct {
 	channel ids.ID
 	// arrivedIn is the partition that the old hand-offs have reached, or fenceOnly.
@@ -56,95 +57,121 @@ type fact struct {
 
 const fenceOnly = -1
 
-// establish returns the value of a fact. Callers who lack the same one share a call of find.
-func (f *Fences) establish(ctx context.Context, what fact, find func(context.Context) (int64, error)) (int64, error) {
-	if value, found := f.known.Load(what); found {
-		return value.(int64), nil
+// establish returns the fence once a fact holds. Callers who lack the same fact share a call of find.
+func (f *Fences) establish(ctx context.Context, what fact, find func(context.Context) (*record.Fence, error)) (*record.Fence, error) {
+	if fence, found := f.known.Load(what); found {
+		return fence.(*record.Fence), nil
 	}
 	try := f.tries.DoChan(fmt.Sprint(what), func() (any, error) {
 		ctx, cancel := context.WithTimeout(context.Background(), longestTry)
 		defer cancel()
-		value, err := find(ctx)
+		fence, err := find(ctx)
 		if err == nil {
-			f.known.Store(what, value)
+			f.known.Store(what, fence)
 		}
-		return value, err
+		return fence, err
 	})
 	select {
 	case result := <-try:
-		return result.Val.(int64), result.Err
+		return result.Val.(*record.Fence), result.Err
 	case <-ctx.Done():
-		return 0, fmt.Errorf("the channel has just become spread, and its earlier events are still being passed on: %w", ctx.Err())
+		return nil, fmt.Errorf("the channel was spread while in use, and its own partition has yet to confirm that its earlier events are passed on: %w", ctx.Err())
 	}
 }
 
-// Fence makes sure that a channel has its fence, and returns when the keys behind it will have expired.
-func (f *Fences) Fence(ctx context.Context, channel *routing.Channel) (keysUntilMS int64, err error) {
-	return f.establish(ctx, fact{channel.ID, fenceOnly}, func(ctx context.Context) (int64, error) {
+// readHere reports whether this node has a replica of a channel's own partition, and the read of it succeeded.
+func (f *Fences) readHere(channel *routing.Channel, read func(partition.Reader) error) bool {
+	group := f.Host.Group(partition.GroupOf(channel.Partition))
+	return group != nil && partition.Replica{Number: channel.Partition, Group: group}.Read(read) == nil
+}
+
+// Fence makes sure that a channel has its complete fence, and returns it. A replica on this node that has it needs no leader.
+func (f *Fences) Fence(ctx context.Context, channel *routing.Channel) (*record.Fence, error) {
+	return f.establish(ctx, fact{channel.ID, fenceOnly}, func(ctx context.Context) (fence *record.Fence, _ error) {
+		if f.readHere(channel, func(store partition.Reader) (err error) {
+			fence, err = store.Fence(channel.ID)
+			return err
+		}) && fence != nil && fence.KeysUntilMs != nil {
+			return fence, nil
+		}
 		for {
 			state, err := f.ask(ctx, channel, nil)
 			if err != nil {
-				return 0, err
+				return nil, err
 			}
-			next := &record.Fence{Channel: channel.ID[:]}
+			next := &record.Fence{Channel: channel.ID[:], CatalogIndex: f.Partitions.Table.Index()}
 			if state.Fence != nil {
 				if state.Fence.KeysUntilMs != nil {
-					return *state.Fence.KeysUntilMs, nil
+					return state.Fence, nil
 				}
-				next.KeysUntilMs = &state.KeysUntilMs
+				next.KeysUntilMs, next.Outboxes = &state.KeysUntilMs, state.Outboxes
 			}
 			if err := f.Partitions.Propose(ctx, channel.Partition, &record.Command{Kind: &record.Command_Fence{Fence: next}}); err != nil {
-				return 0, err
+				return nil, err
 			}
 		}
 	})
 }
 
-func (f *Fences) ask(ctx context.Context, channel *routing.Channel, keys []string) (*record.FenceState, error) {
-	query := &record.FenceQuery{Project: channel.Project[:], Channel: channel.ID[:], Keys: keys}
+func (f *Fences) ask(ctx context.Context, channel *routing.Channel, wanted []string) (*record.FenceState, error) {
+	query := &record.FenceQuery{Project: channel.Project[:], Channel: channel.ID[:], Keys: wanted}
 	return client.Ask[record.FenceState](ctx, f.Partitions, channel.Partition, &record.Query{Kind: &record.Query_Fence{Fence: query}})
 }
 
 // AwaitArrival returns once a partition has all the deliveries that events from before a channel's fence have in it.
 func (f *Fences) AwaitArrival(ctx context.Context, channel *routing.Channel, target uint16) error {
-	_, err := f.establish(ctx, fact{channel.ID, int(target)}, func(ctx context.Context) (int64, error) {
-		if _, err := f.Fence(ctx, channel); err != nil {
-			return 0, err
+	_, err := f.establish(ctx, fact{channel.ID, int(target)}, func(ctx context.Context) (*record.Fence, error) {
+		fence, err := f.Fence(ctx, channel)
+		for _, old := range fence.GetOutboxes() {
+			if old.Target == uint32(target) {
+				err = f.awaitConfirmed(ctx, channel, old)
+			}
 		}
-		query := &record.Query{Kind: &record.Query_Outbox{Outbox: &record.OutboxQuery{Target: uint32(target)}}}
-		first, err := client.Ask[record.Outbox](ctx, f.Partitions, channel.Partition, query)
-		for last := first; err == nil && last.Confirmed < first.Written; {
-			clock.Sleep(ctx, arrivalPoll)
-			last, err = client.Ask[record.Outbox](ctx, f.Partitions, channel.Partition, query)
-		}
-		return 0, err
+		return fence, err
 	})
 	return err
 }
 
+// awaitConfirmed returns once the records that a fence found in an outbox are confirmed.
+func (f *Fences) awaitConfirmed(ctx context.Context, channel *routing.Channel, old *record.BusyOutbox) error {
+	var here record.Outbox
+	if f.readHere(channel, func(store partition.Reader) error {
+		_, err := store.Message(keys.Outbox(nil, uint16(old.Target)), &here)
+		return err
+	}) && here.Confirmed >= old.Written {
+		return nil
+	}
+	query := &record.Query{Kind: &record.Query_Outbox{Outbox: &record.OutboxQuery{Target: old.Target}}}
+	for {
+		// A partition that was recovered may have written fewer.
+		outbox, err := client.Ask[record.Outbox](ctx, f.Partitions, channel.Partition, query)
+		if err != nil || outbox.Confirmed >= min(old.Written, outbox.Written) {
+			return err
+		}
+		clock.Sleep(ctx, arrivalPoll)
+	}
+}
+
 // OldKeys reports which of some idempotency keys a channel's own partition has. It returns nil once those
 // from before the fence have expired.
-func (f *Fences) OldKeys(ctx context.Context, channel *routing.Channel, keys []string, now time.Time) (taken []bool, err error) {
-	untilMS, err := f.Fence(ctx, channel)
-	if err != nil || untilMS <= now.UnixMilli() {
+func (f *Fences) OldKeys(ctx context.Context, channel *routing.Channel, wanted []string, now time.Time) (taken []bool, err error) {
+	fence, err := f.Fence(ctx, channel)
+	if err != nil || fence.GetKeysUntilMs() <= now.UnixMilli() {
 		return nil, err
 	}
-	if group := f.Host.Group(partition.GroupOf(channel.Partition)); group != nil {
-		err := partition.Replica{Number: channel.Partition, Group: group}.Read(func(store partition.Reader) error {
-			fence, err := store.Fence(channel.ID)
-			if fence != nil {
-				taken, err = store.KeysTaken(channel.Project, channel.ID, keys)
-			}
-			return err
-		})
-		if err == nil && taken != nil {
-			return taken, nil
+	if f.readHere(channel, func(store partition.Reader) error {
+		fence, err := store.Fence(channel.ID)
+		if fence != nil {
+			taken, err = store.KeysTaken(channel.Project, channel.ID, wanted)
 		}
+		return err
+	}) && taken != nil {
+		return taken, nil
 	}
-	state, err := f.ask(ctx, channel, keys)
+	state, err := f.ask(ctx, channel, wanted)
 	if err == nil && state.Fence == nil { // The partition was recovered without the end of its log.
 		f.known.Delete(fact{channel.ID, fenceOnly})
-		return f.OldKeys(ctx, channel, keys, now)
+		return f.OldKeys(ctx, channel, wanted, now)
 	}
 	return state.GetTaken(), err
 }

@@ -247,6 +247,8 @@ type Endpoint struct {
 	MakerChannels []string `protobuf:"bytes,3,rep,name=maker_channels,json=makerChannels,proto3" json:"maker_channels,omitempty"`
 	// Whether it has ever subscribed to a spread channel, so that any partition may have its deliveries.
 	Spread bool `protobuf:"varint,4,opt,name=spread,proto3" json:"spread,omitempty"`
+	// Whether it existed before that, so that its own partition may have lanes that now belong elsewhere.
+	SpreadLater bool `protobuf:"varint,5,opt,name=spread_later,json=spreadLater,proto3" json:"spread_later,omitempty"`
 	// Absent if no configuration made it or gave it a secret.
 	Provenance    *Provenance `protobuf:"bytes,60,opt,name=provenance,proto3" json:"provenance,omitempty"`
 	unknownFields protoimpl.UnknownFields
@@ -307,6 +309,13 @@ func (x *Endpoint) GetMakerChannels() []string {
 func (x *Endpoint) GetSpread() bool {
 	if x != nil {
 		return x.Spread
+	}
+	return false
+}
+
+func (x *Endpoint) GetSpreadLater() bool {
+	if x != nil {
+		return x.SpreadLater
 	}
 	return false
 }
@@ -843,12 +852,13 @@ const file_hookwheel_catalog_v1_objects_proto_rawDesc = "" +
 	"\fspread_later\x18\x04 \x01(\bR\vspreadLater\x12@\n" +
 	"\n" +
 	"provenance\x18< \x01(\v2 .hookwheel.catalog.v1.ProvenanceR\n" +
-	"provenance\"\xf7\x01\n" +
+	"provenance\"\x9a\x02\n" +
 	"\bEndpoint\x122\n" +
 	"\bsettings\x18\x01 \x01(\v2\x16.hookwheel.v1.EndpointR\bsettings\x126\n" +
 	"\asecrets\x18\x02 \x03(\v2\x1c.hookwheel.catalog.v1.SecretR\asecrets\x12%\n" +
 	"\x0emaker_channels\x18\x03 \x03(\tR\rmakerChannels\x12\x16\n" +
-	"\x06spread\x18\x04 \x01(\bR\x06spread\x12@\n" +
+	"\x06spread\x18\x04 \x01(\bR\x06spread\x12!\n" +
+	"\fspread_later\x18\x05 \x01(\bR\vspreadLater\x12@\n" +
 	"\n" +
 	"provenance\x18< \x01(\v2 .hookwheel.catalog.v1.ProvenanceR\n" +
 	"provenance\"d\n" +

@@ -310,6 +310,16 @@ func (m *Endpoint) MarshalToSizedBufferVT(dAtA []byte) (int, error) {
 		i--
 		dAtA[i] = 0xe2
 	}
+	if m.SpreadLater {
+		i--
+		if m.SpreadLater {
+			dAtA[i] = 1
+		} else {
+			dAtA[i] = 0
+		}
+		i--
+		dAtA[i] = 0x28
+	}
 	if m.Spread {
 		i--
 		if m.Spread {
@@ -961,6 +971,9 @@ func (m *Endpoint) SizeVT() (n int) {
 		}
 	}
 	if m.Spread {
+		n += 2
+	}
+	if m.SpreadLater {
 		n += 2
 	}
 	if m.Provenance != nil {
@@ -1889,6 +1902,26 @@ func (m *Endpoint) UnmarshalVT(dAtA []byte) error {
 				}
 			}
 			m.Spread = bool(v != 0)
+		case 5:
+			if wireType != 0 {
+				return fmt.Errorf("proto: wrong wireType = %d for field SpreadLater", wireType)
+			}
+			var v int
+			for shift := uint(0); ; shift += 7 {
+				if shift >= 64 {
+					return protohelpers.ErrIntOverflow
+				}
+				if iNdEx >= l {
+					return io.ErrUnexpectedEOF
+				}
+				b := dAtA[iNdEx]
+				iNdEx++
+				v |= int(b&0x7F) << shift
+				if b < 0x80 {
+					break
+				}
+			}
+			m.SpreadLater = bool(v != 0)
 		case 60:
 			if wireType != 2 {
 				return fmt.Errorf("proto: wrong wireType = %d for field Provenance", wireType)
@@ -3874,6 +3907,26 @@ func (m *Endpoint) UnmarshalVTUnsafe(dAtA []byte) error {
 				}
 			}
 			m.Spread = bool(v != 0)
+		case 5:
+			if wireType != 0 {
+				return fmt.Errorf("proto: wrong wireType = %d for field SpreadLater", wireType)
+			}
+			var v int
+			for shift := uint(0); ; shift += 7 {
+				if shift >= 64 {
+					return protohelpers.ErrIntOverflow
+				}
+				if iNdEx >= l {
+					return io.ErrUnexpectedEOF
+				}
+				b := dAtA[iNdEx]
+				iNdEx++
+				v |= int(b&0x7F) << shift
+				if b < 0x80 {
+					break
+				}
+			}
+			m.SpreadLater = bool(v != 0)
 		case 60:
 			if wireType != 2 {
 				return fmt.Errorf("proto: wrong wireType = %d for field Provenance", wireType)

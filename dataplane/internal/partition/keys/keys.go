@@ -217,8 +217,8 @@ func Lanes(dst []byte, project, queueID ids.ID) []byte {
 // Outboxes lists the partitions that work was ever handed to.
 func Outboxes(dst []byte) []byte { return append(dst, outbox) }
 
-// Wide is added to a partition's number for the outbox and inbox that wide events go through, so
-// that no other hand-off waits behind their thousands of deliveries.
+// Wide is added to a partition's number for the outbox and inbox that wide events and spread channels
+// go through, so that no other hand-off waits behind their thousands of deliveries.
 const Wide = 1 << 15
 
 // Outbox is the key of the progress of hand-offs to a partition.

@@ -126,6 +126,8 @@ func (v View) Answer(ctx context.Context, request []byte) ([]byte, error) {
 		outbox := new(record.Outbox)
 		_, err := v.Store.Message(keys.Outbox(nil, uint16(kind.Outbox.Target)), outbox)
 		return encode(outbox, err)
+	case *record.Query_BusyOutboxes:
+		return encode(v.busyOutboxes())
 	case *record.Query_Fence:
 		return encode(v.fenceState(kind.Fence))
 	case *record.Query_Lanes:

@@ -17,6 +17,10 @@ import (
 // TroubledBacklog is how many pending deliveries get a healthy endpoint listed as troubled.
 const TroubledBacklog = 100
 
+// mostParts bounds what a partition returns of the endpoints that spread channels feed. Their counts must be
+// added up before they are ranked, so it is far more than a ranking shows.
+const mostParts = 1000
+
 // eachQueue visits the queues under a prefix. The record is reused, but not what it points to.
 func (v View) eachQueue(prefix []byte, visit func(project, id ids.ID, queue *record.Queue) error) error {
 	var queue record.Queue
@@ -81,6 +85,7 @@ func (v View) activity(query *record.ActivityQuery) (*record.ActivitySteps, erro
 
 func (v View) troubles(query *record.RankingQuery) (*record.Troubles, error) {
 	answer, worst := new(record.Troubles), ranking[*record.Trouble]{limit: int(query.Limit), compare: WorseFirst}
+	parts := ranking[*record.Trouble]{limit: mostParts, compare: WorseFirst}
 	err := v.eachQueue(keys.Queues(nil, ids.FromBytes(query.Project)), func(_, id ids.ID, queue *record.Queue) error {
 		health := v.reportedHealth(id, queue)
 		if health == hookwheelv1.Health_HEALTH_HEALTHY && queue.Unresolved == 0 && queue.Pending == 0 {
@@ -90,14 +95,14 @@ func (v View) troubles(query *record.RankingQuery) (*record.Troubles, error) {
 		switch endpoint := v.Table.Endpoint(id); {
 		case endpoint == nil:
 		case endpoint.Spread:
-			answer.Parts = append(answer.Parts, trouble)
+			parts.offer(trouble)
 		case IsTroubled(trouble):
 			answer.Total++
 			worst.offer(trouble)
 		}
 		return nil
 	})
-	answer.Worst = worst.items
+	answer.Worst, answer.Parts = worst.items, parts.items
 	return answer, err
 }
 
@@ -118,12 +123,13 @@ func WorseFirst(a, b *record.Trouble) int {
 func (v View) deadGroups(query *record.RankingQuery) (*record.DeadGroups, error) {
 	project := ids.FromBytes(query.Project)
 	answer, largest := new(record.DeadGroups), ranking[*record.DeadGroup]{limit: int(query.Limit), compare: LargerFirst}
+	parts := ranking[*record.DeadGroup]{limit: mostParts, compare: LargerFirst}
 	err := v.eachQueue(append(keys.Queues(nil, project), query.Endpoint...), func(_, owner ids.ID, queue *record.Queue) error {
 		answer.Total += queue.Unresolved
 		for _, cause := range queue.Causes {
 			// Jobs and spread endpoints are in every partition, so their counts must be added up before any is left out.
 			if group := (&record.DeadGroup{Owner: owner.Bytes(), Cause: cause}); owner == project || v.isSpread(owner) {
-				answer.Largest = append(answer.Largest, group)
+				parts.offer(group)
 			} else {
 				largest.offer(group)
 			}
@@ -133,7 +139,7 @@ func (v View) deadGroups(query *record.RankingQuery) (*record.DeadGroups, error)
 	if err != nil {
 		return nil, err
 	}
-	answer.Largest = append(answer.Largest, largest.items...)
+	answer.Largest = slices.Concat(parts.items, largest.items)
 	for _, group := range answer.Largest {
 		last, err := v.Store.Delivery(project, ids.FromBytes(group.Cause.LastDelivery))
 		if err != nil {

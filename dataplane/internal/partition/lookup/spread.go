@@ -23,9 +23,26 @@ func (v View) fenceState(query *record.FenceQuery) (state *record.FenceState, er
 		if state.KeysUntilMs, err = v.keysUntil(project, channel); err != nil {
 			return nil, err
 		}
+		busy, err := v.busyOutboxes()
+		if err != nil {
+			return nil, err
+		}
+		state.Outboxes = busy.Items
 	}
 	state.Taken, err = v.Store.KeysTaken(project, channel, query.Keys)
 	return state, err
+}
+
+func (v View) busyOutboxes() (*record.BusyOutboxes, error) {
+	busy, list := new(record.BusyOutboxes), keys.Outboxes(nil)
+	return busy, v.Store.Scan(list, keys.End(list), func(key, value []byte) (bool, error) {
+		var outbox record.Outbox
+		err := outbox.UnmarshalVT(value)
+		if outbox.Confirmed < outbox.Written {
+			busy.Items = append(busy.Items, &record.BusyOutbox{Target: uint32(keys.OutboxTarget(key)), Written: outbox.Written, Confirmed: outbox.Confirmed})
+		}
+		return true, err
+	})
 }
 
 // keysUntil returns a time by which the keys that a channel has here will have expired. No list has one

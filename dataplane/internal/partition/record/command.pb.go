@@ -1546,7 +1546,7 @@ func (x *End) GetResolved() [][]byte {
 // Consecutive outbox records of one partition; answered with its Inbox.
 type Handoffs struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
-	// The partition that wrote them, plus keys.Wide if they are from its outbox for wide events.
+	// The partition that wrote them, plus keys.Wide if they are from its outbox for wide events and spread channels.
 	Source uint32 `protobuf:"varint,1,opt,name=source,proto3" json:"source,omitempty"`
 	// The number of the first.
 	First uint64 `protobuf:"varint,2,opt,name=first,proto3" json:"first,omitempty"`
@@ -1848,7 +1848,9 @@ type Tally struct {
 	// If set, the endpoint's health in all partitions. Such a tally counts nothing, and may be repeated.
 	Health *JointHealth `protobuf:"bytes,4,opt,name=health,proto3" json:"health,omitempty"`
 	// If set, when another partition was let start an attempt. Such a tally counts nothing either.
-	LoanStartUs   int64 `protobuf:"varint,5,opt,name=loan_start_us,json=loanStartUs,proto3" json:"loan_start_us,omitempty"`
+	LoanStartUs int64 `protobuf:"varint,5,opt,name=loan_start_us,json=loanStartUs,proto3" json:"loan_start_us,omitempty"`
+	// If set, when an attempt in another partition succeeded, which ends the failures before it. It may be repeated.
+	SuccessMs     int64 `protobuf:"varint,6,opt,name=success_ms,json=successMs,proto3" json:"success_ms,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1914,6 +1916,13 @@ func (x *Tally) GetHealth() *JointHealth {
 func (x *Tally) GetLoanStartUs() int64 {
 	if x != nil {
 		return x.LoanStartUs
+	}
+	return 0
+}
+
+func (x *Tally) GetSuccessMs() int64 {
+	if x != nil {
+		return x.SuccessMs
 	}
 	return 0
 }
@@ -2311,13 +2320,15 @@ const file_hookwheel_store_v1_command_proto_rawDesc = "" +
 	"\breported\x18\x03 \x01(\v2\x1c.hookwheel.store.v1.ReportedR\breported\x12\x12\n" +
 	"\x04dead\x18\x04 \x01(\x04R\x04dead\x12\x16\n" +
 	"\x06target\x18\x05 \x01(\rR\x06target\x125\n" +
-	"\acommand\x18\x06 \x01(\v2\x1b.hookwheel.store.v1.CommandR\acommand\"\xa8\x01\n" +
+	"\acommand\x18\x06 \x01(\v2\x1b.hookwheel.store.v1.CommandR\acommand\"\xc7\x01\n" +
 	"\x05Tally\x12\x18\n" +
 	"\aproject\x18\x01 \x01(\fR\aproject\x12\x12\n" +
 	"\x04dead\x18\x02 \x01(\x04R\x04dead\x12\x14\n" +
 	"\x05queue\x18\x03 \x01(\fR\x05queue\x127\n" +
 	"\x06health\x18\x04 \x01(\v2\x1f.hookwheel.store.v1.JointHealthR\x06health\x12\"\n" +
-	"\rloan_start_us\x18\x05 \x01(\x03R\vloanStartUs\"\xfc\x02\n" +
+	"\rloan_start_us\x18\x05 \x01(\x03R\vloanStartUs\x12\x1d\n" +
+	"\n" +
+	"success_ms\x18\x06 \x01(\x03R\tsuccessMs\"\xfc\x02\n" +
 	"\x04Step\x12\x1c\n" +
 	"\toperation\x18\x01 \x01(\fR\toperation\x12\x16\n" +
 	"\x06number\x18\x02 \x01(\x04R\x06number\x122\n" +

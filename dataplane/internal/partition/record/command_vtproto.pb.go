@@ -1766,6 +1766,11 @@ func (m *Tally) MarshalToSizedBufferVT(dAtA []byte) (int, error) {
 		i -= len(m.unknownFields)
 		copy(dAtA[i:], m.unknownFields)
 	}
+	if m.SuccessMs != 0 {
+		i = protohelpers.EncodeVarint(dAtA, i, uint64(m.SuccessMs))
+		i--
+		dAtA[i] = 0x30
+	}
 	if m.LoanStartUs != 0 {
 		i = protohelpers.EncodeVarint(dAtA, i, uint64(m.LoanStartUs))
 		i--
@@ -2834,6 +2839,9 @@ func (m *Tally) SizeVT() (n int) {
 	}
 	if m.LoanStartUs != 0 {
 		n += 1 + protohelpers.SizeOfVarint(uint64(m.LoanStartUs))
+	}
+	if m.SuccessMs != 0 {
+		n += 1 + protohelpers.SizeOfVarint(uint64(m.SuccessMs))
 	}
 	n += len(m.unknownFields)
 	return n
@@ -7257,6 +7265,25 @@ func (m *Tally) UnmarshalVT(dAtA []byte) error {
 				b := dAtA[iNdEx]
 				iNdEx++
 				m.LoanStartUs |= int64(b&0x7F) << shift
+				if b < 0x80 {
+					break
+				}
+			}
+		case 6:
+			if wireType != 0 {
+				return fmt.Errorf("proto: wrong wireType = %d for field SuccessMs", wireType)
+			}
+			m.SuccessMs = 0
+			for shift := uint(0); ; shift += 7 {
+				if shift >= 64 {
+					return protohelpers.ErrIntOverflow
+				}
+				if iNdEx >= l {
+					return io.ErrUnexpectedEOF
+				}
+				b := dAtA[iNdEx]
+				iNdEx++
+				m.SuccessMs |= int64(b&0x7F) << shift
 				if b < 0x80 {
 					break
 				}
@@ -12173,6 +12200,25 @@ func (m *Tally) UnmarshalVTUnsafe(dAtA []byte) error {
 				b := dAtA[iNdEx]
 				iNdEx++
 				m.LoanStartUs |= int64(b&0x7F) << shift
+				if b < 0x80 {
+					break
+				}
+			}
+		case 6:
+			if wireType != 0 {
+				return fmt.Errorf("proto: wrong wireType = %d for field SuccessMs", wireType)
+			}
+			m.SuccessMs = 0
+			for shift := uint(0); ; shift += 7 {
+				if shift >= 64 {
+					return protohelpers.ErrIntOverflow
+				}
+				if iNdEx >= l {
+					return io.ErrUnexpectedEOF
+				}
+				b := dAtA[iNdEx]
+				iNdEx++
+				m.SuccessMs |= int64(b&0x7F) << shift
 				if b < 0x80 {
 					break
 				}

@@ -56,6 +56,7 @@ type Query struct {
 	//	*Query_Lanes
 	//	*Query_Queues
 	//	*Query_Loan
+	//	*Query_BusyOutboxes
 	Kind          isQuery_Kind `protobuf_oneof:"kind"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -323,6 +324,15 @@ func (x *Query) GetLoan() *LoanQuery {
 	return nil
 }
 
+func (x *Query) GetBusyOutboxes() *BusyOutboxesQuery {
+	if x != nil {
+		if x, ok := x.Kind.(*Query_BusyOutboxes); ok {
+			return x.BusyOutboxes
+		}
+	}
+	return nil
+}
+
 type isQuery_Kind interface {
 	isQuery_Kind()
 }
@@ -452,6 +462,11 @@ type Query_Loan struct {
 	Loan *LoanQuery `protobuf:"bytes,93,opt,name=loan,proto3,oneof"`
 }
 
+type Query_BusyOutboxes struct {
+	// Answered with BusyOutboxes. It needs cluster version 2.
+	BusyOutboxes *BusyOutboxesQuery `protobuf:"bytes,94,opt,name=busy_outboxes,json=busyOutboxes,proto3,oneof"`
+}
+
 func (*Query_Events) isQuery_Kind() {}
 
 func (*Query_Deliveries) isQuery_Kind() {}
@@ -501,6 +516,8 @@ func (*Query_Lanes) isQuery_Kind() {}
 func (*Query_Queues) isQuery_Kind() {}
 
 func (*Query_Loan) isQuery_Kind() {}
+
+func (*Query_BusyOutboxes) isQuery_Kind() {}
 
 // A half-open range of ids, and so of creation times. An empty end is open.
 type IdRange struct {
@@ -2564,7 +2581,7 @@ var File_hookwheel_store_v1_query_proto protoreflect.FileDescriptor
 
 const file_hookwheel_store_v1_query_proto_rawDesc = "" +
 	"\n" +
-	"\x1ehookwheel/store/v1/query.proto\x12\x12hookwheel.store.v1\x1a!hookwheel/store/v1/listener.proto\x1a\"hookwheel/store/v1/operation.proto\x1a\x1fhookwheel/store/v1/record.proto\x1a\"hookwheel/store/v1/rejection.proto\x1a\"hookwheel/store/v1/retention.proto\x1a\x1fhookwheel/store/v1/spread.proto\x1a\x1ehookwheel/store/v1/stats.proto\x1a\x1bhookwheel/v1/delivery.proto\"\x83\f\n" +
+	"\x1ehookwheel/store/v1/query.proto\x12\x12hookwheel.store.v1\x1a!hookwheel/store/v1/listener.proto\x1a\"hookwheel/store/v1/operation.proto\x1a\x1fhookwheel/store/v1/record.proto\x1a\"hookwheel/store/v1/rejection.proto\x1a\"hookwheel/store/v1/retention.proto\x1a\x1fhookwheel/store/v1/spread.proto\x1a\x1ehookwheel/store/v1/stats.proto\x1a\x1bhookwheel/v1/delivery.proto\"\xd1\f\n" +
 	"\x05Query\x128\n" +
 	"\x06events\x18\x01 \x01(\v2\x1e.hookwheel.store.v1.EventQueryH\x00R\x06events\x12C\n" +
 	"\n" +
@@ -2596,7 +2613,8 @@ const file_hookwheel_store_v1_query_proto_rawDesc = "" +
 	"\x05fence\x18Z \x01(\v2\x1e.hookwheel.store.v1.FenceQueryH\x00R\x05fence\x126\n" +
 	"\x05lanes\x18[ \x01(\v2\x1e.hookwheel.store.v1.LanesQueryH\x00R\x05lanes\x129\n" +
 	"\x06queues\x18\\ \x01(\v2\x1f.hookwheel.store.v1.QueuesQueryH\x00R\x06queues\x123\n" +
-	"\x04loan\x18] \x01(\v2\x1d.hookwheel.store.v1.LoanQueryH\x00R\x04loanB\x06\n" +
+	"\x04loan\x18] \x01(\v2\x1d.hookwheel.store.v1.LoanQueryH\x00R\x04loan\x12L\n" +
+	"\rbusy_outboxes\x18^ \x01(\v2%.hookwheel.store.v1.BusyOutboxesQueryH\x00R\fbusyOutboxesB\x06\n" +
 	"\x04kind\"5\n" +
 	"\aIdRange\x12\x12\n" +
 	"\x04from\x18\x01 \x01(\fR\x04from\x12\x16\n" +
@@ -2809,12 +2827,13 @@ var file_hookwheel_store_v1_query_proto_goTypes = []any{
 	(*LanesQuery)(nil),        // 37: hookwheel.store.v1.LanesQuery
 	(*QueuesQuery)(nil),       // 38: hookwheel.store.v1.QueuesQuery
 	(*LoanQuery)(nil),         // 39: hookwheel.store.v1.LoanQuery
-	(v1.DeliveryStatus)(0),    // 40: hookwheel.v1.DeliveryStatus
-	(v1.StatusReason)(0),      // 41: hookwheel.v1.StatusReason
-	(*Event)(nil),             // 42: hookwheel.store.v1.Event
-	(*Delivery)(nil),          // 43: hookwheel.store.v1.Delivery
-	(*Streak)(nil),            // 44: hookwheel.store.v1.Streak
-	(*Minute)(nil),            // 45: hookwheel.store.v1.Minute
+	(*BusyOutboxesQuery)(nil), // 40: hookwheel.store.v1.BusyOutboxesQuery
+	(v1.DeliveryStatus)(0),    // 41: hookwheel.v1.DeliveryStatus
+	(v1.StatusReason)(0),      // 42: hookwheel.v1.StatusReason
+	(*Event)(nil),             // 43: hookwheel.store.v1.Event
+	(*Delivery)(nil),          // 44: hookwheel.store.v1.Delivery
+	(*Streak)(nil),            // 45: hookwheel.store.v1.Streak
+	(*Minute)(nil),            // 46: hookwheel.store.v1.Minute
 }
 var file_hookwheel_store_v1_query_proto_depIdxs = []int32{
 	5,  // 0: hookwheel.store.v1.Query.events:type_name -> hookwheel.store.v1.EventQuery
@@ -2842,36 +2861,37 @@ var file_hookwheel_store_v1_query_proto_depIdxs = []int32{
 	37, // 22: hookwheel.store.v1.Query.lanes:type_name -> hookwheel.store.v1.LanesQuery
 	38, // 23: hookwheel.store.v1.Query.queues:type_name -> hookwheel.store.v1.QueuesQuery
 	39, // 24: hookwheel.store.v1.Query.loan:type_name -> hookwheel.store.v1.LoanQuery
-	1,  // 25: hookwheel.store.v1.EventSelection.range:type_name -> hookwheel.store.v1.IdRange
-	1,  // 26: hookwheel.store.v1.DeliverySelection.range:type_name -> hookwheel.store.v1.IdRange
-	40, // 27: hookwheel.store.v1.DeliverySelection.statuses:type_name -> hookwheel.v1.DeliveryStatus
-	41, // 28: hookwheel.store.v1.DeliverySelection.reasons:type_name -> hookwheel.v1.StatusReason
-	2,  // 29: hookwheel.store.v1.EventQuery.selection:type_name -> hookwheel.store.v1.EventSelection
-	4,  // 30: hookwheel.store.v1.EventQuery.scan:type_name -> hookwheel.store.v1.Scan
-	3,  // 31: hookwheel.store.v1.DeliveryQuery.selection:type_name -> hookwheel.store.v1.DeliverySelection
-	4,  // 32: hookwheel.store.v1.DeliveryQuery.scan:type_name -> hookwheel.store.v1.Scan
-	7,  // 33: hookwheel.store.v1.DeliveryQuery.sources:type_name -> hookwheel.store.v1.Item
-	42, // 34: hookwheel.store.v1.Item.event:type_name -> hookwheel.store.v1.Event
-	43, // 35: hookwheel.store.v1.Item.delivery:type_name -> hookwheel.store.v1.Delivery
-	7,  // 36: hookwheel.store.v1.Page.items:type_name -> hookwheel.store.v1.Item
-	12, // 37: hookwheel.store.v1.Standings.first:type_name -> hookwheel.store.v1.Standing
-	12, // 38: hookwheel.store.v1.Standings.later:type_name -> hookwheel.store.v1.Standing
-	40, // 39: hookwheel.store.v1.Standing.status:type_name -> hookwheel.v1.DeliveryStatus
-	44, // 40: hookwheel.store.v1.QueueStats.streak:type_name -> hookwheel.store.v1.Streak
-	45, // 41: hookwheel.store.v1.QueueStats.minutes:type_name -> hookwheel.store.v1.Minute
-	15, // 42: hookwheel.store.v1.BatchStatsQuery.queries:type_name -> hookwheel.store.v1.StatsQuery
-	16, // 43: hookwheel.store.v1.BatchStats.stats:type_name -> hookwheel.store.v1.QueueStats
-	2,  // 44: hookwheel.store.v1.TailQuery.selection:type_name -> hookwheel.store.v1.EventSelection
-	7,  // 45: hookwheel.store.v1.Tail.items:type_name -> hookwheel.store.v1.Item
-	25, // 46: hookwheel.store.v1.Matches.items:type_name -> hookwheel.store.v1.Match
-	43, // 47: hookwheel.store.v1.Match.delivery:type_name -> hookwheel.store.v1.Delivery
-	27, // 48: hookwheel.store.v1.TargetsQuery.targets:type_name -> hookwheel.store.v1.Target
-	29, // 49: hookwheel.store.v1.TargetStates.items:type_name -> hookwheel.store.v1.TargetState
-	50, // [50:50] is the sub-list for method output_type
-	50, // [50:50] is the sub-list for method input_type
-	50, // [50:50] is the sub-list for extension type_name
-	50, // [50:50] is the sub-list for extension extendee
-	0,  // [0:50] is the sub-list for field type_name
+	40, // 25: hookwheel.store.v1.Query.busy_outboxes:type_name -> hookwheel.store.v1.BusyOutboxesQuery
+	1,  // 26: hookwheel.store.v1.EventSelection.range:type_name -> hookwheel.store.v1.IdRange
+	1,  // 27: hookwheel.store.v1.DeliverySelection.range:type_name -> hookwheel.store.v1.IdRange
+	41, // 28: hookwheel.store.v1.DeliverySelection.statuses:type_name -> hookwheel.v1.DeliveryStatus
+	42, // 29: hookwheel.store.v1.DeliverySelection.reasons:type_name -> hookwheel.v1.StatusReason
+	2,  // 30: hookwheel.store.v1.EventQuery.selection:type_name -> hookwheel.store.v1.EventSelection
+	4,  // 31: hookwheel.store.v1.EventQuery.scan:type_name -> hookwheel.store.v1.Scan
+	3,  // 32: hookwheel.store.v1.DeliveryQuery.selection:type_name -> hookwheel.store.v1.DeliverySelection
+	4,  // 33: hookwheel.store.v1.DeliveryQuery.scan:type_name -> hookwheel.store.v1.Scan
+	7,  // 34: hookwheel.store.v1.DeliveryQuery.sources:type_name -> hookwheel.store.v1.Item
+	43, // 35: hookwheel.store.v1.Item.event:type_name -> hookwheel.store.v1.Event
+	44, // 36: hookwheel.store.v1.Item.delivery:type_name -> hookwheel.store.v1.Delivery
+	7,  // 37: hookwheel.store.v1.Page.items:type_name -> hookwheel.store.v1.Item
+	12, // 38: hookwheel.store.v1.Standings.first:type_name -> hookwheel.store.v1.Standing
+	12, // 39: hookwheel.store.v1.Standings.later:type_name -> hookwheel.store.v1.Standing
+	41, // 40: hookwheel.store.v1.Standing.status:type_name -> hookwheel.v1.DeliveryStatus
+	45, // 41: hookwheel.store.v1.QueueStats.streak:type_name -> hookwheel.store.v1.Streak
+	46, // 42: hookwheel.store.v1.QueueStats.minutes:type_name -> hookwheel.store.v1.Minute
+	15, // 43: hookwheel.store.v1.BatchStatsQuery.queries:type_name -> hookwheel.store.v1.StatsQuery
+	16, // 44: hookwheel.store.v1.BatchStats.stats:type_name -> hookwheel.store.v1.QueueStats
+	2,  // 45: hookwheel.store.v1.TailQuery.selection:type_name -> hookwheel.store.v1.EventSelection
+	7,  // 46: hookwheel.store.v1.Tail.items:type_name -> hookwheel.store.v1.Item
+	25, // 47: hookwheel.store.v1.Matches.items:type_name -> hookwheel.store.v1.Match
+	44, // 48: hookwheel.store.v1.Match.delivery:type_name -> hookwheel.store.v1.Delivery
+	27, // 49: hookwheel.store.v1.TargetsQuery.targets:type_name -> hookwheel.store.v1.Target
+	29, // 50: hookwheel.store.v1.TargetStates.items:type_name -> hookwheel.store.v1.TargetState
+	51, // [51:51] is the sub-list for method output_type
+	51, // [51:51] is the sub-list for method input_type
+	51, // [51:51] is the sub-list for extension type_name
+	51, // [51:51] is the sub-list for extension extendee
+	0,  // [0:51] is the sub-list for field type_name
 }
 
 func init() { file_hookwheel_store_v1_query_proto_init() }
@@ -2912,6 +2932,7 @@ func file_hookwheel_store_v1_query_proto_init() {
 		(*Query_Lanes)(nil),
 		(*Query_Queues)(nil),
 		(*Query_Loan)(nil),
+		(*Query_BusyOutboxes)(nil),
 	}
 	file_hookwheel_store_v1_query_proto_msgTypes[19].OneofWrappers = []any{}
 	type x struct{}

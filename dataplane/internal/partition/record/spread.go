@@ -8,12 +8,21 @@ func (q *Queue) HealthStreak() *Streak {
 	return q.Streak
 }
 
+// Since returns what is left of a streak, which may be nil, after a success in another partition. A streak that
+// went on past the success does not say how many of its failures came later, so only its last one counts.
+func (s *Streak) Since(successMS int64) *Streak {
+	switch {
+	case s == nil || s.LastMs < successMS:
+		return nil
+	case s.FirstMs < successMS:
+		return &Streak{Failures: 1, FirstMs: s.LastMs, LastMs: s.LastMs, Reportable: s.Reportable, LastError: s.LastError}
+	}
+	return s
+}
+
 // JoinQueues adds up the parts that partitions have of one endpoint's queue, any of which may be nil. The
 // result has the counts, the last success and the streak.
-//
-// A success in one partition ends the streaks that were over by then in all. One that went on afterwards
-// does not say how many of its failures came later, so all count, but its span starts at the success. An
-// endpoint that some partition can still reach is thus never down for long.
+// A success in one partition ends the failures before it in all.
 func JoinQueues(parts []*Queue) *Queue {
 	sum := new(Queue)
 	for _, part := range parts {
@@ -23,8 +32,8 @@ func JoinQueues(parts []*Queue) *Queue {
 		sum.LastSuccessMs = max(sum.LastSuccessMs, part.GetLastSuccessMs())
 	}
 	for _, part := range parts {
-		streak := part.GetStreak()
-		if streak == nil || streak.LastMs < sum.LastSuccessMs {
+		streak := part.GetStreak().Since(sum.LastSuccessMs)
+		if streak == nil {
 			continue
 		}
 		if sum.Streak == nil {
@@ -32,7 +41,7 @@ func JoinQueues(parts []*Queue) *Queue {
 		}
 		joint := sum.Streak
 		joint.Failures += streak.Failures
-		joint.FirstMs = max(min(joint.FirstMs, streak.FirstMs), sum.LastSuccessMs)
+		joint.FirstMs = min(joint.FirstMs, streak.FirstMs)
 		joint.Reportable = joint.Reportable || streak.Reportable
 		if streak.LastMs >= joint.LastMs {
 			joint.LastMs, joint.LastError = streak.LastMs, streak.LastError

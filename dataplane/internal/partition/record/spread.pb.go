@@ -32,7 +32,13 @@ type Fence struct {
 	Channel []byte `protobuf:"bytes,1,opt,name=channel,proto3" json:"channel,omitempty"`
 	// When the idempotency keys from before the fence have all expired. That can be worked out only
 	// behind the fence, so a second command sets it. It never changes after that.
-	KeysUntilMs   *int64 `protobuf:"varint,2,opt,name=keys_until_ms,json=keysUntilMs,proto3,oneof" json:"keys_until_ms,omitempty"`
+	KeysUntilMs *int64 `protobuf:"varint,2,opt,name=keys_until_ms,json=keysUntilMs,proto3,oneof" json:"keys_until_ms,omitempty"`
+	// The outboxes that may have deliveries from before the fence. The second command sets them too.
+	Outboxes []*BusyOutbox `protobuf:"bytes,3,rep,name=outboxes,proto3" json:"outboxes,omitempty"`
+	// A catalog index at which the channel existed.
+	CatalogIndex uint64 `protobuf:"varint,4,opt,name=catalog_index,json=catalogIndex,proto3" json:"catalog_index,omitempty"`
+	// In a command: the channel has been deleted, so its fence is removed.
+	Deleted       bool `protobuf:"varint,5,opt,name=deleted,proto3" json:"deleted,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -81,6 +87,174 @@ func (x *Fence) GetKeysUntilMs() int64 {
 	return 0
 }
 
+func (x *Fence) GetOutboxes() []*BusyOutbox {
+	if x != nil {
+		return x.Outboxes
+	}
+	return nil
+}
+
+func (x *Fence) GetCatalogIndex() uint64 {
+	if x != nil {
+		return x.CatalogIndex
+	}
+	return 0
+}
+
+func (x *Fence) GetDeleted() bool {
+	if x != nil {
+		return x.Deleted
+	}
+	return false
+}
+
+// Asks for all of a partition's outboxes that have unconfirmed records.
+type BusyOutboxesQuery struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *BusyOutboxesQuery) Reset() {
+	*x = BusyOutboxesQuery{}
+	mi := &file_hookwheel_store_v1_spread_proto_msgTypes[1]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *BusyOutboxesQuery) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*BusyOutboxesQuery) ProtoMessage() {}
+
+func (x *BusyOutboxesQuery) ProtoReflect() protoreflect.Message {
+	mi := &file_hookwheel_store_v1_spread_proto_msgTypes[1]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use BusyOutboxesQuery.ProtoReflect.Descriptor instead.
+func (*BusyOutboxesQuery) Descriptor() ([]byte, []int) {
+	return file_hookwheel_store_v1_spread_proto_rawDescGZIP(), []int{1}
+}
+
+// The answer to BusyOutboxesQuery.
+type BusyOutboxes struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// In the order of their targets.
+	Items         []*BusyOutbox `protobuf:"bytes,1,rep,name=items,proto3" json:"items,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *BusyOutboxes) Reset() {
+	*x = BusyOutboxes{}
+	mi := &file_hookwheel_store_v1_spread_proto_msgTypes[2]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *BusyOutboxes) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*BusyOutboxes) ProtoMessage() {}
+
+func (x *BusyOutboxes) ProtoReflect() protoreflect.Message {
+	mi := &file_hookwheel_store_v1_spread_proto_msgTypes[2]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use BusyOutboxes.ProtoReflect.Descriptor instead.
+func (*BusyOutboxes) Descriptor() ([]byte, []int) {
+	return file_hookwheel_store_v1_spread_proto_rawDescGZIP(), []int{2}
+}
+
+func (x *BusyOutboxes) GetItems() []*BusyOutbox {
+	if x != nil {
+		return x.Items
+	}
+	return nil
+}
+
+// An outbox that has unconfirmed records.
+type BusyOutbox struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// The partition that they are for, perhaps plus keys.Wide.
+	Target uint32 `protobuf:"varint,1,opt,name=target,proto3" json:"target,omitempty"`
+	// As in Outbox.
+	Written uint64 `protobuf:"varint,2,opt,name=written,proto3" json:"written,omitempty"`
+	// As in Outbox.
+	Confirmed     uint64 `protobuf:"varint,3,opt,name=confirmed,proto3" json:"confirmed,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *BusyOutbox) Reset() {
+	*x = BusyOutbox{}
+	mi := &file_hookwheel_store_v1_spread_proto_msgTypes[3]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *BusyOutbox) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*BusyOutbox) ProtoMessage() {}
+
+func (x *BusyOutbox) ProtoReflect() protoreflect.Message {
+	mi := &file_hookwheel_store_v1_spread_proto_msgTypes[3]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use BusyOutbox.ProtoReflect.Descriptor instead.
+func (*BusyOutbox) Descriptor() ([]byte, []int) {
+	return file_hookwheel_store_v1_spread_proto_rawDescGZIP(), []int{3}
+}
+
+func (x *BusyOutbox) GetTarget() uint32 {
+	if x != nil {
+		return x.Target
+	}
+	return 0
+}
+
+func (x *BusyOutbox) GetWritten() uint64 {
+	if x != nil {
+		return x.Written
+	}
+	return 0
+}
+
+func (x *BusyOutbox) GetConfirmed() uint64 {
+	if x != nil {
+		return x.Confirmed
+	}
+	return 0
+}
+
 // Asks a channel's own partition about the time before its fence.
 type FenceQuery struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -96,7 +270,7 @@ type FenceQuery struct {
 
 func (x *FenceQuery) Reset() {
 	*x = FenceQuery{}
-	mi := &file_hookwheel_store_v1_spread_proto_msgTypes[1]
+	mi := &file_hookwheel_store_v1_spread_proto_msgTypes[4]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -108,7 +282,7 @@ func (x *FenceQuery) String() string {
 func (*FenceQuery) ProtoMessage() {}
 
 func (x *FenceQuery) ProtoReflect() protoreflect.Message {
-	mi := &file_hookwheel_store_v1_spread_proto_msgTypes[1]
+	mi := &file_hookwheel_store_v1_spread_proto_msgTypes[4]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -121,7 +295,7 @@ func (x *FenceQuery) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use FenceQuery.ProtoReflect.Descriptor instead.
 func (*FenceQuery) Descriptor() ([]byte, []int) {
-	return file_hookwheel_store_v1_spread_proto_rawDescGZIP(), []int{1}
+	return file_hookwheel_store_v1_spread_proto_rawDescGZIP(), []int{4}
 }
 
 func (x *FenceQuery) GetProject() []byte {
@@ -153,14 +327,16 @@ type FenceState struct {
 	// If the fence lacks its keys_until_ms: a time that will do for it.
 	KeysUntilMs int64 `protobuf:"varint,2,opt,name=keys_until_ms,json=keysUntilMs,proto3" json:"keys_until_ms,omitempty"`
 	// For each key, whether an event of the channel has had it in this partition.
-	Taken         []bool `protobuf:"varint,3,rep,packed,name=taken,proto3" json:"taken,omitempty"`
+	Taken []bool `protobuf:"varint,3,rep,packed,name=taken,proto3" json:"taken,omitempty"`
+	// If the fence lacks its keys_until_ms: the outboxes that will do for it.
+	Outboxes      []*BusyOutbox `protobuf:"bytes,4,rep,name=outboxes,proto3" json:"outboxes,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *FenceState) Reset() {
 	*x = FenceState{}
-	mi := &file_hookwheel_store_v1_spread_proto_msgTypes[2]
+	mi := &file_hookwheel_store_v1_spread_proto_msgTypes[5]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -172,7 +348,7 @@ func (x *FenceState) String() string {
 func (*FenceState) ProtoMessage() {}
 
 func (x *FenceState) ProtoReflect() protoreflect.Message {
-	mi := &file_hookwheel_store_v1_spread_proto_msgTypes[2]
+	mi := &file_hookwheel_store_v1_spread_proto_msgTypes[5]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -185,7 +361,7 @@ func (x *FenceState) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use FenceState.ProtoReflect.Descriptor instead.
 func (*FenceState) Descriptor() ([]byte, []int) {
-	return file_hookwheel_store_v1_spread_proto_rawDescGZIP(), []int{2}
+	return file_hookwheel_store_v1_spread_proto_rawDescGZIP(), []int{5}
 }
 
 func (x *FenceState) GetFence() *Fence {
@@ -209,6 +385,13 @@ func (x *FenceState) GetTaken() []bool {
 	return nil
 }
 
+func (x *FenceState) GetOutboxes() []*BusyOutbox {
+	if x != nil {
+		return x.Outboxes
+	}
+	return nil
+}
+
 // Lets held deliveries start.
 type Release struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -226,7 +409,7 @@ type Release struct {
 
 func (x *Release) Reset() {
 	*x = Release{}
-	mi := &file_hookwheel_store_v1_spread_proto_msgTypes[3]
+	mi := &file_hookwheel_store_v1_spread_proto_msgTypes[6]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -238,7 +421,7 @@ func (x *Release) String() string {
 func (*Release) ProtoMessage() {}
 
 func (x *Release) ProtoReflect() protoreflect.Message {
-	mi := &file_hookwheel_store_v1_spread_proto_msgTypes[3]
+	mi := &file_hookwheel_store_v1_spread_proto_msgTypes[6]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -251,7 +434,7 @@ func (x *Release) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Release.ProtoReflect.Descriptor instead.
 func (*Release) Descriptor() ([]byte, []int) {
-	return file_hookwheel_store_v1_spread_proto_rawDescGZIP(), []int{3}
+	return file_hookwheel_store_v1_spread_proto_rawDescGZIP(), []int{6}
 }
 
 func (x *Release) GetProject() []byte {
@@ -297,7 +480,7 @@ type LanesQuery struct {
 
 func (x *LanesQuery) Reset() {
 	*x = LanesQuery{}
-	mi := &file_hookwheel_store_v1_spread_proto_msgTypes[4]
+	mi := &file_hookwheel_store_v1_spread_proto_msgTypes[7]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -309,7 +492,7 @@ func (x *LanesQuery) String() string {
 func (*LanesQuery) ProtoMessage() {}
 
 func (x *LanesQuery) ProtoReflect() protoreflect.Message {
-	mi := &file_hookwheel_store_v1_spread_proto_msgTypes[4]
+	mi := &file_hookwheel_store_v1_spread_proto_msgTypes[7]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -322,7 +505,7 @@ func (x *LanesQuery) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use LanesQuery.ProtoReflect.Descriptor instead.
 func (*LanesQuery) Descriptor() ([]byte, []int) {
-	return file_hookwheel_store_v1_spread_proto_rawDescGZIP(), []int{4}
+	return file_hookwheel_store_v1_spread_proto_rawDescGZIP(), []int{7}
 }
 
 func (x *LanesQuery) GetProject() []byte {
@@ -361,7 +544,7 @@ type LaneStates struct {
 
 func (x *LaneStates) Reset() {
 	*x = LaneStates{}
-	mi := &file_hookwheel_store_v1_spread_proto_msgTypes[5]
+	mi := &file_hookwheel_store_v1_spread_proto_msgTypes[8]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -373,7 +556,7 @@ func (x *LaneStates) String() string {
 func (*LaneStates) ProtoMessage() {}
 
 func (x *LaneStates) ProtoReflect() protoreflect.Message {
-	mi := &file_hookwheel_store_v1_spread_proto_msgTypes[5]
+	mi := &file_hookwheel_store_v1_spread_proto_msgTypes[8]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -386,7 +569,7 @@ func (x *LaneStates) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use LaneStates.ProtoReflect.Descriptor instead.
 func (*LaneStates) Descriptor() ([]byte, []int) {
-	return file_hookwheel_store_v1_spread_proto_rawDescGZIP(), []int{5}
+	return file_hookwheel_store_v1_spread_proto_rawDescGZIP(), []int{8}
 }
 
 func (x *LaneStates) GetBusy() []bool {
@@ -421,7 +604,7 @@ type QueuesQuery struct {
 
 func (x *QueuesQuery) Reset() {
 	*x = QueuesQuery{}
-	mi := &file_hookwheel_store_v1_spread_proto_msgTypes[6]
+	mi := &file_hookwheel_store_v1_spread_proto_msgTypes[9]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -433,7 +616,7 @@ func (x *QueuesQuery) String() string {
 func (*QueuesQuery) ProtoMessage() {}
 
 func (x *QueuesQuery) ProtoReflect() protoreflect.Message {
-	mi := &file_hookwheel_store_v1_spread_proto_msgTypes[6]
+	mi := &file_hookwheel_store_v1_spread_proto_msgTypes[9]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -446,7 +629,7 @@ func (x *QueuesQuery) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use QueuesQuery.ProtoReflect.Descriptor instead.
 func (*QueuesQuery) Descriptor() ([]byte, []int) {
-	return file_hookwheel_store_v1_spread_proto_rawDescGZIP(), []int{6}
+	return file_hookwheel_store_v1_spread_proto_rawDescGZIP(), []int{9}
 }
 
 func (x *QueuesQuery) GetQueues() []*QueueName {
@@ -469,7 +652,7 @@ type QueueName struct {
 
 func (x *QueueName) Reset() {
 	*x = QueueName{}
-	mi := &file_hookwheel_store_v1_spread_proto_msgTypes[7]
+	mi := &file_hookwheel_store_v1_spread_proto_msgTypes[10]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -481,7 +664,7 @@ func (x *QueueName) String() string {
 func (*QueueName) ProtoMessage() {}
 
 func (x *QueueName) ProtoReflect() protoreflect.Message {
-	mi := &file_hookwheel_store_v1_spread_proto_msgTypes[7]
+	mi := &file_hookwheel_store_v1_spread_proto_msgTypes[10]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -494,7 +677,7 @@ func (x *QueueName) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use QueueName.ProtoReflect.Descriptor instead.
 func (*QueueName) Descriptor() ([]byte, []int) {
-	return file_hookwheel_store_v1_spread_proto_rawDescGZIP(), []int{7}
+	return file_hookwheel_store_v1_spread_proto_rawDescGZIP(), []int{10}
 }
 
 func (x *QueueName) GetProject() []byte {
@@ -522,7 +705,7 @@ type Queues struct {
 
 func (x *Queues) Reset() {
 	*x = Queues{}
-	mi := &file_hookwheel_store_v1_spread_proto_msgTypes[8]
+	mi := &file_hookwheel_store_v1_spread_proto_msgTypes[11]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -534,7 +717,7 @@ func (x *Queues) String() string {
 func (*Queues) ProtoMessage() {}
 
 func (x *Queues) ProtoReflect() protoreflect.Message {
-	mi := &file_hookwheel_store_v1_spread_proto_msgTypes[8]
+	mi := &file_hookwheel_store_v1_spread_proto_msgTypes[11]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -547,7 +730,7 @@ func (x *Queues) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Queues.ProtoReflect.Descriptor instead.
 func (*Queues) Descriptor() ([]byte, []int) {
-	return file_hookwheel_store_v1_spread_proto_rawDescGZIP(), []int{8}
+	return file_hookwheel_store_v1_spread_proto_rawDescGZIP(), []int{11}
 }
 
 func (x *Queues) GetItems() []*Queue {
@@ -568,14 +751,16 @@ type LoanQuery struct {
 	// Random, and the same in the request and the return.
 	Id uint64 `protobuf:"fixed64,3,opt,name=id,proto3" json:"id,omitempty"`
 	// Absent in the request.
-	Ending        *LoanReturn `protobuf:"bytes,4,opt,name=ending,proto3" json:"ending,omitempty"`
+	Ending *LoanReturn `protobuf:"bytes,4,opt,name=ending,proto3" json:"ending,omitempty"`
+	// In a request: an unused loan that has grown too old. The request returns it, and goes first in line.
+	Replaces      uint64 `protobuf:"fixed64,5,opt,name=replaces,proto3" json:"replaces,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *LoanQuery) Reset() {
 	*x = LoanQuery{}
-	mi := &file_hookwheel_store_v1_spread_proto_msgTypes[9]
+	mi := &file_hookwheel_store_v1_spread_proto_msgTypes[12]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -587,7 +772,7 @@ func (x *LoanQuery) String() string {
 func (*LoanQuery) ProtoMessage() {}
 
 func (x *LoanQuery) ProtoReflect() protoreflect.Message {
-	mi := &file_hookwheel_store_v1_spread_proto_msgTypes[9]
+	mi := &file_hookwheel_store_v1_spread_proto_msgTypes[12]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -600,7 +785,7 @@ func (x *LoanQuery) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use LoanQuery.ProtoReflect.Descriptor instead.
 func (*LoanQuery) Descriptor() ([]byte, []int) {
-	return file_hookwheel_store_v1_spread_proto_rawDescGZIP(), []int{9}
+	return file_hookwheel_store_v1_spread_proto_rawDescGZIP(), []int{12}
 }
 
 func (x *LoanQuery) GetProject() []byte {
@@ -631,6 +816,13 @@ func (x *LoanQuery) GetEnding() *LoanReturn {
 	return nil
 }
 
+func (x *LoanQuery) GetReplaces() uint64 {
+	if x != nil {
+		return x.Replaces
+	}
+	return 0
+}
+
 // Ends a loan.
 type LoanReturn struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -646,7 +838,7 @@ type LoanReturn struct {
 
 func (x *LoanReturn) Reset() {
 	*x = LoanReturn{}
-	mi := &file_hookwheel_store_v1_spread_proto_msgTypes[10]
+	mi := &file_hookwheel_store_v1_spread_proto_msgTypes[13]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -658,7 +850,7 @@ func (x *LoanReturn) String() string {
 func (*LoanReturn) ProtoMessage() {}
 
 func (x *LoanReturn) ProtoReflect() protoreflect.Message {
-	mi := &file_hookwheel_store_v1_spread_proto_msgTypes[10]
+	mi := &file_hookwheel_store_v1_spread_proto_msgTypes[13]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -671,7 +863,7 @@ func (x *LoanReturn) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use LoanReturn.ProtoReflect.Descriptor instead.
 func (*LoanReturn) Descriptor() ([]byte, []int) {
-	return file_hookwheel_store_v1_spread_proto_rawDescGZIP(), []int{10}
+	return file_hookwheel_store_v1_spread_proto_rawDescGZIP(), []int{13}
 }
 
 func (x *LoanReturn) GetSent() bool {
@@ -706,7 +898,7 @@ type LoanAnswer struct {
 
 func (x *LoanAnswer) Reset() {
 	*x = LoanAnswer{}
-	mi := &file_hookwheel_store_v1_spread_proto_msgTypes[11]
+	mi := &file_hookwheel_store_v1_spread_proto_msgTypes[14]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -718,7 +910,7 @@ func (x *LoanAnswer) String() string {
 func (*LoanAnswer) ProtoMessage() {}
 
 func (x *LoanAnswer) ProtoReflect() protoreflect.Message {
-	mi := &file_hookwheel_store_v1_spread_proto_msgTypes[11]
+	mi := &file_hookwheel_store_v1_spread_proto_msgTypes[14]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -731,7 +923,7 @@ func (x *LoanAnswer) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use LoanAnswer.ProtoReflect.Descriptor instead.
 func (*LoanAnswer) Descriptor() ([]byte, []int) {
-	return file_hookwheel_store_v1_spread_proto_rawDescGZIP(), []int{11}
+	return file_hookwheel_store_v1_spread_proto_rawDescGZIP(), []int{14}
 }
 
 func (x *LoanAnswer) GetRefusal() v1.StatusReason {
@@ -745,21 +937,33 @@ var File_hookwheel_store_v1_spread_proto protoreflect.FileDescriptor
 
 const file_hookwheel_store_v1_spread_proto_rawDesc = "" +
 	"\n" +
-	"\x1fhookwheel/store/v1/spread.proto\x12\x12hookwheel.store.v1\x1a\x1fhookwheel/store/v1/record.proto\x1a\x1bhookwheel/v1/delivery.proto\"\\\n" +
+	"\x1fhookwheel/store/v1/spread.proto\x12\x12hookwheel.store.v1\x1a\x1fhookwheel/store/v1/record.proto\x1a\x1bhookwheel/v1/delivery.proto\"\xd7\x01\n" +
 	"\x05Fence\x12\x18\n" +
 	"\achannel\x18\x01 \x01(\fR\achannel\x12'\n" +
-	"\rkeys_until_ms\x18\x02 \x01(\x03H\x00R\vkeysUntilMs\x88\x01\x01B\x10\n" +
-	"\x0e_keys_until_ms\"T\n" +
+	"\rkeys_until_ms\x18\x02 \x01(\x03H\x00R\vkeysUntilMs\x88\x01\x01\x12:\n" +
+	"\boutboxes\x18\x03 \x03(\v2\x1e.hookwheel.store.v1.BusyOutboxR\boutboxes\x12#\n" +
+	"\rcatalog_index\x18\x04 \x01(\x04R\fcatalogIndex\x12\x18\n" +
+	"\adeleted\x18\x05 \x01(\bR\adeletedB\x10\n" +
+	"\x0e_keys_until_ms\"\x13\n" +
+	"\x11BusyOutboxesQuery\"D\n" +
+	"\fBusyOutboxes\x124\n" +
+	"\x05items\x18\x01 \x03(\v2\x1e.hookwheel.store.v1.BusyOutboxR\x05items\"\\\n" +
+	"\n" +
+	"BusyOutbox\x12\x16\n" +
+	"\x06target\x18\x01 \x01(\rR\x06target\x12\x18\n" +
+	"\awritten\x18\x02 \x01(\x04R\awritten\x12\x1c\n" +
+	"\tconfirmed\x18\x03 \x01(\x04R\tconfirmed\"T\n" +
 	"\n" +
 	"FenceQuery\x12\x18\n" +
 	"\aproject\x18\x01 \x01(\fR\aproject\x12\x18\n" +
 	"\achannel\x18\x02 \x01(\fR\achannel\x12\x12\n" +
-	"\x04keys\x18\x03 \x03(\tR\x04keys\"w\n" +
+	"\x04keys\x18\x03 \x03(\tR\x04keys\"\xb3\x01\n" +
 	"\n" +
 	"FenceState\x12/\n" +
 	"\x05fence\x18\x01 \x01(\v2\x19.hookwheel.store.v1.FenceR\x05fence\x12\"\n" +
 	"\rkeys_until_ms\x18\x02 \x01(\x03R\vkeysUntilMs\x12\x14\n" +
-	"\x05taken\x18\x03 \x03(\bR\x05taken\"\x84\x01\n" +
+	"\x05taken\x18\x03 \x03(\bR\x05taken\x12:\n" +
+	"\boutboxes\x18\x04 \x03(\v2\x1e.hookwheel.store.v1.BusyOutboxR\boutboxes\"\x84\x01\n" +
 	"\aRelease\x12\x18\n" +
 	"\aproject\x18\x01 \x01(\fR\aproject\x12\x14\n" +
 	"\x05queue\x18\x02 \x01(\fR\x05queue\x12\x1e\n" +
@@ -783,12 +987,13 @@ const file_hookwheel_store_v1_spread_proto_rawDesc = "" +
 	"\aproject\x18\x01 \x01(\fR\aproject\x12\x14\n" +
 	"\x05queue\x18\x02 \x01(\fR\x05queue\"9\n" +
 	"\x06Queues\x12/\n" +
-	"\x05items\x18\x01 \x03(\v2\x19.hookwheel.store.v1.QueueR\x05items\"\x83\x01\n" +
+	"\x05items\x18\x01 \x03(\v2\x19.hookwheel.store.v1.QueueR\x05items\"\x9f\x01\n" +
 	"\tLoanQuery\x12\x18\n" +
 	"\aproject\x18\x01 \x01(\fR\aproject\x12\x14\n" +
 	"\x05queue\x18\x02 \x01(\fR\x05queue\x12\x0e\n" +
 	"\x02id\x18\x03 \x01(\x06R\x02id\x126\n" +
-	"\x06ending\x18\x04 \x01(\v2\x1e.hookwheel.store.v1.LoanReturnR\x06ending\"o\n" +
+	"\x06ending\x18\x04 \x01(\v2\x1e.hookwheel.store.v1.LoanReturnR\x06ending\x12\x1a\n" +
+	"\breplaces\x18\x05 \x01(\x06R\breplaces\"o\n" +
 	"\n" +
 	"LoanReturn\x12\x12\n" +
 	"\x04sent\x18\x01 \x01(\bR\x04sent\x12\x1f\n" +
@@ -812,34 +1017,40 @@ func file_hookwheel_store_v1_spread_proto_rawDescGZIP() []byte {
 	return file_hookwheel_store_v1_spread_proto_rawDescData
 }
 
-var file_hookwheel_store_v1_spread_proto_msgTypes = make([]protoimpl.MessageInfo, 12)
+var file_hookwheel_store_v1_spread_proto_msgTypes = make([]protoimpl.MessageInfo, 15)
 var file_hookwheel_store_v1_spread_proto_goTypes = []any{
-	(*Fence)(nil),        // 0: hookwheel.store.v1.Fence
-	(*FenceQuery)(nil),   // 1: hookwheel.store.v1.FenceQuery
-	(*FenceState)(nil),   // 2: hookwheel.store.v1.FenceState
-	(*Release)(nil),      // 3: hookwheel.store.v1.Release
-	(*LanesQuery)(nil),   // 4: hookwheel.store.v1.LanesQuery
-	(*LaneStates)(nil),   // 5: hookwheel.store.v1.LaneStates
-	(*QueuesQuery)(nil),  // 6: hookwheel.store.v1.QueuesQuery
-	(*QueueName)(nil),    // 7: hookwheel.store.v1.QueueName
-	(*Queues)(nil),       // 8: hookwheel.store.v1.Queues
-	(*LoanQuery)(nil),    // 9: hookwheel.store.v1.LoanQuery
-	(*LoanReturn)(nil),   // 10: hookwheel.store.v1.LoanReturn
-	(*LoanAnswer)(nil),   // 11: hookwheel.store.v1.LoanAnswer
-	(*Queue)(nil),        // 12: hookwheel.store.v1.Queue
-	(v1.StatusReason)(0), // 13: hookwheel.v1.StatusReason
+	(*Fence)(nil),             // 0: hookwheel.store.v1.Fence
+	(*BusyOutboxesQuery)(nil), // 1: hookwheel.store.v1.BusyOutboxesQuery
+	(*BusyOutboxes)(nil),      // 2: hookwheel.store.v1.BusyOutboxes
+	(*BusyOutbox)(nil),        // 3: hookwheel.store.v1.BusyOutbox
+	(*FenceQuery)(nil),        // 4: hookwheel.store.v1.FenceQuery
+	(*FenceState)(nil),        // 5: hookwheel.store.v1.FenceState
+	(*Release)(nil),           // 6: hookwheel.store.v1.Release
+	(*LanesQuery)(nil),        // 7: hookwheel.store.v1.LanesQuery
+	(*LaneStates)(nil),        // 8: hookwheel.store.v1.LaneStates
+	(*QueuesQuery)(nil),       // 9: hookwheel.store.v1.QueuesQuery
+	(*QueueName)(nil),         // 10: hookwheel.store.v1.QueueName
+	(*Queues)(nil),            // 11: hookwheel.store.v1.Queues
+	(*LoanQuery)(nil),         // 12: hookwheel.store.v1.LoanQuery
+	(*LoanReturn)(nil),        // 13: hookwheel.store.v1.LoanReturn
+	(*LoanAnswer)(nil),        // 14: hookwheel.store.v1.LoanAnswer
+	(*Queue)(nil),             // 15: hookwheel.store.v1.Queue
+	(v1.StatusReason)(0),      // 16: hookwheel.v1.StatusReason
 }
 var file_hookwheel_store_v1_spread_proto_depIdxs = []int32{
-	0,  // 0: hookwheel.store.v1.FenceState.fence:type_name -> hookwheel.store.v1.Fence
-	7,  // 1: hookwheel.store.v1.QueuesQuery.queues:type_name -> hookwheel.store.v1.QueueName
-	12, // 2: hookwheel.store.v1.Queues.items:type_name -> hookwheel.store.v1.Queue
-	10, // 3: hookwheel.store.v1.LoanQuery.ending:type_name -> hookwheel.store.v1.LoanReturn
-	13, // 4: hookwheel.store.v1.LoanAnswer.refusal:type_name -> hookwheel.v1.StatusReason
-	5,  // [5:5] is the sub-list for method output_type
-	5,  // [5:5] is the sub-list for method input_type
-	5,  // [5:5] is the sub-list for extension type_name
-	5,  // [5:5] is the sub-list for extension extendee
-	0,  // [0:5] is the sub-list for field type_name
+	3,  // 0: hookwheel.store.v1.Fence.outboxes:type_name -> hookwheel.store.v1.BusyOutbox
+	3,  // 1: hookwheel.store.v1.BusyOutboxes.items:type_name -> hookwheel.store.v1.BusyOutbox
+	0,  // 2: hookwheel.store.v1.FenceState.fence:type_name -> hookwheel.store.v1.Fence
+	3,  // 3: hookwheel.store.v1.FenceState.outboxes:type_name -> hookwheel.store.v1.BusyOutbox
+	10, // 4: hookwheel.store.v1.QueuesQuery.queues:type_name -> hookwheel.store.v1.QueueName
+	15, // 5: hookwheel.store.v1.Queues.items:type_name -> hookwheel.store.v1.Queue
+	13, // 6: hookwheel.store.v1.LoanQuery.ending:type_name -> hookwheel.store.v1.LoanReturn
+	16, // 7: hookwheel.store.v1.LoanAnswer.refusal:type_name -> hookwheel.v1.StatusReason
+	8,  // [8:8] is the sub-list for method output_type
+	8,  // [8:8] is the sub-list for method input_type
+	8,  // [8:8] is the sub-list for extension type_name
+	8,  // [8:8] is the sub-list for extension extendee
+	0,  // [0:8] is the sub-list for field type_name
 }
 
 func init() { file_hookwheel_store_v1_spread_proto_init() }
@@ -849,14 +1060,14 @@ func file_hookwheel_store_v1_spread_proto_init() {
 	}
 	file_hookwheel_store_v1_record_proto_init()
 	file_hookwheel_store_v1_spread_proto_msgTypes[0].OneofWrappers = []any{}
-	file_hookwheel_store_v1_spread_proto_msgTypes[10].OneofWrappers = []any{}
+	file_hookwheel_store_v1_spread_proto_msgTypes[13].OneofWrappers = []any{}
 	type x struct{}
 	out := protoimpl.TypeBuilder{
 		File: protoimpl.DescBuilder{
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_hookwheel_store_v1_spread_proto_rawDesc), len(file_hookwheel_store_v1_spread_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   12,
+			NumMessages:   15,
 			NumExtensions: 0,
 			NumServices:   0,
 		},
