@@ -127,6 +127,7 @@ func TestPagesStayTrueInABrowser(t *testing.T) {
 	b.open(base + "/events")
 	b.fill(".filters [name=type]", "none-such")
 	b.run(`document.querySelector("[name=status]").selectedIndex = 1; document.querySelector("[name=since]").value = "2001-01-01T00:00"`)
+	b.run(`addEventListener("pageshow", () => (window.leaving = false))`) // The browser may keep this very page for Back.
 	b.follow(".filters [name=type]")
 	b.see("main", "Nothing matches")
 	b.run(`history.back()`)

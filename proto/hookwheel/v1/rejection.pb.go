@@ -219,7 +219,7 @@ type ListRejectionsRequest struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// The project's id or name. Default: the key's own.
 	Project string `protobuf:"bytes,1,opt,name=project,proto3" json:"project,omitempty"`
-	// The channel's id or name.
+	// The channel's id or name. Without one: each channel's newest rejection, with no request. A confined key must give one.
 	Channel string `protobuf:"bytes,2,opt,name=channel,proto3" json:"channel,omitempty"`
 	// The most items to return, up to 1,000. Default: 100.
 	PageSize int32 `protobuf:"varint,3,opt,name=page_size,json=pageSize,proto3" json:"page_size,omitempty"`

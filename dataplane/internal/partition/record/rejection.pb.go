@@ -254,7 +254,7 @@ func (x *Admission) GetFenced() bool {
 // Asks for a channel's rejections, newest first.
 type RejectionQuery struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
-	// The channel.
+	// The channel. Without one, the answer has every channel's newest, with no request.
 	Channel []byte `protobuf:"bytes,1,opt,name=channel,proto3" json:"channel,omitempty"`
 	// If set, only this one, and with its body.
 	Id []byte `protobuf:"bytes,2,opt,name=id,proto3" json:"id,omitempty"`
