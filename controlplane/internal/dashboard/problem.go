@@ -62,6 +62,7 @@ func (v *visit) fail(err error) {
 	v.noteError(err)
 	message := v.Problem
 	v.Problem = ""
+	v.ctx = v.r.Context() // That of the session has ended with its handler, and this page makes calls too.
 	if v.status == http.StatusServiceUnavailable && !v.posted() && v.renderOutage(message) == nil {
 		return
 	}
