@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"sync/atomic"
+	"time"
 
 	"github.com/cockroachdb/pebble/v2"
 
@@ -20,6 +21,9 @@ const StateFormat = uint32(routing.NewestVersion)
 // cacheDivisor gives the size of a machine's caches from that of its memtable, so that both follow the node's budget.
 const cacheDivisor = 6
 
+// slowLogWrite is how long a write to the log may take before its replica counts as behind.
+const slowLogWrite = time.Second
+
 // GroupOf returns the Raft group of a partition.
 func GroupOf(number int) raftlog.GroupID { return partition.GroupOf(uint16(number)) }
 
@@ -32,7 +36,8 @@ func (p *Plane) PartitionConfig(number int) raftlog.GroupConfig {
 	return raftlog.GroupConfig{ID: GroupOf(number), Format: StateFormat, WriteFormat: p.table.WriteFormat, Machine: r, Expired: r.deadlines.Expired}
 }
 
-// appliedIndex returns how far this node's replica of a partition has come, or 0 if it has none that keeps up.
+// appliedIndex returns how far this node's replica of a partition has come. It returns 0 if there is none, or if
+// it may stand still while the partition moves: it is being copied, knows no leader, or waits for its disk.
 func (p *Plane) appliedIndex(number uint16) uint64 {
 	group := p.host.Group(partition.GroupOf(number))
 	if group == nil {
@@ -41,7 +46,7 @@ func (p *Plane) appliedIndex(number uint16) uint64 {
 	if _, copying := group.Copy(); copying {
 		return 0
 	}
-	if status := group.Status(); status.Leader != "" {
+	if status := group.Status(); status.Leader != "" && status.WritingFor <= slowLogWrite {
 		return status.Applied
 	}
 	return 0

@@ -24,8 +24,9 @@ const (
 	// not wait for it: see election.go.
 	raftTimeout = 1500 * time.Millisecond
 	// endlessTimeout replaces it where it would only wake each group for nothing: on a node with no cluster
-	// port, and on a follower that gets shared heartbeats.
-	endlessTimeout = time.Hour
+	// port, and on a follower that gets shared heartbeats. It must never run out, since Raft does not count those as
+	// contact and would start an election. Raft waits up to twice as long, which still fits a Duration.
+	endlessTimeout = 100 * 365 * 24 * time.Hour
 	// commitTimeout is how soon idle followers hear of a commit.
 	commitTimeout = 100 * time.Millisecond
 	// Entries are up to 1 MiB, except in a small group.
@@ -142,8 +143,10 @@ func (c *consensus) shutDown() {
 	c.tasks.Wait()
 	<-c.users.close()
 	if network := c.group.host.network; network != nil {
-		// Closing the connections tells the followers at once that their leader is gone.
-		network.HangUp(wire.Service{Name: serviceRaft, Group: uint32(c.group.config.ID)})
+		// At cluster version 1, closing the group's own connections tells the followers at once that their leader is
+		// gone. Later they notice that shared heartbeats leave the group out, or that the connection for those has ended.
+		own := wire.Service{Name: serviceRaft, Group: uint32(c.group.config.ID)}
+		network.HangUp(func(_ NodeID, service wire.Service) bool { return service == own })
 	}
 }
 

@@ -120,6 +120,22 @@ func TestFullDiskIsWaitedOut(t *testing.T) {
 	})
 }
 
+func TestAFollowerShowsThatItWaitsForItsDisk(t *testing.T) {
+	t.Parallel()
+	var full fault
+	c := startCluster(t, 3, only(large), full.fullDisk())
+	t.Cleanup(full.stop)
+	c.put(0, large, "before", 10)
+	leader := c.Leader(large)
+	follower := (leader + 1) % 3
+	c.awaitApplied(follower, large)
+	full.start(follower)
+	c.put(leader, large, "k", 10)
+	raftlogtest.Eventually(t, "its write is under way", func() bool { return c.group(follower, large).Status().WritingFor > 0 })
+	full.stop()
+	raftlogtest.Eventually(t, "its write has ended", func() bool { return c.group(follower, large).Status().WritingFor == 0 })
+}
+
 func TestLeaderWithAFullDiskIsReplaced(t *testing.T) {
 	t.Parallel()
 	var full fault

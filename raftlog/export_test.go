@@ -4,6 +4,7 @@ import (
 	"github.com/hashicorp/raft"
 
 	"github.com/hookwheel/hookwheel/raftlog/internal/logstore"
+	"github.com/hookwheel/hookwheel/raftlog/internal/wire"
 )
 
 // HeartbeatInterval is how often a node sends a shared heartbeat.
@@ -53,4 +54,17 @@ func LoseElection(g *Group, winner NodeID) (follows, agrees bool) {
 	follows = c.raft.State() == raft.Follower
 	agrees, _ = c.answerHeartbeat(winner, term)
 	return follows, agrees
+}
+
+// IdleConnections counts a host's pools of idle connections to a node, by whether groups share them.
+func IdleConnections(h *Host, to NodeID) (shared, unshared int) {
+	h.network.HangUp(func(node NodeID, service wire.Service) bool {
+		if node == to && service.Shared() {
+			shared++
+		} else if node == to {
+			unshared++
+		}
+		return false
+	})
+	return shared, unshared
 }

@@ -2,6 +2,8 @@ package raftlog
 
 import (
 	"context"
+	"slices"
+	"sync"
 	"sync/atomic"
 	"time"
 
@@ -21,7 +23,8 @@ import (
 // the heartbeats stop, the followers' watchers (election.go) start an election.
 //
 // An answer is as good as one to Raft's own heartbeat: it shows that the replica was in the leader's term after
-// the request was sent. So it also confirms a leadership for a query.
+// the request was sent. So it also confirms a leadership for a query. Queries do not wait for the next regular
+// heartbeat: one goes out at once, which names only their groups.
 //
 // A node that has no replica of a group asks in the same message whether the other leads it. It asks the leader
 // that it knows, or else every replica.
@@ -44,6 +47,11 @@ type heartbeater struct {
 	// failing is set while heartbeats get no answer. recoveries counts how often that has ended.
 	failing    atomic.Bool
 	recoveries Watermark
+
+	// urgent has the groups that wait to confirm a leadership. hurry is signaled when one is added.
+	urgentMu sync.Mutex
+	urgent   []*route
+	hurry    wake.Signal
 
 	conn *wire.Conn // This is for run alone.
 }
@@ -69,7 +77,7 @@ func (h *Host) heartbeaterFor(node NodeID) *heartbeater {
 	defer h.routesMu.Unlock()
 	b := h.heartbeaters[node]
 	if b == nil {
-		b = &heartbeater{host: h, node: node, wake: wake.New()}
+		b = &heartbeater{host: h, node: node, wake: wake.New(), hurry: wake.New()}
 		h.heartbeaters[node] = b
 		if h.ctx.Err() == nil {
 			h.watchers.Go(b.run)
@@ -87,42 +95,87 @@ func (b *heartbeater) run() {
 	for ctx := b.host.ctx; ctx.Err() == nil; {
 		b.asleep.Store(true)
 		clear(groups)
-		var due <-chan time.Time
-		if groups = b.appendGroups(groups[:0]); len(groups) == 0 {
-			b.clearFailure()
-		} else {
-			b.asleep.Store(false)
-			if err := b.send(groups); err != nil {
-				b.fail(groups, err)
-				sleep(ctx, redialInterval)
-				continue
-			}
-			// All heartbeaters wake at the same moments, which costs the processor less.
-			due = time.After(heartbeatInterval - time.Since(b.host.openedAt)%heartbeatInterval)
+		b.takeUrgent() // This heartbeat names them too.
+		groups = groups[:0]
+		for _, r := range *b.host.routes.Load() {
+			groups = b.appendGroup(groups, r)
 		}
-		select {
-		case <-due:
-		case <-b.wake:
-		case <-ctx.Done():
+		if len(groups) == 0 {
+			b.hangUp() // The connection could die unnoticed, and fail the next heartbeat.
+			b.clearFailure()
+			select {
+			case <-b.wake:
+			case <-ctx.Done():
+			}
+			continue
+		}
+		b.asleep.Store(false)
+		err := b.send(groups)
+		if err == nil {
+			// All heartbeaters wake at the same moments, which costs the processor less.
+			err = b.sendUrgentFor(heartbeatInterval - time.Since(b.host.openedAt)%heartbeatInterval)
+		}
+		if err != nil {
+			b.fail(groups, err)
+			sleep(ctx, redialInterval)
 		}
 	}
 }
 
-// appendGroups adds the groups that the next heartbeat is for.
-func (b *heartbeater) appendGroups(groups []heartbeatGroup) []heartbeatGroup {
-	for _, r := range *b.host.routes.Load() {
-		g := r.group.Load()
-		if g == nil {
-			if leader := r.path.Load().leader; leader == b.node || leader == "" && r.hasReplicaOn(b.node) {
-				groups = append(groups, heartbeatGroup{route: r, term: askIfLeading, expected: leader == b.node})
-			}
+// sendSoon has a heartbeat sent for a group without waiting for the regular one.
+func (b *heartbeater) sendSoon(r *route) {
+	b.urgentMu.Lock()
+	defer b.urgentMu.Unlock()
+	if !slices.Contains(b.urgent, r) {
+		b.urgent = append(b.urgent, r)
+		b.hurry.Send()
+	}
+}
+
+func (b *heartbeater) takeUrgent() (routes []*route) {
+	b.urgentMu.Lock()
+	defer b.urgentMu.Unlock()
+	routes, b.urgent = b.urgent, nil
+	return routes
+}
+
+// sendUrgentFor passes the time between two regular heartbeats, and sends those that sendSoon asks for.
+func (b *heartbeater) sendUrgentFor(pause time.Duration) error {
+	ctx, cancel := context.WithTimeout(b.host.ctx, pause)
+	defer cancel()
+	for ctx.Err() == nil {
+		select {
+		case <-b.hurry:
+		case <-ctx.Done():
+			return nil
+		}
+		var groups []heartbeatGroup
+		for _, r := range b.takeUrgent() {
+			groups = b.appendGroup(groups, r)
+		}
+		if len(groups) == 0 {
 			continue
 		}
-		c := g.consensus.Load()
-		if term := c.raft.CurrentTerm(); c.leadsIn(term) {
-			if _, member := c.member(b.node); member {
-				groups = append(groups, heartbeatGroup{route: r, leader: c, term: term})
-			}
+		if err := b.send(groups); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// appendGroup adds a route's group, if heartbeats to this node are for it.
+func (b *heartbeater) appendGroup(groups []heartbeatGroup, r *route) []heartbeatGroup {
+	g := r.group.Load()
+	if g == nil {
+		if leader := r.path.Load().leader; leader == b.node || leader == "" && r.hasReplicaOn(b.node) {
+			return append(groups, heartbeatGroup{route: r, term: askIfLeading, expected: leader == b.node})
+		}
+		return groups
+	}
+	c := g.consensus.Load()
+	if term := c.raft.CurrentTerm(); c.leadsIn(term) {
+		if _, member := c.member(b.node); member {
+			return append(groups, heartbeatGroup{route: r, leader: c, term: term})
 		}
 	}
 	return groups
@@ -188,9 +241,11 @@ func (b *heartbeater) hangUp() {
 	}
 }
 
-// fail tells the groups that the node cannot be reached.
+// fail tells the groups that the node cannot be reached. It closes the idle connections to it, since a call on one
+// that has died in silence would wait for its whole timeout.
 func (b *heartbeater) fail(groups []heartbeatGroup, err error) {
 	b.hangUp()
+	b.host.network.HangUp(func(node NodeID, _ wire.Service) bool { return node == b.node })
 	if !b.failing.Swap(true) && b.host.ctx.Err() == nil {
 		b.host.logger.Warn("a node does not answer heartbeats", "node", b.node, "groups", len(groups), "error", err)
 	}

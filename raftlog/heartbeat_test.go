@@ -112,7 +112,7 @@ func TestAFollowerThatRestartsInAnIdleGroupIsToldWhatIsCommitted(t *testing.T) {
 func TestGroupsKeepTheirOwnHeartbeatsUntilNoPeerIsOld(t *testing.T) {
 	t.Parallel()
 	var upgraded [3]atomic.Bool
-	c := startCluster(t, 3, only(large), func(node int, config *raftlog.Config) {
+	c := startCluster(t, 3, only(large), scrubbingOften, func(node int, config *raftlog.Config) {
 		config.HasOldPeers = func() bool { return !upgraded[node].Load() }
 	})
 	for node := range upgraded {
@@ -126,6 +126,14 @@ func TestGroupsKeepTheirOwnHeartbeatsUntilNoPeerIsOld(t *testing.T) {
 		c.Restart(leader)
 		upgraded[node].Store(true)
 	}
+	raftlogtest.Eventually(t, "the group's own connections are closed", func() bool {
+		for pair := range 9 {
+			if _, unshared := raftlog.IdleConnections(c.Host(pair/3), raftlogtest.ID(pair%3)); unshared > 0 {
+				return false
+			}
+		}
+		return true
+	})
 	c.awaitQuiet(3, only(large))
 }
 
@@ -140,4 +148,48 @@ func TestACandidateThatLostAsksForRaftsOwnHeartbeat(t *testing.T) {
 		t.Error("it agrees with shared heartbeats, and so would stay a candidate for good")
 	}
 	c.Heal(loser)
+}
+
+func TestAFailedHeartbeatClosesTheIdleConnectionsToItsNode(t *testing.T) {
+	t.Parallel()
+	c := startCluster(t, 3, only(large))
+	c.put(0, large, "k", 10)
+	c.awaitQuiet(3, only(large))
+	leader := c.Leader(large)
+	silent := (leader + 1) % 3
+	c.Isolate(silent)
+	raftlogtest.Eventually(t, "no connection to the silent node is kept", func() bool {
+		shared, _ := raftlog.IdleConnections(c.Host(leader), raftlogtest.ID(silent))
+		return shared == 0
+	})
+	c.Heal(silent)
+}
+
+func TestAQuerySendsNoHeartbeatForOtherGroups(t *testing.T) {
+	t.Parallel()
+	const queries = 50
+	groups := manyGroups(3)
+	c := startCluster(t, 2, groups)
+	for _, id := range groups {
+		c.put(0, id, "k", 10)
+	}
+	raftlogtest.Eventually(t, "a group with the same leader is left out of most heartbeats", func() bool {
+		slices.SortFunc(groups, func(a, b raftlog.GroupID) int { return c.Leader(a) - c.Leader(b) })
+		asked, other := groups[1], groups[0]
+		leader := c.Leader(asked)
+		if c.Leader(other) != leader {
+			other = groups[2]
+		}
+		contacts := map[time.Time]bool{}
+		for range queries {
+			_, err := c.Host(leader).Query(c.ctx, asked, []byte("k"))
+			must(t, err)
+			for _, member := range c.group(leader, other).Status().Members {
+				if member.ID != raftlogtest.ID(leader) {
+					contacts[member.LastContact] = true
+				}
+			}
+		}
+		return len(contacts) < queries/5
+	})
 }

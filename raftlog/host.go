@@ -21,6 +21,7 @@ import (
 	"github.com/hookwheel/hookwheel/raftlog/internal/batch"
 	"github.com/hookwheel/hookwheel/raftlog/internal/disk"
 	"github.com/hookwheel/hookwheel/raftlog/internal/segment"
+	"github.com/hookwheel/hookwheel/raftlog/internal/wire"
 )
 
 const (
@@ -246,6 +247,9 @@ func (h *Host) StartAll(configs []GroupConfig) []error {
 }
 
 func (h *Host) start(config GroupConfig) (*Group, error) {
+	if config.ID == wire.AllGroups {
+		return nil, errors.New("its id is reserved")
+	}
 	if h.Group(config.ID) != nil {
 		return nil, errors.New("it is running already")
 	}

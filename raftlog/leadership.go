@@ -161,12 +161,12 @@ func (l *leadership) confirm(ctx context.Context) error {
 	return nil
 }
 
-// awaitSharedHeartbeats has the next ones sent at once, and waits for a majority's answers. All groups that
+// awaitSharedHeartbeats has some sent at once for this group, and waits for a majority's answers. All groups that
 // confirm at the same time share them.
 func (l *leadership) awaitSharedHeartbeats(ctx context.Context, since time.Time) error {
 	for _, node := range l.voters() {
 		if node != l.group.host.id {
-			l.group.host.heartbeaterFor(node).wake.Send()
+			l.group.host.heartbeaterFor(node).sendSoon(l.group.route)
 		}
 	}
 	ctx, cancel := joinContexts(ctx, l.ctx)

@@ -34,6 +34,9 @@ type Status struct {
 	Applied, Commit, LastIndex uint64
 	// Members is the latest membership in the local log, committed or not.
 	Members []Member
+	// WritingFor is for how long the write to the log that is under way, if any, has run. A follower applies
+	// nothing new meanwhile.
+	WritingFor time.Duration
 }
 
 // Member is a replica in a group's membership.
@@ -59,7 +62,7 @@ func (g *Group) Status() Status {
 	c := g.consensus.Load()
 	s := Status{Group: g.config.ID, Leader: c.leader(), Term: c.raft.CurrentTerm(), Applied: g.applied.Get(), Members: membersOf(c.members())}
 	s.Commit = max(c.raft.CommitIndex(), s.Applied)
-	s.LastIndex = c.raft.LastIndex()
+	s.LastIndex, s.WritingFor = c.raft.LastIndex(), c.log.WritingFor()
 	if c.raft.State() == raft.Candidate {
 		s.Role = Candidate
 	}

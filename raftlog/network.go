@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/hookwheel/hookwheel/raftlog/internal/wire"
@@ -38,8 +39,9 @@ var errAlone = errors.New("this node has no cluster port")
 // NewNetwork starts serving the cluster port. Close it after the Host that uses it.
 func NewNetwork(config NetworkConfig) (*Network, error) { return wire.New(config) }
 
-// The services that a host offers for each of its groups.
+// The services that a host offers for each of its groups. Their names begin with servicePrefix.
 const (
+	servicePrefix     = "raftlog."
 	serviceRaft       = "raftlog.raft"
 	serviceHeartbeat  = "raftlog.heartbeat"
 	serviceCheckpoint = "raftlog.checkpoint"
@@ -91,7 +93,7 @@ func (h *Host) answer(ctx context.Context, c *wire.Conn, handler groupHandler) {
 	defer cancel()
 	c.Answer(connCtx, func(ctx context.Context, request []byte) ([]byte, error) {
 		id := GroupID(c.Service.Group)
-		if c.Service.Shared {
+		if c.Service.Shared() {
 			d := decoder{data: request}
 			if id = GroupID(d.number()); d.err != nil {
 				return nil, d.err
@@ -134,7 +136,7 @@ func (h *Host) call(ctx context.Context, node NodeID, service string, group Grou
 	}
 	to := wire.Service{Name: service, Group: uint32(group)}
 	if h.sharesConnections() {
-		to = wire.Service{Name: service, Shared: true}
+		to.Group = wire.AllGroups
 		parts = slices.Concat([][]byte{appendNumbers(nil, uint64(group))}, parts)
 	}
 	answer, err := h.network.Exchange(ctx, node, to, parts...)
@@ -142,4 +144,13 @@ func (h *Host) call(ctx context.Context, node NodeID, service string, group Grou
 		return nil, codedErrors[remote.Code]
 	}
 	return answer, err
+}
+
+// closeUnsharedConnections closes those that groups kept for themselves, once they share connections instead.
+func (h *Host) closeUnsharedConnections() {
+	if h.sharesConnections() {
+		h.network.HangUp(func(_ NodeID, service wire.Service) bool {
+			return strings.HasPrefix(service.Name, servicePrefix) && !service.Shared()
+		})
+	}
 }

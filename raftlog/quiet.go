@@ -82,6 +82,10 @@ func (t *transport) awaitSharedHeartbeat(node NodeID, request *raft.AppendEntrie
 
 // holdIfNeedless keeps an empty message for as long as the follower has the whole log and knows that it is
 // committed. It reports whether the message can then be left out, because there are entries to send instead.
+//
+// If the next entry removes the follower, Raft usually stops replicating to it as soon as the held call returns, so
+// it never gets that entry. That does no harm: its log is too short to win an election, and its node learns of the
+// removal from the leader's status.
 func (t *transport) holdIfNeedless(node NodeID, request *raft.AppendEntriesRequest) (leftOut bool) {
 	if len(request.Entries) > 0 || !t.c.group.host.sharesConnections() {
 		return false

@@ -21,7 +21,8 @@ func (h *Host) serveRaft(ctx context.Context, conn *wire.Conn) {
 	h.answer(ctx, conn, func(ctx context.Context, g *Group, message []byte) ([]byte, error) {
 		return g.consensus.Load().receive(ctx, conn.Peer.Node, message)
 	})
-	if g := h.Group(GroupID(conn.Service.Group)); g != nil && !conn.Service.Shared {
+	// Once connections are shared, a leader that is well closes the group's own.
+	if g := h.Group(GroupID(conn.Service.Group)); g != nil && !h.sharesConnections() {
 		g.noticeHangUp(conn.Peer.Node)
 	}
 }

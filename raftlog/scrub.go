@@ -2,6 +2,8 @@ package raftlog
 
 import (
 	"errors"
+	"slices"
+	"sync"
 	"time"
 )
 
@@ -15,6 +17,8 @@ import (
 const (
 	defaultScrubInterval = 30 * time.Second
 	expiryGraceScrubs    = 20
+	// scrubsAtOnce is how many replicas ask their members together. Each waits surveyTimeout for one that is silent.
+	scrubsAtOnce = 32
 )
 
 // scrubbing is what a replica noted at its last scrubs.
@@ -24,24 +28,45 @@ type scrubbing struct {
 	expired [expiryGraceScrubs]uint64
 }
 
+// scrubRegularly keeps its pace however long a scrub takes, since the log's lifetime is counted in scrubs.
+// It also closes the connections that a rise of the cluster version has left unused.
 func (h *Host) scrubRegularly() {
-	for sleep(h.ctx, h.config.ScrubInterval) {
-		var err error
-		for _, g := range h.groups() {
-			if err = errors.Join(err, g.copier.dropIfUnused()); !g.config.Small {
-				err = errors.Join(err, g.scrub())
-			}
+	ticker := time.NewTicker(h.config.ScrubInterval)
+	defer ticker.Stop()
+	for {
+		select {
+		case <-ticker.C:
+		case <-h.ctx.Done():
+			return
 		}
-		if logs := h.logs.Load(); logs != nil {
-			err = errors.Join(err, logs.Scrub())
-		}
-		if err = h.failIfDamaged(err); err != nil && h.ctx.Err() == nil && !errors.Is(err, ErrClosed) {
+		if err := h.failIfDamaged(h.scrub()); err != nil && h.ctx.Err() == nil && !errors.Is(err, ErrClosed) {
 			h.logger.Error("cannot remove old entries from the log", "error", err)
 		}
+		h.closeUnsharedConnections()
 	}
 }
 
-func (g *Group) scrub() error {
+func (h *Host) scrub() (err error) {
+	var flushing sync.Mutex
+	for some := range slices.Chunk(h.groups(), scrubsAtOnce) {
+		errs := make([]error, len(some))
+		var scrubs sync.WaitGroup
+		for i, g := range some {
+			if err = errors.Join(err, g.copier.dropIfUnused()); !g.config.Small {
+				scrubs.Go(func() { errs[i] = g.scrub(&flushing) })
+			}
+		}
+		scrubs.Wait()
+		err = errors.Join(err, errors.Join(errs...))
+	}
+	if logs := h.logs.Load(); logs != nil {
+		err = errors.Join(err, logs.Scrub())
+	}
+	return err
+}
+
+// scrub holds flushing while it drops entries, so that the replicas do not all write their memtables at once.
+func (g *Group) scrub(flushing *sync.Mutex) error {
 	c, s := g.consensus.Load(), &g.scrubbing
 	applied, expired := s.applied, s.expired[0]
 	s.applied = g.applied.Get()
@@ -61,5 +86,7 @@ func (g *Group) scrub() error {
 	if firstKept <= first {
 		return nil
 	}
+	flushing.Lock()
+	defer flushing.Unlock()
 	return c.dropLog(c.ctx, firstKept, firstKept)
 }

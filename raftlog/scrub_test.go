@@ -81,3 +81,25 @@ func TestLogIsKeptForAMemberThatIsAwayUntilItHasExpired(t *testing.T) {
 	c.Restart(2)
 	c.expect(2, large, []string{"body"}, 100)
 }
+
+func TestOneReplicasScrubDoesNotWaitForAnothers(t *testing.T) {
+	t.Parallel()
+	var overlapped atomic.Bool
+	meeting := make(chan struct{})
+	meet := func() uint64 {
+		select {
+		case meeting <- struct{}{}:
+		case <-meeting:
+			overlapped.Store(true)
+		case <-time.After(100 * time.Millisecond):
+		}
+		return 0
+	}
+	raftlogtest.Start(t, 1, func(int) (configs []raftlog.GroupConfig) {
+		for _, id := range manyGroups(2) {
+			configs = append(configs, raftlog.GroupConfig{ID: id, Machine: new(keyValues), Expired: meet})
+		}
+		return configs
+	}, scrubbingOften)
+	raftlogtest.Eventually(t, "two scrubs have overlapped", overlapped.Load)
+}

@@ -6,6 +6,8 @@ import (
 	"github.com/cockroachdb/pebble/v2"
 )
 
+const leastCutFlushBytes = FullMemTableBytes / 4
+
 // tableCutter starts a new table wherever the first byte of the keys changes.
 //
 // Most kinds of key grow at their end. A table with the new keys of one kind
@@ -14,14 +16,15 @@ import (
 // each key seven times instead of once.
 //
 // It cuts only while flushes are large. Small ones would leave a crowd of tiny
-// tables that nothing merges, and their node has time for compactions.
+// tables that nothing merges. That depends on their size and not on the load, so a
+// store whose memtable is under leastCutFlushBytes never cuts, and pays in compactions.
 type tableCutter struct{ cutting atomic.Bool }
 
 func cutTablesByKind(options *pebble.Options) {
 	c := new(tableCutter)
 	options.Experimental.SpanPolicyFunc = c.span
 	options.AddEventListener(pebble.EventListener{FlushBegin: func(flush pebble.FlushInfo) {
-		c.cutting.Store(flush.InputBytes >= FullMemTableBytes/4)
+		c.cutting.Store(flush.InputBytes >= leastCutFlushBytes)
 	}})
 }
 

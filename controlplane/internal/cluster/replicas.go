@@ -87,13 +87,15 @@ func (c *Cluster) startPartitions(configs []raftlog.GroupConfig) error {
 		for i, err := range c.host.StartAll(some) {
 			if err == nil {
 				started = append(started, some[i].ID)
-				c.stepDue.Send()
 			} else if !errors.Is(err, raftlog.ErrAwaitsRemoval) {
 				return fmt.Errorf("partition %d: %w", partitionOf(some[i].ID), err)
 			}
 		}
 		if err := recordReplicas(c.config.Dir, started...); err != nil {
 			return err
+		}
+		if len(started) > 0 {
+			c.stepDue.Send()
 		}
 	}
 	return nil

@@ -52,8 +52,10 @@ func (n *Network) Exchange(ctx context.Context, node NodeID, service Service, pa
 	}
 	answer, err := c.Exchange(ctx, parts...)
 	if used && !leavesConnUsable(err) {
-		if !errors.Is(err, context.Canceled) {
-			n.closeIdle(func(other destination) bool { return other == to }) // They are probably dead too.
+		// The other connections are probably dead too. But one slow group says nothing of those that all groups
+		// share, whose user must notice a silent node and hang up.
+		if ctx.Err() == nil || !service.Shared() && !errors.Is(err, context.Canceled) {
+			n.HangUp(func(node NodeID, service Service) bool { return destination{node, service} == to })
 		}
 		if ctx.Err() != nil {
 			return nil, err

@@ -8,6 +8,7 @@ import (
 	"crypto/tls"
 	"errors"
 	"log/slog"
+	"math"
 	"net"
 	"sync"
 	"time"
@@ -29,9 +30,14 @@ type Peer struct {
 type Service struct {
 	Name  string
 	Group uint32 `json:",omitempty"`
-	// Shared says that the connection is for all groups, and that each request names its own.
-	Shared bool `json:",omitempty"`
 }
+
+// AllGroups is the Group of a connection on which each request names its own. No group has this number, so a node
+// that knows nothing of such connections refuses their requests, and gives them to none of its replicas.
+const AllGroups = math.MaxUint32
+
+// Shared reports whether the connection is for all groups.
+func (s Service) Shared() bool { return s.Group == AllGroups }
 
 // Handler answers a call by name. It owns request.
 type Handler func(ctx context.Context, from Peer, request []byte) ([]byte, error)
@@ -127,7 +133,7 @@ func (n *Network) accept() {
 func (n *Network) Close() error {
 	n.cancel()
 	err := n.config.Listener.Close()
-	n.closeIdle(func(destination) bool { return true })
+	n.HangUp(func(NodeID, Service) bool { return true })
 	n.serving.Wait()
 	if errors.Is(err, net.ErrClosed) {
 		return nil

@@ -74,7 +74,7 @@ func (n *Network) take(ctx context.Context, to destination, p *pool) (c *Conn, u
 	if last := p.refusal.Load(); last != nil && time.Since(last.at) < refusalLife {
 		return nil, false, last.err
 	}
-	if c, err = n.Connect(ctx, to.node, to.service); err != nil && ctx.Err() == nil && to.service.Shared {
+	if c, err = n.Connect(ctx, to.node, to.service); err != nil && ctx.Err() == nil && to.service.Shared() {
 		p.refusal.Store(&refusal{err, time.Now()})
 	}
 	return c, false, err
@@ -99,7 +99,7 @@ func (n *Network) keepIdle(p *pool, c *Conn) {
 	default:
 	}
 	most := maxIdlePerDestination
-	if c.Service.Shared {
+	if c.Service.Shared() {
 		most = maxIdlePerSharedDestination
 	}
 	n.mu.Lock()
@@ -111,16 +111,12 @@ func (n *Network) keepIdle(p *pool, c *Conn) {
 	p.idle = append(p.idle, idleConn{c, time.Now()})
 }
 
-// HangUp closes the idle connections to a service, on every node.
-func (n *Network) HangUp(service Service) {
-	n.closeIdle(func(to destination) bool { return to.service == service })
-}
-
-func (n *Network) closeIdle(matches func(destination) bool) {
+// HangUp closes the idle connections that match.
+func (n *Network) HangUp(matches func(NodeID, Service) bool) {
 	n.mu.Lock()
 	defer n.mu.Unlock()
 	for to, p := range n.pools {
-		if matches(to) {
+		if len(p.idle) > 0 && matches(to.node, to.service) {
 			p.closeOldest(len(p.idle))
 		}
 	}
@@ -153,7 +149,7 @@ func (n *Network) trim(before time.Time) {
 	defer n.mu.Unlock()
 	for to, p := range n.pools {
 		old := 0
-		for to.service.Shared && old < len(p.idle)-keptConnections && p.idle[old].since.Before(before) {
+		for to.service.Shared() && old < len(p.idle)-keptConnections && p.idle[old].since.Before(before) {
 			old++
 		}
 		p.closeOldest(old)

@@ -2,6 +2,7 @@ package wire
 
 import (
 	"context"
+	"errors"
 	"sync"
 	"testing"
 	"time"
@@ -17,7 +18,7 @@ func TestSlowCallsEachGetAConnectionAndSpareOnesAreClosed(t *testing.T) {
 		arrived.Wait()
 		return nil, nil
 	})
-	to := destination{"b", Service{Name: "meet", Shared: true}}
+	to := destination{"b", Service{Name: "meet", Group: AllGroups}}
 	for range calls {
 		callers.Go(func() {
 			if _, err := a.Exchange(t.Context(), to.node, to.service); err != nil {
@@ -34,5 +35,39 @@ func TestSlowCallsEachGetAConnectionAndSpareOnesAreClosed(t *testing.T) {
 	}
 	if kept != keptConnections {
 		t.Errorf("%d connections were kept, want %d", kept, keptConnections)
+	}
+}
+
+func TestALateAnswerClosesOnlyItsOwnSharedConnection(t *testing.T) {
+	a, b := pair(t)
+	b.Handle("hang", func(context.Context, Peer, []byte) ([]byte, error) {
+		<-t.Context().Done()
+		return nil, nil
+	})
+	for group, kept := range map[uint32]bool{AllGroups: true, 1: false} {
+		to := destination{"b", Service{Name: "hang", Group: group}}
+		p := a.poolOf(to)
+		idle := func() int {
+			a.mu.Lock()
+			defer a.mu.Unlock()
+			return len(p.idle)
+		}
+		for idle() < 2 {
+			c, err := a.Connect(t.Context(), to.node, to.service)
+			if err != nil {
+				t.Fatal(err)
+			}
+			a.keepIdle(p, c)
+		}
+		for idle() == 2 { // The deadline may pass before the call has taken a connection.
+			ctx, cancel := context.WithTimeout(t.Context(), 10*time.Millisecond)
+			if _, err := a.Exchange(ctx, to.node, to.service); !errors.Is(err, context.DeadlineExceeded) {
+				t.Fatalf("the call ended with %v", err)
+			}
+			cancel()
+		}
+		if left := idle(); (left == 1) != kept {
+			t.Errorf("group %d has %d connections left", group, left)
+		}
 	}
 }

@@ -95,7 +95,7 @@ type Action string
 // The actions. A replica is placed, added and promoted, and later removed and
 // unplaced, so its node never erases a log that the group still counts on.
 const (
-	Found    Action = "found"    // start a partition that has no replica
+	Found    Action = "found"    // start every partition that has no replica
 	Place    Action = "place"    // have the node start an empty replica
 	Add      Action = "add"      // make it a non-voter
 	Promote  Action = "promote"  // make it a voter
@@ -106,7 +106,7 @@ const (
 	Retire   Action = "retire"   // end the membership of a node that holds nothing
 )
 
-// Step is one change to one group.
+// Step is one change to one group, except that taking a Found step founds all partitions that need it.
 type Step struct {
 	Action    Action
 	Partition int
@@ -128,7 +128,8 @@ func GroupName(partition int) string {
 
 // Steps returns the next step of each group that needs repair, or else at most
 // one that improves the balance. Take one, then look at the cluster again; the
-// others are there so that a step which keeps failing delays only its group.
+// others are there so that a step which keeps failing delays only its group. To
+// take several transfers together, enter each in the Cluster and call Steps again.
 func Steps(cluster Cluster) []Step {
 	p := newPlanner(cluster)
 	var steps []Step
