@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/hookwheel/hookwheel/dataplane/ids"
+	"github.com/hookwheel/hookwheel/dataplane/routing"
 	"github.com/hookwheel/hookwheel/raftlog/raftlogtest"
 )
 
@@ -68,6 +69,11 @@ func TestReplayAndCancelRefusals(t *testing.T) {
 	f.refused("invalid_argument: filter: is empty", "DeliveryService/CancelDeliveries", `{}`)
 	f.refused("invalid_argument: only pending", "DeliveryService/CancelDeliveries", `{"filter": {"statuses": ["DELIVERY_STATUS_DEAD"]}}`)
 	f.refused("not_found: "+unknown, "DeliveryService/CancelDeliveries", `{"filter": {"ids": [%q]}}`, unknown)
+	f.refused("invalid_argument: filter: is empty", "DeliveryService/DismissDeliveries", `{"reason": "r"}`)
+	f.refused("invalid_argument: only dead", "DeliveryService/DismissDeliveries", `{"filter": {"statuses": ["DELIVERY_STATUS_PENDING"]}, "reason": "r"}`)
+	f.refused("invalid_argument: reason: is required", "DeliveryService/DismissDeliveries", `{"filter": {"unresolved": true}, "reason": " "}`)
+	f.config.Table.SetClusterVersion(routing.FirstVersion)
+	f.refused("failed_precondition: upgrade every node", "DeliveryService/DismissDeliveries", `{"filter": {"unresolved": true}, "reason": "r"}`)
 	f.refused("not_found", "DeliveryService/RetryDelivery", `{"id": %q}`, unknown)
 	f.expect(f.ok("AuditService/ListAuditEntries", `{"filter": {"actions": ["replay", "delivery"]}}`), "audit_entries", "[]")
 }

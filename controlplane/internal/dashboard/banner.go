@@ -37,10 +37,14 @@ func notice(outcome string) banner {
 		"deleted":  success("Deleted."),
 		"revoked":  success("The key is revoked."),
 		"paused":   success("Paused. Events are still accepted, and wait here."),
-		"resumed":  success("Resumed. The backlog is being delivered."),
+		"resumed":  success("Resumed. Waiting deliveries may go now."),
 		"rotated":  success("The channel has a new ingest URL. The old one no longer works."),
-		"tested":   success("A test event is on its way."),
 		"retried":  success("The next attempt is due now."),
 		"canceled": success("Canceled."),
+
+		"ended":          warning("Nothing was canceled, because the delivery had already ended."),
+		"dismissed":      success("Dismissed. What was dismissed stays in the history, with your reason."),
+		"dismissing":     warning("There are many, so dismissing goes on in the background. Reload to see what is left."),
+		"none-dismissed": warning("Nothing was dismissed: no dead letter matched any more."),
 	}[outcome]
 }

@@ -46,8 +46,8 @@ func TestInABrowser(t *testing.T) {
 	b.see("h1", "Replay 3 deliveries")
 	b.fill("#f-reason", "the URL is fixed")
 	b.follow("#f-reason")
-	b.see("#succeeded", "3")
-	b.see("h1", "Completed")
+	b.see("#delivered", "3")
+	b.see("h1", "Delivered")
 	b.follow(".sidebar a[href$=dead-letters]")
 	b.see("main", "No dead letters")
 

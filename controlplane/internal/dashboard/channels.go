@@ -1,9 +1,6 @@
 package dashboard
 
 import (
-	"fmt"
-
-	"github.com/hookwheel/hookwheel/controlplane/internal/dashboard/words"
 	hookwheelv1 "github.com/hookwheel/hookwheel/proto/hookwheel/v1"
 )
 
@@ -76,7 +73,6 @@ func acceptRejections(v *visit) error {
 	if err != nil {
 		return err
 	}
-	v.Notice = success(fmt.Sprintf("Checked again. Accepted: %s. Duplicates: %s. Skipped: %s. Still failing: %s.",
-		words.Count(int64(outcome.Accepted)), words.Count(int64(outcome.Duplicates)), words.Count(int64(outcome.Skipped)), words.Count(int64(len(outcome.Rejected)))))
+	v.Notice = v.recheckOutcome(outcome)
 	return rejectionsPage(v)
 }

@@ -2,9 +2,11 @@ package dashboard
 
 import (
 	"cmp"
+	"crypto/rand"
 	"net/url"
 	"strconv"
 
+	"github.com/hookwheel/hookwheel/controlplane/internal/dashboard/form"
 	"github.com/hookwheel/hookwheel/controlplane/internal/dashboard/words"
 	hookwheelv1 "github.com/hookwheel/hookwheel/proto/hookwheel/v1"
 )
@@ -48,4 +50,69 @@ func (v *visit) GroupLink(page string, group *hookwheelv1.DeadLetterGroup) strin
 		query.Set("jobs", "1")
 	}
 	return address(v.Base+page, query)
+}
+
+// chosenDeliveries returns the filter that a link or the ticked rows have put in the URL of a form.
+func (v *visit) chosenDeliveries(verb string) (*hookwheelv1.DeliveryFilter, error) {
+	if !v.May.Change {
+		return nil, errReadOnly()
+	}
+	p := v.parameters()
+	filter := p.deliveryFilter()
+	if p.Has("selected") && len(filter.Ids) == 0 {
+		return nil, invalid("selection", "is empty; tick the dead letters to %s", verb)
+	}
+	return filter, p.err
+}
+
+// bulkDraft is the form that replays or dismisses deliveries.
+type bulkDraft struct {
+	Form      *form.Form
+	Selection []condition
+	Count     *hookwheelv1.CountDeliveriesResponse
+	// RequestID makes a second click, or a reload, the same operation.
+	RequestID string
+}
+
+func (v *visit) newBulkDraft(inputs *form.Form) bulkDraft {
+	return bulkDraft{Form: inputs, RequestID: cmp.Or(v.r.PostForm.Get("request_id"), rand.Text())}
+}
+
+// showBulkDraft shows the form with what it would select.
+func (v *visit) showBulkDraft(template, title string, page bulkDraft, filter *hookwheelv1.DeliveryFilter) (err error) {
+	if page.Count, err = v.deliveries.CountDeliveries(v.ctx, &hookwheelv1.CountDeliveriesRequest{Project: v.project, Filter: filter}); err != nil {
+		return err
+	}
+	page.Selection = v.Selection(&hookwheelv1.Replay{Selection: &hookwheelv1.Replay_Filter{Filter: filter}})
+	return v.render(template, title, page)
+}
+
+// dismissForm dismisses the dead letters that its URL selects.
+func dismissForm(v *visit) error {
+	filter, err := v.chosenDeliveries("dismiss")
+	if err != nil {
+		return err
+	}
+	filter.Unresolved = true
+	request := &hookwheelv1.DismissDeliveriesRequest{Project: v.project, Filter: filter}
+	page := v.newBulkDraft(form.New(request, form.Section{Fields: []form.Field{
+		{Path: "reason", Label: "Reason", Placeholder: "Entered by hand", Help: "Shown on each delivery, and kept in the audit log.", Wide: true},
+	}}))
+	request.RequestId = page.RequestID
+	var outcome *hookwheelv1.DismissDeliveriesResponse
+	saved := v.submit(page.Form, request, func() (err error) {
+		outcome, err = v.deliveries.DismissDeliveries(v.ctx, request)
+		return err
+	})
+	switch {
+	case !saved:
+		return v.showBulkDraft("dismiss", "Dismiss dead letters", page, filter)
+	case !outcome.Finished:
+		return v.done("/dead-letters", "dismissing")
+	case outcome.Dismissed == 0:
+		return v.done("/dead-letters", "none-dismissed")
+	case len(filter.Ids) == 1 && !v.r.URL.Query().Has("selected"):
+		return v.done("/deliveries/"+filter.Ids[0], "dismissed")
+	}
+	return v.done("/dead-letters", "dismissed")
 }

@@ -23,6 +23,9 @@ func deliveryPage(v *visit) error {
 	if err != nil {
 		return err
 	}
+	if v.cameFrom("tested") {
+		v.Notice = v.testOutcome(found.Delivery)
+	}
 	return v.render("delivery", "Delivery", v.timeline(found.Delivery))
 }
 
@@ -69,7 +72,7 @@ func (v *visit) timeline(deliveries ...*hookwheelv1.Delivery) timeline {
 // urgency ranks a delivery: failing, then waiting, then done with or replayed.
 func urgency(delivery *hookwheelv1.Delivery, others []*hookwheelv1.Delivery) int {
 	switch {
-	case slices.ContainsFunc(others, func(other *hookwheelv1.Delivery) bool { return other.ReplayOf == delivery.Id }):
+	case delivery.Resolved, slices.ContainsFunc(others, func(other *hookwheelv1.Delivery) bool { return other.ReplayOf == delivery.Id }):
 		return 0
 	case lastAttempt(delivery).GetError() != "":
 		return 2
@@ -79,11 +82,18 @@ func urgency(delivery *hookwheelv1.Delivery, others []*hookwheelv1.Delivery) int
 	return 0
 }
 
-// Moving reports whether a delivery may still change, so that its page should follow it.
+// Moving reports whether a delivery, or what followed one, has yet to end, so that the page should follow it.
 func (t timeline) Moving() bool {
+	const pending = hookwheelv1.DeliveryStatus_DELIVERY_STATUS_PENDING
 	return slices.ContainsFunc(t, func(entry timelineEntry) bool {
-		return entry.Status == hookwheelv1.DeliveryStatus_DELIVERY_STATUS_PENDING
+		return entry.Status == pending || slices.ContainsFunc(entry.Successors, func(next *hookwheelv1.Successor) bool { return next.Status == pending })
 	})
+}
+
+// Reaches reports whether the visitor may open a delivery's event, and cancel or replay the delivery. A confined
+// key sees its endpoint's tests, but not their channel.
+func (v *visit) Reaches(delivery *hookwheelv1.Delivery) bool {
+	return v.May.ReadProject || v.Ref(delivery.Channel).Href != ""
 }
 
 func (v *visit) exchange(delivery string, number int32) (*exchange, error) {
@@ -137,7 +147,7 @@ func cancelDelivery(v *visit) error {
 		return err
 	}
 	if outcome.Canceled == 0 {
-		return v.redirect(v.Base + "/deliveries/" + v.id) // It had ended, and its page says how.
+		return v.done("/deliveries/"+v.id, "ended")
 	}
 	return v.done("/deliveries/"+v.id, "canceled")
 }

@@ -1,6 +1,8 @@
 package dashboard
 
 import (
+	"slices"
+
 	"google.golang.org/protobuf/types/known/durationpb"
 
 	"github.com/hookwheel/hookwheel/controlplane/internal/dashboard/chart"
@@ -64,13 +66,35 @@ type endpointView struct {
 	Stats             *hookwheelv1.EndpointStats
 	Attempts, Latency chart.Chart
 	Deliveries        *hookwheelv1.ListDeliveriesResponse
+	// LastFailure is a delivery that shows why the endpoint is failing, or nil.
+	LastFailure *hookwheelv1.Delivery
 	// Secret is set only just after revealing or rotating it.
 	Secret string
 }
 
-// LastFailure returns the newest of the listed deliveries whose latest attempt failed.
-func (e endpointView) LastFailure() *hookwheelv1.Delivery {
-	for _, delivery := range e.Deliveries.GetDeliveries() {
+// lastFailure finds a delivery whose latest attempt failed, for an endpoint that is failing. The newest ones may
+// all be waiting, as in FIFO order, so it then tries the oldest that is pending and the newest that is dead.
+func (v *visit) lastFailure(page endpointView) *hookwheelv1.Delivery {
+	if page.Stats.GetConsecutiveFailures() == 0 {
+		return nil
+	}
+	others := []*hookwheelv1.DeliveryFilter{{Endpoints: []string{page.Endpoint.Id}, Statuses: []hookwheelv1.DeliveryStatus{hookwheelv1.DeliveryStatus_DELIVERY_STATUS_DEAD}}}
+	if oldest := page.Stats.OldestPendingDelivery; oldest != "" {
+		others = slices.Insert(others, 0, &hookwheelv1.DeliveryFilter{Ids: []string{oldest}})
+	}
+	found := firstFailure(page.Deliveries)
+	for _, filter := range others {
+		if found == nil {
+			// The page is of use without the link.
+			list, _ := v.deliveries.ListDeliveries(v.ctx, &hookwheelv1.ListDeliveriesRequest{Project: v.project, Filter: filter, PageSize: 1})
+			found = firstFailure(list)
+		}
+	}
+	return found
+}
+
+func firstFailure(list *hookwheelv1.ListDeliveriesResponse) *hookwheelv1.Delivery {
+	for _, delivery := range list.GetDeliveries() {
 		if lastAttempt(delivery).GetError() != "" {
 			return delivery
 		}
@@ -93,6 +117,7 @@ func endpointPage(v *visit) (err error) {
 		v.noteError(err) // The settings, and the way to change them, are still of use.
 	}
 	page.Stats = stats.GetStats()
+	page.LastFailure, v.Notice = v.lastFailure(page), v.pauseOutcome(page)
 	page.Attempts, page.Latency = chartMinutes(page.Stats.GetSeries())
 	return v.render("endpoint", page.Endpoint.GetName(), page)
 }

@@ -23,7 +23,7 @@ func TestPagesSayWhatWasNotSent(t *testing.T) {
 	if strings.Contains(viewer.get(replay).body, `id="replay" data-refresh`) {
 		t.Error("the page of a replay that has ended still refreshes")
 	}
-	viewer.get(base+"/replays").want(t, http.StatusOK, "of 2, 2 skipped")
+	viewer.get(base+"/replays").want(t, http.StatusOK, "None delivered", "2 skipped")
 
 	event := viewer.get(base + "/events/" + r.send(o.ingest, eventBody, "Content-Type", "application/json"))
 	event.want(t, http.StatusOK, "Endpoints that did not match", ">billing</a>", "Its filter reads body[&#34;&lt;b&gt;&#34;], which is absent")

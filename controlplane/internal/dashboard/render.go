@@ -66,6 +66,8 @@ func functions() template.FuncMap {
 		"health":   words.Health,
 		"answer":   words.Answer,
 		"outcome":  words.Outcome,
+		"replay":   words.Replay,
+		"outcomes": words.ReplayOutcomes,
 		"reason":   words.Reason,
 		"options":  form.Options,
 		"body":     payload.Show,

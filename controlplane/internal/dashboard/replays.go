@@ -2,7 +2,6 @@ package dashboard
 
 import (
 	"cmp"
-	"crypto/rand"
 	"slices"
 	"strings"
 
@@ -13,38 +12,20 @@ import (
 	hookwheelv1 "github.com/hookwheel/hookwheel/proto/hookwheel/v1"
 )
 
-// maxFollowed is the largest replay whose deliveries its page counts by outcome.
-const maxFollowed = 10_000
-
 func replaysPage(v *visit) error {
 	page, err := v.replays.ListReplays(v.ctx, &hookwheelv1.ListReplaysRequest{Project: v.project, PageSize: pageSize, PageToken: v.Typed("page")})
 	return v.listed("replays", "Replays", page, err)
 }
 
-type replayDraft struct {
-	Form      *form.Form
-	Selection []condition
-	Count     *hookwheelv1.CountDeliveriesResponse
-	// RequestID makes a second click, or a reload, the same replay.
-	RequestID string
-}
-
 // replayForm replays the dead letters that its URL selects, or with `resend` the named deliveries whatever became of them.
 func replayForm(v *visit) error {
-	if !v.May.Change {
-		return errReadOnly()
+	filter, err := v.chosenDeliveries("replay")
+	if err != nil {
+		return err
 	}
-	p := v.parameters()
-	filter := p.deliveryFilter()
-	filter.Unresolved = !p.Has("resend") || len(filter.Ids) == 0
-	if p.Has("selected") && len(filter.Ids) == 0 {
-		return invalid("selection", "is empty; tick the dead letters to replay")
-	}
-	if p.err != nil {
-		return p.err
-	}
+	filter.Unresolved = !v.r.URL.Query().Has("resend") || len(filter.Ids) == 0
 	replay := &hookwheelv1.Replay{Selection: &hookwheelv1.Replay_Filter{Filter: filter}}
-	page := replayDraft{Form: form.New(replay, replaySection()), RequestID: cmp.Or(v.r.PostForm.Get("request_id"), rand.Text())}
+	page := v.newBulkDraft(form.New(replay, replaySection()))
 	var created *hookwheelv1.CreateReplayResponse
 	if v.submit(page.Form, replay, func() (err error) {
 		created, err = v.replays.CreateReplay(v.ctx, &hookwheelv1.CreateReplayRequest{Project: v.project, Replay: replay, RequestId: page.RequestID})
@@ -52,12 +33,7 @@ func replayForm(v *visit) error {
 	}) {
 		return v.redirect(v.Base + "/replays/" + created.Replay.Id)
 	}
-	var err error
-	if page.Count, err = v.deliveries.CountDeliveries(v.ctx, &hookwheelv1.CountDeliveriesRequest{Project: v.project, Filter: filter}); err != nil {
-		return err
-	}
-	page.Selection = v.Selection(replay)
-	return v.render("new-replay", "New replay", page)
+	return v.showBulkDraft("new-replay", "New replay", page, filter)
 }
 
 func replaySection() form.Section {
@@ -68,20 +44,14 @@ func replaySection() form.Section {
 	}}
 }
 
-type replayView struct {
-	*hookwheelv1.Replay
-	// Outcomes is nil for a replay that is too large to count at each visit.
-	Outcomes *replayOutcomes
-}
+type replayView struct{ *hookwheelv1.Replay }
 
-// replayOutcomes counts a replay's deliveries by their status now.
-type replayOutcomes struct {
-	Pending, Succeeded, Dead, Skipped, Canceled *hookwheelv1.CountDeliveriesResponse
-}
+// Made is how many deliveries it has made.
+func (r replayView) Made() int64 { return r.Created + r.Skipped }
 
 // Handled is how many of the selected it has dealt with.
 func (r replayView) Handled() int64 {
-	return r.Created + r.Skipped + r.Pending + r.Duplicates + r.Expired + r.Undeliverable
+	return r.Made() + r.Pending + r.Duplicates + r.Expired + r.Undeliverable
 }
 
 func replayPage(v *visit) error {
@@ -89,31 +59,15 @@ func replayPage(v *visit) error {
 	if err != nil {
 		return err
 	}
-	page := replayView{Replay: found.Replay}
-	c := v.together()
-	count := func(answer **hookwheelv1.CountDeliveriesResponse, status hookwheelv1.DeliveryStatus) {
-		filter := &hookwheelv1.DeliveryFilter{Replays: []string{v.id}, Statuses: []hookwheelv1.DeliveryStatus{status}}
-		start(c, answer, v.deliveries.CountDeliveries, &hookwheelv1.CountDeliveriesRequest{Project: v.project, Filter: filter})
-	}
-	if page.Created+page.Skipped <= maxFollowed {
-		page.Outcomes = new(replayOutcomes)
-		count(&page.Outcomes.Pending, hookwheelv1.DeliveryStatus_DELIVERY_STATUS_PENDING)
-		count(&page.Outcomes.Succeeded, hookwheelv1.DeliveryStatus_DELIVERY_STATUS_SUCCEEDED)
-		count(&page.Outcomes.Dead, hookwheelv1.DeliveryStatus_DELIVERY_STATUS_DEAD)
-		count(&page.Outcomes.Skipped, hookwheelv1.DeliveryStatus_DELIVERY_STATUS_SKIPPED)
-		count(&page.Outcomes.Canceled, hookwheelv1.DeliveryStatus_DELIVERY_STATUS_CANCELED)
-	}
-	if err := c.Wait(); err != nil {
-		return err
-	}
-	return v.render("replay", "Replay", page)
+	return v.render("replay", "Replay", replayView{found.Replay})
 }
 
-// Moving reports whether the page should follow the replay. The counts are not
-// taken at one moment, so it goes on until they add up.
+// Uncounted reports whether the replay has made deliveries whose outcomes could not be read.
+func (r replayView) Uncounted() bool { return r.Outcomes == nil && r.Made() > 0 }
+
+// Moving reports whether the page should follow the replay.
 func (r replayView) Moving() bool {
-	o := r.Outcomes
-	return r.FinishTime == nil || o != nil && o.Succeeded.Count+o.Dead.Count+o.Skipped.Count+o.Canceled.Count < r.Created+r.Skipped
+	return r.FinishTime == nil || r.Uncounted() || r.Outcomes.GetWaiting() > 0
 }
 
 func cancelReplay(v *visit) error {
@@ -144,7 +98,7 @@ func (v *visit) Selection(replay *hookwheelv1.Replay) (conditions []condition) {
 	}
 	deliveries, events := replay.GetFilter(), replay.GetEventFilter()
 	if deliveries.GetUnresolved() {
-		add("Status", "Dead, and not replayed yet")
+		add("Status", "Dead, and not replayed or dismissed")
 	}
 	if deliveries.GetJobsOnly() {
 		add("Kind", "Jobs")

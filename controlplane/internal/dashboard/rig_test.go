@@ -164,7 +164,7 @@ func (r *rig) everyPage(o outage) []string {
 	pages := []string{"/projects"}
 	for _, page := range []string{
 		"", "/search?q=" + url.QueryEscape(markup), "/events", "/events?live=1", "/events/" + o.events[0], "/jobs", "/jobs/" + job,
-		"/deliveries", "/deliveries/" + o.failures[0], "/dead-letters", "/new-replay?endpoint=billing", "/replays", "/replays/" + replay.Id,
+		"/deliveries", "/deliveries/" + o.failures[0], "/dead-letters", "/dead-letters/dismiss?endpoint=billing", "/new-replay?endpoint=billing", "/replays", "/replays/" + replay.Id,
 		"/channels", "/new-channel", "/channels/orders", "/channels/github/edit", "/channels/github/rejections",
 		"/endpoints", "/endpoints/-/attention", "/new-endpoint", "/endpoints/billing", "/endpoints/billing/edit", "/endpoints/billing/rules",
 		"/audit", "/usage", "/keys", "/new-key", "/cluster",

@@ -2,8 +2,6 @@ package commands
 
 import (
 	"cmp"
-	"crypto/rand"
-	"errors"
 	"slices"
 	"strconv"
 
@@ -18,7 +16,7 @@ import (
 // Delivery returns `hookwheel delivery`.
 func Delivery() *cobra.Command {
 	service := api.NewDeliveryServiceClient
-	return noun("delivery", "Read, retry and cancel deliveries",
+	return noun("delivery", "Read, retry, cancel and dismiss deliveries",
 		list(bind(service, api.DeliveryServiceClient.ListDeliveries), verb{
 			short: "List deliveries, newest first", flags: deliveryFilter(),
 			example: "  hookwheel delivery list --endpoint billing --status dead --since 7d",
@@ -38,6 +36,7 @@ func Delivery() *cobra.Command {
 		deadLetters(),
 		retryDelivery(),
 		cancelDeliveries(),
+		dismissDeliveries(),
 	)
 }
 
@@ -49,7 +48,7 @@ func deliveryFilter() []fields.Flag {
 		fields.New("event_types", "only of events of this `type`").Named("event-type"),
 		fields.New("replays", "only those made by the replay with this `id`").Named("replay"),
 		fields.New("jobs_only", "only those of jobs"),
-		fields.New("unresolved", "only dead ones that no other delivery has followed"),
+		fields.New("unresolved", "only dead ones that no other delivery has followed, and that are not dismissed"),
 		fields.New("status_codes", "only those whose latest attempt got this HTTP `status`").Named("status-code"),
 		fields.New("status_reasons", "only those that wait or ended for this reason").Named("status-reason"),
 	)
@@ -91,6 +90,13 @@ func attemptResult(attempt *hookwheelv1.Attempt) string {
 func showDelivery(s *session, delivery *hookwheelv1.Delivery) {
 	s.out.Fields(delivery)
 	showAttempts(s, delivery)
+	section(s, delivery.GetSuccessors(), []show.Column[*hookwheelv1.Successor]{
+		{Title: "FOLLOWED BY", Field: "delivery"},
+		{Title: "CREATED", Field: "create_time"},
+		{Title: "ENDPOINT", Field: "endpoint"},
+		{Title: "STATUS", Field: "status"},
+		{Title: "MADE BY", Cell: func(next *hookwheelv1.Successor) string { return cmp.Or(next.GetReplay(), "failover") }},
+	})
 }
 
 func showAttempts(s *session, delivery *hookwheelv1.Delivery) {
@@ -153,7 +159,7 @@ func deadLetters() *cobra.Command {
 		return bind(api.NewDeliveryServiceClient, api.DeliveryServiceClient.ListDeliveries)(s, request)
 	}
 	command := list(listUnresolved, verb{
-		short: "List dead letters: dead deliveries that no replay or failover has followed", flags: deliveryFilter(),
+		short: "List dead letters: dead deliveries that are not replayed, failed over or dismissed", flags: deliveryFilter(),
 		example: "  hookwheel delivery dead --endpoint billing --since 6h",
 	}, deliveryColumns())
 	command.Use, command.Aliases = "dead", nil
@@ -164,45 +170,4 @@ func retryDelivery() *cobra.Command {
 	return bind(api.NewDeliveryServiceClient, api.DeliveryServiceClient.RetryDelivery).command(verb{
 		use: "retry DELIVERY", short: "Make a pending delivery's next attempt due now", flags: []fields.Flag{auditReason("reason")},
 	}, object)
-}
-
-func cancelDeliveries() *cobra.Command {
-	return newCommand(verb{
-		use: "cancel [DELIVERY]", args: []string{"filter.ids"}, short: "Cancel a pending delivery, or all that match the filters",
-		flags:   append(append(fields.Under("filter", deliveryFilter()...), operationFlags()...), auditReason("reason")),
-		example: "  hookwheel delivery cancel --endpoint billing --event-type invoice.draft --reason 'sent by mistake'",
-		check: func(s *session) error {
-			if len(s.args) > 0 && s.command.Flags().Changed("id") {
-				return errors.New("name deliveries either as an argument or with --id")
-			}
-			return nil
-		},
-	}, func(s *session, request *hookwheelv1.CancelDeliveriesRequest) error {
-		// With a request id, asking again reports on the same work.
-		request.RequestId = cmp.Or(request.RequestId, rand.Text())
-		for {
-			response, err := bind(api.NewDeliveryServiceClient, api.DeliveryServiceClient.CancelDeliveries)(s, request)
-			if err != nil {
-				return err
-			}
-			if response.GetFinished() || request.GetDryRun() {
-				return showCanceled(s, request, response)
-			}
-			s.note("Canceled so far: %d. It goes on if you stop waiting.", response.GetCanceled())
-		}
-	})
-}
-
-func showCanceled(s *session, request *hookwheelv1.CancelDeliveriesRequest, response *hookwheelv1.CancelDeliveriesResponse) error {
-	switch count := response.GetCanceled(); {
-	case s.json:
-		return s.out.JSON(response)
-	case !response.GetFinished():
-		s.out.Line("Would cancel: more than %d", count)
-	case request.GetDryRun():
-		s.out.Line("Would cancel: %d", count)
-	default:
-		s.out.Line("Canceled: %d", count)
-	}
-	return nil
 }

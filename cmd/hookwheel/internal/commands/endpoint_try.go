@@ -42,6 +42,9 @@ func showPreview(s *session, response *hookwheelv1.PreviewEndpointResponse) erro
 	case hookwheelv1.PreviewResult_PREVIEW_RESULT_SENT:
 		showRequestHead(s, request)
 		s.out.Data(request.GetBody())
+		if response.GetNotSubscribed() {
+			s.note("The endpoint does not subscribe to this event's channel, so it would not get the event.")
+		}
 	case hookwheelv1.PreviewResult_PREVIEW_RESULT_NO_MATCH, hookwheelv1.PreviewResult_PREVIEW_RESULT_TRANSFORM_SKIPPED,
 		hookwheelv1.PreviewResult_PREVIEW_RESULT_UNSENDABLE:
 		s.out.Line("Nothing would be sent: %s.", response.GetDetail())

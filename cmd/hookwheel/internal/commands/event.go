@@ -75,6 +75,8 @@ func showEvent(s *session, response *hookwheelv1.GetEventResponse) error {
 	return err
 }
 
+var errPayloadExpired = errors.New("the payload has expired: retention removed it")
+
 func payload() *cobra.Command {
 	var withHead bool
 	command := bind(api.NewEventServiceClient, api.EventServiceClient.GetEventPayload).command(verb{
@@ -82,7 +84,7 @@ func payload() *cobra.Command {
 		example: "  hookwheel event payload evt_06gz3k9qw8000003p1c7vh4m2r > body.json",
 	}, func(s *session, response *hookwheelv1.GetEventPayloadResponse) error {
 		if response.GetExpired() {
-			return errors.New("the payload has expired: retention removed it")
+			return errPayloadExpired
 		}
 		if withHead {
 			showRequestHead(s, response.GetPayload())

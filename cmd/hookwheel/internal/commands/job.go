@@ -23,6 +23,15 @@ func Job() *cobra.Command {
 	return noun("job", "Send single requests with retries, and read their outcomes",
 		submitJob(),
 		newCommand(verb{use: "get JOB", short: "Show a job and its attempts"}, getJob),
+		bind(api.NewJobServiceClient, api.JobServiceClient.GetJobPayload).command(verb{
+			use: "payload JOB", short: "Print a job's body: byte for byte, but escaped on a terminal",
+		}, func(s *session, response *hookwheelv1.GetJobPayloadResponse) error {
+			if response.GetExpired() {
+				return errPayloadExpired
+			}
+			s.out.Data(response.GetPayload().GetBody())
+			return nil
+		}),
 		list(bind(api.NewJobServiceClient, api.JobServiceClient.ListJobs), verb{
 			short: "List jobs, newest first", flags: historyFilter(idempotencyKeyFilter()),
 		}, []show.Column[*hookwheelv1.Job]{

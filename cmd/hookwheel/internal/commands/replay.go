@@ -3,6 +3,7 @@ package commands
 import (
 	"errors"
 	"fmt"
+	"strconv"
 	"time"
 
 	"connectrpc.com/connect/v2"
@@ -47,16 +48,30 @@ func Replay() *cobra.Command {
 			{Title: "STATUS", Field: "status"},
 			{Title: "SELECTED", Field: "selected"},
 			{Title: "NEW", Field: "created"},
-			{Title: "SKIPPED", Field: "skipped"},
+			outcomeColumn("DELIVERED", (*hookwheelv1.ReplayOutcomes).GetDelivered),
+			outcomeColumn("WAITING", (*hookwheelv1.ReplayOutcomes).GetWaiting),
+			outcomeColumn("SKIPPED", (*hookwheelv1.ReplayOutcomes).GetSkipped),
+			outcomeColumn("DEAD", (*hookwheelv1.ReplayOutcomes).GetDead),
 			{Title: "PENDING", Field: "pending"},
 			{Title: "EXPIRED", Field: "expired"},
 			{Title: "REASON", Field: "reason"},
 		}),
-		bind(service, api.ReplayServiceClient.GetReplay).command(verb{use: "get REPLAY", short: "Show a replay and its progress"}, object),
+		bind(service, api.ReplayServiceClient.GetReplay).command(verb{use: "get REPLAY", short: "Show a replay, and what has become of its deliveries"}, object),
 		bind(service, api.ReplayServiceClient.CancelReplay).command(verb{
 			use: "cancel REPLAY", short: "Stop a replay from making more deliveries", flags: []fields.Flag{auditReason("reason")},
 		}, object),
 	)
+}
+
+// outcomeColumn is empty for a replay whose outcomes are absent or all unknown.
+func outcomeColumn(title string, count func(*hookwheelv1.ReplayOutcomes) int64) show.Column[*hookwheelv1.Replay] {
+	return show.Column[*hookwheelv1.Replay]{Title: title, Cell: func(replay *hookwheelv1.Replay) string {
+		outcomes := replay.GetOutcomes()
+		if outcomes == nil || outcomes.GetUnknown() == replay.GetCreated()+replay.GetSkipped() {
+			return ""
+		}
+		return strconv.FormatInt(count(outcomes), 10)
+	}}
 }
 
 func auditReason(path string) fields.Flag {
@@ -111,6 +126,12 @@ func judgeReplay(s *session, replay *hookwheelv1.Replay, dryRun bool) error {
 		s.note("Would be skipped, because the endpoint is disabled or has no listener: %d.", skipped)
 	} else if skipped > 0 {
 		s.note("Skipped, and not sent: %d. For the reasons: hookwheel delivery list --replay %s --status skipped", skipped, replay.GetId())
+	}
+	if waiting := replay.GetOutcomes().GetWaiting(); waiting > 0 {
+		s.note("Not delivered yet: %d. To follow them: hookwheel replay get %s", waiting, replay.GetId())
+	}
+	if dead := replay.GetOutcomes().GetDead(); dead > 0 {
+		s.note("Failed for good: %d. For the reasons: hookwheel delivery list --replay %s --status dead", dead, replay.GetId())
 	}
 	switch {
 	case dryRun && replay.GetSelecting():

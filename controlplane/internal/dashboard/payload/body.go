@@ -7,10 +7,15 @@ import (
 	"encoding/hex"
 	"encoding/json"
 	"html/template"
+	"mime"
 	"net/url"
+	"slices"
 	"strings"
 	"unicode/utf8"
 
+	"golang.org/x/text/encoding/charmap"
+
+	"github.com/hookwheel/hookwheel/dataplane/mask"
 	hookwheelv1 "github.com/hookwheel/hookwheel/proto/hookwheel/v1"
 )
 
@@ -32,30 +37,78 @@ type Body struct {
 	Raw string
 	// Size is its length, and Shown how much of that Raw covers.
 	Size, Shown int
+	// Notes say how it was decoded. The other fields describe an inflated body as it is after that.
+	Notes []string
 }
 
 // Show prepares a body that came with the given headers.
 func Show(headers []*hookwheelv1.Header, body []byte) Body {
-	start := body[:min(len(body), maxShown)]
-	// The cut, here or where a response was captured, may have split a character.
-	for cut := 1; cut < utf8.UTFMax && cut < len(start); cut++ {
-		if tail := start[len(start)-cut:]; utf8.RuneStart(tail[0]) && !utf8.FullRune(tail) {
-			start = start[:len(start)-cut]
-			break
-		}
+	if !mask.IsGzip(body) {
+		return showPlain(headers, body)
 	}
-	shown := Body{Kind: "Text", Raw: string(start), Size: len(body), Shown: len(start)}
+	// No more is inflated than package mask searches for credentials.
+	inflated, complete := mask.Inflate(body)
+	if len(inflated) == 0 {
+		return showPlain(headers, body)
+	}
+	shown := showPlain(headers, inflated)
+	note := "The body is compressed with gzip, and shown inflated."
+	if !complete {
+		note = "The body is compressed with gzip. Only its start is shown inflated: it is long, cut off or damaged."
+	}
+	shown.Notes = slices.Insert(shown.Notes, 0, note)
+	return shown
+}
+
+func showPlain(headers []*hookwheelv1.Header, body []byte) Body {
+	start := body[:min(len(body), maxShown)]
+	shown := Body{Kind: "Text", Size: len(body)}
+	if isLatin1(headers, start) {
+		// Browsers too read Latin-1 as Windows-1252, which has a character for each byte.
+		text, _ := charmap.Windows1252.NewDecoder().Bytes(start)
+		shown.Raw, shown.Notes = string(text), []string{"The body is not UTF-8, and is shown as Latin-1."}
+	} else {
+		start = wholeCharacters(start)
+		shown.Raw = string(start)
+	}
+	shown.Shown = len(start)
 	switch {
-	case !utf8.Valid(start) || bytes.IndexByte(start, 0) >= 0:
+	case !utf8.ValidString(shown.Raw) || bytes.IndexByte(start, 0) >= 0:
 		shown.Kind, shown.Shown = "Binary", min(len(body), maxDumped)
 		shown.Raw = hex.Dump(body[:shown.Shown])
 	case len(start) < len(body):
-	case json.Valid(body):
+	case json.Valid([]byte(shown.Raw)):
 		shown.Kind, shown.Formatted = "JSON", formatJSON(shown.Raw)
 	case strings.HasPrefix(strings.ToLower(contentType(headers)), "application/x-www-form-urlencoded"):
 		shown.Kind, shown.Formatted = "Form", formatForm(shown.Raw)
 	}
 	return shown
+}
+
+// wholeCharacters removes a character that was split by a cut, here or where a response was captured.
+func wholeCharacters(text []byte) []byte {
+	for cut := 1; cut < utf8.UTFMax && cut < len(text); cut++ {
+		if tail := text[len(text)-cut:]; utf8.RuneStart(tail[0]) && !utf8.FullRune(tail) {
+			return text[:len(text)-cut]
+		}
+	}
+	return text
+}
+
+// isLatin1 reports whether a body that is not UTF-8 says that it is Latin-1, or is text that names no charset.
+func isLatin1(headers []*hookwheelv1.Header, body []byte) bool {
+	if utf8.Valid(body) || slices.ContainsFunc(body, func(b byte) bool { return b < ' ' && b != '\t' && b != '\n' && b != '\r' }) {
+		return false
+	}
+	mediaType, parameters, _ := mime.ParseMediaType(contentType(headers))
+	switch strings.ToLower(parameters["charset"]) {
+	case "iso-8859-1", "iso8859-1", "iso_8859-1", "latin1", "latin-1", "windows-1252", "cp1252":
+		return true
+	case "":
+		isText := strings.HasPrefix(mediaType, "text/") || strings.HasSuffix(mediaType, "json") || strings.HasSuffix(mediaType, "xml") || strings.HasSuffix(mediaType, "urlencoded")
+		return isText && !utf8.Valid(wholeCharacters(body))
+	}
+	return false
 }
 
 func contentType(headers []*hookwheelv1.Header) string {

@@ -2,6 +2,7 @@ package payload
 
 import (
 	"bytes"
+	"compress/gzip"
 	"encoding/json"
 	"html"
 	"io"
@@ -74,6 +75,39 @@ func TestCurlSendsTheSameRequest(t *testing.T) {
 		got, err := shell.Output()
 		if want := "PUT|/a'b/./$HOME?x[1-2]=%27&y|" + c.header + "||" + c.body; err != nil || string(got) != want || !plain(command) {
 			t.Errorf("%q sent %.200q: %v", command, got, err)
+		}
+	}
+}
+
+func TestDecoding(t *testing.T) {
+	compress := func(text string) []byte {
+		var compressed bytes.Buffer
+		writer := gzip.NewWriter(&compressed)
+		_, _ = io.WriteString(writer, text)
+		_ = writer.Close()
+		return compressed.Bytes()
+	}
+	long := strings.Repeat("a", 8*maxShown)
+	for _, test := range []struct {
+		contentType     string
+		body            []byte
+		kind, raw, note string
+	}{
+		{"", compress(`{"a":1}`), "JSON", `{"a":1}`, "shown inflated."},
+		{"", compress(long), "Text", long[:maxShown], "Only its start"},
+		{"", compress("cut off")[:len(compress("cut off"))-4], "Text", "cut off", "Only its start"},
+		{"", []byte("\x1f\x8bnot gzip"), "Binary", "", ""},
+		{"text/plain; charset=latin1", compress("caf\xe9"), "Text", "café", "inflated. The body is not UTF-8"},
+		{"application/json", []byte("\"\x80 \xe9\""), "JSON", `"€ é"`, "Latin-1"},
+		{"text/plain; charset=latin1", []byte("café"), "Text", "café", ""},
+		{"text/plain", []byte("caf\xc3"), "Text", "caf", ""},
+		{"text/plain; charset=shift_jis", []byte("\x82\xa0\x82\xa2"), "Binary", "", ""},
+		{"text/plain; charset=latin1", []byte("\x01\xe9 "), "Binary", "", ""},
+	} {
+		shown := Show([]*hookwheelv1.Header{{Name: "Content-Type", Value: []byte(test.contentType)}}, test.body)
+		notes := strings.Join(shown.Notes, " ")
+		if shown.Kind != test.kind || test.raw != "" && shown.Raw != test.raw || !strings.Contains(notes, test.note) || test.note == "" && notes != "" {
+			t.Errorf("%.20q as %q is %s %.20q, with the notes %q", test.body, test.contentType, shown.Kind, shown.Raw, notes)
 		}
 	}
 }

@@ -1,0 +1,96 @@
+package dashboard
+
+import (
+	"fmt"
+
+	"github.com/hookwheel/hookwheel/controlplane/internal/dashboard/words"
+	hookwheelv1 "github.com/hookwheel/hookwheel/proto/hookwheel/v1"
+)
+
+// This file has the banners whose text depends on what an action met with.
+
+// cameFrom reports whether the visitor was led here by an action with the given outcome.
+func (v *visit) cameFrom(outcome string) bool { return v.r.URL.Query().Get("done") == outcome }
+
+func (v *visit) endpointPath(id string) string { return v.Base + "/endpoints/" + id }
+
+// whileDisabled says what an endpoint's being disabled means for something, and leads to the setting.
+func (v *visit) whileDisabled(endpoint *hookwheelv1.Endpoint, text string) banner {
+	return warning(text).then("Enable the endpoint", v.endpointPath(endpoint.Id)+"/edit")
+}
+
+// whilePaused is whileDisabled for a pause.
+func (v *visit) whilePaused(endpoint *hookwheelv1.Endpoint, text string) banner {
+	return warning(text).then("Resume the endpoint", v.endpointPath(endpoint.Id))
+}
+
+// testOutcome says what has become of a test event so far.
+func (v *visit) testOutcome(test *hookwheelv1.Delivery) banner {
+	// Without the endpoint, the delivery still tells most of it.
+	found, _ := v.endpoints.GetEndpoint(v.ctx, &hookwheelv1.GetEndpointRequest{Project: v.project, Id: test.Endpoint})
+	endpoint, path := found.GetEndpoint(), v.endpointPath(test.Endpoint)
+	switch {
+	case test.Status == hookwheelv1.DeliveryStatus_DELIVERY_STATUS_SUCCEEDED:
+		return success("The test event was delivered.")
+	case lastAttempt(test) != nil:
+		return failure("The test event was sent, and failed. The attempt is below.").then("Edit the endpoint", path+"/edit")
+	case endpoint.GetDisabled():
+		return v.whileDisabled(endpoint, "The test event was not sent, because the endpoint is disabled. Enable it, and test again.")
+	case test.Status != hookwheelv1.DeliveryStatus_DELIVERY_STATUS_PENDING:
+		return warning("The test event was not sent. "+words.Sentence(words.Reason(test.StatusReason))).then("See the endpoint", path)
+	case endpoint.GetPaused():
+		return v.whilePaused(endpoint, "The test event is not sent yet, because the endpoint is paused. It goes once you resume.")
+	}
+	switch test.StatusReason {
+	case hookwheelv1.StatusReason_STATUS_REASON_ORDERING, hookwheelv1.StatusReason_STATUS_REASON_CIRCUIT_OPEN, hookwheelv1.StatusReason_STATUS_REASON_NO_LISTENER:
+		return warning("The test event is not sent yet. "+words.Sentence(words.Reason(test.StatusReason))).then("See the endpoint", path)
+	}
+	return success("The test event is queued. Its result will appear below.")
+}
+
+// pauseOutcome says what pausing or resuming has done to an endpoint, if the visitor did either.
+func (v *visit) pauseOutcome(page endpointView) banner {
+	switch endpoint := page.Endpoint; {
+	case v.cameFrom("paused") && endpoint.GetDisabled():
+		return v.whileDisabled(endpoint, "Paused, but the endpoint is also disabled, so its deliveries are skipped and do not wait.")
+	case !v.cameFrom("resumed"):
+	case endpoint.GetDisabled():
+		return v.whileDisabled(endpoint, "No longer paused, but the endpoint is still disabled, so nothing is sent to it.")
+	case page.Stats.GetConsecutiveFailures() > 0:
+		return warning("Resumed, but its latest attempts failed. Send a test to see whether it answers now.")
+	}
+	return v.Notice
+}
+
+// Obstacle says why an endpoint would not get an event now, although its rules let the event through.
+func (v *visit) Obstacle(endpoint *hookwheelv1.Endpoint, preview *hookwheelv1.PreviewEndpointResponse) banner {
+	const passes = "The rules let this event through, but the endpoint "
+	switch {
+	case preview.Result != hookwheelv1.PreviewResult_PREVIEW_RESULT_SENT:
+	case preview.NotSubscribed:
+		return warning(passes+"does not subscribe to its channel, so it would not get it.").then("Edit its channels", v.endpointPath(endpoint.Id)+"/edit")
+	case endpoint.GetDisabled():
+		return v.whileDisabled(endpoint, passes+"is disabled, so the delivery would be skipped.")
+	case endpoint.GetPaused():
+		return v.whilePaused(endpoint, passes+"is paused, so the delivery would wait.")
+	}
+	return banner{}
+}
+
+// recheckOutcome says what came of checking a channel's rejected requests again.
+func (v *visit) recheckOutcome(outcome *hookwheelv1.AcceptRejectionsResponse) banner {
+	passed, failing := outcome.Accepted+outcome.Duplicates, len(outcome.Rejected)
+	counts := fmt.Sprintf("Accepted: %s. Duplicates: %s. Skipped: %s. Still failing: %s.",
+		words.Count(int64(outcome.Accepted)), words.Count(int64(outcome.Duplicates)), words.Count(int64(outcome.Skipped)), words.Count(int64(failing)))
+	settings := v.Base + "/channels/" + v.id + "/edit"
+	switch {
+	case passed == 0 && failing > 0:
+		why := words.Sentence(outcome.Rejected[failing-1].Detail)
+		return failure("None passed, so nothing was accepted. Still failing: "+words.Count(int64(failing))+". "+why).then("Correct the verification", settings)
+	case passed == 0:
+		return warning("Nothing was accepted. Each kept request was accepted before, is a handshake or was not kept whole. Ask the provider to resend what is missing.")
+	case failing > 0:
+		return warning("Only some passed. "+counts).then("Check the verification", settings)
+	}
+	return success("Checked again. "+counts).then("See the events", v.Base+"/events?channel="+v.id)
+}
