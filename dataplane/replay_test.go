@@ -357,7 +357,7 @@ func TestReplayLeavesNothingBehind(t *testing.T) {
 
 	r.update(routing.Update{Deleted: []ids.ID{replay.ID}})
 	r.clock.Advance(31 * 24 * time.Hour)
-	for _, kind := range "OSrRJUDv" {
+	for _, kind := range "OSrRCJUDv" {
 		eventually(t, fmt.Sprintf("keys of kind %c to go", kind), func() bool { return r.keysUnder([]byte{byte(kind)}) == 0 })
 	}
 	if queue := r.queue(endpoint); queue.Dead != 0 || queue.Unresolved != 0 {
@@ -378,6 +378,20 @@ func TestCancelByFilterSendsNothingFromALane(t *testing.T) {
 	if to.requireCalls(1); r.queue(endpoint).Pending != 0 || r.queue(other).Pending != events {
 		t.Errorf("the queues are %v and %v", r.queue(endpoint), r.queue(other))
 	}
+}
+
+func TestDismissingReachesEveryPartitionOfASpreadChannel(t *testing.T) {
+	t.Parallel()
+	const each, all = 2, 2 * partitions
+	r, to := newRig(t), newReceiver(t, http.StatusGone)
+	endpoint := r.endpoint(to, &hookwheelv1.Endpoint{Health: &hookwheelv1.HealthPolicy{DownFailures: new(int32(1000))}})
+	r.spread()
+	r.publishInEach(each)
+	r.awaitDeadGroups(all)
+	dismissal := routing.Operation{Dismisses: true, Message: replayOf(&deliveryFilter{Endpoints: []string{ids.Endpoint.Format(endpoint)}})}
+	r.awaitEnding(r.begin(dismissal), &record.Counts{Dismissed: all})
+	r.awaitCount(deadLetters(), 0)
+	r.awaitCount(withStatus(dead, &deliveryFilter{}), all)
 }
 
 func TestRetryNow(t *testing.T) {

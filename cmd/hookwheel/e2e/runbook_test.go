@@ -65,6 +65,32 @@ func TestRunbook(t *testing.T) {
 	}
 }
 
+func TestWhatBecameOfDeadLetters(t *testing.T) {
+	n := startNode(t)
+	url, gone := n.channel("in"), listen(t, always(410))
+	n.ok("endpoint create billing --channel in --url", gone.url)
+	n.send(url, "one")
+	n.send(url, "two")
+	n.awaitCount(2, "--unresolved")
+	dead := regexp.MustCompile(`dlv_\w+`).FindAllString(n.ok("delivery dead"), -1)
+
+	replay := regexp.MustCompile(`rpl_\w+`).FindString(n.ok("replay create --reason again --id", dead[0]))
+	n.awaitCount(3, "--status dead")
+	wantLines(t, n.ok("replay get", replay), "outcomes.delivered 0", "outcomes.waiting 0", "outcomes.dead 1")
+	wantLines(t, n.ok("replay list"), replay+` \S+ admin completed 1 1 0 0 0 1 0 0 again`)
+	wantLines(t, n.ok("delivery get", dead[0]), `dlv_\w+ \S+ billing dead `+replay)
+
+	n.fails(1, "is required", "delivery dismiss", dead[1])
+	wantLines(t, n.ok("delivery dismiss --unresolved --dry-run"), "Would dismiss: 2")
+	wantLines(t, n.ok("delivery dismiss --endpoint billing --reason obsolete"), "Dismissed: 2")
+	n.restart()
+	n.awaitCount(0, "--unresolved")
+	wantLines(t, n.ok("delivery get", dead[1]), "dismissal.reason obsolete", "dismissal.actor admin")
+
+	job := strings.TrimSpace(n.ok("job submit --body order-7", gone.url))
+	wantLines(t, n.ok("job payload", job), "order-7")
+}
+
 func TestTailBackfillAndScheduledReplay(t *testing.T) {
 	n := startNode(t)
 	url, other := n.channel("in"), n.channel("other")

@@ -160,11 +160,14 @@ func (w *world) checkIndexes(replica *partitiontest.Replica) {
 			for _, list := range d.lists(stored, counts) {
 				want[string(keys.With(list, d.id))] = ""
 			}
+			if stored.InOutcomes {
+				want[string(keys.Outcomes(nil, ids.FromBytes(stored.Replay)))] = ""
+			}
 		}
 	}
 	got := map[string]string{}
 	for key := range replica.Contents(nil, nil) {
-		if strings.ContainsAny(key[:1], "cfwustvRJUD") {
+		if strings.ContainsAny(key[:1], "cfwustvRCJUD") {
 			got[key] = ""
 		}
 	}

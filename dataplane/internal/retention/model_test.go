@@ -214,7 +214,7 @@ func (w *world) replay() {
 		return
 	}
 	number, template := d.id.Partition(), stored.CopyOfEvent()
-	template.Replay, template.ReplayOf = w.newID(0).Bytes(), d.id[:]
+	template.Replay, template.ReplayOf, template.InOutcomes = w.newID(0).Bytes(), d.id[:], true
 	again := w.expectDelivery(w.newID(number), d.event)
 	d.resolved, d.event.replayed = true, true
 	w.partitions[number].Apply(&record.Command{Kind: &record.Command_Step{Step: &record.Step{
