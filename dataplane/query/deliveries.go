@@ -136,7 +136,10 @@ func (r *Reader) delivery(ctx context.Context, scope Scope, id ids.ID) (*record.
 	if err != nil {
 		return nil, err
 	}
-	if len(deliveries.Items) == 0 || !scope.seesChannelOf(deliveries.Items[0].Delivery) && !isTest(deliveries.Items[0].Delivery) {
+	if len(deliveries.Items) == 0 {
+		return nil, ErrNotFound
+	}
+	if d := deliveries.Items[0].Delivery; !scope.HasChannel(ids.FromBytes(d.Channel)) && !isTest(d) {
 		return nil, ErrNotFound
 	}
 	return deliveries.Items[0], nil

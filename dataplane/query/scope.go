@@ -31,8 +31,9 @@ func (s Scope) Owns(endpoint ids.ID) bool {
 	return found || len(s.Owned) == 0
 }
 
-func (s Scope) seesChannelOf(d *record.Delivery) bool {
-	return len(s.Channels) == 0 || slices.Contains(s.Channels, ids.FromBytes(d.Channel))
+// HasChannel reports whether a channel's history is in the scope.
+func (s Scope) HasChannel(channel ids.ID) bool {
+	return len(s.Channels) == 0 || slices.Contains(s.Channels, channel)
 }
 
 // SelectedEndpoints returns the endpoints whose deliveries are seen; none means all.

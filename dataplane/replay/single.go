@@ -23,9 +23,12 @@ var ErrNotPending = errors.New("only a pending delivery can be retried")
 // to be pending it calls approve, and changes nothing if that fails.
 func (s *Service) Retry(ctx context.Context, scope query.Scope, id ids.ID, approve func() error) (*hookwheelv1.Delivery, error) {
 	delivery, err := s.History.Delivery(ctx, scope, id)
+	channel, _ := ids.Channel.Parse(delivery.GetChannel())
 	switch {
 	case err != nil:
 		return nil, err
+	case !scope.HasChannel(channel): // A confined caller may only read its endpoint's tests.
+		return nil, query.ErrNotFound
 	case delivery.Status != pending:
 		return nil, fmt.Errorf("%w, and this one has the status %v; replay it instead", ErrNotPending, delivery.Status)
 	case delivery.StatusReason == hookwheelv1.StatusReason_STATUS_REASON_HANDOFF:

@@ -74,7 +74,9 @@ func TestBannersSayWhatHappened(t *testing.T) {
 	r.update("billing", &hookwheelv1.Endpoint{Channels: []string{"github"}})
 	warned(admin.post(endpoint+"/rules", "event", o.events[0]), "does not subscribe to its channel")
 	warned(admin.post(base+"/channels/github/rejections"), "None passed", "Correct the verification")
-	warned(admin.post(base+"/channels/orders/rejections"), "Nothing was accepted")
+	quiet := &hookwheelv1.Channel{Name: new("quiet"), Verification: &hookwheelv1.Verification{Provider: new("github"), Secrets: []string{signingSecret}}}
+	must(r.api.CreateChannel(t.Context(), quiet))(t)
+	warned(admin.post(base+"/channels/quiet/rejections"), "Nothing was accepted")
 	warned(admin.post(base+"/deliveries/"+o.failures[0]+"/cancel"), "had already ended")
 }
 
