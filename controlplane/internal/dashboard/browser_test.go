@@ -42,6 +42,7 @@ func TestInABrowser(t *testing.T) {
 	b.follow("#dead-letters")
 	b.press("[data-select-all]", " ")
 	b.see("[data-selected]", "Replay 3 selected")
+	b.see("[data-selected=Dismiss][formaction$=dismiss]", "Dismiss 3 selected")
 	b.follow("[data-selected]")
 	b.see("h1", "Replay 3 deliveries")
 	b.fill("#f-reason", "the URL is fixed")

@@ -73,6 +73,5 @@ func acceptRejections(v *visit) error {
 	if err != nil {
 		return err
 	}
-	v.Notice = v.recheckOutcome(outcome)
-	return rejectionsPage(v)
+	return v.doneWith("/channels/"+v.id+"/rejections", result{Notice: v.recheckOutcome(outcome)})
 }

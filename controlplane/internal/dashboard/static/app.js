@@ -75,9 +75,10 @@ on("pointerdown", "select", () => (keyed = false));
 
 function countSelected(form) {
   const count = all("[name=id]:checked", form).length;
-  const button = form.querySelector("[data-selected]");
-  button.disabled = count === 0;
-  button.textContent = count ? `Replay ${count} selected` : "Replay selected";
+  for (const button of all("[data-selected]", form)) {
+    button.disabled = count === 0;
+    button.textContent = count ? `${button.dataset.selected} ${count} selected` : `${button.dataset.selected} selected`;
+  }
 }
 on("change", ".tick input", (box) => {
   if (box.matches("[data-select-all]")) for (const row of all("[name=id]", box.form)) row.checked = box.checked;
