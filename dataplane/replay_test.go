@@ -139,6 +139,9 @@ func TestReplayMakesOneDeliveryForEachDeadLetter(t *testing.T) {
 			t.Errorf("%v does not follow %v", made, originals[i])
 		}
 	}
+	for _, original := range originals {
+		original.Resolved = true
+	}
 	if after := r.list(withStatus(dead, &deliveryFilter{})); !slices.EqualFunc(after, originals, func(a, b *hookwheelv1.Delivery) bool { return proto.Equal(a, b) }) {
 		t.Errorf("the originals changed to %v", after)
 	}

@@ -44,7 +44,7 @@ func TestPagesAndRoles(t *testing.T) {
 
 	t.Log("a viewer sees no secret, and changes nothing")
 	viewer := r.signIn(r.newKey("", "viewer", hookwheelv1.Role_ROLE_VIEWER))
-	closed := regexp.MustCompile(`/(new-\w+|edit|keys|cluster)\b`)
+	closed := regexp.MustCompile(`/(new-\w+|dismiss|edit|keys|cluster)\b`)
 	for _, page := range pages {
 		status := http.StatusOK
 		if closed.MatchString(page) {
