@@ -3,6 +3,7 @@ package dashboard
 import (
 	"fmt"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/hookwheel/hookwheel/controlplane/internal/dashboard/words"
@@ -18,7 +19,7 @@ const (
 	rejectionsAge = 24 * time.Hour
 )
 
-// alerts runs every check.
+// alerts runs every check, and puts the failures first.
 func (v *visit) alerts() ([]banner, error) {
 	checks := []func() ([]banner, error){v.clusterAlerts, v.quotaAlerts, v.rejectionAlerts, v.jobAlerts}
 	found := make([][]banner, len(checks))
@@ -30,7 +31,9 @@ func (v *visit) alerts() ([]banner, error) {
 		})
 	}
 	err := c.Wait()
-	return slices.Concat(found...), err
+	all := slices.Concat(found...)
+	slices.SortStableFunc(all, func(a, b banner) int { return strings.Compare(a.Tone, b.Tone) }) // "bad" sorts before "warn".
+	return all, err
 }
 
 // clusterAlerts has only the worst finding, since the cluster's page has them all.

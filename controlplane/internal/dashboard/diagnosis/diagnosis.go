@@ -3,9 +3,7 @@
 package diagnosis
 
 import (
-	"fmt"
 	"slices"
-	"strings"
 
 	"github.com/hookwheel/hookwheel/controlplane/internal/dashboard/words"
 	hookwheelv1 "github.com/hookwheel/hookwheel/proto/hookwheel/v1"
@@ -171,7 +169,11 @@ func (s survey) shortages() (findings []Finding) {
 	for _, node := range s.Nodes {
 		var short []string
 		for _, shortage := range node.Shortages {
-			short = append(short, strings.TrimSuffix(fmt.Sprintf("%s (mostly taken by %s)", shortage.Share, shortage.Owner), " (mostly taken by )"))
+			text := shortage.Share
+			if shortage.Owner != "" {
+				text += " (mostly taken by " + shortage.Owner + ")"
+			}
+			short = append(short, text)
 		}
 		if len(short) > 0 {
 			findings = append(findings, Finding{

@@ -53,7 +53,10 @@ const identity = (node) => [node.nodeName, ...["id", "class", "action", "data-lo
 // Changes a node to match its fresh version. What stays keeps its focus, scrolling and chosen tab.
 function patch(node, fresh) {
   if (node.isEqualNode(fresh) || node.matches?.("form, details[data-load] .exchange")) return;
-  if (!node.attributes) return void (node.data = fresh.data);
+  if (!node.attributes) {
+    node.data = fresh.data;
+    return;
+  }
   if (node.matches("details")) fresh.open = node.open;
   for (const name of node.getAttributeNames()) if (!fresh.hasAttribute(name)) node.removeAttribute(name);
   for (const { name, value } of fresh.attributes) if (node.getAttribute(name) !== value) node.setAttribute(name, value);
@@ -63,7 +66,11 @@ function patch(node, fresh) {
 function patchChildren(parent, fresh) {
   let next = parent.firstChild;
   const removeUpTo = (end) => {
-    while (next !== end) [next] = [next.nextSibling, next.remove()];
+    while (next !== end) {
+      const gone = next;
+      next = gone.nextSibling;
+      gone.remove();
+    }
   };
   for (const child of [...fresh.childNodes]) {
     const wanted = identity(child);
@@ -114,8 +121,8 @@ async function refresh() {
   report("page", paused);
 }
 
-// A page is fetched again for as long as an element of it has data-refresh: at first after that many seconds, and later at least
-// 10 apart. The answer to a form has no address that could be fetched.
+// A page is fetched again for as long as an element of it has data-refresh: at first after that many seconds, and
+// in the end at least 10 s apart. The answer to a form has no address that could be fetched.
 function follow() {
   const mark = () => document.querySelector("#page:not([data-posted]) [data-refresh]");
   let timer, busy, round = 0;
