@@ -136,7 +136,7 @@ func TestPagesStayTrueInABrowser(t *testing.T) {
 	t.Log("the time filter can be read, on a phone too")
 	for _, width := range []int64{360, 1280} {
 		b.do(chromedp.EmulateViewport(width, 700))
-		b.open(base + "/deliveries?since=2001-01-01&until=2100-01-01T10:00:30Z&channel=orders")
+		b.open(base + "/dead-letters?since=2001-01-01&until=2100-01-01T10:00:30Z&channel=orders")
 		b.press(".filters summary", "\r")
 		b.await(`document.documentElement.scrollWidth <= innerWidth && [...document.querySelectorAll("[type=datetime-local]")].every(
 			(e, _, __, box = e.getBoundingClientRect()) => e.value && box.width > 220 && box.left >= 0 && box.right <= innerWidth)`)
