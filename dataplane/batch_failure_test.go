@@ -35,7 +35,7 @@ func TestOnlyTheDeliveriesThatAnAnswerListsFail(t *testing.T) {
 		deliveries := r.publishTogether(endpoint, r.numbered(6)...)
 		r.awaitAll(slices.Delete(slices.Clone(deliveries), 3, 4), 1)
 		listed := r.awaitAttempts(deliveries[3], 1).Attempts[0]
-		if listed.ErrorClass != hookwheelv1.ErrorClass_ERROR_CLASS_LISTED_AS_FAILED || listed.StatusCode != 200 || r.queue(endpoint).Streak != nil {
+		if listed.ErrorClass != hookwheelv1.ErrorClass_ERROR_CLASS_LISTED_AS_FAILED || listed.StatusCode != http.StatusOK || r.queue(endpoint).Streak != nil {
 			t.Errorf("got %v, and the streak %v", listed, r.queue(endpoint).Streak)
 		}
 		shown, err := r.plane.History.Attempt(t.Context(), r.scope(), deliveries[4], 1)

@@ -62,7 +62,7 @@ func TestABatchIsSignedAsAWholeAndCarriesEachEventsOwnParts(t *testing.T) {
 	if !strings.HasPrefix(c.body, want) {
 		t.Errorf("got %s, want it to start with %s", c.body, want)
 	}
-	if second := items[1]; string(second.Base64) != "\xff\x00" || second.Method != "PUT" || second.Path != "/a%20b" || second.Query != "c=d" ||
+	if second := items[1]; string(second.Base64) != "\xff\x00" || second.Method != http.MethodPut || second.Path != "/a%20b" || second.Query != "c=d" ||
 		!maps.Equal(second.Headers, map[string]string{"x-hub": "1, 2", "content-encoding": "br"}) {
 		t.Errorf("got %+v", second)
 	}
@@ -82,7 +82,7 @@ func TestATransformAppliesToEachEventOfABatch(t *testing.T) {
 	r.awaitAll([]ids.ID{deliveries[1], deliveries[3]}, 1)
 	to.requireSizes(2)
 	c := to.got()[0]
-	if last := itemsOf(t, c)[1]; last.body() != `{"n":"3"}` || last.Method != "PUT" || last.Path != "/n" || last.Headers["x-n"] != "3" || c.target != "/" || c.header.Get("X-N") != "" {
+	if last := itemsOf(t, c)[1]; last.body() != `{"n":"3"}` || last.Method != http.MethodPut || last.Path != "/n" || last.Headers["x-n"] != "3" || c.target != "/" || c.header.Get("X-N") != "" {
 		t.Errorf("got %+v in %+v", last, c)
 	}
 	if got := spare.await(1)[0].body; got != "2" {

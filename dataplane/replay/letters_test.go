@@ -62,7 +62,7 @@ func (f *fixture) requireOutcomes(replay routing.Operation, want *hookwheelv1.Re
 }
 
 func TestOutcomesFollowAReplaysDeliveries(t *testing.T) {
-	withFixture(t, func(t *testing.T, f *fixture) {
+	withFixture(t, func(_ *testing.T, f *fixture) {
 		off := f.endpoint(1)
 		f.fill(2, dead, f.endpoint(0), f.endpoint(1), off)
 		f.edit(off, disabled)

@@ -114,11 +114,12 @@ func (d *Dispatcher) review(q *queue, now time.Time) {
 }
 
 func (d *Dispatcher) needsOnlySlots(q *queue, now time.Time) bool {
-	if !d.prepare(q, now) {
+	switch {
+	case !d.prepare(q, now):
 		d.leaveEndpoint(q)
-	} else if d.endpointAdmits(q) {
+	case d.endpointAdmits(q):
 		return d.hostAdmits(q)
-	} else if q.kept != nil {
+	case q.kept != nil:
 		return false
 	}
 	d.leaveHost(q)

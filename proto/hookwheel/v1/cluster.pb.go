@@ -1102,7 +1102,7 @@ func (x *RemoveNodeResponse) GetNode() *Node {
 // The request of AddPartitions.
 type AddPartitionsRequest struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
-	// How many to add. A cluster has at most 64, and none can be taken away.
+	// How many to add. A cluster has at most 256, and none can be taken away.
 	Count         int32 `protobuf:"varint,1,opt,name=count,proto3" json:"count,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
