@@ -3,6 +3,7 @@ package mask
 import (
 	"cmp"
 	"fmt"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -60,9 +61,23 @@ func restore(settings, stored protoreflect.Message, prefix string) (refusal *Ref
 	return refusal
 }
 
+// maskAsWord matches a mask in place of a whole part of a value, as in "Bearer ***" or "ann:***".
+var maskAsWord = regexp.MustCompile(`(^|[\s:=])\*{3}($|[\s:@&;,])`)
+
 // IsPartlyMasked reports whether a text has a mask inside it. One that is stored already, stars and all, has not.
-func IsPartlyMasked(text string, stored ...string) bool {
-	return text != Masked && strings.Contains(text, Masked) && !slices.Contains(stored, text)
+// Where nothing is stored no mask was shown, so stars count as one only if they are a word of their own.
+func IsPartlyMasked(text, stored string) bool {
+	return text != Masked && text != stored && strings.Contains(text, Masked) && (stored != "" || maskAsWord.MatchString(text))
+}
+
+// storedHeader returns the value of the header with a name, in any case.
+func storedHeader(stored protoreflect.Map, name string) string {
+	for key, value := range stored.Range {
+		if strings.EqualFold(key.String(), name) {
+			return value.String()
+		}
+	}
+	return ""
 }
 
 func restoreMap(path string, entries, stored protoreflect.Map) *Refusal {
@@ -72,7 +87,7 @@ func restoreMap(path string, entries, stored protoreflect.Map) *Refusal {
 			old = stored.Get(key).String()
 		}
 		switch field := path + "[" + key.String() + "]"; {
-		case IsPartlyMasked(entry.String(), old):
+		case strings.Contains(entry.String(), Masked) && IsPartlyMasked(entry.String(), cmp.Or(old, storedHeader(stored, key.String()))):
 			return &Refusal{field, PartlyMasked}
 		case entry.String() != Masked:
 		case old == "":
@@ -85,13 +100,13 @@ func restoreMap(path string, entries, stored protoreflect.Map) *Refusal {
 }
 
 func restoreList(path string, items, stored protoreflect.List) *Refusal {
-	old := make([]string, stored.Len())
-	for i := range old {
+	old := make([]string, max(stored.Len(), items.Len()))
+	for i := range stored.Len() {
 		old[i] = stored.Get(i).String()
 	}
 	for i := range items.Len() {
 		switch field := fmt.Sprintf("%s[%d]", path, i); {
-		case IsPartlyMasked(items.Get(i).String(), old...):
+		case IsPartlyMasked(items.Get(i).String(), old[i]) && !slices.Contains(old, items.Get(i).String()):
 			return &Refusal{field, PartlyMasked}
 		case items.Get(i).String() != Masked:
 		case items.Len() < stored.Len():

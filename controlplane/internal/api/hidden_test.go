@@ -35,15 +35,29 @@ func TestAMaskCannotStandForOneOfTwoSecrets(t *testing.T) {
 func TestAMaskInsideALongerValueIsNeverSaved(t *testing.T) {
 	t.Parallel()
 	f := newFixture(t)
-	f.apply(`{"name": "c", "labels": {"pin": "hush"}, "headers": {"Authorization": "Bearer hush"}, "verification": {"provider": "basic", "secrets": ["ann:hush"]}}`,
-		"", `"secret_fields": ["channels[0].labels.pin"],`)
+	f.apply(`{"name": "c", "labels": {"pin": "hush", "url": "hush"}, "headers": {"Authorization": "Bearer hush"},
+		"verification": {"provider": "basic", "secrets": ["ann:hush"]}}`, "", `"secret_fields": ["channels[0].labels.pin", "channels[0].labels.url"],`)
 	before := f.configuration()
 	for _, edit := range []string{
 		`"headers": {"Authorization": "Bearer ***"}`, `"verification": {"provider": "basic", "secrets": ["bob:***"]}`, `"labels": {"pin": "***2"}`,
+		`"labels": {"url": "***/2"}`, `"headers": {"authorization": "***2"}`, `"headers": {"X-New": "Bearer ***"}`,
 	} {
 		f.refused("invalid_argument: only if it stands alone", "ChannelService/UpdateChannel", `{"id": "c", "channel": {%s}}`, edit)
 	}
 	f.wantUntouched(before)
+}
+
+func TestStarsThatCannotBeAMaskAreSaved(t *testing.T) {
+	t.Parallel()
+	f := newFixture(t)
+	channel := func(secrets string) string {
+		return fmt.Sprintf(`{"name": "c", "headers": {"X-Note": "a***b"}, "verification": {"provider": "github", "secrets": [%s]}}`, secrets)
+	}
+	f.refused("invalid_argument: none is stored here", applyConfig, "%s", applyRequest(channel(`"***"`), "", ""))
+	for _, secrets := range []string{`"o***ld"`, `"***", "n***ew"`, `"n***ew"`} {
+		f.apply(channel(secrets), "", "")
+	}
+	f.expect(f.ok("ChannelService/GetChannel", `{"id": "c"}`), "channel.headers.X-Note", "a***b")
 }
 
 func TestApplyingAnExportUndoesNoResume(t *testing.T) {

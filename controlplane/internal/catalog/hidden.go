@@ -14,6 +14,10 @@ import (
 // This file keeps track of the secrets that no proto marks: the fields that a
 // configuration file has marked, and the headers that verifications take tokens from.
 
+// mayHaveStars are the fields in which unhide lets a mask be part of the text. Code
+// may have stars of its own, and mask.Restore checks the masks in these URLs.
+var mayHaveStars = []string{"filter", "transform", "url", "oauth2.token_url"}
+
 // unhide puts the stored text back in each marked field that holds the mask.
 func unhide(settings, old proto.Message, from *record.Provenance) (err error) {
 	if len(from.GetSecretFields()) == 0 {
@@ -24,8 +28,7 @@ func unhide(settings, old proto.Message, from *record.Provenance) (err error) {
 		if !slices.Contains(from.SecretFields, path) {
 			return text
 		}
-		// Code may have stars of its own, and mask.Restore knows the masks in URLs.
-		if mask.IsPartlyMasked(text, stored[path]) && path != "filter" && path != "transform" && !strings.HasSuffix(path, "url") {
+		if mask.IsPartlyMasked(text, stored[path]) && !slices.Contains(mayHaveStars, path) {
 			err = invalid(path, "%s", mask.PartlyMasked)
 		}
 		if text != mask.Masked {
