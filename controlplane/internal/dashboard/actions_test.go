@@ -72,11 +72,12 @@ func TestActions(t *testing.T) {
 	t.Log("a replay takes only what was ticked, once, and can wait")
 	admin.get(base+"/new-replay?selected=1").want(t, http.StatusBadRequest, "tick the dead letters")
 	selected := base + "/new-replay?selected=1&id=" + o.failures[0] + "&id=" + o.failures[1]
-	request := admin.get(selected).want(t, http.StatusOK, "Replay 2 deliveries").input("request_id")
-	admin.post(selected, "reason", " ").want(t, http.StatusBadRequest, `id="h-reason" class="error"`)
-	later := []string{"reason", "after the release", "request_id", request, "schedule_time", time.Now().UTC().Add(time.Hour).Format("2006-01-02T15:04")}
+	request := admin.get(selected).want(t, http.StatusOK, "Replay 2 deliveries").input("once")
+	admin.post(selected, "reason", " ", "once", request).want(t, http.StatusBadRequest, `id="h-reason" class="error"`, request)
+	later := []string{"reason", "after the release", "once", request, "schedule_time", time.Now().UTC().Add(time.Hour).Format("2006-01-02T15:04")}
 	replay := admin.post(selected, later...).want(t, http.StatusOK, "Scheduled")
-	if again := admin.post(selected, later...); again.path != replay.path {
+	// The added field hides the repeat from the dashboard, as another node would, so only the request id shows it.
+	if again := admin.post(selected, append(later, "added", "1")...); again.path != replay.path {
 		t.Errorf("the same form made %s and %s", replay.path, again.path)
 	}
 	admin.post(replay.path+"/cancel").want(t, http.StatusOK, "Canceled")

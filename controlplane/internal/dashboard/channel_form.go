@@ -53,6 +53,8 @@ func editChannel(v *visit) error {
 func checkEmptiedSecrets(before, after *hookwheelv1.Verification) error {
 	switch {
 	case after == nil:
+	case after.GetProvider() == "":
+		return invalid("verification.provider", "the other verification fields need a provider. Choose one, or empty them")
 	case len(after.Secrets) == 0:
 		return invalid("verification.secrets", "a provider needs a secret. Type one, or choose the provider None to stop verifying")
 	case after.GetProvider() == before.GetProvider() && after.VerifyToken == nil && before.GetVerifyToken() != "":

@@ -5,6 +5,8 @@ import (
 	"slices"
 	"strings"
 
+	"connectrpc.com/connect/v2"
+
 	"github.com/hookwheel/hookwheel/dataplane/mask"
 	hookwheelv1 "github.com/hookwheel/hookwheel/proto/hookwheel/v1"
 )
@@ -35,7 +37,7 @@ func channelConsequences(before, after *hookwheelv1.Channel) (c consequences) {
 }
 
 // endpointConsequences takes endpoints that have their channels by name.
-func endpointConsequences(before, after *hookwheelv1.Endpoint) (c consequences) {
+func (v *visit) endpointConsequences(before, after *hookwheelv1.Endpoint) (c consequences) {
 	left := slices.DeleteFunc(slices.Clone(before.Channels), func(name string) bool { return slices.Contains(after.Channels, name) })
 	c.add(len(left) > 0, "It gets no new events from "+strings.Join(left, ", ")+".")
 	c.add(after.GetDisabled() && !before.GetDisabled(), "New deliveries are recorded as skipped, and are not sent when it is enabled again. To keep them, pause it instead.")
@@ -45,8 +47,15 @@ func endpointConsequences(before, after *hookwheelv1.Endpoint) (c consequences) 
 	c.add(isOrdered(before) && !isOrdered(after), "Deliveries may overtake each other.")
 	c.add(after.Oauth2 == nil && before.Oauth2 != nil, "Requests no longer carry an OAuth2 token. The saved client secret is deleted.")
 	c.add(after.GetTls().GetClientKey() == "" && before.GetTls().GetClientKey() != "", "No client certificate is presented any more. The saved key is deleted.")
-	host := hostOf(after.GetUrl())
-	c.add(host != "" && host != hostOf(before.GetUrl()) && keepsCredentials(after), "The saved credentials will be sent to "+host+".")
+	c.add(after.Oauth2 != nil && after.Oauth2.GetClientSecret() == "" && before.GetOauth2().GetClientSecret() != "",
+		"The saved client secret is deleted. Tokens are requested without one.")
+	if host := newHost(before.GetUrl(), after.GetUrl()); host != "" {
+		c.add(hasMask(after.Headers) || after.GetOauth2().GetClientSecret() == mask.Masked, "The saved credentials will be sent to "+host+".")
+		c.add(slices.ContainsFunc(after.Channels, v.addsCredentials), "The credentials in its channels’ headers will be sent to "+host+".")
+	}
+	if host := newHost(before.GetOauth2().GetTokenUrl(), after.GetOauth2().GetTokenUrl()); host != "" {
+		c.add(after.GetOauth2().GetClientSecret() == mask.Masked, "The saved client secret will be sent to "+host+".")
+	}
 	return c
 }
 
@@ -62,12 +71,29 @@ func hostOf(address string) string {
 	return parsed.Host
 }
 
-// keepsCredentials reports whether an edited endpoint still has a credential that the visitor cannot see.
-func keepsCredentials(endpoint *hookwheelv1.Endpoint) bool {
-	for _, value := range endpoint.Headers {
-		if value == mask.Masked {
+// newHost returns the host of an edited URL, if it had another before.
+func newHost(before, after string) string {
+	if host := hostOf(after); host != hostOf(before) {
+		return host
+	}
+	return ""
+}
+
+// hasMask reports whether some headers have a credential that the visitor cannot see.
+func hasMask(headers map[string]string) bool {
+	for _, value := range headers {
+		if strings.Contains(value, mask.Masked) {
 			return true
 		}
 	}
-	return endpoint.GetOauth2().GetClientSecret() == mask.Masked
+	return false
+}
+
+// addsCredentials reports whether a channel's headers have a credential. One that exists but cannot be read may have.
+func (v *visit) addsCredentials(channel string) bool {
+	found, err := v.channels.GetChannel(v.ctx, &hookwheelv1.GetChannelRequest{Project: v.project, Id: channel})
+	if err != nil {
+		return connect.CodeOf(err) != connect.CodeNotFound
+	}
+	return hasMask(found.Channel.Headers)
 }

@@ -2,7 +2,6 @@ package dashboard
 
 import (
 	"cmp"
-	"crypto/rand"
 	"net/url"
 	"strconv"
 
@@ -70,12 +69,6 @@ type bulkDraft struct {
 	Form      *form.Form
 	Selection []condition
 	Count     *hookwheelv1.CountDeliveriesResponse
-	// RequestID makes a second click, or a reload, the same operation.
-	RequestID string
-}
-
-func (v *visit) newBulkDraft(inputs *form.Form) bulkDraft {
-	return bulkDraft{Form: inputs, RequestID: cmp.Or(v.r.PostForm.Get("request_id"), rand.Text())}
 }
 
 // showBulkDraft shows the form with what it would select.
@@ -94,11 +87,10 @@ func dismissForm(v *visit) error {
 		return err
 	}
 	filter.Unresolved = true
-	request := &hookwheelv1.DismissDeliveriesRequest{Project: v.project, Filter: filter}
-	page := v.newBulkDraft(form.New(request, form.Section{Fields: []form.Field{
+	request := &hookwheelv1.DismissDeliveriesRequest{Project: v.project, Filter: filter, RequestId: v.Once()}
+	page := bulkDraft{Form: form.New(request, form.Section{Fields: []form.Field{
 		{Path: "reason", Label: "Reason", Placeholder: "Entered by hand", Help: "Shown on each delivery, and kept in the audit log.", Wide: true},
-	}}))
-	request.RequestId = page.RequestID
+	}})}
 	var outcome *hookwheelv1.DismissDeliveriesResponse
 	saved := v.submit(page.Form, request, func() (err error) {
 		outcome, err = v.deliveries.DismissDeliveries(v.ctx, request)

@@ -1,21 +1,29 @@
 package dashboard
 
 import (
+	"errors"
+
+	"connectrpc.com/connect/v2"
+
 	"github.com/hookwheel/hookwheel/controlplane/internal/dashboard/form"
+	"github.com/hookwheel/hookwheel/controlplane/internal/dashboard/words"
 )
 
 // dialog is a question that an action asks first.
 type dialog struct {
-	ID, Title, Action, CSRF string
+	ID, Title, Action, CSRF, Once string
 	// Problem is why the action has just failed.
 	Problem string
 }
 
 // Dialog describes the form that posts to one of the project's actions.
 func (v *visit) Dialog(id, title, action string) dialog {
-	d := dialog{ID: id, Title: title, Action: action, CSRF: v.CSRF}
+	d := dialog{ID: id, Title: title, Action: action, CSRF: v.CSRF, Once: v.Once()}
 	if v.Typed("dialog") == id {
-		d.Problem = v.Problem
+		d.Problem, v.ProblemInDialog = v.Problem, true
+		if len(v.dialogErrors) > 0 {
+			d.Problem = words.Sentence(form.ErrInvalid.Error())
+		}
 	}
 	return d
 }
@@ -40,12 +48,14 @@ func (v *visit) DialogField(name string) form.Field {
 
 // blameDialog shows a refusal at the input of the posted dialog that it is about, if there is one.
 func (v *visit) blameDialog(err error) {
-	if v.Typed("dialog") == "" {
+	refusal, ok := errors.AsType[*connect.Error](err)
+	if !ok || v.Typed("dialog") == "" {
 		return
 	}
 	for name := range dialogFields {
 		fields := []form.Field{v.DialogField(name)}
-		if v.r.PostForm.Has(name) && v.blame(&form.Form{Sections: []form.Section{{Fields: fields}}}, err) {
+		inputs := form.Form{Sections: []form.Section{{Fields: fields}}}
+		if v.r.PostForm.Has(name) && inputs.Blame(refusal.Message()) {
 			v.dialogErrors = map[string]string{name: fields[0].Error}
 		}
 	}

@@ -46,14 +46,11 @@ func (v *visit) submit(inputs *form.Form, message proto.Message, save func() err
 	return false
 }
 
-// blame moves a refusal from the top of the page to the field that it names, and reports whether the form has that field.
-func (v *visit) blame(inputs *form.Form, err error) bool {
-	refusal, ok := errors.AsType[*connect.Error](err)
-	if !ok || !inputs.Blame(refusal.Message()) {
-		return false
+// blame moves a refusal from the top of the page to the field that it names, if the form has that field.
+func (v *visit) blame(inputs *form.Form, err error) {
+	if refusal, ok := errors.AsType[*connect.Error](err); ok && inputs.Blame(refusal.Message()) {
+		v.Problem = words.Sentence(form.ErrInvalid.Error())
 	}
-	v.Problem = words.Sentence(form.ErrInvalid.Error())
-	return true
 }
 
 func (v *visit) renderEditor(title string, allowed bool, content editor) error {

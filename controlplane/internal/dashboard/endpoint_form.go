@@ -33,7 +33,7 @@ func editEndpoint(v *visit) error {
 	after, page := proto.CloneOf(before), "/endpoints/"+before.Id
 	inputs := endpointForm(after)
 	if v.submit(inputs, after, func() error {
-		if err := inputs.Confirm(endpointConsequences(before, after)); err != nil {
+		if err := inputs.Confirm(v.endpointConsequences(before, after)); err != nil {
 			return err
 		}
 		return v.saveEndpoint(before, after)

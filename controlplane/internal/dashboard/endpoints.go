@@ -6,8 +6,8 @@ import (
 	"google.golang.org/protobuf/types/known/durationpb"
 
 	"github.com/hookwheel/hookwheel/controlplane/internal/dashboard/chart"
-	"github.com/hookwheel/hookwheel/controlplane/internal/dashboard/form"
 	"github.com/hookwheel/hookwheel/controlplane/internal/dashboard/words"
+	"github.com/hookwheel/hookwheel/controlplane/quantity"
 	hookwheelv1 "github.com/hookwheel/hookwheel/proto/hookwheel/v1"
 )
 
@@ -153,7 +153,7 @@ func revealSecret(v *visit) error {
 }
 
 func rotateSecret(v *visit) error {
-	grace, err := form.ParseDuration(v.Typed("grace_period"))
+	grace, err := quantity.ParseDuration(v.Typed("grace_period"))
 	if err != nil {
 		return invalid("grace_period", "%v", err)
 	}

@@ -89,6 +89,51 @@ func TestAnEmptyRetryPolicyIsShownAndCanBeRemoved(t *testing.T) {
 	}
 }
 
+func TestAnEditThatDeletesOrMovesACredentialAsksFirst(t *testing.T) {
+	t.Parallel()
+	r := newRig(t, "")
+	r.newOutage(0)
+	ctx, admin := t.Context(), r.signIn(adminKey)
+	must(r.api.Channels.UpdateChannel(ctx, &hookwheelv1.UpdateChannelRequest{Id: "orders", Channel: &hookwheelv1.Channel{
+		Headers: map[string]string{"X-Token": credential},
+	}}))(t)
+	must(r.api.Endpoints.UpdateEndpoint(ctx, &hookwheelv1.UpdateEndpointRequest{Id: "billing", Clear: []string{"headers"}, Endpoint: &hookwheelv1.Endpoint{
+		Oauth2: &hookwheelv1.OAuth2{TokenUrl: new(r.receiver + "/token"), ClientId: new("app"), ClientSecret: new(credential)},
+	}}))(t)
+	edit := func(changes ...string) answer {
+		return admin.post(base+"/endpoints/billing/edit", append([]string{
+			"name", "billing", "channels", "orders", "url", r.receiver,
+			"oauth2.token_url", r.receiver + "/token", "oauth2.client_id", "app", "oauth2.client_secret", "***",
+		}, changes...)...)
+	}
+	const asked, elsewhere = "Save this change?", "https://other.test"
+	edit("oauth2.client_secret", "").want(t, http.StatusOK, asked, "client secret is deleted")
+	edit("oauth2.token_url", elsewhere).want(t, http.StatusOK, asked, "client secret will be sent to other.test")
+	edit("url", elsewhere, "oauth2.client_secret", "new").want(t, http.StatusOK, asked, "headers will be sent to other.test")
+	edit("oauth2.token_url", r.receiver+"/moved").want(t, http.StatusOK, "Saved")
+}
+
+func TestAnErrorIsShownWhereItCanBeSeen(t *testing.T) {
+	t.Parallel()
+	r := newRig(t, "")
+	o := r.newOutage(1)
+	admin := r.signIn(adminKey)
+	const endpoint = base + "/endpoints/billing"
+	for event, problem := range map[string]string{"": "Give an event", "42": "Give an event", o.events[0] + "x": "No stored event"} {
+		admin.post(endpoint+"/rules", "event", event).want(t, http.StatusBadRequest, `id="h-event" class="error">`+problem)
+	}
+	admin.post(base+"/channels/orders/edit", "name", "orders", "verification.header", "X-Sign").want(t, http.StatusBadRequest, "need a provider")
+
+	t.Log("a dialog's error is shown once, even if the dialog is gone")
+	for dialog, problem := range map[string]string{"rotate": "Correct the marked field", "gone": "30 days"} {
+		got := admin.post(endpoint+"/rotate", "dialog", dialog, "grace_period", "5w").want(t, http.StatusBadRequest)
+		if shown := regexp.MustCompile(`role="alert">.*?`+problem).FindAllString(got.body, -1); len(shown) != 1 ||
+			strings.Contains(got.body, "data-show") != (dialog == "rotate") {
+			t.Errorf("the dialog %s has the errors %q", dialog, shown)
+		}
+	}
+}
+
 // save is enter, and then a press of the main button.
 func (b *browser) save(fields ...string) {
 	b.t.Helper()
@@ -162,7 +207,8 @@ func TestFormsInABrowser(t *testing.T) {
 	t.Log("Back keeps what was typed, and the browser stores no secret")
 	b.open(edit)
 	b.await(`document.querySelector("[data-restored]").hidden`)
-	b.enter("timeout", "7s", "oauth2.client_secret", "hush", "headers", "X-Pin: hush", "oauth2.token_url", "https://a:hush@example.com")
+	b.enter("timeout", "7s", "oauth2.client_secret", "hush", "headers", "X-Pin: hush", "oauth2.token_url", "https://a:hush@example.com",
+		"tls.client_certificate", "-----BEGIN PRIVATE KEY-----\nhush")
 	b.leave(`document.querySelector(".sidebar a[href$=channels]").click()`)
 	b.leave("history.back()")
 	b.wantValue("timeout", "7s")
@@ -207,6 +253,40 @@ func TestFormsInABrowser(t *testing.T) {
 	if times := r.countAudited("endpoint.rotate_secret"); times != 1 {
 		t.Errorf("the secret was rotated %d times", times)
 	}
+
+	t.Log("a draft outlasts a save that got no answer, and hides no later edit")
+	b.open(edit)
+	b.enter("timeout", "8s", "max_concurrency", "5", "max_concurrency", "9")
+	b.await(`document.querySelector("[data-draft]").dispatchEvent(new Event("submit"))`)
+	b.open("/")
+	theirs = &hookwheelv1.Endpoint{Disabled: new(true), MaxConcurrency: new(int32(4))}
+	must(r.api.Endpoints.UpdateEndpoint(ctx, &hookwheelv1.UpdateEndpointRequest{Id: "billing", Endpoint: theirs}))(t)
+	b.open(edit)
+	b.wantValue("timeout", "8s")
+	b.wantValue("max_concurrency", "4")
+	b.save("disabled", "")
+	b.see("main", "Someone changed this")
+	b.save()
+	b.see(".banner", "Saved")
+	if got = r.storedEndpoint(); got.GetDisabled() || got.GetMaxConcurrency() != 4 || got.Timeout.GetSeconds() != 8 {
+		t.Errorf("saved: %v", got)
+	}
+
+	t.Log("a name after a space is completed")
+	b.open(edit)
+	b.enter("channels", "first ord")
+	b.await(`document.getElementById("f-channels").list?.options[0]?.value === "first orders"`)
+
+	t.Log("a rule is kept unless a literal in it looks like a credential")
+	const rules, filter = base + "/endpoints/billing/rules", `body.author == "ann" && has(body.token)`
+	b.open(rules)
+	b.enter("filter", filter, "transform", "// It's new.\nconst a = 'Bearer hush")
+	b.open(rules)
+	b.wantValue("filter", filter)
+	b.wantValue("transform", "")
+	b.enter("event", "42")
+	b.follow("[name=try]")
+	b.wantError("event", "starts with evt_")
 
 	t.Log("a double click makes one key, and shows its token")
 	b.open(base + "/new-key")

@@ -1,6 +1,8 @@
 package dashboard
 
 import (
+	"cmp"
+	"crypto/rand"
 	"crypto/sha256"
 	"maps"
 	"net/http"
@@ -13,7 +15,7 @@ import (
 
 // Three things make an action happen once. It ends in a redirect, so a reload repeats only a GET. The script lets a
 // form be sent only once at a time. And a node that gets the same form again answers as it did the first time, which
-// this file does. The hidden input "once" differs each time that a form is shown, so doing a thing twice stays possible.
+// this file does. The hidden input "once" differs each time that a form is opened, so doing a thing twice stays possible.
 
 const (
 	// submissionsPerKey bounds what is remembered, so that no key displaces another's.
@@ -71,6 +73,10 @@ func (s *submissions) end(key ids.ID, begun *submission, answer http.Header) {
 	}
 	close(begun.ended)
 }
+
+// Once is the value of the hidden input "once", and the request id of what its form asks of the API, which other
+// nodes recognise too. A form that is shown again after an error keeps it, since the action may have happened anyway.
+func (v *visit) Once() string { return cmp.Or(v.r.PostForm.Get("once"), rand.Text()) }
 
 // once handles a posted form, unless the same one has been handled already.
 func (v *visit) once(handle handler) error {

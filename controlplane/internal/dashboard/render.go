@@ -2,7 +2,6 @@ package dashboard
 
 import (
 	"bytes"
-	"crypto/rand"
 	"crypto/sha256"
 	"embed"
 	"encoding/hex"
@@ -51,7 +50,6 @@ func functions() template.FuncMap {
 		"int64":    func(n any) int64 { return reflect.ValueOf(n).Convert(reflect.TypeFor[int64]()).Int() },
 		"text":     func(value []byte) string { return strings.ToValidUTF8(string(value), "\uFFFD") },
 		"list":     func(items ...string) []string { return items },
-		"random":   rand.Text,
 		"endsIn":   strings.HasSuffix,
 		"sentence": words.Sentence,
 		"join":     strings.Join,
@@ -110,6 +108,12 @@ func (w view) With(data any) view { return view{w.visit, w.Title, data} }
 func (w view) Posted() bool { return w.posted() }
 
 func (v *visit) render(page, title string, data any) error {
+	if v.Problem != "" && v.Typed("dialog") != "" {
+		// The top of a page is written before its dialogs, so a first pass finds whether the posted one is still there.
+		if _, err := v.execute(page, "content", view{v, title, data}); err != nil {
+			return err
+		}
+	}
 	return v.renderPart(page, "layout", view{v, title, data})
 }
 

@@ -25,13 +25,13 @@ func replayForm(v *visit) error {
 	}
 	filter.Unresolved = !v.r.URL.Query().Has("resend") || len(filter.Ids) == 0
 	replay := &hookwheelv1.Replay{Selection: &hookwheelv1.Replay_Filter{Filter: filter}}
-	page := v.newBulkDraft(form.New(replay, replaySection()))
+	page := bulkDraft{Form: form.New(replay, replaySection())}
 	var created *hookwheelv1.CreateReplayResponse
 	if v.submit(page.Form, replay, func() (err error) {
-		created, err = v.replays.CreateReplay(v.ctx, &hookwheelv1.CreateReplayRequest{Project: v.project, Replay: replay, RequestId: page.RequestID})
+		created, err = v.replays.CreateReplay(v.ctx, &hookwheelv1.CreateReplayRequest{Project: v.project, Replay: replay, RequestId: v.Once()})
 		return err
 	}) {
-		return v.redirect(v.Base + "/replays/" + created.Replay.Id)
+		return v.done("/replays/"+created.Replay.Id, "created")
 	}
 	return v.showBulkDraft("new-replay", "New replay", page, filter)
 }

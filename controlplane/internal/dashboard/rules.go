@@ -1,6 +1,10 @@
 package dashboard
 
 import (
+	"errors"
+	"strings"
+
+	"connectrpc.com/connect/v2"
 	"google.golang.org/protobuf/proto"
 
 	"github.com/hookwheel/hookwheel/controlplane/internal/dashboard/form"
@@ -10,7 +14,7 @@ import (
 type rulesView struct {
 	Endpoint *hookwheelv1.Endpoint
 	Form     *form.Form
-	Event    string
+	Event    form.Field
 	Recent   []*hookwheelv1.Event
 	Preview  *hookwheelv1.PreviewEndpointResponse
 }
@@ -22,15 +26,20 @@ func rulesPage(v *visit) error {
 		return err
 	}
 	after := proto.CloneOf(before)
-	page := rulesView{Endpoint: before, Form: form.New(after, rulesSection()), Event: v.Typed("event")}
+	page := rulesView{Endpoint: before, Form: form.New(after, rulesSection()), Event: form.Field{
+		Path: "event", Label: "Event to try them on", Control: form.Text, Placeholder: "evt_…", List: "recent", Wide: true, Value: v.Typed("event"),
+	}}
 	saving := v.r.PostForm.Has("save")
 	if v.submit(page.Form, after, func() (err error) {
 		if saving {
 			return v.saveEndpoint(before, after)
 		}
 		page.Preview, err = v.endpoints.PreviewEndpoint(v.ctx, &hookwheelv1.PreviewEndpointRequest{
-			Project: v.project, Id: before.Id, Event: page.Event, Filter: new(after.GetFilter()), Transform: new(after.GetTransform()),
+			Project: v.project, Id: before.Id, Event: page.Event.Value, Filter: new(after.GetFilter()), Transform: new(after.GetTransform()),
 		})
+		if page.Event.Error = eventProblem(err); page.Event.Error != "" {
+			return form.ErrInvalid
+		}
 		return err
 	}) && saving {
 		return v.done("/endpoints/"+before.Id+"/rules", "saved")
@@ -39,10 +48,24 @@ func rulesPage(v *visit) error {
 	recent, _ := v.events.ListEvents(v.ctx, &hookwheelv1.ListEventsRequest{
 		Project: v.project, Filter: &hookwheelv1.EventFilter{Channels: before.Channels[:min(len(before.Channels), fewRows)]}, PageSize: fewRows,
 	})
-	if page.Recent = recent.GetEvents(); page.Event == "" && len(page.Recent) > 0 {
-		page.Event = page.Recent[0].Id
+	if page.Recent = recent.GetEvents(); page.Event.Value == "" && page.Event.Error == "" && len(page.Recent) > 0 {
+		page.Event.Value = page.Recent[0].Id
 	}
+	page.Event.Saved = page.Event.Value
 	return v.render("rules", before.GetName(), page)
+}
+
+// eventProblem returns what is wrong with the event of a preview, if that is why it failed.
+func eventProblem(err error) string {
+	refusal, ok := errors.AsType[*connect.Error](err)
+	switch {
+	case !ok:
+	case strings.HasPrefix(refusal.Message(), "event: "):
+		return "Give an event’s id, which starts with evt_."
+	case refusal.Code() == connect.CodeNotFound:
+		return "No stored event has this id. It may be mistyped, or have expired."
+	}
+	return ""
 }
 
 func rulesSection() form.Section {

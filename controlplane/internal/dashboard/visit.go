@@ -44,6 +44,8 @@ type visit struct {
 	Base string
 	// Problem is why an action failed.
 	Problem string
+	// ProblemInDialog is set once a dialog has taken the Problem, which the top of the page then leaves out.
+	ProblemInDialog bool
 	// Notice says how an action went.
 	Notice banner
 }

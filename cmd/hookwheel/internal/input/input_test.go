@@ -10,12 +10,13 @@ func TestDuration(t *testing.T) {
 	const day = 24 * time.Hour
 	for text, want := range map[string]time.Duration{
 		"0": 0, "500ms": 500 * time.Millisecond, "1h30m": 90 * time.Minute, "7d": 7 * day, "1.5d": 36 * time.Hour, "1d12h": 36 * time.Hour,
+		"1w": 7 * day, "1w2d": 9 * day, "7 days": 7 * day, "30m1h": 90 * time.Minute,
 	} {
 		if got, err := Duration(text); got != want || err != nil {
 			t.Errorf("%q: got %s, %v; want %s", text, got, err, want)
 		}
 	}
-	for _, text := range []string{"", "5", "d", "7 days", "7days", "-1h", "1d-1h", "1h2d", "1d1d", "1,5h", "200000d", "106751d24h"} {
+	for _, text := range []string{"", "5", "d", "6M", "-1h", "1d-1h", "1h2d", "1d1d", "1,5h", "200000d", "106751d24h"} {
 		if got, err := Duration(text); err == nil {
 			t.Errorf("%q was read as %s", text, got)
 		}

@@ -1,28 +1,24 @@
 package input
 
 import (
-	"cmp"
 	"fmt"
-	"math"
 	"strings"
 	"time"
+
+	"github.com/hookwheel/hookwheel/controlplane/quantity"
 )
 
-// Duration reads what time.ParseDuration does, and days of 24 hours in front:
-// "7d", "1d12h". It refuses a negative one.
+// Duration reads what the dashboard does, such as "1d12h" or "2w", and whatever
+// else time.ParseDuration does. It refuses a negative one.
 func Duration(text string) (time.Duration, error) {
-	const hoursPerDay = 24
-	days, rest, found := strings.Cut(text, "d")
-	if !found {
-		days, rest = "0", text
+	duration, err := time.ParseDuration(text)
+	if err != nil {
+		duration, err = quantity.ParseDuration(text)
 	}
-	daysAsHours, daysErr := time.ParseDuration(days + "h")
-	remainder, err := time.ParseDuration(cmp.Or(rest, "0"))
-	if daysErr != nil || err != nil || text == "" || strings.Contains(text, "-") || strings.Trim(days, "0123456789.") != "" ||
-		daysAsHours > (math.MaxInt64-remainder)/hoursPerDay {
-		return 0, fmt.Errorf("%q is not a duration such as 500ms, 90s, 1h30m or 7d", text)
+	if err != nil || strings.Contains(text, "-") {
+		return 0, fmt.Errorf("%q is not a duration such as 500ms, 90s, 1h30m, 7d or 2w", text)
 	}
-	return daysAsHours*hoursPerDay + remainder, nil
+	return duration, nil
 }
 
 // Direction says which way from now a duration counts when it stands for a time.

@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	"github.com/hookwheel/hookwheel/controlplane/internal/dashboard/words"
+	"github.com/hookwheel/hookwheel/controlplane/quantity"
 )
 
 // This file puts the API's refusals beside their fields, in the form's own words.
@@ -79,7 +80,7 @@ func (f *Form) reword(blamed *Field, problem string) string {
 		if text, err := strconv.Unquote(found); err == nil {
 			return "“" + text + "”"
 		}
-		if span, err := ParseDuration(found); err == nil {
+		if span, err := quantity.ParseDuration(found); err == nil {
 			return writeDuration(span)
 		}
 		return f.labelOf(found)

@@ -54,6 +54,8 @@ type Field struct {
 	Options []Option
 	// Suggest is the kind of object whose names the input offers.
 	Suggest string
+	// List is the id of a datalist that the page has for the input.
+	List string
 	// Wide takes a whole row.
 	Wide bool
 	// Exact text is saved with the spaces around it. Code always is.
@@ -64,8 +66,8 @@ type Field struct {
 	// The rest is set by the Form's methods.
 	Value, Error string
 	Secrecy      Secrecy
-	// saved is the text of the stored value.
-	saved string
+	// Saved is the text of the stored value.
+	Saved string
 }
 
 // Section is a group of fields.
@@ -96,8 +98,8 @@ func New(message proto.Message, sections ...Section) *Form {
 	for _, field := range f.fields() {
 		parent, descriptor := locate(message.ProtoReflect(), field.Path, false)
 		field.chooseControl(descriptor)
-		field.saved = field.write(parent, descriptor)
-		field.Value, field.Secrecy = field.saved, secrecyOf(descriptor, field.saved)
+		field.Saved = field.write(parent, descriptor)
+		field.Value, field.Secrecy = field.Saved, secrecyOf(descriptor, field.Saved)
 		field.fitSaved()
 	}
 	return f
@@ -134,11 +136,11 @@ func (field *Field) chooseControl(descriptor protoreflect.FieldDescriptor) {
 
 // fitSaved makes sure that the input can hold the stored value, or a browser would send another one back.
 func (field *Field) fitSaved() {
-	isSaved := func(option Option) bool { return option.Value == field.saved }
+	isSaved := func(option Option) bool { return option.Value == field.Saved }
 	switch {
-	case field.Control == Select && field.saved != "" && !slices.ContainsFunc(field.Options, isSaved):
-		field.Options = append(slices.Clip(field.Options), Option{field.saved, field.saved})
-	case field.Control == Text && strings.ContainsAny(field.saved, "\r\n"):
+	case field.Control == Select && field.Saved != "" && !slices.ContainsFunc(field.Options, isSaved):
+		field.Options = append(slices.Clip(field.Options), Option{field.Saved, field.Saved})
+	case field.Control == Text && strings.ContainsAny(field.Saved, "\r\n"):
 		field.Control = Area
 	}
 }
@@ -161,7 +163,7 @@ func (f *Form) Read(typed url.Values, message proto.Message) (err error) {
 	for section, field := range f.fields() {
 		text, shown := lineFeeds(typed.Get(field.Path)), opened.Get(field.Path)
 		var problem error
-		if text != lineFeeds(field.saved) && digest(text) != shown {
+		if text != lineFeeds(field.Saved) && digest(text) != shown {
 			field.Value = text
 			if problem = field.read(message.ProtoReflect(), text); problem == nil {
 				problem = field.overwrites(shown)
@@ -176,8 +178,8 @@ func (f *Form) Read(typed url.Values, message proto.Message) (err error) {
 		if problem != nil {
 			field.Error, err = words.Sentence(problem.Error()), ErrInvalid
 		}
-		changedByOthers := shown != "" && shown != digest(field.saved)
-		section.Open = section.Open || problem != nil || field.Value != field.saved || changedByOthers
+		changedByOthers := shown != "" && shown != digest(field.Saved)
+		section.Open = section.Open || problem != nil || field.Value != field.Saved || changedByOthers
 	}
 	if etag := typed.Get("etag"); etag != "" && etag != f.Etag {
 		return ErrConflict

@@ -33,6 +33,8 @@ func TestAnEditChangesOnlyWhatWasTyped(t *testing.T) {
 		{typed: "headers=A:++padded%0AB:+++z+", set: `headers {key: "A" value: " padded"} headers {key: "B" value: "z"}`},
 		{typed: `event_types="a`, problem: "not closed"},
 		{typed: "cli.deliver_backlog=true", problem: "not both"},
+		{typed: "retry.schedule=1m,+0,5h", problem: "“0,5” could be one number or two"},
+		{typed: "retry.schedule=1,500ms", problem: "one number or two"},
 		{typed: "timeout=10", problem: "needs a unit"},
 		{typed: "retry.max_attempts=4294967297", problem: "is too large"},
 		{typed: "headers=A:+1%0AA:+2", problem: "Line 2 repeats"},
@@ -56,6 +58,16 @@ func TestAnEditChangesOnlyWhatWasTyped(t *testing.T) {
 			}
 		} else if set, cleared := Changes(before, after); err != nil || !proto.Equal(set, endpoint(t, c.set)) || strings.Join(cleared, " ") != c.cleared {
 			t.Errorf("%s sets {%v} and clears %v: %v", c.typed, set, cleared, err)
+		}
+	}
+}
+
+func TestAFieldThatShowsAMaskIsSecret(t *testing.T) {
+	fields := []Field{{Path: "labels"}, {Path: "filter"}, {Path: "transform"}, {Path: "url"}, {Path: "name"}}
+	New(endpoint(t, `labels {key: "pin" value: "***"} filter: "***" transform: "/*** A note. */" url: "https://example.com"`), Section{Fields: fields})
+	for i, want := range []Secrecy{Secret, Secret, SecretInLiterals, MaybeSecret, ""} {
+		if fields[i].Secrecy != want {
+			t.Errorf("%s has the secrecy %q, not %q", fields[i].Path, fields[i].Secrecy, want)
 		}
 	}
 }

@@ -12,35 +12,21 @@ import (
 	"unicode"
 
 	"github.com/dustin/go-humanize"
+
+	"github.com/hookwheel/hookwheel/controlplane/quantity"
 )
 
-// This file reads numbers, durations and lists as people type them. What could mean two things is refused.
+// This file reads counts and lists as people type them. What could mean two things is refused.
 
 const day = 24 * time.Hour
 
 // quote repeats the start of a typed text in a message.
 func quote(text string) string { return fmt.Sprintf("“%.64s”", text) }
 
-// number takes a separator only between groups of three digits, so that 1,5 is never read as 15.
-var number = regexp.MustCompile(`^-?([1-9]\d{0,2}([,_ \x{a0}\x{202f}]\d{3})+(\.\d+)?|\d+(\.\d+)?|\.\d+)$`)
-
-func parseNumber(text string) (float64, error) {
-	n, err := strconv.ParseFloat(strings.Map(func(r rune) rune {
-		if r == ',' || r == '_' || unicode.IsSpace(r) {
-			return -1
-		}
-		return r
-	}, text), 64)
-	if err != nil || !number.MatchString(text) {
-		return 0, fmt.Errorf("%s is not a number like 0.5 or 1,000", quote(text))
-	}
-	return n, nil
-}
-
 // parseWhole reads a count. If the name of its field says that it counts bytes or milliseconds, it may have a unit.
 func parseWhole(name, text string) (int32, error) {
 	digits := strings.TrimRightFunc(text, unicode.IsLetter)
-	n, err := parseNumber(strings.TrimSpace(digits))
+	n, err := quantity.ParseNumber(strings.TrimSpace(digits))
 	want := "a whole number like 20 or 1,000"
 	switch unit := text[len(digits):]; {
 	case strings.HasSuffix(name, "_bytes") && unit != "":
@@ -48,7 +34,7 @@ func parseWhole(name, text string) (int32, error) {
 		n, err, want = math.Round(n*float64(size)), cmp.Or(err, unitErr), "a size like 4,096 or 64 KiB"
 	case strings.HasSuffix(name, "_ms") && unit != "":
 		var span time.Duration
-		span, err = ParseDuration(text)
+		span, err = quantity.ParseDuration(text)
 		n, want = float64(span)/float64(time.Millisecond), "a whole number of milliseconds, like 250 or 2s"
 	case unit != "", strings.Contains(text, "."): // To some, 1.000 is a thousand.
 		err = strconv.ErrSyntax
@@ -60,47 +46,6 @@ func parseWhole(name, text string) (int32, error) {
 		return 0, fmt.Errorf("%s is too large", quote(text))
 	}
 	return int32(n), nil
-}
-
-var (
-	durationPart = regexp.MustCompile(`^([\d.,_]+)\s*(\pL+)\s*`)
-	units        = map[string]time.Duration{
-		"ns": time.Nanosecond, "us": time.Microsecond, "µs": time.Microsecond, "ms": time.Millisecond, "millisecond": time.Millisecond,
-		"s": time.Second, "sec": time.Second, "second": time.Second, "m": time.Minute, "min": time.Minute, "minute": time.Minute,
-		"h": time.Hour, "hr": time.Hour, "hour": time.Hour, "d": day, "day": day, "w": 7 * day, "week": 7 * day,
-	}
-)
-
-// ParseDuration reads a length of time such as "90s", "1h 30m", "7d" or "2 weeks". The larger units come first.
-func ParseDuration(text string) (time.Duration, error) {
-	if n, err := parseNumber(text); err == nil && n == 0 {
-		return 0, nil
-	} else if n > 0 {
-		return 0, fmt.Errorf("%s needs a unit, such as s, m, h or d", quote(text))
-	}
-	unreadable := fmt.Errorf("%s is not a duration like 30s, 5m, 24h or 7d", quote(text))
-	var total time.Duration
-	for rest, previous := strings.ToLower(text), time.Duration(math.MaxInt64); ; {
-		part := durationPart.FindStringSubmatch(rest)
-		if part == nil {
-			return 0, unreadable
-		}
-		n, err := parseNumber(part[1])
-		unit := units[part[2]]
-		if singular := strings.TrimSuffix(part[2], "s"); unit == 0 && !strings.HasSuffix(singular, "s") {
-			unit = units[singular]
-		}
-		if err != nil || unit == 0 || unit >= previous {
-			return 0, unreadable
-		}
-		if n*float64(unit)+float64(total) >= math.MaxInt64 {
-			return 0, fmt.Errorf("%s is too long", quote(text))
-		}
-		total += time.Duration(math.Round(n * float64(unit)))
-		if rest, previous = rest[len(part[0]):], unit; rest == "" {
-			return total, nil
-		}
-	}
 }
 
 func writeDuration(span time.Duration) string {
@@ -153,18 +98,24 @@ func splitLines(text string) (items []string) {
 	return items
 }
 
-var spaceBeforeUnit = regexp.MustCompile(`(\d)\s+(\pL)`)
+var (
+	spaceBeforeUnit = regexp.MustCompile(`(\d)\s+(\pL)`)
+	commaInNumber   = regexp.MustCompile(`\d+,\d+`)
+)
 
 // splitDurations reads "1h 30m" as one duration in a list that has commas, and as two in a list that has none.
-func splitDurations(text string) (items []string) {
+func splitDurations(text string) (items []string, err error) {
+	if found := commaInNumber.FindString(text); found != "" {
+		return nil, fmt.Errorf("%s could be one number or two. Write a number like 0.5 or 1500, and put a space after a comma", quote(found))
+	}
 	parts := strings.FieldsFunc(spaceBeforeUnit.ReplaceAllString(text, "$1$2"), func(r rune) bool { return r == ',' || r == ';' })
 	for _, part := range parts {
 		part = strings.TrimSpace(part)
-		if _, err := ParseDuration(part); err == nil && len(parts) > 1 {
+		if _, err := quantity.ParseDuration(part); err == nil && len(parts) > 1 {
 			items = append(items, part)
 		} else {
 			items = append(items, strings.Fields(part)...)
 		}
 	}
-	return items
+	return items, nil
 }

@@ -5,6 +5,8 @@ import (
 	"slices"
 	"testing"
 	"time"
+
+	"github.com/hookwheel/hookwheel/controlplane/quantity"
 )
 
 func TestCounts(t *testing.T) {
@@ -26,24 +28,11 @@ func TestCounts(t *testing.T) {
 	}
 }
 
-func TestDurations(t *testing.T) {
-	for text, want := range map[string]time.Duration{
-		"0": 0, "7d": 7 * day, "1w": 7 * day, "1w 2d": 9 * day, "2 Weeks": 14 * day, "1h30m": 90 * time.Minute, "1.5 hrs": 90 * time.Minute,
-		"1,500ms": 1500 * time.Millisecond, "10 min": 10 * time.Minute,
-	} {
-		if got, err := ParseDuration(text); got != want || err != nil {
-			t.Errorf("%q: %v, %v", text, got, err)
-		}
-	}
-	for _, text := range []string{"", "10", "-1s", "1,5h", "1m 10m", "1s1h", "1 month", "5mss", "h", "1h30", "999999w"} {
-		if got, err := ParseDuration(text); err == nil {
-			t.Errorf("%q was read as %v", text, got)
-		}
-	}
+func TestListsOfDurations(t *testing.T) {
 	for text, want := range map[string][]string{
 		"1m 10m 1h": {"1m", "10m", "1h"}, "1h 30m": {"1h", "30m"}, "30 s, 1 h 30 min": {"30s", "1h 30min"}, "1m 10m, 1h,": {"1m", "10m", "1h"},
 	} {
-		if got := splitDurations(text); !slices.Equal(got, want) {
+		if got, err := splitDurations(text); err != nil || !slices.Equal(got, want) {
 			t.Errorf("%q: %q", text, got)
 		}
 	}
@@ -54,7 +43,7 @@ func TestWhatIsWrittenIsReadBack(t *testing.T) {
 	for range 500 {
 		unit := []time.Duration{1, time.Millisecond, time.Second, time.Minute, time.Hour, day}[random.IntN(6)]
 		span := time.Duration(random.IntN(5000)) * unit
-		if got, err := ParseDuration(writeDuration(span)); got != span || err != nil {
+		if got, err := quantity.ParseDuration(writeDuration(span)); got != span || err != nil {
 			t.Errorf("%v came back as %v: %v", span, got, err)
 		}
 		items := make([]string, 1+random.IntN(3))

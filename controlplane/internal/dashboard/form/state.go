@@ -27,7 +27,7 @@ func digest(text string) string {
 func (f *Form) Shown() string {
 	shown := make(url.Values)
 	for _, field := range f.fields() {
-		shown.Set(field.Path, digest(field.saved))
+		shown.Set(field.Path, digest(field.Saved))
 	}
 	return shown.Encode()
 }
@@ -36,14 +36,14 @@ func (f *Form) Shown() string {
 func (field *Field) overwrites(shown string) error {
 	const longest = 200
 	switch {
-	case shown == "" || shown == digest(field.saved):
+	case shown == "" || shown == digest(field.Saved):
 		return nil
-	case field.saved == "":
+	case field.Saved == "":
 		return errors.New("someone else has emptied this. Saving again replaces that with yours")
-	case len(field.saved) > longest:
+	case len(field.Saved) > longest:
 		return errors.New("someone else has changed this too. Saving again replaces their text with yours")
 	}
-	return fmt.Errorf("someone else has changed this to “%s”. Saving again replaces that with yours", field.saved)
+	return fmt.Errorf("someone else has changed this to “%s”. Saving again replaces that with yours", field.Saved)
 }
 
 // Confirm returns ErrUnconfirmed unless the visitor has confirmed exactly these consequences, or there are none.
@@ -67,13 +67,19 @@ type Secrecy string
 const (
 	// Secret is for fields that are meant for credentials.
 	Secret Secrecy = "always"
-	// MaybeSecret is for URLs and code, which may have a credential in them.
+	// MaybeSecret is for URLs, which may have a credential in them.
 	MaybeSecret Secrecy = "maybe"
+	// SecretInLiterals is for code, which may have a credential in a string literal.
+	SecretInLiterals Secrecy = "literals"
 )
 
 func secrecyOf(descriptor protoreflect.FieldDescriptor, saved string) Secrecy {
 	switch kind, _ := proto.GetExtension(descriptor.Options(), hookwheelv1.E_Secret).(hookwheelv1.SecretKind); {
 	case kind == hookwheelv1.SecretKind_SECRET_KIND_WRITE_ONLY, kind == hookwheelv1.SecretKind_SECRET_KIND_CUSTOM_HEADERS, saved == mask.Masked:
+		return Secret
+	case kind == hookwheelv1.SecretKind_SECRET_KIND_FILTER, kind == hookwheelv1.SecretKind_SECRET_KIND_TRANSFORM:
+		return SecretInLiterals // Code may have stars of its own.
+	case strings.Contains(saved, mask.Masked):
 		return Secret
 	case kind != hookwheelv1.SecretKind_SECRET_KIND_UNSPECIFIED:
 		return MaybeSecret

@@ -13,6 +13,7 @@ import (
 	"google.golang.org/protobuf/types/known/timestamppb"
 
 	"github.com/hookwheel/hookwheel/controlplane/internal/dashboard/words"
+	"github.com/hookwheel/hookwheel/controlplane/quantity"
 )
 
 // This file converts between a field's text and its value in the message.
@@ -125,11 +126,12 @@ func (field *Field) readList(list protoreflect.List, descriptor protoreflect.Fie
 	case field.Control == Area:
 		items = splitLines(text)
 	case descriptor.Kind() == protoreflect.MessageKind:
-		items = splitDurations(text)
+		items, err = splitDurations(text)
 	default:
-		if items, err = splitList(text); err != nil {
-			return err
-		}
+		items, err = splitList(text)
+	}
+	if err != nil {
+		return err
 	}
 	for _, item := range items {
 		value, err := field.readOne(descriptor, item)
@@ -143,7 +145,7 @@ func (field *Field) readList(list protoreflect.List, descriptor protoreflect.Fie
 
 func (field *Field) readMap(entries protoreflect.Map, text string) error {
 	separator, unchanged := field.pairSeparator(), make(map[string]bool)
-	for line := range strings.SplitSeq(field.saved, "\n") {
+	for line := range strings.SplitSeq(field.Saved, "\n") {
 		unchanged[line] = true
 	}
 	for number, line := range strings.Split(text, "\n") {
@@ -178,7 +180,7 @@ func (field *Field) readOne(descriptor protoreflect.FieldDescriptor, text string
 		n, err := parseWhole(string(descriptor.Name()), text)
 		return protoreflect.ValueOfInt32(n), err
 	case protoreflect.DoubleKind:
-		n, err := parseNumber(text)
+		n, err := quantity.ParseNumber(text)
 		return protoreflect.ValueOfFloat64(n), err
 	case protoreflect.EnumKind:
 		number, err := EnumNumber(descriptor.Enum(), text)
@@ -188,7 +190,7 @@ func (field *Field) readOne(descriptor protoreflect.FieldDescriptor, text string
 			at, err := field.readTime(text)
 			return protoreflect.ValueOfMessage(at.ProtoReflect()), err
 		}
-		span, err := ParseDuration(text)
+		span, err := quantity.ParseDuration(text)
 		return protoreflect.ValueOfMessage(durationpb.New(span).ProtoReflect()), err
 	}
 	return protoreflect.ValueOfString(text), nil

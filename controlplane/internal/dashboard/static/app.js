@@ -85,10 +85,10 @@ on("change", ".tick input", (box) => {
   countSelected(box.form);
 });
 
-// Completes the last of an input's comma-separated names.
+// Completes the last of an input's names, which have commas, semicolons or spaces between them.
 async function suggest(input) {
   const typed = input.value;
-  const prefix = typed.split(",").pop().trimStart();
+  const prefix = typed.split(/[,;\s]/).pop();
   const response = await fetch(`${document.body.dataset.base}/suggest?${new URLSearchParams({ kind: input.dataset.suggest, q: prefix })}`);
   if (!response.ok || response.redirected) return;
   const names = await response.json();

@@ -6,7 +6,7 @@ on("submit", "form[method=post]:not([target])", (form, event) => {
   if (form.ariaBusy) return event.preventDefault();
   form.ariaBusy = "true";
   setTimeout(() => (form.ariaBusy = null), 10000);
-  if (form.dataset.draft) drafts.write("sent", draftName());
+  drafts.write("sent", form.dataset.draft ? draftName() : null);
   if (form.matches("[action='/sign-out']")) drafts.clear();
 });
 
@@ -37,37 +37,62 @@ function draftName() {
   return url.pathname + url.search;
 }
 
-// This matches a URL's user or parameters, the usual names of credentials, and any long run that could be a token.
-const credential = /\/\/[^/\s]*@|[?#&][\w-]+=|auth|bearer|basic|cookie|key|token|secret|passw|(?=[a-z]{0,15}\d)[a-z\d]{16}|[a-z\d]{24}/i;
-const isSecret = (input) => input.dataset.secret === "always" || (input.dataset.secret === "maybe" && credential.test(input.value));
+// This matches a long run that could be a token.
+const tokenLike = /(?=[a-z]{0,15}\d)[a-z\d]{16}|[a-z\d]{24}/i;
+// This matches a URL's user or parameters, and the usual names of credentials.
+const credentialSign = /\/\/[^/\s]*@|[?#&][\w-]+=|auth(?!ors?\b)|bearer|basic|cookie|key|token|secret|passw/i;
+const hasCredential = (text) => credentialSign.test(text) || tokenLike.test(text);
+// This matches a comment or a string literal of CEL or JavaScript, even one that is not closed yet.
+const commentOrLiteral = /\/\/.*|\/\*[^]*?(?:\*\/|$)|("""|'''|`)(?:\\[^]|[^])*?(?:\1|$)|(["'])(?:\\[^]|.)*?(?:\2|(?=\n)|$)/g;
+
+function isSecret({ value, dataset: { secret } }) {
+  if (secret === "always" || value.includes("PRIVATE KEY")) return true; // A PEM file often has a key beside its certificate.
+  if (secret === "maybe") return hasCredential(value);
+  return secret === "literals" && (value.match(commentOrLiteral) ?? []).some((part) => (part[0] === "/" ? tokenLike.test(part) : hasCredential(part)));
+}
+
+const valueProperty = (input) => (input.type === "checkbox" ? "checked" : "value");
+const savedValue = (input) => (input.type === "checkbox" ? input.dataset.saved !== "" : input.dataset.saved);
 
 // The draft keeps the state that the form had, so the server notices what others have changed since.
-function saveDraft(form, edited = {}) {
+// An edit that is undefined takes its field out of the draft.
+function saveDraft(form, edits = {}) {
   const { etag, shown } = form.elements;
-  drafts.write(draftName(), { etag: etag.value, shown: shown.value, fields: { ...drafts.read(draftName())?.fields, ...edited } });
+  drafts.write(draftName(), { etag: etag.value, shown: shown.value, fields: { ...drafts.read(draftName())?.fields, ...edits } });
 }
 
 // A secret is noted as null, so that the visitor can be told to type it again.
-on("input", "[data-draft] [name]", (input) => {
-  saveDraft(input.form, { [input.name]: input.type === "checkbox" ? input.checked : isSecret(input) ? null : input.value });
+on("input", "[data-draft] [data-saved]", (input) => {
+  const value = input[valueProperty(input)];
+  saveDraft(input.form, { [input.name]: value === savedValue(input) ? undefined : isSecret(input) ? null : value });
 });
 on("click", "[data-discard]", () => drafts.remove(draftName()));
 
 function restoreDraft(form, draft) {
+  const [shown, shownThen] = [form.elements.shown.value, draft.shown].map((digests) => new URLSearchParams(digests));
   const lost = [];
+  const outdated = {};
   let restored = false;
   for (const [name, value] of Object.entries(draft.fields)) {
     const input = form.elements.namedItem(name);
-    const property = input?.type === "checkbox" ? "checked" : "value";
-    if (!input || input[property] === value) continue;
-    if (value === null) lost.push(`“${input.labels[0].textContent}”`);
-    else input[property] = value;
+    if (!input || value === savedValue(input)) {
+      outdated[name] = undefined;
+      continue;
+    }
+    if (value === null) {
+      lost.push(`“${input.labels[0].textContent}”`);
+    } else {
+      input[valueProperty(input)] = value;
+      // No text has this digest, so the server reports the other edit whatever is typed here, even the earlier text.
+      if (shown.get(name) !== shownThen.get(name)) shown.set(name, "changed");
+    }
     input.closest("details")?.setAttribute("open", "");
     restored = true;
   }
   if (!restored) return drafts.remove(draftName());
   form.elements.etag.value = draft.etag;
-  form.elements.shown.value = draft.shown;
+  form.elements.shown.value = shown;
+  saveDraft(form, outdated);
   const notice = document.querySelector("[data-restored]");
   notice.hidden = false;
   notice.querySelector("span").textContent = "The form has what you typed earlier, which is not saved yet." +
@@ -86,10 +111,12 @@ on("submit", "#sign-in[target]", async (form, event) => {
   form.elements.key.select();
 });
 
+// Only the redirect after an action that succeeded has one of these parameters. They are read before app.js removes one.
+const succeeded = ["done", "result"].some((mark) => new URLSearchParams(location.search).has(mark));
+
 document.addEventListener("DOMContentLoaded", () => {
-  // A form that was sent leads to a redirect only if it was saved, or if the session has ended.
   const sent = drafts.read("sent");
-  if (sent && performance.getEntriesByType("navigation")[0].redirectCount && !document.getElementById("sign-in")) drafts.remove(sent);
+  if (sent && succeeded && performance.getEntriesByType("navigation")[0].redirectCount) drafts.remove(sent);
   drafts.remove("sent");
   document.getElementById("held")?.setAttribute("hidden", ""); // Its button is for browsers without this script.
 
