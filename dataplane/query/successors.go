@@ -31,7 +31,7 @@ func (r *Reader) DeliveryWithSuccessors(ctx context.Context, scope Scope, id ids
 	}
 	ctx, cancel := context.WithTimeout(ctx, successorsWait)
 	defer cancel()
-	successors, _ := r.successors(ctx, scope, item)
+	successors, _ := r.successors(ctx, scope, item, shown.Resolved && shown.Dismissal == nil)
 	for _, successor := range slices.Backward(successors) {
 		shown.Successors = append(shown.Successors, show.Successor(successor))
 	}
@@ -39,7 +39,8 @@ func (r *Reader) DeliveryWithSuccessors(ctx context.Context, scope Scope, id ids
 }
 
 // successors searches the later deliveries of a dead delivery's event, newest first, within the budget of one page.
-func (r *Reader) successors(ctx context.Context, scope Scope, dead *record.Item) ([]*record.Item, error) {
+// followed says that a replay or a failover is known to have resolved it.
+func (r *Reader) successors(ctx context.Context, scope Scope, dead *record.Item, followed bool) ([]*record.Item, error) {
 	selection := &record.DeliverySelection{
 		Project: scope.Project[:], Channels: encodeIDs(scope.Channels), Endpoints: encodeIDs(scope.Owned),
 		Events: [][]byte{dead.Delivery.Event}, JobsOnly: dead.Delivery.IsJob(), LaterOnly: true,
@@ -48,7 +49,12 @@ func (r *Reader) successors(ctx context.Context, scope Scope, dead *record.Item)
 	if err != nil {
 		return nil, err
 	}
-	found := slices.DeleteFunc(later.Items, func(item *record.Item) bool { return !follows(item, dead) })
+	matches := func(item *record.Item) bool { return follows(item, dead) }
+	if followed && !slices.ContainsFunc(later.Items, matches) {
+		// A replay to another endpoint makes one delivery for all of an event's dead letters, and names only one of them.
+		matches = func(item *record.Item) bool { return isReplayAfter(item, dead) }
+	}
+	found := slices.DeleteFunc(later.Items, func(item *record.Item) bool { return !matches(item) })
 	return found[:min(len(found), mostSuccessors)], nil
 }
 
@@ -57,5 +63,9 @@ func (r *Reader) successors(ctx context.Context, scope Scope, dead *record.Item)
 func follows(later, dead *record.Item) bool {
 	d := later.Delivery
 	return bytes.Equal(d.FailoverOf, dead.Id) || bytes.Equal(d.ReplayOf, dead.Id) ||
-		len(d.Replay) > 0 && bytes.Equal(d.Queue, dead.Delivery.Queue) && bytes.Compare(later.Id, dead.Id) > 0
+		isReplayAfter(later, dead) && bytes.Equal(d.Queue, dead.Delivery.Queue)
+}
+
+func isReplayAfter(later, dead *record.Item) bool {
+	return len(later.Delivery.Replay) > 0 && bytes.Compare(later.Id, dead.Id) > 0
 }

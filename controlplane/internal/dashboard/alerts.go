@@ -1,6 +1,7 @@
 package dashboard
 
 import (
+	"context"
 	"fmt"
 	"slices"
 	"strings"
@@ -106,20 +107,40 @@ func (v *visit) jobAlerts() (alerts []banner, err error) {
 	var dead, failing *hookwheelv1.CountDeliveriesResponse
 	c := v.together()
 	start(c, &dead, v.deliveries.CountDeliveries, &hookwheelv1.CountDeliveriesRequest{Project: v.project, Filter: &hookwheelv1.DeliveryFilter{JobsOnly: true, Unresolved: true}})
-	start(c, &failing, v.deliveries.CountDeliveries, &hookwheelv1.CountDeliveriesRequest{Project: v.project, Filter: &hookwheelv1.DeliveryFilter{
+	c.Go(func() (err error) {
+		failing, err = v.dashboard.failingJobs.get(v.project, v.countFailingJobs)
+		return err
+	})
+	err = c.Wait()
+	return v.judgeJobs(dead, failing), err
+}
+
+// countFailingJobs scans the pending jobs. Other visits may wait for its answer, so it outlasts this one.
+func (v *visit) countFailingJobs() (*hookwheelv1.CountDeliveriesResponse, error) {
+	const limit = 15 * time.Second
+	ctx, cancel := context.WithTimeout(context.WithoutCancel(v.ctx), limit)
+	defer cancel()
+	return v.deliveries.CountDeliveries(ctx, &hookwheelv1.CountDeliveriesRequest{Project: v.project, Filter: &hookwheelv1.DeliveryFilter{
 		JobsOnly:      true,
 		Statuses:      []hookwheelv1.DeliveryStatus{hookwheelv1.DeliveryStatus_DELIVERY_STATUS_PENDING},
 		StatusReasons: []hookwheelv1.StatusReason{hookwheelv1.StatusReason_STATUS_REASON_BACKOFF, hookwheelv1.StatusReason_STATUS_REASON_CIRCUIT_OPEN},
 	}})
-	err = c.Wait()
+}
+
+// judgeJobs gives no alert only for an exact count of 0, or for one that could not be read.
+func (v *visit) judgeJobs(dead, failing *hookwheelv1.CountDeliveriesResponse) (alerts []banner) {
+	deadLetters, retries := v.Base+"/dead-letters?jobs=1", v.Base+"/deliveries?jobs=1&status=pending&cause=backoff&cause=circuit_open"
 	if dead.GetCount() > 0 {
-		alerts = append(alerts, failure(countedJobs(dead)+" failed for good.").then("See the dead letters", v.Base+"/dead-letters?jobs=1"))
+		alerts = append(alerts, failure(countedJobs(dead)+" failed for good.").then("See the dead letters", deadLetters))
+	} else if dead != nil && !dead.Exact {
+		alerts = append(alerts, warning("There are too many jobs to check them all, so some may have failed for good.").then("Look for dead letters", deadLetters))
 	}
 	if failing.GetCount() > 0 {
-		text := countedJobs(failing) + " met a failing recipient, and will be tried again."
-		alerts = append(alerts, warning(text).then("See the failing jobs", v.Base+"/deliveries?jobs=1&status=pending&cause=backoff&cause=circuit_open"))
+		alerts = append(alerts, warning(countedJobs(failing)+" met a failing recipient, and will be tried again.").then("See the failing jobs", retries))
+	} else if failing != nil && !failing.Exact {
+		alerts = append(alerts, warning("Too many jobs are pending to check them all, so some may be failing.").then("Look for failing jobs", retries))
 	}
-	return alerts, err
+	return alerts
 }
 
 func countedJobs(jobs *hookwheelv1.CountDeliveriesResponse) string {

@@ -39,12 +39,10 @@ func notice(outcome string) banner {
 		"paused":   success("Paused. Events are still accepted, and wait here."),
 		"resumed":  success("Resumed. Waiting deliveries may go now."),
 		"rotated":  success("The channel has a new ingest URL. The old one no longer works."),
-		"retried":  success("The next attempt is due now."),
+		"retried":  success("The next attempt was brought forward."),
 		"canceled": success("Canceled."),
 
-		"ended":          warning("Nothing was canceled, because the delivery had already ended."),
-		"dismissed":      success("Dismissed. What was dismissed stays in the history, with your reason."),
-		"dismissing":     warning("There are many, so dismissing goes on in the background. Reload to see what is left."),
-		"none-dismissed": warning("Nothing was dismissed: no dead letter matched any more."),
+		"ended":     warning("Nothing was canceled, because the delivery had already ended."),
+		"canceling": warning("The cancel is stored, but had not taken effect when this page opened. The status below is current."),
 	}[outcome]
 }

@@ -57,6 +57,7 @@ type Dashboard struct {
 	views       views
 	handler     http.Handler
 	submissions submissions
+	failingJobs countCache
 	invitation  atomic.Pointer[invitation]
 }
 

@@ -5,6 +5,8 @@ import (
 	"net/url"
 	"strconv"
 
+	"connectrpc.com/connect/v2"
+
 	"github.com/hookwheel/hookwheel/controlplane/internal/dashboard/form"
 	"github.com/hookwheel/hookwheel/controlplane/internal/dashboard/words"
 	hookwheelv1 "github.com/hookwheel/hookwheel/proto/hookwheel/v1"
@@ -93,18 +95,37 @@ func dismissForm(v *visit) error {
 	}})}
 	var outcome *hookwheelv1.DismissDeliveriesResponse
 	saved := v.submit(page.Form, request, func() (err error) {
+		if err := v.checkShownCount(filter); err != nil {
+			return err
+		}
 		outcome, err = v.deliveries.DismissDeliveries(v.ctx, request)
 		return err
 	})
-	switch {
-	case !saved:
+	if !saved {
 		return v.showBulkDraft("dismiss", "Dismiss dead letters", page, filter)
-	case !outcome.Finished:
-		return v.done("/dead-letters", "dismissing")
-	case outcome.Dismissed == 0:
-		return v.done("/dead-letters", "none-dismissed")
-	case len(filter.Ids) == 1 && !v.r.URL.Query().Has("selected"):
-		return v.done("/deliveries/"+filter.Ids[0], "dismissed")
 	}
-	return v.done("/dead-letters", "dismissed")
+	next := "/dead-letters"
+	if outcome.Finished && outcome.Dismissed > 0 && len(filter.Ids) == 1 && !v.r.URL.Query().Has("selected") {
+		next = "/deliveries/" + filter.Ids[0]
+	}
+	return v.doneWith(next, result{Notice: dismissOutcome(outcome)})
+}
+
+// checkShownCount refuses a form if more match its filter than it showed. A bound on the time would not do, since
+// filters go by when a delivery was made, and an old one may die at any moment.
+func (v *visit) checkShownCount(filter *hookwheelv1.DeliveryFilter) error {
+	posted := v.r.PostForm.Get("count")
+	if posted == "" { // The form said "at least".
+		return nil
+	}
+	shown, err := strconv.ParseInt(posted, 10, 64)
+	if err != nil {
+		return invalid("count", "is not a number")
+	}
+	now, err := v.deliveries.CountDeliveries(v.ctx, &hookwheelv1.CountDeliveriesRequest{Project: v.project, Filter: filter})
+	if err != nil || now.Exact && now.Count <= shown {
+		return err
+	}
+	return connect.Errorf(connect.CodeFailedPrecondition,
+		"nothing was dismissed, because more match now than the %s that you saw. Dismiss again to take them all, or narrow the list by time or by ticking rows", words.Count(shown))
 }

@@ -23,9 +23,6 @@ func deliveryPage(v *visit) error {
 	if err != nil {
 		return err
 	}
-	if v.cameFrom("tested") {
-		v.Notice = v.testOutcome(found.Delivery)
-	}
 	return v.render("delivery", "Delivery", v.timeline(found.Delivery))
 }
 
@@ -146,8 +143,5 @@ func cancelDelivery(v *visit) error {
 	if err != nil {
 		return err
 	}
-	if outcome.Canceled == 0 {
-		return v.done("/deliveries/"+v.id, "ended")
-	}
-	return v.done("/deliveries/"+v.id, "canceled")
+	return v.done("/deliveries/"+v.id, cancelOutcome(outcome))
 }

@@ -141,7 +141,7 @@ func testEndpoint(v *visit) error {
 	if err != nil {
 		return err
 	}
-	return v.done("/deliveries/"+sent.Delivery, "tested")
+	return v.redirect(v.Base + "/deliveries/" + sent.Delivery)
 }
 
 func revealSecret(v *visit) error {

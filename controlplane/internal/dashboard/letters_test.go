@@ -4,8 +4,10 @@ import (
 	"bytes"
 	"compress/gzip"
 	"fmt"
+	"html"
 	"net/http"
 	"regexp"
+	"strings"
 	"testing"
 	"time"
 
@@ -31,7 +33,7 @@ func TestADeadLetterShowsWhatBecameOfIt(t *testing.T) {
 	admin.await(replay, ">Waiting</span>")
 	wantNone(t, admin.get(replay).want(t, http.StatusOK, `id="waiting">1<`, `id="delivered">0<`), "Completed")
 	admin.get(base+"/deliveries/"+o.failures[0]).want(t, http.StatusOK, `href="`+replay+`">Replayed`, "a new delivery", ">Pending<")
-	admin.get(base+"/deliveries").want(t, http.StatusOK, "sent again")
+	admin.get(base+"/deliveries").want(t, http.StatusOK, "replayed or failed over")
 	admin.post(endpoint + "/resume")
 	admin.await(replay, `id="dead">1<`)
 	admin.get(base+"/replays").want(t, http.StatusOK, "None delivered", "1 dead")
@@ -47,7 +49,9 @@ func TestADeadLetterShowsWhatBecameOfIt(t *testing.T) {
 	t.Log("so can all that match a filter")
 	admin.get(dismiss+"?selected=1").want(t, http.StatusBadRequest, "tick the dead letters to dismiss")
 	admin.get(dismiss+"?endpoint=billing").want(t, http.StatusOK, "Dismiss 3 dead letters")
-	admin.post(dismiss+"?endpoint=billing", "reason", "obsolete").want(t, http.StatusOK, "Dismissed.", "No dead letters")
+	grown := admin.post(dismiss+"?endpoint=billing", "reason", "obsolete", "count", "2")
+	grown.want(t, http.StatusConflict, "more match now than the 2 that you saw", "Dismiss 3 dead letters", `name="count" value="3"`, "obsolete")
+	admin.post(dismiss+"?endpoint=billing", "reason", "obsolete", "count", "3").want(t, http.StatusOK, "Dismissed 3 dead letters.", "No dead letters")
 	admin.get(base+"/audit").want(t, http.StatusOK, "delivery.dismiss", "obsolete")
 }
 
@@ -88,6 +92,7 @@ func TestAConfinedOperatorSeesOnlyItsOwnTests(t *testing.T) {
 	owner := r.signIn(r.newKey("default", "owner", hookwheelv1.Role_ROLE_OPERATOR, "orders"))
 	test := owner.post(base+"/endpoints/billing/test").want(t, http.StatusOK, "The test event").path
 	owner.await(test, complaint)
+	owner.get(test).want(t, http.StatusOK, "The test event was sent, and failed")
 	wantNone(t, owner.get(test), "/events/evt_", "new-replay")
 	r.signIn(r.newKey("default", "stranger", hookwheelv1.Role_ROLE_OPERATOR, "other")).get(test).want(t, http.StatusNotFound)
 }
@@ -135,4 +140,60 @@ func TestBodiesAreShownAsTextAndStayMasked(t *testing.T) {
 	admin.get(job).want(t, http.StatusOK, "order 7 with "+credential, "payments")
 	wantNone(t, viewer.get(job).want(t, http.StatusOK, "order 7 with ***", "X-Team"), credential, "payments")
 	viewer.get(job+"/body").want(t, http.StatusOK, "order 7 with ***")
+}
+
+func (r *rig) addEndpoint(name, path string, endpoint *hookwheelv1.Endpoint) {
+	endpoint.Name, endpoint.Destination = &name, &hookwheelv1.Endpoint_Url{Url: r.receiver + path}
+	endpoint.Retry = &hookwheelv1.RetryPolicy{MaxAttempts: new(int32(1))}
+	must(r.api.CreateEndpoint(r.t.Context(), endpoint))(r.t)
+}
+
+func TestEachDeadLetterLinksToItsReplayOrFailover(t *testing.T) {
+	t.Parallel()
+	r := newRig(t, "")
+	o, admin := r.newOutage(0), r.signIn(adminKey)
+	r.addEndpoint("spare", "/", new(hookwheelv1.Endpoint))
+	r.addEndpoint("ledger", "/broken", &hookwheelv1.Endpoint{Channels: []string{"orders"}})
+	r.addEndpoint("guarded", "/broken", &hookwheelv1.Endpoint{Channels: []string{"orders"}, Failover: new("spare")})
+	r.send(o.ingest, eventBody)
+	deadAt := func(endpoint string) (page string) {
+		r.until(func() error {
+			filter := &hookwheelv1.DeliveryFilter{Endpoints: []string{endpoint}, Statuses: []hookwheelv1.DeliveryStatus{hookwheelv1.DeliveryStatus_DELIVERY_STATUS_DEAD}}
+			found, err := r.api.Deliveries.ListDeliveries(t.Context(), &hookwheelv1.ListDeliveriesRequest{Filter: filter})
+			if len(found.GetDeliveries()) == 0 {
+				return fmt.Errorf("nothing is dead at %s: %w", endpoint, err)
+			}
+			page = base + "/deliveries/" + found.Deliveries[0].Id
+			return nil
+		})
+		return page
+	}
+	admin.awaitPage(deadAt("guarded"), "Failed over to", ">spare</a>", "a new delivery")
+
+	r.addEndpoint("rescue", "/", new(hookwheelv1.Endpoint))
+	pages := []string{deadAt("billing"), deadAt("ledger")}
+	replay := admin.post(base+"/new-replay?endpoint=billing&endpoint=ledger", "reason", "moved", "to_endpoint", "rescue").want(t, http.StatusOK).path
+	for _, page := range pages {
+		admin.awaitPage(page, `href="`+replay+`">Replayed`, ">rescue</a>")
+	}
+}
+
+func TestWhatCanChangeIsInThePartThatRefreshes(t *testing.T) {
+	t.Parallel()
+	r := newRig(t, "")
+	o, admin := r.newOutage(0), r.signIn(adminKey)
+	admin.post(base + "/endpoints/billing/pause")
+	test := admin.post(base + "/endpoints/billing/test")
+	if above, page, _ := strings.Cut(test.body, `id="page"`); strings.Contains(above, "The test event") || !strings.Contains(page, "is not sent yet") {
+		t.Errorf("the test's outcome is not in the part that refreshes: %s", test.body)
+	}
+
+	t.Log("both pages of an event's deliveries refresh, although only one lists the pending delivery")
+	for i := range 25 {
+		r.addEndpoint(fmt.Sprint("off-", i), "/", &hookwheelv1.Endpoint{Channels: []string{"orders"}, Disabled: new(true)})
+	}
+	event := base + "/events/" + r.send(o.ingest, eventBody)
+	admin.awaitPage(event, `rel="next"`, `id="deliveries" data-refresh`)
+	next := regexp.MustCompile(`rel="next" href="([^"]+)"`).FindStringSubmatch(admin.get(event).body)
+	admin.get(html.UnescapeString(next[1])).want(t, http.StatusOK, `id="deliveries" data-refresh`)
 }

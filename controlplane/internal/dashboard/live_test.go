@@ -118,20 +118,26 @@ func TestPagesStayTrueInABrowser(t *testing.T) {
 	}
 	b.open(base + "/jobs/" + job)
 	retry(2)
+	b.see("details[data-load][open]", complaint) // The first attempt opened by itself, and stays open.
+	b.open(base + "/jobs/" + job)
 	b.press("details[data-load] summary", "\r")
 	b.see("details[data-load]", complaint)
 	retry(3)
 	b.see("details[data-load][open]", complaint)
 
 	t.Log("after Back, the filter is that of the list")
-	b.open(base + "/events")
-	b.fill(".filters [name=type]", "none-such")
-	b.run(`document.querySelector("[name=status]").selectedIndex = 1; document.querySelector("[name=since]").value = "2001-01-01T00:00"`)
-	b.run(`addEventListener("pageshow", () => (window.leaving = false))`) // The browser may keep this very page for Back.
-	b.follow(".filters [name=type]")
-	b.see("main", "Nothing matches")
-	b.run(`history.back()`)
-	b.await(`!location.search && document.querySelector("tbody tr") && [...document.querySelectorAll(".filters [name]")].every((e) => !e.value)`)
+	// A page that holds a lock is not kept in memory, so Back loads it again. A busy browser may do that with any page.
+	for _, prepare := range []string{"", `navigator.locks.request("held", () => new Promise(() => {}))`} {
+		b.open(base + "/events")
+		b.fill(".filters [name=type]", "none-such")
+		b.run(`document.querySelector("[name=status]").selectedIndex = 1; document.querySelector("[name=since]").value = "2001-01-01T00:00"`)
+		b.run(`addEventListener("pageshow", () => (window.leaving = false))`) // The browser may keep this very page for Back.
+		b.run(prepare)
+		b.follow(".filters [name=type]")
+		b.see("main", "Nothing matches")
+		b.run(`history.back()`)
+		b.await(`!location.search && document.querySelector("tbody tr") && [...document.querySelectorAll(".filters [name]")].every((e) => !e.value)`)
+	}
 
 	t.Log("the time filter can be read, on a phone too")
 	for _, width := range []int64{360, 1280} {

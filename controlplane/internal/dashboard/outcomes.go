@@ -24,8 +24,18 @@ func (v *visit) whilePaused(endpoint *hookwheelv1.Endpoint, text string) banner 
 	return warning(text).then("Resume the endpoint", v.endpointPath(endpoint.Id))
 }
 
-// testOutcome says what has become of a test event so far.
-func (v *visit) testOutcome(test *hookwheelv1.Delivery) banner {
+// isTest reports whether a delivery carries a test event to the endpoint that it was meant for. Tests are on the
+// system channel, which a confined key does not reach.
+func (v *visit) isTest(delivery *hookwheelv1.Delivery) bool {
+	return delivery.EventType == "endpoint.test" && delivery.Replay == "" && delivery.FailoverOf == "" &&
+		(!v.Reaches(delivery) || v.Ref(delivery.Channel).Name == systemChannel)
+}
+
+// TestOutcome says what has become of a test event so far. It is empty for any other delivery.
+func (v *visit) TestOutcome(test *hookwheelv1.Delivery) banner {
+	if !v.isTest(test) {
+		return banner{}
+	}
 	// Without the endpoint, the delivery still tells most of it.
 	found, _ := v.endpoints.GetEndpoint(v.ctx, &hookwheelv1.GetEndpointRequest{Project: v.project, Id: test.Endpoint})
 	endpoint, path := found.GetEndpoint(), v.endpointPath(test.Endpoint)
@@ -34,7 +44,7 @@ func (v *visit) testOutcome(test *hookwheelv1.Delivery) banner {
 		return success("The test event was delivered.")
 	case lastAttempt(test) != nil:
 		return failure("The test event was sent, and failed. The attempt is below.").then("Edit the endpoint", path+"/edit")
-	case endpoint.GetDisabled():
+	case endpoint.GetDisabled() && test.Status != hookwheelv1.DeliveryStatus_DELIVERY_STATUS_CANCELED:
 		return v.whileDisabled(endpoint, "The test event was not sent, because the endpoint is disabled. Enable it, and test again.")
 	case test.Status != hookwheelv1.DeliveryStatus_DELIVERY_STATUS_PENDING:
 		return warning("The test event was not sent. "+words.Sentence(words.Reason(test.StatusReason))).then("See the endpoint", path)
@@ -93,4 +103,27 @@ func (v *visit) recheckOutcome(outcome *hookwheelv1.AcceptRejectionsResponse) ba
 		return warning("Only some passed. "+counts).then("Check the verification", settings)
 	}
 	return success("Checked again. "+counts).then("See the events", v.Base+"/events?channel="+v.id)
+}
+
+// dismissOutcome says how many dead letters were dismissed.
+func dismissOutcome(outcome *hookwheelv1.DismissDeliveriesResponse) banner {
+	letters := words.Plural(outcome.Dismissed, "dead letter", "dead letters")
+	switch {
+	case !outcome.Finished:
+		return warning("Dismissing goes on in the background, and had taken " + letters + " when this page first opened. Reload to see what is left.")
+	case outcome.Dismissed == 0:
+		return warning("Nothing was dismissed: no dead letter matched any more.")
+	}
+	return success("Dismissed " + letters + ". What was dismissed stays in the history, with your reason.")
+}
+
+// cancelOutcome names the notice for the cancel of one delivery.
+func cancelOutcome(outcome *hookwheelv1.CancelDeliveriesResponse) string {
+	switch {
+	case outcome.Canceled > 0:
+		return "canceled"
+	case !outcome.Finished:
+		return "canceling"
+	}
+	return "ended"
 }

@@ -3,7 +3,9 @@
 package diagnosis
 
 import (
+	"fmt"
 	"slices"
+	"strings"
 
 	"github.com/hookwheel/hookwheel/controlplane/internal/dashboard/words"
 	hookwheelv1 "github.com/hookwheel/hookwheel/proto/hookwheel/v1"
@@ -29,30 +31,47 @@ type Report struct {
 // Of examines a cluster.
 func Of(cluster *hookwheelv1.Cluster) Report {
 	s := newSurvey(cluster)
-	return Report{
-		Findings: slices.Concat(s.lostPartitions(), s.lostCatalog(), s.elections(), s.downNodes(), s.unfitNodes(), s.damage(), s.shortages()),
-		Classes:  s.classes(),
-		Stopped:  slices.Concat(s.partitions[noMajority], s.partitions[electing]),
-	}
+	findings := slices.Concat(s.isolation(), s.lostPartitions(), s.lostCatalog(), s.elections(), s.downNodes(), s.unfitNodes(), s.damage(), s.shortages())
+	slices.SortStableFunc(findings, func(a, b Finding) int { return strings.Compare(a.Tone, b.Tone) }) // "bad" sorts before "warn".
+	return Report{Findings: findings, Classes: s.classes(), Stopped: slices.Concat(s.partitions[noMajority], s.partitions[electing])}
 }
 
-const recoverRemedy = "If a majority is gone for good, stop the surviving nodes and run “hookwheel cluster recover” on each, which first shows what would be lost."
+func (s survey) isolation() []Finding {
+	if !s.mayBeCutOff() {
+		return nil
+	}
+	return []Finding{{
+		Tone: "bad", Title: fmt.Sprintf("This node reaches only %d of %d nodes", len(s.Nodes)-len(s.down), len(s.Nodes)),
+		Affected: "It may be the one that is cut off, while the others keep working. Check another node first.",
+		Risk:     "Accepted events are safe while the nodes keep their disks.",
+		Remedy: "Open the dashboard at the address of a node that this one cannot reach (" + words.List(s.down) + "), or run “hookwheel cluster status” there. " +
+			"If the cluster works there, mend this node’s network and send it no traffic until then.",
+	}}
+}
 
-// startRemedy names the nodes whose return would give the groups a majority.
-func startRemedy(groups ...*hookwheelv1.ReplicaGroup) string {
+// lostMajority completes the finding for groups that have no majority. It names the voters whose return would restore one.
+func (s survey) lostMajority(found Finding, groups ...*hookwheelv1.ReplicaGroup) []Finding {
 	var missing []string
 	for _, group := range groups {
 		for _, replica := range group.GetReplicas() {
-			if !replica.Reachable {
+			if replica.Voter && !replica.Reachable {
 				missing = append(missing, replica.Node)
 			}
 		}
 	}
 	slices.Sort(missing)
-	if missing = slices.Compact(missing); len(missing) == 0 {
-		return "Read the nodes’ logs. " + recoverRemedy
+	found.Tone, found.Remedy = "bad", "Read the nodes’ logs."
+	if len(missing) > 0 {
+		found.Remedy = "Start " + words.List(slices.Compact(missing)) + ", or mend the network between the nodes."
 	}
-	return "Start " + words.List(missing) + ", or mend the network between the nodes. " + recoverRemedy
+	if s.mayBeCutOff() {
+		// Recovering a node that is only cut off would split the cluster in two, so that command is not offered.
+		found.Title += ", as far as this node can tell"
+		found.Remedy = "Check another node first. " + found.Remedy + " If they are gone for good, see “Failures” in docs/operations.md."
+	} else {
+		found.Remedy += " If a majority is gone for good, stop the surviving nodes and run “hookwheel cluster recover” on each, which first shows what would be lost."
+	}
+	return []Finding{found}
 }
 
 func (s survey) lostPartitions() []Finding {
@@ -65,22 +84,21 @@ func (s survey) lostPartitions() []Finding {
 	if len(lost) < len(s.Partitions) {
 		affected += " The other partitions keep working."
 	}
-	return []Finding{{
-		Tone: "bad", Title: "No majority in " + s.share(lost), Affected: affected, Remedy: startRemedy(groups...),
+	return s.lostMajority(Finding{
+		Title: "No majority in " + s.share(lost), Affected: affected,
 		Risk: "Accepted events are safe while the missing nodes keep their disks. An event that is refused now is lost unless its sender tries again.",
-	}}
+	}, groups...)
 }
 
 func (s survey) lostCatalog() []Finding {
 	if conditionOf(s.Catalog) != noMajority {
 		return nil
 	}
-	return []Finding{{
-		Tone: "bad", Title: "The configuration cannot be changed",
+	return s.lostMajority(Finding{
+		Title:    "The configuration cannot be changed",
 		Affected: "The catalog has no majority, so changes to channels, endpoints and keys fail, as do replays. That alone stops no events.",
 		Risk:     "None: every node keeps the configuration on its disk.",
-		Remedy:   startRemedy(s.Catalog),
-	}}
+	}, s.Catalog)
 }
 
 func (s survey) elections() []Finding {
@@ -102,15 +120,12 @@ func (s survey) elections() []Finding {
 	}}
 }
 
+const noneTakesEvents = "No node that this one reaches can take events."
+
 func (s survey) downNodes() []Finding {
-	var down []string
-	for _, node := range s.Nodes {
-		if !node.Reachable {
-			down = append(down, node.Name)
-		}
-	}
+	down := s.down
 	// Where a majority is lost, that finding has named the nodes and the remedy.
-	if len(down) == 0 || len(s.partitions[noMajority]) > 0 {
+	if len(down) == 0 || len(s.partitions[noMajority]) > 0 || s.mayBeCutOff() {
 		return nil
 	}
 	found := Finding{
@@ -119,6 +134,12 @@ func (s survey) downNodes() []Finding {
 		Risk:     "Nothing is lost.",
 		Remedy: "Start " + words.List(down) + ". To replace a node, start an empty one with its name and --join. To do without it, run “hookwheel cluster remove”. " +
 			"After 10 minutes its replicas are rebuilt on other nodes, if any lack one.",
+	}
+	if conditionOf(s.Catalog) == noMajority {
+		found.Remedy = "Start " + words.List(down) + ". No node can be replaced or removed, and no replica is rebuilt, until the catalog has a majority."
+	}
+	if !s.takesEvents() {
+		found.Tone, found.Affected = "bad", noneTakesEvents
 	}
 	if len(down) > 1 {
 		found.Title = "Nodes " + words.List(down) + " are unreachable"
@@ -132,11 +153,15 @@ func (s survey) downNodes() []Finding {
 }
 
 func (s survey) unfitNodes() (findings []Finding) {
+	tone, others := "warn", ""
+	if !s.takesEvents() {
+		tone, others = "bad", " "+noneTakesEvents
+	}
 	for _, node := range s.Nodes {
 		if node.Reachable && node.Fault != "" {
 			findings = append(findings, Finding{
-				Tone: "warn", Title: "Node " + node.Name + " takes no events",
-				Affected: words.Sentence(node.Fault) + " It answers senders with 503.",
+				Tone: tone, Title: "Node " + node.Name + " takes no events",
+				Affected: words.Sentence(node.Fault) + " It answers senders with 503." + others,
 				Risk:     "Accepted events are safe. An event that it refuses is lost unless its sender tries again.",
 				Remedy:   "Free disk space or correct the clock, whichever is named above. The node then recovers by itself.",
 			})

@@ -49,7 +49,7 @@ func TestReports(t *testing.T) {
 	}{
 		"a lone node":   {clusterOf("a", "", 4), 0, 0, []string{"Healthy 4 0–3"}},
 		"one of three":  {clusterOf("abc", "c", 256), 1, 0, []string{"Node c is unreachable", "could stop all 256 partitions", "spare 256 0–255"}},
-		"two of three":  {clusterOf("abc", "bc", 256), 2, 256, []string{"No majority in all 256 partitions", "Start b and c", "cannot be changed"}},
+		"two of three":  {clusterOf("abc", "bc", 256), 3, 256, []string{"No majority in all 256 partitions", "Start b and c", "cannot be changed"}},
 		"two of five":   {clusterOf("abcde", "de", 256), 1, 102, []string{"102 of 256 partitions", "other partitions keep working", "2–3, 7–8,", "and 78 more"}},
 		"other trouble": {troubled, 4, 1, []string{"elected in partition 2", "Its disk is nearly full.", "files on b", "slots (mostly taken by shop) and connections."}},
 	} {
@@ -62,6 +62,31 @@ func TestReports(t *testing.T) {
 			if !strings.Contains(text, want) {
 				t.Errorf("%s: no %q in %s", name, want, text)
 			}
+		}
+	}
+}
+
+func TestAdviceFitsWhatTheNodeCanKnowAndDo(t *testing.T) {
+	catalogOnly := clusterOf("abcdefg", "abg", 4)
+	catalogOnly.Partitions = catalogOnly.Partitions[2:]
+	catalogOnly.Catalog.Replicas = append(catalogOnly.Catalog.Replicas, &hookwheelv1.Replica{Node: "g"})
+	full, oneFull := clusterOf("a", "", 4), clusterOf("abc", "", 4)
+	full.Nodes[0].Fault, oneFull.Nodes[0].Fault = "its disk is full", "its disk is full"
+	full.Partitions[0].Leader = ""
+
+	for name, test := range map[string]struct {
+		cluster                  *hookwheelv1.Cluster
+		tone, worstSays, nowhere string
+	}{
+		"cut off":            {clusterOf("abc", "bc", 4), "bad", "may be the one that is cut off", "cluster recover"},
+		"with the majority":  {clusterOf("abcde", "de", 5), "bad", "cluster recover", "cut off"},
+		"only the catalog":   {catalogOnly, "bad", "Start a and b, or", "--join"},
+		"the only disk full": {full, "bad", "No node that this one reaches", "still accepted"},
+		"one disk full":      {oneFull, "warn", "takes no events", "No node"},
+	} {
+		findings := Of(test.cluster).Findings
+		if findings[0].Tone != test.tone || !strings.Contains(fmt.Sprint(findings[0]), test.worstSays) || strings.Contains(fmt.Sprint(findings), test.nowhere) {
+			t.Errorf("%s: %v", name, findings)
 		}
 	}
 }

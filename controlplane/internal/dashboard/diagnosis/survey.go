@@ -2,6 +2,7 @@ package diagnosis
 
 import (
 	"fmt"
+	"slices"
 	"strconv"
 
 	"github.com/hookwheel/hookwheel/controlplane/internal/dashboard/words"
@@ -50,6 +51,8 @@ func conditionOf(group *hookwheelv1.ReplicaGroup) condition {
 type survey struct {
 	*hookwheelv1.Cluster
 	partitions [conditions][]int32
+	// down names the nodes that the serving node cannot reach.
+	down []string
 }
 
 func newSurvey(cluster *hookwheelv1.Cluster) survey {
@@ -58,7 +61,25 @@ func newSurvey(cluster *hookwheelv1.Cluster) survey {
 		found := conditionOf(group)
 		s.partitions[found] = append(s.partitions[found], group.GetPartition())
 	}
+	for _, node := range cluster.Nodes {
+		if !node.Reachable {
+			s.down = append(s.down, node.Name)
+		}
+	}
 	return s
+}
+
+// mayBeCutOff reports whether a group seems to have lost its majority while the serving node reaches no majority of
+// the nodes. That node cannot tell whether the others have stopped or go on without it.
+func (s survey) mayBeCutOff() bool {
+	return 2*len(s.down) >= len(s.Nodes) && (len(s.partitions[noMajority]) > 0 || conditionOf(s.Catalog) == noMajority)
+}
+
+// takesEvents reports whether any reachable node has a data port and no fault.
+func (s survey) takesEvents() bool {
+	return slices.ContainsFunc(s.Nodes, func(node *hookwheelv1.Node) bool {
+		return node.Reachable && node.Fault == "" && node.Role != hookwheelv1.NodeRole_NODE_ROLE_CONTROL
+	})
 }
 
 // share says how many of the partitions some are.

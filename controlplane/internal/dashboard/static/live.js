@@ -48,7 +48,7 @@ function report(source, fault) {
 }
 
 // Nodes with the same identity are two versions of one thing.
-const identity = (node) => [node.nodeName, ...["id", "class", "action", "data-load", "data-open"].map((name) => node.getAttribute?.(name))].join();
+const identity = (node) => [node.nodeName, ...["id", "class", "action", "data-open"].map((name) => node.getAttribute?.(name))].join();
 
 // Changes a node to match its fresh version. What stays keeps its focus, scrolling and chosen tab.
 function patch(node, fresh) {
@@ -121,8 +121,9 @@ async function refresh() {
   report("page", paused);
 }
 
-// A page is fetched again for as long as an element of it has data-refresh: at first after that many seconds, and
-// in the end at least 10 s apart. The answer to a form has no address that could be fetched.
+// This refreshes the page while one of its elements has data-refresh, whose value is the seconds between refreshes.
+// A shorter wait than 10 s grows to that over 300 refreshes, so that a forgotten tab costs little. A page that
+// answers a POST is not refreshed, since a GET of its address would give another page.
 function follow() {
   const mark = () => document.querySelector("#page:not([data-posted]) [data-refresh]");
   let timer, busy, round = 0;

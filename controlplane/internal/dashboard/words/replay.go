@@ -14,13 +14,13 @@ func Replay(replay *hookwheelv1.Replay) Badge {
 		return State(replay.GetStatus())
 	case made == 0:
 		return Badge{"Nothing sent", "idle"}
+	case outcomes.GetWaiting() > 0:
+		return Badge{"Waiting", "busy"}
 	case outcomes == nil || outcomes.Unknown > 0:
 		return Badge{"Deliveries made", "idle"}
-	case outcomes.Waiting > 0:
-		return Badge{"Waiting", "busy"}
 	case delivered == 0:
 		return Badge{"None delivered", "bad"}
-	case delivered < made || replay.Expired+replay.Undeliverable > 0:
+	case delivered < made || replay.Pending+replay.Expired+replay.Undeliverable > 0:
 		return Badge{"Partly delivered", "warn"}
 	}
 	return Badge{"Delivered", "good"}
