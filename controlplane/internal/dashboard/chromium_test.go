@@ -10,7 +10,9 @@ import (
 	"testing"
 	"time"
 
+	"github.com/chromedp/cdproto/cdp"
 	"github.com/chromedp/cdproto/input"
+	"github.com/chromedp/cdproto/page"
 	"github.com/chromedp/chromedp"
 )
 
@@ -90,12 +92,12 @@ func (b *browser) await(format string, args ...any) {
 	b.t.Helper()
 	expression := fmt.Sprintf(format, args...)
 	b.until(func() error {
-		ctx, cancel := context.WithTimeout(b.tab, time.Minute)
+		ctx, cancel := context.WithTimeout(b.tab, 15*time.Second) // A page that is being left may never answer.
 		defer cancel()
 		const script = `document.readyState === "complete" && !window.leaving && (%s) ? "" : location.href + "\n" + document.body.innerText`
-		page, err := chromedp.Run(ctx, chromedp.Evaluate[string](fmt.Sprintf(script, expression)))
-		if err == nil && page != "" {
-			err = fmt.Errorf("%s is false at %s", expression, page)
+		shown, err := chromedp.Run(ctx, chromedp.Evaluate[string](fmt.Sprintf(script, expression)))
+		if err == nil && shown != "" {
+			err = fmt.Errorf("%s is false at %s", expression, shown)
 		}
 		return err
 	})
@@ -141,5 +143,20 @@ func (b *browser) follow(selector string) {
 	b.focus(selector)
 	must(chromedp.Run(b.tab, chromedp.Evaluate[bool](`window.leaving = true`)))(b.t)
 	b.do(chromedp.KeyEvent("\r"))
+	b.await("true")
+}
+
+// back goes to the previous page. It asks the browser, since a page that runs history.back() may be frozen before
+// it has answered the test. What comes after it sees the previous page.
+func (b *browser) back() {
+	b.t.Helper()
+	b.run(`window.leaving = true`)
+	b.do(chromedp.Func(func(ctx context.Context, _ *chromedp.Target) error {
+		history, err := chromedp.Call(ctx, page.GetNavigationHistory, cdp.Empty{})
+		if err == nil {
+			_, err = chromedp.Call(ctx, page.NavigateToHistoryEntry, page.NavigateToHistoryEntryParams{EntryID: history.Entries[history.CurrentIndex-1].ID})
+		}
+		return err
+	}))
 	b.await("true")
 }

@@ -135,7 +135,7 @@ func TestPagesStayTrueInABrowser(t *testing.T) {
 		b.run(prepare)
 		b.follow(".filters [name=type]")
 		b.see("main", "Nothing matches")
-		b.run(`history.back()`)
+		b.back()
 		b.await(`!location.search && document.querySelector("tbody tr") && [...document.querySelectorAll(".filters [name]")].every((e) => !e.value)`)
 	}
 
