@@ -210,7 +210,7 @@ func TestFormsInABrowser(t *testing.T) {
 	b.enter("timeout", "7s", "oauth2.client_secret", "hush", "headers", "X-Pin: hush", "oauth2.token_url", "https://a:hush@example.com",
 		"tls.client_certificate", "-----BEGIN PRIVATE KEY-----\nhush")
 	b.leave(`document.querySelector(".sidebar a[href$=channels]").click()`)
-	b.leave("history.back()")
+	b.back()
 	b.wantValue("timeout", "7s")
 	b.await(`!JSON.stringify([sessionStorage, localStorage, history.state]).includes("hush")`)
 	b.open(edit)
