@@ -338,7 +338,7 @@ func (o *owners) checkConfinement(row accessRow, isStream bool, caller *user, ab
 		t.Errorf("%s is open to confined keys, so its row needs a request", row.route)
 	}
 	// A page may show the time or a random token, and shortens ids.
-	varying := regexp.MustCompile(`<time.*?</time>|name="(request_id|once)" value="\w+"|\b(ch|ep|evt|dlv|rpl)_[\w…]+`)
+	varying := regexp.MustCompile(`<time.*?</time>|id="as-of">.*?<|name="(request_id|once)" value="\w+"|\b(ch|ep|evt|dlv|rpl)_[\w…]+`)
 	for _, request := range row.requestsOrPath() {
 		if row.who == allReaders && !isStream && !strings.HasSuffix(row.route, "{unknown...}") {
 			got := caller.try(row, isStream, request, o.ours)

@@ -107,6 +107,9 @@ type Cluster struct {
 	sequence   uint64       // of the last report
 	history    groupHistory // reporting guards it
 
+	// founded outlasts the stored record of the founding, for a founder that learns of it only once the catalog is filled.
+	founded atomic.Pointer[clusterpb.Founding]
+
 	replicasDue, stepDue wake.Signal
 }
 

@@ -1,6 +1,7 @@
 package cluster
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -60,7 +61,7 @@ func (c *Cluster) greetAll() []greeted {
 
 func (c *Cluster) answerGreeting(context.Context, raftlog.Peer, []byte) ([]byte, error) {
 	own := c.config.Dir.Get()
-	greeting := &clusterpb.Greeting{Self: c.config.Self, ClusterId: own.ClusterId, Founding: own.Founding, Cofounders: *c.cofounders.Load()}
+	greeting := &clusterpb.Greeting{Self: c.config.Self, ClusterId: own.ClusterId, Founding: cmp.Or(own.Founding, c.founded.Load()), Cofounders: *c.cofounders.Load()}
 	return greeting.MarshalVT()
 }
 

@@ -33,6 +33,7 @@ func (c *Cluster) initialize() error {
 	if founding == nil {
 		return nil
 	}
+	c.founded.Store(founding)
 	var adminKey string
 	if runsControl(c.config.Self) {
 		var err error

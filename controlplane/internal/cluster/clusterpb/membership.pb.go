@@ -10,12 +10,14 @@
 package clusterpb
 
 import (
-	v1 "github.com/hookwheel/hookwheel/proto/hookwheel/v1"
-	protoreflect "google.golang.org/protobuf/reflect/protoreflect"
-	protoimpl "google.golang.org/protobuf/runtime/protoimpl"
 	reflect "reflect"
 	sync "sync"
 	unsafe "unsafe"
+
+	protoreflect "google.golang.org/protobuf/reflect/protoreflect"
+	protoimpl "google.golang.org/protobuf/runtime/protoimpl"
+
+	v1 "github.com/hookwheel/hookwheel/proto/hookwheel/v1"
 )
 
 const (

@@ -6,11 +6,13 @@ package clusterpb
 
 import (
 	fmt "fmt"
-	v1 "github.com/hookwheel/hookwheel/proto/hookwheel/v1"
-	protohelpers "github.com/planetscale/vtprotobuf/protohelpers"
-	protoimpl "google.golang.org/protobuf/runtime/protoimpl"
 	io "io"
 	unsafe "unsafe"
+
+	protohelpers "github.com/planetscale/vtprotobuf/protohelpers"
+	protoimpl "google.golang.org/protobuf/runtime/protoimpl"
+
+	v1 "github.com/hookwheel/hookwheel/proto/hookwheel/v1"
 )
 
 const (

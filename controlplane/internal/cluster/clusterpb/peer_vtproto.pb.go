@@ -7,13 +7,15 @@ package clusterpb
 import (
 	binary "encoding/binary"
 	fmt "fmt"
-	v1 "github.com/hookwheel/hookwheel/proto/hookwheel/v1"
-	protohelpers "github.com/planetscale/vtprotobuf/protohelpers"
-	proto "google.golang.org/protobuf/proto"
-	protoimpl "google.golang.org/protobuf/runtime/protoimpl"
 	io "io"
 	math "math"
 	unsafe "unsafe"
+
+	protohelpers "github.com/planetscale/vtprotobuf/protohelpers"
+	proto "google.golang.org/protobuf/proto"
+	protoimpl "google.golang.org/protobuf/runtime/protoimpl"
+
+	v1 "github.com/hookwheel/hookwheel/proto/hookwheel/v1"
 )
 
 const (
