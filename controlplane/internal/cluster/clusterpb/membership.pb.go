@@ -10,14 +10,12 @@
 package clusterpb
 
 import (
+	v1 "github.com/hookwheel/hookwheel/proto/hookwheel/v1"
+	protoreflect "google.golang.org/protobuf/reflect/protoreflect"
+	protoimpl "google.golang.org/protobuf/runtime/protoimpl"
 	reflect "reflect"
 	sync "sync"
 	unsafe "unsafe"
-
-	protoreflect "google.golang.org/protobuf/reflect/protoreflect"
-	protoimpl "google.golang.org/protobuf/runtime/protoimpl"
-
-	v1 "github.com/hookwheel/hookwheel/proto/hookwheel/v1"
 )
 
 const (

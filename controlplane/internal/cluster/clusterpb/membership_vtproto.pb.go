@@ -6,13 +6,11 @@ package clusterpb
 
 import (
 	fmt "fmt"
-	io "io"
-	unsafe "unsafe"
-
+	v1 "github.com/hookwheel/hookwheel/proto/hookwheel/v1"
 	protohelpers "github.com/planetscale/vtprotobuf/protohelpers"
 	protoimpl "google.golang.org/protobuf/runtime/protoimpl"
-
-	v1 "github.com/hookwheel/hookwheel/proto/hookwheel/v1"
+	io "io"
+	unsafe "unsafe"
 )
 
 const (

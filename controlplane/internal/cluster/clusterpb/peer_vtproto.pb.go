@@ -7,15 +7,13 @@ package clusterpb
 import (
 	binary "encoding/binary"
 	fmt "fmt"
-	io "io"
-	math "math"
-	unsafe "unsafe"
-
+	v1 "github.com/hookwheel/hookwheel/proto/hookwheel/v1"
 	protohelpers "github.com/planetscale/vtprotobuf/protohelpers"
 	proto "google.golang.org/protobuf/proto"
 	protoimpl "google.golang.org/protobuf/runtime/protoimpl"
-
-	v1 "github.com/hookwheel/hookwheel/proto/hookwheel/v1"
+	io "io"
+	math "math"
+	unsafe "unsafe"
 )
 
 const (
